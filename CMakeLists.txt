@@ -1,0 +1,50 @@
+cmake_minimum_required(VERSION 3.18)
+project(sear VERSION 0.1.0 LANGUAGES C)
+
+option(SEAR_WERROR "Treat warnings as errors" OFF)
+set(SEAR_SANITIZE "" CACHE STRING "Sanitizers, as in address,undefined")
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo)
+endif()
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64 SEAR_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wundef -Wvla
+  -Wstrict-prototypes -Wmissing-prototypes -Wpointer-arith
+  # Tables leave the fields that a row does not need at zero.
+  -Wno-missing-field-initializers -Wno-missing-braces)
+if(SEAR_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(SEAR_SANITIZE)
+  add_compile_options(-fsanitize=${SEAR_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${SEAR_SANITIZE})
+endif()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libelf libdw libzstd zlib)
+find_library(IBERTY iberty REQUIRED)
+
+file(GLOB SOURCES CONFIGURE_DEPENDS src/*/*.c)
+list(REMOVE_ITEM SOURCES ${CMAKE_SOURCE_DIR}/src/cmd/main.c)
+add_library(searlib STATIC ${SOURCES})
+target_include_directories(searlib PUBLIC src)
+target_link_libraries(searlib PUBLIC PkgConfig::LIBRARIES ${IBERTY} Threads::Threads m)
+
+add_executable(sear src/cmd/main.c)
+target_link_libraries(sear PRIVATE searlib)
+
+pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
+if(CMOCKA_FOUND)
+  file(GLOB UNIT_TESTS CONFIGURE_DEPENDS tests/unit/*.c)
+  foreach(source ${UNIT_TESTS})
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(${name} EXCLUDE_FROM_ALL ${source})
+    target_link_libraries(${name} PRIVATE searlib PkgConfig::CMOCKA)
+    list(APPEND UNIT_TEST_TARGETS ${name})
+  endforeach()
+  add_custom_target(unit-tests DEPENDS ${UNIT_TEST_TARGETS})
+endif()

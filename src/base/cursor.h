@@ -1,0 +1,81 @@
+/*
+ * Reads binary data without passing its end. A read that would pass it gives zeros and sets
+ * `overrun`, which stays set, so a parser reads a whole structure and checks once.
+ */
+#pragma once
+
+#include "base/types.h"
+
+#include <string.h>
+
+struct cursor {
+	const u8 *at;
+	size_t left;
+	bool swap; /* the data has the other byte order */
+	bool overrun;
+};
+
+static inline struct cursor cursor_over(const void *bytes, size_t size, bool swap)
+{
+	return (struct cursor){ .at = bytes, .left = size, .swap = swap };
+}
+
+/* The next `count` items of `size` bytes, or NULL. */
+static inline const void *cursor_array(struct cursor *cursor, u64 count, size_t size)
+{
+	const u8 *bytes = cursor->at;
+
+	if (!bytes || count > cursor->left / size) {
+		cursor->overrun = true;
+		cursor->left = 0;
+		return NULL;
+	}
+	cursor->at += count * size;
+	cursor->left -= count * size;
+	return bytes;
+}
+
+static inline const void *cursor_bytes(struct cursor *cursor, u64 size)
+{
+	return cursor_array(cursor, size, 1);
+}
+
+/* The next bytes as a cursor of their own. */
+static inline struct cursor cursor_part(struct cursor *cursor, u64 size)
+{
+	const void *bytes = cursor_bytes(cursor, size);
+
+	return (struct cursor){ bytes, bytes ? size : 0, cursor->swap, !bytes };
+}
+
+#define CURSOR_READER(bits)                                                \
+	static inline u##bits cursor_u##bits(struct cursor *cursor)        \
+	{                                                                  \
+		const void *bytes = cursor_bytes(cursor, sizeof(u##bits)); \
+		u##bits value = 0;                                         \
+                                                                           \
+		if (bytes)                                                 \
+			memcpy(&value, bytes, sizeof(value));              \
+		return cursor->swap ? __builtin_bswap##bits(value) : value; \
+	}
+
+CURSOR_READER(16)
+CURSOR_READER(32)
+CURSOR_READER(64)
+
+/* A string that ends with a NUL within a field of `size` bytes; "" on overrun. */
+static inline const char *cursor_text_field(struct cursor *cursor, u64 size)
+{
+	const char *text = cursor_bytes(cursor, size);
+
+	if (text && memchr(text, 0, size))
+		return text;
+	cursor->overrun |= size != 0;
+	return "";
+}
+
+/* The same, after its size in 32 bits. */
+static inline const char *cursor_sized_text(struct cursor *cursor)
+{
+	return cursor_text_field(cursor, cursor_u32(cursor));
+}

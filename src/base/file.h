@@ -1,0 +1,44 @@
+/* Files and directories. The functions that return no error leave the cause in errno. */
+#pragma once
+
+#include "base/error.h"
+#include "base/vector.h"
+
+#include <sys/types.h>
+
+void close_scoped(int *fd);
+#define AUTO_CLOSE SCOPED(close_scoped)
+
+/* Opens a regular file to read. A path from a recording may name a FIFO or a device: those fail. */
+int file_open_regular(const char *path);
+
+/* The whole contents with a NUL after them, on the heap, or NULL. `size` may be NULL. */
+char *file_read_fd(int fd, size_t *size);
+char *file_read(const char *path, size_t *size);
+/* A short file such as sysfs has, without the white space around it, or NULL. */
+PRINTF(1, 2) char *file_read_value(const char *path_format, ...);
+PRINTF(2, 3) int file_read_int(int otherwise, const char *path_format, ...);
+
+bool file_write_all(int fd, const void *bytes, size_t size);
+/* Copies from the current position of one descriptor to its end. */
+bool file_copy_rest(int from, int to);
+bool file_exists(const char *path);
+
+/* Makes the directories that lead to a file. */
+bool file_make_parents(const char *path, mode_t mode);
+/* Adds a directory's entries in sorted order, without the hidden ones. */
+PRINTF(2, 3) bool file_list(text_vector *names, const char *path_format, ...);
+
+/* A file that appears under its name whole or not at all. */
+struct new_file {
+	int fd;
+	char *path;
+	char *temporary;
+};
+
+FALLIBLE struct error *new_file_begin(struct new_file *file, const char *path, mode_t mode);
+/* Publishes the file if `written`, else removes it and reports errno. */
+FALLIBLE struct error *new_file_end(struct new_file *file, bool written);
+
+/* Raises the soft limit on open files to the hard one, and returns it. */
+u64 file_raise_limit(void);

@@ -1,0 +1,65 @@
+#include "base/memory.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
+
+void out_of_memory(void)
+{
+	fputs("sear: out of memory. Raise `ulimit -v`, or narrow the work with --time.\n", stderr);
+	_exit(1);
+}
+
+static void *checked(void *block)
+{
+	if (!block)
+		out_of_memory();
+	return block;
+}
+
+void *allocate(size_t count, size_t size)
+{
+	return checked(calloc(MAX(count, 1), MAX(size, 1)));
+}
+
+void *reallocate(void *block, size_t count, size_t size)
+{
+	return checked(reallocarray(block, MAX(count, 1), MAX(size, 1)));
+}
+
+void *copy_bytes(const void *bytes, size_t size)
+{
+	void *copy = reallocate(NULL, size, 1);
+
+	return size ? memcpy(copy, bytes, size) : copy;
+}
+
+char *copy_text(const char *text)
+{
+	return checked(strdup(text));
+}
+
+char *copy_text_part(const char *text, size_t length)
+{
+	return checked(strndup(text, length));
+}
+
+char *format_text(const char *format, ...)
+{
+	va_list arguments;
+	char *text;
+
+	va_start(arguments, format);
+	if (vasprintf(&text, format, arguments) < 0)
+		out_of_memory();
+	va_end(arguments);
+	return text;
+}
+
+void free_scoped(void *pointer_to_pointer)
+{
+	void *block;
+
+	memcpy(&block, pointer_to_pointer, sizeof(block));
+	free(block);
+}

@@ -1,0 +1,24 @@
+/* Heap allocation that cannot fail: running out of memory ends the program with a message. */
+#pragma once
+
+#include "base/types.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define NEVER_NULL __attribute__((returns_nonnull))
+
+/* Zero-filled. */
+NEVER_NULL void *allocate(size_t count, size_t size);
+NEVER_NULL void *reallocate(void *block, size_t count, size_t size);
+NEVER_NULL void *copy_bytes(const void *bytes, size_t size);
+NEVER_NULL char *copy_text(const char *text);
+NEVER_NULL char *copy_text_part(const char *text, size_t length);
+NEVER_NULL PRINTF(1, 2) char *format_text(const char *format, ...);
+_Noreturn void out_of_memory(void);
+
+#define NEW(type) ((type *)allocate(1, sizeof(type)))
+#define NEW_ARRAY(type, count) ((type *)allocate(count, sizeof(type)))
+
+void free_scoped(void *pointer_to_pointer);
+#define AUTO_FREE SCOPED(free_scoped)

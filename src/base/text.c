@@ -1,0 +1,198 @@
+#include "base/text.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <limits.h>
+#include <math.h>
+#include <stdio.h>
+
+bool text_ends(const char *text, const char *suffix)
+{
+	size_t length = strlen(text), suffix_length = strlen(suffix);
+
+	return length >= suffix_length && text_equal(text + length - suffix_length, suffix);
+}
+
+const char *text_basename(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}
+
+char *text_trim(char *text)
+{
+	while (isspace((u8)*text))
+		text++;
+	for (char *end = text + strlen(text); end > text && isspace((u8)end[-1]);)
+		*--end = '\0';
+	return text;
+}
+
+/* The length of the control character here: C0 and DEL take one byte, C1 takes two in UTF-8. */
+static int control_length(const u8 *at)
+{
+	if (*at < ' ' || *at == 0x7f)
+		return 1;
+	return at[0] == 0xc2 && at[1] >= 0x80 && at[1] <= 0x9f ? 2 : 0;
+}
+
+char *text_printable(const char *text)
+{
+	char *safe = reallocate(NULL, strlen(text) + 1, 4), *to = safe;
+
+	for (const u8 *at = (const u8 *)text; *at;) {
+		int length = control_length(at);
+
+		if (!length)
+			*to++ = (char)*at++;
+		for (; length; length--)
+			to += snprintf(to, 5, "\\x%02x", *at++);
+	}
+	*to = '\0';
+	return safe;
+}
+
+void text_split(const char *text, const char *separators, text_vector *parts)
+{
+	AUTO_FREE char *copy = copy_text(text);
+
+	for (char *rest = copy, *part; (part = strsep(&rest, separators));) {
+		part = text_trim(part);
+		if (*part)
+			vector_add(parts, copy_text(part));
+	}
+}
+
+bool text_vector_has(const text_vector *texts, const char *text)
+{
+	vector_foreach(each, texts)
+		if (text_equal(*each, text))
+			return true;
+	return false;
+}
+
+char *text_next_line(char **rest)
+{
+	static const char bom[] = "\xef\xbb\xbf";
+	char *line = *rest;
+
+	if (!line || !*line)
+		return NULL;
+	char *end = strchrnul(line, '\n');
+	*rest = *end ? end + 1 : end;
+	*end = '\0';
+	if (end > line && end[-1] == '\r')
+		end[-1] = '\0';
+	return line[0] == bom[0] && text_starts(line, bom) ? line + strlen(bom) : line;
+}
+
+bool text_to_u64(const char *text, int base, u64 *value)
+{
+	char *end;
+
+	if (!base)
+		base = strncasecmp(text, "0x", 2) ? 10 : 16;
+	errno = 0;
+	*value = strtoull(text, &end, base);
+	return isxdigit((u8)*text) && !errno && end != text && !*end;
+}
+
+bool text_to_int(const char *text, int *value)
+{
+	bool negative = *text == '-';
+	u64 magnitude;
+
+	if (!text_to_u64(text + negative, 10, &magnitude) || magnitude > INT_MAX)
+		return false;
+	*value = negative ? -(int)magnitude : (int)magnitude;
+	return true;
+}
+
+bool text_to_double(const char *text, double *value)
+{
+	char *end;
+
+	*value = strtod(text, &end);
+	return end != text && !*end && isfinite(*value);
+}
+
+bool text_to_size(const char *text, u64 *bytes)
+{
+	static const char units[] = "BKMG";
+	size_t digits = strspn(text, "0123456789");
+	AUTO_FREE char *number = copy_text_part(text, digits);
+	const char *unit = text[digits] ? strchr(units, toupper((u8)text[digits])) : units;
+
+	return unit && (!text[digits] || !text[digits + 1]) && text_to_u64(number, 10, bytes) &&
+	       !__builtin_mul_overflow(*bytes, BIT(10 * (unit - units)), bytes);
+}
+
+static int compare_ints(const void *a, const void *b)
+{
+	return COMPARE(*(const int *)a, *(const int *)b);
+}
+
+static void sort_unique(int_vector *numbers)
+{
+	size_t kept = 0;
+
+	vector_sort(numbers, compare_ints);
+	vector_foreach(number, numbers)
+		if (!kept || *number != numbers->items[kept - 1])
+			numbers->items[kept++] = *number;
+	numbers->count = kept;
+}
+
+bool text_to_ranges(const char *text, int limit, int_vector *numbers)
+{
+	SCOPED(text_vector_free) text_vector parts = { 0 };
+
+	text_split(text, ",", &parts);
+	vector_foreach(part, &parts) {
+		char *high_text = *part;
+		const char *low_text = strsep(&high_text, "-");
+		int low, high;
+
+		if (!text_to_int(low_text, &low) || !text_to_int(high_text ?: low_text, &high) ||
+		    low > high || high >= limit)
+			return false;
+		for (int number = low; number <= high; number++)
+			vector_add(numbers, number);
+		if (numbers->count > (size_t)limit)
+			sort_unique(numbers);
+	}
+	sort_unique(numbers);
+	return parts.count > 0;
+}
+
+static size_t edit_distance(const char *a, const char *b)
+{
+	size_t length = strlen(b);
+	AUTO_FREE size_t *row = NEW_ARRAY(size_t, length + 1);
+
+	for (size_t j = 0; j <= length; j++)
+		row[j] = j;
+	for (; *a; a++) {
+		size_t diagonal = row[0]++;
+
+		for (size_t j = 1; j <= length; j++) {
+			size_t replace = diagonal + (tolower((u8)*a) != tolower((u8)b[j - 1]));
+
+			diagonal = row[j];
+			row[j] = MIN(replace, MIN(row[j], row[j - 1]) + 1);
+		}
+	}
+	return row[length];
+}
+
+void suggestion_offer(struct suggestion *suggestion, const char *candidate)
+{
+	size_t distance = edit_distance(suggestion->word, candidate);
+
+	if (distance <= 2 + strlen(suggestion->word) / 6 &&
+	    (!suggestion->best || distance < suggestion->distance)) {
+		suggestion->best = candidate;
+		suggestion->distance = distance;
+	}
+}

@@ -1,0 +1,104 @@
+#include "binary/cache.h"
+
+#include "base/file.h"
+#include "base/output.h"
+#include "base/text.h"
+#include "binary/image.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* kallsyms gives away addresses, and a binary may have been unreadable to others. */
+#define FILE_MODE 0600
+#define DIRECTORY_MODE 0755
+
+char *cache_directory(const char *option)
+{
+	const char *chosen = option ?: getenv("PERF_BUILDID_DIR");
+
+	return chosen && *chosen ? copy_text(chosen) : format_text("%s/.debug", getenv("HOME") ?: ".");
+}
+
+static char *link_path(const char *directory, const struct build_id *id)
+{
+	struct build_id_text hex = build_id_text(id);
+
+	return format_text("%s/.build-id/%.2s/%s", directory, hex.text, hex.text + 2);
+}
+
+char *cache_path(const char *directory, const struct build_id *id, const char *file)
+{
+	AUTO_FREE char *link = link_path(directory, id);
+
+	return format_text("%s/%s", link, file);
+}
+
+/* The entry's directory, relative to the cache. */
+static char *entry_name(const struct build_id *id, const char *name)
+{
+	SCOPED(text_vector_free) text_vector parts = { 0 };
+	struct output entry = { 0 };
+
+	text_split(name, "/", &parts);
+	vector_foreach(part, &parts)
+		if (!text_equal(*part, ".") && !text_equal(*part, "..") && !text_equal(*part, ".build-id"))
+			output_printf(&entry, "%s/", *part);
+	output_text(&entry, build_id_text(id).text);
+	output_string(&entry);
+	return entry.data;
+}
+
+static struct error *make_entry(const char *directory, const struct build_id *id, const char *name)
+{
+	AUTO_FREE char *link = link_path(directory, id);
+	AUTO_FREE char *entry = entry_name(id, name);
+	AUTO_FREE char *inside = format_text("%s/%s/", directory, entry);
+	AUTO_FREE char *target = format_text("../../%s", entry);
+	struct stat status;
+
+	if (!stat(link, &status) && S_ISDIR(status.st_mode))
+		return NULL;
+	unlink(link);
+	if (!file_make_parents(inside, DIRECTORY_MODE) || !file_make_parents(link, DIRECTORY_MODE) ||
+	    (symlink(target, link) && !file_exists(link)))
+		return error_system("cannot add %s to the cache in %s", name, directory);
+	return NULL;
+}
+
+struct error *cache_store(const char *directory, const struct build_id *id, const char *name, const char *file,
+			  struct cache_contents contents)
+{
+	AUTO_FREE char *path = cache_path(directory, id, file);
+	struct new_file copy;
+
+	if (id->size < 2)
+		return error_new("%s has no build id, so it cannot be cached. Link it with -Wl,--build-id.", name);
+	TRY(make_entry(directory, id, name));
+	TRY(new_file_begin(&copy, path, FILE_MODE));
+	return new_file_end(&copy, contents.bytes ? file_write_all(copy.fd, contents.bytes, contents.size) :
+						    file_copy_rest(contents.fd, copy.fd));
+}
+
+/* The size of the file if it has the build id, else -1. */
+static off_t size_with_id(const char *path, const struct build_id *id)
+{
+	AUTO_CLOSE int fd = file_open_regular(path);
+	struct build_id found = fd < 0 ? (struct build_id){ 0 } : image_build_id_of(fd);
+
+	return build_id_equal(&found, id) ? lseek(fd, 0, SEEK_END) : -1;
+}
+
+struct error *cache_store_elf(const char *directory, const struct build_id *id, const char *name, const char *file, int fd)
+{
+	AUTO_FREE char *path = cache_path(directory, id, file);
+
+	/* Of two files with one build id, the larger is the one that was not stripped. */
+	if (size_with_id(path, id) >= lseek(fd, 0, SEEK_END))
+		return NULL;
+	lseek(fd, 0, SEEK_SET);
+	TRY(cache_store(directory, id, name, file, (struct cache_contents){ .fd = fd }));
+	if (size_with_id(path, id) >= 0)
+		return NULL;
+	unlink(path);
+	return error_new("%s changed before it could be cached", name);
+}

@@ -1,0 +1,202 @@
+#include "binary/files.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "binary/cache.h"
+
+#include <elfutils/libdwelf.h>
+#include <sys/utsname.h>
+#include <zlib.h>
+
+#define DEBUG_ROOT "/usr/lib/debug"
+
+typedef struct image *finder(struct binary *binary);
+
+struct binary_files {
+	VECTOR(struct image *) images; /* by finder; NULL where it found nothing */
+	const struct image *executable;
+};
+
+bool settings_match_running_release(const struct binary_settings *settings)
+{
+	struct utsname system;
+
+	return settings->kernel_release && !uname(&system) && text_equal(system.release, settings->kernel_release);
+}
+
+/* The recorded build id, or else that of the file at the recorded path. */
+static const struct build_id *wanted_id(const struct binary *binary)
+{
+	return binary->id.size || !binary->files->executable ? &binary->id : &binary->files->executable->id;
+}
+
+static struct image *accept_image(struct binary *binary, struct image *image)
+{
+	const struct build_id *id = wanted_id(binary);
+
+	if (image && (!id->size || build_id_equal(id, &image->id)))
+		return image;
+	if (!binary->files->executable)
+		binary->trouble = image ? TROUBLE_CHANGED : TROUBLE_DAMAGED;
+	image_close(image);
+	return NULL;
+}
+
+/* Takes over the path. */
+static struct image *try_path(struct binary *binary, char *owned_path)
+{
+	AUTO_FREE char *path = owned_path;
+	int fd = file_open_regular(path);
+
+	if (fd < 0)
+		return NULL;
+	return accept_image(binary, image_from_fd(fd, path, binary->kind == BINARY_MODULE ? IMAGE_PACKED : IMAGE_MAPPED));
+}
+
+static const char *root(const struct binary *binary)
+{
+	return binary->settings->symfs ?: "";
+}
+
+static struct image *find_vmlinux(struct binary *binary)
+{
+	static const char *const places[][2] = {
+		{ "/boot/vmlinux-", "" },
+		{ DEBUG_ROOT "/boot/vmlinux-", "" },
+		{ "/lib/modules/", "/build/vmlinux" },
+		{ DEBUG_ROOT "/lib/modules/", "/vmlinux" },
+	};
+	const char *release = binary->settings->kernel_release;
+	struct image *image = NULL;
+
+	if (binary->settings->vmlinux)
+		return try_path(binary, copy_text(binary->settings->vmlinux));
+	for (size_t i = 0; release && binary->id.size && !image && i < ARRAY_SIZE(places); i++)
+		image = try_path(binary, format_text("%s%s%s%s", root(binary), places[i][0], release, places[i][1]));
+	return image;
+}
+
+static struct image *find_own_vdso(struct binary *binary)
+{
+	size_t size;
+	const void *bytes = host_vdso(&size);
+
+	if (!bytes || (!binary->id.size && !settings_match_running_release(binary->settings)))
+		return NULL;
+	return accept_image(binary, image_from_bytes(copy_bytes(bytes, size), size, binary->path));
+}
+
+static struct image *find_at_path(struct binary *binary)
+{
+	if (binary->kind == BINARY_KERNEL)
+		return find_vmlinux(binary);
+	if (binary->kind == BINARY_VDSO)
+		return find_own_vdso(binary);
+	return *binary->path == '/' ? try_path(binary, format_text("%s%s", root(binary), binary->path)) : NULL;
+}
+
+static struct image *try_cache(struct binary *binary, const char *file)
+{
+	const struct build_id *id = wanted_id(binary);
+
+	return id->size ? try_path(binary, cache_path(binary->settings->cache, id, file)) : NULL;
+}
+
+static struct image *find_in_cache(struct binary *binary)
+{
+	return try_cache(binary, binary->kind == BINARY_VDSO ? "vdso" : "elf");
+}
+
+static struct image *find_debug_by_build_id(struct binary *binary)
+{
+	struct build_id_text hex = build_id_text(wanted_id(binary));
+
+	if (!*hex.text)
+		return NULL;
+	return try_path(binary, format_text("%s" DEBUG_ROOT "/.build-id/%.2s/%s.debug", root(binary), hex.text, hex.text + 2));
+}
+
+static struct image *find_debug_in_cache(struct binary *binary)
+{
+	return try_cache(binary, "debug");
+}
+
+static bool has_checksum(const struct image *image, u32 checksum)
+{
+	size_t size = 0;
+	const char *bytes = elf_rawfile(image->elf, &size);
+
+	return bytes && crc32_z(0, (const u8 *)bytes, size) == checksum;
+}
+
+static struct image *find_debug_by_link(struct binary *binary)
+{
+	static const char *const places[][2] = { { "", "" }, { "", ".debug/" }, { DEBUG_ROOT, "" } };
+	const struct image *executable = binary->files->executable;
+	int directory_length = (int)(text_basename(binary->path) - binary->path);
+	GElf_Word checksum;
+	const char *link = executable ? dwelf_elf_gnu_debuglink(executable->elf, &checksum) : NULL;
+
+	for (size_t i = 0; link && i < ARRAY_SIZE(places); i++) {
+		struct image *image = try_path(binary, format_text("%s%s%.*s%s%s", root(binary), places[i][0],
+								   directory_length, binary->path, places[i][1], link));
+
+		if (image && !text_equal(image->path, executable->path) && (image->id.size || has_checksum(image, checksum)))
+			return image;
+		image_close(image);
+	}
+	return NULL;
+}
+
+/* The first two find the file as it was mapped. */
+#define EXECUTABLE_FINDERS 2
+static finder *const finders[] = {
+	find_at_path, find_in_cache, find_debug_by_build_id, find_debug_in_cache, find_debug_by_link,
+};
+
+static const struct image *image_from_finder(struct binary *binary, size_t index)
+{
+	if (!binary->files) {
+		binary->files = NEW(struct binary_files);
+		binary->trouble = TROUBLE_MISSING;
+	}
+	struct binary_files *files = binary->files;
+
+	if (index == files->images.count) {
+		struct image *image = finders[index](binary);
+
+		vector_add(&files->images, image);
+		if (image && !files->executable && index < EXECUTABLE_FINDERS) {
+			files->executable = image;
+			binary->trouble = TROUBLE_NONE;
+		}
+	}
+	return files->images.items[index];
+}
+
+const struct image *binary_executable(struct binary *binary)
+{
+	const struct image *image = NULL;
+
+	for (size_t i = 0; i < EXECUTABLE_FINDERS && !image; i++)
+		image = image_from_finder(binary, i);
+	return image;
+}
+
+const struct image *binary_image_with(struct binary *binary, const char *section)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(finders); i++) {
+		const struct image *image = image_from_finder(binary, i);
+
+		if (image && image_section(image, section, NULL))
+			return image;
+	}
+	return NULL;
+}
+
+void binary_files_free(struct binary_files *files)
+{
+	if (files)
+		vector_free_all(&files->images, image_close);
+	free(files);
+}

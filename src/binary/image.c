@@ -1,0 +1,141 @@
+#include "binary/image.h"
+
+#include "base/file.h"
+#include "base/text.h"
+
+#include <elfutils/libdwelf.h>
+#include <unistd.h>
+
+#define SMALLEST_PAGE 4096
+
+/* Runs before main(), because libelf wants it before the first call from any thread. */
+__attribute__((constructor)) static void start_libelf(void)
+{
+	elf_version(EV_CURRENT);
+}
+
+static struct build_id read_build_id(Elf *elf)
+{
+	const void *bytes;
+	ssize_t size = dwelf_elf_gnu_build_id(elf, &bytes);
+
+	return size > 0 ? build_id_from(bytes, (size_t)size) : (struct build_id){ 0 };
+}
+
+static struct image *complete(struct image *image, const char *path)
+{
+	size_t count = 0;
+
+	if (!image->elf || !gelf_getehdr(image->elf, &image->header)) {
+		image_close(image);
+		return NULL;
+	}
+	image->path = copy_text(path);
+	image->id = read_build_id(image->elf);
+	elf_getphdrnum(image->elf, &count);
+	for (size_t i = 0; i < count; i++) {
+		GElf_Phdr header;
+
+		if (!gelf_getphdr(image->elf, (int)i, &header))
+			break;
+		if (header.p_type == PT_LOAD)
+			vector_add(&image->segments, (struct segment){ header.p_offset, header.p_vaddr, header.p_filesz,
+								       header.p_memsz, header.p_flags & PF_X });
+	}
+	return image;
+}
+
+struct image *image_from_fd(int fd, const char *path, enum image_access access)
+{
+	struct image *image = NEW(struct image);
+
+	image->fd = fd;
+	image->elf = access == IMAGE_PACKED ? dwelf_elf_begin(fd) :
+					      elf_begin(fd, access == IMAGE_READ ? ELF_C_READ : ELF_C_READ_MMAP, NULL);
+	if (image->elf && access != IMAGE_READ && !elf_cntl(image->elf, ELF_C_FDREAD))
+		close_scoped(&image->fd);
+	return complete(image, path);
+}
+
+struct image *image_from_bytes(void *bytes, size_t size, const char *path)
+{
+	struct image *image = NEW(struct image);
+
+	image->fd = -1;
+	image->owned_bytes = bytes;
+	image->elf = elf_memory(bytes, size);
+	return complete(image, path);
+}
+
+void image_close(struct image *image)
+{
+	if (!image)
+		return;
+	elf_end(image->elf);
+	close_scoped(&image->fd);
+	vector_free(&image->segments);
+	free(image->owned_bytes);
+	free(image->path);
+	free(image);
+}
+
+void image_close_scoped(struct image **image)
+{
+	image_close(*image);
+}
+
+struct build_id image_build_id_of(int fd)
+{
+	Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
+	struct build_id id = elf_kind(elf) == ELF_K_ELF ? read_build_id(elf) : (struct build_id){ 0 };
+
+	elf_end(elf);
+	return id;
+}
+
+const char *image_section_name(const struct image *image, const GElf_Shdr *header)
+{
+	size_t names;
+
+	return (elf_getshdrstrndx(image->elf, &names) ? NULL : elf_strptr(image->elf, names, header->sh_name)) ?: "";
+}
+
+Elf_Scn *image_section(const struct image *image, const char *name, GElf_Shdr *header)
+{
+	GElf_Shdr own;
+
+	header = header ?: &own;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));)
+		if (gelf_getshdr(section, header) && header->sh_type != SHT_NOBITS && header->sh_size &&
+		    text_equal(image_section_name(image, header), name))
+			return section;
+	return NULL;
+}
+
+struct cursor image_section_bytes(const struct image *image, const char *name)
+{
+	const Elf_Data *data = elf_rawdata(image_section(image, name, NULL), NULL);
+	bool swap = (image->header.e_ident[EI_DATA] == ELFDATA2MSB) != (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__);
+
+	return cursor_over(data ? data->d_buf : NULL, data && data->d_buf ? data->d_size : 0, swap);
+}
+
+bool image_address_of(const struct image *image, u64 offset, u64 *address)
+{
+	const struct segment *found = NULL;
+
+	vector_foreach(segment, &image->segments) {
+		/* Zero-filled data continues after the segment's bytes, up to the end of their page. */
+		u64 reach = MIN(segment->memory_size, segment->file_size + SMALLEST_PAGE);
+
+		if (offset - segment->offset < segment->file_size) {
+			found = segment;
+			break;
+		}
+		if (offset - segment->offset < reach)
+			found = segment;
+	}
+	if (found)
+		*address = offset - found->offset + found->address;
+	return found;
+}

@@ -1,0 +1,50 @@
+/* An open ELF file. libelf is not thread-safe, so an image belongs to one thread at a time. */
+#pragma once
+
+#include "base/build_id.h"
+#include "base/cursor.h"
+#include "base/vector.h"
+
+#include <gelf.h>
+
+struct segment {
+	u64 offset, address, file_size, memory_size;
+	bool executable;
+};
+
+struct image {
+	Elf *elf;
+	char *path;
+	GElf_Ehdr header;
+	struct build_id id;
+	VECTOR(struct segment) segments;
+	int fd; /* -1 once the contents are in memory */
+	void *owned_bytes;
+};
+
+enum image_access {
+	IMAGE_MAPPED,
+	/* Slower, but a file that shrinks meanwhile gives an error, not a signal. */
+	IMAGE_READ,
+	/* A kernel module, which may be compressed as a whole. */
+	IMAGE_PACKED,
+};
+
+/* These take over the descriptor or the heap block, and give NULL if it is not a sound ELF file. */
+struct image *image_from_fd(int fd, const char *path, enum image_access access);
+struct image *image_from_bytes(void *bytes, size_t size, const char *path);
+void image_close(struct image *image);
+#define AUTO_IMAGE SCOPED(image_close_scoped)
+void image_close_scoped(struct image **image);
+
+/* The build id of an open file, whose descriptor stays the caller's. */
+struct build_id image_build_id_of(int fd);
+
+/* A section that has contents in this file, or NULL. `header` may be NULL. */
+Elf_Scn *image_section(const struct image *image, const char *name, GElf_Shdr *header);
+const char *image_section_name(const struct image *image, const GElf_Shdr *header);
+/* A section's stored bytes; the cursor is empty if there is none. */
+struct cursor image_section_bytes(const struct image *image, const char *name);
+
+/* The address that the file's symbols and DWARF give to the byte at an offset. */
+bool image_address_of(const struct image *image, u64 offset, u64 *address);

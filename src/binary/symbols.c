@@ -1,0 +1,114 @@
+#include "binary/symbols.h"
+
+#include "base/text.h"
+
+#include <libiberty/demangle.h>
+
+#define PAGE 4096
+
+void symbols_add(struct symbol_table *table, struct symbol symbol)
+{
+	symbol.order = (u32)table->symbols.count;
+	vector_add(&table->symbols, symbol);
+}
+
+static int compare_symbols(const void *left, const void *right)
+{
+	const struct symbol *a = left, *b = right;
+
+	return COMPARE(a->start, b->start) ?: COMPARE(a->order, b->order);
+}
+
+void symbols_seal(struct symbol_table *table)
+{
+	struct symbol *symbols = table->symbols.items;
+	size_t count = table->symbols.count, sorted = 1;
+	u64 reach = 0;
+
+	while (sorted < count && symbols[sorted - 1].start <= symbols[sorted].start)
+		sorted++;
+	if (sorted < count)
+		vector_sort(&table->symbols, compare_symbols);
+
+	/* A symbol of no size runs to the next address that has one. Of aliases, only the last does. */
+	for (size_t i = 0, next = 0; i < count; i++) {
+		struct symbol *symbol = &symbols[i];
+
+		while (next < count && symbols[next].start <= symbol->start)
+			next++;
+		if (symbol->end <= symbol->start && (i + 1 == next || symbols[i + 1].source != symbol->source)) {
+			symbol->end = next < count ? symbols[next].start : ROUND_UP(symbol->start, PAGE) + PAGE;
+			if (symbol->limit)
+				symbol->end = MIN(symbol->end, symbol->limit);
+		}
+		symbol->reach = reach = MAX(reach, symbol->end);
+	}
+}
+
+void symbols_free(struct symbol_table *table)
+{
+	vector_free(&table->symbols);
+	arena_free(&table->names);
+}
+
+const char *symbol_display_name(struct arena *arena, const char *raw_name, bool demangle)
+{
+	AUTO_FREE char *demangled = demangle ? cplus_demangle(raw_name, DMGL_AUTO) : NULL;
+	AUTO_FREE char *safe = text_printable(demangled ?: raw_name);
+
+	return arena_text(arena, safe);
+}
+
+static const char *name_of(struct symbol_table *table, struct symbol *symbol)
+{
+	if (symbol->name)
+		return symbol->name;
+	symbol->name = symbol_display_name(&table->names, symbol->raw_name, table->demangle);
+	if (symbol->stub) {
+		AUTO_FREE char *name = format_text("%s@plt", symbol->name);
+
+		symbol->name = arena_text(&table->names, name);
+	}
+	return symbol->name;
+}
+
+/* Of two names for one address, perf shows the more public, then the longer. */
+static bool is_better_alias(struct symbol_table *table, struct symbol *a, struct symbol *b)
+{
+	if (a->stub != b->stub)
+		return a->stub;
+	if (a->binding != b->binding)
+		return a->binding > b->binding;
+
+	const char *a_name = name_of(table, a), *b_name = name_of(table, b);
+	int order = COMPARE(strspn(b_name, "_"), strspn(a_name, "_")) ?: COMPARE(strlen(a_name), strlen(b_name));
+	return order ? order > 0 : a->order < b->order;
+}
+
+const struct symbol *symbols_find(struct symbol_table *table, u64 address)
+{
+	size_t at = vector_partition_point(&table->symbols, symbol, symbol->start <= address);
+	struct symbol *best = NULL;
+
+	/* Backwards, so the innermost of nested symbols comes first. */
+	while (at && table->symbols.items[--at].reach > address) {
+		struct symbol *symbol = &table->symbols.items[at];
+
+		if (best && symbol->start != best->start && !table->latest_wins)
+			break;
+		if (symbol->end > address &&
+		    (!best || (table->latest_wins ? symbol->order > best->order : is_better_alias(table, symbol, best))))
+			best = symbol;
+	}
+	if (best)
+		name_of(table, best);
+	return best;
+}
+
+const struct symbol *symbols_find_name(const struct symbol_table *table, const char *name)
+{
+	vector_foreach(symbol, &table->symbols)
+		if (text_equal(symbol->raw_name, name))
+			return symbol;
+	return NULL;
+}

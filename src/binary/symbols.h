@@ -1,0 +1,42 @@
+/*
+ * A table of symbols by address. Add them, seal the table, then look up. A zero-filled table is
+ * empty. Names are demangled, and one of several aliases is chosen, only when an address asks.
+ */
+#pragma once
+
+#include "base/arena.h"
+#include "base/vector.h"
+
+enum binding { BINDING_WEAK, BINDING_LOCAL, BINDING_GLOBAL };
+
+struct symbol {
+	u64 start, end;
+	const char *raw_name; /* must outlive the table */
+	const char *name; /* demangled and printable; set once the symbol has been found */
+	union {
+		u64 limit; /* when added: the furthest that a symbol of no size may extend, or 0 */
+		u64 reach; /* when sealed: the highest end of all symbols up to this one */
+	};
+	u32 order;
+	u8 binding;
+	u8 source; /* which of a file's tables it came from */
+	bool stub; /* a PLT entry that leads to the named function */
+};
+
+struct symbol_table {
+	VECTOR(struct symbol) symbols;
+	struct arena names;
+	bool demangle;
+	bool latest_wins; /* JIT code: a later symbol replaces those that it overlaps */
+};
+
+void symbols_add(struct symbol_table *table, struct symbol symbol);
+void symbols_seal(struct symbol_table *table);
+void symbols_free(struct symbol_table *table);
+
+const struct symbol *symbols_find(struct symbol_table *table, u64 address);
+/* By raw name; the table need not be sealed. */
+const struct symbol *symbols_find_name(const struct symbol_table *table, const char *name);
+
+/* A name as it is shown, in the arena: demangled if asked, without parameters, and printable. */
+const char *symbol_display_name(struct arena *arena, const char *raw_name, bool demangle);

@@ -1,0 +1,32 @@
+/* What to record, and how. */
+#pragma once
+
+#include "kernel/event_syntax.h"
+#include "kernel/target.h"
+
+struct capture_options {
+	struct event_sources *sources;
+	selector_vector *selectors;
+	struct target_options target;
+	char *const *command; /* or NULL */
+	char *const *argv; /* our own, for the header */
+
+	const char *output;
+	int zstd_level;
+	const char *cache; /* NULL to keep no copies */
+	bool no_build_ids;
+
+	u64 frequency, period; /* at most one is set */
+	u64 most_frequency; /* that the kernel allows */
+	struct stack_choice stacks;
+	u64 extra_fields; /* PERF_SAMPLE_* */
+	enum choice time, store_period, inherit;
+	bool has_clock;
+	clockid_t clock;
+	bool switch_events;
+
+	size_t ring_size; /* 0 to choose one */
+	int delay_ms;
+	bool quiet;
+	int verbosity;
+};

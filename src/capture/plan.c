@@ -1,0 +1,156 @@
+#include "capture/plan.h"
+
+#define DEFAULT_FREQUENCY 4000
+#define DEFAULT_COPY_SIZE 8192
+
+/* The registers that perf's dwarf mode asks for. */
+#if defined(__x86_64__)
+#define USER_REGISTERS 0xff0fffULL
+#elif defined(__aarch64__)
+#define USER_REGISTERS 0x1ffffffffULL
+#else
+#define USER_REGISTERS 0xffffULL
+#endif
+
+static void set_field(struct perf_event_attr *attr, u64 field, bool wanted)
+{
+	attr->sample_type = wanted ? attr->sample_type | field : attr->sample_type & ~field;
+}
+
+static bool decide(enum choice own, enum choice general, bool otherwise)
+{
+	return own ? own == CHOICE_YES : general ? general == CHOICE_YES : otherwise;
+}
+
+static struct stack_choice stacks_of(const struct capture_options *options, const struct selector *selector)
+{
+	const struct stack_choice *own = &selector->stacks, *general = &options->stacks;
+
+	return (struct stack_choice){ own->method ?: general->method, own->copy_size ?: general->copy_size,
+				      own->max_depth ?: general->max_depth };
+}
+
+static void plan_rate(const struct capture_options *options, struct selector *selector)
+{
+	struct perf_event_attr *attr = &selector->attr;
+	bool every_time = attr->type == PERF_TYPE_TRACEPOINT || attr->type == PERF_TYPE_BREAKPOINT;
+
+	if (!selector->rate_given) {
+		attr->freq = options->frequency || (!options->period && !every_time);
+		attr->sample_period = options->frequency ?: options->period ?: every_time ? 1 : MIN(DEFAULT_FREQUENCY, options->most_frequency);
+	}
+	set_field(attr, PERF_SAMPLE_PERIOD, decide(CHOICE_UNSET, options->store_period, attr->freq || attr->type == PERF_TYPE_TRACEPOINT));
+}
+
+static void plan_stacks(struct perf_event_attr *attr, struct stack_choice stacks)
+{
+	if (stacks.method <= STACKS_NONE)
+		return;
+	attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+	attr->sample_max_stack = stacks.max_depth;
+	if (stacks.method == STACKS_FRAME_POINTER)
+		return;
+	attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+	attr->sample_regs_user = USER_REGISTERS;
+	attr->sample_stack_user = stacks.copy_size ?: DEFAULT_COPY_SIZE;
+	attr->exclude_callchain_user = 1;
+}
+
+static bool starts_at_exec(const struct capture_options *options, const struct target *target)
+{
+	return options->command && !target->attached && !target->whole_cpus;
+}
+
+static void plan_event(const struct capture_options *options, const struct target *target, struct selector *selector,
+		       const struct selector *leader, size_t ring_size)
+{
+	struct perf_event_attr *attr = &selector->attr;
+
+	attr->sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | options->extra_fields;
+	attr->read_format = PERF_FORMAT_ID | PERF_FORMAT_LOST;
+	attr->sample_id_all = 1;
+	attr->inherit = decide(selector->inherit, options->inherit, !target->single_threads);
+	attr->disabled = selector == leader;
+	attr->enable_on_exec = selector == leader && starts_at_exec(options, target) && !options->delay_ms;
+	attr->use_clockid = options->has_clock;
+	attr->clockid = options->has_clock ? options->clock : 0;
+	attr->watermark = 1;
+	attr->wakeup_watermark = (u32)MIN(ring_size / 4, UINT32_MAX);
+	set_field(attr, PERF_SAMPLE_TIME, decide(selector->time, options->time, true));
+	if (target->whole_cpus || options->target.cpus)
+		attr->sample_type |= PERF_SAMPLE_CPU;
+	plan_rate(options, selector);
+	plan_stacks(attr, stacks_of(options, selector));
+
+	if (selector->read_on_sample || leader->read_on_sample) {
+		attr->sample_type |= PERF_SAMPLE_READ | PERF_SAMPLE_ID;
+		attr->read_format |= leader->members > 1 ? PERF_FORMAT_GROUP : 0;
+	}
+	/* The leader samples for its whole group. */
+	if (selector != leader && leader->read_on_sample) {
+		attr->freq = 0;
+		attr->sample_period = 0;
+		attr->sample_type = leader->attr.sample_type;
+		attr->sample_regs_user = leader->attr.sample_regs_user;
+		attr->sample_stack_user = leader->attr.sample_stack_user;
+	}
+}
+
+void plan_events(const struct capture_options *options, const struct target *target, size_t ring_size)
+{
+	const selector_vector *selectors = options->selectors;
+	bool alike = true;
+
+	vector_foreach(selector, selectors) {
+		plan_event(options, target, selector, &selectors->items[selector->leader], ring_size);
+		alike &= selector->attr.sample_type == selectors->items[0].attr.sample_type;
+	}
+	/* Only an identifier can be found without knowing the layout. */
+	vector_foreach(selector, selectors)
+		if (selectors->count > 1)
+			selector->attr.sample_type |= alike ? PERF_SAMPLE_ID : PERF_SAMPLE_IDENTIFIER;
+}
+
+struct selector plan_tracker(const struct capture_options *options, const struct target *target)
+{
+	const u64 id_fields = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER;
+	const struct perf_event_attr *first = &options->selectors->items[0].attr;
+	bool inherit = false;
+
+	vector_foreach(selector, options->selectors)
+		inherit |= selector->attr.inherit;
+	return (struct selector){
+		.name = "that tracks processes",
+		.members = 1,
+		.levels_given = true,
+		.attr = {
+			.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .size = PERF_ATTR_SIZE_VER7,
+			.sample_period = 1, .sample_type = first->sample_type & id_fields, .sample_id_all = 1,
+			.read_format = PERF_FORMAT_ID | PERF_FORMAT_LOST,
+			.disabled = 1, .enable_on_exec = starts_at_exec(options, target), .inherit = inherit,
+			.exclude_kernel = 1, .exclude_hv = 1,
+			.mmap = 1, .mmap2 = 1, .comm = 1, .comm_exec = 1, .task = 1, .ksymbol = 1, .bpf_event = 1,
+			.mmap_data = !!(options->extra_fields & PERF_SAMPLE_ADDR),
+			.build_id = !options->no_build_ids,
+			.context_switch = options->switch_events,
+			.use_clockid = first->use_clockid, .clockid = first->clockid,
+			.watermark = 1, .wakeup_watermark = 1,
+		},
+	};
+}
+
+struct perf_event_attr plan_stored_attr(const struct selector *selector, const struct selector *tracker, bool first)
+{
+	struct perf_event_attr attr = selector->attr;
+
+	attr.watermark = 0;
+	attr.wakeup_watermark = 0;
+	if (first) {
+		attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = 1;
+		attr.ksymbol = tracker->attr.ksymbol;
+		attr.bpf_event = tracker->attr.bpf_event;
+		attr.mmap_data = tracker->attr.mmap_data;
+		attr.context_switch = tracker->attr.context_switch;
+	}
+	return attr;
+}

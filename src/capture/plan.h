@@ -1,0 +1,17 @@
+/* Turns the options into the attrs that are opened. */
+#pragma once
+
+#include "capture/options.h"
+
+/* `ring_size` is that of each CPU's buffer for samples. */
+void plan_events(const struct capture_options *options, const struct target *target, size_t ring_size);
+
+/*
+ * The event that reports tasks and mappings. It has rings of its own, so that a flood of samples
+ * cannot push those records out, and it wakes us for each one, so that we can open a binary while
+ * its process still exists. In the file, its records belong to the first event.
+ */
+struct selector plan_tracker(const struct capture_options *options, const struct target *target);
+
+/* The attr that the file gives for an event. */
+struct perf_event_attr plan_stored_attr(const struct selector *selector, const struct selector *tracker, bool first);

@@ -1,0 +1,223 @@
+#include "capture/sampler.h"
+
+#include "base/text.h"
+#include "capture/plan.h"
+#include "perfdata/sample.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#define USUAL_RING_SIZE (512 * KIB)
+#define STACK_RING_SIZE (4 * MIB)
+#define SMALLEST_RING_SIZE (32 * KIB)
+/* All rings together; a machine with many CPUs gets smaller ones. */
+#define RING_BUDGET (512 * MIB)
+
+static void close_set(struct ring_set *set)
+{
+	for (size_t i = 0; set->rings && i < set->target->cpus.count; i++)
+		ring_unmap(&set->rings[i]);
+	vector_foreach(counter, &set->counters)
+		counter_close(counter);
+	vector_free(&set->counters);
+	free(set->rings);
+	free(set->watched);
+	*set = (struct ring_set){ .target = set->target };
+}
+
+static bool map_set(struct ring_set *set, size_t size)
+{
+	set->rings = NEW_ARRAY(struct ring, set->target->cpus.count);
+	set->watched = NEW_ARRAY(size_t, set->target->cpus.count);
+	vector_foreach(counter, &set->counters)
+		counter_foreach_fd(fd, counter)
+			if (!ring_attach(&set->rings[(size_t)(fd - counter->fds) / counter->thread_count], *fd, size))
+				return false;
+	return true;
+}
+
+/* Without a PMU, a timer shows the same hot spots that cycles would. */
+static void fall_back_to_clock(const struct capture_options *options, struct selector *selector)
+{
+	const char *rest = selector->name + strcspn(selector->name, ":/");
+	AUTO_FREE char *old = selector->name;
+
+	selector->name = strstr(old, "cycles") ? format_text("cpu-clock%s", rest) : copy_text(old);
+	selector->attr.type = PERF_TYPE_SOFTWARE;
+	selector->attr.config = PERF_COUNT_SW_CPU_CLOCK;
+	selector->attr.precise_ip = 0;
+	selector->most_precise = false;
+	if (!options->quiet)
+		notice("Note: this machine cannot sample cycles (it has no hardware PMU), so sear samples cpu-clock, a timer.");
+}
+
+static struct error *open_event(struct sampler *sampler, struct selector *selector)
+{
+	const struct host *host = &sampler->options->sources->host;
+	struct ring_set *set = &sampler->samples;
+	bool leads = selector->leader == set->counters.count;
+	const struct counter *leader = leads ? NULL : &set->counters.items[selector->leader];
+	struct counter counter;
+	struct error *error = counter_open(&counter, host, set->target, selector, leader);
+
+	if (error && counter_is_unsupported(error) && attr_is(&selector->attr, PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES)) {
+		bool kept_to_user = counter.kept_to_user;
+
+		error_free(error);
+		fall_back_to_clock(sampler->options, selector);
+		error = counter_open(&counter, host, set->target, selector, leader);
+		counter.kept_to_user |= kept_to_user;
+	}
+	if (!error)
+		vector_add(&set->counters, counter);
+	return error;
+}
+
+static struct error *open_events(struct sampler *sampler, bool *kept_to_user)
+{
+	const struct capture_options *options = sampler->options;
+	struct counter counter;
+
+	plan_events(options, sampler->samples.target, sampler->ring_size);
+	vector_foreach(selector, options->selectors) {
+		TRY(open_event(sampler, selector));
+		*kept_to_user |= vector_last(&sampler->samples.counters)->kept_to_user;
+	}
+	sampler->tracker = plan_tracker(options, &sampler->tracked);
+	TRY(counter_open(&counter, &options->sources->host, &sampler->tracked, &sampler->tracker, NULL));
+	vector_add(&sampler->tasks.counters, counter);
+	return NULL;
+}
+
+static size_t first_ring_size(const struct capture_options *options, const struct target *target)
+{
+	bool copies = options->stacks.method >= STACKS_COPY;
+
+	vector_foreach(selector, options->selectors)
+		copies |= selector->stacks.method >= STACKS_COPY;
+
+	size_t size = copies ? STACK_RING_SIZE : USUAL_RING_SIZE;
+	while (size > USUAL_RING_SIZE && size * target->cpus.count > RING_BUDGET)
+		size /= 2;
+	return options->ring_size ?: MAX(size, ring_page_size());
+}
+
+struct error *sampler_open(struct sampler *sampler, const struct capture_options *options, const struct target *target)
+{
+	const struct host *host = &options->sources->host;
+	bool kept_to_user = false;
+
+	*sampler = (struct sampler){ .options = options, .tracked = *target, .ring_size = first_ring_size(options, target) };
+	sampler->tracked.cpus = (int_vector){ 0 };
+	host_online_cpus(host, &sampler->tracked.cpus);
+	sampler->samples.target = target;
+	sampler->tasks.target = &sampler->tracked;
+
+	/* The limit on locked memory is shared with the user's other processes, so we learn it by trying. */
+	for (size_t task_size = USUAL_RING_SIZE;; task_size /= 2) {
+		TRY(open_events(sampler, &kept_to_user));
+		if (map_set(&sampler->samples, sampler->ring_size) && map_set(&sampler->tasks, MAX(task_size, ring_page_size())))
+			break;
+		if ((errno != EPERM && errno != ENOMEM) || task_size < SMALLEST_RING_SIZE / 2)
+			return error_advise(error_system("cannot map a ring buffer of %zu KiB for each CPU", sampler->ring_size / 1024),
+					    "Use a smaller -m, or raise `ulimit -l` or kernel.perf_event_mlock_kb (now %d).",
+					    host_setting(host, "perf_event_mlock_kb", 0));
+		close_set(&sampler->samples);
+		close_set(&sampler->tasks);
+		if (!options->ring_size && sampler->ring_size > MAX(SMALLEST_RING_SIZE, ring_page_size()))
+			sampler->ring_size /= 2;
+	}
+	if (kept_to_user && !options->quiet)
+		notice("Note: kernel.perf_event_paranoid is %d, so only user space is sampled. Run as root, or set it to 1, to include the kernel.",
+		       host_setting(host, "perf_event_paranoid", 2));
+	return NULL;
+}
+
+void sampler_close(struct sampler *sampler)
+{
+	close_set(&sampler->samples);
+	close_set(&sampler->tasks);
+	vector_free(&sampler->tracked.cpus);
+}
+
+static void add_ids(struct header *header, struct event *event, const struct counter *counter)
+{
+	counter_foreach_fd(fd, counter)
+		header_add_id(header, event, counter_id(*fd));
+}
+
+void sampler_describe(const struct sampler *sampler, struct header *header)
+{
+	vector_foreach(counter, &sampler->samples.counters) {
+		const struct selector *selector = counter->selector;
+		bool first = !header->events.count;
+		struct perf_event_attr attr = plan_stored_attr(selector, &sampler->tracker, first);
+		struct event *event = header_add_event(header, &attr, selector->name);
+
+		event->leader = selector->leader;
+		event->members = selector->members;
+		event->group_name = selector->group_name;
+		add_ids(header, event, counter);
+		if (first && attr.sample_type & (PERF_SAMPLE_ID | PERF_SAMPLE_IDENTIFIER))
+			add_ids(header, event, sampler->tasks.counters.items);
+	}
+}
+
+static u64 count_lost(const struct counter *counter, size_t members)
+{
+	const struct perf_event_attr *attr = &counter->selector->attr;
+	size_t size = (3 * members + 1) * sizeof(u64);
+	AUTO_FREE void *buffer = allocate(size, 1);
+	u64 lost = 0;
+
+	counter_foreach_fd(fd, counter) {
+		ssize_t got = read(*fd, buffer, size);
+		struct count_reader reader = count_reader_over(cursor_over(buffer, got > 0 ? (size_t)got : 0, false), attr->read_format);
+		u64 id = counter_id(*fd);
+
+		while (count_reader_next(&reader))
+			lost += reader.count.id == id ? reader.count.lost : 0;
+	}
+	return lost;
+}
+
+u64 sampler_add_losses(const struct sampler *sampler, const struct header *header, struct output *records)
+{
+	for (size_t i = 0; i < sampler->samples.counters.count; i++) {
+		u64 lost = count_lost(&sampler->samples.counters.items[i], header->events.count);
+
+		if (!lost)
+			continue;
+		size_t start = record_begin(records, PERF_RECORD_LOST_SAMPLES, 0);
+		output_u64(records, lost);
+		sample_id_add(records, header->events.items[i], 0, 0, 0);
+		record_end(records, start);
+	}
+	return count_lost(sampler->tasks.counters.items, 1);
+}
+
+void ring_set_enable(const struct ring_set *set, bool enable)
+{
+	vector_foreach(counter, &set->counters)
+		if (counter->selector->attr.disabled)
+			counter_enable(counter, enable);
+}
+
+void ring_set_drain(const struct ring_set *set, struct output *records)
+{
+	for (size_t i = 0; i < set->target->cpus.count; i++)
+		ring_drain(&set->rings[i], records);
+}
+
+int ring_set_watched_fd(const struct ring_set *set, size_t ring)
+{
+	size_t threads = set->target->threads.count;
+
+	for (size_t *at = &set->watched[ring]; *at < set->counters.count * threads; ++*at) {
+		int fd = counter_fd(&set->counters.items[*at / threads], ring, *at % threads);
+
+		if (fd >= 0)
+			return fd;
+	}
+	return -1;
+}

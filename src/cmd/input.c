@@ -1,0 +1,85 @@
+#include "cmd/input.h"
+
+#include "base/file.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define SETTINGS struct input_settings
+
+const struct option input_options[] = {
+	TEXT('i', "input", path, "FILE", "the recording: perf.data, or - for standard input"),
+	FLAG('f', "force", force, "read a file that belongs to another user"),
+	OPTION(COUNT, 'v', "verbose", verbosity, NULL, "say more; three times, list the kernel's mappings"),
+	{ 0 },
+};
+
+const struct option name_options[] = {
+	TEXT('k', "vmlinux", vmlinux, "FILE", "take the kernel's symbols from this ELF file"),
+	TEXT(0, "kallsyms", kallsyms, "FILE", "take them from this copy of /proc/kallsyms"),
+	TEXT(0, "symfs", symfs, "DIR", "look for binaries under this root"),
+	CHOICE(0, "demangle", demangle, "show C++ and Rust names as in the source (default)"),
+	FLAG(0, "demangle-kernel", demangle_kernel, "do the same for the kernel's names"),
+	{ 0 },
+};
+
+#undef SETTINGS
+#define SETTINGS struct filter_options
+
+const struct option filter_option_table[] = {
+	TEXT('c', "comms", comms, "LIST", "only these commands; file://PATH reads names from a file"),
+	TEXT('S', "symbols", symbols, "LIST", "only these functions"),
+	TEXT(0, "pid", pids, "LIST", "only these processes"),
+	TEXT(0, "tid", tids, "LIST", "only these threads"),
+	TEXT('C', "cpu", cpus, "LIST", "only these CPUs, as in 0,2-3"),
+	TEXT(0, "time", time, "RANGE", "only this time: START,END in seconds, 10%-20% or 10%/2"),
+	{ 0 },
+};
+
+static struct error *check_readable(const char *option, const char *path)
+{
+	AUTO_CLOSE int fd = path ? file_open_regular(path) : -1;
+
+	return path && fd < 0 ? error_system("cannot read %s, given with %s", path, option) : NULL;
+}
+
+struct error *open_input(const struct invocation *invocation, const struct input_settings *settings, unsigned reader_flags,
+			 struct recording *recording)
+{
+	struct binary_settings binaries = {
+		.host = invocation->host,
+		.symfs = settings->symfs,
+		.kallsyms = settings->kallsyms,
+		.vmlinux = settings->vmlinux,
+		.cache = invocation->cache,
+		.demangle = settings->demangle != CHOICE_NO,
+		.demangle_kernel = settings->demangle_kernel,
+	};
+	struct stat status;
+	bool piped = !fstat(STDIN_FILENO, &status) && S_ISFIFO(status.st_mode);
+
+	TRY(check_readable("--kallsyms", settings->kallsyms));
+	TRY(check_readable("--vmlinux", settings->vmlinux));
+	if (settings->symfs && !file_exists(settings->symfs))
+		return error_system("cannot read %s, given with --symfs", settings->symfs);
+	TRY(recording_open(recording, settings->path ?: piped ? "-" : "perf.data", reader_flags | (settings->force ? READ_FORCE : 0), &binaries));
+	if (settings->verbosity + invocation->verbosity > 0)
+		vector_foreach(binary, &recording->header->binaries)
+			notice("build id of %s: %s", binary->path, build_id_text(&binary->id).text);
+	return NULL;
+}
+
+void debug_kernel_maps(const struct invocation *invocation, const struct input_settings *settings, const struct recording *recording)
+{
+	if (!recording->machine || (!invocation->debug_kernel_maps && settings->verbosity + invocation->verbosity < 3))
+		return;
+
+	struct scene scene = machine_scene(recording->machine, -1, -1, EPOCH_NOW);
+	const struct binary *kernel = scene.kernel_image;
+
+	notice("Kernel and module maps:");
+	if (kernel)
+		notice("Map: %llx-%llx %llx %s", kernel->start, kernel->start + kernel->size, kernel->anchor, kernel->path);
+	for (const struct mapping *each = space_next(scene.kernel, 0); each; each = space_next(scene.kernel, each->end))
+		notice("Map: %llx-%llx %llx %s", each->start, each->end, each->offset, each->binary->path);
+}

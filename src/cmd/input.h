@@ -1,0 +1,24 @@
+/* The options that the commands which read a recording share, and opening it by them. */
+#pragma once
+
+#include "cmd/command.h"
+#include "profile/filter.h"
+
+struct input_settings {
+	const char *path;
+	bool force;
+	int verbosity;
+	const char *kallsyms, *vmlinux, *symfs;
+	enum choice demangle;
+	bool demangle_kernel;
+};
+
+/* -i, -f and -v; and where names come from. Both are for a struct input_settings. */
+extern const struct option input_options[], name_options[];
+/* For a struct filter_options. */
+extern const struct option filter_option_table[];
+
+FALLIBLE struct error *open_input(const struct invocation *invocation, const struct input_settings *settings, unsigned reader_flags,
+				  struct recording *recording);
+/* Lists the kernel's mappings on standard error, if --debug kmaps or -vvv asks for it. */
+void debug_kernel_maps(const struct invocation *invocation, const struct input_settings *settings, const struct recording *recording);

@@ -1,0 +1,231 @@
+#include "cmd/options.h"
+
+#include "base/text.h"
+
+#define HELP_COLUMN 30
+
+typedef VECTOR(struct option) option_vector;
+
+struct parser {
+	option_vector options;
+	char *const *argv;
+	char *settings;
+};
+
+static void flatten(const struct option *table, size_t base, option_vector *options)
+{
+	for (; table->kind; table++) {
+		struct option option = *table;
+
+		option.offset += base;
+		if (option.kind == OPTION_TABLE)
+			flatten(option.table, option.offset, options);
+		else
+			vector_add(options, option);
+	}
+}
+
+static bool takes_value(const struct option *option)
+{
+	return option->kind >= OPTION_INT;
+}
+
+static struct error *misused(const struct option *option, const char *fault)
+{
+	return option->name ? error_usage("the option --%s %s", option->name, fault) : error_usage("the option -%c %s", option->letter, fault);
+}
+
+static void negate(const struct option *option, void *value)
+{
+	if (option->kind == OPTION_FLAG)
+		*(bool *)value = false;
+	else if (option->kind == OPTION_CHOICE)
+		*(enum choice *)value = CHOICE_NO;
+	else if (option->kind == OPTION_COUNT || option->kind == OPTION_INT)
+		*(int *)value = 0;
+	else if (option->kind == OPTION_LIST)
+		((word_list *)value)->count = 0;
+	else
+		*(const char **)value = NULL;
+}
+
+/* `text` is the value that was attached to the option, or NULL. */
+static struct error *apply(struct parser *parser, const struct option *option, const char *text)
+{
+	void *value = parser->settings + option->offset;
+	const char *next = *parser->argv;
+
+	if (!text && option->kind != OPTION_ATTACHED_TEXT && takes_value(option) && next &&
+	    (option->kind != OPTION_TEXT_IF_ANY || *next != '-'))
+		text = *parser->argv++;
+	if (option->kind == OPTION_FLAG)
+		*(bool *)value = true;
+	else if (option->kind == OPTION_CHOICE)
+		*(enum choice *)value = CHOICE_YES;
+	else if (option->kind == OPTION_COUNT)
+		++*(int *)value;
+	else if (option->kind == OPTION_ATTACHED_TEXT || option->kind == OPTION_TEXT_IF_ANY)
+		*(const char **)value = text ?: "";
+	else if (!text)
+		return misused(option, "needs a value");
+	else if (option->kind == OPTION_TEXT)
+		*(const char **)value = text;
+	else if (option->kind == OPTION_LIST)
+		vector_add((word_list *)value, text);
+	else if (!text_to_int(text, value))
+		return misused(option, "takes a whole number");
+	return NULL;
+}
+
+static struct error *parse_letters(struct parser *parser, const char *letters, bool *help)
+{
+	for (; *letters; letters++) {
+		const struct option *found = NULL;
+
+		vector_foreach(option, &parser->options)
+			found = option->letter == *letters ? option : found;
+		*help |= !found && *letters == 'h';
+		if (!found)
+			return *help ? NULL : error_usage("the option -%c is not supported", *letters);
+		if (takes_value(found))
+			return apply(parser, found, letters[1] ? letters + 1 : NULL);
+		TRY(apply(parser, found, NULL));
+	}
+	return NULL;
+}
+
+enum match { NO_MATCH, START_MATCHES, WHOLE_MATCHES };
+
+static enum match match(const char *name, const char *typed)
+{
+	return text_equal(name, typed) ? WHOLE_MATCHES : *typed && text_starts(name, typed) ? START_MATCHES : NO_MATCH;
+}
+
+/* A name is negated by adding "no-", or by leaving it out if the name has it. */
+static enum match match_negated(const char *name, const char *typed)
+{
+	if (text_starts(name, "no-"))
+		return match(name + strlen("no-"), typed) == WHOLE_MATCHES ? WHOLE_MATCHES : NO_MATCH;
+	return text_starts(typed, "no-") ? match(name, typed + strlen("no-")) : NO_MATCH;
+}
+
+static struct error *find_long(const struct parser *parser, const char *typed, const struct option **found, bool *negated)
+{
+	struct suggestion suggestion = { .word = typed };
+	const struct option *rival = NULL;
+	int best = 0;
+
+	vector_foreach(option, &parser->options) {
+		if (!option->name)
+			continue;
+		enum match plain = match(option->name, typed), negative = match_negated(option->name, typed);
+		int score = MAX(2 * (int)plain, 2 * (int)negative - (negative == WHOLE_MATCHES));
+
+		suggestion_offer(&suggestion, option->name);
+		if (score && score == best && (*found)->offset != option->offset)
+			rival = option;
+		if (score > best) {
+			best = score;
+			*found = option;
+			*negated = negative > plain;
+			rival = NULL;
+		}
+	}
+	if (rival)
+		return error_usage("--%s could be --%s or --%s. Type more of it.", typed, (*found)->name, rival->name);
+	if (!best && suggestion.best)
+		return error_usage("the option --%s is not supported. Did you mean --%s?", typed, suggestion.best);
+	return best ? NULL : error_usage("the option --%s is not supported", typed);
+}
+
+static struct error *parse_long(struct parser *parser, const char *word)
+{
+	AUTO_FREE char *typed = copy_text_part(word, strcspn(word, "="));
+	const char *text = strchr(word, '=');
+	const struct option *option = NULL;
+	bool negated = false;
+
+	TRY(find_long(parser, typed, &option, &negated));
+	if (text && (negated || !takes_value(option)))
+		return misused(option, "takes no value here");
+	if (!negated)
+		return apply(parser, option, text ? text + 1 : NULL);
+	negate(option, parser->settings + option->offset);
+	return NULL;
+}
+
+static struct error *parse_words(struct parser *parser, bool first_word_ends, struct parsed_words *parsed)
+{
+	for (bool ended = false; *parser->argv && !parsed->help && !parsed->list;) {
+		const char *word = *parser->argv++;
+
+		if (ended || word[0] != '-' || !word[1]) {
+			vector_add(&parsed->words, word);
+			ended |= first_word_ends;
+		} else if (text_equal(word, "--")) {
+			ended = true;
+		} else if (text_equal(word, "--help")) {
+			parsed->help = true;
+		} else if (text_equal(word, "--list-opts")) {
+			parsed->list = true;
+		} else {
+			TRY(word[1] == '-' ? parse_long(parser, word + 2) : parse_letters(parser, word + 1, &parsed->help));
+		}
+	}
+	vector_add(&parsed->words, NULL);
+	parsed->words.count--;
+	return NULL;
+}
+
+struct error *options_parse(const struct option *table, char *const *argv, bool first_word_ends, void *settings,
+			    struct parsed_words *parsed)
+{
+	struct parser parser = { .argv = argv, .settings = settings };
+
+	flatten(table, 0, &parser.options);
+	struct error *error = parse_words(&parser, first_word_ends, parsed);
+	vector_free(&parser.options);
+	return error;
+}
+
+void options_free(const struct option *table, void *settings)
+{
+	SCOPED(free_scoped) option_vector options = { 0 };
+
+	flatten(table, 0, &options);
+	vector_foreach(option, &options)
+		if (option->kind == OPTION_LIST)
+			vector_free((word_list *)(void *)((char *)settings + option->offset));
+}
+
+void options_print_help(struct output *out, const struct option *table)
+{
+	SCOPED(free_scoped) option_vector options = { 0 };
+
+	flatten(table, 0, &options);
+	vector_foreach(option, &options) {
+		AUTO_OUTPUT struct output form = { 0 };
+		bool optional = option->kind == OPTION_ATTACHED_TEXT || option->kind == OPTION_TEXT_IF_ANY;
+
+		if (option->letter)
+			output_printf(&form, "  -%c%s", option->letter, option->name ? ", " : "");
+		if (option->name)
+			output_printf(&form, "%s--%s", option->letter ? "" : "      ", option->name);
+		if (option->value_name)
+			output_printf(&form, optional ? "[=%s]" : " %s", option->value_name);
+		if (form.length >= HELP_COLUMN - 1)
+			output_printf(&form, "\n%*s", HELP_COLUMN, "");
+		output_printf(out, "%-*s%s\n", HELP_COLUMN, output_string(&form), option->help);
+	}
+}
+
+void options_print_names(struct output *out, const struct option *table)
+{
+	SCOPED(free_scoped) option_vector options = { 0 };
+
+	flatten(table, 0, &options);
+	vector_foreach(option, &options)
+		if (option->name)
+			output_printf(out, "--%s ", option->name);
+	output_char(out, '\n');
+}

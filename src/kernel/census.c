@@ -1,0 +1,181 @@
+#include "kernel/census.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "perfdata/sample.h"
+
+#include <sys/mman.h>
+#include <sys/utsname.h>
+
+static void end_record(const struct census *census, size_t start)
+{
+	sample_id_add(census->records, census->event, 0, 0, 0);
+	record_end(census->records, start);
+}
+
+static void add_kernel_mapping(const struct census *census, u64 address, u64 size, u64 offset, const char *path)
+{
+	struct output *out = census->records;
+	size_t start = record_begin(out, PERF_RECORD_MMAP, PERF_RECORD_MISC_KERNEL);
+
+	output_u32(out, (u32)-1);
+	output_u32(out, 0);
+	output_u64(out, address);
+	output_u64(out, size);
+	output_u64(out, offset);
+	record_add_text(out, path);
+	end_record(census, start);
+}
+
+/* A module's file from modules.dep, where a dash may stand for an underscore; else "[name]". */
+static char *module_path(const char *directory, const char *dependencies, const char *name)
+{
+	size_t length = strlen(name);
+
+	for (const char *line = dependencies; line && *line; line += strcspn(line, "\n"), line += !!*line) {
+		size_t path_length = strcspn(line, ":\n"), same = 0;
+		const char *slash = memrchr(line, '/', path_length), *file = slash ? slash + 1 : line;
+
+		while (same < length && (file[same] == name[same] || (file[same] == '-' && name[same] == '_')))
+			same++;
+		if (same == length && text_starts(file + length, ".ko"))
+			return format_text("%s/%.*s", directory, (int)path_length, line);
+	}
+	return format_text("[%s]", name);
+}
+
+static void add_modules(const struct census *census)
+{
+	SCOPED(free_scoped) module_vector modules = { 0 };
+	struct utsname system;
+
+	host_modules(census->host, &modules);
+	if (!modules.count || uname(&system))
+		return;
+	AUTO_FREE char *directory = format_text("/lib/modules/%s", system.release);
+	AUTO_FREE char *dependencies = file_read_value("%s/modules.dep", directory);
+	vector_foreach(module, &modules) {
+		AUTO_FREE char *path = module_path(directory, dependencies, module->name);
+		struct build_id id = host_module_build_id(census->host, module->name);
+		u64 size = module->size;
+
+		/* The size counts the module's data too, which newer kernels keep elsewhere. */
+		vector_foreach(other, &modules)
+			if (other->start > module->start)
+				size = MIN(size, other->start - module->start);
+		if (id.size)
+			record_add_build_id(census->records, &id, path, PERF_RECORD_MISC_KERNEL);
+		add_kernel_mapping(census, module->start, size, 0, path);
+	}
+}
+
+bool census_kernel(const struct census *census)
+{
+	struct build_id id = host_kernel_build_id(census->host);
+	const char *symbol;
+	u64 start, end;
+
+	if (!host_kernel_text(census->host, &start, &end, &symbol))
+		return false;
+	AUTO_FREE char *name = format_text(KERNEL_NAME "%s", symbol);
+	if (id.size)
+		record_add_build_id(census->records, &id, KERNEL_NAME, PERF_RECORD_MISC_KERNEL);
+	add_kernel_mapping(census, start, end - start, start, name);
+	add_modules(census);
+	return true;
+}
+
+static void add_name(const struct census *census, int pid, int tid, const char *comm)
+{
+	size_t start = record_begin(census->records, PERF_RECORD_COMM, 0);
+
+	output_bytes(census->records, (s32[]){ pid, tid }, 2 * sizeof(s32));
+	record_add_text(census->records, comm);
+	end_record(census, start);
+}
+
+void census_name(const struct census *census, int pid, const char *comm)
+{
+	add_name(census, pid, pid, comm);
+}
+
+static void add_thread(const struct census *census, int pid, int tid, int parent)
+{
+	AUTO_FREE char *path = format_text("%s/%d/task/%d/comm", census->host->procfs, pid, tid);
+	size_t length;
+	AUTO_FREE char *comm = file_read(path, &length);
+	struct output *out = census->records;
+
+	if (!comm || !length)
+		return;
+	/* The kernel's own records hold 15 characters, and a line end follows the name here. */
+	comm[MIN(length - 1, 15)] = '\0';
+	/* The flag tells readers not to copy the parent's mappings: the thread's own follow. */
+	size_t start = record_begin(out, PERF_RECORD_FORK, PERF_RECORD_MISC_FORK_EXEC);
+	output_bytes(out, (s32[]){ pid, parent, tid, parent }, 4 * sizeof(s32));
+	output_u64(out, 0);
+	end_record(census, start);
+	add_name(census, pid, tid, comm);
+}
+
+/* A line of /proc/PID/maps: "start-end rwxp offset major:minor inode path". */
+static void add_mapping(const struct census *census, int pid, char *line)
+{
+	struct mmap2_record record = { .pid = pid, .tid = pid };
+	struct output *out = census->records;
+
+	record.start = strtoull(line, &line, 16);
+	record.length = strtoull(line + !!*line, &line, 16) - record.start;
+	if (strlen(line) < strlen(" rwxp 0 0:0 0"))
+		return;
+	record.protection = (line[1] == 'r' ? PROT_READ : 0) | (line[2] == 'w' ? PROT_WRITE : 0) | (line[3] == 'x' ? PROT_EXEC : 0);
+	record.flags = line[4] == 's' ? MAP_SHARED : MAP_PRIVATE;
+	record.offset = strtoull(line + 5, &line, 16);
+	record.major = (u32)strtoul(line, &line, 16);
+	record.minor = (u32)strtoul(line + !!*line, &line, 16);
+	record.inode = strtoull(line, &line, 10);
+	line += strspn(line, " ");
+
+	bool code = record.protection & PROT_EXEC;
+	if (!code && !(census->event->attr.mmap_data && record.protection & PROT_READ))
+		return;
+	size_t start = record_begin(out, PERF_RECORD_MMAP2, PERF_RECORD_MISC_USER | (code ? 0 : PERF_RECORD_MISC_MMAP_DATA));
+	output_bytes(out, &record.header + 1, sizeof(record) - sizeof(record.header));
+	record_add_text(out, *line ? line : "//anon");
+	end_record(census, start);
+}
+
+void census_process(const struct census *census, int pid)
+{
+	AUTO_FREE char *tasks = format_text("%s/%d/task", census->host->procfs, pid);
+	SCOPED(free_scoped) int_vector tids = { 0 };
+	AUTO_FREE char *maps = NULL;
+	int parent = procfs_status_number(census->host, pid, "PPid");
+
+	add_thread(census, pid, pid, MAX(parent, 0));
+	procfs_list_ids(tasks, &tids);
+	vector_foreach(tid, &tids) {
+		if (*tid != pid)
+			add_thread(census, pid, *tid, pid);
+		/* A first thread that has ended shows no mappings. */
+		if (!maps || !*maps) {
+			free(maps);
+			maps = file_read_value("%s/%d/maps", tasks, *tid);
+		}
+	}
+	for (char *rest = maps, *line; (line = text_next_line(&rest));)
+		add_mapping(census, pid, line);
+}
+
+void census_target(const struct census *census, const struct target *target)
+{
+	SCOPED(free_scoped) int_vector pids = { 0 };
+
+	if (target->whole_cpus)
+		procfs_list_ids(census->host->procfs, &pids);
+	vector_foreach(thread, &target->threads)
+		if (thread->pid > 0 && (!pids.count || *vector_last(&pids) != thread->pid))
+			vector_add(&pids, thread->pid);
+	vector_foreach(pid, &pids)
+		census_process(census, *pid);
+}

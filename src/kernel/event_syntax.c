@@ -1,0 +1,316 @@
+#include "kernel/event_syntax.h"
+
+#include "base/text.h"
+#include "kernel/event_terms.h"
+#include "perfdata/header.h"
+
+struct span {
+	const char *start;
+	size_t length;
+};
+
+/* One event as it was typed. A part that is absent has no start. */
+struct event_text {
+	struct span whole, terms, modifiers;
+	char *name;
+};
+
+struct parser {
+	struct event_sources *sources;
+	const char *at;
+	const char *fault; /* the character that an error is about */
+	selector_vector *selectors;
+};
+
+const pmu_vector *event_sources_pmus(struct event_sources *sources)
+{
+	if (!sources->pmus_read)
+		pmus_read(&sources->host, &sources->pmus);
+	sources->pmus_read = true;
+	return &sources->pmus;
+}
+
+void event_sources_free(struct event_sources *sources)
+{
+	pmus_free(&sources->pmus);
+}
+
+static struct error *fail_at(struct parser *parser, const char *where, struct error *error)
+{
+	parser->fault = where;
+	return error;
+}
+
+static struct span take_until(struct parser *parser, const char *stops)
+{
+	struct span span = { parser->at, strcspn(parser->at, stops) };
+
+	parser->at += span.length;
+	return span;
+}
+
+static bool take(struct parser *parser, char character)
+{
+	parser->at += strspn(parser->at, " \t\r\n");
+	if (*parser->at != character)
+		return false;
+	parser->at++;
+	parser->at += strspn(parser->at, " \t\r\n");
+	return true;
+}
+
+static struct selector *add_selector(struct parser *parser, const struct pmu *pmu)
+{
+	struct selector selector = {
+		.attr = { .size = PERF_ATTR_SIZE_VER7, .exclude_guest = 1 },
+		.leader = (u32)parser->selectors->count,
+		.members = 1,
+		.scale = 1,
+	};
+
+	if (pmu) {
+		selector.attr.type = pmu->type;
+		selector.uncore = pmu->uncore;
+		vector_foreach(cpu, &pmu->cpus)
+			vector_add(&selector.cpus, *cpu);
+	}
+	vector_add(parser->selectors, selector);
+	return vector_last(parser->selectors);
+}
+
+static struct error *apply_modifiers(struct parser *parser, struct selector *selector, struct span letters, bool for_group)
+{
+	const char *wrong = selector_modify(selector, letters.start, letters.length, for_group);
+
+	if (!wrong)
+		return NULL;
+	return fail_at(parser, wrong, error_new("'%c' is not a modifier here. They are u k h I G H p pp ppp P S D W e.", *wrong));
+}
+
+/* Applies the terms and modifiers, and gives the selector the typed text as its name if it has none. */
+static struct error *complete(struct parser *parser, struct selector *selector, const struct pmu *pmu, const struct event_text *text)
+{
+	if (text->terms.start) {
+		AUTO_FREE char *terms = copy_text_part(text->terms.start, text->terms.length);
+		size_t where;
+		struct error *error = event_terms_apply(selector, pmu, terms, &where);
+
+		if (error)
+			return fail_at(parser, text->terms.start + where, error);
+	}
+	if (!selector->name)
+		selector->name = copy_text_part(text->whole.start, text->whole.length);
+	return apply_modifiers(parser, selector, text->modifiers, false);
+}
+
+/* On a hybrid CPU an event without a PMU means one event on each, named after it. */
+static void name_after_pmu(struct selector *selector, const struct pmu *pmu, const struct event_text *text)
+{
+	selector->name = format_text("%s/%.*s/", pmu->name, (int)text->whole.length, text->whole.start);
+}
+
+static struct error *add_generic(struct parser *parser, const struct event_text *text, const struct perf_event_attr *named)
+{
+	const pmu_vector *pmus = named->type == PERF_TYPE_SOFTWARE ? NULL : event_sources_pmus(parser->sources);
+	bool hybrid = pmus && pmus_count_cores(pmus) > 1;
+
+	for (size_t i = 0; i < (hybrid ? pmus->count : 1); i++) {
+		const struct pmu *pmu = hybrid ? &pmus->items[i] : NULL;
+
+		if (pmu && !pmu->core)
+			continue;
+		struct selector *selector = add_selector(parser, pmu);
+		selector->attr.type = named->type;
+		selector->attr.config = named->config;
+		if (pmu) {
+			event_use_core(selector, pmu);
+			name_after_pmu(selector, pmu, text);
+		}
+		TRY(complete(parser, selector, NULL, text));
+	}
+	return NULL;
+}
+
+static struct error *add_pmu_events(struct parser *parser, const struct event_text *text)
+{
+	const pmu_vector *pmus = event_sources_pmus(parser->sources);
+	bool exact = false;
+
+	vector_foreach(pmu, pmus)
+		exact |= text_equal(pmu->name, text->name);
+	vector_foreach(pmu, pmus)
+		if (exact ? text_equal(pmu->name, text->name) : pmu_matches(pmu, text->name))
+			TRY(complete(parser, add_selector(parser, pmu), pmu, text));
+	return NULL;
+}
+
+static struct error *add_aliases(struct parser *parser, const struct event_text *text)
+{
+	const pmu_vector *pmus = event_sources_pmus(parser->sources);
+
+	vector_foreach(pmu, pmus) {
+		struct pmu_alias alias;
+
+		if (!pmu_find_alias(pmu, text->name, &alias))
+			continue;
+		struct selector *selector = add_selector(parser, pmu);
+		struct error *error = event_alias_apply(selector, pmu, &alias);
+		pmu_alias_free(&alias);
+		TRY(error);
+		if (pmu->core && pmus_count_cores(pmus) > 1)
+			name_after_pmu(selector, pmu, text);
+		TRY(complete(parser, selector, pmu, text));
+	}
+	return NULL;
+}
+
+static struct error *unknown_event(struct parser *parser, const struct event_text *text)
+{
+	SCOPED(text_vector_free) text_vector names = { 0 };
+	struct suggestion suggestion = { .word = text->name };
+
+	for (const struct generic_event *event = generic_events; event->name; event++) {
+		suggestion_offer(&suggestion, event->name);
+		suggestion_offer(&suggestion, event->alias ?: event->name);
+	}
+	event_cache_names(&names);
+	vector_foreach(pmu, event_sources_pmus(parser->sources)) {
+		pmu_alias_names(pmu, &names);
+		if (text->terms.start)
+			suggestion_offer(&suggestion, pmu->name);
+	}
+	vector_foreach(name, &names)
+		suggestion_offer(&suggestion, *name);
+	if (suggestion.best)
+		return error_new("there is no event '%s'. Did you mean '%s'?", text->name, suggestion.best);
+	return error_new("there is no event '%s' on this machine. Try cpu-clock or page-faults.", text->name);
+}
+
+static struct error *add_named(struct parser *parser, const struct event_text *text)
+{
+	size_t before = parser->selectors->count;
+	struct perf_event_attr named = { 0 };
+
+	if (event_name_parse(text->name, &named))
+		return add_generic(parser, text, &named);
+	if (text->terms.start)
+		TRY(add_pmu_events(parser, text));
+	if (parser->selectors->count == before)
+		TRY(add_aliases(parser, text));
+	return parser->selectors->count == before ? unknown_event(parser, text) : NULL;
+}
+
+static struct error *take_terms_and_modifiers(struct parser *parser, struct event_text *text)
+{
+	if (*parser->at == '/') {
+		text->terms.start = ++parser->at;
+		for (bool quoted = false; *parser->at && (quoted || *parser->at != '/'); parser->at++)
+			quoted ^= *parser->at == '\'';
+		text->terms.length = (size_t)(parser->at - text->terms.start);
+		if (!*parser->at)
+			return fail_at(parser, parser->at, error_new("the terms must end with '/'"));
+		parser->at++;
+	}
+	parser->at += *parser->at == ':';
+	text->modifiers = take_until(parser, ",{} \t\r\n");
+	text->whole.length = (size_t)(parser->at - text->whole.start);
+	return NULL;
+}
+
+static struct error *parse_event(struct parser *parser)
+{
+	struct event_text text = { .whole.start = parser->at };
+	struct span name_span = take_until(parser, ":/,{} \t\r\n");
+	AUTO_FREE char *name = copy_text_part(name_span.start, name_span.length);
+
+	parser->fault = text.whole.start;
+	if (!*name)
+		return error_new("an event's name is missing");
+	text.name = name;
+	TRY(take_terms_and_modifiers(parser, &text));
+	return add_named(parser, &text);
+}
+
+static bool same_cpus(const struct selector *a, const struct selector *b)
+{
+	return !a->cpus.count || !b->cpus.count ||
+	       (a->cpus.count == b->cpus.count && !memcmp(a->cpus.items, b->cpus.items, a->cpus.count * sizeof(int)) &&
+		(!a->uncore || a->attr.type == b->attr.type));
+}
+
+/* The kernel groups the events of one PMU only, so a group that spans several becomes one for each. */
+static void form_groups(selector_vector *selectors, size_t first, struct span name)
+{
+	for (size_t leader = first, end; leader < selectors->count; leader = end) {
+		struct selector *items = selectors->items;
+		size_t bound = leader;
+
+		end = leader + 1;
+		for (size_t i = end; i < selectors->count; i++) {
+			struct selector member = items[i];
+
+			if (!same_cpus(&items[bound], &member))
+				continue;
+			memmove(items + end + 1, items + end, (i - end) * sizeof(member));
+			bound = items[bound].cpus.count ? bound : end;
+			items[end++] = member;
+		}
+		for (size_t i = leader; i < end; i++)
+			items[i].leader = (u32)leader;
+		items[leader].members = (u32)(end - leader);
+		items[leader].group_name = name.length ? copy_text_part(name.start, name.length) : NULL;
+	}
+}
+
+static struct error *parse_group(struct parser *parser, struct span name)
+{
+	size_t first = parser->selectors->count;
+
+	do
+		TRY(parse_event(parser));
+	while (take(parser, ','));
+	if (!take(parser, '}'))
+		return fail_at(parser, parser->at, error_new("the group must end with '}'"));
+	if (take(parser, ':')) {
+		struct span letters = take_until(parser, ",{} \t\r\n");
+
+		for (size_t i = first; i < parser->selectors->count; i++)
+			TRY(apply_modifiers(parser, &parser->selectors->items[i], letters, true));
+	}
+	form_groups(parser->selectors, first, name);
+	/* Only a leader can be pinned or exclusive. */
+	for (size_t i = first; i < parser->selectors->count; i++)
+		if (parser->selectors->items[i].leader != i)
+			parser->selectors->items[i].attr.pinned = parser->selectors->items[i].attr.exclusive = 0;
+	return NULL;
+}
+
+static struct error *parse_list(struct parser *parser)
+{
+	do {
+		const char *start = parser->at += strspn(parser->at, " \t\r\n");
+		struct span name = take_until(parser, ":/,{}");
+
+		if (take(parser, '{')) {
+			TRY(parse_group(parser, name));
+		} else {
+			parser->at = start;
+			TRY(parse_event(parser));
+		}
+		if (parser->selectors->count > MAX_EVENTS)
+			return error_new("this passes the limit of %d events", MAX_EVENTS);
+	} while (take(parser, ','));
+	return *parser->at ? fail_at(parser, parser->at, error_new("a comma or the end must come here")) : NULL;
+}
+
+struct error *events_parse(struct event_sources *sources, const char *text, selector_vector *selectors)
+{
+	struct parser parser = { .sources = sources, .at = text, .fault = text, .selectors = selectors };
+	struct error *cause = parse_list(&parser);
+
+	if (!cause)
+		return NULL;
+	struct error *error = error_usage("bad event: %s\n    %s\n    %*s^", cause->message, text, (int)(parser.fault - text), "");
+	error_free(cause);
+	return error;
+}

@@ -1,0 +1,50 @@
+#include "kernel/ring.h"
+
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+size_t ring_page_size(void)
+{
+	return (size_t)sysconf(_SC_PAGESIZE);
+}
+
+bool ring_attach(struct ring *ring, int fd, size_t size)
+{
+	if (ring->page)
+		return !ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd);
+
+	void *page = mmap(NULL, ring_page_size() + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	if (page == MAP_FAILED)
+		return false;
+	*ring = (struct ring){ page, size, fd };
+	return true;
+}
+
+void ring_unmap(struct ring *ring)
+{
+	if (ring->page)
+		munmap(ring->page, ring_page_size() + ring->size);
+	ring->page = NULL;
+}
+
+static void copy_out(const struct ring *ring, u64 position, size_t size, struct output *records)
+{
+	const u8 *data = (const u8 *)ring->page + ring_page_size();
+	size_t start = position & (ring->size - 1), first = MIN(size, ring->size - start);
+
+	output_bytes(records, data + start, first);
+	output_bytes(records, data, size - first);
+}
+
+void ring_drain(struct ring *ring, struct output *records)
+{
+	if (!ring->page)
+		return;
+	/* Pairs with the kernel's barrier between writing a record and moving the head. */
+	u64 head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
+
+	copy_out(ring, ring->page->data_tail, head - ring->page->data_tail, records);
+	/* Our reads must be done before the kernel sees the space as free. */
+	__atomic_store_n(&ring->page->data_tail, head, __ATOMIC_RELEASE);
+}

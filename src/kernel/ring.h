@@ -1,0 +1,20 @@
+/* The buffer through which the kernel hands over one CPU's records. */
+#pragma once
+
+#include "base/output.h"
+#include "perfdata/format.h"
+
+struct ring {
+	struct perf_event_mmap_page *page; /* NULL until it is mapped */
+	size_t size; /* of the data, a power of two */
+	int fd;
+};
+
+size_t ring_page_size(void);
+
+/* Maps the counter's buffer, or sends the counter's records to the one already mapped. Sets errno. */
+bool ring_attach(struct ring *ring, int fd, size_t size);
+void ring_unmap(struct ring *ring);
+
+/* Appends every record that has arrived, and gives the space back to the kernel. */
+void ring_drain(struct ring *ring, struct output *records);

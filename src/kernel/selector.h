@@ -1,0 +1,56 @@
+/* An event that the user has asked for, before it is opened. */
+#pragma once
+
+#include "base/error.h"
+#include "base/vector.h"
+#include "perfdata/attr.h"
+
+enum stack_method {
+	STACKS_UNSET,
+	STACKS_NONE,
+	STACKS_FRAME_POINTER,
+	STACKS_COPY, /* store registers and a stack copy, as perf's dwarf mode does */
+};
+
+struct stack_choice {
+	enum stack_method method;
+	u32 copy_size; /* 0 for the default */
+	u16 max_depth; /* 0 for the default */
+};
+
+/* "fp", "fp,64", "dwarf", "dwarf,16384" or "no". */
+FALLIBLE struct error *stack_choice_parse(const char *text, struct stack_choice *choice);
+
+enum choice { CHOICE_UNSET, CHOICE_NO, CHOICE_YES };
+
+struct selector {
+	struct perf_event_attr attr;
+	char *name;
+	/* A group's selectors are neighbours. One outside any group leads itself. */
+	u32 leader, members;
+	char *group_name;
+
+	int_vector cpus; /* empty when any CPU will do */
+	bool uncore;
+	char *unit;
+	double scale;
+
+	bool levels_given; /* u, k or h */
+	bool guest_given; /* G or H */
+	bool most_precise; /* P */
+	bool read_on_sample; /* S */
+	bool weak_group; /* W */
+
+	bool rate_given; /* period= or freq= has set the attr */
+	struct stack_choice stacks;
+	enum choice time, inherit;
+};
+
+typedef VECTOR(struct selector) selector_vector;
+
+void selectors_free(selector_vector *selectors);
+
+/* Applies letters such as "upp". Returns the first one that is wrong, or NULL. */
+const char *selector_modify(struct selector *selector, const char *letters, size_t count, bool for_group);
+/* Leaves the kernel out, and adds a "u" to the name. */
+void selector_keep_to_user(struct selector *selector);

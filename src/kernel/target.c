@@ -1,0 +1,131 @@
+#include "kernel/target.h"
+
+#include "base/file.h"
+#include "base/text.h"
+
+bool procfs_list_ids(const char *directory, int_vector *ids)
+{
+	SCOPED(text_vector_free) text_vector names = { 0 };
+	bool listed = file_list(&names, "%s", directory);
+	int id;
+
+	vector_foreach(name, &names)
+		if (text_to_int(*name, &id))
+			vector_add(ids, id);
+	return listed;
+}
+
+int procfs_status_number(const struct host *host, int pid, const char *field)
+{
+	AUTO_FREE char *status = file_read_value("%s/%d/status", host->procfs, pid);
+	int number;
+
+	for (char *rest = status, *line; (line = text_next_line(&rest));) {
+		const char *tab = strrchr(line, '\t');
+
+		if (text_equal(strsep(&line, ":"), field) && tab && text_to_int(tab + 1, &number))
+			return number;
+	}
+	return -1;
+}
+
+static void add_thread(struct target *target, int pid, int tid)
+{
+	vector_foreach(thread, &target->threads)
+		if (thread->tid == tid)
+			return;
+	vector_add(&target->threads, (struct target_thread){ pid, tid });
+}
+
+static struct error *add_threads(const struct host *host, const char *list, bool whole_processes, struct target *target)
+{
+	const char *kind = whole_processes ? "process" : "thread";
+	SCOPED(text_vector_free) text_vector words = { 0 };
+
+	text_split(list, ", \n", &words);
+	if (!words.count)
+		return error_usage("the list of %s ids is empty", kind);
+	vector_foreach(word, &words) {
+		SCOPED(free_scoped) int_vector tids = { 0 };
+		int id;
+
+		if (!text_to_int(*word, &id) || id <= 0)
+			return error_usage("'%s' is not a %s id", *word, kind);
+		int pid = procfs_status_number(host, id, "Tgid");
+		if (pid < 0)
+			return error_new("there is no %s %d. Check the id with `ps -eT`.", kind, id);
+		AUTO_FREE char *tasks = format_text("%s/%d/task", host->procfs, pid);
+		if (!whole_processes || !procfs_list_ids(tasks, &tids))
+			vector_add(&tids, id);
+		vector_foreach(tid, &tids)
+			add_thread(target, pid, *tid);
+	}
+	return NULL;
+}
+
+static struct error *choose_cpus(const struct host *host, const char *list, struct target *target)
+{
+	SCOPED(free_scoped) int_vector online = { 0 };
+
+	if (!list) {
+		host_online_cpus(host, &target->cpus);
+		return NULL;
+	}
+	if (!text_to_ranges(list, MAX_CPUS, &target->cpus))
+		return error_usage("'%s' is not a list of CPUs such as 0,2-3", list);
+	host_online_cpus(host, &online);
+	vector_foreach(cpu, &target->cpus) {
+		size_t at = vector_partition_point(&online, each, *each < *cpu);
+
+		if (at == online.count || online.items[at] != *cpu)
+			return error_new("CPU %d is not online. See `lscpu` for those that are.", *cpu);
+	}
+	return NULL;
+}
+
+struct error *target_resolve(const struct host *host, const struct target_options *options, int workload, struct target *target)
+{
+	target->attached = options->pids || options->tids;
+	target->single_threads = options->tids && !options->pids;
+	if (target->attached && options->all_cpus)
+		return error_usage("-a measures every process, so it cannot go with -p or -t. Choose one.");
+	target->whole_cpus = !target->attached && (options->all_cpus || options->cpus || !workload);
+	TRY(choose_cpus(host, options->cpus, target));
+	if (options->pids)
+		TRY(add_threads(host, options->pids, true, target));
+	if (options->tids)
+		TRY(add_threads(host, options->tids, false, target));
+	if (!target->attached)
+		add_thread(target, target->whole_cpus ? -1 : workload, target->whole_cpus ? -1 : workload);
+	return NULL;
+}
+
+void target_free(struct target *target)
+{
+	vector_free(&target->cpus);
+	vector_free(&target->threads);
+}
+
+static bool is_running(const struct host *host, int id)
+{
+	AUTO_FREE char *stat = file_read_value("%s/%d/stat", host->procfs, id);
+	const char *after_name = stat ? strrchr(stat, ')') : NULL;
+
+	return after_name && !text_starts(after_name, ") Z") && !text_starts(after_name, ") X");
+}
+
+bool target_is_alive(const struct host *host, const struct target *target)
+{
+	int checked = 0;
+
+	vector_foreach(thread, &target->threads) {
+		int id = target->single_threads ? thread->tid : thread->pid;
+
+		/* A process outlives its first thread for as long as it has others. */
+		if (id != checked && (is_running(host, id) ||
+				      (!target->single_threads && procfs_status_number(host, id, "Threads") > 1)))
+			return true;
+		checked = id;
+	}
+	return false;
+}

@@ -1,0 +1,36 @@
+/* What is measured: some threads on any CPU, or every thread on some CPUs. */
+#pragma once
+
+#include "base/error.h"
+#include "kernel/host.h"
+
+/* The options as they were typed. */
+struct target_options {
+	const char *pids, *tids, *cpus;
+	bool all_cpus;
+};
+
+struct target_thread {
+	int pid, tid;
+};
+
+struct target {
+	int_vector cpus;
+	/* One entry of -1 when every thread is measured. */
+	VECTOR(struct target_thread) threads;
+	bool whole_cpus; /* -a or -C, without -p or -t */
+	bool attached; /* -p or -t */
+	bool single_threads; /* -t */
+};
+
+/* `workload` is the process that we started, or 0. With no choice at all, the target is the system. */
+FALLIBLE struct error *target_resolve(const struct host *host, const struct target_options *options, int workload, struct target *target);
+void target_free(struct target *target);
+
+/* Whether any attached process, or thread with -t, still runs. */
+bool target_is_alive(const struct host *host, const struct target *target);
+
+/* The numbered entries of a procfs directory: processes, or one's threads. */
+bool procfs_list_ids(const char *directory, int_vector *ids);
+/* The numbers in a line of /proc/PID/status, such as "Tgid": the last of them, or -1. */
+int procfs_status_number(const struct host *host, int pid, const char *field);

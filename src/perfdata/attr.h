@@ -1,0 +1,62 @@
+/* perf_event_attr: the names of the generic events, decoding, and a listing of the fields. */
+#pragma once
+
+#include "base/cursor.h"
+#include "base/output.h"
+#include "perfdata/format.h"
+
+struct generic_event {
+	u32 type;
+	u64 config;
+	const char *name, *alias, *description;
+};
+
+/* Ends with an entry that has no name. */
+extern const struct generic_event generic_events[];
+
+/* The three parts of a cache event's name. Each row lists spellings, the usual one first. */
+#define CACHE_SPELLINGS 6
+extern const char *const cache_names[PERF_COUNT_HW_CACHE_MAX][CACHE_SPELLINGS];
+extern const char *const cache_operation_names[PERF_COUNT_HW_CACHE_OP_MAX][CACHE_SPELLINGS];
+extern const char *const cache_result_names[PERF_COUNT_HW_CACHE_RESULT_MAX][CACHE_SPELLINGS];
+bool cache_has_operation(u32 cache, u32 operation);
+
+/* The name that the attr implies, on the heap; with modifiers, as in "cycles:u", if asked. */
+char *attr_name(const struct perf_event_attr *attr, bool modifiers);
+
+/* Reads an attr of any size and byte order. Fields beyond those that we know are dropped. */
+void attr_decode(struct cursor *cursor, size_t size, struct perf_event_attr *attr);
+
+/* Writes each field that is set, through a format with two %s: its name and its value. */
+void attr_print(struct output *out, const struct perf_event_attr *attr, const char *format);
+
+/* The same between two rules, as -vv shows it. */
+void attr_print_block(struct output *out, const struct perf_event_attr *attr);
+
+/* The recorder unwound the stacks: it asked for a stack copy, and the samples hold none. */
+static inline bool attr_is_unwound(const struct perf_event_attr *attr)
+{
+	return attr->sample_stack_user && !(attr->sample_type & PERF_SAMPLE_STACK_USER) &&
+	       attr->sample_type & PERF_SAMPLE_CALLCHAIN;
+}
+
+/* The samples hold registers and a stack copy for us to unwind. */
+static inline bool attr_has_stack_copy(const struct perf_event_attr *attr)
+{
+	return attr->sample_type & PERF_SAMPLE_STACK_USER && attr->sample_type & PERF_SAMPLE_REGS_USER;
+}
+
+static inline bool attr_has_stacks(const struct perf_event_attr *attr)
+{
+	return attr->sample_type & PERF_SAMPLE_CALLCHAIN || attr_has_stack_copy(attr);
+}
+
+static inline bool attr_is(const struct perf_event_attr *attr, u32 type, u64 config)
+{
+	return attr->type == type && attr->config == config;
+}
+
+static inline bool attr_is_dummy(const struct perf_event_attr *attr)
+{
+	return attr_is(attr, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+}

@@ -1,0 +1,57 @@
+#include "perfdata/counts.h"
+
+#include "perfdata/sample.h"
+
+static void count_record(struct record_counts *counts, const struct header *header, const struct record *record)
+{
+	bool of_event = record->type == PERF_RECORD_SAMPLE || record->type == PERF_RECORD_LOST_SAMPLES;
+	const struct event *event = of_event ? record_event(header, record, false) : NULL;
+	struct event_counts unowned = { 0 }, *own = event ? &counts->by_event.items[event->index] : &unowned;
+
+	counts->total++;
+	if (record_type_name(record->type))
+		counts->by_type[record->type]++;
+	else
+		counts->unknown++;
+	if (record->type == PERF_RECORD_SAMPLE) {
+		own->samples++;
+	} else if (record->type == PERF_RECORD_LOST) {
+		counts->lost_records += record_word(record, 1);
+	} else if (record->type == PERF_RECORD_LOST_SAMPLES) {
+		counts->lost_samples += record_word(record, 0);
+		own->lost_samples += record_word(record, 0);
+	}
+}
+
+void record_counts_add(struct record_counts *counts, const struct header *header, const struct block *block)
+{
+	u64 plain_samples = 0;
+
+	while (counts->by_event.count < header->events.count)
+		vector_add(&counts->by_event, (struct event_counts){ 0 });
+	if (block->wrapper) {
+		counts->by_type[block->wrapper]++;
+		counts->total++;
+	}
+	block_foreach(record, block) {
+		if (record->type == PERF_RECORD_SAMPLE && header->events.count == 1)
+			plain_samples++;
+		else
+			count_record(counts, header, record);
+	}
+	counts->total += plain_samples;
+	counts->by_type[PERF_RECORD_SAMPLE] += plain_samples;
+	if (plain_samples)
+		counts->by_event.items[0].samples += plain_samples;
+}
+
+void record_counts_free(struct record_counts *counts)
+{
+	vector_free(&counts->by_event);
+	*counts = (struct record_counts){ 0 };
+}
+
+struct event_counts record_counts_of(const struct record_counts *counts, const struct event *event)
+{
+	return event->index < counts->by_event.count ? counts->by_event.items[event->index] : (struct event_counts){ 0 };
+}

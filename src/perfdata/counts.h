@@ -1,0 +1,30 @@
+/* How many records of each type a recording has, and what it says was lost. */
+#pragma once
+
+#include "perfdata/header.h"
+#include "perfdata/record.h"
+
+struct event_counts {
+	u64 samples, lost_samples;
+};
+
+struct record_counts {
+	u64 total, unknown;
+	u64 by_type[RECORD_TYPE_COUNT];
+	VECTOR(struct event_counts) by_event;
+	u64 lost_records; /* a ring was full */
+	u64 lost_samples; /* the same samples counted by event, and those that the PMU dropped */
+	u64 late; /* out of time order */
+};
+
+void record_counts_add(struct record_counts *counts, const struct header *header, const struct block *block);
+/* Leaves the counts at zero. */
+void record_counts_free(struct record_counts *counts);
+
+struct event_counts record_counts_of(const struct record_counts *counts, const struct event *event);
+
+/* Newer recorders count a full ring's losses in both ways, so the two are not added. */
+static inline u64 record_counts_lost(const struct record_counts *counts)
+{
+	return counts->lost_samples ?: counts->lost_records;
+}

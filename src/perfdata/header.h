@@ -1,0 +1,78 @@
+/*
+ * What a recording says about itself: its events and its feature sections. The reader fills one in,
+ * and the writer takes one. A zero-filled header is empty, and it owns all that it points to.
+ */
+#pragma once
+
+#include "base/intern.h"
+#include "base/vector.h"
+#include "perfdata/attr.h"
+
+#include <time.h>
+
+#define MAX_EVENTS 16384
+
+struct event {
+	struct perf_event_attr attr;
+	u32 index;
+	const char *name;
+	u64_vector ids;
+	/* A group's events are neighbours. An event outside any group leads one of a single member. */
+	u32 leader, members;
+	const char *group_name;
+	const char *unit;
+	double scale;
+};
+
+struct listed_binary {
+	const char *path;
+	struct build_id id;
+	u8 cpumode;
+};
+
+/* The path points into the record. `misc` is its field of that name, in our byte order. */
+struct listed_binary listed_binary_from(const struct build_id_record *record, u16 misc);
+
+struct header {
+	const char *path;
+	bool pipe, swap;
+	time_t modified;
+	struct file_section data;
+
+	VECTOR(struct event *) events;
+	struct pair_map events_by_id;
+	VECTOR(struct listed_binary) binaries;
+	/* Each section as it is stored; `at` is NULL for those that are absent. */
+	struct cursor features[FEATURE_COUNT];
+	struct intern_pool pool;
+};
+
+void header_free(struct header *header);
+
+/* With no name the event gets the one that its attr implies. */
+struct event *header_add_event(struct header *header, const struct perf_event_attr *attr, const char *name);
+void header_add_id(struct header *header, struct event *event, u64 id);
+
+static inline struct event *header_event_by_id(const struct header *header, u64 id)
+{
+	return pair_map_get(&header->events_by_id, id, 0).pointer;
+}
+
+/* Keeps a copy of a section and takes in what it says. False if it is malformed. */
+bool header_set_feature(struct header *header, enum feature feature, const void *bytes, size_t size);
+/* Takes in a record that describes the recording; ignores others. Returns a fault, or NULL. */
+const char *header_apply(struct header *header, const struct record *record);
+
+static inline bool header_has(const struct header *header, enum feature feature)
+{
+	return header->features[feature].at;
+}
+
+/* A feature that is one string, or NULL. */
+const char *header_text(const struct header *header, enum feature feature);
+/* Whether the test holds for the attr of any event. */
+bool header_any(const struct header *header, bool (*test)(const struct perf_event_attr *));
+/* The sample fields that at least one event has. */
+u64 header_sample_type(const struct header *header);
+/* Whether all records carry a time that orders them. */
+bool header_is_timed(const struct header *header);

@@ -1,0 +1,398 @@
+#include "perfdata/reader.h"
+
+#include "base/workers.h"
+#include "perfdata/header_read.h"
+#include "perfdata/swap.h"
+
+#include <stdatomic.h>
+#include <zstd.h>
+
+/* Small enough to stay in the cache between being read and being parsed. */
+#define WINDOW_SIZE (256 * KIB)
+#define MAX_INFLATED_RECORD (256 * MIB)
+
+/* The bytes from `start` to `end` have arrived and have not been handed out. */
+struct window {
+	u8 *bytes;
+	size_t start, end;
+};
+
+struct reader {
+	struct input input;
+	struct header header;
+	enum shortfall shortfall;
+	bool saw_init;
+
+	struct window stored;
+	u64 offset, end; /* in the input: of stored.start, and of the end of the records */
+	u64 position;
+	bool first_pass;
+
+	/* All compressed records are one stream, so a record may begin in one and end in the next. */
+	ZSTD_DStream *zstd;
+	ZSTD_inBuffer compressed;
+	struct window inflated;
+	u64 compressed_offset, inflated_size;
+	u32 wrapper;
+	bool inflating;
+
+	/* The records at the start of a pipe, which reader_open() has read for their header. */
+	struct output leading;
+	size_t leading_done;
+	VECTOR(struct block) early;
+	size_t early_done;
+
+	/* Where the first pass found its blocks; later passes can read plain ones in parallel. */
+	VECTOR(struct block) extents;
+	atomic_size_t extents_taken;
+	pthread_mutex_t mutex;
+};
+
+static bool is_compressed(u32 type)
+{
+	return type == RECORD_COMPRESSED || type == RECORD_COMPRESSED2;
+}
+
+/* The bytes that follow some records without being counted in their size. */
+static u64 payload_size(const struct record *record)
+{
+	if (record->type == RECORD_TRACING_DATA)
+		return *(const raw_u32 *)(record + 1);
+	return record->type == RECORD_AUXTRACE ? record_word(record, 0) : 0;
+}
+
+static struct record peek(const struct reader *reader, const u8 *bytes)
+{
+	struct record record = *(const struct record *)bytes;
+
+	if (reader->header.swap) {
+		record.type = __builtin_bswap32(record.type);
+		record.size = __builtin_bswap16(record.size);
+	}
+	return record;
+}
+
+/* Makes a whole record native, checks it, and lets the header see it. */
+static const char *admit(struct reader *reader, struct record *record)
+{
+	if (reader->header.swap)
+		record_swap(&reader->header, record);
+	if (record->type == PERF_RECORD_SAMPLE)
+		return NULL;
+	reader->saw_init |= record->type == RECORD_FINISHED_INIT;
+	return record_fault(record) ?: reader->first_pass ? header_apply(&reader->header, record) : NULL;
+}
+
+/*
+ * Admits the whole records at the start of a window and returns their length. A record of a tool's
+ * type is always admitted alone, so a fault, a payload or compressed data concerns the first record.
+ */
+static size_t admit_run(struct reader *reader, const struct window *window, const char **fault)
+{
+	size_t at = window->start;
+
+	*fault = NULL;
+	while (window->end - at >= sizeof(struct record)) {
+		struct record record = peek(reader, window->bytes + at);
+		bool alone = record.type >= RECORD_FIRST_TOOL_TYPE && record.type != RECORD_FINISHED_ROUND;
+
+		if (record.size > window->end - at || (alone && at > window->start))
+			break;
+		if (record.size < sizeof(record) || !record.type)
+			*fault = record.type ? "a record is shorter than its own header" : "a record has no type";
+		else if (record.type != PERF_RECORD_SAMPLE || reader->header.swap)
+			*fault = admit(reader, (struct record *)(window->bytes + at));
+		if (*fault)
+			break;
+		at += record.size;
+		if (alone)
+			break;
+	}
+	return at - window->start;
+}
+
+static void compact(struct window *window)
+{
+	if (!window->bytes)
+		window->bytes = reallocate(NULL, WINDOW_SIZE, 1);
+	memmove(window->bytes, window->bytes + window->start, window->end - window->start);
+	window->end -= window->start;
+	window->start = 0;
+}
+
+static struct error *refill(struct reader *reader, size_t *got)
+{
+	struct window *window = &reader->stored;
+
+	compact(window);
+	u64 from = reader->offset + window->end;
+	*got = 0;
+	if (from < reader->end)
+		TRY(input_read(&reader->input, from, window->bytes + window->end,
+			       MIN(WINDOW_SIZE - window->end, reader->end - from), got));
+	window->end += *got;
+	return NULL;
+}
+
+static struct error *begin_inflating(struct reader *reader, const struct record *record, u64 offset)
+{
+	struct cursor data = cursor_over(record + 1, record->size - sizeof(*record), false);
+
+	if (record->type == RECORD_COMPRESSED2)
+		data = cursor_part(&data, cursor_u64(&data));
+	if (data.overrun)
+		return reader_damaged(reader, offset, "the compressed data is larger than its record");
+	if (!reader->zstd && !(reader->zstd = ZSTD_createDStream()))
+		out_of_memory();
+	reader->compressed = (ZSTD_inBuffer){ data.at, data.left, 0 };
+	reader->compressed_offset = offset;
+	reader->inflated_size = 0;
+	reader->wrapper = record->type;
+	reader->inflating = true;
+	return NULL;
+}
+
+static struct error *inflate_more(struct reader *reader)
+{
+	compact(&reader->inflated);
+	ZSTD_outBuffer out = { reader->inflated.bytes, WINDOW_SIZE, reader->inflated.end };
+	size_t result = ZSTD_decompressStream(reader->zstd, &out, &reader->compressed);
+
+	if (ZSTD_isError(result))
+		return input_damaged(&reader->input, reader->compressed_offset, "zstd says: %s", ZSTD_getErrorName(result));
+	reader->inflated_size += out.pos - reader->inflated.end;
+	if (reader->inflated_size > MAX_INFLATED_RECORD)
+		return reader_damaged(reader, reader->compressed_offset, "a compressed record passes the limit of 256 MiB");
+	reader->inflated.end = out.pos;
+	reader->inflating = reader->compressed.pos < reader->compressed.size || out.pos == out.size;
+	return NULL;
+}
+
+/* Leaves the block empty when the compressed record is used up. */
+static struct error *next_inflated(struct reader *reader, struct block *block)
+{
+	struct window *window = &reader->inflated;
+	const char *fault;
+	size_t size;
+
+	while (!(size = admit_run(reader, window, &fault)) && !fault && reader->inflating)
+		TRY(inflate_more(reader));
+	if (fault)
+		return reader_damaged(reader, reader->compressed_offset, fault);
+	if (!size && !reader->wrapper)
+		return NULL;
+	*block = (struct block){ .data = window->bytes + window->start, .size = size, .inflated = true,
+				 .offset = reader->compressed_offset, .wrapper = reader->wrapper };
+	reader->wrapper = 0;
+	window->start += size;
+	return NULL;
+}
+
+/* The input has ended. A part of a record is left over if it was cut, or if a size is wrong. */
+static struct error *finish(struct reader *reader)
+{
+	bool partial = reader->stored.start < reader->stored.end || reader->offset > reader->end;
+
+	if (partial && !reader->header.pipe && reader->shortfall < RECORDING_CUT_IN_RECORDS &&
+	    reader->shortfall != RECORDING_UNFINISHED)
+		return reader_damaged(reader, MIN(reader->offset, reader->end), "a record runs past the end of the data");
+	if (!reader->shortfall && (partial || reader->inflated.start < reader->inflated.end))
+		reader->shortfall = RECORDING_CUT_IN_RECORDS;
+	/* Our recorder keeps the header valid as it goes, and adds the features when it ends. */
+	if (!reader->shortfall && reader->saw_init && !reader->header.pipe && !header_has(&reader->header, FEATURE_HOSTNAME))
+		reader->shortfall = RECORDING_UNFINISHED;
+	return NULL;
+}
+
+static struct error *next_stored(struct reader *reader, struct block *block)
+{
+	struct window *window = &reader->stored;
+	const char *fault;
+	size_t size, got = 1;
+
+	while (!(size = admit_run(reader, window, &fault)) && !fault && got)
+		TRY(refill(reader, &got));
+	/* A swapped record is admitted only once, so its fault cannot wait for the next call. */
+	if (fault && (!size || reader->header.swap))
+		return reader_damaged(reader, reader->offset + size, fault);
+	if (!size)
+		return finish(reader);
+
+	*block = (struct block){ .data = window->bytes + window->start, .size = size, .offset = reader->offset };
+	u64 payload = payload_size((const struct record *)block->data);
+	if (payload > BIT(62))
+		return reader_damaged(reader, reader->offset, "a record has an impossible size");
+	window->start += MIN(size + payload, window->end - window->start);
+	reader->offset += size + payload;
+	return NULL;
+}
+
+static struct error *decode_next(struct reader *reader, struct block *block)
+{
+	for (;;) {
+		*block = (struct block){ 0 };
+		if (reader->zstd)
+			TRY(next_inflated(reader, block));
+		if (block->data)
+			break;
+		TRY(next_stored(reader, block));
+		if (!block->data || !is_compressed(((const struct record *)block->data)->type))
+			break;
+		TRY(begin_inflating(reader, (const struct record *)block->data, block->offset));
+	}
+	block->position = reader->position;
+	reader->position += block->size;
+	if (reader->first_pass && reader->input.seekable && block->data && !reader->zstd)
+		vector_add(&reader->extents, *block);
+	return NULL;
+}
+
+struct error *reader_next(struct reader *reader, struct block *block)
+{
+	if (reader->early_done == reader->early.count)
+		return decode_next(reader, block);
+	*block = reader->early.items[reader->early_done++];
+	block->data = (const u8 *)reader->leading.data + reader->leading_done;
+	reader->leading_done += block->size;
+	return NULL;
+}
+
+struct error *reader_skip_all(struct reader *reader)
+{
+	struct block block;
+
+	do
+		TRY(reader_next(reader, &block));
+	while (block.data);
+	return NULL;
+}
+
+static struct error *read_pipe_header(struct reader *reader)
+{
+	for (;;) {
+		struct block block;
+
+		TRY(decode_next(reader, &block));
+		if (!block.data)
+			break;
+		output_bytes(&reader->leading, block.data, block.size);
+		vector_add(&reader->early, block);
+		if (block.inflated || ((const struct record *)block.data)->type < RECORD_FIRST_TOOL_TYPE ||
+		    ((const struct record *)block.data)->type == RECORD_FINISHED_INIT)
+			break;
+	}
+	output_room(&reader->leading, 1);
+	return reader->header.events.count ? NULL : reader_damaged(reader, reader->offset, "it declares no event, and may be cut short");
+}
+
+static void start_pass(struct reader *reader)
+{
+	const struct header *header = &reader->header;
+
+	reader->offset = header->pipe ? PIPE_HEADER_SIZE : header->data.offset;
+	reader->end = header->pipe ? reader_size(reader) ?: ~0ULL : header->data.offset + header->data.size;
+	reader->position = 0;
+	reader->stored.start = reader->stored.end = 0;
+	reader->inflated.start = reader->inflated.end = 0;
+	reader->inflating = false;
+	reader->early_done = reader->early.count;
+	reader->extents_taken = 0;
+	if (reader->zstd)
+		ZSTD_DCtx_reset(reader->zstd, ZSTD_reset_session_only);
+}
+
+static struct error *open_reader(struct reader *reader, const char *path, unsigned flags)
+{
+	TRY(input_open(&reader->input, path, flags & READ_FORCE));
+	TRY(header_read(&reader->input, flags & READ_TWICE, &reader->header, &reader->shortfall));
+	reader->first_pass = true;
+	start_pass(reader);
+	return reader->header.pipe ? read_pipe_header(reader) : NULL;
+}
+
+struct error *reader_open(const char *path, unsigned flags, struct reader **reader)
+{
+	*reader = NEW(struct reader);
+
+	struct error *error = open_reader(*reader, path, flags);
+	if (error) {
+		reader_close(*reader);
+		*reader = NULL;
+	}
+	return error;
+}
+
+void reader_close(struct reader *reader)
+{
+	if (!reader)
+		return;
+	input_close(&reader->input);
+	header_free(&reader->header);
+	ZSTD_freeDStream(reader->zstd);
+	free(reader->stored.bytes);
+	free(reader->inflated.bytes);
+	output_free(&reader->leading);
+	vector_free(&reader->early);
+	vector_free(&reader->extents);
+	free(reader);
+}
+
+const struct header *reader_header(const struct reader *reader)
+{
+	return &reader->header;
+}
+
+bool reader_is_seekable(const struct reader *reader)
+{
+	return reader->input.seekable;
+}
+
+u64 reader_size(const struct reader *reader)
+{
+	return reader->input.seekable ? reader->input.size : 0;
+}
+
+void reader_rewind(struct reader *reader)
+{
+	reader->first_pass = false;
+	start_pass(reader);
+}
+
+struct error *reader_take(struct reader *reader, struct output *buffer, struct block *block)
+{
+	u8 *room = (u8 *)output_room(buffer, WINDOW_SIZE);
+
+	if (reader->zstd || reader->header.swap) {
+		LOCK(&reader->mutex);
+
+		TRY(reader_next(reader, block));
+		if (block->data)
+			block->data = memcpy(room, block->data, block->size);
+		return NULL;
+	}
+	size_t index = reader->extents_taken++;
+	if (index >= reader->extents.count) {
+		*block = (struct block){ 0 };
+		return NULL;
+	}
+	*block = reader->extents.items[index];
+	block->data = room;
+	return input_read_all(&reader->input, block->offset, room, block->size, &block->size);
+}
+
+struct error *reader_damaged(const struct reader *reader, u64 offset, const char *fault)
+{
+	return input_damaged(&reader->input, offset, "%s", fault);
+}
+
+void reader_warn(const struct reader *reader)
+{
+	static const char *const warnings[] = {
+		[RECORDING_UNFINISHED] = "was not finished: its recorder was killed, ran out of space, or still runs. The last moments are missing",
+		[RECORDING_CUT_IN_FEATURES] = "is cut short after its samples. They are all here, but event names and build ids may be missing; copy it again",
+		[RECORDING_CUT_IN_RECORDS] = "is cut short (truncated). Only the samples before the cut are shown; copy it again for the rest",
+	};
+
+	if (reader->shortfall)
+		notice("Warning: %s %s.", reader->input.name, warnings[reader->shortfall]);
+}

@@ -1,0 +1,40 @@
+/*
+ * Reads a recording as blocks of records, in the order in which they are stored. Whatever the input
+ * was (file or pipe, compressed, of the other byte order), a block holds plain native records that
+ * have passed record_fault(). Memory use does not depend on the size of the input.
+ */
+#pragma once
+
+#include "perfdata/header.h"
+#include "perfdata/record.h"
+
+struct reader;
+
+enum reader_flags {
+	READ_FORCE = 1, /* also a file of another user */
+	READ_TWICE = 2, /* reader_rewind() will be called */
+};
+
+FALLIBLE struct error *reader_open(const char *path, unsigned flags, struct reader **reader);
+void reader_close(struct reader *reader);
+
+/* A pipe's header grows as its records are read. */
+const struct header *reader_header(const struct reader *reader);
+/* Whether reader_rewind() works, and the input ends without waiting for a recorder. */
+bool reader_is_seekable(const struct reader *reader);
+/* The size of the input, or 0 if it is not known. */
+u64 reader_size(const struct reader *reader);
+
+/* The block lasts until the next call. Its data is NULL at the end. */
+FALLIBLE struct error *reader_next(struct reader *reader, struct block *block);
+/* Reads to the end, for what the records add to the header. */
+FALLIBLE struct error *reader_skip_all(struct reader *reader);
+
+/* After a pass to the end: starts another. */
+void reader_rewind(struct reader *reader);
+/* reader_next() for a later pass, from any number of threads. The block lives in `buffer`. */
+FALLIBLE struct error *reader_take(struct reader *reader, struct output *buffer, struct block *block);
+
+MAKES_ERROR struct error *reader_damaged(const struct reader *reader, u64 offset, const char *fault);
+/* Tells the user if the recording is cut short or unfinished. */
+void reader_warn(const struct reader *reader);

@@ -1,0 +1,159 @@
+#include "profile/call_tree.h"
+
+#include <math.h>
+
+/* What is left of one stack. */
+struct call_path {
+	const u32 *next;
+	u64 period, samples;
+	u32 left;
+	u32 branch;
+};
+
+/* The paths that go on to one function. */
+struct call_branch {
+	u64 period, samples;
+	const struct frame *frame;
+	u32 start, count, filled;
+};
+
+static inline u32 function_at(const struct call_tree *tree, const struct call_path *path, u32 ahead)
+{
+	return tree->table->profile->frames.items[path->next[(s64)ahead * tree->step]].function;
+}
+
+/* The number of frames that all the paths have in common. They agree on the first. */
+static u32 shared_length(const struct call_tree *tree, const struct call_path *paths, u32 count)
+{
+	u32 length = paths->left;
+
+	for (u32 i = 1; i < count && length > 1; i++) {
+		u32 same = 1, most = MIN(length, paths[i].left);
+
+		while (same < most && function_at(tree, &paths[i], same) == function_at(tree, paths, same))
+			same++;
+		length = same;
+	}
+	return length;
+}
+
+/* Heaviest first. Among equals, by binary and address, which is mostly perf's order. */
+static int compare_branches(const void *left, const void *right)
+{
+	const struct call_branch *a = left, *b = right;
+	struct subject first = { .frame = a->frame }, second = { .frame = b->frame };
+
+	return COMPARE(b->period, a->period) ?: sort_keys[KEY_DSO].compare(&first, &second) ?:
+	       COMPARE(frame_place(b->frame), frame_place(a->frame)) ?: sort_keys[KEY_SYMBOL].compare(&first, &second);
+}
+
+/* Moves the paths past the node, and appends a branch for each function that comes next. */
+static void find_branches(struct call_tree *tree, struct call_node *node, struct call_path *paths, u32 count)
+{
+	size_t base = tree->branches.count;
+
+	for (struct call_path *path = paths; path < paths + count; path++) {
+		path->left -= node->length;
+		if (!path->left) {
+			node->own_period += path->period;
+			node->own_samples += path->samples;
+			continue;
+		}
+		path->next += (s64)node->length * tree->step;
+
+		const struct frame *frame = &tree->table->profile->frames.items[*path->next];
+		u32 *slot = &tree->branch_of[frame->function];
+		if (!*slot) {
+			vector_add(&tree->branches, (struct call_branch){ .frame = frame });
+			*slot = (u32)tree->branches.count;
+		}
+		path->branch = *slot - 1;
+		tree->branches.items[path->branch].period += path->period;
+		tree->branches.items[path->branch].samples += path->samples;
+		tree->branches.items[path->branch].count++;
+	}
+	for (size_t i = base; i < tree->branches.count; i++)
+		tree->branch_of[tree->branches.items[i].frame->function] = 0;
+}
+
+/* Gathers each kept branch's paths in one place, and drops the other branches. */
+static void keep_branches(struct call_tree *tree, size_t base, u64 least, const struct call_path *paths, u32 count, struct call_path *sorted)
+{
+	struct call_branch *branches = tree->branches.items;
+	size_t kept = base;
+	u32 used = 0;
+
+	for (size_t i = base; i < tree->branches.count; i++) {
+		branches[i].start = used;
+		used += branches[i].period >= least ? branches[i].count : 0;
+	}
+	for (const struct call_path *path = paths; used && path < paths + count; path++) {
+		if (path->left && branches[path->branch].period >= least) {
+			struct call_branch *branch = &branches[path->branch];
+
+			sorted[branch->start + branch->filled++] = *path;
+		}
+	}
+	for (size_t i = base; i < tree->branches.count; i++)
+		if (branches[i].period >= least)
+			branches[kept++] = branches[i];
+	tree->branches.count = kept;
+	if (kept > base + 1)
+		qsort(branches + base, kept - base, sizeof(*branches), compare_branches);
+}
+
+/* The two arrays of paths swap roles at each level. */
+static void grow(struct call_tree *tree, struct call_node *node, struct call_path *paths, struct call_path *spare, u32 count)
+{
+	size_t base = tree->branches.count;
+
+	find_branches(tree, node, paths, count);
+	u64 least = (u64)ceil((double)(node->period - node->own_period) * tree->least_share);
+	keep_branches(tree, base, MAX(least, tree->least), paths, count, spare);
+
+	node->child_count = (u32)(tree->branches.count - base);
+	node->children = ARENA_ARRAY(&tree->nodes, struct call_node, node->child_count);
+	for (u32 i = 0; i < node->child_count; i++) {
+		struct call_branch branch = tree->branches.items[base + i];
+		struct call_path *own = spare + branch.start;
+
+		node->children[i] = (struct call_node){ .frames = own->next, .length = shared_length(tree, own, branch.count),
+							.period = branch.period, .samples = branch.samples };
+		grow(tree, &node->children[i], own, paths + branch.start, branch.count);
+	}
+	tree->branches.count = base;
+}
+
+void call_tree_build(struct call_tree *tree, const struct table *table, const struct row *row)
+{
+	const struct profile *profile = table->profile;
+	bool backwards = table->query->options.callers_first;
+
+	arena_free(&tree->nodes);
+	tree->table = table;
+	tree->step = backwards ? -1 : 1;
+	tree->root = (struct call_node){ 0 };
+	tree->branch_of = tree->branch_of ?: NEW_ARRAY(u32, profile->function_count);
+	vector_reserve(&tree->paths, row->passage_count);
+	vector_reserve(&tree->spare, row->passage_count);
+	for (u32 i = 0; i < row->passage_count; i++) {
+		const struct tally *tally = profile->tallies.items[row->passages[i].tally];
+		u32 skipped = row->passages[i].skipped;
+
+		__builtin_prefetch(profile->tallies.items[row->passages[MIN(i + 8, row->passage_count - 1)].tally]);
+		tree->paths.items[i] = (struct call_path){ tally->stack + (backwards ? tally->depth - 1 - skipped : skipped),
+							   tally->period, tally->samples, tally->depth - skipped, 0 };
+		tree->root.period += tally->period;
+		tree->root.samples += tally->samples;
+	}
+	grow(tree, &tree->root, tree->paths.items, tree->spare.items, row->passage_count);
+}
+
+void call_tree_free(struct call_tree *tree)
+{
+	arena_free(&tree->nodes);
+	free(tree->branch_of);
+	vector_free(&tree->paths);
+	vector_free(&tree->spare);
+	vector_free(&tree->branches);
+}

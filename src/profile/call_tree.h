@@ -1,0 +1,40 @@
+/*
+ * A row's stacks as a tree. It is built from the top by splitting the stacks at each fork, and a
+ * branch that is too light to be shown is never opened, so the work follows what is printed.
+ */
+#pragma once
+
+#include "profile/table.h"
+
+/* A run of frames that all its stacks share. The root has none. */
+struct call_node {
+	const u32 *frames; /* read them with call_node_frame() */
+	u32 length;
+	u32 child_count;
+	struct call_node *children; /* heaviest first */
+	u64 period, samples; /* of all its stacks */
+	u64 own_period, own_samples; /* of those that end with it */
+};
+
+struct call_tree {
+	const struct table *table;
+	struct call_node root;
+	int step; /* from one frame of a node to the next */
+	u64 least; /* lighter nodes are left out */
+	double least_share; /* so are those with less than this part of their siblings' weight */
+
+	/* Scratch space that serves one row after another. A zero-filled tree is ready for use. */
+	struct arena nodes;
+	u32 *branch_of; /* by function */
+	VECTOR(struct call_path) paths, spare;
+	VECTOR(struct call_branch) branches;
+};
+
+/* Replaces the tree with that of the row. Set `least` or `least_share` first. */
+void call_tree_build(struct call_tree *tree, const struct table *table, const struct row *row);
+void call_tree_free(struct call_tree *tree);
+
+static inline const struct frame *call_node_frame(const struct call_tree *tree, const struct call_node *node, u32 index)
+{
+	return &tree->table->profile->frames.items[node->frames[(s64)index * tree->step]];
+}

@@ -1,0 +1,52 @@
+/* What a report's columns can be: sort keys, which tell rows apart, and measures, which weigh them. */
+#pragma once
+
+#include "base/output.h"
+#include "profile/profile.h"
+
+/* What a row is about. */
+struct subject {
+	const struct context *context;
+	const struct frame *frame;
+	const char *parent; /* interned, or NULL */
+};
+
+struct key_style {
+	bool nanoseconds;
+	bool full_paths;
+};
+
+struct sort_key {
+	const char *name, *header;
+	/* Subjects belong in one row when all keys give them equal identities. */
+	u64 (*identity)(const struct subject *subject);
+	int (*compare)(const struct subject *a, const struct subject *b);
+	void (*text)(struct output *out, const struct subject *subject, const struct key_style *style);
+	unsigned needs;
+	bool of_frame; /* it looks at the frame only; the others never do */
+	bool ragged; /* not padded when it is the last column */
+};
+
+struct weight {
+	u64 period, samples; /* of the samples in the row itself */
+	u64 inclusive; /* the period of all whose stacks pass through it */
+	u64 kernel, user;
+};
+
+struct measure {
+	const char *name, *header;
+	size_t offset; /* of its value in a weight */
+	bool percent;
+};
+
+enum { KEY_COMM, KEY_DSO, KEY_SYMBOL, KEY_PARENT };
+enum { MEASURE_CHILDREN, MEASURE_OVERHEAD, MEASURE_KERNEL, MEASURE_USER, MEASURE_SAMPLES, MEASURE_PERIOD };
+
+/* Each ends with an entry that has no name. The constants above index them. */
+extern const struct sort_key sort_keys[];
+extern const struct measure measures[];
+
+static inline u64 measure_value(const struct measure *measure, const struct weight *weight)
+{
+	return *(const u64 *)((const char *)weight + measure->offset);
+}

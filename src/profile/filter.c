@@ -1,0 +1,208 @@
+#include "profile/filter.h"
+
+#include "base/file.h"
+#include "base/text.h"
+
+#include <math.h>
+
+static struct error *add_file_lines(const char *path, text_vector *names)
+{
+	size_t size;
+	AUTO_FREE char *text = file_read(path, &size);
+
+	if (!text)
+		return error_system("cannot read the list %s", path);
+	if (strlen(text) < size)
+		return error_new("the list %s has NUL bytes, as UTF-16 does. Save it as UTF-8.", path);
+	size_t before = names->count;
+	for (char *rest = text, *line; (line = text_next_line(&rest));)
+		text_split(line, "", names);
+	return names->count > before ? NULL : error_new("the list %s is empty. Put one name on each line.", path);
+}
+
+/* A comma inside brackets belongs to a C++ name. An entry file://PATH stands for the file's lines. */
+static struct error *parse_names(const char *list, text_vector *names)
+{
+	while (list && *list) {
+		size_t length = 0;
+
+		for (int depth = 0; list[length] && (depth > 0 || list[length] != ','); length++)
+			depth += !!strchr("<(", list[length]) - !!strchr(">)", list[length]);
+		/* Brackets that never close, as in operator<<, enclose nothing. */
+		if (!list[length] && !strpbrk(list, ">)"))
+			length = strcspn(list, ",");
+		AUTO_FREE char *entry = copy_text_part(list, length);
+		if (text_starts(text_trim(entry), "file://"))
+			TRY(add_file_lines(text_trim(entry) + strlen("file://"), names));
+		else
+			text_split(entry, "", names);
+		list += length + (list[length] == ',');
+	}
+	return NULL;
+}
+
+static struct error *parse_ids(const char *list, const char *option, int_vector *ids)
+{
+	SCOPED(text_vector_free) text_vector words = { 0 };
+	int id;
+
+	text_split(list ?: "", ", ", &words);
+	vector_foreach(word, &words) {
+		if (!text_to_int(*word, &id))
+			return error_usage("%s takes numbers with commas between them, not '%s'", option, *word);
+		vector_add(ids, id);
+	}
+	return NULL;
+}
+
+/* Seconds with up to nine decimals, exactly; an empty text leaves the value as it is. */
+static bool parse_seconds(const char *text, u64 *time)
+{
+	AUTO_FREE char *whole = copy_text(text);
+	char *decimals = whole;
+	u64 seconds, fraction = 0;
+
+	if (!*text)
+		return true;
+	strsep(&decimals, ".");
+	if (!text_to_u64(whole, 10, &seconds) || seconds >= ~0ULL / NS_PER_SECOND ||
+	    (decimals && *decimals && (strlen(decimals) > 9 || !text_to_u64(decimals, 10, &fraction))))
+		return false;
+	for (size_t digits = decimals ? strlen(decimals) : 0; digits < 9; digits++)
+		fraction *= 10;
+	*time = seconds * NS_PER_SECOND + fraction;
+	return true;
+}
+
+static bool parse_absolute_range(char *text, struct time_range *range)
+{
+	const char *start = strsep(&text, ",");
+
+	*range = (struct time_range){ 0, ~0ULL };
+	if (!parse_seconds(start, &range->start) || !parse_seconds(text ?: "", &range->end))
+		return false;
+	range->end = range->end ?: ~0ULL;
+	return range->start <= range->end;
+}
+
+/* "10%-20%", the second tenth as "10%/2", or the first as "10%". */
+static bool parse_percent_range(char *text, struct time_range span, struct time_range *range)
+{
+	double low = 0, high = strtod(text, &text);
+	int slice = 1;
+
+	if (*text++ != '%')
+		return false;
+	if (*text == '-') {
+		low = high;
+		high = strtod(text + 1, &text);
+		if (!text_equal(text, "%"))
+			return false;
+	} else if (!*text || (*text == '/' && text_to_int(text + 1, &slice))) {
+		low = high * (slice - 1);
+		high *= slice;
+	} else {
+		return false;
+	}
+	if (!(low >= 0 && low <= high && high <= 100))
+		return false;
+	range->start = span.start + (u64)round(low / 100 * (double)(span.end - span.start));
+	range->end = span.start + (u64)round(high / 100 * (double)(span.end - span.start));
+	/* So that neighbouring slices share no sample. */
+	range->end -= range->end > range->start && range->end != span.end;
+	return true;
+}
+
+bool filter_reads_recording(const struct filter_options *options)
+{
+	return options->time && strchr(options->time, '%');
+}
+
+static struct error *parse_times(struct filter *filter, const struct filter_options *options, struct recording *recording)
+{
+	SCOPED(text_vector_free) text_vector parts = { 0 };
+	bool relative = filter_reads_recording(options);
+	struct time_range span = { 0 }, range;
+
+	if (!(header_sample_type(recording->header) & PERF_SAMPLE_TIME))
+		return error_new("the samples in %s have no times, so --time cannot choose among them", recording->header->path);
+	if (relative)
+		TRY(recording_time_span(recording, &span.start, &span.end));
+	text_split(options->time, relative ? ", " : " ", &parts);
+	vector_foreach(part, &parts) {
+		if (!(relative ? parse_percent_range(*part, span, &range) : parse_absolute_range(*part, &range)))
+			return error_usage("'%s' is not a time range. Give START,END in seconds as `sear script` shows them, or a part such as 10%%-20%% or 10%%/2.", options->time);
+		vector_add(&filter->times, range);
+	}
+	return NULL;
+}
+
+struct error *filter_parse(struct filter *filter, const struct filter_options *options, struct recording *recording)
+{
+	TRY(parse_names(options->comms, &filter->comms));
+	TRY(parse_names(options->dsos, &filter->dsos));
+	TRY(parse_names(options->symbols, &filter->symbols));
+	TRY(parse_ids(options->pids, "--pid", &filter->pids));
+	TRY(parse_ids(options->tids, "--tid", &filter->tids));
+	if (options->cpus && !text_to_ranges(options->cpus, MAX_CPUS, &filter->cpus))
+		return error_usage("'%s' is not a list of CPUs such as 0,2-3", options->cpus);
+	if (options->cpus && !(header_sample_type(recording->header) & PERF_SAMPLE_CPU))
+		return error_new("the samples in %s do not say which CPU they ran on. Record with --sample-cpu or -a.", recording->header->path);
+	return options->time ? parse_times(filter, options, recording) : NULL;
+}
+
+void filter_free(struct filter *filter)
+{
+	text_vector_free(&filter->comms);
+	text_vector_free(&filter->dsos);
+	text_vector_free(&filter->symbols);
+	vector_free(&filter->pids);
+	vector_free(&filter->tids);
+	vector_free(&filter->cpus);
+	vector_free(&filter->times);
+}
+
+static bool allows_number(const int_vector *numbers, int number)
+{
+	vector_foreach(each, numbers)
+		if (*each == number)
+			return true;
+	return !numbers->count;
+}
+
+bool filter_passes_cpu(const struct filter *filter, s32 cpu)
+{
+	return allows_number(&filter->cpus, cpu);
+}
+
+bool filter_passes_time(const struct filter *filter, u64 time)
+{
+	vector_foreach(range, &filter->times)
+		if (time >= range->start && time <= range->end)
+			return true;
+	return !filter->times.count;
+}
+
+bool filter_passes_thread(const struct filter *filter, s32 pid, s32 tid, const char *comm)
+{
+	return allows_number(&filter->pids, pid) && allows_number(&filter->tids, tid) &&
+	       (!filter->comms.count || (comm && text_vector_has(&filter->comms, comm)));
+}
+
+bool filter_passes_code(const struct filter *filter, const struct site *site, const char *function, u64 ip)
+{
+	const text_vector *dsos = &filter->dsos;
+	u64 address;
+
+	if (dsos->count && !text_vector_has(dsos, site ? site->binary->name : "[unknown]") &&
+	    !(site && text_vector_has(dsos, site->binary->path)))
+		return false;
+	vector_foreach(symbol, &filter->symbols) {
+		if (function && text_equal(*symbol, function))
+			return true;
+		if (text_starts(*symbol, "0x") && text_to_u64(*symbol, 16, &address) &&
+		    (address == ip || (site && address == site->address)))
+			return true;
+	}
+	return !filter->symbols.count;
+}

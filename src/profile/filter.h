@@ -1,0 +1,42 @@
+/* Which samples a command looks at. A zero-filled filter passes everything. */
+#pragma once
+
+#include "replay/recording.h"
+
+/* The options as they were typed; each may be NULL. */
+struct filter_options {
+	const char *comms, *dsos, *symbols, *pids, *tids, *cpus, *time;
+};
+
+struct time_range {
+	u64 start, end; /* both included */
+};
+
+struct filter {
+	text_vector comms, dsos, symbols;
+	int_vector pids, tids, cpus;
+	VECTOR(struct time_range) times;
+};
+
+/* Times given as percentages may make it read the recording. */
+FALLIBLE struct error *filter_parse(struct filter *filter, const struct filter_options *options, struct recording *recording);
+void filter_free(struct filter *filter);
+/* Whether filter_parse() may need a pass of its own. */
+bool filter_reads_recording(const struct filter_options *options);
+
+bool filter_passes_cpu(const struct filter *filter, s32 cpu);
+bool filter_passes_time(const struct filter *filter, u64 time);
+bool filter_passes_thread(const struct filter *filter, s32 pid, s32 tid, const char *comm);
+/* `site` and `function` may be NULL. An address matches a symbol filter such as 0x4011a0. */
+bool filter_passes_code(const struct filter *filter, const struct site *site, const char *function, u64 ip);
+
+static inline bool filter_looks_at_code(const struct filter *filter)
+{
+	return filter->dsos.count || filter->symbols.count;
+}
+
+static inline bool filter_passes_moment(const struct filter *filter, const struct sample *sample)
+{
+	return (!filter->cpus.count || filter_passes_cpu(filter, sample->cpu)) &&
+	       (!filter->times.count || filter_passes_time(filter, sample->time));
+}

@@ -1,0 +1,40 @@
+/* A question to a profile: which rows, which columns, and in what order. */
+#pragma once
+
+#include "profile/columns.h"
+
+#include <regex.h>
+
+/* A key or a measure. */
+struct column {
+	const struct sort_key *key;
+	const struct measure *measure;
+	u32 level; /* of a key, in a hierarchy */
+};
+
+typedef VECTOR(struct column) column_vector;
+
+struct query_options {
+	const char *sort, *fields, *parent; /* as typed, or NULL */
+	bool children, hierarchy;
+	bool show_samples, show_period, show_levels;
+	bool callers_first; /* stacks are read from the outermost frame in */
+	bool relative; /* percentages are of the samples that pass the filters */
+	bool only_with_parent, hide_unresolved;
+};
+
+struct query {
+	struct query_options options;
+	column_vector columns; /* shown, left to right; every key is here */
+	column_vector order;
+	u32 levels;
+	unsigned needs;
+	regex_t parent_pattern;
+	bool has_parent;
+};
+
+/* Free the query even after an error. */
+FALLIBLE struct error *query_parse(struct query *query, const struct query_options *options);
+void query_free(struct query *query);
+
+bool query_has_key(const struct query *query, const struct sort_key *key);

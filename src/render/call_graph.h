@@ -1,0 +1,25 @@
+/* The call graph under a row of a report, in perf's four styles. */
+#pragma once
+
+#include "profile/call_tree.h"
+
+enum graph_style { GRAPH_ABSOLUTE, GRAPH_FRACTAL, GRAPH_FLAT, GRAPH_FOLDED, GRAPH_NONE };
+enum graph_value { VALUE_PERCENT, VALUE_PERIOD, VALUE_COUNT };
+enum graph_order { ORDER_UNSET, ORDER_CALLER, ORDER_CALLEE };
+
+struct graph_options {
+	enum graph_style style;
+	enum graph_value value;
+	enum graph_order order;
+	double least_percent;
+	u32 most_branches; /* 0 for all */
+	bool omit_own_frame; /* the row already names it */
+	const char *separator; /* between folded frames */
+};
+
+/* The argument of -g, such as "fractal,1.5,callee", over the options as they stand. */
+FALLIBLE struct error *graph_options_parse(struct graph_options *options, const char *text);
+
+/* `tree` is scratch space, which one thread may use for row after row. */
+void call_graph_print(struct output *out, const struct graph_options *options, const struct table *table,
+		      const struct row *row, struct call_tree *tree);

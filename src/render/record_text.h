@@ -1,0 +1,13 @@
+/* Records other than samples as one line of text, and any record in full for -D. */
+#pragma once
+
+#include "replay/recording.h"
+
+/* "PERF_RECORD_COMM: name:1/1" and so on, with the line end. */
+void record_print(struct output *out, const struct record *record, const struct scene *scene);
+
+/* Every record of the recording in time order: its bytes, and then its fields. */
+FALLIBLE struct error *dump_print(struct output *out, struct recording *recording);
+
+/* A register's name by its bit in a sample's mask, for an architecture as uname gives it. */
+const char *register_name(const char *arch, u32 bit);

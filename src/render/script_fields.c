@@ -1,0 +1,146 @@
+#include "render/script_fields.h"
+
+#include "base/text.h"
+
+#define CODE_FIELDS (BIT(FIELD_IP) | BIT(FIELD_SYM) | BIT(FIELD_SYMOFF) | BIT(FIELD_DSO))
+#define MEMORY_FIELDS (BIT(FIELD_ADDR) | BIT(FIELD_DATA_SRC) | BIT(FIELD_WEIGHT) | BIT(FIELD_INS_LAT) | \
+		       BIT(FIELD_PHYS_ADDR) | BIT(FIELD_DATA_PAGE_SIZE) | BIT(FIELD_CODE_PAGE_SIZE))
+
+static const struct {
+	const char *name;
+	u64 needs; /* one of these sample fields */
+	const char *remedy;
+} fields[FIELD_COUNT] = {
+	[FIELD_COMM] = { "comm" },
+	[FIELD_PID] = { "pid", PERF_SAMPLE_TID },
+	[FIELD_TID] = { "tid", PERF_SAMPLE_TID },
+	[FIELD_CPU] = { "cpu", PERF_SAMPLE_CPU, "--sample-cpu" },
+	[FIELD_MISC] = { "misc" },
+	[FIELD_TOD] = { "tod", PERF_SAMPLE_TIME, "-T" },
+	[FIELD_TIME] = { "time", PERF_SAMPLE_TIME, "-T" },
+	[FIELD_PERIOD] = { "period" },
+	[FIELD_EVENT] = { "event" },
+	[FIELD_TRACE] = { "trace" },
+	[FIELD_ADDR] = { "addr", PERF_SAMPLE_ADDR, "-d" },
+	[FIELD_DATA_SRC] = { "data_src", PERF_SAMPLE_DATA_SRC, "-d" },
+	[FIELD_WEIGHT] = { "weight", PERF_SAMPLE_WEIGHT_TYPE, "-W" },
+	[FIELD_INS_LAT] = { "ins_lat", PERF_SAMPLE_WEIGHT_STRUCT, "-W" },
+	[FIELD_IP] = { "ip", PERF_SAMPLE_IP },
+	[FIELD_SYM] = { "sym" },
+	[FIELD_SYMOFF] = { "symoff" },
+	[FIELD_DSO] = { "dso" },
+	[FIELD_IREGS] = { "iregs", PERF_SAMPLE_REGS_INTR },
+	[FIELD_UREGS] = { "uregs", PERF_SAMPLE_REGS_USER, "--call-graph dwarf" },
+	[FIELD_PHYS_ADDR] = { "phys_addr", PERF_SAMPLE_PHYS_ADDR, "--phys-data" },
+	[FIELD_DATA_PAGE_SIZE] = { "data_page_size", PERF_SAMPLE_DATA_PAGE_SIZE, "--data-page-size" },
+	[FIELD_CODE_PAGE_SIZE] = { "code_page_size", PERF_SAMPLE_CODE_PAGE_SIZE, "--code-page-size" },
+};
+
+static struct error *find_field(const char *name, u64 *bit)
+{
+	AUTO_OUTPUT struct output names = { 0 };
+
+	for (u32 field = 0; field < FIELD_COUNT; field++) {
+		*bit = BIT(field);
+		if (!strcasecmp(fields[field].name, name))
+			return NULL;
+		output_printf(&names, " %s", fields[field].name);
+	}
+	return error_usage("the field '%s' is not supported. These are:%s", name, output_string(&names));
+}
+
+static struct error *take_type(const char **text, u32 *first, u32 *last)
+{
+	static const char *const names[PERF_TYPE_MAX] = { "hw:", "sw:", "trace:", "cache:", "raw:", "break:" };
+
+	*first = 0;
+	*last = PERF_TYPE_MAX;
+	if (!strchr(*text, ':'))
+		return NULL;
+	for (u32 type = 0; type < PERF_TYPE_MAX; type++) {
+		if (text_starts(*text, names[type])) {
+			*text += strlen(names[type]);
+			*first = *last = type;
+			return NULL;
+		}
+	}
+	return error_usage("the type of event in '%s' is not supported: use hw, sw, trace, cache, raw or break", *text);
+}
+
+struct error *field_choice_parse(struct field_choice *choice, const char *text)
+{
+	SCOPED(text_vector_free) text_vector words = { 0 };
+	u64 plain = 0, added = 0, removed = 0, bit;
+	u32 first, last;
+
+	TRY(take_type(&text, &first, &last));
+	text_split(text, ",", &words);
+	vector_foreach(word, &words) {
+		u64 *set = **word == '+' ? &added : **word == '-' ? &removed : &plain;
+
+		TRY(find_field(*word + (set != &plain), &bit));
+		*set |= bit;
+	}
+	if (plain && (added || removed))
+		return error_usage("-F takes either a whole list of fields, or changes with + and -, but not both at once");
+	if (!words.count && first != last)
+		return error_usage("the list of fields is empty");
+	for (u32 type = first; type <= last; type++) {
+		__auto_type own = &choice->types[type];
+
+		if (!added && !removed)
+			*own = (__typeof__(*own)){ .replaced = true };
+		own->added = (own->added | plain | added) & ~removed;
+		own->removed = (own->removed | removed) & ~added;
+	}
+	return NULL;
+}
+
+static u64 usual_fields(const struct script_options *options, const struct perf_event_attr *attr)
+{
+	u64 usual = BIT(FIELD_COMM) | BIT(FIELD_TID) | BIT(FIELD_CPU) | BIT(FIELD_TIME) | BIT(FIELD_EVENT);
+
+	if (attr->type == PERF_TYPE_TRACEPOINT)
+		return usual | BIT(FIELD_TRACE) | (attr_has_stacks(attr) && !options->hide_stacks ? CODE_FIELDS : 0);
+	return usual | BIT(FIELD_PERIOD) | CODE_FIELDS | (attr->type == PERF_TYPE_RAW ? MEMORY_FIELDS : 0);
+}
+
+u64 fields_chosen(const struct script_options *options, const struct perf_event_attr *attr)
+{
+	__auto_type choice = &options->fields.types[MIN(attr->type, PERF_TYPE_MAX)];
+
+	return ((choice->replaced ? 0 : usual_fields(options, attr)) | choice->added) & ~choice->removed;
+}
+
+u64 fields_for_event(const struct script_options *options, const struct event *event)
+{
+	const struct perf_event_attr *attr = &event->attr;
+	u64 chosen = fields_chosen(options, attr);
+
+	for (u32 field = 0; field < FIELD_COUNT; field++)
+		if (fields[field].needs && !(attr->sample_type & fields[field].needs))
+			chosen &= ~BIT(field);
+	return attr->type == PERF_TYPE_TRACEPOINT ? chosen : chosen & ~BIT(FIELD_TRACE);
+}
+
+struct error *fields_check(const struct script_options *options, const struct header *header)
+{
+	u64 asked = 0, printed = 0;
+
+	vector_foreach(event, &header->events) {
+		asked |= options->fields.types[MIN((*event)->attr.type, PERF_TYPE_MAX)].added;
+		printed |= fields_for_event(options, *event);
+	}
+	for (u32 field = 0; field < FIELD_COUNT; field++) {
+		if (!(asked & ~printed & BIT(field)) || !fields[field].needs)
+			continue;
+		struct error *error = error_new("the samples in %s do not have the field '%s'", header->path, fields[field].name);
+		return fields[field].remedy ? error_advise(error, "Record with %s, or leave it out of -F.", fields[field].remedy) :
+					      error_advise(error, "Leave it out of -F.");
+	}
+	if (printed & BIT(FIELD_TOD) && !header_has(header, FEATURE_CLOCK_DATA))
+		return error_new("%s cannot give the field 'tod', as it has no reference time. Record with -k monotonic.", header->path);
+	if (printed & BIT(FIELD_TRACE))
+		notice("Warning: the fields of tracepoints are not decoded, so their lines end after the event's name.");
+	return NULL;
+}

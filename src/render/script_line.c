@@ -1,0 +1,383 @@
+#include "render/script_line.h"
+
+#include "base/clock.h"
+#include "render/data_source.h"
+#include "render/record_text.h"
+#include "replay/chain.h"
+
+#define COMM_WIDTH 16
+#define HEX_WIDTH 16
+/* Cached text is copied in pieces of this size, so it is padded to a whole number of them. */
+#define PIECE 64
+
+struct event_format {
+	const struct event *event;
+	u64 fields;
+	bool stacks;
+	struct output name;
+	struct pair_map frames; /* (address space, address) to its text */
+};
+
+struct cached_text {
+	u64 length;
+	char bytes[];
+};
+
+struct line_printer {
+	const struct script_options *options;
+	struct recording *recording;
+	VECTOR(struct event_format) formats;
+	struct arena texts;
+	struct output scratch;
+	size_t data_source_width;
+	u64 time_origin;
+};
+
+struct line {
+	struct line_printer *printer;
+	struct output *out;
+	const struct sample *sample;
+	const struct scene *scene;
+	struct event_format *format;
+};
+
+static bool has(const struct line *line, enum field field)
+{
+	return line->format->fields & BIT(field);
+}
+
+static void print_id(struct output *out, s32 id, int width)
+{
+	if (id < 0)
+		output_printf(out, "%*d", width, id);
+	else
+		output_decimal(out, (u32)id, width, ' ');
+}
+
+static void print_comm(const struct line *line)
+{
+	output_padded(line->out, line->scene->comm, line->format->stacks ? 0 : COMM_WIDTH);
+	output_char(line->out, ' ');
+}
+
+static void print_pid(const struct line *line)
+{
+	print_id(line->out, line->sample->pid, 5);
+	output_char(line->out, has(line, FIELD_TID) ? '/' : ' ');
+}
+
+static void print_tid(const struct line *line)
+{
+	if (has(line, FIELD_PID))
+		output_printf(line->out, "%-5d", line->sample->tid);
+	else
+		print_id(line->out, line->sample->tid, 5);
+	output_char(line->out, ' ');
+}
+
+static void print_cpu(const struct line *line)
+{
+	output_char(line->out, '[');
+	if (line->sample->cpu < 0)
+		output_printf(line->out, "%03d", line->sample->cpu);
+	else
+		output_decimal(line->out, (u32)line->sample->cpu, 3, '0');
+	output_text(line->out, "] ");
+}
+
+static void print_misc(const struct line *line)
+{
+	static const char *const levels[] = { "", "K", "U", "H", "G", "g", "", "" };
+	const struct record *record = line->sample->record;
+	const char *flag = "";
+
+	/* One bit has another meaning in each type of record. */
+	if (record->misc & PERF_RECORD_MISC_MMAP_DATA) {
+		if (record->type == PERF_RECORD_MMAP || record->type == PERF_RECORD_MMAP2)
+			flag = "M";
+		else if (record->type == PERF_RECORD_COMM)
+			flag = "E";
+		else if (record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE)
+			flag = record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? "Sp" : "S";
+	}
+	output_text(line->out, levels[line->sample->cpumode]);
+	output_padded(line->out, flag, (int)strlen(levels[line->sample->cpumode]) - 6);
+}
+
+static void print_time_of_day(const struct line *line)
+{
+	struct cursor clock = line->printer->recording->header->features[FEATURE_CLOCK_DATA];
+
+	cursor_u64(&clock);
+	u64 wall = cursor_u64(&clock), reference = cursor_u64(&clock);
+	output_date(line->out, wall + line->sample->time - reference, line->printer->options->nanoseconds);
+	output_char(line->out, ' ');
+}
+
+static void print_time(const struct line *line)
+{
+	struct line_printer *printer = line->printer;
+	const struct script_options *options = printer->options;
+	u64 time = line->sample->time;
+
+	if (options->relative_time || options->delta_time) {
+		u64 origin = printer->time_origin ?: time;
+
+		printer->time_origin = options->delta_time ? time : origin;
+		time -= origin;
+	}
+	output_time(line->out, time, 5, options->nanoseconds);
+	output_text(line->out, ": ");
+}
+
+static void print_period(const struct line *line)
+{
+	output_decimal(line->out, line->sample->period, 10, ' ');
+	output_char(line->out, ' ');
+}
+
+static void print_event(const struct line *line)
+{
+	output_bytes(line->out, line->format->name.data, line->format->name.length);
+}
+
+static void print_place(const struct line *line, struct output *out, const struct site *site)
+{
+	if (has(line, FIELD_SYM)) {
+		output_char(out, ' ');
+		output_text(out, site && site->symbol ? site->symbol->name : "[unknown]");
+		if (site && site->symbol && has(line, FIELD_SYMOFF)) {
+			output_text(out, "+0x");
+			output_hex(out, site->offset, 0, ' ');
+		}
+	}
+	if (has(line, FIELD_DSO)) {
+		output_text(out, " (");
+		if (site && line->printer->options->kernel_paths)
+			output_printable(out, site->binary->path);
+		else
+			output_text(out, site ? site->binary->label : "[unknown]");
+		output_char(out, ')');
+	}
+}
+
+static void print_address(const struct line *line)
+{
+	const struct perf_event_attr *attr = &line->sample->event->attr;
+	u64 address = line->sample->address;
+
+	output_hex(line->out, address, HEX_WIDTH, ' ');
+	/* A page fault's address has a name; the fault may be in either half of memory. */
+	if (attr_is(attr, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS) || attr_is(attr, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MIN) ||
+	    attr_is(attr, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MAJ))
+		print_place(line, line->out, scene_resolve(line->scene, address >> 63 ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER, address));
+}
+
+static void print_data_source(const struct line *line)
+{
+	struct line_printer *printer = line->printer;
+	struct output *text = &printer->scratch;
+
+	text->length = 0;
+	output_printf(text, "%16llx ", line->sample->extra.data_source);
+	data_source_print(text, line->sample->extra.data_source);
+	/* As wide as the widest so far. */
+	printer->data_source_width = MAX(printer->data_source_width, text->length);
+	output_padded(line->out, output_string(text), -(int)printer->data_source_width);
+}
+
+static void print_weight(const struct line *line)
+{
+	output_decimal(line->out, line->sample->extra.weight, HEX_WIDTH, ' ');
+}
+
+static void print_latency(const struct line *line)
+{
+	output_decimal(line->out, line->sample->extra.instruction_latency, HEX_WIDTH, ' ');
+}
+
+/* In a stack, perf gives an address in a user's binary relative to that binary. */
+static void format_frame(const struct line *line, struct output *out, u8 cpumode, u64 address)
+{
+	const struct site *site = scene_resolve(line->scene, cpumode, address);
+	bool stacks = line->format->stacks;
+
+	output_char(out, stacks ? '\t' : ' ');
+	output_hex(out, stacks && site && !binary_in_kernel(site->binary) ? site->address : address, HEX_WIDTH, ' ');
+	print_place(line, out, site);
+	output_text(out, stacks ? "\n" : "");
+}
+
+static const struct cached_text *cache_frame(const struct line *line, u64 view, u8 cpumode, u64 address)
+{
+	struct output *scratch = &line->printer->scratch;
+
+	scratch->length = 0;
+	format_frame(line, scratch, cpumode, address);
+
+	struct cached_text *text = arena_allocate(&line->printer->texts, sizeof(*text) + ROUND_UP(scratch->length, PIECE));
+	text->length = scratch->length;
+	memcpy(text->bytes, scratch->data, scratch->length);
+	pair_map_set_pointer(&line->format->frames, view, address, text);
+	return text;
+}
+
+static inline void print_frame(const struct line *line, u8 cpumode, u64 address)
+{
+	u64 view = KEY(scene_space(line->scene, cpumode)) | cpumode;
+	const struct cached_text *text = pair_map_get(&line->format->frames, view, address).constant ?: cache_frame(line, view, cpumode, address);
+	char *room = output_room(line->out, text->length + PIECE);
+
+	for (size_t done = 0; done < text->length; done += PIECE)
+		memcpy(room + done, text->bytes + done, PIECE);
+	line->out->length += text->length;
+}
+
+static void print_code(const struct line *line)
+{
+	const struct sample *sample = line->sample;
+	struct chain_walk walk = chain_walk(sample->chain, sample->chain_length, line->printer->options->max_stack);
+
+	if (!line->format->stacks) {
+		print_frame(line, sample->cpumode, sample->ip);
+		return;
+	}
+	output_char(line->out, '\n');
+	for (u64 address; chain_next(&walk, &address);)
+		print_frame(line, walk.cpumode, address);
+}
+
+static void print_registers(const struct line *line, const struct sample_registers *registers)
+{
+	const char *arch = header_text(line->printer->recording->header, FEATURE_ARCH);
+	const raw_u64 *value = registers->values;
+
+	if (!value)
+		return;
+	output_printf(line->out, " ABI:%llu ", registers->abi);
+	for (u32 bit = 0; bit < 64; bit++)
+		if (registers->mask & BIT(bit))
+			output_printf(line->out, "%5s:0x%llx ", register_name(arch, bit), *value++);
+}
+
+static void print_interrupt_registers(const struct line *line)
+{
+	print_registers(line, &line->sample->extra.interrupt_registers);
+}
+
+static void print_user_registers(const struct line *line)
+{
+	print_registers(line, &line->sample->extra.user_registers);
+}
+
+static void print_physical_address(const struct line *line)
+{
+	output_hex(line->out, line->sample->extra.physical_address, HEX_WIDTH, ' ');
+}
+
+static void print_page_size(struct output *out, u64 size)
+{
+	const char *unit = "BKMG";
+
+	for (; size >= KIB && unit[1]; unit++)
+		size /= KIB;
+	if (size)
+		output_printf(out, " %llu%c", size, *unit);
+	else
+		output_text(out, " N/A");
+}
+
+static void print_data_page_size(const struct line *line)
+{
+	print_page_size(line->out, line->sample->extra.data_page_size);
+}
+
+static void print_code_page_size(const struct line *line)
+{
+	print_page_size(line->out, line->sample->extra.code_page_size);
+}
+
+/* The fields without an entry change how another is printed. */
+static void (*const printers[FIELD_COUNT])(const struct line *line) = {
+	[FIELD_COMM] = print_comm,
+	[FIELD_PID] = print_pid,
+	[FIELD_TID] = print_tid,
+	[FIELD_CPU] = print_cpu,
+	[FIELD_MISC] = print_misc,
+	[FIELD_TOD] = print_time_of_day,
+	[FIELD_TIME] = print_time,
+	[FIELD_PERIOD] = print_period,
+	[FIELD_EVENT] = print_event,
+	[FIELD_ADDR] = print_address,
+	[FIELD_DATA_SRC] = print_data_source,
+	[FIELD_WEIGHT] = print_weight,
+	[FIELD_INS_LAT] = print_latency,
+	[FIELD_IP] = print_code,
+	[FIELD_IREGS] = print_interrupt_registers,
+	[FIELD_UREGS] = print_user_registers,
+	[FIELD_PHYS_ADDR] = print_physical_address,
+	[FIELD_DATA_PAGE_SIZE] = print_data_page_size,
+	[FIELD_CODE_PAGE_SIZE] = print_code_page_size,
+};
+
+static bool is_first_of_type(const struct header *header, const struct event *event)
+{
+	for (u32 i = 0; i < event->index; i++)
+		if (header->events.items[i]->attr.type == event->attr.type)
+			return false;
+	return true;
+}
+
+/* A pipe may declare and name events up to its first sample, so this waits until one is needed. */
+static void prepare_format(struct line_printer *printer, struct event_format *format, const struct event *event)
+{
+	size_t width = 0;
+
+	vector_foreach(each, &printer->recording->header->events)
+		width = MAX(width, strlen((*each)->name));
+	format->event = event;
+	format->fields = fields_for_event(printer->options, event);
+	/* perf never checks the fields of a dummy event, and shows a CPU of -1 for its records. */
+	if (attr_is_dummy(&event->attr) && is_first_of_type(printer->recording->header, event))
+		format->fields |= fields_chosen(printer->options, &event->attr) & BIT(FIELD_CPU);
+	format->stacks = format->fields & BIT(FIELD_IP) && attr_has_stacks(&event->attr) && !printer->options->hide_stacks;
+	format->name.length = 0;
+	output_printf(&format->name, "%*s: ", (int)width, event->name);
+}
+
+void line_print(struct line_printer *printer, struct output *out, const struct sample *sample, const struct scene *scene, u64 mask)
+{
+	while (printer->formats.count <= sample->event->index)
+		vector_add(&printer->formats, (struct event_format){ 0 });
+
+	struct line line = { printer, out, sample, scene, &printer->formats.items[sample->event->index] };
+	if (!line.format->event)
+		prepare_format(printer, line.format, sample->event);
+	for (u64 fields = line.format->fields & mask; fields; fields &= fields - 1)
+		if (printers[__builtin_ctzll(fields)])
+			printers[__builtin_ctzll(fields)](&line);
+	/* Only a sample settles the format: the names may still change after another record. */
+	if (sample->record->type != PERF_RECORD_SAMPLE && !line.format->frames.count)
+		line.format->event = NULL;
+}
+
+struct line_printer *line_printer_new(const struct script_options *options, struct recording *recording)
+{
+	struct line_printer *printer = NEW(struct line_printer);
+
+	printer->options = options;
+	printer->recording = recording;
+	return printer;
+}
+
+void line_printer_free(struct line_printer *printer)
+{
+	vector_foreach(format, &printer->formats) {
+		output_free(&format->name);
+		pair_map_free(&format->frames);
+	}
+	vector_free(&printer->formats);
+	arena_free(&printer->texts);
+	output_free(&printer->scratch);
+	free(printer);
+}

@@ -1,0 +1,308 @@
+#include "replay/machine.h"
+
+#include "base/text.h"
+#include "perfdata/record.h"
+
+/* A value that holds from an epoch on. */
+struct version {
+	u32 since;
+	const void *value;
+};
+
+typedef VECTOR(struct version) history;
+
+struct thread {
+	s32 pid;
+	history comms;
+	history *spaces; /* of its process */
+	history own_spaces;
+};
+
+struct machine {
+	struct catalog *catalog;
+	struct arena arena;
+	u32 epoch;
+	/* For each thread id, the history of the threads that have had it. */
+	struct pair_map threads_by_id;
+	VECTOR(history *) histories;
+	history kernel_spaces;
+	struct binary *kernel_image;
+	const char *kernel_path;
+};
+
+/* Before the first version, that one if `backdate` is set, or else NULL. */
+static const void *value_at(const history *versions, u32 epoch, bool backdate)
+{
+	size_t count = versions->count;
+
+	if (count && versions->items[count - 1].since > epoch)
+		count = MAX(vector_partition_point(versions, version, version->since <= epoch), backdate);
+	return count ? versions->items[count - 1].value : NULL;
+}
+
+static void change(struct machine *machine, history *versions, const void *value)
+{
+	if (value == value_at(versions, EPOCH_NOW, false))
+		return;
+	if (!versions->items)
+		vector_add(&machine->histories, versions);
+	vector_add(versions, (struct version){ machine->epoch, value });
+}
+
+static struct thread *find_thread(const struct machine *machine, s32 tid, u32 epoch)
+{
+	const history *holders = pair_map_get(&machine->threads_by_id, (u32)tid, 0).constant;
+
+	return holders ? (struct thread *)value_at(holders, epoch, true) : NULL;
+}
+
+static struct thread *get_thread(struct machine *machine, s32 pid, s32 tid);
+
+static struct thread *add_thread(struct machine *machine, s32 pid, s32 tid)
+{
+	history *holders = pair_map_get(&machine->threads_by_id, (u32)tid, 0).pointer;
+	struct thread *thread = ARENA_NEW(&machine->arena, struct thread);
+
+	thread->pid = pid;
+	thread->spaces = pid == tid || pid == -1 ? &thread->own_spaces : get_thread(machine, pid, pid)->spaces;
+	if (!holders) {
+		holders = ARENA_NEW(&machine->arena, history);
+		pair_map_set_pointer(&machine->threads_by_id, (u32)tid, 0, holders);
+	}
+	change(machine, holders, thread);
+	return thread;
+}
+
+/*
+ * A thread id that turns up in another process has been reused, and its fork record was lost. A task
+ * in the last steps of its exit has lost one of its two ids, which then reads as 0 or -1.
+ */
+static bool is_of_process(const struct thread *thread, s32 pid, s32 tid)
+{
+	return thread->pid == pid || thread->pid == -1 || pid <= 0 || tid <= 0;
+}
+
+static struct thread *get_thread(struct machine *machine, s32 pid, s32 tid)
+{
+	struct thread *thread = find_thread(machine, tid, EPOCH_NOW);
+
+	return thread && is_of_process(thread, pid, tid) ? thread : add_thread(machine, pid, tid);
+}
+
+static void set_comm(struct machine *machine, s32 pid, s32 tid, const char *comm)
+{
+	change(machine, &get_thread(machine, pid, tid)->comms, intern_printable(&machine->catalog->pool, comm));
+}
+
+static void apply_fork(struct machine *machine, const struct task_record *fork)
+{
+	const struct thread *parent = get_thread(machine, fork->parent_pid, fork->parent_tid);
+	struct thread *child = add_thread(machine, fork->pid, fork->tid);
+
+	change(machine, &child->comms, value_at(&parent->comms, EPOCH_NOW, false));
+	if (fork->pid != fork->parent_pid && !(fork->header.misc & PERF_RECORD_MISC_FORK_EXEC))
+		change(machine, child->spaces, value_at(parent->spaces, EPOCH_NOW, false));
+}
+
+static void map(struct machine *machine, history *spaces, u64 start, u64 length, u64 offset, struct binary *binary)
+{
+	struct mapping mapping = { start, start + length < start ? ~0ULL : start + length, offset, binary };
+
+	if (length)
+		change(machine, spaces, space_map(&machine->arena, value_at(spaces, EPOCH_NOW, false), mapping));
+}
+
+static void map_kernel_part(struct machine *machine, enum binary_kind kind, const struct mmap_fields *mmap)
+{
+	struct binary *part = catalog_get(machine->catalog, kind, mmap->path, &mmap->build_id, mmap->start);
+
+	part->start = mmap->start;
+	part->size = mmap->length;
+	map(machine, &machine->kernel_spaces, mmap->start, mmap->length, 0, part);
+}
+
+static void apply_kernel_mmap(struct machine *machine, const struct mmap_fields *mmap)
+{
+	if (!text_starts(mmap->path, "[kernel.kallsyms")) {
+		if (*mmap->path == '/' || *mmap->path == '[')
+			map_kernel_part(machine, BINARY_MODULE, mmap);
+		return;
+	}
+	struct binary *kernel = catalog_get(machine->catalog, BINARY_KERNEL, machine->kernel_path, &mmap->build_id, 0);
+	const char *bracket = strchr(mmap->path, ']');
+
+	kernel->start = mmap->start;
+	kernel->size = mmap->length ?: ~0ULL;
+	kernel->anchor = mmap->offset;
+	kernel->anchor_name = intern_text(&machine->catalog->pool, bracket ? bracket + 1 : "");
+	machine->kernel_image = kernel;
+}
+
+static bool is_plain_memory(const char *path)
+{
+	static const char *const prefixes[] = { "//anon", "/dev/zero", "/anon_hugepage", "[stack", "[heap]", "/SYSV", "[anon:" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
+		if (text_starts(path, prefixes[i]))
+			return true;
+	return false;
+}
+
+static void apply_mmap(struct machine *machine, const struct record *record)
+{
+	struct mmap_fields mmap = record_mmap_fields(record);
+	AUTO_FREE char *jit_path = NULL;
+	enum binary_kind kind = BINARY_FILE;
+
+	if (record_cpumode(record) == PERF_RECORD_MISC_KERNEL) {
+		apply_kernel_mmap(machine, &mmap);
+		return;
+	}
+	if (record_cpumode(record) == PERF_RECORD_MISC_GUEST_KERNEL)
+		return;
+	if (is_plain_memory(mmap.path)) {
+		kind = mmap.executable ? BINARY_JIT : BINARY_MEMORY;
+		mmap.offset = mmap.start;
+		if (mmap.executable)
+			mmap.path = jit_path = format_text("/tmp/perf-%d.map", mmap.pid);
+	} else if (text_equal(mmap.path, "[vdso]")) {
+		kind = BINARY_VDSO;
+		mmap.offset = 0;
+	}
+	map(machine, get_thread(machine, mmap.pid, mmap.tid)->spaces, mmap.start, mmap.length, mmap.offset,
+	    catalog_get(machine->catalog, kind, mmap.path, &mmap.build_id, 0));
+}
+
+static void apply_ksymbol(struct machine *machine, const struct ksymbol_record *symbol)
+{
+	const struct space *space = value_at(&machine->kernel_spaces, EPOCH_NOW, false);
+
+	if (symbol->flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER)
+		change(machine, &machine->kernel_spaces, space_unmap(&machine->arena, space, symbol->address, symbol->address + symbol->length));
+	else
+		map_kernel_part(machine, BINARY_KERNEL_FUNCTION,
+				&(struct mmap_fields){ .start = symbol->address, .length = symbol->length, .path = symbol->name });
+}
+
+static void list_binary(struct machine *machine, const struct listed_binary *binary)
+{
+	catalog_list(machine->catalog, binary->path, &binary->id);
+	/* A recorder that found the kernel's ELF file lists the kernel under that path. */
+	if (binary->cpumode == PERF_RECORD_MISC_KERNEL && *binary->path == '/' && !strstr(binary->path, ".ko"))
+		machine->kernel_path = intern_text(&machine->catalog->pool, binary->path);
+}
+
+bool machine_wants(u32 type)
+{
+	return type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2 || type == PERF_RECORD_COMM ||
+	       type == PERF_RECORD_FORK || type == PERF_RECORD_KSYMBOL || type == RECORD_BUILD_ID;
+}
+
+/*
+ * An exec leaves the old mappings in place until new ones cover them: samples taken while the kernel
+ * loads the program still have the old one's stack. An exit changes nothing, as samples follow it.
+ */
+void machine_apply(struct machine *machine, const struct record *record)
+{
+	const struct comm_record *comm = (const void *)record;
+
+	if (!machine_wants(record->type))
+		return;
+	machine->epoch++;
+	if (record->type == PERF_RECORD_COMM) {
+		set_comm(machine, comm->pid, comm->tid, comm->comm);
+	} else if (record->type == PERF_RECORD_FORK) {
+		apply_fork(machine, (const void *)record);
+	} else if (record->type == PERF_RECORD_KSYMBOL) {
+		apply_ksymbol(machine, (const void *)record);
+	} else if (record->type == RECORD_BUILD_ID) {
+		struct listed_binary binary = listed_binary_from((const void *)record, record->misc);
+
+		list_binary(machine, &binary);
+	} else {
+		apply_mmap(machine, record);
+	}
+}
+
+struct machine *machine_new(const struct header *header, struct catalog *catalog)
+{
+	struct machine *machine = NEW(struct machine);
+
+	machine->catalog = catalog;
+	machine->kernel_path = KERNEL_NAME;
+	vector_foreach(binary, &header->binaries)
+		list_binary(machine, binary);
+	set_comm(machine, 0, 0, "swapper");
+	return machine;
+}
+
+void machine_free(struct machine *machine)
+{
+	if (!machine)
+		return;
+	vector_foreach(versions, &machine->histories)
+		vector_free(*versions);
+	vector_free(&machine->histories);
+	pair_map_free(&machine->threads_by_id);
+	arena_free(&machine->arena);
+	free(machine);
+}
+
+u32 machine_epoch(const struct machine *machine)
+{
+	return machine->epoch;
+}
+
+struct scene machine_scene(const struct machine *machine, s32 pid, s32 tid, u32 epoch)
+{
+	const struct thread *thread = find_thread(machine, tid, epoch), *leader = find_thread(machine, pid, epoch);
+	struct scene scene = { .kernel = value_at(&machine->kernel_spaces, epoch, false), .kernel_image = machine->kernel_image };
+
+	if (thread && !is_of_process(thread, pid, tid))
+		thread = NULL;
+	if (thread) {
+		scene.comm = value_at(&thread->comms, epoch, true);
+		scene.last_comm = value_at(&thread->comms, EPOCH_NOW, true);
+	}
+	if (leader)
+		scene.process_comm = value_at(&leader->comms, EPOCH_NOW, true);
+	if (thread || leader)
+		scene.user = value_at((thread ?: leader)->spaces, epoch, false);
+	return scene;
+}
+
+void scene_name_by_number(struct scene *scene, s32 tid, struct intern_pool *pool)
+{
+	if (!scene->comm) {
+		AUTO_FREE char *number = format_text(":%d", tid);
+
+		scene->comm = scene->last_comm = intern_text(pool, number);
+	}
+	scene->process_comm = scene->process_comm ?: scene->last_comm;
+}
+
+const struct site *scene_site(const struct scene *scene, u8 cpumode, u64 address)
+{
+	const struct mapping *mapping = space_find(scene_space(scene, cpumode), address);
+
+	if (mapping)
+		return binary_site(mapping->binary, mapping_offset(mapping, address));
+	/* The kernel's mapping leaves out its start-up code, so its symbols have the last word. */
+	return cpumode == PERF_RECORD_MISC_KERNEL && scene->kernel_image ? binary_site(scene->kernel_image, address) : NULL;
+}
+
+const struct site *site_confirm(const struct site *site)
+{
+	if (!site || site->symbol || site->binary->kind != BINARY_KERNEL)
+		return site;
+	return site->address - site->binary->start < site->binary->size ? site : NULL;
+}
+
+const struct site *scene_resolve(const struct scene *scene, u8 cpumode, u64 address)
+{
+	const struct site *site = scene_site(scene, cpumode, address);
+
+	if (site)
+		binary_resolve(site->binary);
+	return site_confirm(site);
+}

@@ -1,0 +1,51 @@
+/*
+ * The processes, threads and address spaces of a recording, with their whole history.
+ *
+ * Records are applied in time order, and each starts a new epoch. A question names an epoch, so one
+ * reader can follow the stream and ask about the present, while another applies everything first and
+ * then asks about any moment, from many threads.
+ */
+#pragma once
+
+#include "binary/catalog.h"
+#include "perfdata/header.h"
+#include "replay/space.h"
+
+struct machine;
+
+#define EPOCH_NOW UINT32_MAX
+
+/* What one thread could see at one moment. */
+struct scene {
+	/* Printable and interned. NULL for a thread whose name the recording does not give. */
+	const char *comm, *last_comm, *process_comm;
+	const struct space *user, *kernel;
+	struct binary *kernel_image; /* or NULL */
+};
+
+/* The catalog must outlive the machine. */
+struct machine *machine_new(const struct header *header, struct catalog *catalog);
+void machine_free(struct machine *machine);
+
+/* Whether machine_apply() has a use for records of a type. */
+bool machine_wants(u32 record_type);
+void machine_apply(struct machine *machine, const struct record *record);
+/* The number of records that have been applied. */
+u32 machine_epoch(const struct machine *machine);
+
+struct scene machine_scene(const struct machine *machine, s32 pid, s32 tid, u32 epoch);
+
+/* Gives a thread without a name the one that perf shows, such as ":1234". */
+void scene_name_by_number(struct scene *scene, s32 tid, struct intern_pool *pool);
+
+static inline const struct space *scene_space(const struct scene *scene, u8 cpumode)
+{
+	return cpumode == PERF_RECORD_MISC_USER ? scene->user : cpumode == PERF_RECORD_MISC_KERNEL ? scene->kernel : NULL;
+}
+
+/* The site of an address, not yet resolved; NULL if nothing is mapped there. */
+const struct site *scene_site(const struct scene *scene, u8 cpumode, u64 address);
+/* The same site once it is resolved, or NULL if it has turned out to lie outside the kernel. */
+const struct site *site_confirm(const struct site *site);
+/* All three steps at once, for a caller that goes sample by sample. */
+const struct site *scene_resolve(const struct scene *scene, u8 cpumode, u64 address);

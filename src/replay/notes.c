@@ -1,0 +1,88 @@
+#include "replay/notes.h"
+
+#include "base/error.h"
+
+#define MOST_NAMED 5
+
+static double percent(u64 part, u64 whole)
+{
+	return whole ? 100.0 * (double)part / (double)whole : 0;
+}
+
+void note_losses(u64 samples, u64 lost, u64 throttles)
+{
+	if (lost)
+		notice("Warning: %llu samples (%.2f%%) were lost, so busy moments count for too little. Record with a larger -m or a lower -F.",
+		       lost, percent(lost, samples + lost));
+	if (throttles)
+		notice("Warning: the kernel throttled sampling %llu times, so busy moments count for too little. Record with a lower -F or a larger -c.",
+		       throttles);
+}
+
+void blame_add(struct blame_list *list, const struct binary *binary, u64 samples)
+{
+	u64 place = pair_map_get(&list->places, KEY(binary), 0).number;
+
+	if (!place) {
+		vector_add(&list->entries, (struct blame){ .binary = binary });
+		pair_map_set(&list->places, KEY(binary), 0, place = list->entries.count);
+	}
+	list->entries.items[place - 1].samples += samples;
+}
+
+void blame_list_free(struct blame_list *list)
+{
+	vector_free(&list->entries);
+	pair_map_free(&list->places);
+}
+
+static int compare_blames(const void *left, const void *right)
+{
+	const struct blame *a = left, *b = right;
+
+	return COMPARE(b->samples, a->samples) ?: strcmp(a->binary->path, b->binary->path);
+}
+
+/* Sorts the list, and returns how many of its entries deserve a line. */
+static size_t rank_blames(struct blame_list *list, u64 samples)
+{
+	size_t count = 0;
+
+	vector_sort(&list->entries, compare_blames);
+	pair_map_free(&list->places);
+	while (count < MIN(list->entries.count, MOST_NAMED) && percent(list->entries.items[count].samples, samples) >= 1)
+		count++;
+	return count;
+}
+
+static const char *remedy_for_names(const struct binary *binary)
+{
+	if (binary_in_kernel(binary) && binary->trouble)
+		return "No symbols of that kernel were found. Give --kallsyms or --vmlinux, or run as root where it was recorded";
+	if (binary->kind == BINARY_JIT)
+		return "It is generated code. Have the runtime write a map: node --perf-basic-prof, java -XX:+DumpPerfMapAtExit";
+	switch (binary->trouble) {
+	case TROUBLE_MISSING:
+		return "The file was not found. Put it back, or give its root with --symfs";
+	case TROUBLE_CHANGED:
+		return "The file has changed since it was recorded (its build id differs). Record again, without -N";
+	case TROUBLE_DAMAGED:
+		return "The file is damaged or is not ELF. Install or build it again";
+	case TROUBLE_STRIPPED:
+		return "It is stripped. Install its debug symbols, or build it without -s";
+	default:
+		return "Its symbols do not cover those addresses";
+	}
+}
+
+void note_missing_names(struct blame_list *nameless, u64 samples)
+{
+	size_t count = rank_blames(nameless, samples);
+
+	for (size_t i = 0; i < count; i++) {
+		const struct blame *blame = &nameless->entries.items[i];
+
+		notice("Note: %.1f%% of the samples have no symbol in %s. %s.", percent(blame->samples, samples),
+		       blame->binary->label, remedy_for_names(blame->binary));
+	}
+}

@@ -1,0 +1,199 @@
+#include "replay/recording.h"
+
+#include "base/progress.h"
+
+#include <unistd.h>
+
+struct error *recording_open(struct recording *recording, const char *path, unsigned reader_flags,
+			     const struct binary_settings *settings)
+{
+	*recording = (struct recording){ 0 };
+	TRY(reader_open(path, reader_flags, &recording->reader));
+	recording->header = reader_header(recording->reader);
+	recording->catalog = catalog_new(settings);
+	recording->catalog->settings.kernel_release = header_text(recording->header, FEATURE_OSRELEASE);
+	return NULL;
+}
+
+void recording_close(struct recording *recording)
+{
+	machine_free(recording->machine);
+	catalog_free(recording->catalog);
+	reader_close(recording->reader);
+	record_counts_free(&recording->counts);
+	vector_free(&recording->epochs);
+	*recording = (struct recording){ 0 };
+}
+
+typedef struct error *block_visitor(void *context, const struct block *block);
+
+static struct error *read_blocks(struct recording *recording, bool show_progress, block_visitor *visit, void *context)
+{
+	SCOPED(progress_end) struct progress progress = progress_begin("Reading");
+
+	if (recording->started)
+		reader_rewind(recording->reader);
+	recording->started = true;
+	record_counts_free(&recording->counts);
+	machine_free(recording->machine);
+	recording->machine = machine_new(recording->header, recording->catalog);
+	for (;;) {
+		struct block block;
+
+		TRY(reader_next(recording->reader, &block));
+		if (!block.data)
+			return NULL;
+		record_counts_add(&recording->counts, recording->header, &block);
+		TRY(visit(context, &block));
+		if (show_progress)
+			progress_update(&progress, block.offset, reader_size(recording->reader));
+	}
+}
+
+struct player {
+	struct recording *recording;
+	struct order *order;
+	record_visitor *visit;
+	void *context;
+};
+
+static struct error *play_record(void *context, const struct record *record, const struct block *block)
+{
+	const struct player *player = context;
+
+	if (record->type != PERF_RECORD_SAMPLE)
+		machine_apply(player->recording->machine, record);
+	return player->visit(player->context, record, block);
+}
+
+static struct error *play_block(void *context, const struct block *block)
+{
+	const struct player *player = context;
+
+	if (player->order)
+		return order_add(player->order, block);
+	block_foreach(record, block)
+		TRY(play_record(context, record, block));
+	return NULL;
+}
+
+struct error *recording_play(struct recording *recording, bool in_time_order, record_visitor *visit, void *context)
+{
+	struct player player = { .recording = recording, .visit = visit, .context = context };
+
+	if (in_time_order)
+		player.order = order_new(recording->header, play_record, &player);
+	/* Output on the terminal is its own sign of progress. */
+	struct error *error = read_blocks(recording, !isatty(STDOUT_FILENO), play_block, &player);
+	if (player.order) {
+		/* After damage too, so that everything before it is shown. */
+		error = error_first(error, order_finish(player.order));
+		recording->counts.late = order_late_count(player.order);
+	}
+	order_free(player.order);
+	return error;
+}
+
+struct change {
+	struct moment moment;
+	const struct record *record;
+};
+
+struct indexer {
+	const struct header *header;
+	struct arena copies;
+	VECTOR(struct change) changes;
+	const struct record_counts *counts;
+	u64 others_seen;
+};
+
+static struct error *index_block(void *context, const struct block *block)
+{
+	struct indexer *indexer = context;
+	u64 others = indexer->counts->total - indexer->counts->by_type[PERF_RECORD_SAMPLE] -
+		     indexer->counts->by_type[RECORD_FINISHED_ROUND];
+
+	/* Most blocks hold only samples, and the counts have just shown whether this one does. */
+	if (others == indexer->others_seen)
+		return NULL;
+	indexer->others_seen = others;
+	block_foreach(record, block) {
+		if (!machine_wants(record->type))
+			continue;
+		struct moment moment = { record_time(indexer->header, record), block->position + block_index(block, record) };
+		vector_add(&indexer->changes, (struct change){ moment, arena_copy(&indexer->copies, record, record->size) });
+	}
+	return NULL;
+}
+
+static bool is_before(struct moment a, struct moment b)
+{
+	return a.time < b.time || (a.time == b.time && a.position < b.position);
+}
+
+static int compare_changes(const void *left, const void *right)
+{
+	const struct change *a = left, *b = right;
+
+	return is_before(b->moment, a->moment) - is_before(a->moment, b->moment);
+}
+
+struct error *recording_index(struct recording *recording)
+{
+	struct indexer indexer = { .header = recording->header, .counts = &recording->counts };
+	struct error *error = read_blocks(recording, true, index_block, &indexer);
+
+	vector_sort(&indexer.changes, compare_changes);
+	recording->epochs.count = 0;
+	vector_foreach(change, &indexer.changes) {
+		machine_apply(recording->machine, change->record);
+		vector_add(&recording->epochs, change->moment);
+	}
+	vector_free(&indexer.changes);
+	arena_free(&indexer.copies);
+	reader_rewind(recording->reader);
+	return error;
+}
+
+u32 recording_epoch_at(const struct recording *recording, struct moment moment, u32 hint)
+{
+	const struct moment *starts = recording->epochs.items;
+
+	if ((!hint || is_before(starts[hint - 1], moment)) && (hint == recording->epochs.count || is_before(moment, starts[hint])))
+		return hint;
+	return (u32)vector_partition_point(&recording->epochs, start, is_before(*start, moment));
+}
+
+struct span_finder {
+	const struct header *header;
+	u64 first, last;
+};
+
+static struct error *widen_span(void *context, const struct block *block)
+{
+	struct span_finder *finder = context;
+	struct sample sample;
+
+	block_foreach(record, block) {
+		if (record->type != PERF_RECORD_SAMPLE || sample_parse(finder->header, record, &sample))
+			continue;
+		finder->first = MIN(finder->first, sample.time);
+		finder->last = MAX(finder->last, sample.time);
+	}
+	return NULL;
+}
+
+struct error *recording_time_span(struct recording *recording, u64 *first, u64 *last)
+{
+	struct cursor stored = recording->header->features[FEATURE_SAMPLE_TIME];
+	struct span_finder finder = { recording->header, ~0ULL, 0 };
+
+	*first = cursor_u64(&stored);
+	*last = cursor_u64(&stored);
+	if (*last)
+		return NULL;
+	TRY(read_blocks(recording, true, widen_span, &finder));
+	*first = MIN(finder.first, finder.last);
+	*last = finder.last;
+	return NULL;
+}

@@ -1,0 +1,40 @@
+/* A recording that is open for analysis, with the two ways to go through it. */
+#pragma once
+
+#include "perfdata/counts.h"
+#include "perfdata/order.h"
+#include "perfdata/reader.h"
+#include "replay/machine.h"
+
+struct moment {
+	u64 time, position;
+};
+
+struct recording {
+	struct reader *reader;
+	const struct header *header;
+	struct catalog *catalog;
+	struct machine *machine;
+	struct record_counts counts;
+	/* After recording_index(): when each epoch but the first began. */
+	VECTOR(struct moment) epochs;
+	bool started;
+};
+
+FALLIBLE struct error *recording_open(struct recording *recording, const char *path, unsigned reader_flags,
+				      const struct binary_settings *settings);
+void recording_close(struct recording *recording);
+
+/*
+ * Visits every record, in time order or as stored. The machine has just applied the record, so
+ * EPOCH_NOW is its moment. A second pass of either kind needs READ_TWICE.
+ */
+FALLIBLE struct error *recording_play(struct recording *recording, bool in_time_order, record_visitor *visit, void *context);
+
+/* Gives the machine its whole history, and rewinds so that threads can share the samples out. */
+FALLIBLE struct error *recording_index(struct recording *recording);
+/* The epoch of a sample, given the last answer as a hint. */
+u32 recording_epoch_at(const struct recording *recording, struct moment moment, u32 hint);
+
+/* The times of the first and last samples, from the header if it has them. */
+FALLIBLE struct error *recording_time_span(struct recording *recording, u64 *first, u64 *last);
