@@ -15,6 +15,10 @@ add_compile_options(-Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wundef -Wvla
   -Wstrict-prototypes -Wmissing-prototypes -Wpointer-arith
   # Tables leave the fields that a row does not need at zero.
   -Wno-missing-field-initializers -Wno-missing-braces)
+if(NOT SEAR_SANITIZE)
+  # The path of a sample crosses several layers, and gains a fifth from being inlined across them.
+  set(CMAKE_INTERPROCEDURAL_OPTIMIZATION ON)
+endif()
 if(SEAR_WERROR)
   add_compile_options(-Werror)
 endif()

@@ -54,7 +54,8 @@ struct build_id build_id_in_notes(const void *notes, size_t size)
 		const char *name = cursor_bytes(&cursor, ROUND_UP(name_size, 4));
 		const void *id = cursor_bytes(&cursor, ROUND_UP(id_size, 4));
 
-		if (name && id && type == NT_GNU_BUILD_ID && name_size == 4 && !memcmp(name, "GNU", 4))
+		if (name && id && type == NT_GNU_BUILD_ID && name_size == 4 &&
+		    !memcmp(name, "GNU", 4))
 			return build_id_from(id, id_size);
 	}
 	return (struct build_id){ 0 };

@@ -9,9 +9,15 @@ static const struct {
 	const char *name;
 	clockid_t clock;
 } clocks[] = {
-	{ "monotonic", CLOCK_MONOTONIC }, { "monotonic_raw", CLOCK_MONOTONIC_RAW }, { "realtime", CLOCK_REALTIME },
-	{ "boottime", CLOCK_BOOTTIME }, { "tai", CLOCK_TAI }, { "mono", CLOCK_MONOTONIC },
-	{ "raw", CLOCK_MONOTONIC_RAW }, { "real", CLOCK_REALTIME }, { "boot", CLOCK_BOOTTIME },
+	{ "monotonic", CLOCK_MONOTONIC },
+	{ "monotonic_raw", CLOCK_MONOTONIC_RAW },
+	{ "realtime", CLOCK_REALTIME },
+	{ "boottime", CLOCK_BOOTTIME },
+	{ "tai", CLOCK_TAI },
+	{ "mono", CLOCK_MONOTONIC },
+	{ "raw", CLOCK_MONOTONIC_RAW },
+	{ "real", CLOCK_REALTIME },
+	{ "boot", CLOCK_BOOTTIME },
 };
 
 u64 clock_ns(clockid_t clock)
@@ -32,7 +38,8 @@ const char *clock_name(clockid_t clock)
 
 bool clock_parse(const char *text, clockid_t *clock)
 {
-	const char *name = strncasecmp(text, "CLOCK_", strlen("CLOCK_")) ? text : text + strlen("CLOCK_");
+	const char *name =
+		strncasecmp(text, "CLOCK_", strlen("CLOCK_")) ? text : text + strlen("CLOCK_");
 
 	for (size_t i = 0; i < ARRAY_SIZE(clocks); i++) {
 		*clock = clocks[i].clock;
@@ -73,14 +80,19 @@ bool duration_parse(const char *text, u64 *nanoseconds)
 	static const struct {
 		const char *name;
 		u64 size;
-	} units[] = { { "", 1 }, { "ns", 1 }, { "us", NS_PER_US }, { "ms", NS_PER_MS }, { "s", NS_PER_SECOND } };
+	} units[] = { { "", 1 },
+		      { "ns", 1 },
+		      { "us", NS_PER_US },
+		      { "ms", NS_PER_MS },
+		      { "s", NS_PER_SECOND } };
 	char *unit;
 	double count = strtod(text, &unit);
 
 	for (size_t i = 0; i < ARRAY_SIZE(units); i++) {
 		double total = count * (double)units[i].size;
 
-		if (!strcasecmp(unit + strspn(unit, " "), units[i].name) && total >= 1 && total < 1e19) {
+		if (!strcasecmp(unit + strspn(unit, " "), units[i].name) && total >= 1 &&
+		    total < 1e19) {
 			*nanoseconds = (u64)round(total);
 			return true;
 		}

@@ -48,14 +48,14 @@ static inline struct cursor cursor_part(struct cursor *cursor, u64 size)
 	return (struct cursor){ bytes, bytes ? size : 0, cursor->swap, !bytes };
 }
 
-#define CURSOR_READER(bits)                                                \
-	static inline u##bits cursor_u##bits(struct cursor *cursor)        \
-	{                                                                  \
-		const void *bytes = cursor_bytes(cursor, sizeof(u##bits)); \
-		u##bits value = 0;                                         \
-                                                                           \
-		if (bytes)                                                 \
-			memcpy(&value, bytes, sizeof(value));              \
+#define CURSOR_READER(bits)                                                 \
+	static inline u##bits cursor_u##bits(struct cursor *cursor)         \
+	{                                                                   \
+		const void *bytes = cursor_bytes(cursor, sizeof(u##bits));  \
+		u##bits value = 0;                                          \
+                                                                            \
+		if (bytes)                                                  \
+			memcpy(&value, bytes, sizeof(value));               \
 		return cursor->swap ? __builtin_bswap##bits(value) : value; \
 	}
 

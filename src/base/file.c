@@ -101,7 +101,8 @@ int file_read_int(int otherwise, const char *path_format, ...)
 bool file_write_all(int fd, const void *bytes, size_t size)
 {
 	for (size_t done = 0; done < size;) {
-		ssize_t wrote = TEMP_FAILURE_RETRY(write(fd, (const char *)bytes + done, size - done));
+		ssize_t wrote =
+			TEMP_FAILURE_RETRY(write(fd, (const char *)bytes + done, size - done));
 
 		if (wrote < 0)
 			return false;
@@ -133,7 +134,8 @@ bool file_make_parents(const char *path, mode_t mode)
 {
 	AUTO_FREE char *copy = copy_text(path);
 
-	for (char *slash = *copy ? strchr(copy + 1, '/') : NULL; slash; slash = strchr(slash + 1, '/')) {
+	for (char *slash = *copy ? strchr(copy + 1, '/') : NULL; slash;
+	     slash = strchr(slash + 1, '/')) {
 		*slash = '\0';
 		if (mkdir(copy, mode) && errno != EEXIST)
 			return false;

@@ -49,12 +49,29 @@ static inline struct hash_probe hash_probe(const struct hash_index *index, u64 h
 static inline void *hash_next(struct hash_probe *probe)
 {
 	while (probe->index->slots) {
-		const struct hash_slot *slot = &probe->index->slots[probe->at++ & probe->index->mask];
+		const struct hash_slot *slot =
+			&probe->index->slots[probe->at++ & probe->index->mask];
 
 		if (!slot->item || slot->hash == probe->hash)
 			return slot->item;
 	}
 	return NULL;
+}
+
+/* Before a look-up, fetch the slot; a little later, fetch the item that is likely to match. */
+static inline void hash_prefetch_slot(const struct hash_index *index, u64 hash)
+{
+	if (index->slots)
+		__builtin_prefetch(&index->slots[hash & index->mask]);
+}
+
+static inline void hash_prefetch_item(const struct hash_index *index, u64 hash, size_t size)
+{
+	struct hash_probe probe = hash_probe(index, hash);
+	const char *item = hash_next(&probe);
+
+	for (size_t at = 0; item && at < MIN(size, 8 * CACHE_LINE); at += CACHE_LINE)
+		__builtin_prefetch(item + at);
 }
 
 void hash_index_add(struct hash_index *index, u64 hash, void *item);
@@ -98,8 +115,9 @@ void pair_map_set(struct pair_map *map, u64 first, u64 second, u64 number);
 void pair_map_set_pointer(struct pair_map *map, u64 first, u64 second, const void *pointer);
 void pair_map_free(struct pair_map *map);
 
-#define pair_map_foreach(slot, map)                                                         \
-	for (struct pair_slot *slot = (map)->slots; (slot) && (slot) <= (map)->slots + (map)->mask; (slot)++) \
+#define pair_map_foreach(slot, map)                                    \
+	for (struct pair_slot *slot = (map)->slots;                    \
+	     (slot) && (slot) <= (map)->slots + (map)->mask; (slot)++) \
 		if ((slot)->value.number)
 
 /* A pointer as part of a key. */

@@ -92,27 +92,42 @@ void output_printf(struct output *out, const char *format, ...)
 	}
 }
 
-/* The digits fill the first half from its end; copying a fixed size avoids a call to memcpy. */
-#define OUTPUT_NUMBER(base)                                                \
-	char digits[2 * NUMBER_ROOM];                                      \
-	int length = 0;                                                    \
-                                                                           \
-	memset(digits, pad, sizeof(digits));                               \
-	do                                                                 \
-		digits[NUMBER_ROOM - ++length] = "0123456789abcdef"[value % (base)]; \
-	while (value /= (base));                                           \
-	length = MAX(length, MIN(width, NUMBER_ROOM));                     \
-	memcpy(output_room(out, NUMBER_ROOM), digits + NUMBER_ROOM - length, NUMBER_ROOM); \
-	out->length += (size_t)length
+/* Pads for a number of so many digits, and returns the place after its last one. */
+static inline char *number_room(struct output *out, int digits, int width, char pad)
+{
+	char *room = memset(output_room(out, NUMBER_ROOM), pad, NUMBER_ROOM);
+	size_t length = (size_t)MAX(digits, MIN(width, NUMBER_ROOM));
+
+	out->length += length;
+	return room + length;
+}
 
 void output_decimal(struct output *out, u64 value, int width, char pad)
 {
-	OUTPUT_NUMBER(10);
+#define TENS(ten) ten "0" ten "1" ten "2" ten "3" ten "4" ten "5" ten "6" ten "7" ten "8" ten "9"
+	static const char pairs[] = TENS("0") TENS("1") TENS("2") TENS("3") TENS("4") TENS("5")
+		TENS("6") TENS("7") TENS("8") TENS("9");
+	int digits = 1;
+
+	for (u64 power = 10; digits < 20 && power <= value; power *= 10)
+		digits++;
+
+	char *end = number_room(out, digits, width, pad);
+	for (; value >= 100; value /= 100)
+		memcpy(end -= 2, pairs + value % 100 * 2, 2);
+	if (value >= 10)
+		memcpy(end - 2, pairs + value * 2, 2);
+	else
+		end[-1] = (char)('0' + value);
 }
 
 void output_hex(struct output *out, u64 value, int width, char pad)
 {
-	OUTPUT_NUMBER(16);
+	char *end = number_room(out, (67 - __builtin_clzll(value | 1)) / 4, width, pad);
+
+	do
+		*--end = "0123456789abcdef"[value % 16];
+	while (value /= 16);
 }
 
 const char *output_string(struct output *out)

@@ -11,7 +11,8 @@
 
 struct progress progress_begin(const char *label)
 {
-	return (struct progress){ label, isatty(STDERR_FILENO) ? clock_now() + FIRST_DELAY : 0, false };
+	return (struct progress){ label, isatty(STDERR_FILENO) ? clock_now() + FIRST_DELAY : 0,
+				  false };
 }
 
 void progress_update(struct progress *progress, u64 done, u64 total)
@@ -21,7 +22,8 @@ void progress_update(struct progress *progress, u64 done, u64 total)
 	progress->next_time = clock_now() + INTERVAL;
 	progress->shown = true;
 	if (total)
-		fprintf(stderr, CLEAR_LINE "%s: %.0f%%", progress->label, 100.0 * (double)done / (double)total);
+		fprintf(stderr, CLEAR_LINE "%s: %.0f%%", progress->label,
+			100.0 * (double)done / (double)total);
 	else
 		fprintf(stderr, CLEAR_LINE "%s: %llu MB", progress->label, done / MIB);
 }

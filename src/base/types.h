@@ -31,6 +31,7 @@ typedef u32 __attribute__((aligned(1), may_alias)) raw_u32;
 /* Calls release(&variable) when the variable leaves its scope. */
 #define SCOPED(release) __attribute__((cleanup(release)))
 
+#define CACHE_LINE 64ULL
 #define KIB 1024ULL
 #define MIB (1024 * KIB)
 #define NS_PER_US 1000ULL

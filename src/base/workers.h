@@ -21,8 +21,9 @@ bool thread_start(pthread_t *thread, void *(*run)(void *), void *context);
 
 void mutex_unlock_scoped(pthread_mutex_t **mutex);
 /* Holds the mutex until the end of the block. */
-#define LOCK(mutex) \
-	UNUSED SCOPED(mutex_unlock_scoped) pthread_mutex_t *held_ = (pthread_mutex_lock(mutex), (mutex))
+#define LOCK(mutex)                        \
+	UNUSED SCOPED(mutex_unlock_scoped) \
+	pthread_mutex_t *held_ = (pthread_mutex_lock(mutex), (mutex))
 
 /* First in, first out, without a bound. A zero-filled queue is empty and open. */
 struct queue {

@@ -41,7 +41,8 @@ static void read_elf_symbols(struct binary *binary)
 	if (full)
 		elf_symbols_add(full, ".symtab", &binary->symbols);
 	else if (binary->kind != BINARY_VDSO)
-		binary->trouble = image_section(binary->layout, ".text", NULL) ? TROUBLE_STRIPPED : TROUBLE_DAMAGED;
+		binary->trouble = image_section(binary->layout, ".text", NULL) ? TROUBLE_STRIPPED :
+										 TROUBLE_DAMAGED;
 	elf_symbols_add(binary->layout, ".dynsym", &binary->symbols);
 	plt_symbols_add(binary->layout, &binary->symbols);
 }
@@ -61,7 +62,8 @@ static void read_symbols(struct binary *binary)
 	const struct binary_settings *settings = binary->settings;
 
 	binary->symbols_read = true;
-	binary->symbols.demangle = binary_in_kernel(binary) ? settings->demangle_kernel : settings->demangle;
+	binary->symbols.demangle =
+		binary_in_kernel(binary) ? settings->demangle_kernel : settings->demangle;
 	switch (binary->kind) {
 	case BINARY_FILE:
 	case BINARY_VDSO:
@@ -77,7 +79,8 @@ static void read_symbols(struct binary *binary)
 		module_symbols_read(binary);
 		break;
 	case BINARY_KERNEL_FUNCTION:
-		symbols_add(&binary->symbols, (struct symbol){ .end = binary->size, .raw_name = binary->path });
+		symbols_add(&binary->symbols,
+			    (struct symbol){ .end = binary->size, .raw_name = binary->path });
 		break;
 	case BINARY_MEMORY:
 		break;

@@ -3,7 +3,8 @@
  *
  * A binary starts as a name and a build id. Its files are found, and their symbols read, when an
  * address first needs them. Addresses are offsets into the mapped file, except in the kernel, JIT
- * code and plain memory, where they are absolute. Different binaries may be used by different threads.
+ * code and plain memory, where they are absolute. Different binaries may be used by different
+ * threads.
  */
 #pragma once
 
@@ -55,7 +56,8 @@ struct binary {
 	const char *label, *name; /* printable: in full as `script` shows it, and short */
 	struct build_id id;
 	const struct binary_settings *settings;
-	/* The kernel and its parts: where they were, and the symbol that the kernel had at `anchor`. */
+	/* The kernel and its parts: where they were, and the symbol that the kernel had at
+	 * `anchor`. */
 	u64 start, size, anchor;
 	const char *anchor_name;
 	enum binary_trouble trouble;

@@ -16,7 +16,8 @@ char *cache_directory(const char *option)
 {
 	const char *chosen = option ?: getenv("PERF_BUILDID_DIR");
 
-	return chosen && *chosen ? copy_text(chosen) : format_text("%s/.debug", getenv("HOME") ?: ".");
+	return chosen && *chosen ? copy_text(chosen) :
+				   format_text("%s/.debug", getenv("HOME") ?: ".");
 }
 
 static char *link_path(const char *directory, const struct build_id *id)
@@ -41,7 +42,8 @@ static char *entry_name(const struct build_id *id, const char *name)
 
 	text_split(name, "/", &parts);
 	vector_foreach(part, &parts)
-		if (!text_equal(*part, ".") && !text_equal(*part, "..") && !text_equal(*part, ".build-id"))
+		if (!text_equal(*part, ".") && !text_equal(*part, "..") &&
+		    !text_equal(*part, ".build-id"))
 			output_printf(&entry, "%s/", *part);
 	output_text(&entry, build_id_text(id).text);
 	output_string(&entry);
@@ -59,24 +61,28 @@ static struct error *make_entry(const char *directory, const struct build_id *id
 	if (!stat(link, &status) && S_ISDIR(status.st_mode))
 		return NULL;
 	unlink(link);
-	if (!file_make_parents(inside, DIRECTORY_MODE) || !file_make_parents(link, DIRECTORY_MODE) ||
+	if (!file_make_parents(inside, DIRECTORY_MODE) ||
+	    !file_make_parents(link, DIRECTORY_MODE) ||
 	    (symlink(target, link) && !file_exists(link)))
 		return error_system("cannot add %s to the cache in %s", name, directory);
 	return NULL;
 }
 
-struct error *cache_store(const char *directory, const struct build_id *id, const char *name, const char *file,
-			  struct cache_contents contents)
+struct error *cache_store(const char *directory, const struct build_id *id, const char *name,
+			  const char *file, struct cache_contents contents)
 {
 	AUTO_FREE char *path = cache_path(directory, id, file);
 	struct new_file copy;
 
 	if (id->size < 2)
-		return error_new("%s has no build id, so it cannot be cached. Link it with -Wl,--build-id.", name);
+		return error_new(
+			"%s has no build id, so it cannot be cached. Link it with -Wl,--build-id.",
+			name);
 	TRY(make_entry(directory, id, name));
 	TRY(new_file_begin(&copy, path, FILE_MODE));
-	return new_file_end(&copy, contents.bytes ? file_write_all(copy.fd, contents.bytes, contents.size) :
-						    file_copy_rest(contents.fd, copy.fd));
+	return new_file_end(&copy, contents.bytes ?
+					   file_write_all(copy.fd, contents.bytes, contents.size) :
+					   file_copy_rest(contents.fd, copy.fd));
 }
 
 /* The size of the file if it has the build id, else -1. */
@@ -88,7 +94,8 @@ static off_t size_with_id(const char *path, const struct build_id *id)
 	return build_id_equal(&found, id) ? lseek(fd, 0, SEEK_END) : -1;
 }
 
-struct error *cache_store_elf(const char *directory, const struct build_id *id, const char *name, const char *file, int fd)
+struct error *cache_store_elf(const char *directory, const struct build_id *id, const char *name,
+			      const char *file, int fd)
 {
 	AUTO_FREE char *path = cache_path(directory, id, file);
 

@@ -23,7 +23,9 @@ struct cache_contents {
 };
 
 /* Stores or replaces one file of an entry. `name` is the binary's path, and cannot lead outside. */
-FALLIBLE struct error *cache_store(const char *directory, const struct build_id *id, const char *name, const char *file,
+FALLIBLE struct error *cache_store(const char *directory, const struct build_id *id,
+				   const char *name, const char *file,
 				   struct cache_contents contents);
 /* Stores an ELF file unless the cache has it already, and checks that the copy has the build id. */
-FALLIBLE struct error *cache_store_elf(const char *directory, const struct build_id *id, const char *name, const char *file, int fd);
+FALLIBLE struct error *cache_store_elf(const char *directory, const struct build_id *id,
+				       const char *name, const char *file, int fd);

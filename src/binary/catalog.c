@@ -22,7 +22,8 @@ void catalog_free(struct catalog *catalog)
 	free(catalog);
 }
 
-static u64 identity(struct catalog *catalog, enum binary_kind kind, const struct build_id *id, u64 instance)
+static u64 identity(struct catalog *catalog, enum binary_kind kind, const struct build_id *id,
+		    u64 instance)
 {
 	struct PACKED {
 		struct build_id id;
@@ -36,9 +37,11 @@ static u64 identity(struct catalog *catalog, enum binary_kind kind, const struct
 void catalog_list(struct catalog *catalog, const char *path, const struct build_id *id)
 {
 	path = intern_text(&catalog->pool, path);
-	pair_map_set_pointer(&catalog->listed_ids, KEY(path), 0, intern_bytes(&catalog->pool, id, sizeof(*id)));
+	pair_map_set_pointer(&catalog->listed_ids, KEY(path), 0,
+			     intern_bytes(&catalog->pool, id, sizeof(*id)));
 
-	/* In a pipe the build id may follow the mapping, though it comes before the first sample. */
+	/* In a pipe the build id may follow the mapping, though it comes before the first sample.
+	 */
 	struct binary *early = pair_map_get(&catalog->by_identity, KEY(path), 0).pointer;
 	if (early && !early->id.size && !early->files)
 		early->id = *id;
@@ -62,13 +65,16 @@ static char *short_name(const struct catalog *catalog, const struct binary *bina
 	if (binary->kind == BINARY_MODULE)
 		return module_name(binary->path);
 	if (binary->kind == BINARY_JIT)
-		return format_text("[JIT] tid %ld", strtol(file + strcspn(file, "0123456789"), NULL, 10));
-	if (binary->kind == BINARY_KERNEL && strstr(catalog->settings.vmlinux ?: binary->path, "vmlinux"))
+		return format_text("[JIT] tid %ld",
+				   strtol(file + strcspn(file, "0123456789"), NULL, 10));
+	if (binary->kind == BINARY_KERNEL &&
+	    strstr(catalog->settings.vmlinux ?: binary->path, "vmlinux"))
 		return copy_text("[kernel.vmlinux]");
 	return copy_text(file);
 }
 
-static struct binary *add_binary(struct catalog *catalog, enum binary_kind kind, const char *path, const struct build_id *id)
+static struct binary *add_binary(struct catalog *catalog, enum binary_kind kind, const char *path,
+				 const struct build_id *id)
 {
 	const struct build_id *listed = pair_map_get(&catalog->listed_ids, KEY(path), 0).constant;
 	struct binary *binary = NEW(struct binary);
@@ -81,13 +87,16 @@ static struct binary *add_binary(struct catalog *catalog, enum binary_kind kind,
 	AUTO_FREE char *name = short_name(catalog, binary);
 	binary->name = intern_printable(&catalog->pool, name);
 	/* perf shows a module's path only when the recording has its build id. */
-	binary->label = kind == BINARY_MODULE && !binary->id.size ? binary->name : intern_printable(&catalog->pool, path);
+	binary->label = kind == BINARY_MODULE && !binary->id.size ?
+				binary->name :
+				intern_printable(&catalog->pool, path);
 	vector_add(&catalog->binaries, binary);
 	pair_map_set_pointer(&catalog->by_identity, KEY(path), 0, binary);
 	return binary;
 }
 
-struct binary *catalog_get(struct catalog *catalog, enum binary_kind kind, const char *path, const struct build_id *id, u64 instance)
+struct binary *catalog_get(struct catalog *catalog, enum binary_kind kind, const char *path,
+			   const struct build_id *id, u64 instance)
 {
 	u64 key = identity(catalog, kind, id, instance);
 

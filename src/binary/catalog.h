@@ -19,7 +19,8 @@ void catalog_free(struct catalog *catalog);
 void catalog_list(struct catalog *catalog, const char *path, const struct build_id *id);
 
 /* `instance` tells apart binaries of one path: a module that is loaded again is a new one. */
-struct binary *catalog_get(struct catalog *catalog, enum binary_kind kind, const char *path, const struct build_id *id, u64 instance);
+struct binary *catalog_get(struct catalog *catalog, enum binary_kind kind, const char *path,
+			   const struct build_id *id, u64 instance);
 
 /* Calls binary_resolve() on all of them, on several threads. */
 void catalog_resolve(struct catalog *catalog);

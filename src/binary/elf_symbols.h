@@ -4,7 +4,8 @@
 #include "binary/image.h"
 #include "binary/symbols.h"
 
-/* Adds the code and data symbols of ".symtab" or ".dynsym". A module's are offsets into its text. */
+/* Adds the code and data symbols of ".symtab" or ".dynsym". A module's are offsets into its text.
+ */
 void elf_symbols_add(const struct image *image, const char *table_name, struct symbol_table *table);
 
 /* Adds a "name@plt" symbol for each PLT entry. Call it last: it names some after other symbols. */

@@ -21,13 +21,15 @@ bool settings_match_running_release(const struct binary_settings *settings)
 {
 	struct utsname system;
 
-	return settings->kernel_release && !uname(&system) && text_equal(system.release, settings->kernel_release);
+	return settings->kernel_release && !uname(&system) &&
+	       text_equal(system.release, settings->kernel_release);
 }
 
 /* The recorded build id, or else that of the file at the recorded path. */
 static const struct build_id *wanted_id(const struct binary *binary)
 {
-	return binary->id.size || !binary->files->executable ? &binary->id : &binary->files->executable->id;
+	return binary->id.size || !binary->files->executable ? &binary->id :
+							       &binary->files->executable->id;
 }
 
 static struct image *accept_image(struct binary *binary, struct image *image)
@@ -50,7 +52,9 @@ static struct image *try_path(struct binary *binary, char *owned_path)
 
 	if (fd < 0)
 		return NULL;
-	return accept_image(binary, image_from_fd(fd, path, binary->kind == BINARY_MODULE ? IMAGE_PACKED : IMAGE_MAPPED));
+	return accept_image(
+		binary, image_from_fd(fd, path,
+				      binary->kind == BINARY_MODULE ? IMAGE_PACKED : IMAGE_MAPPED));
 }
 
 static const char *root(const struct binary *binary)
@@ -72,7 +76,8 @@ static struct image *find_vmlinux(struct binary *binary)
 	if (binary->settings->vmlinux)
 		return try_path(binary, copy_text(binary->settings->vmlinux));
 	for (size_t i = 0; release && binary->id.size && !image && i < ARRAY_SIZE(places); i++)
-		image = try_path(binary, format_text("%s%s%s%s", root(binary), places[i][0], release, places[i][1]));
+		image = try_path(binary, format_text("%s%s%s%s", root(binary), places[i][0],
+						     release, places[i][1]));
 	return image;
 }
 
@@ -92,7 +97,9 @@ static struct image *find_at_path(struct binary *binary)
 		return find_vmlinux(binary);
 	if (binary->kind == BINARY_VDSO)
 		return find_own_vdso(binary);
-	return *binary->path == '/' ? try_path(binary, format_text("%s%s", root(binary), binary->path)) : NULL;
+	return *binary->path == '/' ?
+		       try_path(binary, format_text("%s%s", root(binary), binary->path)) :
+		       NULL;
 }
 
 static struct image *try_cache(struct binary *binary, const char *file)
@@ -113,7 +120,8 @@ static struct image *find_debug_by_build_id(struct binary *binary)
 
 	if (!*hex.text)
 		return NULL;
-	return try_path(binary, format_text("%s" DEBUG_ROOT "/.build-id/%.2s/%s.debug", root(binary), hex.text, hex.text + 2));
+	return try_path(binary, format_text("%s" DEBUG_ROOT "/.build-id/%.2s/%s.debug",
+					    root(binary), hex.text, hex.text + 2));
 }
 
 static struct image *find_debug_in_cache(struct binary *binary)
@@ -131,17 +139,21 @@ static bool has_checksum(const struct image *image, u32 checksum)
 
 static struct image *find_debug_by_link(struct binary *binary)
 {
-	static const char *const places[][2] = { { "", "" }, { "", ".debug/" }, { DEBUG_ROOT, "" } };
+	static const char *const places[][2] = { { "", "" },
+						 { "", ".debug/" },
+						 { DEBUG_ROOT, "" } };
 	const struct image *executable = binary->files->executable;
 	int directory_length = (int)(text_basename(binary->path) - binary->path);
 	GElf_Word checksum;
 	const char *link = executable ? dwelf_elf_gnu_debuglink(executable->elf, &checksum) : NULL;
 
 	for (size_t i = 0; link && i < ARRAY_SIZE(places); i++) {
-		struct image *image = try_path(binary, format_text("%s%s%.*s%s%s", root(binary), places[i][0],
-								   directory_length, binary->path, places[i][1], link));
+		struct image *image = try_path(
+			binary, format_text("%s%s%.*s%s%s", root(binary), places[i][0],
+					    directory_length, binary->path, places[i][1], link));
 
-		if (image && !text_equal(image->path, executable->path) && (image->id.size || has_checksum(image, checksum)))
+		if (image && !text_equal(image->path, executable->path) &&
+		    (image->id.size || has_checksum(image, checksum)))
 			return image;
 		image_close(image);
 	}
@@ -151,7 +163,8 @@ static struct image *find_debug_by_link(struct binary *binary)
 /* The first two find the file as it was mapped. */
 #define EXECUTABLE_FINDERS 2
 static finder *const finders[] = {
-	find_at_path, find_in_cache, find_debug_by_build_id, find_debug_in_cache, find_debug_by_link,
+	find_at_path,	     find_in_cache,	 find_debug_by_build_id,
+	find_debug_in_cache, find_debug_by_link,
 };
 
 static const struct image *image_from_finder(struct binary *binary, size_t index)

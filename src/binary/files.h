@@ -1,6 +1,7 @@
 /*
  * Finds a binary's ELF files: the file itself, its copy in the cache, and separate debug files.
- * They are tried in a fixed order, each opened at most once. One with another build id is never used.
+ * They are tried in a fixed order, each opened at most once. One with another build id is never
+ * used.
  */
 #pragma once
 

@@ -39,8 +39,10 @@ static struct image *complete(struct image *image, const char *path)
 		if (!gelf_getphdr(image->elf, (int)i, &header))
 			break;
 		if (header.p_type == PT_LOAD)
-			vector_add(&image->segments, (struct segment){ header.p_offset, header.p_vaddr, header.p_filesz,
-								       header.p_memsz, header.p_flags & PF_X });
+			vector_add(&image->segments,
+				   (struct segment){ header.p_offset, header.p_vaddr,
+						     header.p_filesz, header.p_memsz,
+						     header.p_flags & PF_X });
 	}
 	return image;
 }
@@ -50,8 +52,10 @@ struct image *image_from_fd(int fd, const char *path, enum image_access access)
 	struct image *image = NEW(struct image);
 
 	image->fd = fd;
-	image->elf = access == IMAGE_PACKED ? dwelf_elf_begin(fd) :
-					      elf_begin(fd, access == IMAGE_READ ? ELF_C_READ : ELF_C_READ_MMAP, NULL);
+	image->elf =
+		access == IMAGE_PACKED ?
+			dwelf_elf_begin(fd) :
+			elf_begin(fd, access == IMAGE_READ ? ELF_C_READ : ELF_C_READ_MMAP, NULL);
 	if (image->elf && access != IMAGE_READ && !elf_cntl(image->elf, ELF_C_FDREAD))
 		close_scoped(&image->fd);
 	return complete(image, path);
@@ -87,7 +91,8 @@ void image_close_scoped(struct image **image)
 struct build_id image_build_id_of(int fd)
 {
 	Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
-	struct build_id id = elf_kind(elf) == ELF_K_ELF ? read_build_id(elf) : (struct build_id){ 0 };
+	struct build_id id =
+		elf_kind(elf) == ELF_K_ELF ? read_build_id(elf) : (struct build_id){ 0 };
 
 	elf_end(elf);
 	return id;
@@ -97,7 +102,8 @@ const char *image_section_name(const struct image *image, const GElf_Shdr *heade
 {
 	size_t names;
 
-	return (elf_getshdrstrndx(image->elf, &names) ? NULL : elf_strptr(image->elf, names, header->sh_name)) ?: "";
+	return (elf_getshdrstrndx(image->elf, &names) ? NULL : elf_strptr(image->elf, names, header->sh_name)) ?:
+		       "";
 }
 
 Elf_Scn *image_section(const struct image *image, const char *name, GElf_Shdr *header)
@@ -106,8 +112,8 @@ Elf_Scn *image_section(const struct image *image, const char *name, GElf_Shdr *h
 
 	header = header ?: &own;
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));)
-		if (gelf_getshdr(section, header) && header->sh_type != SHT_NOBITS && header->sh_size &&
-		    text_equal(image_section_name(image, header), name))
+		if (gelf_getshdr(section, header) && header->sh_type != SHT_NOBITS &&
+		    header->sh_size && text_equal(image_section_name(image, header), name))
 			return section;
 	return NULL;
 }
@@ -115,7 +121,8 @@ Elf_Scn *image_section(const struct image *image, const char *name, GElf_Shdr *h
 struct cursor image_section_bytes(const struct image *image, const char *name)
 {
 	const Elf_Data *data = elf_rawdata(image_section(image, name, NULL), NULL);
-	bool swap = (image->header.e_ident[EI_DATA] == ELFDATA2MSB) != (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__);
+	bool swap = (image->header.e_ident[EI_DATA] == ELFDATA2MSB) !=
+		    (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__);
 
 	return cursor_over(data ? data->d_buf : NULL, data && data->d_buf ? data->d_size : 0, swap);
 }
@@ -125,7 +132,8 @@ bool image_address_of(const struct image *image, u64 offset, u64 *address)
 	const struct segment *found = NULL;
 
 	vector_foreach(segment, &image->segments) {
-		/* Zero-filled data continues after the segment's bytes, up to the end of their page. */
+		/* Zero-filled data continues after the segment's bytes, up to the end of their
+		 * page. */
 		u64 reach = MIN(segment->memory_size, segment->file_size + SMALLEST_PAGE);
 
 		if (offset - segment->offset < segment->file_size) {

@@ -11,7 +11,8 @@ static bool read_kallsyms(struct binary *binary, const char *path)
 {
 	free(binary->symbol_text);
 	binary->symbol_text = file_read(path, NULL);
-	kallsyms_parse(binary->symbol_text, binary->kind == BINARY_MODULE ? binary->name : NULL, &binary->symbols);
+	kallsyms_parse(binary->symbol_text, binary->kind == BINARY_MODULE ? binary->name : NULL,
+		       &binary->symbols);
 	return binary->symbols.symbols.count;
 }
 
@@ -50,7 +51,8 @@ static bool is_running_kernel(const struct binary *kernel)
 	if (settings->kernel_release)
 		return settings_match_running_release(settings);
 	/* A recording with no header at all: the same place and size will have to do. */
-	return host_kernel_text(&settings->host, &start, &end, &symbol) && start == kernel->start && end - start == kernel->size;
+	return host_kernel_text(&settings->host, &start, &end, &symbol) && start == kernel->start &&
+	       end - start == kernel->size;
 }
 
 static bool read_kernel(struct binary *kernel)
@@ -61,8 +63,10 @@ static bool read_kernel(struct binary *kernel)
 		return read_kallsyms(kernel, settings->kallsyms);
 	if (read_elf(kernel) || settings->vmlinux)
 		return kernel->symbols.symbols.count;
-	/* The copy first: the kernel takes ten times as long to print its list as we take to read it. */
-	return read_cached_kallsyms(kernel) || (is_running_kernel(kernel) && read_running_kallsyms(kernel));
+	/* The copy first: the kernel takes ten times as long to print its list as we take to read
+	 * it. */
+	return read_cached_kallsyms(kernel) ||
+	       (is_running_kernel(kernel) && read_running_kallsyms(kernel));
 }
 
 void kernel_symbols_read(struct binary *kernel)
@@ -78,7 +82,8 @@ void kernel_symbols_read(struct binary *kernel)
 		kernel->bias = anchor->start - kernel->anchor;
 }
 
-/* If this very module is loaded now, perhaps at another address, the running kernel has its names. */
+/* If this very module is loaded now, perhaps at another address, the running kernel has its names.
+ */
 static bool read_loaded_module(struct binary *module)
 {
 	const struct host *host = &module->settings->host;
@@ -86,7 +91,8 @@ static bool read_loaded_module(struct binary *module)
 	struct build_id loaded_id = host_module_build_id(host, name);
 	SCOPED(free_scoped) module_vector loaded = { 0 };
 
-	if (module->id.size ? !build_id_equal(&module->id, &loaded_id) : !settings_match_running_release(module->settings))
+	if (module->id.size ? !build_id_equal(&module->id, &loaded_id) :
+			      !settings_match_running_release(module->settings))
 		return false;
 	host_modules(host, &loaded);
 	vector_foreach(each, &loaded) {

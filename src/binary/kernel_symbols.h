@@ -1,4 +1,5 @@
-/* Symbols of the kernel and its modules, from the first source that is known to be of that kernel. */
+/* Symbols of the kernel and its modules, from the first source that is known to be of that kernel.
+ */
 #pragma once
 
 #include "binary/binary.h"

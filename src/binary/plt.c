@@ -32,18 +32,21 @@ static const char *decode_x86(const struct plt *plt, struct cursor code, u64 add
 
 	skip(&code, wide ? "\xf3\x0f\x1e\xfa" : "\xf3\x0f\x1e\xfb"); /* endbr */
 	if (skip(&code, "\x68")) /* push $index */
-		return wide ? pair_map_get(&plt->names_by_index, cursor_u32(&code), 0).constant : NULL;
+		return wide ? pair_map_get(&plt->names_by_index, cursor_u32(&code), 0).constant :
+			      NULL;
 	if (skip(&code, "\x41\xbb")) /* mov $index, %r11d */
 		cursor_u32(&code);
 	skip(&code, "\xf2"); /* bnd */
 
 	bool through_table = !wide && skip(&code, "\xff\xa3"); /* jmp *offset(%ebx) */
-	if (!through_table && !skip(&code, "\xff\x25")) /* jmp *offset(%rip), or absolute in 32 bits */
+	if (!through_table &&
+	    !skip(&code, "\xff\x25")) /* jmp *offset(%rip), or absolute in 32 bits */
 		return NULL;
 	u64 slot = (u64)(s32)cursor_u32(&code);
 	if (wide)
 		slot += address + (u64)(code.at - start);
-	else if (through_table && (image_section(plt->image, ".got.plt", &table) || image_section(plt->image, ".got", &table)))
+	else if (through_table && (image_section(plt->image, ".got.plt", &table) ||
+				   image_section(plt->image, ".got", &table)))
 		slot += table.sh_addr;
 	return pair_map_get(&plt->names_by_slot, slot, 0).constant;
 }
@@ -62,7 +65,9 @@ static const char *decode_arm64(const struct plt *plt, struct cursor code, u64 a
 		return NULL;
 	u64 pages = (page >> 5 & 0x7ffff) << 2 | (page >> 29 & 3);
 	pages -= (pages & BIT(20)) << 1;
-	return pair_map_get(&plt->names_by_slot, (address & ~0xfffULL) + (pages << 12) + (load >> 10 & 0xfff) * 8ULL, 0).constant;
+	return pair_map_get(&plt->names_by_slot,
+			    (address & ~0xfffULL) + (pages << 12) + (load >> 10 & 0xfff) * 8ULL, 0)
+		.constant;
 }
 
 /* A relocation without a symbol calls a resolver, whose public name is the function's. */
@@ -72,7 +77,9 @@ static const char *resolver_name(const struct symbol_table *table, u64 address)
 
 	vector_foreach(symbol, &table->symbols)
 		if (symbol->start == address &&
-		    (!best || (COMPARE(strspn(best->raw_name, "_"), strspn(symbol->raw_name, "_")) ?: COMPARE(symbol->binding, best->binding)) > 0))
+		    (!best ||
+		     (COMPARE(strspn(best->raw_name, "_"), strspn(symbol->raw_name, "_")) ?:
+			      COMPARE(symbol->binding, best->binding)) > 0))
 			best = symbol;
 	return best ? best->raw_name : NULL;
 }
@@ -97,7 +104,8 @@ static void read_relocations(struct plt *plt, const char *section_name, bool for
 			relocation = (GElf_Rela){ plain.r_offset, plain.r_info, 0 };
 		else if (header.sh_type != SHT_RELA || !gelf_getrela(data, i, &relocation))
 			break;
-		if (GELF_R_SYM(relocation.r_info) && gelf_getsym(symbols, (int)GELF_R_SYM(relocation.r_info), &symbol))
+		if (GELF_R_SYM(relocation.r_info) &&
+		    gelf_getsym(symbols, (int)GELF_R_SYM(relocation.r_info), &symbol))
 			name = elf_strptr(elf, symbols_header.sh_link, symbol.st_name);
 		else if (for_plt && relocation.r_addend)
 			name = resolver_name(plt->table, (u64)relocation.r_addend);
@@ -115,18 +123,24 @@ static void add_section(struct plt *plt, const char *name)
 	bool arm64 = machine == EM_AARCH64;
 	GElf_Shdr header;
 
-	if (!image_section(plt->image, name, &header) || (!arm64 && machine != EM_X86_64 && machine != EM_386))
+	if (!image_section(plt->image, name, &header) ||
+	    (!arm64 && machine != EM_X86_64 && machine != EM_386))
 		return;
-	/* Entries have several sizes, so try each place where one may start, and skip what it covers. */
+	/* Entries have several sizes, so try each place where one may start, and skip what it
+	 * covers. */
 	for (u64 address = header.sh_addr; code.left;) {
 		const char *target = (arm64 ? decode_arm64 : decode_x86)(plt, code, address);
 		u64 size = arm64 ? 4 : 8;
 
 		/* An entry of eight bytes is a jump and two bytes of padding. */
-		if (target && (arm64 || code.left < USUAL_ENTRY_SIZE || memcmp(code.at + 6, "\x66\x90", 2) != 0))
+		if (target && (arm64 || code.left < USUAL_ENTRY_SIZE ||
+			       memcmp(code.at + 6, "\x66\x90", 2) != 0))
 			size = USUAL_ENTRY_SIZE;
 		if (target)
-			symbols_add(plt->table, (struct symbol){ .start = address, .end = address + size, .raw_name = target, .stub = true });
+			symbols_add(plt->table, (struct symbol){ .start = address,
+								 .end = address + size,
+								 .raw_name = target,
+								 .stub = true });
 		cursor_bytes(&code, size);
 		address += size;
 	}

@@ -30,14 +30,17 @@ void symbols_seal(struct symbol_table *table)
 	if (sorted < count)
 		vector_sort(&table->symbols, compare_symbols);
 
-	/* A symbol of no size runs to the next address that has one. Of aliases, only the last does. */
+	/* A symbol of no size runs to the next address that has one. Of aliases, only the last
+	 * does. */
 	for (size_t i = 0, next = 0; i < count; i++) {
 		struct symbol *symbol = &symbols[i];
 
 		while (next < count && symbols[next].start <= symbol->start)
 			next++;
-		if (symbol->end <= symbol->start && (i + 1 == next || symbols[i + 1].source != symbol->source)) {
-			symbol->end = next < count ? symbols[next].start : ROUND_UP(symbol->start, PAGE) + PAGE;
+		if (symbol->end <= symbol->start &&
+		    (i + 1 == next || symbols[i + 1].source != symbol->source)) {
+			symbol->end = next < count ? symbols[next].start :
+						     ROUND_UP(symbol->start, PAGE) + PAGE;
 			if (symbol->limit)
 				symbol->end = MIN(symbol->end, symbol->limit);
 		}
@@ -81,7 +84,8 @@ static bool is_better_alias(struct symbol_table *table, struct symbol *a, struct
 		return a->binding > b->binding;
 
 	const char *a_name = name_of(table, a), *b_name = name_of(table, b);
-	int order = COMPARE(strspn(b_name, "_"), strspn(a_name, "_")) ?: COMPARE(strlen(a_name), strlen(b_name));
+	int order = COMPARE(strspn(b_name, "_"), strspn(a_name, "_")) ?:
+			    COMPARE(strlen(a_name), strlen(b_name));
 	return order ? order > 0 : a->order < b->order;
 }
 
@@ -97,7 +101,8 @@ const struct symbol *symbols_find(struct symbol_table *table, u64 address)
 		if (best && symbol->start != best->start && !table->latest_wins)
 			break;
 		if (symbol->end > address &&
-		    (!best || (table->latest_wins ? symbol->order > best->order : is_better_alias(table, symbol, best))))
+		    (!best || (table->latest_wins ? symbol->order > best->order :
+						    is_better_alias(table, symbol, best))))
 			best = symbol;
 	}
 	if (best)

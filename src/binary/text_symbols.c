@@ -28,7 +28,8 @@ void kallsyms_parse(char *text, const char *module, struct symbol_table *table)
 
 		if (!take_hex(&line, &address) || !address || !*line || !strchr("TtWwDdBb", *line))
 			continue;
-		char type = *line, *name = skip_blanks(line + 1), *end = name + strcspn(name, " \t");
+		char type = *line, *name = skip_blanks(line + 1),
+		     *end = name + strcspn(name, " \t");
 		const char *owner = skip_blanks(end);
 		bool wanted = module ? text_starts(owner, module) : *owner != '[';
 
@@ -36,11 +37,13 @@ void kallsyms_parse(char *text, const char *module, struct symbol_table *table)
 			continue;
 		*end = '\0';
 		symbols_add(table, (struct symbol){
-			.start = address,
-			.end = address,
-			.raw_name = name,
-			.binding = type == 'W' ? BINDING_WEAK : isupper((u8)type) ? BINDING_GLOBAL : BINDING_LOCAL,
-		});
+					   .start = address,
+					   .end = address,
+					   .raw_name = name,
+					   .binding = type == 'W'	? BINDING_WEAK :
+						      isupper((u8)type) ? BINDING_GLOBAL :
+									  BINDING_LOCAL,
+				   });
 	}
 }
 
@@ -51,6 +54,8 @@ void jit_map_parse(char *text, struct symbol_table *table)
 		u64 start, size;
 
 		if (take_hex(&line, &start) && take_hex(&line, &size) && *line && size)
-			symbols_add(table, (struct symbol){ .start = start, .end = start + size, .raw_name = line });
+			symbols_add(table, (struct symbol){ .start = start,
+							    .end = start + size,
+							    .raw_name = line });
 	}
 }

@@ -3,7 +3,8 @@
 
 #include "binary/symbols.h"
 
-/* kallsyms: "address type name [module]". Adds one module's symbols, or with NULL the kernel's own. */
+/* kallsyms: "address type name [module]". Adds one module's symbols, or with NULL the kernel's own.
+ */
 void kallsyms_parse(char *text, const char *module, struct symbol_table *table);
 
 /* A JIT compiler's perf-PID.map: "start size name". */

@@ -15,7 +15,8 @@
 #include <signal.h>
 #include <unistd.h>
 
-/* A record reaches the file after two more rounds and a flush, which must stay well within a second. */
+/* A record reaches the file after two more rounds and a flush, which must stay well within a
+ * second. */
 #define ROUND_INTERVAL_MS 100
 /* After a task record, more usually follow; they are left to gather for this long. */
 #define TASK_PAUSE_MS 1
@@ -55,14 +56,16 @@ static bool samples_kernel(const struct perf_event_attr *attr)
 
 static void take_census(struct capture *capture)
 {
-	struct census census = { capture->host, capture->header.events.items[0], &capture->records };
+	struct census census = { capture->host, capture->header.events.items[0],
+				 &capture->records };
 
 	if (header_any(&capture->header, samples_kernel)) {
 		if (census_kernel(&census)) {
 			if (capture->keeper)
 				keeper_store_kernel(capture->keeper);
 		} else if (!capture->options->quiet) {
-			notice("Note: kernel.kptr_restrict hides the kernel's addresses, so its samples will have no names. Run as root, or set it to 0.");
+			notice("Note: kernel.kptr_restrict hides the kernel's addresses, so its "
+			       "samples will have no names. Run as root, or set it to 0.");
 		}
 	}
 	if (capture->target.attached || capture->target.whole_cpus)
@@ -80,15 +83,19 @@ static void wait_for_records(struct capture *capture, int signals, bool pause_ta
 	size_t set_count = pause_tasks ? 1 : 2, at = 0;
 
 	if (capture->enable_at)
-		timeout = MIN(timeout, (capture->enable_at - MIN(now, capture->enable_at)) / NS_PER_MS + 1);
+		timeout = MIN(timeout,
+			      (capture->enable_at - MIN(now, capture->enable_at)) / NS_PER_MS + 1);
 	for (size_t set = 0; set < set_count; set++)
 		for (size_t ring = 0; ring < sets[set]->target->cpus.count; ring++)
-			vector_add(&fds, (struct pollfd){ .fd = ring_set_watched_fd(sets[set], ring), .events = POLLIN });
+			vector_add(&fds,
+				   (struct pollfd){ .fd = ring_set_watched_fd(sets[set], ring),
+						    .events = POLLIN });
 	vector_add(&fds, (struct pollfd){ .fd = signals, .events = POLLIN });
 	poll(fds.items, fds.count, (int)timeout);
 	for (size_t set = 0; set < set_count; set++)
 		for (size_t ring = 0; ring < sets[set]->target->cpus.count; ring++)
-			sets[set]->watched[ring] += !!(fds.items[at++].revents & (POLLHUP | POLLERR));
+			sets[set]->watched[ring] +=
+				!!(fds.items[at++].revents & (POLLHUP | POLLERR));
 }
 
 static bool is_over(struct capture *capture)
@@ -131,12 +138,15 @@ static struct error *record_until_over(struct capture *capture, int signals)
 static void summarise(struct capture *capture, const struct capture_totals *totals, u64 size)
 {
 	if (!capture->options->quiet) {
-		notice("[ sear record: Captured and wrote %.3f MB %s (%llu samples) ]", (double)size / MIB, capture->options->output, totals->samples);
+		notice("[ sear record: Captured and wrote %.3f MB %s (%llu samples) ]",
+		       (double)size / MIB, capture->options->output, totals->samples);
 		pipeline_note(capture->pipeline);
 	}
 	note_losses(totals->samples, totals->lost, totals->throttles);
 	if (capture->lost_task_records)
-		notice("Warning: %llu records of processes and mappings were lost, so some names may be missing or wrong. Record on a less busy machine, or under `nice -n -10`.",
+		notice("Warning: %llu records of processes and mappings were lost, so some names "
+		       "may be missing or wrong. Record on a less busy machine, or under `nice -n "
+		       "-10`.",
 		       capture->lost_task_records);
 }
 
@@ -149,7 +159,8 @@ static struct error *finish(struct capture *capture, bool started)
 
 	if (capture->pipeline) {
 		ring_set_enable(&capture->sampler.samples, false);
-		capture->lost_task_records = sampler_add_losses(&capture->sampler, &capture->header, &capture->records);
+		capture->lost_task_records =
+			sampler_add_losses(&capture->sampler, &capture->header, &capture->records);
 		drain(capture, &had_tasks);
 		error = pipeline_finish(capture->pipeline, &totals);
 	}
@@ -157,11 +168,14 @@ static struct error *finish(struct capture *capture, bool started)
 	struct error *uncached = capture->keeper ? keeper_free(capture->keeper) : NULL;
 	error = error_first(error, writer_close(capture->writer, &size));
 	if (error)
-		error = error_advise(error, "Recording has stopped. What was written before is whole; make room, or choose another place with -o.");
+		error = error_advise(error, "Recording has stopped. What was written before is "
+					    "whole; make room, or choose another place with -o.");
 	else if (started)
 		summarise(capture, &totals, size);
 	if (uncached && !capture->options->quiet)
-		notice("Note: %s. Names will last only as long as the binaries stay as they are; set PERF_BUILDID_DIR, or pass -N.", uncached->message);
+		notice("Note: %s. Names will last only as long as the binaries stay as they are; "
+		       "set PERF_BUILDID_DIR, or pass -N.",
+		       uncached->message);
 	error_free(uncached);
 	return error;
 }
@@ -180,22 +194,26 @@ static struct error *run(struct capture *capture)
 	const struct capture_options *options = capture->options;
 
 	if (options->command)
-		TRY(workload_fork(&capture->workload, options->command, text_equal(options->output, "-")));
+		TRY(workload_fork(&capture->workload, options->command,
+				  text_equal(options->output, "-")));
 	AUTO_CLOSE int signals = workload_watch_signals();
-	TRY(target_resolve(capture->host, &options->target, capture->workload.pid, &capture->target));
+	TRY(target_resolve(capture->host, &options->target, capture->workload.pid,
+			   &capture->target));
 	TRY(sampler_open(&capture->sampler, options, &capture->target));
 	sampler_describe(&capture->sampler, &capture->header);
 	if (options->verbosity > 1)
 		show_attrs(&capture->header);
-	describe_host(capture->host, event_sources_pmus(options->sources), options->argv, &capture->header);
+	describe_host(capture->host, event_sources_pmus(options->sources), options->argv,
+		      &capture->header);
 	if (options->has_clock)
 		describe_clock(options->clock, &capture->header);
 	TRY(writer_open(options->output, &capture->header, options->zstd_level, &capture->writer));
 
 	if (!options->no_build_ids)
 		capture->keeper = keeper_new(capture->host, options->cache);
-	struct error *error = pipeline_start(options, &capture->header, capture->writer, capture->keeper, &capture->pipeline) ?:
-			      record_until_over(capture, signals);
+	struct error *error =
+		pipeline_start(options, &capture->header, capture->writer, capture->keeper, &capture->pipeline) ?:
+			record_until_over(capture, signals);
 	return error_first(error, finish(capture, !error));
 }
 

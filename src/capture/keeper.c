@@ -23,7 +23,8 @@ struct keeper {
 	struct error *error;
 	size_t spare_fds;
 
-	/* The draining thread's own: the roots of other containers, for processes that end at once. */
+	/* The draining thread's own: the roots of other containers, for processes that end at once.
+	 */
 	struct {
 		int fd;
 		struct stat status;
@@ -79,7 +80,8 @@ static void remember_root(struct keeper *keeper, s32 pid)
 	if (stat(path, &status))
 		return;
 	for (size_t i = 0; i < MIN(keeper->root_count, REMEMBERED_ROOTS); i++)
-		if (keeper->roots[i].status.st_ino == status.st_ino && keeper->roots[i].status.st_dev == status.st_dev)
+		if (keeper->roots[i].status.st_ino == status.st_ino &&
+		    keeper->roots[i].status.st_dev == status.st_dev)
 			return;
 	__auto_type root = &keeper->roots[keeper->root_count % REMEMBERED_ROOTS];
 	if (keeper->root_count++ >= REMEMBERED_ROOTS)
@@ -96,13 +98,15 @@ static char *way_to_file(const struct keeper *keeper, const struct mmap2_record 
 	if (way == 0)
 		return format_text("%s/%d/root%s", procfs, record->tid, record->path);
 	if (way == 1)
-		return format_text("%s/%d/map_files/%llx-%llx", procfs, record->pid, record->start, record->start + record->length);
+		return format_text("%s/%d/map_files/%llx-%llx", procfs, record->pid, record->start,
+				   record->start + record->length);
 	if (way == 2)
 		return format_text("%s/%d/exe", procfs, record->pid);
 	if (way == 3)
 		return copy_text(record->path);
 	if (way - 4 < MIN(keeper->root_count, REMEMBERED_ROOTS))
-		return format_text("%s/self/fd/%d%s", procfs, keeper->roots[way - 4].fd, record->path);
+		return format_text("%s/self/fd/%d%s", procfs, keeper->roots[way - 4].fd,
+				   record->path);
 	return NULL;
 }
 
@@ -116,7 +120,8 @@ static const struct build_id *id_of_file(struct keeper *keeper, int fd, const st
 	if (!id) {
 		struct build_id found = image_build_id_of(fd);
 
-		pair_map_set_pointer(&keeper->ids_by_file, file, changed, id = intern_id(keeper, &found));
+		pair_map_set_pointer(&keeper->ids_by_file, file, changed,
+				     id = intern_id(keeper, &found));
 	}
 	return id;
 }
@@ -144,7 +149,8 @@ static void hold_file(struct keeper *keeper, struct mmap2_record *record)
 
 		if (!path)
 			return;
-		if (fd < 0 || fstat(fd, &status) || (!wanted.size && status.st_ino != record->inode))
+		if (fd < 0 || fstat(fd, &status) ||
+		    (!wanted.size && status.st_ino != record->inode))
 			continue;
 		const struct build_id *id = id_of_file(keeper, fd, &status);
 		if (wanted.size && !build_id_equal(id, &wanted))
@@ -160,7 +166,8 @@ static void hold_file(struct keeper *keeper, struct mmap2_record *record)
 
 void keeper_hold(struct keeper *keeper, struct output *records)
 {
-	const struct block *block = &(struct block){ .data = (const u8 *)records->data, .size = records->length };
+	const struct block *block =
+		&(struct block){ .data = (const u8 *)records->data, .size = records->length };
 
 	block_foreach(each, block) {
 		struct mmap2_record *record = (struct mmap2_record *)each;
@@ -168,10 +175,12 @@ void keeper_hold(struct keeper *keeper, struct output *records)
 		if (each->type != PERF_RECORD_MMAP2)
 			continue;
 		/* A 32-bit process has another vDSO than ours. */
-		if (text_equal(record->path, "[vdso]") && record->start > UINT32_MAX && keeper->vdso_id.size)
+		if (text_equal(record->path, "[vdso]") && record->start > UINT32_MAX &&
+		    keeper->vdso_id.size)
 			set_build_id(record, &keeper->vdso_id);
 		else if (*record->path == '/' && !text_starts(record->path, "//anon") &&
-			 (record->protection & PROT_EXEC || each->misc & PERF_RECORD_MISC_MMAP_BUILD_ID))
+			 (record->protection & PROT_EXEC ||
+			  each->misc & PERF_RECORD_MISC_MMAP_BUILD_ID))
 			hold_file(keeper, record);
 	}
 }
@@ -182,7 +191,9 @@ static struct error *store_kallsyms(const struct keeper *keeper, const struct jo
 	AUTO_FREE char *source = format_text("%s/kallsyms", keeper->host->procfs);
 	AUTO_CLOSE int fd = file_exists(stored) ? -1 : file_open_regular(source);
 
-	return fd < 0 ? NULL : cache_store(keeper->cache, &job->id, job->path, "kallsyms", (struct cache_contents){ .fd = fd });
+	return fd < 0 ? NULL :
+			cache_store(keeper->cache, &job->id, job->path, "kallsyms",
+				    (struct cache_contents){ .fd = fd });
 }
 
 static struct error *store_vdso(const struct keeper *keeper, const struct job *job)
@@ -191,7 +202,9 @@ static struct error *store_vdso(const struct keeper *keeper, const struct job *j
 	struct cache_contents contents;
 
 	contents.bytes = host_vdso(&contents.size);
-	return file_exists(stored) ? NULL : cache_store(keeper->cache, &job->id, job->path, "vdso", contents);
+	return file_exists(stored) ?
+		       NULL :
+		       cache_store(keeper->cache, &job->id, job->path, "vdso", contents);
 }
 
 static struct error *store_file(struct keeper *keeper, const struct job *job)
@@ -208,7 +221,8 @@ static struct error *store_file(struct keeper *keeper, const struct job *job)
 static void run_job(struct keeper *keeper, struct job *job)
 {
 	struct error *error = job->kind == BINARY_KERNEL ? store_kallsyms(keeper, job) :
-			      job->kind == BINARY_VDSO	 ? store_vdso(keeper, job) : store_file(keeper, job);
+			      job->kind == BINARY_VDSO	 ? store_vdso(keeper, job) :
+							   store_file(keeper, job);
 	LOCK(&keeper->mutex);
 
 	keeper->error = error_first(keeper->error, error);
@@ -224,7 +238,8 @@ static void *run_copier(void *context)
 	return NULL;
 }
 
-static void submit(struct keeper *keeper, enum binary_kind kind, const char *path, const struct build_id *id, bool wait)
+static void submit(struct keeper *keeper, enum binary_kind kind, const char *path,
+		   const struct build_id *id, bool wait)
 {
 	if (!keeper->cache || !id->size)
 		return;
@@ -241,7 +256,8 @@ static void submit(struct keeper *keeper, enum binary_kind kind, const char *pat
 
 void keeper_store(struct keeper *keeper, const struct binary *binary, bool wait)
 {
-	if (binary->kind == BINARY_FILE || binary->kind == BINARY_VDSO || binary->kind == BINARY_MODULE)
+	if (binary->kind == BINARY_FILE || binary->kind == BINARY_VDSO ||
+	    binary->kind == BINARY_MODULE)
 		submit(keeper, binary->kind, binary->path, &binary->id, wait);
 }
 

@@ -16,7 +16,8 @@ struct keeper *keeper_new(const struct host *host, const char *cache);
 /* Waits for the copies. Returns the first failure to make one. */
 FALLIBLE struct error *keeper_free(struct keeper *keeper);
 
-/* For the thread that drains the rings: opens each mapped file, and puts its build id in its record. */
+/* For the thread that drains the rings: opens each mapped file, and puts its build id in its
+ * record. */
 void keeper_hold(struct keeper *keeper, struct output *records);
 
 /* These are for any thread. Copies are made in the background unless `wait` is set. */

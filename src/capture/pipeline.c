@@ -36,7 +36,9 @@ struct pipeline {
 static void mark_hit(struct pipeline *pipeline, const struct scene *scene, u8 cpumode, u64 address)
 {
 	const struct mapping *mapping = space_find(scene_space(scene, cpumode), address);
-	const struct binary *binary = mapping ? mapping->binary : cpumode == PERF_RECORD_MISC_KERNEL ? scene->kernel_image : NULL;
+	const struct binary *binary = mapping				 ? mapping->binary :
+				      cpumode == PERF_RECORD_MISC_KERNEL ? scene->kernel_image :
+									   NULL;
 	size_t known = pipeline->hit.entries.count;
 
 	if (!binary)
@@ -59,9 +61,11 @@ static void take_sample(struct pipeline *pipeline, const struct sample *sample)
 	for (u64 address; chain_next(&walk, &address);)
 		mark_hit(pipeline, &scene, walk.cpumode, address);
 	/* A stack copy will lead to binaries that no address here shows. */
-	if (attr_has_stack_copy(&sample->event->attr) && !pair_map_get(&pipeline->hit.places, KEY(scene.user), 1).number) {
+	if (attr_has_stack_copy(&sample->event->attr) &&
+	    !pair_map_get(&pipeline->hit.places, KEY(scene.user), 1).number) {
 		pair_map_set(&pipeline->hit.places, KEY(scene.user), 1, 1);
-		for (const struct mapping *each = space_next(scene.user, 0); each; each = space_next(scene.user, each->end))
+		for (const struct mapping *each = space_next(scene.user, 0); each;
+		     each = space_next(scene.user, each->end))
 			mark_hit(pipeline, &scene, PERF_RECORD_MISC_USER, each->start);
 	}
 }
@@ -77,18 +81,21 @@ static struct error *flush(struct pipeline *pipeline)
 	return writer_flush(pipeline->writer);
 }
 
-static struct error *take_record(void *context, const struct record *record, UNUSED const struct block *block)
+static struct error *take_record(void *context, const struct record *record,
+				 UNUSED const struct block *block)
 {
 	struct pipeline *pipeline = context;
 	struct output *out = writer_buffer(pipeline->writer);
 	struct sample sample;
 
 	if (record->type == RECORD_FINISHED_ROUND)
-		return clock_now() - pipeline->last_flush >= FLUSH_INTERVAL ? flush(pipeline) : NULL;
+		return clock_now() - pipeline->last_flush >= FLUSH_INTERVAL ? flush(pipeline) :
+									      NULL;
 	if (record->type == PERF_RECORD_SAMPLE && !sample_parse(pipeline->header, record, &sample))
 		take_sample(pipeline, &sample);
 	pipeline->lost_records += record->type == PERF_RECORD_LOST ? record_word(record, 1) : 0;
-	pipeline->lost_samples += record->type == PERF_RECORD_LOST_SAMPLES ? record_word(record, 0) : 0;
+	pipeline->lost_samples +=
+		record->type == PERF_RECORD_LOST_SAMPLES ? record_word(record, 0) : 0;
 	pipeline->throttles += record->type == PERF_RECORD_THROTTLE;
 	machine_apply(pipeline->machine, record);
 	output_bytes(out, record, record->size);
@@ -101,7 +108,9 @@ static void *run(void *context)
 
 	for (struct output *batch; (batch = queue_take(&pipeline->batches));) {
 		if (!pipeline->error)
-			pipeline->error = order_add(pipeline->order, &(struct block){ .data = (const u8 *)batch->data, .size = batch->length });
+			pipeline->error = order_add(
+				pipeline->order, &(struct block){ .data = (const u8 *)batch->data,
+								  .size = batch->length });
 		pipeline->failed = pipeline->error;
 		pipeline->backlog -= batch->length;
 		output_free(batch);
@@ -110,14 +119,16 @@ static void *run(void *context)
 	return NULL;
 }
 
-struct error *pipeline_start(const struct capture_options *options, struct header *header, struct writer *writer,
-			     struct keeper *keeper, struct pipeline **started)
+struct error *pipeline_start(const struct capture_options *options, struct header *header,
+			     struct writer *writer, struct keeper *keeper,
+			     struct pipeline **started)
 {
 	struct pipeline *pipeline = NEW(struct pipeline);
 
 	*pipeline = (struct pipeline){ .header = header, .writer = writer, .keeper = keeper };
 	pipeline->order = order_new(header, take_record, pipeline);
-	pipeline->catalog = catalog_new(&(struct binary_settings){ .host = options->sources->host, .cache = options->cache ?: "" });
+	pipeline->catalog = catalog_new(&(struct binary_settings){ .host = options->sources->host,
+								   .cache = options->cache ?: "" });
 	pipeline->machine = machine_new(header, pipeline->catalog);
 	if (!thread_start(&pipeline->thread, run, pipeline)) {
 		pipeline_free(pipeline);
@@ -156,7 +167,8 @@ static void describe_results(struct pipeline *pipeline)
 
 		if (binary->id.size)
 			record_add_build_id(&section, &binary->id, binary->path,
-					    binary_in_kernel(binary) ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER);
+					    binary_in_kernel(binary) ? PERF_RECORD_MISC_KERNEL :
+								       PERF_RECORD_MISC_USER);
 	}
 	feature_commit(pipeline->header, FEATURE_BUILD_ID, &section);
 }
@@ -168,14 +180,17 @@ struct error *pipeline_finish(struct pipeline *pipeline, struct capture_totals *
 
 	struct error *error = pipeline->error ?: order_finish(pipeline->order) ?: flush(pipeline);
 	describe_results(pipeline);
-	*totals = (struct capture_totals){ pipeline->samples, MAX(pipeline->lost_samples, pipeline->lost_records), pipeline->throttles };
+	*totals = (struct capture_totals){ pipeline->samples,
+					   MAX(pipeline->lost_samples, pipeline->lost_records),
+					   pipeline->throttles };
 	return error;
 }
 
 void pipeline_note(struct pipeline *pipeline)
 {
 	if (!pipeline->samples)
-		notice("Note: no samples were taken. Run the program for longer, or raise the rate with -F or -c.");
+		notice("Note: no samples were taken. Run the program for longer, or raise the rate "
+		       "with -F or -c.");
 }
 
 void pipeline_free(struct pipeline *pipeline)

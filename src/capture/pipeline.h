@@ -1,6 +1,7 @@
 /*
  * The thread between the rings and the file. It puts records in time order, follows the processes,
- * notes which binaries get samples, and writes. Whatever it waits for, the rings go on being drained.
+ * notes which binaries get samples, and writes. Whatever it waits for, the rings go on being
+ * drained.
  */
 #pragma once
 
@@ -15,9 +16,11 @@ struct capture_totals {
 };
 
 /* `keeper` is NULL when build ids are not wanted. */
-FALLIBLE struct error *pipeline_start(const struct capture_options *options, struct header *header, struct writer *writer,
-				      struct keeper *keeper, struct pipeline **pipeline);
-/* Takes the records of one pass over all the rings, which may be none, and leaves `records` empty. */
+FALLIBLE struct error *pipeline_start(const struct capture_options *options, struct header *header,
+				      struct writer *writer, struct keeper *keeper,
+				      struct pipeline **pipeline);
+/* Takes the records of one pass over all the rings, which may be none, and leaves `records` empty.
+ */
 void pipeline_put(struct pipeline *pipeline, struct output *records);
 /* Writing has failed, so there is no point in going on. */
 bool pipeline_has_failed(const struct pipeline *pipeline);

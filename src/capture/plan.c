@@ -22,11 +22,13 @@ static bool decide(enum choice own, enum choice general, bool otherwise)
 	return own ? own == CHOICE_YES : general ? general == CHOICE_YES : otherwise;
 }
 
-static struct stack_choice stacks_of(const struct capture_options *options, const struct selector *selector)
+static struct stack_choice stacks_of(const struct capture_options *options,
+				     const struct selector *selector)
 {
 	const struct stack_choice *own = &selector->stacks, *general = &options->stacks;
 
-	return (struct stack_choice){ own->method ?: general->method, own->copy_size ?: general->copy_size,
+	return (struct stack_choice){ own->method ?: general->method,
+				      own->copy_size ?: general->copy_size,
 				      own->max_depth ?: general->max_depth };
 }
 
@@ -37,9 +39,15 @@ static void plan_rate(const struct capture_options *options, struct selector *se
 
 	if (!selector->rate_given) {
 		attr->freq = options->frequency || (!options->period && !every_time);
-		attr->sample_period = options->frequency ?: options->period ?: every_time ? 1 : MIN(DEFAULT_FREQUENCY, options->most_frequency);
+		attr->sample_period = options->frequency      ?:
+					      options->period ?:
+					      every_time ?
+					      1 :
+					      MIN(DEFAULT_FREQUENCY, options->most_frequency);
 	}
-	set_field(attr, PERF_SAMPLE_PERIOD, decide(CHOICE_UNSET, options->store_period, attr->freq || attr->type == PERF_TYPE_TRACEPOINT));
+	set_field(attr, PERF_SAMPLE_PERIOD,
+		  decide(CHOICE_UNSET, options->store_period,
+			 attr->freq || attr->type == PERF_TYPE_TRACEPOINT));
 }
 
 static void plan_stacks(struct perf_event_attr *attr, struct stack_choice stacks)
@@ -50,7 +58,9 @@ static void plan_stacks(struct perf_event_attr *attr, struct stack_choice stacks
 	attr->sample_max_stack = stacks.max_depth;
 	if (stacks.method == STACKS_FRAME_POINTER)
 		return;
-	attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+	/* Addresses bring the mappings of data with them, which perf needs in order to unwind. */
+	attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER | PERF_SAMPLE_ADDR |
+			     PERF_SAMPLE_DATA_SRC;
 	attr->sample_regs_user = USER_REGISTERS;
 	attr->sample_stack_user = stacks.copy_size ?: DEFAULT_COPY_SIZE;
 	attr->exclude_callchain_user = 1;
@@ -61,8 +71,8 @@ static bool starts_at_exec(const struct capture_options *options, const struct t
 	return options->command && !target->attached && !target->whole_cpus;
 }
 
-static void plan_event(const struct capture_options *options, const struct target *target, struct selector *selector,
-		       const struct selector *leader, size_t ring_size)
+static void plan_event(const struct capture_options *options, const struct target *target,
+		       struct selector *selector, const struct selector *leader, size_t ring_size)
 {
 	struct perf_event_attr *attr = &selector->attr;
 
@@ -71,7 +81,8 @@ static void plan_event(const struct capture_options *options, const struct targe
 	attr->sample_id_all = 1;
 	attr->inherit = decide(selector->inherit, options->inherit, !target->single_threads);
 	attr->disabled = selector == leader;
-	attr->enable_on_exec = selector == leader && starts_at_exec(options, target) && !options->delay_ms;
+	attr->enable_on_exec =
+		selector == leader && starts_at_exec(options, target) && !options->delay_ms;
 	attr->use_clockid = options->has_clock;
 	attr->clockid = options->has_clock ? options->clock : 0;
 	attr->watermark = 1;
@@ -96,29 +107,35 @@ static void plan_event(const struct capture_options *options, const struct targe
 	}
 }
 
-void plan_events(const struct capture_options *options, const struct target *target, size_t ring_size)
+void plan_events(const struct capture_options *options, const struct target *target,
+		 size_t ring_size)
 {
 	const selector_vector *selectors = options->selectors;
 	bool alike = true;
 
 	vector_foreach(selector, selectors) {
-		plan_event(options, target, selector, &selectors->items[selector->leader], ring_size);
+		plan_event(options, target, selector, &selectors->items[selector->leader],
+			   ring_size);
 		alike &= selector->attr.sample_type == selectors->items[0].attr.sample_type;
 	}
 	/* Only an identifier can be found without knowing the layout. */
 	vector_foreach(selector, selectors)
 		if (selectors->count > 1)
-			selector->attr.sample_type |= alike ? PERF_SAMPLE_ID : PERF_SAMPLE_IDENTIFIER;
+			selector->attr.sample_type |=
+				alike ? PERF_SAMPLE_ID : PERF_SAMPLE_IDENTIFIER;
 }
 
 struct selector plan_tracker(const struct capture_options *options, const struct target *target)
 {
-	const u64 id_fields = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER;
+	const u64 id_fields = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID |
+			      PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER;
 	const struct perf_event_attr *first = &options->selectors->items[0].attr;
-	bool inherit = false;
+	bool inherit = false, addresses = false;
 
-	vector_foreach(selector, options->selectors)
+	vector_foreach(selector, options->selectors) {
 		inherit |= selector->attr.inherit;
+		addresses |= selector->attr.sample_type & PERF_SAMPLE_ADDR;
+	}
 	return (struct selector){
 		.name = "that tracks processes",
 		.members = 1,
@@ -130,7 +147,7 @@ struct selector plan_tracker(const struct capture_options *options, const struct
 			.disabled = 1, .enable_on_exec = starts_at_exec(options, target), .inherit = inherit,
 			.exclude_kernel = 1, .exclude_hv = 1,
 			.mmap = 1, .mmap2 = 1, .comm = 1, .comm_exec = 1, .task = 1, .ksymbol = 1, .bpf_event = 1,
-			.mmap_data = !!(options->extra_fields & PERF_SAMPLE_ADDR),
+			.mmap_data = addresses,
 			.build_id = !options->no_build_ids,
 			.context_switch = options->switch_events,
 			.use_clockid = first->use_clockid, .clockid = first->clockid,
@@ -139,7 +156,8 @@ struct selector plan_tracker(const struct capture_options *options, const struct
 	};
 }
 
-struct perf_event_attr plan_stored_attr(const struct selector *selector, const struct selector *tracker, bool first)
+struct perf_event_attr plan_stored_attr(const struct selector *selector,
+					const struct selector *tracker, bool first)
 {
 	struct perf_event_attr attr = selector->attr;
 

@@ -4,7 +4,8 @@
 #include "capture/options.h"
 
 /* `ring_size` is that of each CPU's buffer for samples. */
-void plan_events(const struct capture_options *options, const struct target *target, size_t ring_size);
+void plan_events(const struct capture_options *options, const struct target *target,
+		 size_t ring_size);
 
 /*
  * The event that reports tasks and mappings. It has rings of its own, so that a flood of samples
@@ -14,4 +15,5 @@ void plan_events(const struct capture_options *options, const struct target *tar
 struct selector plan_tracker(const struct capture_options *options, const struct target *target);
 
 /* The attr that the file gives for an event. */
-struct perf_event_attr plan_stored_attr(const struct selector *selector, const struct selector *tracker, bool first);
+struct perf_event_attr plan_stored_attr(const struct selector *selector,
+					const struct selector *tracker, bool first);

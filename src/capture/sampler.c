@@ -31,7 +31,9 @@ static bool map_set(struct ring_set *set, size_t size)
 	set->watched = NEW_ARRAY(size_t, set->target->cpus.count);
 	vector_foreach(counter, &set->counters)
 		counter_foreach_fd(fd, counter)
-			if (!ring_attach(&set->rings[(size_t)(fd - counter->fds) / counter->thread_count], *fd, size))
+			if (!ring_attach(&set->rings[(size_t)(fd - counter->fds) /
+						     counter->thread_count],
+					 *fd, size))
 				return false;
 	return true;
 }
@@ -48,7 +50,8 @@ static void fall_back_to_clock(const struct capture_options *options, struct sel
 	selector->attr.precise_ip = 0;
 	selector->most_precise = false;
 	if (!options->quiet)
-		notice("Note: this machine cannot sample cycles (it has no hardware PMU), so sear samples cpu-clock, a timer.");
+		notice("Note: this machine cannot sample cycles (it has no hardware PMU), so sear "
+		       "samples cpu-clock, a timer.");
 }
 
 static struct error *open_event(struct sampler *sampler, struct selector *selector)
@@ -60,7 +63,8 @@ static struct error *open_event(struct sampler *sampler, struct selector *select
 	struct counter counter;
 	struct error *error = counter_open(&counter, host, set->target, selector, leader);
 
-	if (error && counter_is_unsupported(error) && attr_is(&selector->attr, PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES)) {
+	if (error && counter_is_unsupported(error) &&
+	    attr_is(&selector->attr, PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES)) {
 		bool kept_to_user = counter.kept_to_user;
 
 		error_free(error);
@@ -84,7 +88,8 @@ static struct error *open_events(struct sampler *sampler, bool *kept_to_user)
 		*kept_to_user |= vector_last(&sampler->samples.counters)->kept_to_user;
 	}
 	sampler->tracker = plan_tracker(options, &sampler->tracked);
-	TRY(counter_open(&counter, &options->sources->host, &sampler->tracked, &sampler->tracker, NULL));
+	TRY(counter_open(&counter, &options->sources->host, &sampler->tracked, &sampler->tracker,
+			 NULL));
 	vector_add(&sampler->tasks.counters, counter);
 	return NULL;
 }
@@ -102,33 +107,42 @@ static size_t first_ring_size(const struct capture_options *options, const struc
 	return options->ring_size ?: MAX(size, ring_page_size());
 }
 
-struct error *sampler_open(struct sampler *sampler, const struct capture_options *options, const struct target *target)
+struct error *sampler_open(struct sampler *sampler, const struct capture_options *options,
+			   const struct target *target)
 {
 	const struct host *host = &options->sources->host;
 	bool kept_to_user = false;
 
-	*sampler = (struct sampler){ .options = options, .tracked = *target, .ring_size = first_ring_size(options, target) };
+	*sampler = (struct sampler){ .options = options,
+				     .tracked = *target,
+				     .ring_size = first_ring_size(options, target) };
 	sampler->tracked.cpus = (int_vector){ 0 };
 	host_online_cpus(host, &sampler->tracked.cpus);
 	sampler->samples.target = target;
 	sampler->tasks.target = &sampler->tracked;
 
-	/* The limit on locked memory is shared with the user's other processes, so we learn it by trying. */
+	/* The limit on locked memory is shared with the user's other processes, so we learn it by
+	 * trying. */
 	for (size_t task_size = USUAL_RING_SIZE;; task_size /= 2) {
 		TRY(open_events(sampler, &kept_to_user));
-		if (map_set(&sampler->samples, sampler->ring_size) && map_set(&sampler->tasks, MAX(task_size, ring_page_size())))
+		if (map_set(&sampler->samples, sampler->ring_size) &&
+		    map_set(&sampler->tasks, MAX(task_size, ring_page_size())))
 			break;
 		if ((errno != EPERM && errno != ENOMEM) || task_size < SMALLEST_RING_SIZE / 2)
-			return error_advise(error_system("cannot map a ring buffer of %zu KiB for each CPU", sampler->ring_size / 1024),
-					    "Use a smaller -m, or raise `ulimit -l` or kernel.perf_event_mlock_kb (now %d).",
-					    host_setting(host, "perf_event_mlock_kb", 0));
+			return error_advise(
+				error_system("cannot map a ring buffer of %zu KiB for each CPU",
+					     sampler->ring_size / 1024),
+				"Use a smaller -m, or raise `ulimit -l` or the sysctl "
+				"kernel.perf_event_mlock_kb.");
 		close_set(&sampler->samples);
 		close_set(&sampler->tasks);
-		if (!options->ring_size && sampler->ring_size > MAX(SMALLEST_RING_SIZE, ring_page_size()))
+		if (!options->ring_size &&
+		    sampler->ring_size > MAX(SMALLEST_RING_SIZE, ring_page_size()))
 			sampler->ring_size /= 2;
 	}
 	if (kept_to_user && !options->quiet)
-		notice("Note: kernel.perf_event_paranoid is %d, so only user space is sampled. Run as root, or set it to 1, to include the kernel.",
+		notice("Note: kernel.perf_event_paranoid is %d, so only user space is sampled. Run "
+		       "as root, or set it to 1, to include the kernel.",
 		       host_setting(host, "perf_event_paranoid", 2));
 	return NULL;
 }
@@ -172,7 +186,8 @@ static u64 count_lost(const struct counter *counter, size_t members)
 
 	counter_foreach_fd(fd, counter) {
 		ssize_t got = read(*fd, buffer, size);
-		struct count_reader reader = count_reader_over(cursor_over(buffer, got > 0 ? (size_t)got : 0, false), attr->read_format);
+		struct count_reader reader = count_reader_over(
+			cursor_over(buffer, got > 0 ? (size_t)got : 0, false), attr->read_format);
 		u64 id = counter_id(*fd);
 
 		while (count_reader_next(&reader))
@@ -181,7 +196,8 @@ static u64 count_lost(const struct counter *counter, size_t members)
 	return lost;
 }
 
-u64 sampler_add_losses(const struct sampler *sampler, const struct header *header, struct output *records)
+u64 sampler_add_losses(const struct sampler *sampler, const struct header *header,
+		       struct output *records)
 {
 	for (size_t i = 0; i < sampler->samples.counters.count; i++) {
 		u64 lost = count_lost(&sampler->samples.counters.items[i], header->events.count);

@@ -11,7 +11,8 @@ struct ring_set {
 	const struct target *target;
 	VECTOR(struct counter) counters;
 	struct ring *rings;
-	/* For each ring, which of the counters' descriptors to wait on; it moves on as threads end. */
+	/* For each ring, which of the counters' descriptors to wait on; it moves on as threads end.
+	 */
 	size_t *watched;
 };
 
@@ -23,14 +24,18 @@ struct sampler {
 	size_t ring_size;
 };
 
-/* Falls back to what this machine and this user can do, and says so. Close it even after an error. */
-FALLIBLE struct error *sampler_open(struct sampler *sampler, const struct capture_options *options, const struct target *target);
+/* Falls back to what this machine and this user can do, and says so. Close it even after an error.
+ */
+FALLIBLE struct error *sampler_open(struct sampler *sampler, const struct capture_options *options,
+				    const struct target *target);
 void sampler_close(struct sampler *sampler);
 
 /* Adds the events as the file stores them. */
 void sampler_describe(const struct sampler *sampler, struct header *header);
-/* Appends a record for each event that lost samples, and returns how many other records were lost. */
-u64 sampler_add_losses(const struct sampler *sampler, const struct header *header, struct output *records);
+/* Appends a record for each event that lost samples, and returns how many other records were lost.
+ */
+u64 sampler_add_losses(const struct sampler *sampler, const struct header *header,
+		       struct output *records);
 
 void ring_set_enable(const struct ring_set *set, bool enable);
 void ring_set_drain(const struct ring_set *set, struct output *records);

@@ -39,7 +39,9 @@ static void print_listed(struct output *out, const struct header *header)
 
 static struct error *print_binaries_with_hits(struct output *out, struct recording *recording)
 {
-	struct profile_options everything = { .needs = NEED_STACKS, .max_stack = UINT32_MAX, .filter = &(struct filter){ 0 } };
+	struct profile_options everything = { .needs = NEED_STACKS,
+					      .max_stack = UINT32_MAX,
+					      .filter = &(struct filter){ 0 } };
 	SCOPED(profile_free) struct profile profile = { 0 };
 
 	TRY(profile_load(&profile, recording, &everything));
@@ -69,7 +71,9 @@ static struct error *run(struct invocation *invocation, void *own_settings)
 		struct build_id id = host_kernel_build_id(&invocation->host);
 
 		if (!id.size)
-			return error_new("%s/kernel/notes gives no build id. Check that sysfs is mounted.", invocation->host.sysfs);
+			return error_new(
+				"%s/kernel/notes gives no build id. Check that sysfs is mounted.",
+				invocation->host.sysfs);
 		output_printf(invocation->out, "%s\n", build_id_text(&id).text);
 		return NULL;
 	}

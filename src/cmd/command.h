@@ -27,6 +27,8 @@ struct command {
 	bool runs_program; /* options end at the first other word */
 };
 
-#define DEFAULTS(...) .defaults = &(const SETTINGS){ __VA_ARGS__ }, .settings_size = sizeof(SETTINGS)
+#define DEFAULTS(...) \
+	.defaults = &(const SETTINGS){ __VA_ARGS__ }, .settings_size = sizeof(SETTINGS)
 
-extern const struct command buildid_list_command, evlist_command, record_command, report_command, script_command;
+extern const struct command buildid_list_command, evlist_command, record_command, report_command,
+	script_command;

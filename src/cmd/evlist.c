@@ -25,14 +25,16 @@ static void print_group(struct output *out, struct event *const *events)
 	output_text(out, braces ? "}\n" : "\n");
 }
 
-static void print_event(struct output *out, const struct evlist_settings *settings, const struct event *event)
+static void print_event(struct output *out, const struct evlist_settings *settings,
+			const struct event *event)
 {
 	AUTO_OUTPUT struct output details = { 0 };
 
 	if (settings->input.verbosity)
 		attr_print(&details, &event->attr, ", %s: %s");
 	else if (settings->rates)
-		output_printf(&details, ", sample_%s=%llu", event->attr.freq ? "freq" : "period", event->attr.sample_period);
+		output_printf(&details, ", sample_%s=%llu", event->attr.freq ? "freq" : "period",
+			      event->attr.sample_period);
 	if (details.length)
 		details.data[0] = ':';
 	output_printf(out, "%s%s\n", event->name, output_string(&details));
@@ -41,7 +43,8 @@ static void print_event(struct output *out, const struct evlist_settings *settin
 static struct error *run(struct invocation *invocation, void *own_settings)
 {
 	const struct evlist_settings *settings = own_settings;
-	struct input_settings input = { .path = settings->input.path, .force = settings->input.force };
+	struct input_settings input = { .path = settings->input.path,
+					.force = settings->input.force };
 	SCOPED(recording_close) struct recording recording = { 0 };
 
 	if (settings->groups && (settings->rates || settings->input.verbosity))

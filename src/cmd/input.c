@@ -10,7 +10,8 @@
 const struct option input_options[] = {
 	TEXT('i', "input", path, "FILE", "the recording: perf.data, or - for standard input"),
 	FLAG('f', "force", force, "read a file that belongs to another user"),
-	OPTION(COUNT, 'v', "verbose", verbosity, NULL, "say more; three times, list the kernel's mappings"),
+	OPTION(COUNT, 'v', "verbose", verbosity, NULL,
+	       "say more; three times, list the kernel's mappings"),
 	{ 0 },
 };
 
@@ -27,7 +28,8 @@ const struct option name_options[] = {
 #define SETTINGS struct filter_options
 
 const struct option filter_option_table[] = {
-	TEXT('c', "comms", comms, "LIST", "only these commands; file://PATH reads names from a file"),
+	TEXT('c', "comms", comms, "LIST",
+	     "only these commands; file://PATH reads names from a file"),
 	TEXT('S', "symbols", symbols, "LIST", "only these functions"),
 	TEXT(0, "pid", pids, "LIST", "only these processes"),
 	TEXT(0, "tid", tids, "LIST", "only these threads"),
@@ -43,8 +45,8 @@ static struct error *check_readable(const char *option, const char *path)
 	return path && fd < 0 ? error_system("cannot read %s, given with %s", path, option) : NULL;
 }
 
-struct error *open_input(const struct invocation *invocation, const struct input_settings *settings, unsigned reader_flags,
-			 struct recording *recording)
+struct error *open_input(const struct invocation *invocation, const struct input_settings *settings,
+			 unsigned reader_flags, struct recording *recording)
 {
 	struct binary_settings binaries = {
 		.host = invocation->host,
@@ -62,16 +64,22 @@ struct error *open_input(const struct invocation *invocation, const struct input
 	TRY(check_readable("--vmlinux", settings->vmlinux));
 	if (settings->symfs && !file_exists(settings->symfs))
 		return error_system("cannot read %s, given with --symfs", settings->symfs);
-	TRY(recording_open(recording, settings->path ?: piped ? "-" : "perf.data", reader_flags | (settings->force ? READ_FORCE : 0), &binaries));
+	TRY(recording_open(recording,
+			   settings->path ?:
+				   piped  ? "-" :
+					    "perf.data",
+			   reader_flags | (settings->force ? READ_FORCE : 0), &binaries));
 	if (settings->verbosity + invocation->verbosity > 0)
 		vector_foreach(binary, &recording->header->binaries)
 			notice("build id of %s: %s", binary->path, build_id_text(&binary->id).text);
 	return NULL;
 }
 
-void debug_kernel_maps(const struct invocation *invocation, const struct input_settings *settings, const struct recording *recording)
+void debug_kernel_maps(const struct invocation *invocation, const struct input_settings *settings,
+		       const struct recording *recording)
 {
-	if (!recording->machine || (!invocation->debug_kernel_maps && settings->verbosity + invocation->verbosity < 3))
+	if (!recording->machine ||
+	    (!invocation->debug_kernel_maps && settings->verbosity + invocation->verbosity < 3))
 		return;
 
 	struct scene scene = machine_scene(recording->machine, -1, -1, EPOCH_NOW);
@@ -79,7 +87,10 @@ void debug_kernel_maps(const struct invocation *invocation, const struct input_s
 
 	notice("Kernel and module maps:");
 	if (kernel)
-		notice("Map: %llx-%llx %llx %s", kernel->start, kernel->start + kernel->size, kernel->anchor, kernel->path);
-	for (const struct mapping *each = space_next(scene.kernel, 0); each; each = space_next(scene.kernel, each->end))
-		notice("Map: %llx-%llx %llx %s", each->start, each->end, each->offset, each->binary->path);
+		notice("Map: %llx-%llx %llx %s", kernel->start, kernel->start + kernel->size,
+		       kernel->anchor, kernel->path);
+	for (const struct mapping *each = space_next(scene.kernel, 0); each;
+	     each = space_next(scene.kernel, each->end))
+		notice("Map: %llx-%llx %llx %s", each->start, each->end, each->offset,
+		       each->binary->path);
 }

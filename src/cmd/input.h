@@ -18,7 +18,9 @@ extern const struct option input_options[], name_options[];
 /* For a struct filter_options. */
 extern const struct option filter_option_table[];
 
-FALLIBLE struct error *open_input(const struct invocation *invocation, const struct input_settings *settings, unsigned reader_flags,
+FALLIBLE struct error *open_input(const struct invocation *invocation,
+				  const struct input_settings *settings, unsigned reader_flags,
 				  struct recording *recording);
 /* Lists the kernel's mappings on standard error, if --debug kmaps or -vvv asks for it. */
-void debug_kernel_maps(const struct invocation *invocation, const struct input_settings *settings, const struct recording *recording);
+void debug_kernel_maps(const struct invocation *invocation, const struct input_settings *settings,
+		       const struct recording *recording);

@@ -22,8 +22,10 @@ struct global_settings {
 #define SETTINGS struct global_settings
 
 static const struct option global_options[] = {
-	TEXT(0, "buildid-dir", cache, "DIR", "the cache of binaries (PERF_BUILDID_DIR, or ~/.debug)"),
-	OPTION(LIST, 0, "debug", debug, "WHAT", "kmaps: list the kernel's mappings; verbose[=N]: as -v"),
+	TEXT(0, "buildid-dir", cache, "DIR",
+	     "the cache of binaries (PERF_BUILDID_DIR, or ~/.debug)"),
+	OPTION(LIST, 0, "debug", debug, "WHAT",
+	       "kmaps: list the kernel's mappings; verbose[=N]: as -v"),
 	FLAG(0, "no-pager", no_pager, "write straight to the terminal, as sear always does"),
 	FLAG(0, "list-cmds", list_commands, "list the commands"),
 	FLAG('v', "version", version, "print the version"),
@@ -35,7 +37,8 @@ static void print_overview(struct output *out)
 	output_text(out, "usage: sear [OPTIONS] COMMAND [ARGUMENTS]\n\nCommands:\n");
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		output_printf(out, "  %-16s%s\n", commands[i]->name, commands[i]->summary);
-	output_printf(out, "  %-16s%s\n  %-16s%s\n", "help", "show a command's options", "version", "print the version");
+	output_printf(out, "  %-16s%s\n  %-16s%s\n", "help", "show a command's options", "version",
+		      "print the version");
 	output_text(out, "\nOptions:\n");
 	options_print_help(out, global_options);
 	output_text(out, "\nTo start: sear record -g ./program, and then: sear report\n");
@@ -43,8 +46,9 @@ static void print_overview(struct output *out)
 
 static void print_usage(struct output *out, const struct command *command)
 {
-	output_printf(out, "usage: sear %s [OPTIONS]%s%s\n\n%c%s.\n\n", command->name, command->arguments ? " " : "",
-		      command->arguments ?: "", command->summary[0] - 'a' + 'A', command->summary + 1);
+	output_printf(out, "usage: sear %s [OPTIONS]%s%s\n\n%c%s.\n\n", command->name,
+		      command->arguments ? " " : "", command->arguments ?: "",
+		      command->summary[0] - 'a' + 'A', command->summary + 1);
 	options_print_help(out, command->options);
 }
 
@@ -59,15 +63,19 @@ static struct error *find_command(const char *name, const struct command **comma
 		suggestion_offer(&suggestion, commands[i]->name);
 	}
 	if (suggestion.best)
-		return error_new("the command '%s' is not supported. Did you mean '%s'?", name, suggestion.best);
-	return error_new("the command '%s' is not supported. `sear help` lists those that are.", name);
+		return error_new("the command '%s' is not supported. Did you mean '%s'?", name,
+				 suggestion.best);
+	return error_new("the command '%s' is not supported. `sear help` lists those that are.",
+			 name);
 }
 
-static struct error *run_command(const struct command *command, char *const *argv, struct invocation *invocation)
+static struct error *run_command(const struct command *command, char *const *argv,
+				 struct invocation *invocation)
 {
 	AUTO_FREE void *settings = copy_bytes(command->defaults, command->settings_size);
 	struct parsed_words parsed = { 0 };
-	struct error *error = options_parse(command->options, argv, command->runs_program, settings, &parsed);
+	struct error *error =
+		options_parse(command->options, argv, command->runs_program, settings, &parsed);
 
 	invocation->words = parsed.words;
 	if (parsed.help)
@@ -75,12 +83,15 @@ static struct error *run_command(const struct command *command, char *const *arg
 	else if (parsed.list)
 		options_print_names(invocation->out, command->options);
 	else if (!error && parsed.words.count && !command->arguments)
-		error = error_usage("%s does not take the word '%s'", command->name, parsed.words.items[0]);
+		error = error_usage("%s does not take the word '%s'", command->name,
+				    parsed.words.items[0]);
 	else if (!error)
 		error = command->run(invocation, settings);
 	options_free(command->options, settings);
 	vector_free(&parsed.words);
-	return error && error->usage ? error_advise(error, "`sear help %s` lists the options.", command->name) : error;
+	return error && error->usage ?
+		       error_advise(error, "`sear help %s` lists the options.", command->name) :
+		       error;
 }
 
 static struct error *parse_debug(const char *list, struct invocation *invocation)
@@ -93,8 +104,11 @@ static struct error *parse_debug(const char *list, struct invocation *invocation
 		const char *name = strsep(&value, "=");
 		int level = 1;
 
-		if ((value && !text_to_int(value, &level)) || (!text_equal(name, "kmaps") && !text_equal(name, "verbose")))
-			return error_usage("--debug does not support '%s'. It takes kmaps and verbose[=N].", name);
+		if ((value && !text_to_int(value, &level)) ||
+		    (!text_equal(name, "kmaps") && !text_equal(name, "verbose")))
+			return error_usage(
+				"--debug does not support '%s'. It takes kmaps and verbose[=N].",
+				name);
 		if (text_equal(name, "kmaps"))
 			invocation->debug_kernel_maps = level;
 		else
@@ -103,7 +117,8 @@ static struct error *parse_debug(const char *list, struct invocation *invocation
 	return NULL;
 }
 
-static struct error *dispatch(const struct global_settings *settings, const struct parsed_words *parsed, struct invocation *invocation)
+static struct error *dispatch(const struct global_settings *settings,
+			      const struct parsed_words *parsed, struct invocation *invocation)
 {
 	char *const *words = (char *const *)parsed->words.items;
 	bool help = parsed->help || !words[0] || text_equal(words[0], "help");
@@ -134,7 +149,8 @@ static struct error *dispatch(const struct global_settings *settings, const stru
 /* Binaries are mapped, so one that shrinks while we read it shows as a bus error. */
 static void report_bus_error(UNUSED int signal)
 {
-	static const char message[] = "sear: a binary was cut short while it was being read. Run the command again.\n";
+	static const char message[] =
+		"sear: a binary was cut short while it was being read. Run the command again.\n";
 
 	file_write_all(STDERR_FILENO, message, sizeof(message) - 1);
 	_exit(1);
@@ -143,16 +159,20 @@ static void report_bus_error(UNUSED int signal)
 int main(int argc, char **argv)
 {
 	struct output out = output_to(STDOUT_FILENO, "standard output");
-	struct invocation invocation = { .argv = argv, .out = &out, .host = host_from_environment() };
+	struct invocation invocation = { .argv = argv,
+					 .out = &out,
+					 .host = host_from_environment() };
 	struct global_settings settings = { 0 };
 	struct parsed_words parsed = { 0 };
 
-	/* Blocks of records come and go all the time; giving each back to the kernel costs page faults. */
+	/* Blocks of records come and go all the time; giving each back to the kernel costs page
+	 * faults. */
 	mallopt(M_MMAP_THRESHOLD, 16 * MIB);
 	mallopt(M_TRIM_THRESHOLD, 64 * MIB);
 	sigaction(SIGBUS, &(struct sigaction){ .sa_handler = report_bus_error }, NULL);
 
-	struct error *error = options_parse(global_options, argv + (argc > 0), true, &settings, &parsed);
+	struct error *error =
+		options_parse(global_options, argv + (argc > 0), true, &settings, &parsed);
 	AUTO_FREE char *cache = cache_directory(settings.cache);
 	invocation.cache = cache;
 	error = error ?: dispatch(&settings, &parsed, &invocation);

@@ -32,7 +32,8 @@ static bool takes_value(const struct option *option)
 
 static struct error *misused(const struct option *option, const char *fault)
 {
-	return option->name ? error_usage("the option --%s %s", option->name, fault) : error_usage("the option -%c %s", option->letter, fault);
+	return option->name ? error_usage("the option --%s %s", option->name, fault) :
+			      error_usage("the option -%c %s", option->letter, fault);
 }
 
 static void negate(const struct option *option, void *value)
@@ -86,7 +87,8 @@ static struct error *parse_letters(struct parser *parser, const char *letters, b
 			found = option->letter == *letters ? option : found;
 		*help |= !found && *letters == 'h';
 		if (!found)
-			return *help ? NULL : error_usage("the option -%c is not supported", *letters);
+			return *help ? NULL :
+				       error_usage("the option -%c is not supported", *letters);
 		if (takes_value(found))
 			return apply(parser, found, letters[1] ? letters + 1 : NULL);
 		TRY(apply(parser, found, NULL));
@@ -98,18 +100,22 @@ enum match { NO_MATCH, START_MATCHES, WHOLE_MATCHES };
 
 static enum match match(const char *name, const char *typed)
 {
-	return text_equal(name, typed) ? WHOLE_MATCHES : *typed && text_starts(name, typed) ? START_MATCHES : NO_MATCH;
+	return text_equal(name, typed)		  ? WHOLE_MATCHES :
+	       *typed && text_starts(name, typed) ? START_MATCHES :
+						    NO_MATCH;
 }
 
 /* A name is negated by adding "no-", or by leaving it out if the name has it. */
 static enum match match_negated(const char *name, const char *typed)
 {
 	if (text_starts(name, "no-"))
-		return match(name + strlen("no-"), typed) == WHOLE_MATCHES ? WHOLE_MATCHES : NO_MATCH;
+		return match(name + strlen("no-"), typed) == WHOLE_MATCHES ? WHOLE_MATCHES :
+									     NO_MATCH;
 	return text_starts(typed, "no-") ? match(name, typed + strlen("no-")) : NO_MATCH;
 }
 
-static struct error *find_long(const struct parser *parser, const char *typed, const struct option **found, bool *negated)
+static struct error *find_long(const struct parser *parser, const char *typed,
+			       const struct option **found, bool *negated)
 {
 	struct suggestion suggestion = { .word = typed };
 	const struct option *rival = NULL;
@@ -118,7 +124,8 @@ static struct error *find_long(const struct parser *parser, const char *typed, c
 	vector_foreach(option, &parser->options) {
 		if (!option->name)
 			continue;
-		enum match plain = match(option->name, typed), negative = match_negated(option->name, typed);
+		enum match plain = match(option->name, typed),
+			   negative = match_negated(option->name, typed);
 		int score = MAX(2 * (int)plain, 2 * (int)negative - (negative == WHOLE_MATCHES));
 
 		suggestion_offer(&suggestion, option->name);
@@ -132,9 +139,11 @@ static struct error *find_long(const struct parser *parser, const char *typed, c
 		}
 	}
 	if (rival)
-		return error_usage("--%s could be --%s or --%s. Type more of it.", typed, (*found)->name, rival->name);
+		return error_usage("--%s could be --%s or --%s. Type more of it.", typed,
+				   (*found)->name, rival->name);
 	if (!best && suggestion.best)
-		return error_usage("the option --%s is not supported. Did you mean --%s?", typed, suggestion.best);
+		return error_usage("the option --%s is not supported. Did you mean --%s?", typed,
+				   suggestion.best);
 	return best ? NULL : error_usage("the option --%s is not supported", typed);
 }
 
@@ -154,7 +163,8 @@ static struct error *parse_long(struct parser *parser, const char *word)
 	return NULL;
 }
 
-static struct error *parse_words(struct parser *parser, bool first_word_ends, struct parsed_words *parsed)
+static struct error *parse_words(struct parser *parser, bool first_word_ends,
+				 struct parsed_words *parsed)
 {
 	for (bool ended = false; *parser->argv && !parsed->help && !parsed->list;) {
 		const char *word = *parser->argv++;
@@ -169,7 +179,8 @@ static struct error *parse_words(struct parser *parser, bool first_word_ends, st
 		} else if (text_equal(word, "--list-opts")) {
 			parsed->list = true;
 		} else {
-			TRY(word[1] == '-' ? parse_long(parser, word + 2) : parse_letters(parser, word + 1, &parsed->help));
+			TRY(word[1] == '-' ? parse_long(parser, word + 2) :
+					     parse_letters(parser, word + 1, &parsed->help));
 		}
 	}
 	vector_add(&parsed->words, NULL);
@@ -177,8 +188,8 @@ static struct error *parse_words(struct parser *parser, bool first_word_ends, st
 	return NULL;
 }
 
-struct error *options_parse(const struct option *table, char *const *argv, bool first_word_ends, void *settings,
-			    struct parsed_words *parsed)
+struct error *options_parse(const struct option *table, char *const *argv, bool first_word_ends,
+			    void *settings, struct parsed_words *parsed)
 {
 	struct parser parser = { .argv = argv, .settings = settings };
 
@@ -205,12 +216,14 @@ void options_print_help(struct output *out, const struct option *table)
 	flatten(table, 0, &options);
 	vector_foreach(option, &options) {
 		AUTO_OUTPUT struct output form = { 0 };
-		bool optional = option->kind == OPTION_ATTACHED_TEXT || option->kind == OPTION_TEXT_IF_ANY;
+		bool optional =
+			option->kind == OPTION_ATTACHED_TEXT || option->kind == OPTION_TEXT_IF_ANY;
 
 		if (option->letter)
 			output_printf(&form, "  -%c%s", option->letter, option->name ? ", " : "");
 		if (option->name)
-			output_printf(&form, "%s--%s", option->letter ? "" : "      ", option->name);
+			output_printf(&form, "%s--%s", option->letter ? "" : "      ",
+				      option->name);
 		if (option->value_name)
 			output_printf(&form, optional ? "[=%s]" : " %s", option->value_name);
 		if (form.length >= HELP_COLUMN - 1)

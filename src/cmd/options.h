@@ -15,7 +15,8 @@ enum option_kind {
 	OPTION_COUNT, /* int */
 	OPTION_INT, /* int */
 	OPTION_TEXT, /* const char * */
-	OPTION_ATTACHED_TEXT, /* const char *: only -xVALUE or --name=VALUE gives a value, else it is "" */
+	OPTION_ATTACHED_TEXT, /* const char *: only -xVALUE or --name=VALUE gives a value, else it
+				 is "" */
 	OPTION_TEXT_IF_ANY, /* const char *: it is "" if no word, or another option, follows */
 	OPTION_LIST, /* word_list: each use adds a value */
 	OPTION_TABLE, /* more options, for a struct at this offset */
@@ -34,20 +35,28 @@ struct option {
 };
 
 /* For a file that defines SETTINGS as the struct that its table fills in. */
-#define OPTION(kind, letter, name, field, value_name, help) \
-	{ OPTION_##kind, letter, name, offsetof(SETTINGS, field), value_name, help, NULL }
+#define OPTION(kind, letter, name, field, value_name, help)                                    \
+	{                                                                                      \
+		OPTION_##kind, letter, name, offsetof(SETTINGS, field), value_name, help, NULL \
+	}
 #define FLAG(letter, name, field, help) OPTION(FLAG, letter, name, field, NULL, help)
 #define CHOICE(letter, name, field, help) OPTION(CHOICE, letter, name, field, NULL, help)
-#define TEXT(letter, name, field, value_name, help) OPTION(TEXT, letter, name, field, value_name, help)
-#define INCLUDE(options, field) { OPTION_TABLE, 0, NULL, offsetof(SETTINGS, field), NULL, NULL, options }
+#define TEXT(letter, name, field, value_name, help) \
+	OPTION(TEXT, letter, name, field, value_name, help)
+#define INCLUDE(options, field)                                                       \
+	{                                                                             \
+		OPTION_TABLE, 0, NULL, offsetof(SETTINGS, field), NULL, NULL, options \
+	}
 
 struct parsed_words {
 	word_list words; /* those that are not options, followed by a NULL that is not counted */
 	bool help, list;
 };
 
-/* With `first_word_ends`, all from the first plain word on is left alone: it is a command to run. */
-FALLIBLE struct error *options_parse(const struct option *table, char *const *argv, bool first_word_ends, void *settings,
+/* With `first_word_ends`, all from the first plain word on is left alone: it is a command to run.
+ */
+FALLIBLE struct error *options_parse(const struct option *table, char *const *argv,
+				     bool first_word_ends, void *settings,
 				     struct parsed_words *parsed);
 /* Frees the lists in the settings. */
 void options_free(const struct option *table, void *settings);

@@ -21,7 +21,8 @@ struct record_settings {
 #define SETTINGS struct record_settings
 
 static const struct option options[] = {
-	OPTION(LIST, 'e', "event", events, "EVENTS", "what to sample (cycles, or cpu-clock without a PMU)"),
+	OPTION(LIST, 'e', "event", events, "EVENTS",
+	       "what to sample (cycles, or cpu-clock without a PMU)"),
 	TEXT('p', "pid", capture.target.pids, "LIST", "record these running processes"),
 	TEXT('t', "tid", capture.target.tids, "LIST", "record these running threads"),
 	FLAG('a', "all-cpus", capture.target.all_cpus, "record the whole system"),
@@ -42,11 +43,15 @@ static const struct option options[] = {
 	CHOICE('T', "timestamp", capture.time, "record the time (default)"),
 	CHOICE('P', "period", capture.store_period, "record the period even when it is fixed"),
 	FLAG(0, "switch-events", capture.switch_events, "record context switches"),
-	TEXT('k', "clockid", clock, "CLOCK", "take times from monotonic, monotonic_raw, realtime, boottime or tai"),
-	OPTION(INT, 'D', "delay", capture.delay_ms, "MS", "start sampling after so many milliseconds"),
+	TEXT('k', "clockid", clock, "CLOCK",
+	     "take times from monotonic, monotonic_raw, realtime, boottime or tai"),
+	OPTION(INT, 'D', "delay", capture.delay_ms, "MS",
+	       "start sampling after so many milliseconds"),
 	TEXT('m', "mmap-pages", ring_size, "SIZE", "each CPU's buffer, in pages or as in 4M"),
-	TEXT('o', "output", capture.output, "FILE", "the recording: perf.data, or - for standard output"),
-	OPTION(ATTACHED_TEXT, 'z', "compression-level", zstd_level, "N", "compress with zstd, at level 1 to 22"),
+	TEXT('o', "output", capture.output, "FILE",
+	     "the recording: perf.data, or - for standard output"),
+	OPTION(ATTACHED_TEXT, 'z', "compression-level", zstd_level, "N",
+	       "compress with zstd, at level 1 to 22"),
 	FLAG('N', "no-buildid-cache", no_cache, "keep no copies of the binaries"),
 	FLAG('B', "no-buildid", capture.no_build_ids, "record no build ids either"),
 	FLAG('q', "quiet", capture.quiet, "say nothing unless samples were lost"),
@@ -61,19 +66,27 @@ static struct error *parse_rate(struct record_settings *settings, const struct h
 
 	if (settings->frequency && settings->period)
 		return error_usage("-F and -c both set the rate. Choose one.");
-	if (settings->period && (!text_to_u64(settings->period, 0, &capture->period) || !capture->period))
+	if (settings->period &&
+	    (!text_to_u64(settings->period, 0, &capture->period) || !capture->period))
 		return error_usage("-c takes a number above 0, not '%s'", settings->period);
 	if (settings->frequency && !strcasecmp(settings->frequency, "max"))
 		capture->frequency = most;
-	else if (settings->frequency && (!text_to_u64(settings->frequency, 10, &capture->frequency) || !capture->frequency))
-		return error_usage("-F takes a number above 0 or 'max', not '%s'", settings->frequency);
+	else if (settings->frequency &&
+		 (!text_to_u64(settings->frequency, 10, &capture->frequency) ||
+		  !capture->frequency))
+		return error_usage("-F takes a number above 0 or 'max', not '%s'",
+				   settings->frequency);
 	capture->most_frequency = most;
 	if (capture->frequency <= most)
 		return NULL;
 	if (settings->strict_frequency)
-		return error_new("kernel.perf_event_max_sample_rate allows %llu samples a second. Lower -F, or raise that with sysctl.", most);
+		return error_new("kernel.perf_event_max_sample_rate allows %llu samples a second. "
+				 "Lower -F, or raise that with sysctl.",
+				 most);
 	if (!capture->quiet)
-		notice("Note: kernel.perf_event_max_sample_rate allows %llu samples a second, so that is the rate. Raise it with sysctl for more.", most);
+		notice("Note: kernel.perf_event_max_sample_rate allows %llu samples a second, so "
+		       "that is the rate. Raise it with sysctl for more.",
+		       most);
 	capture->frequency = most;
 	return NULL;
 }
@@ -87,7 +100,9 @@ static struct error *parse_ring_size(const char *text, size_t *size)
 	else if (!text_to_size(text, &wanted))
 		wanted = 0;
 	if (!wanted || wanted > MAX_RING_SIZE)
-		return error_usage("-m takes a number of pages, or a size such as 4M, up to 1G; not '%s'", text);
+		return error_usage(
+			"-m takes a number of pages, or a size such as 4M, up to 1G; not '%s'",
+			text);
 	for (*size = ring_page_size(); *size < wanted;)
 		*size *= 2;
 	return NULL;
@@ -95,9 +110,12 @@ static struct error *parse_ring_size(const char *text, size_t *size)
 
 static u64 extra_fields(const struct record_settings *settings)
 {
-	return (settings->data ? PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC : 0) | (settings->cpu ? PERF_SAMPLE_CPU : 0) |
-	       (settings->identifier ? PERF_SAMPLE_IDENTIFIER : 0) | (settings->weight ? PERF_SAMPLE_WEIGHT_STRUCT : 0) |
-	       (settings->physical ? PERF_SAMPLE_PHYS_ADDR : 0) | (settings->data_page_size ? PERF_SAMPLE_DATA_PAGE_SIZE : 0) |
+	return (settings->data ? PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC : 0) |
+	       (settings->cpu ? PERF_SAMPLE_CPU : 0) |
+	       (settings->identifier ? PERF_SAMPLE_IDENTIFIER : 0) |
+	       (settings->weight ? PERF_SAMPLE_WEIGHT_STRUCT : 0) |
+	       (settings->physical ? PERF_SAMPLE_PHYS_ADDR : 0) |
+	       (settings->data_page_size ? PERF_SAMPLE_DATA_PAGE_SIZE : 0) |
 	       (settings->code_page_size ? PERF_SAMPLE_CODE_PAGE_SIZE : 0);
 }
 
@@ -107,16 +125,22 @@ static struct error *parse_output(struct record_settings *settings)
 	const char *level = settings->zstd_level;
 	struct stat status;
 
-	if (level && (!text_to_int(*level ? level : "1", &capture->zstd_level) || capture->zstd_level < 0 || capture->zstd_level > MAX_ZSTD_LEVEL))
-		return error_usage("the compression level is a number from 1 to %d, not '%s'", MAX_ZSTD_LEVEL, level);
+	if (level && (!text_to_int(*level ? level : "1", &capture->zstd_level) ||
+		      capture->zstd_level < 0 || capture->zstd_level > MAX_ZSTD_LEVEL))
+		return error_usage("the compression level is a number from 1 to %d, not '%s'",
+				   MAX_ZSTD_LEVEL, level);
 	if (!capture->output)
-		capture->output = !fstat(STDOUT_FILENO, &status) && S_ISFIFO(status.st_mode) ? "-" : "perf.data";
+		capture->output = !fstat(STDOUT_FILENO, &status) && S_ISFIFO(status.st_mode) ?
+					  "-" :
+					  "perf.data";
 	if (text_equal(capture->output, "-") && isatty(STDOUT_FILENO))
-		return error_usage("-o - would write binary data to the terminal. Pipe it to `sear report -i -`, or name a file.");
+		return error_usage("-o - would write binary data to the terminal. Pipe it to `sear "
+				   "report -i -`, or name a file.");
 	return NULL;
 }
 
-static struct error *check_settings(struct record_settings *settings, const struct invocation *invocation)
+static struct error *check_settings(struct record_settings *settings,
+				    const struct invocation *invocation)
 {
 	struct capture_options *capture = &settings->capture;
 
@@ -130,7 +154,9 @@ static struct error *check_settings(struct record_settings *settings, const stru
 		TRY(parse_ring_size(settings->ring_size, &capture->ring_size));
 	capture->has_clock = settings->clock;
 	if (settings->clock && !clock_parse(settings->clock, &capture->clock))
-		return error_usage("'%s' is not a clock. Use monotonic, monotonic_raw, realtime, boottime or tai.", settings->clock);
+		return error_usage("'%s' is not a clock. Use monotonic, monotonic_raw, realtime, "
+				   "boottime or tai.",
+				   settings->clock);
 	if (capture->delay_ms < 0)
 		return error_usage("a negative --delay is not supported");
 	capture->extra_fields = extra_fields(settings);

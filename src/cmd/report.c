@@ -13,7 +13,8 @@ struct report_settings {
 	struct input_settings input;
 	struct filter_options filters;
 	struct query_options query;
-	const char *graph, *separator, *widths, *percent_limit, *percentage, *time_quantum, *symbol_part;
+	const char *graph, *separator, *widths, *percent_limit, *percentage, *time_quantum,
+		*symbol_part;
 	enum choice children, group, skip_empty, branches;
 	int max_stack;
 	bool stdio, quiet, dump, stats, header, header_only, full_header, inverted, nanoseconds;
@@ -25,27 +26,36 @@ static const struct option options[] = {
 	INCLUDE(input_options, input),
 	FLAG(0, "stdio", stdio, "print text (the only view so far)"),
 	FLAG('q', "quiet", quiet, "print the rows and nothing else"),
-	TEXT('s', "sort", query.sort, "KEYS", "one row for each: comm, pid, tid, tgid, dso, sym, cpu, time, parent"),
-	TEXT('F', "fields", query.fields, "LIST", "the columns: keys, overhead, overhead_children, sample, period"),
+	TEXT('s', "sort", query.sort, "KEYS",
+	     "one row for each: comm, pid, tid, tgid, dso, sym, cpu, time, parent"),
+	TEXT('F', "fields", query.fields, "LIST",
+	     "the columns: keys, overhead, overhead_children, sample, period"),
 	FLAG('n', "show-nr-samples", query.show_samples, "add a column with the number of samples"),
-	FLAG(0, "show-total-period", query.show_period, "add a column with the sum of their periods"),
+	FLAG(0, "show-total-period", query.show_period,
+	     "add a column with the sum of their periods"),
 	FLAG(0, "show-cpu-utilization", query.show_levels, "add columns for kernel and user time"),
 	FLAG(0, "showcpuutilization", query.show_levels, "the same"),
 	FLAG('H', "hierarchy", query.hierarchy, "nest the rows, one level for each sort key"),
-	CHOICE(0, "children", children, "count a function's callees toward it (default with stacks)"),
-	OPTION(TEXT_IF_ANY, 'g', "call-graph", graph, "HOW", "graph|fractal|flat|folded|none, a percentage, caller|callee"),
+	CHOICE(0, "children", children,
+	       "count a function's callees toward it (default with stacks)"),
+	OPTION(TEXT_IF_ANY, 'g', "call-graph", graph, "HOW",
+	       "graph|fractal|flat|folded|none, a percentage, caller|callee"),
 	FLAG('G', "inverted", inverted, "the same as -g caller"),
-	OPTION(INT, 0, "max-stack", max_stack, "N", "read only the innermost N frames of each stack"),
+	OPTION(INT, 0, "max-stack", max_stack, "N",
+	       "read only the innermost N frames of each stack"),
 	TEXT('p', "parent", query.parent, "REGEX", "sort by the caller that matches"),
 	FLAG('x', "exclude-other", query.only_with_parent, "leave out samples with no such caller"),
 	CHOICE(0, "group", group, "show the events side by side"),
-	CHOICE(0, "branch-stack", branches, "only --no-branch-stack: report samples, not their branches"),
+	CHOICE(0, "branch-stack", branches,
+	       "only --no-branch-stack: report samples, not their branches"),
 	INCLUDE(filter_option_table, filters),
 	TEXT('d', "dsos", filters.dsos, "LIST", "only these binaries"),
-	TEXT(0, "symbol-filter", symbol_part, "TEXT", "only rows whose function's name contains this"),
+	TEXT(0, "symbol-filter", symbol_part, "TEXT",
+	     "only rows whose function's name contains this"),
 	FLAG('U', "hide-unresolved", query.hide_unresolved, "only samples that have a symbol"),
 	TEXT(0, "percent-limit", percent_limit, "PERCENT", "leave out lighter rows and branches"),
-	TEXT(0, "percentage", percentage, "HOW", "of all samples (absolute), or of those that pass (relative)"),
+	TEXT(0, "percentage", percentage, "HOW",
+	     "of all samples (absolute), or of those that pass (relative)"),
 	TEXT(0, "time-quantum", time_quantum, "TIME", "the step of the time key (100ms)"),
 	FLAG(0, "ns", nanoseconds, "show times in nanoseconds"),
 	TEXT('t', "field-separator", separator, "TEXT", "put this between columns"),
@@ -88,19 +98,24 @@ static struct error *parse_style(const struct report_settings *settings, struct 
 {
 	const char *separator = settings->separator;
 
-	style->graph = (struct graph_options){ .least_percent = DEFAULT_GRAPH_PERCENT, .separator = separator ?: ";" };
+	style->graph = (struct graph_options){ .least_percent = DEFAULT_GRAPH_PERCENT,
+					       .separator = separator ?: ";" };
 	style->keys.nanoseconds = settings->nanoseconds;
 	style->separator = separator;
 	style->symbol_part = settings->symbol_part;
 	style->time_slices = settings->filters.time;
 	style->quiet = settings->quiet;
 	if (separator && (!*separator || *separator == '.'))
-		return error_usage("the field separator cannot be empty or a dot, which replaces it inside names");
+		return error_usage("the field separator cannot be empty or a dot, which replaces "
+				   "it inside names");
 	if (settings->percent_limit) {
-		AUTO_FREE char *number = copy_text_part(settings->percent_limit, strcspn(settings->percent_limit, "%"));
+		AUTO_FREE char *number = copy_text_part(settings->percent_limit,
+							strcspn(settings->percent_limit, "%"));
 
-		if (!text_to_double(number, &style->least_percent) || style->least_percent < 0 || style->least_percent > 100)
-			return error_usage("--percent-limit takes a number from 0 to 100, not '%s'", settings->percent_limit);
+		if (!text_to_double(number, &style->least_percent) || style->least_percent < 0 ||
+		    style->least_percent > 100)
+			return error_usage("--percent-limit takes a number from 0 to 100, not '%s'",
+					   settings->percent_limit);
 		style->graph.least_percent = style->least_percent;
 	}
 	if (settings->graph)
@@ -114,7 +129,8 @@ static struct error *check_settings(struct report *report, const struct invocati
 	const char *percentage = settings->percentage ?: "absolute";
 
 	if (invocation->words.count > 1)
-		return error_usage("report takes one word at most, a part of a function's name. Name the recording with -i.");
+		return error_usage("report takes one word at most, a part of a function's name. "
+				   "Name the recording with -i.");
 	settings->symbol_part = invocation->words.items[0] ?: settings->symbol_part;
 	if (settings->branches == CHOICE_YES)
 		return error_usage("the option --branch-stack is not supported");
@@ -124,7 +140,8 @@ static struct error *check_settings(struct report *report, const struct invocati
 	if (!settings->query.relative && strcasecmp(percentage, "absolute") != 0)
 		return error_usage("--percentage is absolute or relative, not '%s'", percentage);
 	if (!duration_parse(settings->time_quantum, &report->profile_options.time_quantum))
-		return error_usage("'%s' is not a length of time such as 100ms", settings->time_quantum);
+		return error_usage("'%s' is not a length of time such as 100ms",
+				   settings->time_quantum);
 	return parse_style(settings, &report->style);
 }
 
@@ -134,20 +151,27 @@ static struct error *plan_query(struct report *report)
 	const struct header *header = report->recording.header;
 	struct query_options *asked = &report->settings->query;
 	struct graph_options *graph = &report->style.graph;
-	bool has_stacks = header_any(header, attr_has_stacks), children = has_stacks && settings->children != CHOICE_NO;
+	bool has_stacks = header_any(header, attr_has_stacks),
+	     children = has_stacks && settings->children != CHOICE_NO;
 
 	if (settings->graph && graph->style != GRAPH_NONE && !has_stacks)
-		return error_new("%s has no stacks, so -g has nothing to show. Record with --call-graph fp.", header->path);
+		return error_new(
+			"%s has no stacks, so -g has nothing to show. Record with --call-graph fp.",
+			header->path);
 	if (!has_stacks)
 		graph->style = GRAPH_NONE;
 	graph->omit_own_frame = !asked->fields && asked->sort && text_starts(asked->sort, "sym");
 	asked->children = children && !asked->hierarchy;
-	asked->callers_first = settings->inverted || (graph->order ? graph->order == ORDER_CALLER : children);
+	asked->callers_first =
+		settings->inverted || (graph->order ? graph->order == ORDER_CALLER : children);
 	TRY(query_parse(&report->query, asked));
 	if (report->query.has_parent && !has_stacks)
-		return error_new("%s has no stacks, so samples have no parent. Record with --call-graph fp.", header->path);
+		return error_new(
+			"%s has no stacks, so samples have no parent. Record with --call-graph fp.",
+			header->path);
 
-	report->profile_options.needs = report->query.needs | (graph->style == GRAPH_NONE ? 0 : NEED_STACKS);
+	report->profile_options.needs =
+		report->query.needs | (graph->style == GRAPH_NONE ? 0 : NEED_STACKS);
 	report->profile_options.max_stack = (u32)settings->max_stack;
 	report->profile_options.filter = &report->filter;
 	return filter_parse(&report->filter, &settings->filters, &report->recording);
@@ -156,14 +180,17 @@ static struct error *plan_query(struct report *report)
 static void print_table(struct report *report, u32 first, u32 count, bool forced_group)
 {
 	const struct graph_options *graph = &report->style.graph;
-	double tree_percent = graph->style == GRAPH_NONE ? NO_CALL_TREES : graph->style == GRAPH_FRACTAL ? 0 : graph->least_percent;
+	double tree_percent = graph->style == GRAPH_NONE    ? NO_CALL_TREES :
+			      graph->style == GRAPH_FRACTAL ? 0 :
+							      graph->least_percent;
 	struct table table;
 	u64 samples = 0;
 
 	for (u32 i = first; i < first + count; i++) {
 		const struct event *event = report->recording.header->events.items[i];
 
-		samples += record_counts_of(&report->recording.counts, event).samples + !!(event->attr.sample_type & PERF_SAMPLE_READ);
+		samples += record_counts_of(&report->recording.counts, event).samples +
+			   !!(event->attr.sample_type & PERF_SAMPLE_READ);
 	}
 	if (!samples && report->settings->skip_empty != CHOICE_NO)
 		return;
@@ -202,26 +229,32 @@ static struct error *print_profile(struct report *report)
 		header_print(out, recording->header, settings->full_header);
 	if (!settings->quiet) {
 		if (!settings->header)
-			output_text(out, "# To display the perf.data header info, please use --header/--header-only options.\n#\n");
+			output_text(out, "# To display the perf.data header info, please use "
+					 "--header/--header-only options.\n#\n");
 		report_print_elided(out, &report->query, &report->filter);
-		output_printf(out, "#\n# Total Lost Samples: %llu\n#\n", record_counts_lost(&recording->counts));
+		output_printf(out, "#\n# Total Lost Samples: %llu\n#\n",
+			      record_counts_lost(&recording->counts));
 	}
 	print_tables(report);
 	if (!settings->quiet)
 		report_print_tip(out, recording->header);
 	output_flush(out);
 	if (!recording->counts.by_type[PERF_RECORD_SAMPLE])
-		notice("Note: %s has no samples. Record for longer, or with a higher -F.", recording->header->path);
+		notice("Note: %s has no samples. Record for longer, or with a higher -F.",
+		       recording->header->path);
 	if (!settings->quiet)
 		trust_note_profile(&report->profile);
 	return NULL;
 }
 
-static struct error *check_sample(void *context, const struct record *record, const struct block *block)
+static struct error *check_sample(void *context, const struct record *record,
+				  const struct block *block)
 {
 	const struct recording *recording = context;
 	struct sample sample;
-	const char *fault = record->type == PERF_RECORD_SAMPLE ? sample_parse(recording->header, record, &sample) : NULL;
+	const char *fault = record->type == PERF_RECORD_SAMPLE ?
+				    sample_parse(recording->header, record, &sample) :
+				    NULL;
 
 	return fault ? reader_damaged(recording->reader, block_offset(block, record), fault) : NULL;
 }
@@ -235,7 +268,8 @@ static struct error *print_records(struct report *report)
 		header_print(report->out, recording->header, settings->full_header);
 	if (settings->header_only)
 		return NULL;
-	TRY(settings->dump ? dump_print(report->out, recording) : recording_play(recording, false, check_sample, recording));
+	TRY(settings->dump ? dump_print(report->out, recording) :
+			     recording_play(recording, false, check_sample, recording));
 	stats_print(report->out, recording->header, &recording->counts,
 		    settings->skip_empty ? settings->skip_empty == CHOICE_YES : settings->dump);
 	return NULL;
@@ -247,7 +281,8 @@ static struct error *report_on(struct report *report, const struct invocation *i
 	bool records_only = settings->header_only || settings->dump || settings->stats;
 
 	TRY(check_settings(report, invocation));
-	TRY(open_input(invocation, &settings->input, records_only ? 0 : READ_TWICE, &report->recording));
+	TRY(open_input(invocation, &settings->input, records_only ? 0 : READ_TWICE,
+		       &report->recording));
 	TRY(records_only ? print_records(report) : print_profile(report));
 	output_flush(report->out);
 	debug_kernel_maps(invocation, &settings->input, &report->recording);

@@ -20,8 +20,10 @@ struct script_settings {
 
 static const struct option options[] = {
 	INCLUDE(input_options, input),
-	OPTION(LIST, 'F', "fields", fields, "LIST", "the fields of a line, or changes such as +pid,-period"),
-	FLAG('G', "hide-call-graph", script.hide_stacks, "print the sampled address, not the stack"),
+	OPTION(LIST, 'F', "fields", fields, "LIST",
+	       "the fields of a line, or changes such as +pid,-period"),
+	FLAG('G', "hide-call-graph", script.hide_stacks,
+	     "print the sampled address, not the stack"),
 	OPTION(INT, 0, "max-stack", max_stack, "N", "print only the innermost N frames"),
 	FLAG(0, "ns", script.nanoseconds, "print times in nanoseconds"),
 	FLAG(0, "reltime", script.relative_time, "print times from the first sample"),
@@ -38,7 +40,8 @@ static const struct option options[] = {
 	FLAG(0, "show-lost-events", losses, "also print losses"),
 	FLAG(0, "show-bpf-events", bpf, "also print BPF programs as they come and go"),
 	FLAG(0, "show-text-poke-events", text_pokes, "also print changes to the kernel's code"),
-	FLAG(0, "show-round-events", script.show_rounds, "also print the ends of rounds, with records as stored"),
+	FLAG(0, "show-round-events", script.show_rounds,
+	     "also print the ends of rounds, with records as stored"),
 	INCLUDE(name_options, input),
 	FLAG(0, "header", header, "describe the recording first"),
 	FLAG(0, "header-only", header_only, "describe the recording and stop"),
@@ -49,10 +52,14 @@ static const struct option options[] = {
 
 static u64 shown_records(const struct script_settings *settings)
 {
-	return (settings->tasks ? BIT(PERF_RECORD_COMM) | BIT(PERF_RECORD_FORK) | BIT(PERF_RECORD_EXIT) : 0) |
+	return (settings->tasks ?
+			BIT(PERF_RECORD_COMM) | BIT(PERF_RECORD_FORK) | BIT(PERF_RECORD_EXIT) :
+			0) |
 	       (settings->mappings ? BIT(PERF_RECORD_MMAP) | BIT(PERF_RECORD_MMAP2) : 0) |
-	       (settings->switches ? BIT(PERF_RECORD_SWITCH) | BIT(PERF_RECORD_SWITCH_CPU_WIDE) : 0) |
-	       (settings->namespaces ? BIT(PERF_RECORD_NAMESPACES) : 0) | (settings->cgroups ? BIT(PERF_RECORD_CGROUP) : 0) |
+	       (settings->switches ? BIT(PERF_RECORD_SWITCH) | BIT(PERF_RECORD_SWITCH_CPU_WIDE) :
+				     0) |
+	       (settings->namespaces ? BIT(PERF_RECORD_NAMESPACES) : 0) |
+	       (settings->cgroups ? BIT(PERF_RECORD_CGROUP) : 0) |
 	       (settings->losses ? BIT(PERF_RECORD_LOST) : 0) |
 	       (settings->bpf ? BIT(PERF_RECORD_KSYMBOL) | BIT(PERF_RECORD_BPF_EVENT) : 0) |
 	       (settings->text_pokes ? BIT(PERF_RECORD_KSYMBOL) | BIT(PERF_RECORD_TEXT_POKE) : 0);
@@ -81,7 +88,8 @@ static struct error *run(struct invocation *invocation, void *own_settings)
 	struct script_options script;
 
 	TRY(check_settings(settings));
-	TRY(open_input(invocation, &settings->input, filter_reads_recording(&settings->filters) ? READ_TWICE : 0, &recording));
+	TRY(open_input(invocation, &settings->input,
+		       filter_reads_recording(&settings->filters) ? READ_TWICE : 0, &recording));
 	if (settings->header || settings->header_only)
 		header_print(invocation->out, recording.header, settings->full_header);
 	if (settings->header_only)
@@ -89,7 +97,8 @@ static struct error *run(struct invocation *invocation, void *own_settings)
 	TRY(filter_parse(&filter, &settings->filters, &recording));
 	script = settings->script;
 	script.filter = &filter;
-	TRY(settings->dump ? dump_print(invocation->out, &recording) : script_print(invocation->out, &recording, &script));
+	TRY(settings->dump ? dump_print(invocation->out, &recording) :
+			     script_print(invocation->out, &recording, &script));
 
 	output_flush(invocation->out);
 	debug_kernel_maps(invocation, &settings->input, &recording);

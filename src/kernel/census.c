@@ -13,7 +13,8 @@ static void end_record(const struct census *census, size_t start)
 	record_end(census->records, start);
 }
 
-static void add_kernel_mapping(const struct census *census, u64 address, u64 size, u64 offset, const char *path)
+static void add_kernel_mapping(const struct census *census, u64 address, u64 size, u64 offset,
+			       const char *path)
 {
 	struct output *out = census->records;
 	size_t start = record_begin(out, PERF_RECORD_MMAP, PERF_RECORD_MISC_KERNEL);
@@ -32,11 +33,14 @@ static char *module_path(const char *directory, const char *dependencies, const 
 {
 	size_t length = strlen(name);
 
-	for (const char *line = dependencies; line && *line; line += strcspn(line, "\n"), line += !!*line) {
+	for (const char *line = dependencies; line && *line;
+	     line += strcspn(line, "\n"), line += !!*line) {
 		size_t path_length = strcspn(line, ":\n"), same = 0;
-		const char *slash = memrchr(line, '/', path_length), *file = slash ? slash + 1 : line;
+		const char *slash = memrchr(line, '/', path_length),
+			   *file = slash ? slash + 1 : line;
 
-		while (same < length && (file[same] == name[same] || (file[same] == '-' && name[same] == '_')))
+		while (same < length &&
+		       (file[same] == name[same] || (file[same] == '-' && name[same] == '_')))
 			same++;
 		if (same == length && text_starts(file + length, ".ko"))
 			return format_text("%s/%.*s", directory, (int)path_length, line);
@@ -128,7 +132,8 @@ static void add_mapping(const struct census *census, int pid, char *line)
 	record.length = strtoull(line + !!*line, &line, 16) - record.start;
 	if (strlen(line) < strlen(" rwxp 0 0:0 0"))
 		return;
-	record.protection = (line[1] == 'r' ? PROT_READ : 0) | (line[2] == 'w' ? PROT_WRITE : 0) | (line[3] == 'x' ? PROT_EXEC : 0);
+	record.protection = (line[1] == 'r' ? PROT_READ : 0) | (line[2] == 'w' ? PROT_WRITE : 0) |
+			    (line[3] == 'x' ? PROT_EXEC : 0);
 	record.flags = line[4] == 's' ? MAP_SHARED : MAP_PRIVATE;
 	record.offset = strtoull(line + 5, &line, 16);
 	record.major = (u32)strtoul(line, &line, 16);
@@ -139,7 +144,9 @@ static void add_mapping(const struct census *census, int pid, char *line)
 	bool code = record.protection & PROT_EXEC;
 	if (!code && !(census->event->attr.mmap_data && record.protection & PROT_READ))
 		return;
-	size_t start = record_begin(out, PERF_RECORD_MMAP2, PERF_RECORD_MISC_USER | (code ? 0 : PERF_RECORD_MISC_MMAP_DATA));
+	size_t start =
+		record_begin(out, PERF_RECORD_MMAP2,
+			     PERF_RECORD_MISC_USER | (code ? 0 : PERF_RECORD_MISC_MMAP_DATA));
 	output_bytes(out, &record.header + 1, sizeof(record) - sizeof(record.header));
 	record_add_text(out, *line ? line : "//anon");
 	end_record(census, start);

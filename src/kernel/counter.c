@@ -11,11 +11,13 @@ static bool runs_on(const struct selector *selector, int cpu)
 {
 	size_t at = vector_partition_point(&selector->cpus, each, *each < cpu);
 
-	return cpu < 0 || !selector->cpus.count || (at < selector->cpus.count && selector->cpus.items[at] == cpu);
+	return cpu < 0 || !selector->cpus.count ||
+	       (at < selector->cpus.count && selector->cpus.items[at] == cpu);
 }
 
 /* Returns errno, or 0. */
-static int open_all(struct counter *counter, const struct target *target, const struct counter *leader)
+static int open_all(struct counter *counter, const struct target *target,
+		    const struct counter *leader)
 {
 	size_t count = target->cpus.count * target->threads.count;
 	int none_opened = ENODEV;
@@ -30,7 +32,8 @@ static int open_all(struct counter *counter, const struct target *target, const 
 
 		if (!runs_on(counter->selector, cpu) || (leader && group < 0))
 			continue;
-		counter->fds[i] = (int)syscall(SYS_perf_event_open, &counter->selector->attr, tid, cpu, group, PERF_FLAG_FD_CLOEXEC);
+		counter->fds[i] = (int)syscall(SYS_perf_event_open, &counter->selector->attr, tid,
+					       cpu, group, PERF_FLAG_FD_CLOEXEC);
 		if (counter->fds[i] >= 0)
 			none_opened = 0;
 		else if (errno != ESRCH)
@@ -68,24 +71,39 @@ static bool is_refusal(int number)
 	return number == EACCES || number == EPERM;
 }
 
-static struct error *explain_refusal(struct error *error, const struct host *host, const struct target *target, const struct selector *selector)
+static struct error *explain_refusal(struct error *error, const struct host *host,
+				     const struct target *target, const struct selector *selector)
 {
 	int paranoid = host_setting(host, "perf_event_paranoid", 2);
 	int needed = target->whole_cpus ? 0 : selector->attr.exclude_kernel ? 2 : 1;
-	const char *what = target->whole_cpus ? "whole CPUs (-a, -C)" : needed == 1 ? "the kernel" : "your own programs";
+	const char *what = target->whole_cpus ? "whole CPUs (-a, -C)" :
+			   needed == 1	      ? "the kernel" :
+						"your own programs";
 
 	if (paranoid > needed && geteuid())
-		return error_advise(error, "kernel.perf_event_paranoid is %d, and measuring %s needs %d or less.\n"
-				    "Run `sudo sysctl kernel.perf_event_paranoid=%d`, or run sear as root or with CAP_PERFMON.",
-				    paranoid, what, needed, needed);
+		return error_advise(
+			error,
+			"kernel.perf_event_paranoid is %d, and measuring %s needs %d or less.\n"
+			"Run `sudo sysctl kernel.perf_event_paranoid=%d`, or run sear as root or "
+			"with CAP_PERFMON.",
+			paranoid, what, needed, needed);
 	if (target->attached && geteuid())
-		return error_advise(error, "kernel.perf_event_paranoid (%d) allows this only for a process that you could debug.\n"
-				    "Run sear as the process's owner, as root, or with CAP_PERFMON.", paranoid);
-	return error_advise(error, "kernel.perf_event_paranoid is %d. This needs CAP_PERFMON, and a seccomp or security policy that\n"
-			    "allows perf_event_open. Run sear as root; in a container, add --cap-add PERFMON.", paranoid);
+		return error_advise(
+			error,
+			"kernel.perf_event_paranoid (%d) allows this only for a process that you "
+			"could debug.\n"
+			"Run sear as the process's owner, as root, or with CAP_PERFMON.",
+			paranoid);
+	return error_advise(
+		error,
+		"kernel.perf_event_paranoid is %d. This needs CAP_PERFMON, and a seccomp or "
+		"security policy that\n"
+		"allows perf_event_open. Run sear as root; in a container, add --cap-add PERFMON.",
+		paranoid);
 }
 
-static struct error *explain(int number, const struct host *host, const struct target *target, const struct selector *selector)
+static struct error *explain(int number, const struct host *host, const struct target *target,
+			     const struct selector *selector)
 {
 	const struct perf_event_attr *attr = &selector->attr;
 	int max_rate = host_setting(host, "perf_event_max_sample_rate", 0);
@@ -95,29 +113,44 @@ static struct error *explain(int number, const struct host *host, const struct t
 	if (is_refusal(number))
 		return explain_refusal(error, host, target, selector);
 	if (number == EMFILE || number == ENFILE)
-		return error_advise(error, "Each event takes %zu file descriptors. Raise the hard limit on open files (`ulimit -Hn`), or name fewer events, CPUs or threads.",
-				    target->cpus.count * target->threads.count);
+		return error_advise(
+			error,
+			"Each event takes %zu file descriptors. Raise the hard limit on open files "
+			"(`ulimit -Hn`), or name fewer events, CPUs or threads.",
+			target->cpus.count * target->threads.count);
 	if (number == ESRCH)
 		return error_advise(error, "The process has ended.");
 	if (number == ENOSYS)
-		return error_advise(error, "This kernel or sandbox has no perf_event_open. Use a kernel built with CONFIG_PERF_EVENTS.");
+		return error_advise(error, "This kernel or sandbox has no perf_event_open. Use a "
+					   "kernel built with CONFIG_PERF_EVENTS.");
 	if (number == EOVERFLOW)
-		return error_advise(error, "The stack depth is above kernel.perf_event_max_stack. Ask for fewer frames, or raise it with sysctl.");
+		return error_advise(error, "The stack depth is above kernel.perf_event_max_stack. "
+					   "Ask for fewer frames, or raise it with sysctl.");
 	if (number == EINVAL && attr->freq && max_rate && attr->sample_freq > (u64)max_rate)
-		return error_advise(error, "The frequency is above kernel.perf_event_max_sample_rate, which is %d. Lower it, or raise that with sysctl.", max_rate);
+		return error_advise(error,
+				    "The frequency is above kernel.perf_event_max_sample_rate, "
+				    "which is %d. Lower it, or raise that with sysctl.",
+				    max_rate);
 	if (number == EBUSY || number == ENOSPC)
-		return error_advise(error, "Its counter is in use. Stop the other profiler or debugger, or name fewer events.");
+		return error_advise(error, "Its counter is in use. Stop the other profiler or "
+					   "debugger, or name fewer events.");
 	if (selector->uncore && !target->whole_cpus)
-		return error_advise(error, "It counts for a whole package, not for a process. Add -a.");
+		return error_advise(error,
+				    "It counts for a whole package, not for a process. Add -a.");
 	if (attr->precise_ip && number != ENOENT)
-		return error_advise(error, "The PMU may not sample this precisely. Use fewer p modifiers, or P.");
+		return error_advise(
+			error,
+			"The PMU may not sample this precisely. Use fewer p modifiers, or P.");
 	if (number == EINVAL)
-		return error_advise(error, "It does not support these settings, or does not fit in its group. Try it alone and without modifiers.");
-	return error_advise(error, "It is not supported on this machine; most virtual machines have no hardware counters. Use -e cpu-clock.");
+		return error_advise(error, "It does not support these settings, or does not fit in "
+					   "its group. Try it alone and without modifiers.");
+	return error_advise(error, "It is not supported on this machine; most virtual machines "
+				   "have no hardware counters. Use -e cpu-clock.");
 }
 
-struct error *counter_open(struct counter *counter, const struct host *host, const struct target *target,
-			   struct selector *selector, const struct counter *leader)
+struct error *counter_open(struct counter *counter, const struct host *host,
+			   const struct target *target, struct selector *selector,
+			   const struct counter *leader)
 {
 	*counter = (struct counter){ .selector = selector };
 	if (selector->most_precise)
@@ -133,11 +166,19 @@ struct error *counter_open(struct counter *counter, const struct host *host, con
 		if (number == EMFILE && !raised) {
 			raised = true;
 			file_raise_limit();
-		} else if (is_refusal(number) && !selector->attr.exclude_kernel && !selector->levels_given && !target->whole_cpus) {
+		} else if (is_refusal(number) && !selector->attr.exclude_kernel &&
+			   !selector->levels_given && !target->whole_cpus) {
 			selector_keep_to_user(selector);
 			wanted.exclude_kernel = wanted.exclude_hv = 1;
 			counter->kept_to_user = true;
-		} else if ((number != EINVAL && number != EOPNOTSUPP) || !drop_a_feature(selector)) {
+		} else if (is_refusal(number) && selector->attr.exclude_kernel &&
+			   !selector->attr.exclude_callchain_kernel &&
+			   selector->attr.sample_type & PERF_SAMPLE_CALLCHAIN) {
+			/* Newer kernels want this said outright by a user who may not see the
+			 * kernel. */
+			selector->attr.exclude_callchain_kernel = 1;
+		} else if ((number != EINVAL && number != EOPNOTSUPP) ||
+			   !drop_a_feature(selector)) {
 			selector->attr = wanted;
 			selector->attr.precise_ip = selector->most_precise ? 0 : wanted.precise_ip;
 			return explain(number, host, target, selector);

@@ -6,7 +6,8 @@
 
 struct counter {
 	struct selector *selector;
-	/* By CPU, then by thread. -1 where the thread has gone or the event does not run on the CPU. */
+	/* By CPU, then by thread. -1 where the thread has gone or the event does not run on the
+	 * CPU. */
 	int *fds;
 	size_t cpu_count, thread_count;
 	bool kept_to_user; /* the kernel refused more */
@@ -17,8 +18,10 @@ static inline int counter_fd(const struct counter *counter, size_t cpu_index, si
 	return counter->fds[cpu_index * counter->thread_count + thread_index];
 }
 
-#define counter_foreach_fd(fd, counter)                                                                      \
-	for (const int *fd = (counter)->fds; (fd) && (fd) < (counter)->fds + (counter)->cpu_count * (counter)->thread_count; (fd)++) \
+#define counter_foreach_fd(fd, counter)                                                      \
+	for (const int *fd = (counter)->fds;                                                 \
+	     (fd) && (fd) < (counter)->fds + (counter)->cpu_count * (counter)->thread_count; \
+	     (fd)++)                                                                         \
 		if (*(fd) >= 0)
 
 /*
@@ -26,8 +29,9 @@ static inline int counter_fd(const struct counter *counter, size_t cpu_index, si
  * without features that are optional and without the kernel's own time, and changes the selector
  * to match. An error has the kernel's errno, names the setting at fault, and gives the remedy.
  */
-FALLIBLE struct error *counter_open(struct counter *counter, const struct host *host, const struct target *target,
-				    struct selector *selector, const struct counter *leader);
+FALLIBLE struct error *counter_open(struct counter *counter, const struct host *host,
+				    const struct target *target, struct selector *selector,
+				    const struct counter *leader);
 void counter_close(struct counter *counter);
 void counter_enable(const struct counter *counter, bool enable);
 u64 counter_id(int fd);

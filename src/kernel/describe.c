@@ -28,7 +28,8 @@ static void add_texts(struct output *section, char *const *texts, size_t count)
 		feature_add_text(section, texts[i]);
 }
 
-static void add_siblings(struct output *section, const struct host *host, const int_vector *cpus, const char *file)
+static void add_siblings(struct output *section, const struct host *host, const int_vector *cpus,
+			 const char *file)
 {
 	SCOPED(text_vector_free) text_vector lists = { 0 };
 
@@ -47,7 +48,8 @@ static void describe_cpus(const struct host *host, struct header *header)
 	AUTO_OUTPUT struct output section = { 0 };
 
 	host_online_cpus(host, &online);
-	int available = MAX((int)sysconf(_SC_NPROCESSORS_CONF), online.count ? *vector_last(&online) + 1 : 1);
+	int available = MAX((int)sysconf(_SC_NPROCESSORS_CONF),
+			    online.count ? *vector_last(&online) + 1 : 1);
 	output_u32(&section, (u32)available);
 	output_u32(&section, (u32)online.count);
 	feature_commit(header, FEATURE_NRCPUS, &section);
@@ -56,17 +58,20 @@ static void describe_cpus(const struct host *host, struct header *header)
 	add_siblings(&section, host, &online, "thread_siblings_list");
 	for (int cpu = 0; cpu < available; cpu++) {
 		output_u32(&section, (u32)file_read_int(-1, TOPOLOGY, host->sysfs, cpu, "core_id"));
-		output_u32(&section, (u32)file_read_int(-1, TOPOLOGY, host->sysfs, cpu, "physical_package_id"));
+		output_u32(&section, (u32)file_read_int(-1, TOPOLOGY, host->sysfs, cpu,
+							"physical_package_id"));
 	}
 	if (file_read_int(-1, TOPOLOGY, host->sysfs, 0, "die_id") >= 0) {
 		add_siblings(&section, host, &online, "die_cpus_list");
 		for (int cpu = 0; cpu < available; cpu++)
-			output_u32(&section, (u32)file_read_int(-1, TOPOLOGY, host->sysfs, cpu, "die_id"));
+			output_u32(&section,
+				   (u32)file_read_int(-1, TOPOLOGY, host->sysfs, cpu, "die_id"));
 	}
 	feature_commit(header, FEATURE_CPU_TOPOLOGY, &section);
 }
 
-void describe_host(const struct host *host, const pmu_vector *pmus, char *const *argv, struct header *header)
+void describe_host(const struct host *host, const pmu_vector *pmus, char *const *argv,
+		   struct header *header)
 {
 	AUTO_FREE char *model = host_cpu_field(host, "model name");
 	AUTO_FREE char *cpu_id = host_cpu_id(host);

@@ -78,17 +78,23 @@ static struct selector *add_selector(struct parser *parser, const struct pmu *pm
 	return vector_last(parser->selectors);
 }
 
-static struct error *apply_modifiers(struct parser *parser, struct selector *selector, struct span letters, bool for_group)
+static struct error *apply_modifiers(struct parser *parser, struct selector *selector,
+				     struct span letters, bool for_group)
 {
 	const char *wrong = selector_modify(selector, letters.start, letters.length, for_group);
 
 	if (!wrong)
 		return NULL;
-	return fail_at(parser, wrong, error_new("'%c' is not a modifier here. They are u k h I G H p pp ppp P S D W e.", *wrong));
+	return fail_at(
+		parser, wrong,
+		error_new("'%c' is not a modifier here. They are u k h I G H p pp ppp P S D W e.",
+			  *wrong));
 }
 
-/* Applies the terms and modifiers, and gives the selector the typed text as its name if it has none. */
-static struct error *complete(struct parser *parser, struct selector *selector, const struct pmu *pmu, const struct event_text *text)
+/* Applies the terms and modifiers, and gives the selector the typed text as its name if it has
+ * none. */
+static struct error *complete(struct parser *parser, struct selector *selector,
+			      const struct pmu *pmu, const struct event_text *text)
 {
 	if (text->terms.start) {
 		AUTO_FREE char *terms = copy_text_part(text->terms.start, text->terms.length);
@@ -104,14 +110,18 @@ static struct error *complete(struct parser *parser, struct selector *selector, 
 }
 
 /* On a hybrid CPU an event without a PMU means one event on each, named after it. */
-static void name_after_pmu(struct selector *selector, const struct pmu *pmu, const struct event_text *text)
+static void name_after_pmu(struct selector *selector, const struct pmu *pmu,
+			   const struct event_text *text)
 {
-	selector->name = format_text("%s/%.*s/", pmu->name, (int)text->whole.length, text->whole.start);
+	selector->name =
+		format_text("%s/%.*s/", pmu->name, (int)text->whole.length, text->whole.start);
 }
 
-static struct error *add_generic(struct parser *parser, const struct event_text *text, const struct perf_event_attr *named)
+static struct error *add_generic(struct parser *parser, const struct event_text *text,
+				 const struct perf_event_attr *named)
 {
-	const pmu_vector *pmus = named->type == PERF_TYPE_SOFTWARE ? NULL : event_sources_pmus(parser->sources);
+	const pmu_vector *pmus =
+		named->type == PERF_TYPE_SOFTWARE ? NULL : event_sources_pmus(parser->sources);
 	bool hybrid = pmus && pmus_count_cores(pmus) > 1;
 
 	for (size_t i = 0; i < (hybrid ? pmus->count : 1); i++) {
@@ -182,8 +192,10 @@ static struct error *unknown_event(struct parser *parser, const struct event_tex
 	vector_foreach(name, &names)
 		suggestion_offer(&suggestion, *name);
 	if (suggestion.best)
-		return error_new("there is no event '%s'. Did you mean '%s'?", text->name, suggestion.best);
-	return error_new("there is no event '%s' on this machine. Try cpu-clock or page-faults.", text->name);
+		return error_new("there is no event '%s'. Did you mean '%s'?", text->name,
+				 suggestion.best);
+	return error_new("there is no event '%s' on this machine. Try cpu-clock or page-faults.",
+			 text->name);
 }
 
 static struct error *add_named(struct parser *parser, const struct event_text *text)
@@ -204,11 +216,13 @@ static struct error *take_terms_and_modifiers(struct parser *parser, struct even
 {
 	if (*parser->at == '/') {
 		text->terms.start = ++parser->at;
-		for (bool quoted = false; *parser->at && (quoted || *parser->at != '/'); parser->at++)
+		for (bool quoted = false; *parser->at && (quoted || *parser->at != '/');
+		     parser->at++)
 			quoted ^= *parser->at == '\'';
 		text->terms.length = (size_t)(parser->at - text->terms.start);
 		if (!*parser->at)
-			return fail_at(parser, parser->at, error_new("the terms must end with '/'"));
+			return fail_at(parser, parser->at,
+				       error_new("the terms must end with '/'"));
 		parser->at++;
 	}
 	parser->at += *parser->at == ':';
@@ -234,11 +248,13 @@ static struct error *parse_event(struct parser *parser)
 static bool same_cpus(const struct selector *a, const struct selector *b)
 {
 	return !a->cpus.count || !b->cpus.count ||
-	       (a->cpus.count == b->cpus.count && !memcmp(a->cpus.items, b->cpus.items, a->cpus.count * sizeof(int)) &&
+	       (a->cpus.count == b->cpus.count &&
+		!memcmp(a->cpus.items, b->cpus.items, a->cpus.count * sizeof(int)) &&
 		(!a->uncore || a->attr.type == b->attr.type));
 }
 
-/* The kernel groups the events of one PMU only, so a group that spans several becomes one for each. */
+/* The kernel groups the events of one PMU only, so a group that spans several becomes one for each.
+ */
 static void form_groups(selector_vector *selectors, size_t first, struct span name)
 {
 	for (size_t leader = first, end; leader < selectors->count; leader = end) {
@@ -258,7 +274,8 @@ static void form_groups(selector_vector *selectors, size_t first, struct span na
 		for (size_t i = leader; i < end; i++)
 			items[i].leader = (u32)leader;
 		items[leader].members = (u32)(end - leader);
-		items[leader].group_name = name.length ? copy_text_part(name.start, name.length) : NULL;
+		items[leader].group_name =
+			name.length ? copy_text_part(name.start, name.length) : NULL;
 	}
 }
 
@@ -281,7 +298,8 @@ static struct error *parse_group(struct parser *parser, struct span name)
 	/* Only a leader can be pinned or exclusive. */
 	for (size_t i = first; i < parser->selectors->count; i++)
 		if (parser->selectors->items[i].leader != i)
-			parser->selectors->items[i].attr.pinned = parser->selectors->items[i].attr.exclusive = 0;
+			parser->selectors->items[i].attr.pinned =
+				parser->selectors->items[i].attr.exclusive = 0;
 	return NULL;
 }
 
@@ -300,17 +318,23 @@ static struct error *parse_list(struct parser *parser)
 		if (parser->selectors->count > MAX_EVENTS)
 			return error_new("this passes the limit of %d events", MAX_EVENTS);
 	} while (take(parser, ','));
-	return *parser->at ? fail_at(parser, parser->at, error_new("a comma or the end must come here")) : NULL;
+	return *parser->at ?
+		       fail_at(parser, parser->at, error_new("a comma or the end must come here")) :
+		       NULL;
 }
 
-struct error *events_parse(struct event_sources *sources, const char *text, selector_vector *selectors)
+struct error *events_parse(struct event_sources *sources, const char *text,
+			   selector_vector *selectors)
 {
-	struct parser parser = { .sources = sources, .at = text, .fault = text, .selectors = selectors };
+	struct parser parser = {
+		.sources = sources, .at = text, .fault = text, .selectors = selectors
+	};
 	struct error *cause = parse_list(&parser);
 
 	if (!cause)
 		return NULL;
-	struct error *error = error_usage("bad event: %s\n    %s\n    %*s^", cause->message, text, (int)(parser.fault - text), "");
+	struct error *error = error_usage("bad event: %s\n    %s\n    %*s^", cause->message, text,
+					  (int)(parser.fault - text), "");
 	error_free(cause);
 	return error;
 }

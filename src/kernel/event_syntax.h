@@ -23,4 +23,5 @@ const pmu_vector *event_sources_pmus(struct event_sources *sources);
 void event_sources_free(struct event_sources *sources);
 
 /* Adds the events. An error shows the text and points at the fault. */
-FALLIBLE struct error *events_parse(struct event_sources *sources, const char *text, selector_vector *selectors);
+FALLIBLE struct error *events_parse(struct event_sources *sources, const char *text,
+				    selector_vector *selectors);

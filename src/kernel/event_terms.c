@@ -11,7 +11,8 @@ static int take_spelling(const char **text, const char *const (*rows)[CACHE_SPEL
 		for (const char *const *spelling = rows[row]; *spelling; spelling++) {
 			size_t length = strlen(*spelling);
 
-			if (strncasecmp(*text, *spelling, length) != 0 || !strchr("-", (*text)[length]))
+			if (strncasecmp(*text, *spelling, length) != 0 ||
+			    !strchr("-", (*text)[length]))
 				continue;
 			*text += length + ((*text)[length] == '-' && (*text)[length + 1]);
 			return row;
@@ -40,7 +41,8 @@ bool event_name_parse(const char *name, struct perf_event_attr *attr)
 	u64 config;
 
 	for (const struct generic_event *event = generic_events; event->name; event++) {
-		if (!strcasecmp(name, event->name) || (event->alias && !strcasecmp(name, event->alias))) {
+		if (!strcasecmp(name, event->name) ||
+		    (event->alias && !strcasecmp(name, event->alias))) {
 			attr->type = event->type;
 			attr->config = event->config;
 			return true;
@@ -60,7 +62,9 @@ void event_cache_names(text_vector *names)
 {
 	for (u32 cache = 0; cache < PERF_COUNT_HW_CACHE_MAX; cache++) {
 		for (u32 i = 0; i < 2 * PERF_COUNT_HW_CACHE_OP_MAX; i++) {
-			struct perf_event_attr attr = { .type = PERF_TYPE_HW_CACHE, .config = cache | i / 2 << 8 | i % 2 << 16 };
+			struct perf_event_attr attr = { .type = PERF_TYPE_HW_CACHE,
+							.config =
+								cache | i / 2 << 8 | i % 2 << 16 };
 
 			if (cache_has_operation(cache, i / 2))
 				vector_add(names, attr_name(&attr, false));
@@ -106,7 +110,8 @@ static bool apply_number(struct selector *selector, const char *term, u64 value)
 
 static struct error *unknown_term(const struct pmu *pmu, const char *term)
 {
-	static const char general[] = "config,config1,config2,name,period,freq,time,call-graph,stack-size,max-stack,inherit,no-inherit";
+	static const char general[] = "config,config1,config2,name,period,freq,time,call-graph,"
+				      "stack-size,max-stack,inherit,no-inherit";
 	SCOPED(text_vector_free) text_vector names = { 0 };
 	struct suggestion suggestion = { .word = term };
 	AUTO_OUTPUT struct output valid = { 0 };
@@ -121,12 +126,14 @@ static struct error *unknown_term(const struct pmu *pmu, const char *term)
 	vector_foreach(name, &names)
 		suggestion_offer(&suggestion, *name);
 	if (suggestion.best)
-		return error_new("the term '%s' is not known. Did you mean '%s'?", term, suggestion.best);
+		return error_new("the term '%s' is not known. Did you mean '%s'?", term,
+				 suggestion.best);
 	return error_new("the term '%s' is not known. These are:%s", term, output_string(&valid));
 }
 
 /* A word without a value may name an event of the PMU. */
-static struct error *apply_event_name(struct selector *selector, const struct pmu *pmu, const char *name, bool *known)
+static struct error *apply_event_name(struct selector *selector, const struct pmu *pmu,
+				      const char *name, bool *known)
 {
 	struct perf_event_attr named = { 0 };
 	struct pmu_alias alias;
@@ -134,7 +141,8 @@ static struct error *apply_event_name(struct selector *selector, const struct pm
 	*known = true;
 	if (event_name_parse(name, &named) && named.type == PERF_TYPE_RAW) {
 		selector->attr.config = named.config;
-	} else if (event_name_parse(name, &named) && named.type != PERF_TYPE_SOFTWARE && pmu->core && pmu->cpus.count) {
+	} else if (event_name_parse(name, &named) && named.type != PERF_TYPE_SOFTWARE &&
+		   pmu->core && pmu->cpus.count) {
 		selector->attr.type = named.type;
 		selector->attr.config = named.config;
 		event_use_core(selector, pmu);
@@ -149,7 +157,8 @@ static struct error *apply_event_name(struct selector *selector, const struct pm
 	return NULL;
 }
 
-static struct error *apply_term(struct selector *selector, const struct pmu *pmu, char *text, bool in_alias)
+static struct error *apply_term(struct selector *selector, const struct pmu *pmu, char *text,
+				bool in_alias)
 {
 	const char *term = text_trim(strsep(&text, "="));
 	bool known = false;
@@ -184,12 +193,14 @@ static struct error *apply_term(struct selector *selector, const struct pmu *pmu
 	return known ? NULL : unknown_term(pmu, term);
 }
 
-static struct error *apply_list(struct selector *selector, const struct pmu *pmu, const char *terms, bool in_alias, size_t *where)
+static struct error *apply_list(struct selector *selector, const struct pmu *pmu, const char *terms,
+				bool in_alias, size_t *where)
 {
 	for (*where = 0; terms[*where];) {
 		size_t length = 0;
 
-		for (bool quoted = false; terms[*where + length] && (quoted || terms[*where + length] != ','); length++)
+		for (bool quoted = false;
+		     terms[*where + length] && (quoted || terms[*where + length] != ','); length++)
 			quoted ^= terms[*where + length] == '\'';
 		AUTO_FREE char *term = copy_text_part(terms + *where, length);
 		TRY(apply_term(selector, pmu, term, in_alias));
@@ -198,12 +209,14 @@ static struct error *apply_list(struct selector *selector, const struct pmu *pmu
 	return NULL;
 }
 
-struct error *event_terms_apply(struct selector *selector, const struct pmu *pmu, const char *terms, size_t *where)
+struct error *event_terms_apply(struct selector *selector, const struct pmu *pmu, const char *terms,
+				size_t *where)
 {
 	return apply_list(selector, pmu, terms, false, where);
 }
 
-struct error *event_alias_apply(struct selector *selector, const struct pmu *pmu, const struct pmu_alias *alias)
+struct error *event_alias_apply(struct selector *selector, const struct pmu *pmu,
+				const struct pmu_alias *alias)
 {
 	size_t where;
 

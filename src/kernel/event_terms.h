@@ -8,8 +8,10 @@
  * Applies a comma-separated list. `pmu` is NULL for an event that has only the general terms.
  * On failure *where is the offset of the term at fault.
  */
-FALLIBLE struct error *event_terms_apply(struct selector *selector, const struct pmu *pmu, const char *terms, size_t *where);
-FALLIBLE struct error *event_alias_apply(struct selector *selector, const struct pmu *pmu, const struct pmu_alias *alias);
+FALLIBLE struct error *event_terms_apply(struct selector *selector, const struct pmu *pmu,
+					 const char *terms, size_t *where);
+FALLIBLE struct error *event_alias_apply(struct selector *selector, const struct pmu *pmu,
+					 const struct pmu_alias *alias);
 
 /* Sets the type and config from a generic, cache or raw event's name. */
 bool event_name_parse(const char *name, struct perf_event_attr *attr);

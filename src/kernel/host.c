@@ -68,7 +68,8 @@ char *host_cpu_id(const struct host *host)
 
 	if (vendor && family && model && stepping)
 		return format_text("%s,%s,%s,%s", vendor, family, model, stepping);
-	return file_read_value("%s/devices/system/cpu/cpu0/regs/identification/midr_el1", host->sysfs);
+	return file_read_value("%s/devices/system/cpu/cpu0/regs/identification/midr_el1",
+			       host->sysfs);
 }
 
 static struct build_id build_id_in_file(char *owned_path)
@@ -87,7 +88,8 @@ struct build_id host_kernel_build_id(const struct host *host)
 
 struct build_id host_module_build_id(const struct host *host, const char *name)
 {
-	return build_id_in_file(format_text("%s/module/%s/notes/.note.gnu.build-id", host->sysfs, name));
+	return build_id_in_file(
+		format_text("%s/module/%s/notes/.note.gnu.build-id", host->sysfs, name));
 }
 
 /* kallsyms has the end of the code too, but only after a tenth of a second of other symbols. */

@@ -28,10 +28,13 @@ void pmus_read(const struct host *host, pmu_vector *pmus)
 
 		if (!type_text || !text_to_u64(type_text, 10, &type))
 			continue;
-		struct pmu pmu = { .name = copy_text(*name), .directory = format_text("%s/%s", devices, *name), .type = (u32)type };
+		struct pmu pmu = { .name = copy_text(*name),
+				   .directory = format_text("%s/%s", devices, *name),
+				   .type = (u32)type };
 		read_pmu(&pmu);
 		vector_add(pmus, pmu);
-		/* perf lists the big cores of a hybrid CPU first, and they have the type of raw events. */
+		/* perf lists the big cores of a hybrid CPU first, and they have the type of raw
+		 * events. */
 		if (type == PERF_TYPE_RAW) {
 			memmove(pmus->items + 1, pmus->items, (pmus->count - 1) * sizeof(pmu));
 			pmus->items[0] = pmu;
@@ -72,10 +75,12 @@ static bool matches_numbered(const char *full, const char *name)
 bool pmu_matches(const struct pmu *pmu, const char *name)
 {
 	return matches_numbered(pmu->name, name) ||
-	       (text_starts(pmu->name, "uncore_") && matches_numbered(pmu->name + strlen("uncore_"), name));
+	       (text_starts(pmu->name, "uncore_") &&
+		matches_numbered(pmu->name + strlen("uncore_"), name));
 }
 
-struct error *pmu_set_term(const struct pmu *pmu, const char *term, u64 value, struct perf_event_attr *attr, bool *known)
+struct error *pmu_set_term(const struct pmu *pmu, const char *term, u64 value,
+			   struct perf_event_attr *attr, bool *known)
 {
 	AUTO_FREE char *format = file_read_value("%s/format/%s", pmu->directory, term);
 	SCOPED(free_scoped) int_vector bits = { 0 };
@@ -87,11 +92,14 @@ struct error *pmu_set_term(const struct pmu *pmu, const char *term, u64 value, s
 	const char *field = strsep(&ranges, ":");
 	u64 *word = text_equal(field, "config")	 ? &attr->config :
 		    text_equal(field, "config1") ? &attr->config1 :
-		    text_equal(field, "config2") ? &attr->config2 : NULL;
+		    text_equal(field, "config2") ? &attr->config2 :
+						   NULL;
 	if (!word || !ranges || !text_to_ranges(ranges, 64, &bits))
-		return error_new("%s/format/%s names a field that is not supported", pmu->directory, term);
+		return error_new("%s/format/%s names a field that is not supported", pmu->directory,
+				 term);
 	if (bits.count < 64 && value >> bits.count)
-		return error_new("the value is too large for %s, whose maximum is %#llx", term, BIT(bits.count) - 1);
+		return error_new("the value is too large for %s, whose maximum is %#llx", term,
+				 BIT(bits.count) - 1);
 	for (size_t i = 0; i < bits.count; i++)
 		*word = (*word & ~BIT(bits.items[i])) | (value >> i & 1) << bits.items[i];
 	return NULL;
@@ -108,8 +116,8 @@ void pmu_alias_names(const struct pmu *pmu, text_vector *names)
 
 	file_list(&files, "%s/events", pmu->directory);
 	vector_foreach(file, &files)
-		if (!text_ends(*file, ".scale") && !text_ends(*file, ".unit") && !text_ends(*file, ".per-pkg") &&
-		    !text_ends(*file, ".snapshot"))
+		if (!text_ends(*file, ".scale") && !text_ends(*file, ".unit") &&
+		    !text_ends(*file, ".per-pkg") && !text_ends(*file, ".snapshot"))
 			vector_add(names, copy_text(*file));
 }
 
@@ -121,11 +129,13 @@ bool pmu_find_alias(const struct pmu *pmu, const char *name, struct pmu_alias *a
 	vector_foreach(each, &names) {
 		if (strcasecmp(*each, name) != 0)
 			continue;
-		AUTO_FREE char *scale = file_read_value("%s/events/%s.scale", pmu->directory, *each);
+		AUTO_FREE char *scale =
+			file_read_value("%s/events/%s.scale", pmu->directory, *each);
 
 		*alias = (struct pmu_alias){
 			.name = copy_text(*each),
-			.terms = file_read_value("%s/events/%s", pmu->directory, *each) ?: copy_text(""),
+			.terms = file_read_value("%s/events/%s", pmu->directory, *each) ?:
+					 copy_text(""),
 			.unit = file_read_value("%s/events/%s.unit", pmu->directory, *each),
 		};
 		if (!scale || !text_to_double(scale, &alias->scale))

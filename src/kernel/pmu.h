@@ -34,7 +34,8 @@ size_t pmus_count_cores(const pmu_vector *pmus);
 bool pmu_matches(const struct pmu *pmu, const char *name);
 
 /* Sets the bits that the PMU's format gives to a term. *known says whether it has the term. */
-FALLIBLE struct error *pmu_set_term(const struct pmu *pmu, const char *term, u64 value, struct perf_event_attr *attr, bool *known);
+FALLIBLE struct error *pmu_set_term(const struct pmu *pmu, const char *term, u64 value,
+				    struct perf_event_attr *attr, bool *known);
 void pmu_term_names(const struct pmu *pmu, text_vector *names);
 
 void pmu_alias_names(const struct pmu *pmu, text_vector *names);

@@ -12,7 +12,8 @@ struct ring {
 
 size_t ring_page_size(void);
 
-/* Maps the counter's buffer, or sends the counter's records to the one already mapped. Sets errno. */
+/* Maps the counter's buffer, or sends the counter's records to the one already mapped. Sets errno.
+ */
 bool ring_attach(struct ring *ring, int fd, size_t size);
 void ring_unmap(struct ring *ring);
 

@@ -13,7 +13,8 @@ struct error *stack_choice_parse(const char *text, struct stack_choice *choice)
 	u64 size = 0;
 
 	if (size_text && (!text_to_u64(size_text, 0, &size) || !size || size > MAX_COPY_SIZE))
-		return error_usage("the size in '%s' must be a number from 1 to %d", text, MAX_COPY_SIZE);
+		return error_usage("the size in '%s' must be a number from 1 to %d", text,
+				   MAX_COPY_SIZE);
 	if (!strcasecmp(method, "fp")) {
 		choice->method = STACKS_FRAME_POINTER;
 		choice->max_depth = (u16)size ?: choice->max_depth;
@@ -23,7 +24,8 @@ struct error *stack_choice_parse(const char *text, struct stack_choice *choice)
 	} else if (!strcasecmp(method, "no")) {
 		choice->method = STACKS_NONE;
 	} else {
-		return error_usage("the call-graph method '%s' is not supported: use fp, dwarf or no", method);
+		return error_usage(
+			"the call-graph method '%s' is not supported: use fp, dwarf or no", method);
 	}
 	return NULL;
 }
@@ -85,9 +87,11 @@ static bool apply_letter(struct selector *selector, char letter)
 	return true;
 }
 
-const char *selector_modify(struct selector *selector, const char *letters, size_t count, bool for_group)
+const char *selector_modify(struct selector *selector, const char *letters, size_t count,
+			    bool for_group)
 {
-	/* As in perf, guests are left out by default, but only by u and p once there are modifiers. */
+	/* As in perf, guests are left out by default, but only by u and p once there are modifiers.
+	 */
 	if (count && !for_group)
 		selector->attr.exclude_guest = 0;
 	for (size_t i = 0; i < count; i++)

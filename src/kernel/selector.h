@@ -51,6 +51,7 @@ typedef VECTOR(struct selector) selector_vector;
 void selectors_free(selector_vector *selectors);
 
 /* Applies letters such as "upp". Returns the first one that is wrong, or NULL. */
-const char *selector_modify(struct selector *selector, const char *letters, size_t count, bool for_group);
+const char *selector_modify(struct selector *selector, const char *letters, size_t count,
+			    bool for_group);
 /* Leaves the kernel out, and adds a "u" to the name. */
 void selector_keep_to_user(struct selector *selector);

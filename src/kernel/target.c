@@ -37,7 +37,8 @@ static void add_thread(struct target *target, int pid, int tid)
 	vector_add(&target->threads, (struct target_thread){ pid, tid });
 }
 
-static struct error *add_threads(const struct host *host, const char *list, bool whole_processes, struct target *target)
+static struct error *add_threads(const struct host *host, const char *list, bool whole_processes,
+				 struct target *target)
 {
 	const char *kind = whole_processes ? "process" : "thread";
 	SCOPED(text_vector_free) text_vector words = { 0 };
@@ -53,7 +54,8 @@ static struct error *add_threads(const struct host *host, const char *list, bool
 			return error_usage("'%s' is not a %s id", *word, kind);
 		int pid = procfs_status_number(host, id, "Tgid");
 		if (pid < 0)
-			return error_new("there is no %s %d. Check the id with `ps -eT`.", kind, id);
+			return error_new("there is no %s %d. Check the id with `ps -eT`.", kind,
+					 id);
 		AUTO_FREE char *tasks = format_text("%s/%d/task", host->procfs, pid);
 		if (!whole_processes || !procfs_list_ids(tasks, &tids))
 			vector_add(&tids, id);
@@ -78,17 +80,20 @@ static struct error *choose_cpus(const struct host *host, const char *list, stru
 		size_t at = vector_partition_point(&online, each, *each < *cpu);
 
 		if (at == online.count || online.items[at] != *cpu)
-			return error_new("CPU %d is not online. See `lscpu` for those that are.", *cpu);
+			return error_new("CPU %d is not online. See `lscpu` for those that are.",
+					 *cpu);
 	}
 	return NULL;
 }
 
-struct error *target_resolve(const struct host *host, const struct target_options *options, int workload, struct target *target)
+struct error *target_resolve(const struct host *host, const struct target_options *options,
+			     int workload, struct target *target)
 {
 	target->attached = options->pids || options->tids;
 	target->single_threads = options->tids && !options->pids;
 	if (target->attached && options->all_cpus)
-		return error_usage("-a measures every process, so it cannot go with -p or -t. Choose one.");
+		return error_usage(
+			"-a measures every process, so it cannot go with -p or -t. Choose one.");
 	target->whole_cpus = !target->attached && (options->all_cpus || options->cpus || !workload);
 	TRY(choose_cpus(host, options->cpus, target));
 	if (options->pids)
@@ -96,7 +101,8 @@ struct error *target_resolve(const struct host *host, const struct target_option
 	if (options->tids)
 		TRY(add_threads(host, options->tids, false, target));
 	if (!target->attached)
-		add_thread(target, target->whole_cpus ? -1 : workload, target->whole_cpus ? -1 : workload);
+		add_thread(target, target->whole_cpus ? -1 : workload,
+			   target->whole_cpus ? -1 : workload);
 	return NULL;
 }
 
@@ -122,8 +128,9 @@ bool target_is_alive(const struct host *host, const struct target *target)
 		int id = target->single_threads ? thread->tid : thread->pid;
 
 		/* A process outlives its first thread for as long as it has others. */
-		if (id != checked && (is_running(host, id) ||
-				      (!target->single_threads && procfs_status_number(host, id, "Threads") > 1)))
+		if (id != checked &&
+		    (is_running(host, id) ||
+		     (!target->single_threads && procfs_status_number(host, id, "Threads") > 1)))
 			return true;
 		checked = id;
 	}

@@ -23,8 +23,10 @@ struct target {
 	bool single_threads; /* -t */
 };
 
-/* `workload` is the process that we started, or 0. With no choice at all, the target is the system. */
-FALLIBLE struct error *target_resolve(const struct host *host, const struct target_options *options, int workload, struct target *target);
+/* `workload` is the process that we started, or 0. With no choice at all, the target is the system.
+ */
+FALLIBLE struct error *target_resolve(const struct host *host, const struct target_options *options,
+				      int workload, struct target *target);
 void target_free(struct target *target);
 
 /* Whether any attached process, or thread with -t, still runs. */

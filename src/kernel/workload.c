@@ -38,7 +38,9 @@ static _Noreturn void wait_and_exec(int channel, char *const *argv, bool output_
 static struct error *cannot_run(const char *name, int number)
 {
 	errno = number;
-	return error_advise(error_system("cannot run %s", name), "Check its name and permissions; a program in this directory is ./NAME.");
+	return error_advise(
+		error_system("cannot run %s", name),
+		"Check its name and permissions; a program in this directory is ./NAME.");
 }
 
 /* A mistyped command is caught here, before it has cost the user an earlier recording. */
@@ -90,7 +92,8 @@ static bool reap(struct workload *workload, int options)
 {
 	struct rusage usage = { 0 };
 
-	if (workload->pid && TEMP_FAILURE_RETRY(wait4(workload->pid, &workload->status, options, &usage))) {
+	if (workload->pid &&
+	    TEMP_FAILURE_RETRY(wait4(workload->pid, &workload->status, options, &usage))) {
 		workload->pid = 0;
 		workload->user_time = nanoseconds(usage.ru_utime);
 		workload->system_time = nanoseconds(usage.ru_stime);
@@ -104,7 +107,8 @@ struct error *workload_start(struct workload *workload)
 
 	/* The channel closes when exec succeeds, and carries errno when it fails. */
 	send(workload->channel, "", 1, MSG_NOSIGNAL);
-	bool failed = TEMP_FAILURE_RETRY(read(workload->channel, &number, sizeof(number))) == sizeof(number);
+	bool failed = TEMP_FAILURE_RETRY(read(workload->channel, &number, sizeof(number))) ==
+		      sizeof(number);
 	close_scoped(&workload->channel);
 	if (!failed)
 		return NULL;
@@ -144,7 +148,8 @@ int workload_watch_signals(void)
 		struct sigaction action;
 
 		/* Under nohup a hang-up is not meant for us. */
-		if (watched[i] != SIGHUP || sigaction(SIGHUP, NULL, &action) || action.sa_handler != SIG_IGN)
+		if (watched[i] != SIGHUP || sigaction(SIGHUP, NULL, &action) ||
+		    action.sa_handler != SIG_IGN)
 			sigaddset(&set, watched[i]);
 	}
 	sigprocmask(SIG_BLOCK, &set, NULL);
@@ -165,5 +170,6 @@ int workload_exit_code(const struct workload *workload)
 {
 	if (workload->stopped)
 		return workload->interrupted_by ? 128 + workload->interrupted_by : 0;
-	return WIFSIGNALED(workload->status) ? 128 + WTERMSIG(workload->status) : WEXITSTATUS(workload->status);
+	return WIFSIGNALED(workload->status) ? 128 + WTERMSIG(workload->status) :
+					       WEXITSTATUS(workload->status);
 }

@@ -1,4 +1,5 @@
-/* The command that we measure. It is forked first and waits, so that counters can be opened on it. */
+/* The command that we measure. It is forked first and waits, so that counters can be opened on it.
+ */
 #pragma once
 
 #include "base/error.h"
@@ -16,7 +17,8 @@ struct workload {
 };
 
 /* With `output_to_stderr`, the command's standard output goes to ours for errors. */
-FALLIBLE struct error *workload_fork(struct workload *workload, char *const *argv, bool output_to_stderr);
+FALLIBLE struct error *workload_fork(struct workload *workload, char *const *argv,
+				     bool output_to_stderr);
 /* Lets it exec, and reports if that fails. */
 FALLIBLE struct error *workload_start(struct workload *workload);
 /* Reaps it if it has ended. */

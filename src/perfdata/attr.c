@@ -8,28 +8,36 @@
 #define SOFTWARE(config) PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##config
 
 const struct generic_event generic_events[] = {
-	{ HARDWARE(CPU_CYCLES), "cycles", "cpu-cycles", "CPU cycles, at the clock rate of the moment" },
+	{ HARDWARE(CPU_CYCLES), "cycles", "cpu-cycles",
+	  "CPU cycles, at the clock rate of the moment" },
 	{ HARDWARE(INSTRUCTIONS), "instructions", NULL, "Instructions retired" },
-	{ HARDWARE(CACHE_REFERENCES), "cache-references", NULL, "Accesses, usually to the last cache level" },
+	{ HARDWARE(CACHE_REFERENCES), "cache-references", NULL,
+	  "Accesses, usually to the last cache level" },
 	{ HARDWARE(CACHE_MISSES), "cache-misses", NULL, "Misses, usually in the last cache level" },
 	{ HARDWARE(BRANCH_INSTRUCTIONS), "branches", "branch-instructions", "Branches retired" },
 	{ HARDWARE(BRANCH_MISSES), "branch-misses", NULL, "Branches that were predicted wrongly" },
 	{ HARDWARE(BUS_CYCLES), "bus-cycles", NULL, "Cycles of the bus clock" },
-	{ HARDWARE(STALLED_CYCLES_FRONTEND), "stalled-cycles-frontend", "idle-cycles-frontend", "Cycles in which nothing was issued" },
-	{ HARDWARE(STALLED_CYCLES_BACKEND), "stalled-cycles-backend", "idle-cycles-backend", "Cycles in which nothing was retired" },
+	{ HARDWARE(STALLED_CYCLES_FRONTEND), "stalled-cycles-frontend", "idle-cycles-frontend",
+	  "Cycles in which nothing was issued" },
+	{ HARDWARE(STALLED_CYCLES_BACKEND), "stalled-cycles-backend", "idle-cycles-backend",
+	  "Cycles in which nothing was retired" },
 	{ HARDWARE(REF_CPU_CYCLES), "ref-cycles", NULL, "CPU cycles at the nominal clock rate" },
 	{ SOFTWARE(CPU_CLOCK), "cpu-clock", NULL, "Time by the CPU's timer" },
 	{ SOFTWARE(TASK_CLOCK), "task-clock", NULL, "Time that the task ran" },
 	{ SOFTWARE(PAGE_FAULTS), "page-faults", "faults", "Page faults of all kinds" },
 	{ SOFTWARE(CONTEXT_SWITCHES), "context-switches", "cs", "Switches away from the task" },
-	{ SOFTWARE(CPU_MIGRATIONS), "cpu-migrations", "migrations", "Moves of the task to another CPU" },
+	{ SOFTWARE(CPU_MIGRATIONS), "cpu-migrations", "migrations",
+	  "Moves of the task to another CPU" },
 	{ SOFTWARE(PAGE_FAULTS_MIN), "minor-faults", NULL, "Page faults served from memory" },
 	{ SOFTWARE(PAGE_FAULTS_MAJ), "major-faults", NULL, "Page faults that waited for a disk" },
-	{ SOFTWARE(ALIGNMENT_FAULTS), "alignment-faults", NULL, "Unaligned accesses that the kernel fixed up" },
-	{ SOFTWARE(EMULATION_FAULTS), "emulation-faults", NULL, "Instructions that the kernel emulated" },
+	{ SOFTWARE(ALIGNMENT_FAULTS), "alignment-faults", NULL,
+	  "Unaligned accesses that the kernel fixed up" },
+	{ SOFTWARE(EMULATION_FAULTS), "emulation-faults", NULL,
+	  "Instructions that the kernel emulated" },
 	{ SOFTWARE(DUMMY), "dummy", NULL, "Counts nothing; it carries task and mapping records" },
 	{ SOFTWARE(BPF_OUTPUT), "bpf-output", NULL, "Samples that a BPF program writes" },
-	{ SOFTWARE(CGROUP_SWITCHES), "cgroup-switches", NULL, "Switches to a task of another cgroup" },
+	{ SOFTWARE(CGROUP_SWITCHES), "cgroup-switches", NULL,
+	  "Switches to a task of another cgroup" },
 	{ 0 },
 };
 
@@ -92,8 +100,10 @@ static void add_base_name(struct output *name, const struct perf_event_attr *att
 	else if (attr->type == PERF_TYPE_TRACEPOINT)
 		output_printf(name, "tracepoint %llu", config);
 	else if (attr->type == PERF_TYPE_BREAKPOINT)
-		output_printf(name, "mem:0x%llx:%s%s%s", attr->bp_addr, attr->bp_type & HW_BREAKPOINT_R ? "r" : "",
-			      attr->bp_type & HW_BREAKPOINT_W ? "w" : "", attr->bp_type & HW_BREAKPOINT_X ? "x" : "");
+		output_printf(name, "mem:0x%llx:%s%s%s", attr->bp_addr,
+			      attr->bp_type & HW_BREAKPOINT_R ? "r" : "",
+			      attr->bp_type & HW_BREAKPOINT_W ? "w" : "",
+			      attr->bp_type & HW_BREAKPOINT_X ? "x" : "");
 	else
 		output_printf(name, "type %u config 0x%llx", attr->type, config);
 }
@@ -105,11 +115,12 @@ static void add_modifiers(struct output *name, const struct perf_event_attr *att
 
 	output_char(name, ':');
 	if (by_level)
-		output_printf(name, "%s%s%s", attr->exclude_kernel ? "" : "k", attr->exclude_user ? "" : "u",
-			      attr->exclude_hv ? "" : "h");
+		output_printf(name, "%s%s%s", attr->exclude_kernel ? "" : "k",
+			      attr->exclude_user ? "" : "u", attr->exclude_hv ? "" : "h");
 	output_repeat(name, 'p', attr->precise_ip);
 	if (attr->exclude_host || attr->exclude_guest == (by_level || attr->precise_ip))
-		output_printf(name, "%s%s", attr->exclude_host ? "" : "H", attr->exclude_guest ? "" : "G");
+		output_printf(name, "%s%s", attr->exclude_host ? "" : "H",
+			      attr->exclude_guest ? "" : "G");
 	if (name->length == bare + 1)
 		name->length = bare;
 }
@@ -189,7 +200,8 @@ static void list_number(const struct listing *listing, const char *name, u64 val
 		list_text(listing, name, text);
 }
 
-static void list_bits(const struct listing *listing, const char *name, u64 value, const char *bit_names)
+static void list_bits(const struct listing *listing, const char *name, u64 value,
+		      const char *bit_names)
 {
 	AUTO_OUTPUT struct output text = { 0 };
 
@@ -197,7 +209,8 @@ static void list_bits(const struct listing *listing, const char *name, u64 value
 		size_t length = strcspn(bit_names, " ");
 
 		if (value & 1)
-			output_printf(&text, "%s%.*s", text.length ? "|" : "", (int)length, bit_names);
+			output_printf(&text, "%s%.*s", text.length ? "|" : "", (int)length,
+				      bit_names);
 		bit_names += length + (bit_names[length] == ' ');
 	}
 	if (text.length)
@@ -227,21 +240,26 @@ void attr_print(struct output *out, const struct perf_event_attr *attr, const ch
 
 	DECIMAL(type), DECIMAL(size), HEX(config);
 	list_number(listing, "{ sample_period, sample_freq }", attr->sample_period, false);
-	list_bits(listing, "sample_type", attr->sample_type,
-		  "IP TID TIME ADDR READ CALLCHAIN ID CPU PERIOD STREAM_ID RAW BRANCH_STACK REGS_USER "
-		  "STACK_USER WEIGHT DATA_SRC IDENTIFIER TRANSACTION REGS_INTR PHYS_ADDR AUX CGROUP "
-		  "DATA_PAGE_SIZE CODE_PAGE_SIZE WEIGHT_STRUCT");
-	list_bits(listing, "read_format", attr->read_format, "TOTAL_TIME_ENABLED TOTAL_TIME_RUNNING ID GROUP LOST");
+	list_bits(
+		listing, "sample_type", attr->sample_type,
+		"IP TID TIME ADDR READ CALLCHAIN ID CPU PERIOD STREAM_ID RAW BRANCH_STACK "
+		"REGS_USER "
+		"STACK_USER WEIGHT DATA_SRC IDENTIFIER TRANSACTION REGS_INTR PHYS_ADDR AUX CGROUP "
+		"DATA_PAGE_SIZE CODE_PAGE_SIZE WEIGHT_STRUCT");
+	list_bits(listing, "read_format", attr->read_format,
+		  "TOTAL_TIME_ENABLED TOTAL_TIME_RUNNING ID GROUP LOST");
 	list_flags(listing, attr);
 	list_number(listing, "{ wakeup_events, wakeup_watermark }", attr->wakeup_events, false);
 	DECIMAL(bp_type);
 	list_number(listing, "{ bp_addr, config1 }", attr->config1, true);
 	list_number(listing, "{ bp_len, config2 }", attr->config2, true);
 	list_bits(listing, "branch_sample_type", attr->branch_sample_type,
-		  "USER KERNEL HV ANY ANY_CALL ANY_RETURN IND_CALL ABORT_TX IN_TX NO_TX COND CALL_STACK "
+		  "USER KERNEL HV ANY ANY_CALL ANY_RETURN IND_CALL ABORT_TX IN_TX NO_TX COND "
+		  "CALL_STACK "
 		  "IND_JUMP CALL NO_FLAGS NO_CYCLES TYPE_SAVE HW_INDEX PRIV_SAVE COUNTERS");
 	HEX(sample_regs_user), DECIMAL(sample_stack_user), DECIMAL(clockid), HEX(sample_regs_intr);
-	DECIMAL(aux_watermark), DECIMAL(sample_max_stack), DECIMAL(aux_sample_size), DECIMAL(sig_data);
+	DECIMAL(aux_watermark), DECIMAL(sample_max_stack), DECIMAL(aux_sample_size),
+		DECIMAL(sig_data);
 }
 
 void attr_print_block(struct output *out, const struct perf_event_attr *attr)

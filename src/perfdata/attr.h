@@ -43,7 +43,8 @@ static inline bool attr_is_unwound(const struct perf_event_attr *attr)
 /* The samples hold registers and a stack copy for us to unwind. */
 static inline bool attr_has_stack_copy(const struct perf_event_attr *attr)
 {
-	return attr->sample_type & PERF_SAMPLE_STACK_USER && attr->sample_type & PERF_SAMPLE_REGS_USER;
+	return attr->sample_type & PERF_SAMPLE_STACK_USER &&
+	       attr->sample_type & PERF_SAMPLE_REGS_USER;
 }
 
 static inline bool attr_has_stacks(const struct perf_event_attr *attr)

@@ -2,11 +2,14 @@
 
 #include "perfdata/sample.h"
 
-static void count_record(struct record_counts *counts, const struct header *header, const struct record *record)
+static void count_record(struct record_counts *counts, const struct header *header,
+			 const struct record *record)
 {
-	bool of_event = record->type == PERF_RECORD_SAMPLE || record->type == PERF_RECORD_LOST_SAMPLES;
+	bool of_event =
+		record->type == PERF_RECORD_SAMPLE || record->type == PERF_RECORD_LOST_SAMPLES;
 	const struct event *event = of_event ? record_event(header, record, false) : NULL;
-	struct event_counts unowned = { 0 }, *own = event ? &counts->by_event.items[event->index] : &unowned;
+	struct event_counts unowned = { 0 },
+			    *own = event ? &counts->by_event.items[event->index] : &unowned;
 
 	counts->total++;
 	if (record_type_name(record->type))
@@ -23,7 +26,8 @@ static void count_record(struct record_counts *counts, const struct header *head
 	}
 }
 
-void record_counts_add(struct record_counts *counts, const struct header *header, const struct block *block)
+void record_counts_add(struct record_counts *counts, const struct header *header,
+		       const struct block *block)
 {
 	u64 plain_samples = 0;
 
@@ -53,5 +57,6 @@ void record_counts_free(struct record_counts *counts)
 
 struct event_counts record_counts_of(const struct record_counts *counts, const struct event *event)
 {
-	return event->index < counts->by_event.count ? counts->by_event.items[event->index] : (struct event_counts){ 0 };
+	return event->index < counts->by_event.count ? counts->by_event.items[event->index] :
+						       (struct event_counts){ 0 };
 }

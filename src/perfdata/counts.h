@@ -17,7 +17,8 @@ struct record_counts {
 	u64 late; /* out of time order */
 };
 
-void record_counts_add(struct record_counts *counts, const struct header *header, const struct block *block);
+void record_counts_add(struct record_counts *counts, const struct header *header,
+		       const struct block *block);
 /* Leaves the counts at zero. */
 void record_counts_free(struct record_counts *counts);
 

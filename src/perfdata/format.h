@@ -2,8 +2,9 @@
  * The layout of perf.data.
  *
  * A file is a file_header, the events' attrs and ids, the records, a table of feature sections and
- * the sections. A pipe is the first 16 bytes of the header and then records only: attrs and features
- * travel as records. Records of the kernel's types may end with a sample id, laid out by the attr.
+ * the sections. A pipe is the first 16 bytes of the header and then records only: attrs and
+ * features travel as records. Records of the kernel's types may end with a sample id, laid out by
+ * the attr.
  */
 #pragma once
 

@@ -12,7 +12,8 @@ void header_free(struct header *header)
 	intern_pool_free(&header->pool);
 }
 
-struct event *header_add_event(struct header *header, const struct perf_event_attr *attr, const char *name)
+struct event *header_add_event(struct header *header, const struct perf_event_attr *attr,
+			       const char *name)
 {
 	struct event *event = ARENA_NEW(&header->pool.arena, struct event);
 	AUTO_FREE char *implied = attr_name(attr, true);
@@ -37,7 +38,8 @@ struct listed_binary listed_binary_from(const struct build_id_record *record, u1
 {
 	return (struct listed_binary){
 		.path = record->path,
-		.id = build_id_from(record->build_id, misc & MISC_BUILD_ID_SIZE ? record->size : BUILD_ID_MAX),
+		.id = build_id_from(record->build_id,
+				    misc & MISC_BUILD_ID_SIZE ? record->size : BUILD_ID_MAX),
 		.cpumode = misc & PERF_RECORD_MISC_CPUMODE_MASK,
 	};
 }
@@ -74,7 +76,8 @@ static void read_event_names(struct header *header, struct cursor *cursor)
 		u32 id_count = cursor_u32(cursor);
 		const char *name = cursor_sized_text(cursor);
 		struct cursor ids = cursor_part(cursor, (u64)id_count * sizeof(u64));
-		struct event *event = id_count ? header_event_by_id(header, cursor_u64(&ids)) : NULL;
+		struct event *event =
+			id_count ? header_event_by_id(header, cursor_u64(&ids)) : NULL;
 
 		if (!event && i < header->events.count)
 			event = header->events.items[i];
@@ -91,13 +94,15 @@ static void read_groups(struct header *header, struct cursor *cursor)
 		const char *name = cursor_sized_text(cursor);
 		u32 leader = cursor_u32(cursor), members = cursor_u32(cursor);
 
-		cursor->overrun |= !members || leader < free_from || (u64)leader + members > header->events.count;
+		cursor->overrun |= !members || leader < free_from ||
+				   (u64)leader + members > header->events.count;
 		if (cursor->overrun)
 			return;
 		free_from = leader + members;
 		header->events.items[leader]->members = members;
 		if (strcmp(name, "{anon_group}") != 0)
-			header->events.items[leader]->group_name = intern_printable(&header->pool, name);
+			header->events.items[leader]->group_name =
+				intern_printable(&header->pool, name);
 		for (u32 i = 0; i < members; i++)
 			header->events.items[leader + i]->leader = leader;
 	}
@@ -105,7 +110,8 @@ static void read_groups(struct header *header, struct cursor *cursor)
 
 bool header_set_feature(struct header *header, enum feature feature, const void *bytes, size_t size)
 {
-	struct cursor cursor = cursor_over(arena_copy(&header->pool.arena, bytes, size), size, header->swap);
+	struct cursor cursor =
+		cursor_over(arena_copy(&header->pool.arena, bytes, size), size, header->swap);
 	bool again = header_has(header, feature);
 
 	header->features[feature] = cursor;
@@ -137,7 +143,8 @@ static const char *apply_attr(struct header *header, struct cursor cursor)
 
 static const char *apply_update(struct header *header, const struct update_record *record)
 {
-	struct cursor data = cursor_over(record->data, record->header.size - sizeof(*record), header->swap);
+	struct cursor data =
+		cursor_over(record->data, record->header.size - sizeof(*record), header->swap);
 	struct event *event = header_event_by_id(header, record->id);
 
 	if (!event)
@@ -160,7 +167,8 @@ static const char *apply_feature(struct header *header, const struct record *rec
 	u64 feature = record_word(record, 0);
 
 	if (!feature || feature >= FEATURE_COUNT ||
-	    header_set_feature(header, (enum feature)feature, (const u8 *)record + skip, record->size - skip))
+	    header_set_feature(header, (enum feature)feature, (const u8 *)record + skip,
+			       record->size - skip))
 		return NULL;
 	return "its feature section is malformed";
 }
@@ -171,7 +179,8 @@ const char *header_apply(struct header *header, const struct record *record)
 
 	switch (record->type) {
 	case RECORD_ATTR:
-		return apply_attr(header, cursor_over(record + 1, record->size - sizeof(*record), header->swap));
+		return apply_attr(header, cursor_over(record + 1, record->size - sizeof(*record),
+						      header->swap));
 	case RECORD_FEATURE:
 		return apply_feature(header, record);
 	case RECORD_EVENT_UPDATE:

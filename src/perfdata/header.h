@@ -17,7 +17,8 @@ struct event {
 	u32 index;
 	const char *name;
 	u64_vector ids;
-	/* A group's events are neighbours. An event outside any group leads one of a single member. */
+	/* A group's events are neighbours. An event outside any group leads one of a single member.
+	 */
 	u32 leader, members;
 	const char *group_name;
 	const char *unit;
@@ -50,7 +51,8 @@ struct header {
 void header_free(struct header *header);
 
 /* With no name the event gets the one that its attr implies. */
-struct event *header_add_event(struct header *header, const struct perf_event_attr *attr, const char *name);
+struct event *header_add_event(struct header *header, const struct perf_event_attr *attr,
+			       const char *name);
 void header_add_id(struct header *header, struct event *event, u64 id);
 
 static inline struct event *header_event_by_id(const struct header *header, u64 id)
@@ -59,7 +61,8 @@ static inline struct event *header_event_by_id(const struct header *header, u64 
 }
 
 /* Keeps a copy of a section and takes in what it says. False if it is malformed. */
-bool header_set_feature(struct header *header, enum feature feature, const void *bytes, size_t size);
+bool header_set_feature(struct header *header, enum feature feature, const void *bytes,
+			size_t size);
 /* Takes in a record that describes the recording; ignores others. Returns a fault, or NULL. */
 const char *header_apply(struct header *header, const struct record *record);
 

@@ -24,13 +24,17 @@ static struct file_section cursor_section(struct cursor *cursor)
 	return (struct file_section){ offset, cursor_u64(cursor) };
 }
 
-/* `named_at` is the offset of the field that gave the section. The bytes last until the next call. */
-static struct error *load(struct parse *parse, struct file_section section, u64 named_at, const char *what, struct cursor *cursor)
+/* `named_at` is the offset of the field that gave the section. The bytes last until the next call.
+ */
+static struct error *load(struct parse *parse, struct file_section section, u64 named_at,
+			  const char *what, struct cursor *cursor)
 {
 	size_t got;
 
 	if (!inside(parse->input, section) || section.size > parse->bytes_left)
-		return input_damaged(parse->input, named_at, "%s lie beyond the end of the file, which may be cut short", what);
+		return input_damaged(parse->input, named_at,
+				     "%s lie beyond the end of the file, which may be cut short",
+				     what);
 	parse->bytes_left -= section.size;
 	parse->section = reallocate(parse->section, section.size, 1);
 	TRY(input_read_all(parse->input, section.offset, parse->section, section.size, &got));
@@ -38,7 +42,8 @@ static struct error *load(struct parse *parse, struct file_section section, u64 
 	return NULL;
 }
 
-/* The bitmap is an array of the writer's longs. Every writer sets the hostname bit, which tells their size. */
+/* The bitmap is an array of the writer's longs. Every writer sets the hostname bit, which tells
+ * their size. */
 static void swap_feature_bits(u64 *bits, bool narrow)
 {
 	for (size_t i = 0; i < FEATURE_BITS / 64; i++) {
@@ -54,8 +59,10 @@ static struct error *read_file_header(struct parse *parse, u64 size)
 	struct cursor cursor = { 0 };
 
 	if (size < OLD_HEADER_SIZE)
-		return input_damaged(parse->input, sizeof(u64), "a header cannot be %llu bytes long", size);
-	TRY(load(parse, (struct file_section){ 0, MIN(size, sizeof(*file)) }, sizeof(u64), "parts of the header", &cursor));
+		return input_damaged(parse->input, sizeof(u64),
+				     "a header cannot be %llu bytes long", size);
+	TRY(load(parse, (struct file_section){ 0, MIN(size, sizeof(*file)) }, sizeof(u64),
+		 "parts of the header", &cursor));
 	cursor_bytes(&cursor, PIPE_HEADER_SIZE);
 	file->attr_size = cursor_u64(&cursor);
 	file->attrs = cursor_section(&cursor);
@@ -66,7 +73,8 @@ static struct error *read_file_header(struct parse *parse, u64 size)
 	if (parse->header->swap) {
 		u64 first = __builtin_bswap64(file->features[0]);
 
-		swap_feature_bits(file->features, !(first & BIT(FEATURE_HOSTNAME)) && first & BIT(32 + FEATURE_HOSTNAME));
+		swap_feature_bits(file->features, !(first & BIT(FEATURE_HOSTNAME)) &&
+							  first & BIT(32 + FEATURE_HOSTNAME));
 	}
 	return NULL;
 }
@@ -77,7 +85,8 @@ static struct error *read_event(struct parse *parse, u64 offset)
 	struct perf_event_attr attr;
 	struct cursor cursor = { 0 };
 
-	TRY(load(parse, (struct file_section){ offset, parse->file.attr_size }, offsetof(struct file_header, attrs), "the events", &cursor));
+	TRY(load(parse, (struct file_section){ offset, parse->file.attr_size },
+		 offsetof(struct file_header, attrs), "the events", &cursor));
 	attr_decode(&cursor, size, &attr);
 	struct event *event = header_add_event(parse->header, &attr, NULL);
 	TRY(load(parse, cursor_section(&cursor), offset + size, "an event's ids", &cursor));
@@ -90,18 +99,23 @@ static struct error *read_events(struct parse *parse)
 {
 	const struct file_header *file = &parse->file;
 
-	if (file->attr_size < PERF_ATTR_SIZE_VER0 + sizeof(struct file_section) || file->attr_size > MAX_ATTR_SIZE)
-		return input_damaged(parse->input, offsetof(struct file_header, attr_size), "an event cannot take %llu bytes", file->attr_size);
+	if (file->attr_size < PERF_ATTR_SIZE_VER0 + sizeof(struct file_section) ||
+	    file->attr_size > MAX_ATTR_SIZE)
+		return input_damaged(parse->input, offsetof(struct file_header, attr_size),
+				     "an event cannot take %llu bytes", file->attr_size);
 	u64 count = file->attrs.size / file->attr_size;
 	if (!count || count > MAX_EVENTS)
-		return input_damaged(parse->input, offsetof(struct file_header, attrs), "it declares %llu events, and the limit is 1 to %d", count, MAX_EVENTS);
+		return input_damaged(parse->input, offsetof(struct file_header, attrs),
+				     "it declares %llu events, and the limit is 1 to %d", count,
+				     MAX_EVENTS);
 	for (u64 i = 0; i < count; i++)
 		TRY(read_event(parse, file->attrs.offset + i * file->attr_size));
 	return NULL;
 }
 
 /* Sets *section to an entry of the feature table, if both lie in the file. */
-static struct error *find_feature(struct parse *parse, u64 entry_at, struct file_section *section, bool *found)
+static struct error *find_feature(struct parse *parse, u64 entry_at, struct file_section *section,
+				  bool *found)
 {
 	u8 entry[sizeof(*section)];
 	size_t got;
@@ -130,7 +144,8 @@ static struct error *read_features(struct parse *parse, enum shortfall *shortfal
 		} else if (feature && feature < FEATURE_COUNT) {
 			TRY(load(parse, section, entry_at, "the feature sections", &cursor));
 			if (!header_set_feature(parse->header, feature, cursor.at, cursor.left))
-				return input_damaged(parse->input, section.offset, "feature section %u is malformed", feature);
+				return input_damaged(parse->input, section.offset,
+						     "feature section %u is malformed", feature);
 		}
 		entry_at += sizeof(section);
 	}
@@ -146,13 +161,15 @@ static struct error *read_sections(struct parse *parse, u64 header_size, enum sh
 	TRY(read_events(parse));
 	*data = parse->file.data;
 	if (data->offset < OLD_HEADER_SIZE || data->offset > parse->input->size)
-		return input_damaged(parse->input, offsetof(struct file_header, data), "the records start outside the file, which may be cut short");
+		return input_damaged(parse->input, offsetof(struct file_header, data),
+				     "the records start outside the file, which may be cut short");
 	if (!inside(parse->input, *data)) {
 		*shortfall = RECORDING_CUT_IN_RECORDS;
 		data->size = parse->input->size - data->offset;
 		return NULL;
 	}
-	/* perf writes the size last, so a recorder that was killed leaves 0 and records to the end. */
+	/* perf writes the size last, so a recorder that was killed leaves 0 and records to the end.
+	 */
 	TRY(find_feature(parse, data->offset, &first_feature, &has_features));
 	if (!data->size && !has_features && data->offset < parse->input->size) {
 		*shortfall = RECORDING_UNFINISHED;
@@ -162,7 +179,8 @@ static struct error *read_sections(struct parse *parse, u64 header_size, enum sh
 	return read_features(parse, shortfall);
 }
 
-struct error *header_read(struct input *input, bool seekable, struct header *header, enum shortfall *shortfall)
+struct error *header_read(struct input *input, bool seekable, struct header *header,
+			  enum shortfall *shortfall)
 {
 	u64 start[2] = { 0 };
 	size_t got;
@@ -172,7 +190,9 @@ struct error *header_read(struct input *input, bool seekable, struct header *hea
 		return error_new("%s is empty. Record it again.", input->name);
 	header->swap = start[0] == __builtin_bswap64(FILE_MAGIC);
 	if (got < sizeof(start) || (start[0] != FILE_MAGIC && !header->swap))
-		return error_new("%s is not a recording: at offset 0 it lacks the PERFILE2 header. Name a file that `sear record` or `perf record` wrote.", input->name);
+		return error_new("%s is not a recording: at offset 0 it lacks the PERFILE2 header. "
+				 "Name a file that `sear record` or `perf record` wrote.",
+				 input->name);
 
 	u64 size = header->swap ? __builtin_bswap64(start[1]) : start[1];
 	header->path = input->name;

@@ -13,4 +13,5 @@ enum shortfall {
 };
 
 /* With `seekable`, or where the format needs it, a pipe is first copied to a scratch file. */
-FALLIBLE struct error *header_read(struct input *input, bool seekable, struct header *header, enum shortfall *shortfall);
+FALLIBLE struct error *header_read(struct input *input, bool seekable, struct header *header,
+				   enum shortfall *shortfall);

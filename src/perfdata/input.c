@@ -13,11 +13,14 @@
 static struct error *check_kind(const struct input *input, const struct stat *status, bool force)
 {
 	if (S_ISDIR(status->st_mode))
-		return error_new("%s is a directory. Name a recording; those of `perf record --threads` are not supported.", input->name);
+		return error_new("%s is a directory. Name a recording; those of `perf record "
+				 "--threads` are not supported.",
+				 input->name);
 	if (isatty(input->fd))
 		return error_new("%s is a terminal. Name a recording with -i FILE.", input->name);
 	if (!force && status->st_uid && status->st_uid != geteuid())
-		return error_new("%s belongs to another user. Add -f to read it all the same.", input->name);
+		return error_new("%s belongs to another user. Add -f to read it all the same.",
+				 input->name);
 	return NULL;
 }
 
@@ -31,8 +34,10 @@ struct error *input_open(struct input *input, const char *path, bool force)
 	if (input->fd < 0 || fstat(input->fd, &status)) {
 		struct error *error = error_system("cannot open %s", input->name);
 
-		return error->number != ENOENT ? error :
-		       error_advise(error, "Make a recording with `sear record`, or name one with -i FILE.");
+		return error->number != ENOENT ?
+			       error :
+			       error_advise(error, "Make a recording with `sear record`, or name "
+						   "one with -i FILE.");
 	}
 	input->seekable = S_ISREG(status.st_mode);
 	input->size = (u64)status.st_size;
@@ -60,7 +65,8 @@ struct error *input_spool(struct input *input, const void *taken)
 	sigaction(SIGINT, &once, &old);
 	bool copied = fd >= 0 && !unlink(path) && file_write_all(fd, taken, input->consumed) &&
 		      file_copy_rest(input->fd, fd);
-	struct error *error = copied ? NULL : error_system("cannot keep %s in %s", input->name, directory);
+	struct error *error =
+		copied ? NULL : error_system("cannot keep %s in %s", input->name, directory);
 	sigaction(SIGINT, &old, NULL);
 
 	close(input->fd);
@@ -78,7 +84,8 @@ struct error *input_read(struct input *input, u64 offset, void *buffer, size_t s
 		count = TEMP_FAILURE_RETRY(pread(input->fd, buffer, size, (off_t)offset));
 	for (bool skipping = !input->seekable; skipping;) {
 		skipping = input->consumed < offset;
-		count = TEMP_FAILURE_RETRY(read(input->fd, buffer, skipping ? MIN(size, offset - input->consumed) : size));
+		count = TEMP_FAILURE_RETRY(read(
+			input->fd, buffer, skipping ? MIN(size, offset - input->consumed) : size));
 		if (count <= 0)
 			break;
 		input->consumed += (u64)count;
@@ -87,7 +94,8 @@ struct error *input_read(struct input *input, u64 offset, void *buffer, size_t s
 	return count < 0 ? error_system("cannot read %s", input->name) : NULL;
 }
 
-struct error *input_read_all(struct input *input, u64 offset, void *buffer, size_t size, size_t *got)
+struct error *input_read_all(struct input *input, u64 offset, void *buffer, size_t size,
+			     size_t *got)
 {
 	size_t more = 1;
 
@@ -104,7 +112,8 @@ struct error *input_damaged(const struct input *input, u64 offset, const char *f
 	va_start(arguments, format);
 	vsnprintf(cause, sizeof(cause), format, arguments);
 	va_end(arguments);
-	return error_new("%s is damaged at offset %#llx (%llu): %s.\n"
-			 "Copy or record it again. `sear script` prints any samples before that point.",
-			 input->name, offset, offset, cause);
+	return error_new(
+		"%s is damaged at offset 0x%llx (%llu): %s.\n"
+		"Copy or record it again. `sear script` prints any samples before that point.",
+		input->name, offset, offset, cause);
 }

@@ -1,4 +1,5 @@
-/* The bytes of a recording: a file, or a pipe that is read once or first copied to a scratch file. */
+/* The bytes of a recording: a file, or a pipe that is read once or first copied to a scratch file.
+ */
 #pragma once
 
 #include "base/error.h"
@@ -18,12 +19,16 @@ struct input {
 FALLIBLE struct error *input_open(struct input *input, const char *path, bool force);
 void input_close(struct input *input);
 
-/* Makes a pipe seekable by copying it to its end, after the bytes that were already taken from it. */
+/* Makes a pipe seekable by copying it to its end, after the bytes that were already taken from it.
+ */
 FALLIBLE struct error *input_spool(struct input *input, const void *taken);
 
 /* Reads what is there, up to `size` bytes; none at the end. A pipe can only skip forward. */
-FALLIBLE struct error *input_read(struct input *input, u64 offset, void *buffer, size_t size, size_t *got);
+FALLIBLE struct error *input_read(struct input *input, u64 offset, void *buffer, size_t size,
+				  size_t *got);
 /* The same, but it waits for all the bytes or the end. */
-FALLIBLE struct error *input_read_all(struct input *input, u64 offset, void *buffer, size_t size, size_t *got);
+FALLIBLE struct error *input_read_all(struct input *input, u64 offset, void *buffer, size_t size,
+				      size_t *got);
 
-MAKES_ERROR PRINTF(3, 4) struct error *input_damaged(const struct input *input, u64 offset, const char *format, ...);
+MAKES_ERROR PRINTF(3, 4) struct error *input_damaged(const struct input *input, u64 offset,
+						     const char *format, ...);

@@ -75,8 +75,10 @@ static void sort_waiting(struct order *order)
 
 			end = run_end(from, middle, count);
 			while (left < middle || right < end)
-				*to++ = right == end || (left < middle && from[left].time <= from[right].time) ?
-						from[left++] : from[right++];
+				*to++ = right == end || (left < middle &&
+							 from[left].time <= from[right].time) ?
+						from[left++] :
+						from[right++];
 		}
 		waiting_vector merged = order->spare;
 		order->spare = order->waiting;
@@ -102,7 +104,8 @@ static struct error *release(struct order *order, u64 limit)
 	return error;
 }
 
-static struct error *add_record(struct order *order, struct held_block *holder, const struct record *record)
+static struct error *add_record(struct order *order, struct held_block *holder,
+				const struct record *record)
 {
 	u64 time = record_time(order->header, record);
 

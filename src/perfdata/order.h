@@ -2,8 +2,9 @@
  * Puts records from several CPUs into time order.
  *
  * A recorder empties every ring in turn and then writes a FINISHED_ROUND record. Nothing in a later
- * round is older than the newest record of the round before last, so at the end of each round all up
- * to that time can go out. Equal times keep their stored order; records with no time go out at once.
+ * round is older than the newest record of the round before last, so at the end of each round all
+ * up to that time can go out. Equal times keep their stored order; records with no time go out at
+ * once.
  */
 #pragma once
 
@@ -11,7 +12,8 @@
 
 struct order;
 
-typedef struct error *record_visitor(void *context, const struct record *record, const struct block *block);
+typedef struct error *record_visitor(void *context, const struct record *record,
+				     const struct block *block);
 
 /* `visit` sees a round's marker after the records that the round released. */
 struct order *order_new(const struct header *header, record_visitor *visit, void *context);

@@ -28,7 +28,8 @@ struct reader {
 	u64 position;
 	bool first_pass;
 
-	/* All compressed records are one stream, so a record may begin in one and end in the next. */
+	/* All compressed records are one stream, so a record may begin in one and end in the next.
+	 */
 	ZSTD_DStream *zstd;
 	ZSTD_inBuffer compressed;
 	struct window inflated;
@@ -80,12 +81,15 @@ static const char *admit(struct reader *reader, struct record *record)
 	if (record->type == PERF_RECORD_SAMPLE)
 		return NULL;
 	reader->saw_init |= record->type == RECORD_FINISHED_INIT;
-	return record_fault(record) ?: reader->first_pass ? header_apply(&reader->header, record) : NULL;
+	return record_fault(record)	  ?:
+		       reader->first_pass ? header_apply(&reader->header, record) :
+					    NULL;
 }
 
 /*
  * Admits the whole records at the start of a window and returns their length. A record of a tool's
- * type is always admitted alone, so a fault, a payload or compressed data concerns the first record.
+ * type is always admitted alone, so a fault, a payload or compressed data concerns the first
+ * record.
  */
 static size_t admit_run(struct reader *reader, const struct window *window, const char **fault)
 {
@@ -94,12 +98,14 @@ static size_t admit_run(struct reader *reader, const struct window *window, cons
 	*fault = NULL;
 	while (window->end - at >= sizeof(struct record)) {
 		struct record record = peek(reader, window->bytes + at);
-		bool alone = record.type >= RECORD_FIRST_TOOL_TYPE && record.type != RECORD_FINISHED_ROUND;
+		bool alone = record.type >= RECORD_FIRST_TOOL_TYPE &&
+			     record.type != RECORD_FINISHED_ROUND;
 
 		if (record.size > window->end - at || (alone && at > window->start))
 			break;
 		if (record.size < sizeof(record) || !record.type)
-			*fault = record.type ? "a record is shorter than its own header" : "a record has no type";
+			*fault = record.type ? "a record is shorter than its own header" :
+					       "a record has no type";
 		else if (record.type != PERF_RECORD_SAMPLE || reader->header.swap)
 			*fault = admit(reader, (struct record *)(window->bytes + at));
 		if (*fault)
@@ -141,7 +147,8 @@ static struct error *begin_inflating(struct reader *reader, const struct record 
 	if (record->type == RECORD_COMPRESSED2)
 		data = cursor_part(&data, cursor_u64(&data));
 	if (data.overrun)
-		return reader_damaged(reader, offset, "the compressed data is larger than its record");
+		return reader_damaged(reader, offset,
+				      "the compressed data is larger than its record");
 	if (!reader->zstd && !(reader->zstd = ZSTD_createDStream()))
 		out_of_memory();
 	reader->compressed = (ZSTD_inBuffer){ data.at, data.left, 0 };
@@ -159,10 +166,12 @@ static struct error *inflate_more(struct reader *reader)
 	size_t result = ZSTD_decompressStream(reader->zstd, &out, &reader->compressed);
 
 	if (ZSTD_isError(result))
-		return input_damaged(&reader->input, reader->compressed_offset, "zstd says: %s", ZSTD_getErrorName(result));
+		return input_damaged(&reader->input, reader->compressed_offset, "zstd says: %s",
+				     ZSTD_getErrorName(result));
 	reader->inflated_size += out.pos - reader->inflated.end;
 	if (reader->inflated_size > MAX_INFLATED_RECORD)
-		return reader_damaged(reader, reader->compressed_offset, "a compressed record passes the limit of 256 MiB");
+		return reader_damaged(reader, reader->compressed_offset,
+				      "a compressed record passes the limit of 256 MiB");
 	reader->inflated.end = out.pos;
 	reader->inflating = reader->compressed.pos < reader->compressed.size || out.pos == out.size;
 	return NULL;
@@ -181,8 +190,11 @@ static struct error *next_inflated(struct reader *reader, struct block *block)
 		return reader_damaged(reader, reader->compressed_offset, fault);
 	if (!size && !reader->wrapper)
 		return NULL;
-	*block = (struct block){ .data = window->bytes + window->start, .size = size, .inflated = true,
-				 .offset = reader->compressed_offset, .wrapper = reader->wrapper };
+	*block = (struct block){ .data = window->bytes + window->start,
+				 .size = size,
+				 .inflated = true,
+				 .offset = reader->compressed_offset,
+				 .wrapper = reader->wrapper };
 	reader->wrapper = 0;
 	window->start += size;
 	return NULL;
@@ -195,11 +207,13 @@ static struct error *finish(struct reader *reader)
 
 	if (partial && !reader->header.pipe && reader->shortfall < RECORDING_CUT_IN_RECORDS &&
 	    reader->shortfall != RECORDING_UNFINISHED)
-		return reader_damaged(reader, MIN(reader->offset, reader->end), "a record runs past the end of the data");
+		return reader_damaged(reader, MIN(reader->offset, reader->end),
+				      "a record runs past the end of the data");
 	if (!reader->shortfall && (partial || reader->inflated.start < reader->inflated.end))
 		reader->shortfall = RECORDING_CUT_IN_RECORDS;
 	/* Our recorder keeps the header valid as it goes, and adds the features when it ends. */
-	if (!reader->shortfall && reader->saw_init && !reader->header.pipe && !header_has(&reader->header, FEATURE_HOSTNAME))
+	if (!reader->shortfall && reader->saw_init && !reader->header.pipe &&
+	    !header_has(&reader->header, FEATURE_HOSTNAME))
 		reader->shortfall = RECORDING_UNFINISHED;
 	return NULL;
 }
@@ -218,7 +232,9 @@ static struct error *next_stored(struct reader *reader, struct block *block)
 	if (!size)
 		return finish(reader);
 
-	*block = (struct block){ .data = window->bytes + window->start, .size = size, .offset = reader->offset };
+	*block = (struct block){ .data = window->bytes + window->start,
+				 .size = size,
+				 .offset = reader->offset };
 	u64 payload = payload_size((const struct record *)block->data);
 	if (payload > BIT(62))
 		return reader_damaged(reader, reader->offset, "a record has an impossible size");
@@ -277,12 +293,16 @@ static struct error *read_pipe_header(struct reader *reader)
 			break;
 		output_bytes(&reader->leading, block.data, block.size);
 		vector_add(&reader->early, block);
-		if (block.inflated || ((const struct record *)block.data)->type < RECORD_FIRST_TOOL_TYPE ||
+		if (block.inflated ||
+		    ((const struct record *)block.data)->type < RECORD_FIRST_TOOL_TYPE ||
 		    ((const struct record *)block.data)->type == RECORD_FINISHED_INIT)
 			break;
 	}
 	output_room(&reader->leading, 1);
-	return reader->header.events.count ? NULL : reader_damaged(reader, reader->offset, "it declares no event, and may be cut short");
+	return reader->header.events.count ?
+		       NULL :
+		       reader_damaged(reader, reader->offset,
+				      "it declares no event, and may be cut short");
 }
 
 static void start_pass(struct reader *reader)
@@ -290,7 +310,8 @@ static void start_pass(struct reader *reader)
 	const struct header *header = &reader->header;
 
 	reader->offset = header->pipe ? PIPE_HEADER_SIZE : header->data.offset;
-	reader->end = header->pipe ? reader_size(reader) ?: ~0ULL : header->data.offset + header->data.size;
+	reader->end = header->pipe ? reader_size(reader) ?: ~0ULL :
+				     header->data.offset + header->data.size;
 	reader->position = 0;
 	reader->stored.start = reader->stored.end = 0;
 	reader->inflated.start = reader->inflated.end = 0;
@@ -388,9 +409,13 @@ struct error *reader_damaged(const struct reader *reader, u64 offset, const char
 void reader_warn(const struct reader *reader)
 {
 	static const char *const warnings[] = {
-		[RECORDING_UNFINISHED] = "was not finished: its recorder was killed, ran out of space, or still runs. The last moments are missing",
-		[RECORDING_CUT_IN_FEATURES] = "is cut short after its samples. They are all here, but event names and build ids may be missing; copy it again",
-		[RECORDING_CUT_IN_RECORDS] = "is cut short (truncated). Only the samples before the cut are shown; copy it again for the rest",
+		[RECORDING_UNFINISHED] = "was not finished: its recorder was killed, ran out of "
+					 "space, or still runs. The last moments are missing",
+		[RECORDING_CUT_IN_FEATURES] =
+			"is cut short after its samples. They are all here, but event names and "
+			"build ids may be missing; copy it again",
+		[RECORDING_CUT_IN_RECORDS] = "is cut short (truncated). Only the samples before "
+					     "the cut are shown; copy it again for the rest",
 	};
 
 	if (reader->shortfall)

@@ -33,8 +33,10 @@ FALLIBLE struct error *reader_skip_all(struct reader *reader);
 /* After a pass to the end: starts another. */
 void reader_rewind(struct reader *reader);
 /* reader_next() for a later pass, from any number of threads. The block lives in `buffer`. */
-FALLIBLE struct error *reader_take(struct reader *reader, struct output *buffer, struct block *block);
+FALLIBLE struct error *reader_take(struct reader *reader, struct output *buffer,
+				   struct block *block);
 
-MAKES_ERROR struct error *reader_damaged(const struct reader *reader, u64 offset, const char *fault);
+MAKES_ERROR struct error *reader_damaged(const struct reader *reader, u64 offset,
+					 const char *fault);
 /* Tells the user if the recording is cut short or unfinished. */
 void reader_warn(const struct reader *reader);

@@ -66,7 +66,9 @@ const char *record_fault(const struct record *record)
 
 	for (const char *field = record_layout(record); *field && *field != '*'; field++) {
 		if (*field == 't')
-			return memchr((const u8 *)record + at, 0, record->size - at) ? NULL : "its name has no end";
+			return memchr((const u8 *)record + at, 0, record->size - at) ?
+				       NULL :
+				       "its name has no end";
 		at += *field == 'b' ? 8 : (size_t)(*field - '0');
 		if (at > record->size)
 			return "it is too short for its type";
@@ -90,7 +92,7 @@ struct mmap_fields record_mmap_fields(const struct record *record)
 
 	if (record->type == PERF_RECORD_MMAP)
 		return fields;
-	fields.executable = new->protection & PROT_EXEC;
+	fields.executable = new->protection &PROT_EXEC;
 	fields.path = new->path;
 	if (record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID)
 		fields.build_id = build_id_from(new->build_id, new->build_id_size);
@@ -121,7 +123,8 @@ void record_end(struct output *out, size_t start)
 	((struct record *)(out->data + start))->size = (u16)(out->length - start);
 }
 
-void record_add_build_id(struct output *out, const struct build_id *id, const char *path, u8 cpumode)
+void record_add_build_id(struct output *out, const struct build_id *id, const char *path,
+			 u8 cpumode)
 {
 	size_t start = record_begin(out, RECORD_BUILD_ID, cpumode | MISC_BUILD_ID_SIZE);
 

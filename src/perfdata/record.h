@@ -11,7 +11,8 @@ const char *record_type_name(u32 type);
  * t for text, and * for 64-bit words up to the end. */
 const char *record_layout(const struct record *record);
 
-/* Why a record's fields do not fit in it, or NULL. Code that is handed a record relies on this check. */
+/* Why a record's fields do not fit in it, or NULL. Code that is handed a record relies on this
+ * check. */
 const char *record_fault(const struct record *record);
 
 /* Mmap and mmap2 records in one form. */
@@ -29,7 +30,8 @@ struct mmap_fields record_mmap_fields(const struct record *record);
 size_t record_begin(struct output *out, u32 type, u16 misc);
 void record_add_text(struct output *out, const char *text);
 void record_end(struct output *out, size_t start);
-void record_add_build_id(struct output *out, const struct build_id *id, const char *path, u8 cpumode);
+void record_add_build_id(struct output *out, const struct build_id *id, const char *path,
+			 u8 cpumode);
 
 struct block {
 	const u8 *data;
@@ -56,7 +58,7 @@ static inline size_t block_index(const struct block *block, const struct record 
 	return (size_t)((const u8 *)record - block->data);
 }
 
-#define block_foreach(each, block)                                  \
+#define block_foreach(each, block)                                     \
 	for (const struct record *each = block_record(block, 0); each; \
 	     (each) = block_record(block, block_index(block, each) + (each)->size))
 

@@ -1,6 +1,8 @@
 #include "perfdata/sample.h"
 
-#define ID_FIELDS (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER)
+#define ID_FIELDS                                                                      \
+	(PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | \
+	 PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER)
 #define LEADING_FIELDS (ID_FIELDS | PERF_SAMPLE_IP | PERF_SAMPLE_ADDR | PERF_SAMPLE_PERIOD)
 
 static size_t words_for(u64 fields)
@@ -17,7 +19,8 @@ size_t sample_id_size(const struct perf_event_attr *attr)
 	return attr->sample_id_all ? words_for(attr->sample_type & ID_FIELDS) * sizeof(u64) : 0;
 }
 
-/* The word after the header at an index, which counts from the end if negative; 0 if there is none. */
+/* The word after the header at an index, which counts from the end if negative; 0 if there is none.
+ */
 static u64 word_at(const struct record *record, s64 index)
 {
 	s64 at = index < 0 ? record->size + index * 8 : (index + 1) * 8;
@@ -25,7 +28,8 @@ static u64 word_at(const struct record *record, s64 index)
 	return at >= 8 && at + 8 <= record->size ? *(const raw_u64 *)((const u8 *)record + at) : 0;
 }
 
-const struct event *record_event(const struct header *header, const struct record *record, bool swap)
+const struct event *record_event(const struct header *header, const struct record *record,
+				 bool swap)
 {
 	if (!header->events.count)
 		return NULL;
@@ -44,10 +48,13 @@ const struct event *record_event(const struct header *header, const struct recor
 	else if (fields & PERF_SAMPLE_ID && sample)
 		id = word_at(record, (s64)words_for(fields & (PERF_SAMPLE_READ - 1)));
 	else if (fields & PERF_SAMPLE_ID)
-		id = word_at(record, -1 - (s64)words_for(fields & (PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU)));
+		id = word_at(record, -1 - (s64)words_for(fields & (PERF_SAMPLE_STREAM_ID |
+								   PERF_SAMPLE_CPU)));
 	if (!id)
 		return first;
-	return header_event_by_id(header, swap ? __builtin_bswap64(id) : id) ?: sample ? NULL : first;
+	return header_event_by_id(header, swap ? __builtin_bswap64(id) : id) ?:
+		       sample						     ? NULL :
+									       first;
 }
 
 struct count_reader count_reader_over(struct cursor cursor, u64 format)
@@ -106,7 +113,8 @@ static struct sample_registers parse_registers(struct cursor *cursor, u64 mask)
 
 	if (!abi)
 		return (struct sample_registers){ 0 };
-	return (struct sample_registers){ abi, mask, cursor_array(cursor, words_for(mask), sizeof(u64)) };
+	return (struct sample_registers){ abi, mask,
+					  cursor_array(cursor, words_for(mask), sizeof(u64)) };
 }
 
 static void parse_stack(struct cursor *cursor, struct sample_extras *extra)
@@ -117,7 +125,8 @@ static void parse_stack(struct cursor *cursor, struct sample_extras *extra)
 	cursor->overrun |= extra->stack_size > extra->stack_room;
 }
 
-static void parse_extras(struct cursor *cursor, const struct perf_event_attr *attr, struct sample_extras *extra)
+static void parse_extras(struct cursor *cursor, const struct perf_event_attr *attr,
+			 struct sample_extras *extra)
 {
 	u64 fields = attr->sample_type;
 
@@ -148,7 +157,8 @@ static void parse_extras(struct cursor *cursor, const struct perf_event_attr *at
 }
 
 /* The fields from the thread to the CPU, which samples and sample ids share. */
-static inline __attribute__((always_inline)) void parse_shared(struct cursor *cursor, u64 fields, struct sample *sample)
+static inline __attribute__((always_inline)) void parse_shared(struct cursor *cursor, u64 fields,
+							       struct sample *sample)
 {
 	sample->pid = fields & PERF_SAMPLE_TID ? (s32)cursor_u32(cursor) : -1;
 	sample->tid = fields & PERF_SAMPLE_TID ? (s32)cursor_u32(cursor) : -1;
@@ -164,7 +174,8 @@ static inline __attribute__((always_inline)) void parse_shared(struct cursor *cu
 	}
 }
 
-const char *sample_parse(const struct header *header, const struct record *record, struct sample *sample)
+const char *sample_parse(const struct header *header, const struct record *record,
+			 struct sample *sample)
 {
 	struct cursor cursor = cursor_over(record + 1, record->size - sizeof(*record), false);
 	const struct event *event = record_event(header, record, false);
@@ -179,7 +190,8 @@ const char *sample_parse(const struct header *header, const struct record *recor
 	sample->id = fields & PERF_SAMPLE_IDENTIFIER ? cursor_u64(&cursor) : 0;
 	sample->ip = fields & PERF_SAMPLE_IP ? cursor_u64(&cursor) : 0;
 	parse_shared(&cursor, fields, sample);
-	sample->period = fields & PERF_SAMPLE_PERIOD ? cursor_u64(&cursor) : event->attr.sample_period;
+	sample->period =
+		fields & PERF_SAMPLE_PERIOD ? cursor_u64(&cursor) : event->attr.sample_period;
 	/* The slow paths take a copy, which leaves the cursor in registers on the fast one. */
 	if (fields & PERF_SAMPLE_READ) {
 		struct cursor rest = cursor;
@@ -198,13 +210,19 @@ const char *sample_parse(const struct header *header, const struct record *recor
 	return cursor.overrun ? "the sample's fields do not fit in it" : NULL;
 }
 
-void sample_id_parse(const struct header *header, const struct record *record, struct sample *sample)
+void sample_id_parse(const struct header *header, const struct record *record,
+		     struct sample *sample)
 {
-	const struct event *event = record->type < RECORD_FIRST_TOOL_TYPE ? record_event(header, record, false) : NULL;
+	const struct event *event =
+		record->type < RECORD_FIRST_TOOL_TYPE ? record_event(header, record, false) : NULL;
 	size_t size = event ? sample_id_size(&event->attr) : 0;
 
-	*sample = (struct sample){ .record = record, .event = event, .cpumode = record_cpumode(record),
-				   .pid = -1, .tid = -1, .cpu = -1 };
+	*sample = (struct sample){ .record = record,
+				   .event = event,
+				   .cpumode = record_cpumode(record),
+				   .pid = -1,
+				   .tid = -1,
+				   .cpu = -1 };
 	if (!size || size > record->size - sizeof(*record))
 		return;
 	struct cursor cursor = cursor_over((const u8 *)record + record->size - size, size, false);
@@ -236,14 +254,17 @@ void sample_id_add(struct output *out, const struct event *event, s32 pid, s32 t
 
 u64 record_time(const struct header *header, const struct record *record)
 {
-	const struct event *event = record->type < RECORD_FIRST_TOOL_TYPE ? record_event(header, record, false) : NULL;
+	const struct event *event =
+		record->type < RECORD_FIRST_TOOL_TYPE ? record_event(header, record, false) : NULL;
 
 	if (!event || !header_is_timed(header) || !(event->attr.sample_type & PERF_SAMPLE_TIME))
 		return 0;
 	u64 fields = event->attr.sample_type;
 	u64 before = fields & (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID);
-	u64 time = word_at(record, record->type == PERF_RECORD_SAMPLE ?
-				   (s64)words_for(before) : -(s64)words_for(fields & ID_FIELDS & ~(u64)PERF_SAMPLE_TID));
+	u64 time = word_at(record,
+			   record->type == PERF_RECORD_SAMPLE ?
+				   (s64)words_for(before) :
+				   -(s64)words_for(fields & ID_FIELDS & ~(u64)PERF_SAMPLE_TID));
 
 	return time == ~0ULL ? 0 : time;
 }
@@ -266,7 +287,8 @@ void sample_expand(const struct header *header, struct sample *sample, struct pa
 
 		sample->id = reader.count.id;
 		sample->period = reader.count.value - pair_map_get(last, sample->id, thread).number;
-		/* The sample was parsed by the leader's layout, so it cannot pose as one with more fields. */
+		/* The sample was parsed by the leader's layout, so it cannot pose as one with more
+		 * fields. */
 		if (!event || !sample->period || !reader.count.value ||
 		    event->attr.sample_type & ~attr->sample_type & ~(u64)LEADING_FIELDS)
 			continue;

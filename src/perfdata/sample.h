@@ -41,14 +41,17 @@ struct sample {
 };
 
 /* The event that a record of one of the kernel's types belongs to, or NULL. */
-const struct event *record_event(const struct header *header, const struct record *record, bool swap);
+const struct event *record_event(const struct header *header, const struct record *record,
+				 bool swap);
 /* The size of the sample id at the end of the event's other records. */
 size_t sample_id_size(const struct perf_event_attr *attr);
 
 /* Returns why the sample is damaged, or NULL. */
-const char *sample_parse(const struct header *header, const struct record *record, struct sample *sample);
+const char *sample_parse(const struct header *header, const struct record *record,
+			 struct sample *sample);
 /* For any other record. Fields that it lacks are 0, or -1. */
-void sample_id_parse(const struct header *header, const struct record *record, struct sample *sample);
+void sample_id_parse(const struct header *header, const struct record *record,
+		     struct sample *sample);
 void sample_id_add(struct output *out, const struct event *event, s32 pid, s32 tid, u64 time);
 
 /* The time that orders a record, or 0 if it has none. */
@@ -76,7 +79,8 @@ bool count_reader_next(struct count_reader *reader);
 
 /*
  * A sample with PERF_SAMPLE_READ stands for one sample of each counter that has moved, weighed by
- * how far. `last` holds the counters' earlier values. Calls visit() for each, or once for any other.
+ * how far. `last` holds the counters' earlier values. Calls visit() for each, or once for any
+ * other.
  */
 void sample_expand(const struct header *header, struct sample *sample, struct pair_map *last,
 		   void (*visit)(void *context, const struct sample *sample), void *context);

@@ -46,7 +46,8 @@ static void swap_fields(struct cursor *cursor, u64 present, const u64 *order)
 	}
 }
 
-/* We read branch flags from the low bit up; a big-endian compiler fills them from the high bit down. */
+/* We read branch flags from the low bit up; a big-endian compiler fills them from the high bit
+ * down. */
 static u64 mirror_branch_flags(u64 flags)
 {
 	static const u8 widths[] = { 1, 1, 1, 1, 16, 4, 2, 4, 3 };
@@ -76,11 +77,12 @@ static void swap_sample(struct cursor *cursor, const struct perf_event_attr *att
 	u64 fields = attr->sample_type;
 
 	swap_fields(cursor, fields,
-		    (const u64[]){ PERF_SAMPLE_IDENTIFIER, PERF_SAMPLE_IP, PERF_SAMPLE_TID, PERF_SAMPLE_TIME,
-				   PERF_SAMPLE_ADDR, PERF_SAMPLE_ID, PERF_SAMPLE_STREAM_ID, PERF_SAMPLE_CPU,
-				   PERF_SAMPLE_PERIOD, 0 });
+		    (const u64[]){ PERF_SAMPLE_IDENTIFIER, PERF_SAMPLE_IP, PERF_SAMPLE_TID,
+				   PERF_SAMPLE_TIME, PERF_SAMPLE_ADDR, PERF_SAMPLE_ID,
+				   PERF_SAMPLE_STREAM_ID, PERF_SAMPLE_CPU, PERF_SAMPLE_PERIOD, 0 });
 	if (fields & PERF_SAMPLE_READ) {
-		struct count_reader counts = count_reader_over(cursor_over(cursor->at, cursor->left, true), attr->read_format);
+		struct count_reader counts = count_reader_over(
+			cursor_over(cursor->at, cursor->left, true), attr->read_format);
 
 		while (count_reader_next(&counts))
 			;
@@ -123,7 +125,8 @@ void record_swap(const struct header *header, struct record *record)
 	swap_layout(&cursor, "422");
 	cursor.left = record->size - sizeof(*record);
 
-	const struct event *event = record->type < RECORD_FIRST_TOOL_TYPE ? record_event(header, record, true) : NULL;
+	const struct event *event =
+		record->type < RECORD_FIRST_TOOL_TYPE ? record_event(header, record, true) : NULL;
 	if (event && record->type == PERF_RECORD_SAMPLE) {
 		swap_sample(&cursor, &event->attr);
 		return;
@@ -133,6 +136,7 @@ void record_swap(const struct header *header, struct record *record)
 
 	swap_layout(&body, record_layout(record));
 	swap_fields(&cursor, id_size ? event->attr.sample_type : 0,
-		    (const u64[]){ PERF_SAMPLE_TID, PERF_SAMPLE_TIME, PERF_SAMPLE_ID, PERF_SAMPLE_STREAM_ID,
-				   PERF_SAMPLE_CPU, PERF_SAMPLE_IDENTIFIER, 0 });
+		    (const u64[]){ PERF_SAMPLE_TID, PERF_SAMPLE_TIME, PERF_SAMPLE_ID,
+				   PERF_SAMPLE_STREAM_ID, PERF_SAMPLE_CPU, PERF_SAMPLE_IDENTIFIER,
+				   0 });
 }

@@ -3,5 +3,6 @@
 
 #include "perfdata/header.h"
 
-/* Takes a whole record whose header is still swapped. Attr and feature contents stay as they are. */
+/* Takes a whole record whose header is still swapped. Attr and feature contents stay as they are.
+ */
 void record_swap(const struct header *header, struct record *record);

@@ -125,7 +125,9 @@ static struct error *begin_pipe(struct writer *writer, struct output *out)
 		add_attr(out, *event);
 		add_ids(out, *event, SIZE_MAX);
 		if (out->length - start > RECORD_MAX_SIZE)
-			return error_new("the pipe format cannot hold %zu counters of one event. Record to a file.", (*event)->ids.count);
+			return error_new("the pipe format cannot hold %zu counters of one event. "
+					 "Record to a file.",
+					 (*event)->ids.count);
 		record_end(out, start);
 	}
 	for (u32 feature = FEATURE_HOSTNAME; feature < FEATURE_COUNT; feature++)
@@ -145,8 +147,11 @@ static void begin_file(struct writer *writer, struct output *out)
 	output_repeat(out, 0, sizeof(*file));
 	vector_foreach(event, &header->events)
 		add_ids(out, *event, SIZE_MAX);
-	*file = (struct file_header){ .magic = FILE_MAGIC, .size = sizeof(*file), .attrs.offset = out->length,
-				      .attr_size = PERF_ATTR_SIZE_VER7 + sizeof(struct file_section) };
+	*file = (struct file_header){ .magic = FILE_MAGIC,
+				      .size = sizeof(*file),
+				      .attrs.offset = out->length,
+				      .attr_size =
+					      PERF_ATTR_SIZE_VER7 + sizeof(struct file_section) };
 	vector_foreach(event, &header->events) {
 		add_attr(out, *event);
 		output_u64(out, ids_at);
@@ -164,7 +169,8 @@ static void add_stand_ins(struct writer *writer)
 	struct output *out = &writer->pending;
 
 	if (writer->zstd && !writer->header->pipe)
-		add_feature_record(out, FEATURE_COMPRESSED, writer->header->features[FEATURE_COMPRESSED]);
+		add_feature_record(out, FEATURE_COMPRESSED,
+				   writer->header->features[FEATURE_COMPRESSED]);
 	vector_foreach(event, &writer->header->events) {
 		if (!(*event)->ids.count)
 			continue;
@@ -189,13 +195,15 @@ static struct error *create(struct writer *writer, const char *path)
 		AUTO_FREE char *old = format_text("%s.old", path);
 
 		if (status.st_size && rename(path, old))
-			return error_advise(error_system("cannot keep %s as %s", path, old), "Choose another file with -o.");
+			return error_advise(error_system("cannot keep %s as %s", path, old),
+					    "Choose another file with -o.");
 		if (!status.st_size)
 			chmod(path, 0600);
 	}
 	writer->fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0600);
 	if (writer->fd < 0)
-		return error_advise(error_system("cannot create %s", path), "Choose another file with -o.");
+		return error_advise(error_system("cannot create %s", path),
+				    "Choose another file with -o.");
 	writer->header->pipe = lseek(writer->fd, 0, SEEK_CUR) < 0;
 	return NULL;
 }
@@ -208,7 +216,8 @@ static struct error *fail(struct writer *writer)
 
 static struct error *update_header(struct writer *writer)
 {
-	if (writer->header->pipe || pwrite(writer->fd, &writer->file, sizeof(writer->file), 0) == sizeof(writer->file))
+	if (writer->header->pipe ||
+	    pwrite(writer->fd, &writer->file, sizeof(writer->file), 0) == sizeof(writer->file))
 		return NULL;
 	return fail(writer);
 }
@@ -252,11 +261,15 @@ static void release(struct writer *writer)
 	free(writer);
 }
 
-struct error *writer_open(const char *path, struct header *header, int zstd_level, struct writer **writer)
+struct error *writer_open(const char *path, struct header *header, int zstd_level,
+			  struct writer **writer)
 {
 	*writer = NEW(struct writer);
-	**writer = (struct writer){ .fd = -1, .header = header, .level = zstd_level,
-				    .name = copy_text(text_equal(path, "-") ? "standard output" : path) };
+	**writer = (struct writer){ .fd = -1,
+				    .header = header,
+				    .level = zstd_level,
+				    .name = copy_text(text_equal(path, "-") ? "standard output" :
+									      path) };
 
 	struct error *error = begin(*writer, path);
 	if (error) {
@@ -294,7 +307,8 @@ static void compress_run(struct writer *writer, const u8 *bytes, size_t size)
 
 static void compress_pending(struct writer *writer)
 {
-	const struct block *block = &(struct block){ .data = (const u8 *)writer->pending.data, .size = writer->pending.length };
+	const struct block *block = &(struct block){ .data = (const u8 *)writer->pending.data,
+						     .size = writer->pending.length };
 	size_t done = 0;
 
 	block_foreach(record, block) {
@@ -317,7 +331,8 @@ static void compress_pending(struct writer *writer)
 static void keep_whole_records(struct writer *writer, const struct output *bytes)
 {
 	u64 reached = (u64)lseek(writer->fd, 0, SEEK_CUR) - writer->size;
-	const struct block *block = &(struct block){ .data = (const u8 *)bytes->data, .size = MIN(reached, bytes->length) };
+	const struct block *block = &(struct block){ .data = (const u8 *)bytes->data,
+						     .size = MIN(reached, bytes->length) };
 
 	block_foreach(record, block)
 		writer->size += record->size;
@@ -359,7 +374,8 @@ static struct error *add_features(struct writer *writer)
 			continue;
 		output_u64(&table, first + sections.length);
 		output_u64(&table, header->features[feature].left);
-		output_bytes(&sections, header->features[feature].at, header->features[feature].left);
+		output_bytes(&sections, header->features[feature].at,
+			     header->features[feature].left);
 	}
 	TRY(append(writer, &table));
 	TRY(append(writer, &sections));

@@ -2,7 +2,8 @@
  * Writes a recording, as a file or as a pipe.
  *
  * After each writer_flush() a file's header counts exactly the whole records on disk, so the file
- * opens, in perf too, if the process is killed or the disk fills. The features are added at the end.
+ * opens, in perf too, if the process is killed or the disk fills. The features are added at the
+ * end.
  */
 #pragma once
 
@@ -15,7 +16,8 @@ struct writer;
  * "-" is standard output, in pipe format. An existing file is kept as PATH.old. A zstd level of 0
  * means no compression. The header must have its events, and must outlive the writer.
  */
-FALLIBLE struct error *writer_open(const char *path, struct header *header, int zstd_level, struct writer **writer);
+FALLIBLE struct error *writer_open(const char *path, struct header *header, int zstd_level,
+				   struct writer **writer);
 /* Flushes, adds the header's features as they now stand, and frees the writer. */
 FALLIBLE struct error *writer_close(struct writer *writer, u64 *size);
 

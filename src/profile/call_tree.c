@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#define PREFETCH_DISTANCE 16
+
 /* What is left of one stack. */
 struct call_path {
 	const u32 *next;
@@ -19,7 +21,7 @@ struct call_branch {
 
 static inline u32 function_at(const struct call_tree *tree, const struct call_path *path, u32 ahead)
 {
-	return tree->table->profile->frames.items[path->next[(s64)ahead * tree->step]].function;
+	return tree->table->profile->function_of[path->next[(s64)ahead * tree->step]];
 }
 
 /* The number of frames that all the paths have in common. They agree on the first. */
@@ -30,7 +32,8 @@ static u32 shared_length(const struct call_tree *tree, const struct call_path *p
 	for (u32 i = 1; i < count && length > 1; i++) {
 		u32 same = 1, most = MIN(length, paths[i].left);
 
-		while (same < most && function_at(tree, &paths[i], same) == function_at(tree, paths, same))
+		while (same < most &&
+		       function_at(tree, &paths[i], same) == function_at(tree, paths, same))
 			same++;
 		length = same;
 	}
@@ -43,16 +46,20 @@ static int compare_branches(const void *left, const void *right)
 	const struct call_branch *a = left, *b = right;
 	struct subject first = { .frame = a->frame }, second = { .frame = b->frame };
 
-	return COMPARE(b->period, a->period) ?: sort_keys[KEY_DSO].compare(&first, &second) ?:
-	       COMPARE(frame_place(b->frame), frame_place(a->frame)) ?: sort_keys[KEY_SYMBOL].compare(&first, &second);
+	return COMPARE(b->period, a->period)				     ?:
+		       sort_keys[KEY_DSO].compare(&first, &second)	     ?:
+		       COMPARE(frame_place(b->frame), frame_place(a->frame)) ?:
+		       sort_keys[KEY_SYMBOL].compare(&first, &second);
 }
 
 /* Moves the paths past the node, and appends a branch for each function that comes next. */
-static void find_branches(struct call_tree *tree, struct call_node *node, struct call_path *paths, u32 count)
+static void find_branches(struct call_tree *tree, struct call_node *node, struct call_path *paths,
+			  u32 count)
 {
 	size_t base = tree->branches.count;
 
 	for (struct call_path *path = paths; path < paths + count; path++) {
+		__builtin_prefetch(path[MIN(PREFETCH_DISTANCE, paths + count - 1 - path)].next);
 		path->left -= node->length;
 		if (!path->left) {
 			node->own_period += path->period;
@@ -61,10 +68,11 @@ static void find_branches(struct call_tree *tree, struct call_node *node, struct
 		}
 		path->next += (s64)node->length * tree->step;
 
-		const struct frame *frame = &tree->table->profile->frames.items[*path->next];
-		u32 *slot = &tree->branch_of[frame->function];
+		u32 *slot = &tree->branch_of[function_at(tree, path, 0)];
 		if (!*slot) {
-			vector_add(&tree->branches, (struct call_branch){ .frame = frame });
+			vector_add(&tree->branches,
+				   (struct call_branch){ .frame = &tree->table->profile->frames
+									   .items[*path->next] });
 			*slot = (u32)tree->branches.count;
 		}
 		path->branch = *slot - 1;
@@ -77,7 +85,8 @@ static void find_branches(struct call_tree *tree, struct call_node *node, struct
 }
 
 /* Gathers each kept branch's paths in one place, and drops the other branches. */
-static void keep_branches(struct call_tree *tree, size_t base, u64 least, const struct call_path *paths, u32 count, struct call_path *sorted)
+static void keep_branches(struct call_tree *tree, size_t base, u64 least,
+			  const struct call_path *paths, u32 count, struct call_path *sorted)
 {
 	struct call_branch *branches = tree->branches.items;
 	size_t kept = base;
@@ -103,7 +112,8 @@ static void keep_branches(struct call_tree *tree, size_t base, u64 least, const 
 }
 
 /* The two arrays of paths swap roles at each level. */
-static void grow(struct call_tree *tree, struct call_node *node, struct call_path *paths, struct call_path *spare, u32 count)
+static void grow(struct call_tree *tree, struct call_node *node, struct call_path *paths,
+		 struct call_path *spare, u32 count)
 {
 	size_t base = tree->branches.count;
 
@@ -117,8 +127,11 @@ static void grow(struct call_tree *tree, struct call_node *node, struct call_pat
 		struct call_branch branch = tree->branches.items[base + i];
 		struct call_path *own = spare + branch.start;
 
-		node->children[i] = (struct call_node){ .frames = own->next, .length = shared_length(tree, own, branch.count),
-							.period = branch.period, .samples = branch.samples };
+		node->children[i] =
+			(struct call_node){ .frames = own->next,
+					    .length = shared_length(tree, own, branch.count),
+					    .period = branch.period,
+					    .samples = branch.samples };
 		grow(tree, &node->children[i], own, paths + branch.start, branch.count);
 	}
 	tree->branches.count = base;
@@ -137,12 +150,13 @@ void call_tree_build(struct call_tree *tree, const struct table *table, const st
 	vector_reserve(&tree->paths, row->passage_count);
 	vector_reserve(&tree->spare, row->passage_count);
 	for (u32 i = 0; i < row->passage_count; i++) {
-		const struct tally *tally = profile->tallies.items[row->passages[i].tally];
+		const struct tally *tally = &profile->tallies.items[row->passages[i].tally];
 		u32 skipped = row->passages[i].skipped;
 
-		__builtin_prefetch(profile->tallies.items[row->passages[MIN(i + 8, row->passage_count - 1)].tally]);
-		tree->paths.items[i] = (struct call_path){ tally->stack + (backwards ? tally->depth - 1 - skipped : skipped),
-							   tally->period, tally->samples, tally->depth - skipped, 0 };
+		tree->paths.items[i] = (struct call_path){
+			tally->stack + (backwards ? tally->depth - 1 - skipped : skipped),
+			tally->period, tally->samples, tally->depth - skipped, 0
+		};
 		tree->root.period += tally->period;
 		tree->root.samples += tally->samples;
 	}

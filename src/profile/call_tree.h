@@ -34,7 +34,8 @@ struct call_tree {
 void call_tree_build(struct call_tree *tree, const struct table *table, const struct row *row);
 void call_tree_free(struct call_tree *tree);
 
-static inline const struct frame *call_node_frame(const struct call_tree *tree, const struct call_node *node, u32 index)
+static inline const struct frame *call_node_frame(const struct call_tree *tree,
+						  const struct call_node *node, u32 index)
 {
 	return &tree->table->profile->frames.items[node->frames[(s64)index * tree->step]];
 }

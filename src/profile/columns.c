@@ -3,37 +3,38 @@
 #include "base/clock.h"
 
 /* A key whose identity is one expression of the subject `it`, and sorts by that. */
-#define NUMBER_KEY(key, expression)                                                  \
-	static u64 key##_identity(const struct subject *it)                          \
-	{                                                                            \
-		return (u64)(expression);                                            \
-	}                                                                            \
-	static int key##_compare(const struct subject *a, const struct subject *b)   \
-	{                                                                            \
-		return COMPARE((s64)key##_identity(a), (s64)key##_identity(b));      \
+#define NUMBER_KEY(key, expression)                                                \
+	static u64 key##_identity(const struct subject *it)                        \
+	{                                                                          \
+		return (u64)(expression);                                          \
+	}                                                                          \
+	static int key##_compare(const struct subject *a, const struct subject *b) \
+	{                                                                          \
+		return COMPARE((s64)key##_identity(a), (s64)key##_identity(b));    \
 	}
 
 /* The same for an interned string. Subjects without one come last, and show `otherwise`. */
-#define TEXT_KEY(key, expression, otherwise)                                         \
-	static const char *key##_of(const struct subject *it)                        \
-	{                                                                            \
-		return expression;                                                   \
-	}                                                                            \
-	static u64 key##_identity(const struct subject *subject)                     \
-	{                                                                            \
-		return KEY(key##_of(subject));                                       \
-	}                                                                            \
-	static int key##_compare(const struct subject *a, const struct subject *b)   \
-	{                                                                            \
-		return compare_texts(key##_of(a), key##_of(b));                      \
-	}                                                                            \
-	KEY_TEXT(key)                                                                \
-	{                                                                            \
-		output_text(out, key##_of(subject) ?: (otherwise));                  \
+#define TEXT_KEY(key, expression, otherwise)                                       \
+	static const char *key##_of(const struct subject *it)                      \
+	{                                                                          \
+		return expression;                                                 \
+	}                                                                          \
+	static u64 key##_identity(const struct subject *subject)                   \
+	{                                                                          \
+		return KEY(key##_of(subject));                                     \
+	}                                                                          \
+	static int key##_compare(const struct subject *a, const struct subject *b) \
+	{                                                                          \
+		return compare_texts(key##_of(a), key##_of(b));                    \
+	}                                                                          \
+	KEY_TEXT(key)                                                              \
+	{                                                                          \
+		output_text(out, key##_of(subject) ?: (otherwise));                \
 	}
 
-#define KEY_TEXT(key) \
-	static void key##_text(struct output *out, const struct subject *subject, UNUSED const struct key_style *style)
+#define KEY_TEXT(key)                                                             \
+	static void key##_text(struct output *out, const struct subject *subject, \
+			       UNUSED const struct key_style *style)
 
 #define KEY_FUNCTIONS(key) key##_identity, key##_compare, key##_text
 
@@ -79,7 +80,9 @@ static u64 symbol_identity(const struct subject *subject)
 
 static int symbol_compare(const struct subject *a, const struct subject *b)
 {
-	return compare_texts(a->frame->name, b->frame->name) ?: dso_compare(a, b) ?: COMPARE(frame_place(a->frame), frame_place(b->frame));
+	return compare_texts(a->frame->name, b->frame->name) ?:
+		       dso_compare(a, b)		     ?:
+		       COMPARE(frame_place(a->frame), frame_place(b->frame));
 }
 
 KEY_TEXT(symbol)
@@ -97,7 +100,8 @@ KEY_TEXT(symbol)
 const struct sort_key sort_keys[] = {
 	[KEY_COMM] = { "comm", "Command", KEY_FUNCTIONS(comm) },
 	[KEY_DSO] = { "dso", "Shared Object", KEY_FUNCTIONS(dso), .of_frame = true },
-	[KEY_SYMBOL] = { "symbol", "Symbol", KEY_FUNCTIONS(symbol), .of_frame = true, .ragged = true },
+	[KEY_SYMBOL] = { "symbol", "Symbol", KEY_FUNCTIONS(symbol), .of_frame = true,
+			 .ragged = true },
 	[KEY_PARENT] = { "parent", "Parent symbol", KEY_FUNCTIONS(parent), .needs = NEED_STACKS },
 	/* perf's "pid" key is by thread. */
 	{ "pid", "    Pid:Command", KEY_FUNCTIONS(thread), .needs = NEED_THREADS },
@@ -109,7 +113,8 @@ const struct sort_key sort_keys[] = {
 };
 
 const struct measure measures[] = {
-	[MEASURE_CHILDREN] = { "overhead_children", "Children", offsetof(struct weight, inclusive), true },
+	[MEASURE_CHILDREN] = { "overhead_children", "Children", offsetof(struct weight, inclusive),
+			       true },
 	[MEASURE_OVERHEAD] = { "overhead", "Overhead", offsetof(struct weight, period), true },
 	[MEASURE_KERNEL] = { "overhead_sys", "sys", offsetof(struct weight, kernel), true },
 	[MEASURE_USER] = { "overhead_us", "usr", offsetof(struct weight, user), true },

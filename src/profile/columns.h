@@ -1,4 +1,5 @@
-/* What a report's columns can be: sort keys, which tell rows apart, and measures, which weigh them. */
+/* What a report's columns can be: sort keys, which tell rows apart, and measures, which weigh them.
+ */
 #pragma once
 
 #include "base/output.h"
@@ -21,7 +22,8 @@ struct sort_key {
 	/* Subjects belong in one row when all keys give them equal identities. */
 	u64 (*identity)(const struct subject *subject);
 	int (*compare)(const struct subject *a, const struct subject *b);
-	void (*text)(struct output *out, const struct subject *subject, const struct key_style *style);
+	void (*text)(struct output *out, const struct subject *subject,
+		     const struct key_style *style);
 	unsigned needs;
 	bool of_frame; /* it looks at the frame only; the others never do */
 	bool ragged; /* not padded when it is the last column */
@@ -40,7 +42,14 @@ struct measure {
 };
 
 enum { KEY_COMM, KEY_DSO, KEY_SYMBOL, KEY_PARENT };
-enum { MEASURE_CHILDREN, MEASURE_OVERHEAD, MEASURE_KERNEL, MEASURE_USER, MEASURE_SAMPLES, MEASURE_PERIOD };
+enum {
+	MEASURE_CHILDREN,
+	MEASURE_OVERHEAD,
+	MEASURE_KERNEL,
+	MEASURE_USER,
+	MEASURE_SAMPLES,
+	MEASURE_PERIOD
+};
 
 /* Each ends with an entry that has no name. The constants above index them. */
 extern const struct sort_key sort_keys[];

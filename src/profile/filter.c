@@ -13,14 +13,18 @@ static struct error *add_file_lines(const char *path, text_vector *names)
 	if (!text)
 		return error_system("cannot read the list %s", path);
 	if (strlen(text) < size)
-		return error_new("the list %s has NUL bytes, as UTF-16 does. Save it as UTF-8.", path);
+		return error_new("the list %s has NUL bytes, as UTF-16 does. Save it as UTF-8.",
+				 path);
 	size_t before = names->count;
 	for (char *rest = text, *line; (line = text_next_line(&rest));)
 		text_split(line, "", names);
-	return names->count > before ? NULL : error_new("the list %s is empty. Put one name on each line.", path);
+	return names->count > before ?
+		       NULL :
+		       error_new("the list %s is empty. Put one name on each line.", path);
 }
 
-/* A comma inside brackets belongs to a C++ name. An entry file://PATH stands for the file's lines. */
+/* A comma inside brackets belongs to a C++ name. An entry file://PATH stands for the file's lines.
+ */
 static struct error *parse_names(const char *list, text_vector *names)
 {
 	while (list && *list) {
@@ -49,7 +53,8 @@ static struct error *parse_ids(const char *list, const char *option, int_vector 
 	text_split(list ?: "", ", ", &words);
 	vector_foreach(word, &words) {
 		if (!text_to_int(*word, &id))
-			return error_usage("%s takes numbers with commas between them, not '%s'", option, *word);
+			return error_usage("%s takes numbers with commas between them, not '%s'",
+					   option, *word);
 		vector_add(ids, id);
 	}
 	return NULL;
@@ -66,7 +71,8 @@ static bool parse_seconds(const char *text, u64 *time)
 		return true;
 	strsep(&decimals, ".");
 	if (!text_to_u64(whole, 10, &seconds) || seconds >= ~0ULL / NS_PER_SECOND ||
-	    (decimals && *decimals && (strlen(decimals) > 9 || !text_to_u64(decimals, 10, &fraction))))
+	    (decimals && *decimals &&
+	     (strlen(decimals) > 9 || !text_to_u64(decimals, 10, &fraction))))
 		return false;
 	for (size_t digits = decimals ? strlen(decimals) : 0; digits < 9; digits++)
 		fraction *= 10;
@@ -118,26 +124,34 @@ bool filter_reads_recording(const struct filter_options *options)
 	return options->time && strchr(options->time, '%');
 }
 
-static struct error *parse_times(struct filter *filter, const struct filter_options *options, struct recording *recording)
+static struct error *parse_times(struct filter *filter, const struct filter_options *options,
+				 struct recording *recording)
 {
 	SCOPED(text_vector_free) text_vector parts = { 0 };
 	bool relative = filter_reads_recording(options);
 	struct time_range span = { 0 }, range;
 
 	if (!(header_sample_type(recording->header) & PERF_SAMPLE_TIME))
-		return error_new("the samples in %s have no times, so --time cannot choose among them", recording->header->path);
+		return error_new(
+			"the samples in %s have no times, so --time cannot choose among them",
+			recording->header->path);
 	if (relative)
 		TRY(recording_time_span(recording, &span.start, &span.end));
 	text_split(options->time, relative ? ", " : " ", &parts);
 	vector_foreach(part, &parts) {
-		if (!(relative ? parse_percent_range(*part, span, &range) : parse_absolute_range(*part, &range)))
-			return error_usage("'%s' is not a time range. Give START,END in seconds as `sear script` shows them, or a part such as 10%%-20%% or 10%%/2.", options->time);
+		if (!(relative ? parse_percent_range(*part, span, &range) :
+				 parse_absolute_range(*part, &range)))
+			return error_usage(
+				"'%s' is not a time range. Give START,END in seconds as `sear "
+				"script` shows them, or a part such as 10%%-20%% or 10%%/2.",
+				options->time);
 		vector_add(&filter->times, range);
 	}
 	return NULL;
 }
 
-struct error *filter_parse(struct filter *filter, const struct filter_options *options, struct recording *recording)
+struct error *filter_parse(struct filter *filter, const struct filter_options *options,
+			   struct recording *recording)
 {
 	TRY(parse_names(options->comms, &filter->comms));
 	TRY(parse_names(options->dsos, &filter->dsos));
@@ -147,7 +161,9 @@ struct error *filter_parse(struct filter *filter, const struct filter_options *o
 	if (options->cpus && !text_to_ranges(options->cpus, MAX_CPUS, &filter->cpus))
 		return error_usage("'%s' is not a list of CPUs such as 0,2-3", options->cpus);
 	if (options->cpus && !(header_sample_type(recording->header) & PERF_SAMPLE_CPU))
-		return error_new("the samples in %s do not say which CPU they ran on. Record with --sample-cpu or -a.", recording->header->path);
+		return error_new("the samples in %s do not say which CPU they ran on. Record with "
+				 "--sample-cpu or -a.",
+				 recording->header->path);
 	return options->time ? parse_times(filter, options, recording) : NULL;
 }
 
@@ -189,7 +205,8 @@ bool filter_passes_thread(const struct filter *filter, s32 pid, s32 tid, const c
 	       (!filter->comms.count || (comm && text_vector_has(&filter->comms, comm)));
 }
 
-bool filter_passes_code(const struct filter *filter, const struct site *site, const char *function, u64 ip)
+bool filter_passes_code(const struct filter *filter, const struct site *site, const char *function,
+			u64 ip)
 {
 	const text_vector *dsos = &filter->dsos;
 	u64 address;

@@ -19,7 +19,8 @@ struct filter {
 };
 
 /* Times given as percentages may make it read the recording. */
-FALLIBLE struct error *filter_parse(struct filter *filter, const struct filter_options *options, struct recording *recording);
+FALLIBLE struct error *filter_parse(struct filter *filter, const struct filter_options *options,
+				    struct recording *recording);
 void filter_free(struct filter *filter);
 /* Whether filter_parse() may need a pass of its own. */
 bool filter_reads_recording(const struct filter_options *options);
@@ -28,7 +29,8 @@ bool filter_passes_cpu(const struct filter *filter, s32 cpu);
 bool filter_passes_time(const struct filter *filter, u64 time);
 bool filter_passes_thread(const struct filter *filter, s32 pid, s32 tid, const char *comm);
 /* `site` and `function` may be NULL. An address matches a symbol filter such as 0x4011a0. */
-bool filter_passes_code(const struct filter *filter, const struct site *site, const char *function, u64 ip);
+bool filter_passes_code(const struct filter *filter, const struct site *site, const char *function,
+			u64 ip);
 
 static inline bool filter_looks_at_code(const struct filter *filter)
 {

@@ -9,14 +9,18 @@ struct resolver {
 	struct pair_map frames_by_address, functions;
 };
 
-static inline u32 frame_for(struct resolver *resolver, const struct scene *scene, u8 cpumode, u64 ip, bool sampled)
+static inline u32 frame_for(struct resolver *resolver, const struct scene *scene, u8 cpumode,
+			    u64 ip, bool sampled)
 {
 	struct profile *profile = resolver->profile;
 	u64 view = KEY(scene_space(scene, cpumode)) | cpumode | (sampled ? SAMPLED_BIT : 0);
 	u64 number = pair_map_get(&resolver->frames_by_address, view, ip).number;
 
 	if (!number) {
-		struct frame frame = { .site = scene_site(scene, cpumode, ip), .ip = ip, .cpumode = cpumode, .sampled = sampled };
+		struct frame frame = { .site = scene_site(scene, cpumode, ip),
+				       .ip = ip,
+				       .cpumode = cpumode,
+				       .sampled = sampled };
 
 		vector_add(&profile->frames, frame);
 		number = profile->frames.count;
@@ -25,17 +29,17 @@ static inline u32 frame_for(struct resolver *resolver, const struct scene *scene
 	return (u32)number - 1;
 }
 
-/* The frames take half the room of the addresses, so they overwrite those already read. */
 static void replace_chain(struct resolver *resolver, struct tally *tally)
 {
-	struct chain_walk walk = chain_walk(tally->chain, tally->depth, resolver->profile->options.max_stack);
+	struct chain_walk walk =
+		chain_walk(tally->chain, tally->depth, resolver->profile->options.max_stack);
 	const struct scene *scene = &tally->context->scene;
-	raw_u32 *stack = (raw_u32 *)tally->chain;
+	u32 *stack = ARENA_ARRAY(&resolver->profile->stacks, u32, tally->depth);
 	u32 depth = 0;
 
 	for (u64 address; chain_next(&walk, &address);)
 		stack[depth++] = frame_for(resolver, scene, walk.cpumode, address, false);
-	tally->stack = (const u32 *)(const void *)tally->chain;
+	tally->stack = stack;
 	tally->depth = depth;
 	tally->self = frame_for(resolver, scene, tally->cpumode, tally->ip, true);
 }
@@ -56,7 +60,8 @@ static void name_frame(struct resolver *resolver, struct frame *frame)
 	u64 number = pair_map_get(&resolver->functions, named, place).number;
 
 	if (!number)
-		pair_map_set(&resolver->functions, named, place, number = ++profile->function_count);
+		pair_map_set(&resolver->functions, named, place,
+			     number = ++profile->function_count);
 	frame->function = (u32)number - 1;
 }
 
@@ -64,13 +69,14 @@ void profile_resolve_frames(struct profile *profile)
 {
 	struct resolver resolver = { .profile = profile };
 
-	for (size_t i = 0; i < profile->tallies.count; i++) {
-		tallies_prefetch(profile, i);
-		replace_chain(&resolver, profile->tallies.items[i]);
-	}
+	vector_foreach(tally, &profile->tallies)
+		replace_chain(&resolver, tally);
 	pair_map_free(&resolver.frames_by_address);
 	catalog_resolve(profile->recording->catalog);
-	vector_foreach(frame, &profile->frames)
+	profile->function_of = NEW_ARRAY(u32, profile->frames.count);
+	vector_foreach(frame, &profile->frames) {
 		name_frame(&resolver, frame);
+		profile->function_of[frame - profile->frames.items] = frame->function;
+	}
 	pair_map_free(&resolver.functions);
 }

@@ -1,14 +1,16 @@
-/* Counts samples by context and raw addresses. Each worker has its own table; they are merged last. */
+/* Counts samples by context and raw addresses. Each worker has its own table; they are merged last.
+ */
 #include "base/progress.h"
 #include "profile/profile.h"
 
 #define RECENT_CONTEXTS 256
+#define BATCH 32
 
 /* What a context follows from. */
 struct context_key {
 	u64 time;
 	s32 pid, tid, cpu;
-	u32 event, epoch, unused;
+	u32 event, epoch;
 };
 
 struct gatherer {
@@ -18,11 +20,27 @@ struct gatherer {
 	struct worker *workers;
 };
 
+struct entry {
+	struct tally tally;
+	u64 hash;
+	u64 chain[];
+};
+
+/* A sample that waits while the memory that it will need is fetched. */
+struct pending {
+	struct tally tally;
+	u64 hash;
+};
+
 struct worker {
 	struct gatherer *gatherer;
 	const struct profile_options *options;
 	struct arena arena;
 	struct hash_index index;
+	VECTOR(struct entry *) entries;
+	struct pending pending[BATCH];
+	size_t pending_count;
+	bool timed;
 	struct pair_map last_counts;
 	struct {
 		struct context_key key;
@@ -31,20 +49,27 @@ struct worker {
 	u32 epoch;
 	u64 position; /* of the record at hand */
 	struct error *error;
+	u8 gap[2 * CACHE_LINE]; /* keeps the next worker's fields out of our cache lines */
 };
 
-static const struct context *intern_context(struct gatherer *gatherer, const struct context_key *key)
+static const struct context *intern_context(struct gatherer *gatherer,
+					    const struct context_key *key)
 {
 	struct profile *profile = gatherer->profile;
 	struct context context = {
 		.scene = machine_scene(profile->recording->machine, key->pid, key->tid, key->epoch),
-		.time = key->time, .pid = key->pid, .tid = key->tid, .cpu = key->cpu, .event = key->event,
+		.time = key->time,
+		.pid = key->pid,
+		.tid = key->tid,
+		.cpu = key->cpu,
+		.event = key->event,
 	};
 	struct scene *scene = &context.scene;
 	LOCK(&gatherer->mutex);
 
 	scene_name_by_number(scene, key->tid, &profile->pool);
-	context.excluded = !filter_passes_thread(profile->options.filter, key->pid, key->tid, scene->comm);
+	context.excluded =
+		!filter_passes_thread(profile->options.filter, key->pid, key->tid, scene->comm);
 	if (!(profile->options.needs & NEED_THREADS)) {
 		context.pid = context.tid = 0;
 		scene->last_comm = scene->process_comm = scene->comm;
@@ -54,72 +79,108 @@ static const struct context *intern_context(struct gatherer *gatherer, const str
 
 static const struct context *context_of(struct worker *worker, const struct sample *sample)
 {
-	const struct recording *recording = worker->gatherer->profile->recording;
 	const struct profile_options *options = worker->options;
-	struct moment moment = { header_is_timed(recording->header) ? sample->time : 0, worker->position };
+	struct moment moment = { worker->timed ? sample->time : 0, worker->position };
+	u32 epoch = worker->epoch =
+		recording_epoch_at(worker->gatherer->profile->recording, moment, worker->epoch);
+	u64 time = options->needs & NEED_TIMES ?
+			   sample->time - sample->time % options->time_quantum :
+			   0;
+	s32 cpu = options->needs & NEED_CPUS ? sample->cpu : 0;
+	u32 event = sample->event->index;
+	__auto_type recent =
+		&worker->recent[((u32)sample->tid + event * 61 + (u32)cpu * 17) % RECENT_CONTEXTS];
+	struct context_key *key = &recent->key;
 
-	worker->epoch = recording_epoch_at(recording, moment, worker->epoch);
-
-	struct context_key key = {
-		.time = options->needs & NEED_TIMES ? sample->time - sample->time % options->time_quantum : 0,
-		.pid = sample->pid,
-		.tid = sample->tid,
-		.cpu = options->needs & NEED_CPUS ? sample->cpu : 0,
-		.event = sample->event->index,
-		.epoch = worker->epoch,
-	};
-	__auto_type recent = &worker->recent[((u32)key.tid + key.event * 61 + (u32)key.cpu * 17) % RECENT_CONTEXTS];
-
-	if (!recent->context || recent->key.tid != key.tid || recent->key.epoch != key.epoch || recent->key.pid != key.pid ||
-	    recent->key.event != key.event || recent->key.cpu != key.cpu || recent->key.time != key.time) {
-		recent->key = key;
-		recent->context = intern_context(worker->gatherer, &recent->key);
+	if (!recent->context || key->time != time ||
+	    (u32)((key->tid ^ sample->tid) | (key->pid ^ sample->pid) | (key->cpu ^ cpu)) |
+		    (key->epoch ^ epoch) | (key->event ^ event)) {
+		*key = (struct context_key){ time, sample->pid, sample->tid, cpu, event, epoch };
+		recent->context = intern_context(worker->gatherer, key);
 	}
 	return recent->context;
 }
 
-static inline struct tally *find_tally(const struct hash_index *index, u64 hash, const struct tally *like, const void *chain)
+static inline struct entry *find_entry(const struct hash_index *index, u64 hash,
+				       const struct tally *like)
 {
 	struct hash_probe probe = hash_probe(index, hash);
-	struct tally *tally;
+	struct entry *entry;
 
-	while ((tally = hash_next(&probe)))
-		if (tally->ip == like->ip && tally->context == like->context && tally->cpumode == like->cpumode &&
-		    tally->depth == like->depth && (!like->depth || !memcmp(tally->chain, chain, like->depth * sizeof(u64))))
+	while ((entry = hash_next(&probe)))
+		if (entry->tally.ip == like->ip && entry->tally.context == like->context &&
+		    entry->tally.cpumode == like->cpumode && entry->tally.depth == like->depth &&
+		    (!like->depth || !memcmp(entry->chain, like->chain, like->depth * sizeof(u64))))
 			break;
-	return tally;
+	return entry;
 }
 
-static void count_sample(void *context, const struct sample *sample)
+static inline void add_weight(struct tally *sum, const struct tally *part)
 {
-	struct worker *worker = context;
+	sum->period += part->period;
+	sum->samples += part->samples;
+	sum->first = MIN(sum->first, part->first);
+}
+
+static void add_entry(struct worker *worker, const struct pending *sample)
+{
+	size_t size = sample->tally.depth * sizeof(u64);
+	struct entry *entry = arena_allocate(&worker->arena, sizeof(*entry) + size);
+
+	entry->tally = sample->tally;
+	entry->tally.chain = size ? memcpy(entry->chain, sample->tally.chain, size) : NULL;
+	entry->hash = sample->hash;
+	hash_index_add(&worker->index, entry->hash, entry);
+	vector_add(&worker->entries, entry);
+}
+
+/* The tables outgrow the cache, and a batch lets their misses overlap. */
+static void count_pending(struct worker *worker)
+{
+	const struct pending *end = worker->pending + worker->pending_count;
+
+	for (const struct pending *sample = worker->pending; sample < end; sample++)
+		hash_prefetch_item(&worker->index, sample->hash,
+				   sizeof(struct entry) + sample->tally.depth * sizeof(u64));
+	for (const struct pending *sample = worker->pending; sample < end; sample++) {
+		struct entry *entry = find_entry(&worker->index, sample->hash, &sample->tally);
+
+		if (entry)
+			add_weight(&entry->tally, &sample->tally);
+		else
+			add_entry(worker, sample);
+	}
+	worker->pending_count = 0;
+}
+
+static inline void count_sample(void *own_worker, const struct sample *sample)
+{
+	struct worker *worker = own_worker;
 
 	if (!filter_passes_moment(worker->options->filter, sample))
 		return;
 
-	struct tally like = { .context = context_of(worker, sample), .ip = sample->ip, .cpumode = sample->cpumode };
-	const raw_u64 *chain = sample->chain;
+	const struct context *context = context_of(worker, sample);
+	struct pending *pending = &worker->pending[worker->pending_count++];
+	u32 depth = worker->options->needs & NEED_STACKS && !context->excluded ?
+			    (u32)sample->chain_length :
+			    0;
+	u64 ip = context->excluded ? 0 : sample->ip;
 
-	if (like.context->excluded)
-		like.ip = 0;
-	else if (worker->options->needs & NEED_STACKS)
-		like.depth = (u32)sample->chain_length;
-
-	u64 hash = hash_pair(KEY(like.context), like.ip);
-	if (like.depth)
-		hash = hash_bytes(chain, like.depth * sizeof(u64), hash);
-
-	struct tally *tally = find_tally(&worker->index, hash, &like, chain);
-	if (!tally) {
-		tally = arena_allocate(&worker->arena, sizeof(*tally) + like.depth * sizeof(u64));
-		*tally = like;
-		tally->first = worker->position;
-		if (like.depth)
-			memcpy(tally->chain, chain, like.depth * sizeof(u64));
-		hash_index_add(&worker->index, hash, tally);
-	}
-	tally->period += sample->period;
-	tally->samples++;
+	pending->tally = (struct tally){ .context = context,
+					 .ip = ip,
+					 .period = sample->period,
+					 .samples = 1,
+					 .first = worker->position,
+					 .chain = sample->chain,
+					 .depth = depth,
+					 .cpumode = sample->cpumode };
+	pending->hash = hash_pair(KEY(context), ip);
+	if (depth)
+		pending->hash = hash_bytes(sample->chain, depth * sizeof(u64), pending->hash);
+	hash_prefetch_slot(&worker->index, pending->hash);
+	if (worker->pending_count == BATCH)
+		count_pending(worker);
 }
 
 static struct error *count_block(struct worker *worker, const struct block *block)
@@ -134,12 +195,15 @@ static struct error *count_block(struct worker *worker, const struct block *bloc
 
 		worker->position = block->position + block_index(block, record);
 		if (fault)
-			return reader_damaged(recording->reader, block_offset(block, record), fault);
+			return reader_damaged(recording->reader, block_offset(block, record),
+					      fault);
 		if (sample_has(&sample, PERF_SAMPLE_READ))
-			sample_expand(recording->header, &sample, &worker->last_counts, count_sample, worker);
+			sample_expand(recording->header, &sample, &worker->last_counts,
+				      count_sample, worker);
 		else
 			count_sample(worker, &sample);
 	}
+	count_pending(worker);
 	return NULL;
 }
 
@@ -152,50 +216,68 @@ static void work(void *context, size_t index)
 	struct block block;
 
 	worker->gatherer = gatherer;
+	worker->timed = header_is_timed(reader_header(reader));
 	worker->options = &gatherer->profile->options;
-	while (!worker->error && !(worker->error = reader_take(reader, &buffer, &block)) && block.data) {
+	while (!worker->error && !(worker->error = reader_take(reader, &buffer, &block)) &&
+	       block.data) {
 		worker->error = count_block(worker, &block);
 		if (!index)
 			progress_update(&gatherer->progress, block.offset, reader_size(reader));
 	}
 }
 
-static void merge(struct profile *profile, struct hash_index *merged, const struct hash_index *own)
+/* Adds a worker's entries to the first worker's. */
+static void merge(struct worker *first, const struct worker *other)
 {
-	for (size_t i = 0; own->slots && i <= own->mask; i++) {
-		struct tally *tally = own->slots[i].item;
-		struct tally *twin = tally && own != merged ? find_tally(merged, own->slots[i].hash, tally, tally->chain) : NULL;
+	struct entry *const *entries = other->entries.items;
 
+	for (size_t i = 0, count = other->entries.count; i < count; i++) {
+		const struct entry *soon = entries[MIN(i + BATCH / 4, count - 1)];
+
+		hash_prefetch_slot(&first->index, entries[MIN(i + BATCH / 2, count - 1)]->hash);
+		hash_prefetch_item(&first->index, soon->hash,
+				   sizeof(*soon) + soon->tally.depth * sizeof(u64));
+
+		struct entry *twin =
+			find_entry(&first->index, entries[i]->hash, &entries[i]->tally);
 		if (twin) {
-			twin->period += tally->period;
-			twin->samples += tally->samples;
-			twin->first = MIN(twin->first, tally->first);
-		} else if (tally) {
-			vector_add(&profile->tallies, tally);
-			if (own != merged)
-				hash_index_add(merged, own->slots[i].hash, tally);
+			add_weight(&twin->tally, &entries[i]->tally);
+		} else {
+			hash_index_add(&first->index, entries[i]->hash, entries[i]);
+			vector_add(&first->entries, entries[i]);
 		}
 	}
 }
 
 static struct error *gather(struct profile *profile)
 {
-	/* A counter's value counts from the one before it, so those samples must be read in order. */
-	size_t count = header_sample_type(profile->recording->header) & PERF_SAMPLE_READ ? 1 : workers_available();
+	/* A counter's value counts from the one before it, so those samples must be read in order.
+	 */
+	size_t count = header_sample_type(profile->recording->header) & PERF_SAMPLE_READ ?
+			       1 :
+			       workers_available();
 	AUTO_FREE struct worker *workers = NEW_ARRAY(struct worker, count);
-	struct gatherer gatherer = { .profile = profile, .workers = workers, .progress = progress_begin("Counting") };
+	struct gatherer gatherer = { .profile = profile,
+				     .workers = workers,
+				     .progress = progress_begin("Counting") };
 	struct worker *failed = NULL;
 
 	workers_run(count, work, &gatherer);
 	progress_end(&gatherer.progress);
 	for (struct worker *worker = workers; worker < workers + count; worker++) {
-		merge(profile, &workers->index, &worker->index);
-		vector_add(&profile->arenas, worker->arena);
+		if (worker != workers)
+			merge(workers, worker);
 		if (worker->error && (!failed || worker->position < failed->position))
 			failed = worker;
 	}
+	vector_reserve(&profile->tallies, workers->entries.count);
+	vector_foreach(entry, &workers->entries)
+		vector_add(&profile->tallies, (*entry)->tally);
+	profile_resolve_frames(profile);
 	for (struct worker *worker = workers; worker < workers + count; worker++) {
+		arena_free(&worker->arena);
 		hash_index_free(&worker->index);
+		vector_free(&worker->entries);
 		pair_map_free(&worker->last_counts);
 		if (worker != failed)
 			error_free(worker->error);
@@ -203,20 +285,18 @@ static struct error *gather(struct profile *profile)
 	return failed ? failed->error : NULL;
 }
 
-struct error *profile_load(struct profile *profile, struct recording *recording, const struct profile_options *options)
+struct error *profile_load(struct profile *profile, struct recording *recording,
+			   const struct profile_options *options)
 {
 	*profile = (struct profile){ .recording = recording, .options = *options };
 	TRY(recording_index(recording));
-	TRY(gather(profile));
-	profile_resolve_frames(profile);
-	return NULL;
+	return gather(profile);
 }
 
 void profile_free(struct profile *profile)
 {
-	vector_foreach(arena, &profile->arenas)
-		arena_free(arena);
-	vector_free(&profile->arenas);
+	arena_free(&profile->stacks);
+	free(profile->function_of);
 	vector_free(&profile->tallies);
 	vector_free(&profile->frames);
 	intern_pool_free(&profile->pool);

@@ -3,13 +3,15 @@
  *
  * Samples are counted first, by raw address and on several threads (gather.c). Only then is each
  * distinct address resolved, once (frames.c). The result does not depend on the number of threads,
- * but the order of the tallies and the numbering of frames do, so nothing shown may follow from them.
+ * but the order of the tallies and the numbering of frames do, so nothing shown may follow from
+ * them.
  */
 #pragma once
 
 #include "profile/filter.h"
 
-/* What a question needs to tell apart. Whatever is left out is merged, which saves memory and time. */
+/* What a question needs to tell apart. Whatever is left out is merged, which saves memory and time.
+ */
 enum profile_needs {
 	NEED_THREADS = 1 << 0,
 	NEED_CPUS = 1 << 1,
@@ -48,28 +50,33 @@ struct tally {
 	u64 ip;
 	u64 period, samples;
 	u64 first; /* the position of the earliest in the recording, to break ties */
-	const u32 *stack; /* frames, innermost first */
+	union {
+		const raw_u64 *chain; /* while loading */
+		const u32 *stack; /* frames, innermost first */
+	};
 	u32 depth;
 	u32 self; /* the frame of `ip` */
 	u8 cpumode;
-	u64 chain[]; /* raw, `depth` long, until the frames replace it */
 };
 
 struct profile {
 	struct recording *recording;
 	struct profile_options options;
-	VECTOR(struct tally *) tallies;
+	VECTOR(struct tally) tallies;
 	VECTOR(struct frame) frames;
+	u32 *function_of; /* by frame: a copy of its function, packed for the inner loops */
 	u32 function_count;
 	struct intern_pool pool;
-	VECTOR(struct arena) arenas;
+	struct arena stacks;
 };
 
 /* The recording must have been opened with READ_TWICE. Free the profile even after an error. */
-FALLIBLE struct error *profile_load(struct profile *profile, struct recording *recording, const struct profile_options *options);
+FALLIBLE struct error *profile_load(struct profile *profile, struct recording *recording,
+				    const struct profile_options *options);
 void profile_free(struct profile *profile);
 
-/* The address that stands for a frame without a name: for the sampled one, relative to its binary. */
+/* The address that stands for a frame without a name: for the sampled one, relative to its binary.
+ */
 static inline u64 frame_address(const struct frame *frame)
 {
 	return frame->sampled && frame->site ? frame->site->address : frame->ip;
@@ -78,17 +85,8 @@ static inline u64 frame_address(const struct frame *frame)
 /* Where its function starts, or without one, its address. */
 static inline u64 frame_place(const struct frame *frame)
 {
-	return frame->site && frame->site->symbol ? frame->site->symbol->start : frame_address(frame);
-}
-
-/* For a loop over the tallies, which lie scattered in memory. */
-static inline void tallies_prefetch(const struct profile *profile, size_t index)
-{
-	const char *ahead = (const char *)profile->tallies.items[MIN(index + 4, profile->tallies.count - 1)];
-
-	__builtin_prefetch(ahead);
-	__builtin_prefetch(ahead + 64);
-	__builtin_prefetch(ahead + 128);
+	return frame->site && frame->site->symbol ? frame->site->symbol->start :
+						    frame_address(frame);
 }
 
 /* Turns the tallies' raw chains into frames. For profile_load(). */

@@ -39,7 +39,8 @@ static struct error *unknown_column(const char *word)
 		output_printf(&names, " %s", key->name);
 	for (const struct measure *measure = measures; measure->name; measure++)
 		output_printf(&names, " %s", measure->name);
-	return error_usage("the sort key or field '%s' is not supported. These are:%s", word, output_string(&names));
+	return error_usage("the sort key or field '%s' is not supported. These are:%s", word,
+			   output_string(&names));
 }
 
 /* A whole name wins, and otherwise the first that starts with the word. */
@@ -115,7 +116,8 @@ struct error *query_parse(struct query *query, const struct query_options *optio
 
 	*query = (struct query){ .options = *options };
 	if (options->hierarchy && options->fields)
-		return error_usage("--hierarchy cannot go with --fields. Choose the levels with --sort.");
+		return error_usage(
+			"--hierarchy cannot go with --fields. Choose the levels with --sort.");
 	TRY(parse_keys(query, fields_only, &keys));
 	if (options->fields)
 		TRY(parse_list(query, options->fields + !fields_only, &fields));

@@ -31,12 +31,14 @@ static const void *class_of(struct builder *builder, const struct subject *subje
 	vector_foreach(column, &builder->query->columns)
 		if (column->key && column->key->of_frame == of_frame)
 			vector_add(&builder->identities, column->key->identity(subject));
-	return intern_bytes(&builder->classes, builder->identities.items, builder->identities.count * sizeof(u64));
+	return intern_bytes(&builder->classes, builder->identities.items,
+			    builder->identities.count * sizeof(u64));
 }
 
 static struct row *new_row(struct table *table, struct subject subject, u64 first)
 {
-	struct row *row = arena_allocate(&table->arena, sizeof(*row) + table->event_count * sizeof(struct weight));
+	struct row *row = arena_allocate(&table->arena,
+					 sizeof(*row) + table->event_count * sizeof(struct weight));
 
 	row->subject = subject;
 	row->first = first;
@@ -48,7 +50,8 @@ static bool frame_passes(const struct builder *builder, const struct frame *fram
 	const struct filter *filter = builder->profile->options.filter;
 
 	return (frame->name || !builder->query->options.hide_unresolved) &&
-	       (!filter_looks_at_code(filter) || filter_passes_code(filter, frame->site, frame->name, frame->ip));
+	       (!filter_looks_at_code(filter) ||
+		filter_passes_code(filter, frame->site, frame->name, frame->ip));
 }
 
 /* NULL for a frame that the filters leave out. */
@@ -61,10 +64,13 @@ static struct row *look_up_row(struct builder *builder, struct frame_note *note,
 		return NULL;
 	note->class = note->class ?: class_of(builder, &subject, true);
 
-	struct row *row = pair_map_get(&builder->rows_by_class, KEY(builder->class), KEY(note->class)).pointer;
+	struct row *row =
+		pair_map_get(&builder->rows_by_class, KEY(builder->class), KEY(note->class))
+			.pointer;
 	if (!row) {
 		row = new_row(builder->table, subject, ~0ULL);
-		pair_map_set_pointer(&builder->rows_by_class, KEY(builder->class), KEY(note->class), row);
+		pair_map_set_pointer(&builder->rows_by_class, KEY(builder->class), KEY(note->class),
+				     row);
 		vector_add(&builder->rows, row);
 	}
 	return row;
@@ -83,17 +89,22 @@ static inline struct row *row_for(struct builder *builder, u32 frame)
 
 static inline u32 frame_at(const struct builder *builder, const struct tally *tally, u32 skipped)
 {
-	return tally->stack[builder->query->options.callers_first ? tally->depth - 1 - skipped : skipped];
+	return tally->stack[builder->query->options.callers_first ? tally->depth - 1 - skipped :
+								    skipped];
 }
 
 static const char *find_parent(struct builder *builder, const struct tally *tally)
 {
 	for (u32 i = 0; i < tally->depth; i++) {
-		const struct frame *frame = &builder->profile->frames.items[frame_at(builder, tally, i)];
+		const struct frame *frame =
+			&builder->profile->frames.items[frame_at(builder, tally, i)];
 		u8 *verdict = &builder->is_parent[frame->function];
 
 		if (*verdict == PARENT_UNTESTED)
-			*verdict = frame->name && !regexec(&builder->query->parent_pattern, frame->name, 0, NULL, 0) ? PARENT_YES : PARENT_NO;
+			*verdict = frame->name && !regexec(&builder->query->parent_pattern,
+							   frame->name, 0, NULL, 0) ?
+					   PARENT_YES :
+					   PARENT_NO;
 		if (*verdict == PARENT_YES)
 			return frame->name;
 	}
@@ -106,7 +117,8 @@ static bool enter_tally(struct builder *builder, const struct tally *tally)
 	const struct query_options *options = &builder->query->options;
 	const char *parent = builder->query->has_parent ? find_parent(builder, tally) : NULL;
 
-	if (tally->context->excluded || (builder->query->has_parent && options->only_with_parent && !parent))
+	if (tally->context->excluded ||
+	    (builder->query->has_parent && options->only_with_parent && !parent))
 		return false;
 	if (tally->context != builder->subject.context || parent != builder->subject.parent) {
 		builder->subject = (struct subject){ tally->context, NULL, parent };
@@ -124,9 +136,10 @@ static void add_self(struct weight *weight, const struct tally *tally)
 	weight->user += tally->cpumode == PERF_RECORD_MISC_USER ? tally->period : 0;
 }
 
-static inline void weigh(struct builder *builder, struct row *row, u32 index, u32 skipped, u32 frame)
+static inline void weigh(struct builder *builder, struct row *row, u32 index, u32 skipped,
+			 u32 frame)
 {
-	const struct tally *tally = builder->profile->tallies.items[index];
+	const struct tally *tally = &builder->profile->tallies.items[index];
 	u32 event = tally->context->event - builder->table->first_event;
 
 	row->weights[event].inclusive += tally->period;
@@ -140,14 +153,17 @@ static inline void weigh(struct builder *builder, struct row *row, u32 index, u3
 }
 
 /* Visits each row of the tally once: first to weigh the rows, and again to list their passages. */
-static inline __attribute__((always_inline)) void visit_rows(struct builder *builder, u32 index, bool listing)
+static inline __attribute__((always_inline)) void visit_rows(struct builder *builder, u32 index,
+							     bool listing)
 {
-	const struct tally *tally = builder->profile->tallies.items[index];
+	const struct tally *tally = &builder->profile->tallies.items[index];
 	u32 callers = builder->query->options.children ? tally->depth : 0;
 
-	/* The row of the sampled address gets the whole stack, and each other the part from its frame on. */
+	/* The row of the sampled address gets the whole stack, and each other the part from its
+	 * frame on. */
 	for (u32 i = 0; i <= callers; i++) {
-		u32 skipped = i ? i - 1 : 0, frame = i ? frame_at(builder, tally, skipped) : tally->self;
+		u32 skipped = i ? i - 1 : 0,
+		    frame = i ? frame_at(builder, tally, skipped) : tally->self;
 		struct row *row = row_for(builder, frame);
 
 		if (!row || row->last_tally == index + 1)
@@ -165,14 +181,14 @@ static void weigh_rows(struct builder *builder)
 	struct table *table = builder->table;
 
 	for (u32 i = 0; i < builder->profile->tallies.count; i++) {
-		const struct tally *tally = builder->profile->tallies.items[i];
+		const struct tally *tally = &builder->profile->tallies.items[i];
 		u32 event = tally->context->event - table->first_event;
 
-		tallies_prefetch(builder->profile, i);
 		if (event >= table->event_count)
 			continue;
 		bool passes = enter_tally(builder, tally);
-		bool unresolved = builder->query->options.hide_unresolved && !builder->profile->frames.items[tally->self].name;
+		bool unresolved = builder->query->options.hide_unresolved &&
+				  !builder->profile->frames.items[tally->self].name;
 
 		if (passes || !(builder->query->options.relative || unresolved))
 			add_self(&table->totals[event], tally);
@@ -193,29 +209,38 @@ static void list_passages(struct builder *builder, double tree_percent)
 		struct row *row = *each;
 
 		row->last_tally = 0;
-		if (row->weights->inclusive >= (u64)((double)table->totals->period * tree_percent / 100))
-			row->passages = ARENA_ARRAY(&table->arena, struct passage, row->passage_room);
+		if (row->weights->inclusive >=
+		    (u64)((double)table->totals->period * tree_percent / 100))
+			row->passages =
+				ARENA_ARRAY(&table->arena, struct passage, row->passage_room);
 	}
 	for (u32 i = 0; i < builder->profile->tallies.count; i++) {
-		const struct tally *tally = builder->profile->tallies.items[i];
+		const struct tally *tally = &builder->profile->tallies.items[i];
 
-		tallies_prefetch(builder->profile, i);
-		if (tally->context->event == table->first_event && tally->depth && enter_tally(builder, tally))
+		if (tally->context->event == table->first_event && tally->depth &&
+		    enter_tally(builder, tally))
 			visit_rows(builder, i, true);
 	}
 }
 
-static int compare_by(const struct table *table, const struct column *column, const struct row *a, const struct row *b)
+static int compare_by(const struct table *table, const struct column *column, const struct row *a,
+		      const struct row *b)
 {
+	int order = 0;
+
 	if (column->key)
 		return column->key->compare(&a->subject, &b->subject);
-
-	int order = 0;
+	/* Of two rows with the same inclusive weight, the caller comes first, if the trees show it.
+	 */
+	if (column->measure == &measures[MEASURE_CHILDREN]) {
+		order = table->has_trees ? COMPARE(a->depth, b->depth) : 0;
+		return COMPARE(b->weights->inclusive, a->weights->inclusive) ?:
+			       table->query->options.callers_first	     ? -order :
+									       order;
+	}
 	for (u32 event = 0; !order && event < table->event_count; event++)
-		order = COMPARE(measure_value(column->measure, &b->weights[event]), measure_value(column->measure, &a->weights[event]));
-	/* Of two rows with the same inclusive weight, the caller comes first. */
-	if (!order && column->measure == &measures[MEASURE_CHILDREN])
-		order = table->query->options.callers_first ? COMPARE(b->depth, a->depth) : COMPARE(a->depth, b->depth);
+		order = COMPARE(measure_value(column->measure, &b->weights[event]),
+				measure_value(column->measure, &a->weights[event]));
 	return order;
 }
 
@@ -226,7 +251,8 @@ static int compare_rows(const void *left, const void *right, void *context)
 	int order = 0;
 
 	vector_foreach(column, &table->query->order) {
-		bool other_level = table->query->options.hierarchy && column->key && column->level != a->level;
+		bool other_level =
+			table->query->options.hierarchy && column->key && column->level != a->level;
 
 		if (!other_level && (order = compare_by(table, column, a, b)))
 			break;
@@ -237,20 +263,23 @@ static int compare_rows(const void *left, const void *right, void *context)
 static void sort_rows(struct table *table, row_vector *rows)
 {
 	if (rows->count)
-		qsort_r((void *)rows->items, rows->count, sizeof(struct row *), compare_rows, table);
+		qsort_r((void *)rows->items, rows->count, sizeof(struct row *), compare_rows,
+			table);
 	vector_foreach(row, rows)
 		sort_rows(table, &(*row)->children);
 }
 
 /* The row above the leaf at a level, made if need be. */
-static struct row *ancestor(struct builder *builder, struct row *above, u32 level, const struct row *leaf)
+static struct row *ancestor(struct builder *builder, struct row *above, u32 level,
+			    const struct row *leaf)
 {
 	builder->identities.count = 0;
 	vector_foreach(column, &builder->query->columns)
 		if (column->key && column->level == level)
 			vector_add(&builder->identities, column->key->identity(&leaf->subject));
 
-	u64 class = KEY(intern_bytes(&builder->classes, builder->identities.items, builder->identities.count * sizeof(u64)));
+	u64 class = KEY(intern_bytes(&builder->classes, builder->identities.items,
+				     builder->identities.count * sizeof(u64)));
 	struct row *row = pair_map_get(&builder->rows_by_class, KEY(above), class).pointer;
 	if (!row) {
 		row_vector *siblings = above ? &above->children : &builder->table->rows;
@@ -277,8 +306,11 @@ static void place_leaf(struct builder *builder, struct row *leaf)
 			struct weight *sum = &above->weights[event];
 			const struct weight *part = &leaf->weights[event];
 
-			*sum = (struct weight){ sum->period + part->period, sum->samples + part->samples, sum->inclusive + part->inclusive,
-						sum->kernel + part->kernel, sum->user + part->user };
+			*sum = (struct weight){ sum->period + part->period,
+						sum->samples + part->samples,
+						sum->inclusive + part->inclusive,
+						sum->kernel + part->kernel,
+						sum->user + part->user };
 		}
 		siblings = &above->children;
 	}
@@ -286,17 +318,25 @@ static void place_leaf(struct builder *builder, struct row *leaf)
 	vector_add(&table->leaves, leaf);
 }
 
-void table_build(struct table *table, const struct profile *profile, const struct query *query, u32 first_event,
-		 u32 event_count, double tree_percent)
+void table_build(struct table *table, const struct profile *profile, const struct query *query,
+		 u32 first_event, u32 event_count, double tree_percent)
 {
 	AUTO_FREE struct frame_note *notes = NEW_ARRAY(struct frame_note, profile->frames.count);
 	AUTO_FREE u8 *is_parent = NEW_ARRAY(u8, profile->function_count);
-	struct builder builder = { .table = table, .profile = profile, .query = query, .notes = notes, .is_parent = is_parent };
+	struct builder builder = { .table = table,
+				   .profile = profile,
+				   .query = query,
+				   .notes = notes,
+				   .is_parent = is_parent };
 
-	*table = (struct table){ .profile = profile, .query = query, .first_event = first_event, .event_count = event_count };
+	*table = (struct table){ .profile = profile,
+				 .query = query,
+				 .first_event = first_event,
+				 .event_count = event_count };
 	table->totals = ARENA_ARRAY(&table->arena, struct weight, event_count);
 	weigh_rows(&builder);
-	if (tree_percent >= 0)
+	table->has_trees = tree_percent >= 0;
+	if (table->has_trees)
 		list_passages(&builder, tree_percent);
 	/* A row is looked up to test a filter, and may then get no weight at all. */
 	vector_foreach(row, &builder.rows)

@@ -28,6 +28,7 @@ struct table {
 	const struct profile *profile;
 	const struct query *query;
 	u32 first_event, event_count;
+	bool has_trees;
 	row_vector rows; /* the top level, in a hierarchy */
 	row_vector leaves; /* the rows that have all the keys */
 	struct weight *totals; /* by event: what percentages are of */
@@ -37,8 +38,8 @@ struct table {
 #define NO_CALL_TREES (-1.0)
 
 /* Rows with at least `tree_percent` of the total are given their passages. */
-void table_build(struct table *table, const struct profile *profile, const struct query *query, u32 first_event,
-		 u32 event_count, double tree_percent);
+void table_build(struct table *table, const struct profile *profile, const struct query *query,
+		 u32 first_event, u32 event_count, double tree_percent);
 void table_free(struct table *table);
 
 /* The row's share of the first event, which --percent-limit looks at. */

@@ -37,8 +37,11 @@ struct error *graph_options_parse(struct graph_options *options, const char *tex
 				options->least_percent = MIN(number, 101);
 			has_threshold = true;
 		} else if (strcasecmp(*word, "function") != 0) {
-			return error_usage("-g does not support '%s'. It takes a style (graph, fractal, flat, folded, none), a threshold in percent,\n"
-					   "a number of branches, an order (caller, callee) and a value (percent, period, count).", *word);
+			return error_usage("-g does not support '%s'. It takes a style (graph, "
+					   "fractal, flat, folded, none), a threshold in percent,\n"
+					   "a number of branches, an order (caller, callee) and a "
+					   "value (percent, period, count).",
+					   *word);
 		}
 	}
 	return NULL;
@@ -56,7 +59,8 @@ static void print_value(const struct printer *printer, u64 period, u64 samples, 
 	if (printer->options->value == VALUE_PERCENT)
 		output_printf(printer->out, "%.2f%%", percent_of(period, total));
 	else
-		output_decimal(printer->out, printer->options->value == VALUE_PERIOD ? period : samples, 0, ' ');
+		output_decimal(printer->out,
+			       printer->options->value == VALUE_PERIOD ? period : samples, 0, ' ');
 }
 
 static void print_name(const struct printer *printer, const struct call_node *node, u32 index)
@@ -91,7 +95,8 @@ static void print_branches(struct printer *printer, const struct call_node *node
 	u32 count = MIN(node->child_count, printer->options->most_branches ?: UINT32_MAX);
 	u64 rest = total, rest_samples = node->samples - node->own_samples;
 
-	for (const struct call_node *child = node->children; child < node->children + count; child++) {
+	for (const struct call_node *child = node->children; child < node->children + count;
+	     child++) {
 		rest -= child->period;
 		rest_samples -= child->samples;
 		bool more = child + 1 < node->children + node->child_count || (fractal && rest);
@@ -124,19 +129,22 @@ static void print_graph(struct printer *printer, u64 row_period, u64 total)
 	/* A trunk that holds the row's whole weight needs no percentage. */
 	if (node->child_count == 1 && node->children->period == row_period) {
 		u32 first = printer->options->omit_own_frame;
+		struct call_node trunk = *node->children;
 
 		node = node->children;
-		if (first < node->length) {
+		trunk.length = MIN(trunk.length,
+				   first + (printer->options->most_branches ?: trunk.length));
+		if (first < trunk.length) {
 			start_line(printer, "|\n");
 			start_line(printer, "---");
 			print_name(printer, node, first);
 			output_char(printer->out, '\n');
 			output_repeat(&printer->prefix, ' ', 3);
-			print_frames(printer, node, first + 1);
+			print_frames(printer, &trunk, first + 1);
 		}
-		row_period = node->period - node->own_period;
 	}
-	print_branches(printer, node, printer->options->style == GRAPH_FRACTAL ? row_period : total);
+	print_branches(printer, node,
+		       printer->options->style == GRAPH_FRACTAL ? row_period : total);
 	if (printer->out->length > written)
 		output_char(printer->out, '\n');
 }
@@ -150,7 +158,8 @@ struct ending {
 
 typedef VECTOR(const struct ending *) ending_vector;
 
-static void find_endings(const struct call_tree *tree, const struct ending *here, struct arena *arena, ending_vector *endings)
+static void find_endings(const struct call_tree *tree, const struct ending *here,
+			 struct arena *arena, ending_vector *endings)
 {
 	for (u32 i = 0; i < here->node->child_count; i++) {
 		struct ending *ending = ARENA_NEW(arena, struct ending);
@@ -165,7 +174,8 @@ static void find_endings(const struct call_tree *tree, const struct ending *here
 
 static int compare_endings(const void *left, const void *right)
 {
-	const struct ending *a = *(const struct ending *const *)left, *b = *(const struct ending *const *)right;
+	const struct ending *a = *(const struct ending *const *)left,
+			    *b = *(const struct ending *const *)right;
 
 	return COMPARE(b->node->own_period, a->node->own_period) ?: COMPARE(a->order, b->order);
 }
@@ -180,7 +190,8 @@ static void print_stack(const struct printer *printer, const struct ending *endi
 		return;
 	}
 	for (u32 i = 0; i < ending->node->length; i++) {
-		output_text(printer->out, i || ending->above->above ? printer->options->separator : " ");
+		output_text(printer->out,
+			    i || ending->above->above ? printer->options->separator : " ");
 		print_name(printer, ending->node, i);
 	}
 }
@@ -201,15 +212,16 @@ static void print_stacks(struct printer *printer, u64 total)
 
 		/* As in perf, a flat entry also counts the stacks that go on from it. */
 		output_repeat(printer->out, ' ', flat ? MARGIN - 1 : 0);
-		print_value(printer, flat ? node->period : node->own_period, flat ? node->samples : node->own_samples, total);
+		print_value(printer, flat ? node->period : node->own_period,
+			    flat ? node->samples : node->own_samples, total);
 		output_text(printer->out, flat ? "\n" : "");
 		print_stack(printer, *ending);
 		output_char(printer->out, '\n');
 	}
 }
 
-void call_graph_print(struct output *out, const struct graph_options *options, const struct table *table,
-		      const struct row *row, struct call_tree *tree)
+void call_graph_print(struct output *out, const struct graph_options *options,
+		      const struct table *table, const struct row *row, struct call_tree *tree)
 {
 	struct printer printer = { .out = out, .options = options, .tree = tree };
 	bool fractal = options->style == GRAPH_FRACTAL;

@@ -21,5 +21,5 @@ struct graph_options {
 FALLIBLE struct error *graph_options_parse(struct graph_options *options, const char *text);
 
 /* `tree` is scratch space, which one thread may use for row after row. */
-void call_graph_print(struct output *out, const struct graph_options *options, const struct table *table,
-		      const struct row *row, struct call_tree *tree);
+void call_graph_print(struct output *out, const struct graph_options *options,
+		      const struct table *table, const struct row *row, struct call_tree *tree);

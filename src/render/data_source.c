@@ -14,16 +14,33 @@ static void print_bits(struct output *out, size_t start, u64 bits, const char *c
 
 static void print_outcome(struct output *out, size_t start, bool hit, bool miss)
 {
-	output_printf(out, "%s%s%s", out->length > start ? "" : "N/A", hit ? " hit" : "", miss ? " miss" : "");
+	output_printf(out, "%s%s%s", out->length > start ? "" : "N/A", hit ? " hit" : "",
+		      miss ? " miss" : "");
 }
 
 static void print_level(struct output *out, u64 source)
 {
-	static const char *const levels[] = { "N/A", "", "", "L1", "LFB/MAB", "L2", "L3", "Local RAM", "Remote RAM (1 hop)",
-		"Remote RAM (2 hops)", "Remote Cache (1 hop)", "Remote Cache (2 hops)", "I/O", "Uncached", NULL };
-	static const char *const numbered[16] = { [9] = "CXL", "I/O", "Any cache", "LFB/MAB", "RAM", "PMEM", "N/A" };
-	static const char *const hops[8] = { NULL, "core, same node", "node, same socket", "socket, same board", "board" };
-	u64 bits = PART(source, LVL, 14), number = PART(source, LVLNUM, 4), distance = PART(source, HOPS, 3);
+	static const char *const levels[] = { "N/A",
+					      "",
+					      "",
+					      "L1",
+					      "LFB/MAB",
+					      "L2",
+					      "L3",
+					      "Local RAM",
+					      "Remote RAM (1 hop)",
+					      "Remote RAM (2 hops)",
+					      "Remote Cache (1 hop)",
+					      "Remote Cache (2 hops)",
+					      "I/O",
+					      "Uncached",
+					      NULL };
+	static const char *const numbered[16] = { [9] = "CXL", "I/O",  "Any cache", "LFB/MAB",
+						  "RAM",       "PMEM", "N/A" };
+	static const char *const hops[8] = { NULL, "core, same node", "node, same socket",
+					     "socket, same board", "board" };
+	u64 bits = PART(source, LVL, 14), number = PART(source, LVLNUM, 4),
+	    distance = PART(source, HOPS, 3);
 	size_t start = out->length;
 
 	output_text(out, PART(source, REMOTE, 1) ? "Remote " : "");
@@ -49,9 +66,11 @@ static const char *operation_name(u64 bits)
 
 void data_source_print(struct output *out, u64 source)
 {
-	static const char *const snoops[] = { "N/A", "None", "Hit", "Miss", "HitM", "Fwd", "Peer", NULL };
+	static const char *const snoops[] = { "N/A",  "None", "Hit",  "Miss",
+					      "HitM", "Fwd",  "Peer", NULL };
 	static const char *const tlbs[] = { "N/A", "", "", "L1", "L2", "Walker", "Fault", NULL };
-	u64 tlb = PART(source, TLB, 7), lock = PART(source, LOCK, 2), blocked = PART(source, BLK, 3);
+	u64 tlb = PART(source, TLB, 7), lock = PART(source, LOCK, 2),
+	    blocked = PART(source, BLK, 3);
 
 	output_printf(out, "|OP %s|LVL ", operation_name(PART(source, OP, 5)));
 	print_level(out, source);
@@ -67,5 +86,6 @@ void data_source_print(struct output *out, u64 source)
 	if (!blocked || blocked & PERF_MEM_BLK_NA)
 		output_text(out, " N/A");
 	else
-		output_printf(out, "%s%s", blocked & PERF_MEM_BLK_DATA ? " Data" : "", blocked & PERF_MEM_BLK_ADDR ? " Addr" : "");
+		output_printf(out, "%s%s", blocked & PERF_MEM_BLK_DATA ? " Data" : "",
+			      blocked & PERF_MEM_BLK_ADDR ? " Addr" : "");
 }

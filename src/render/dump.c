@@ -28,7 +28,8 @@ static void print_bytes(struct output *out, const u8 *bytes, size_t size)
 	output_char(out, '\n');
 }
 
-static void print_registers(const struct dumper *dumper, const char *kind, const struct sample_registers *registers)
+static void print_registers(const struct dumper *dumper, const char *kind,
+			    const struct sample_registers *registers)
 {
 	const raw_u64 *value = registers->values;
 
@@ -38,7 +39,11 @@ static void print_registers(const struct dumper *dumper, const char *kind, const
 		      registers->abi == PERF_SAMPLE_REGS_ABI_32 ? "32-bit" : "64-bit");
 	for (u32 bit = 0; bit < 64; bit++)
 		if (registers->mask & BIT(bit))
-			output_printf(dumper->out, ".... %-5s 0x%016llx\n", register_name(header_text(dumper->recording->header, FEATURE_ARCH), bit), *value++);
+			output_printf(
+				dumper->out, ".... %-5s 0x%016llx\n",
+				register_name(header_text(dumper->recording->header, FEATURE_ARCH),
+					      bit),
+				*value++);
 }
 
 static void print_branches(struct output *out, const struct sample_extras *extra)
@@ -47,16 +52,19 @@ static void print_branches(struct output *out, const struct sample_extras *extra
 	for (u64 i = 0; i < extra->branch_count; i++) {
 		const struct branch *branch = &extra->branches[i];
 
-		output_printf(out, "..... %2llu: %016llx -> %016llx %u cycles %c%c%c%c 0 \n", i, branch->from, branch->to,
-			      BRANCH_CYCLES(branch->flags), branch->flags & BRANCH_MISPREDICTED ? 'M' : ' ',
-			      branch->flags & BRANCH_PREDICTED ? 'P' : ' ', branch->flags & BRANCH_ABORT ? 'A' : ' ',
+		output_printf(out, "..... %2llu: %016llx -> %016llx %u cycles %c%c%c%c 0 \n", i,
+			      branch->from, branch->to, BRANCH_CYCLES(branch->flags),
+			      branch->flags & BRANCH_MISPREDICTED ? 'M' : ' ',
+			      branch->flags & BRANCH_PREDICTED ? 'P' : ' ',
+			      branch->flags & BRANCH_ABORT ? 'A' : ' ',
 			      branch->flags & BRANCH_IN_TRANSACTION ? 'T' : ' ');
 	}
 }
 
 static void print_counts(struct output *out, const struct sample *sample)
 {
-	struct count_reader reader = count_reader_over(sample->extra.counts, sample->event->attr.read_format);
+	struct count_reader reader =
+		count_reader_over(sample->extra.counts, sample->event->attr.read_format);
 
 	output_text(out, "... sample_read:\n");
 	if (reader.format & PERF_FORMAT_TOTAL_TIME_ENABLED)
@@ -66,7 +74,8 @@ static void print_counts(struct output *out, const struct sample *sample)
 	if (reader.format & PERF_FORMAT_GROUP)
 		output_printf(out, ".... group nr %llu\n", reader.left);
 	while (count_reader_next(&reader)) {
-		output_printf(out, "..... id %016llx, value %016llx", reader.count.id, reader.count.value);
+		output_printf(out, "..... id %016llx, value %016llx", reader.count.id,
+			      reader.count.value);
 		if (reader.format & PERF_FORMAT_LOST)
 			output_printf(out, ", lost %llu", reader.count.lost);
 		output_char(out, '\n');
@@ -88,7 +97,8 @@ static void print_extras(const struct dumper *dumper, const struct sample *sampl
 		output_printf(out, "... ustack: size %llu, offset 0x%zx\n", extra->stack_size,
 			      (size_t)(extra->stack - (const u8 *)sample->record) - sizeof(u64));
 	if (sample_has(sample, PERF_SAMPLE_WEIGHT_STRUCT))
-		output_printf(out, "... weight: %llu,0x%x,0x%x\n", extra->weight, extra->instruction_latency, extra->third_weight);
+		output_printf(out, "... weight: %llu,0x%x,0x%x\n", extra->weight,
+			      extra->instruction_latency, extra->third_weight);
 	else if (sample_has(sample, PERF_SAMPLE_WEIGHT))
 		output_printf(out, "... weight: %llu\n", extra->weight);
 	if (sample_has(sample, PERF_SAMPLE_DATA_SRC))
@@ -101,14 +111,19 @@ static void print_extras(const struct dumper *dumper, const struct sample *sampl
 		print_counts(out, sample);
 }
 
-static void print_sample(const struct dumper *dumper, const struct sample *sample, const struct scene *scene)
+static void print_sample(const struct dumper *dumper, const struct sample *sample,
+			 const struct scene *scene)
 {
 	const struct mapping *mapping = space_find(scene_space(scene, sample->cpumode), sample->ip);
-	const struct binary *binary = mapping ? mapping->binary : sample->cpumode == PERF_RECORD_MISC_KERNEL ? scene->kernel_image : NULL;
+	const struct binary *binary = mapping ? mapping->binary :
+				      sample->cpumode == PERF_RECORD_MISC_KERNEL ?
+						scene->kernel_image :
+						NULL;
 	struct output *out = dumper->out;
 
-	output_printf(out, "PERF_RECORD_SAMPLE(IP, 0x%x): %d/%d: %#llx period: %llu addr: %#llx\n", sample->record->misc,
-		      sample->pid, sample->tid, sample->ip, sample->period, sample->address);
+	output_printf(out, "PERF_RECORD_SAMPLE(IP, 0x%x): %d/%d: %#llx period: %llu addr: %#llx\n",
+		      sample->record->misc, sample->pid, sample->tid, sample->ip, sample->period,
+		      sample->address);
 	if (sample_has(sample, PERF_SAMPLE_CALLCHAIN))
 		output_printf(out, "... FP chain: nr:%llu\n", sample->chain_length);
 	for (u64 i = 0; i < sample->chain_length; i++)
@@ -127,10 +142,12 @@ static void print_id_index(struct output *out, const struct record *record)
 
 	output_printf(out, "PERF_RECORD_ID_INDEX nr: %llu\n", count);
 	for (const raw_u64 *entry; count-- && (entry = cursor_array(&body, 4, sizeof(u64)));)
-		output_printf(out, " ... id: %llu  idx: %llu  cpu: %lld  tid: %lld\n", entry[0], entry[1], (s64)entry[2], (s64)entry[3]);
+		output_printf(out, " ... id: %llu  idx: %llu  cpu: %lld  tid: %lld\n", entry[0],
+			      entry[1], (s64)entry[2], (s64)entry[3]);
 }
 
-static struct error *dump_record(void *context, const struct record *record, const struct block *block)
+static struct error *dump_record(void *context, const struct record *record,
+				 const struct block *block)
 {
 	const struct dumper *dumper = context;
 	const struct header *header = dumper->recording->header;
@@ -154,16 +171,19 @@ static struct error *dump_record(void *context, const struct record *record, con
 		output_printf(out, "%llu ", sample.time);
 	output_printf(out, "%#llx [%#x]: ", offset, record->size);
 
-	struct scene scene = machine_scene(dumper->recording->machine, sample.pid, sample.tid, EPOCH_NOW);
+	struct scene scene =
+		machine_scene(dumper->recording->machine, sample.pid, sample.tid, EPOCH_NOW);
 	scene_name_by_number(&scene, sample.tid, &dumper->recording->catalog->pool);
 	if (record->type == PERF_RECORD_SAMPLE)
 		print_sample(dumper, &sample, &scene);
 	else if (record->type == RECORD_ID_INDEX)
 		print_id_index(out, record);
 	else if (record->type == PERF_RECORD_LOST)
-		output_printf(out, "PERF_RECORD_LOST: id:%llu: lost:%llu\n", record_word(record, 0), record_word(record, 1));
+		output_printf(out, "PERF_RECORD_LOST: id:%llu: lost:%llu\n", record_word(record, 0),
+			      record_word(record, 1));
 	else if (record->type == PERF_RECORD_LOST_SAMPLES)
-		output_printf(out, "PERF_RECORD_LOST_SAMPLES: id:%llu: lost samples :%llu\n", sample.id, record_word(record, 0));
+		output_printf(out, "PERF_RECORD_LOST_SAMPLES: id:%llu: lost samples :%llu\n",
+			      sample.id, record_word(record, 0));
 	else
 		record_print(out, record, &scene);
 	return NULL;

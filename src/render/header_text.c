@@ -35,7 +35,8 @@ static void print_cpu_counts(struct section *section)
 {
 	u32 available = cursor_u32(&section->data), online = cursor_u32(&section->data);
 
-	output_printf(section->out, "# nrcpus online : %u\n# nrcpus avail : %u\n", online, available);
+	output_printf(section->out, "# nrcpus online : %u\n# nrcpus avail : %u\n", online,
+		      available);
 }
 
 static void print_memory(struct section *section)
@@ -58,7 +59,8 @@ static void print_events(struct section *section)
 
 		output_printf(section->out, "# event : name = %s, ", event->name);
 		vector_foreach(id, &event->ids)
-			output_printf(section->out, "%s %llu", id == event->ids.items ? ", id = {" : ",", *id);
+			output_printf(section->out, "%s %llu",
+				      id == event->ids.items ? ", id = {" : ",", *id);
 		output_text(section->out, event->ids.count ? " }" : "");
 		attr_print(section->out, &event->attr, ", %s = %s");
 		output_char(section->out, '\n');
@@ -101,7 +103,9 @@ static void print_nodes(struct section *section)
 		u32 node = cursor_u32(&section->data);
 		u64 total = cursor_u64(&section->data), unused = cursor_u64(&section->data);
 
-		output_printf(section->out, "# node%u meminfo  : total = %llu kB, free = %llu kB\n# node%u", node, total, unused, node);
+		output_printf(section->out,
+			      "# node%u meminfo  : total = %llu kB, free = %llu kB\n# node%u", node,
+			      total, unused, node);
 		copy_string(section, " cpu list : ", "\n");
 	}
 }
@@ -131,7 +135,8 @@ static void print_groups(struct section *section)
 			continue;
 		if (events[i] == leader)
 			output_printf(section->out, "# group: %s{", leader->group_name ?: "");
-		output_printf(section->out, "%s%s", events[i]->name, i + 1 == leader->index + leader->members ? "}\n" : ",");
+		output_printf(section->out, "%s%s", events[i]->name,
+			      i + 1 == leader->index + leader->members ? "}\n" : ",");
 	}
 }
 
@@ -143,7 +148,8 @@ static void print_caches(struct section *section)
 		u32 level = cursor_u32(&section->data);
 
 		cursor_bytes(&section->data, 3 * sizeof(u32));
-		const char *type = cursor_sized_text(&section->data), *size = cursor_sized_text(&section->data);
+		const char *type = cursor_sized_text(&section->data),
+			   *size = cursor_sized_text(&section->data);
 		AUTO_FREE char *line = format_text("#  L%u %-15s %8s", level, type, size);
 		output_printable(section->out, line);
 		copy_string(section, " [", "]\n");
@@ -158,7 +164,8 @@ static void print_times(struct section *section)
 	output_time(section->out, first, 0, false);
 	output_text(section->out, "\n# time of last sample : ");
 	output_time(section->out, last, 0, false);
-	output_printf(section->out, "\n# sample duration : %10.3f ms\n", (double)(last - first) / NS_PER_MS);
+	output_printf(section->out, "\n# sample duration : %10.3f ms\n",
+		      (double)(last - first) / NS_PER_MS);
 }
 
 static void print_memory_node(struct section *section, u64 block_size)
@@ -184,7 +191,8 @@ static void print_memory_node(struct section *section, u64 block_size)
 	u64 size = blocks * block_size;
 	for (; size >= KIB && unit < strchr(unit, 'E') - 3; unit++)
 		size /= KIB;
-	output_printf(section->out, "#  %3llu [%llu%c]: %s\n", node, size, *unit, output_string(&ranges));
+	output_printf(section->out, "#  %3llu [%llu%c]: %s\n", node, size, *unit,
+		      output_string(&ranges));
 }
 
 static void print_memory_nodes(struct section *section)
@@ -192,22 +200,26 @@ static void print_memory_nodes(struct section *section)
 	cursor_u64(&section->data);
 	u64 block_size = cursor_u64(&section->data), count = cursor_u64(&section->data);
 
-	output_printf(section->out, "# memory nodes (nr %llu, block size 0x%llx):\n", count, block_size);
+	output_printf(section->out, "# memory nodes (nr %llu, block size 0x%llx):\n", count,
+		      block_size);
 	for (; count && !section->data.overrun; count--)
 		print_memory_node(section, block_size);
 }
 
 static void print_clock_rate(struct section *section)
 {
-	output_printf(section->out, "# clockid frequency: %llu MHz\n", cursor_u64(&section->data) * 1000);
+	output_printf(section->out, "# clockid frequency: %llu MHz\n",
+		      cursor_u64(&section->data) * 1000);
 }
 
 static void print_compression(struct section *section)
 {
 	cursor_u32(&section->data);
-	u32 type = cursor_u32(&section->data), level = cursor_u32(&section->data), ratio = cursor_u32(&section->data);
+	u32 type = cursor_u32(&section->data), level = cursor_u32(&section->data),
+	    ratio = cursor_u32(&section->data);
 
-	output_printf(section->out, "# compressed : %s, level = %u, ratio = %u\n", type == 1 ? "Zstd" : "Unknown", level, ratio);
+	output_printf(section->out, "# compressed : %s, level = %u, ratio = %u\n",
+		      type == 1 ? "Zstd" : "Unknown", level, ratio);
 }
 
 static void print_capability_list(struct section *section, struct output *list)
@@ -227,7 +239,8 @@ static void print_cpu_capabilities(struct section *section)
 	AUTO_OUTPUT struct output list = { 0 };
 
 	print_capability_list(section, &list);
-	output_printf(section->out, "# cpu pmu capabilities: %s\n", list.length ? output_string(&list) : "not available");
+	output_printf(section->out, "# cpu pmu capabilities: %s\n",
+		      list.length ? output_string(&list) : "not available");
 }
 
 static void print_pmu_capabilities(struct section *section)
@@ -247,7 +260,9 @@ static void print_clock(struct section *section)
 	u32 clock = cursor_u32(&section->data);
 	u64 wall = cursor_u64(&section->data), own = cursor_u64(&section->data);
 
-	output_printf(section->out, "# clockid: %s (%u)\n# reference time: ", clock_name((clockid_t)clock), clock);
+	output_printf(section->out,
+		      "# clockid: %s (%u)\n# reference time: ", clock_name((clockid_t)clock),
+		      clock);
 	output_date(section->out, wall, false);
 	output_text(section->out, " = ");
 	output_time(section->out, wall, 0, false);
@@ -310,16 +325,22 @@ void header_print(struct output *out, const struct header *header, bool in_full)
 {
 	char date[64];
 
-	output_printf(out, "# ========\n# captured on    : %s", ctime_r(&header->modified, date) ?: "\n");
-	output_printf(out, "# header version : 1\n# data offset    : %llu\n# data size      : %llu\n# feat offset    : %llu\n",
-		      header->data.offset, header->data.size, header->data.offset + header->data.size);
+	output_printf(out, "# ========\n# captured on    : %s",
+		      ctime_r(&header->modified, date) ?: "\n");
+	output_printf(out,
+		      "# header version : 1\n# data offset    : %llu\n# data size      : %llu\n# "
+		      "feat offset    : %llu\n",
+		      header->data.offset, header->data.size,
+		      header->data.offset + header->data.size);
 	for (u32 feature = 1; feature < FEATURE_COUNT; feature++) {
-		struct section section = { out, header, header->features[feature], features[feature].title };
+		struct section section = { out, header, header->features[feature],
+					   features[feature].title };
 
 		if (!header_has(header, feature) || !features[feature].print)
 			continue;
 		if (features[feature].only_in_full && !in_full)
-			output_printf(out, "# %s info available, use -I to display\n", features[feature].name);
+			output_printf(out, "# %s info available, use -I to display\n",
+				      features[feature].name);
 		else
 			features[feature].print(&section);
 	}

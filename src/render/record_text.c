@@ -9,15 +9,18 @@ static void print_mmap(struct output *out, const struct record *record)
 	struct mmap_fields fields = record_mmap_fields(record);
 	const struct mmap2_record *mmap = (const void *)record;
 
-	output_printf(out, " %d/%d: [%#llx(%#llx) @ %#llx", fields.pid, fields.tid, fields.start, fields.length, fields.offset);
+	output_printf(out, " %d/%d: [%#llx(%#llx) @ %#llx", fields.pid, fields.tid, fields.start,
+		      fields.length, fields.offset);
 	if (record->type == PERF_RECORD_MMAP) {
 		output_printf(out, "]: %c ", fields.executable ? 'x' : 'r');
 	} else {
 		if (record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID)
 			output_printf(out, " <%s>", build_id_text(&fields.build_id).text);
 		else
-			output_printf(out, " %02x:%02x %llu %llu", mmap->major, mmap->minor, mmap->inode, mmap->generation);
-		output_printf(out, "]: %c%c%c%c ", mmap->protection & PROT_READ ? 'r' : '-', mmap->protection & PROT_WRITE ? 'w' : '-',
+			output_printf(out, " %02x:%02x %llu %llu", mmap->major, mmap->minor,
+				      mmap->inode, mmap->generation);
+		output_printf(out, "]: %c%c%c%c ", mmap->protection & PROT_READ ? 'r' : '-',
+			      mmap->protection & PROT_WRITE ? 'w' : '-',
 			      fields.executable ? 'x' : '-', mmap->flags & MAP_SHARED ? 's' : 'p');
 	}
 	output_printable(out, fields.path);
@@ -28,9 +31,13 @@ static void print_switch(struct output *out, const struct record *record)
 	const struct thread_record *other = (const void *)record;
 	bool leaving = record->misc & PERF_RECORD_MISC_SWITCH_OUT;
 
-	output_printf(out, " %-11s", !leaving ? "IN" : record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? "OUT preempt" : "OUT");
+	output_printf(out, " %-11s",
+		      !leaving						 ? "IN" :
+		      record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? "OUT preempt" :
+									   "OUT");
 	if (record->type == PERF_RECORD_SWITCH_CPU_WIDE)
-		output_printf(out, "  %s pid/tid: %5d/%-5d", leaving ? "next" : "prev", other->pid, other->tid);
+		output_printf(out, "  %s pid/tid: %5d/%-5d", leaving ? "next" : "prev", other->pid,
+			      other->tid);
 }
 
 static void print_namespaces(struct output *out, struct cursor body)
@@ -44,7 +51,8 @@ static void print_namespaces(struct output *out, struct cursor body)
 		u64 device = cursor_u64(&body), inode = cursor_u64(&body);
 
 		output_printf(out, "%s%llu/%s: %llu/%#llx%s", i && i % 4 == 0 ? "\n\t\t " : "", i,
-			      i < ARRAY_SIZE(names) ? names[i] : "UNKNOWN", device, inode, i + 1 < count ? ", " : "");
+			      i < ARRAY_SIZE(names) ? names[i] : "UNKNOWN", device, inode,
+			      i + 1 < count ? ", " : "");
 	}
 	output_char(out, ']');
 }
@@ -78,7 +86,8 @@ static void print_task_record(struct output *out, const struct record *record)
 	const struct task_record *task = (const void *)record;
 
 	if (record->type != PERF_RECORD_COMM) {
-		output_printf(out, "(%d:%d):(%d:%d)", task->pid, task->tid, task->parent_pid, task->parent_tid);
+		output_printf(out, "(%d:%d):(%d:%d)", task->pid, task->tid, task->parent_pid,
+			      task->parent_tid);
 		return;
 	}
 	output_text(out, record->misc & PERF_RECORD_MISC_COMM_EXEC ? " exec: " : ": ");
@@ -86,12 +95,14 @@ static void print_task_record(struct output *out, const struct record *record)
 	output_printf(out, ":%d/%d", comm->pid, comm->tid);
 }
 
-static void print_kernel_code_record(struct output *out, const struct record *record, struct cursor body)
+static void print_kernel_code_record(struct output *out, const struct record *record,
+				     struct cursor body)
 {
 	const struct ksymbol_record *symbol = (const void *)record;
 
 	if (record->type == PERF_RECORD_KSYMBOL) {
-		output_printf(out, " addr %llx len %u type %u flags 0x%x name ", symbol->address, symbol->length, symbol->type, symbol->flags);
+		output_printf(out, " addr %llx len %u type %u flags 0x%x name ", symbol->address,
+			      symbol->length, symbol->type, symbol->flags);
 		output_printable(out, symbol->name);
 		return;
 	}
@@ -103,8 +114,11 @@ static void print_aux(struct output *out, const struct record *record)
 {
 	u64 flags = record_word(record, 2);
 
-	output_printf(out, " offset: %#llx size: %#llx flags: %#llx [%s%s%s]", record_word(record, 0), record_word(record, 1), flags,
-		      flags & PERF_AUX_FLAG_TRUNCATED ? "T" : "", flags & PERF_AUX_FLAG_OVERWRITE ? "O" : "", flags & PERF_AUX_FLAG_PARTIAL ? "P" : "");
+	output_printf(out, " offset: %#llx size: %#llx flags: %#llx [%s%s%s]",
+		      record_word(record, 0), record_word(record, 1), flags,
+		      flags & PERF_AUX_FLAG_TRUNCATED ? "T" : "",
+		      flags & PERF_AUX_FLAG_OVERWRITE ? "O" : "",
+		      flags & PERF_AUX_FLAG_PARTIAL ? "P" : "");
 }
 
 void record_print(struct output *out, const struct record *record, const struct scene *scene)
@@ -158,11 +172,15 @@ void record_print(struct output *out, const struct record *record, const struct 
 
 const char *register_name(const char *arch, u32 bit)
 {
-	static const char *const x86[] = { "AX", "BX", "CX", "DX", "SI", "DI", "BP", "SP", "IP", "FLAGS", "CS", "SS",
-					   "DS", "ES", "FS", "GS", "R8", "R9", "R10", "R11", "R12", "R13", "R14", "R15" };
-	static const char *const arm64[] = { "x0", "x1", "x2", "x3", "x4", "x5", "x6", "x7", "x8", "x9", "x10", "x11", "x12",
-					     "x13", "x14", "x15", "x16", "x17", "x18", "x19", "x20", "x21", "x22", "x23", "x24",
-					     "x25", "x26", "x27", "x28", "x29", "lr", "sp", "pc" };
+	static const char *const x86[] = {
+		"AX", "BX", "CX", "DX", "SI", "DI", "BP",  "SP",  "IP",	 "FLAGS", "CS",	 "SS",
+		"DS", "ES", "FS", "GS", "R8", "R9", "R10", "R11", "R12", "R13",	  "R14", "R15"
+	};
+	static const char *const arm64[] = { "x0",  "x1",  "x2",  "x3",	 "x4",	"x5",  "x6",
+					     "x7",  "x8",  "x9",  "x10", "x11", "x12", "x13",
+					     "x14", "x15", "x16", "x17", "x18", "x19", "x20",
+					     "x21", "x22", "x23", "x24", "x25", "x26", "x27",
+					     "x28", "x29", "lr",  "sp",	 "pc" };
 
 	if (arch && (text_equal(arch, "aarch64") || text_equal(arch, "arm64")))
 		return bit < ARRAY_SIZE(arm64) ? arm64[bit] : "unknown";

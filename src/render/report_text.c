@@ -32,12 +32,14 @@ static const char *only_name(const struct filter *filter, const struct sort_key 
 {
 	const text_vector *names = key == &sort_keys[KEY_COMM]	 ? &filter->comms :
 				   key == &sort_keys[KEY_DSO]	 ? &filter->dsos :
-				   key == &sort_keys[KEY_SYMBOL] ? &filter->symbols : NULL;
+				   key == &sort_keys[KEY_SYMBOL] ? &filter->symbols :
+								   NULL;
 
 	return names && names->count == 1 ? names->items[0] : NULL;
 }
 
-static bool is_elided(const struct query *query, const struct filter *filter, const struct sort_key *key)
+static bool is_elided(const struct query *query, const struct filter *filter,
+		      const struct sort_key *key)
 {
 	if (query->options.hierarchy || !only_name(filter, key))
 		return false;
@@ -51,14 +53,16 @@ void report_print_elided(struct output *out, const struct query *query, const st
 {
 	vector_foreach(column, &query->columns)
 		if (column->key && is_elided(query, filter, column->key))
-			output_printf(out, "# %s: %s\n", column->key->name, only_name(filter, column->key));
+			output_printf(out, "# %s: %s\n", column->key->name,
+				      only_name(filter, column->key));
 }
 
 static int key_width(const struct layout *layout, const struct sort_key *key)
 {
 	AUTO_OUTPUT struct output text = { 0 };
 	size_t width = strlen(key->header);
-	bool pad_for_nameless = key == &sort_keys[KEY_DSO] && !layout->style->separator && !layout->style->widths.count &&
+	bool pad_for_nameless = key == &sort_keys[KEY_DSO] && !layout->style->separator &&
+				!layout->style->widths.count &&
 				!layout->table->profile->options.filter->dsos.count;
 
 	vector_foreach(row, &layout->table->leaves) {
@@ -75,16 +79,20 @@ static void choose_columns(struct layout *layout)
 {
 	const struct query *query = layout->table->query;
 	const int_vector *widths = &layout->style->widths;
-	bool has_children = query->columns.items[0].measure == &measures[MEASURE_CHILDREN] && !(query->options.fields && *query->options.fields != '+');
+	bool has_children = query->columns.items[0].measure == &measures[MEASURE_CHILDREN] &&
+			    !(query->options.fields && *query->options.fields != '+');
 
 	for (size_t i = 0; i < query->columns.count; i++) {
 		struct shown_column shown = { .column = query->columns.items[i] };
 		const struct measure *measure = shown.column.measure;
 
 		if (measure) {
-			shown.header = has_children && measure == &measures[MEASURE_OVERHEAD] ? "Self" : measure->header;
+			shown.header = has_children && measure == &measures[MEASURE_OVERHEAD] ?
+					       "Self" :
+					       measure->header;
 			shown.width = measure->percent ? PERCENT_WIDTH : NUMBER_WIDTH;
-		} else if (is_elided(query, layout->table->profile->options.filter, shown.column.key)) {
+		} else if (is_elided(query, layout->table->profile->options.filter,
+				     shown.column.key)) {
 			continue;
 		} else {
 			shown.header = shown.column.key->header;
@@ -103,9 +111,11 @@ static int full_width(const struct layout *layout, const struct shown_column *sh
 	return MAX(shown->width * (int)layout->table->event_count, (int)strlen(shown->header));
 }
 
-static void print_heading(struct output *out, const struct table *table, const struct report_style *style, bool forced_group)
+static void print_heading(struct output *out, const struct table *table,
+			  const struct report_style *style, bool forced_group)
 {
-	struct event *const *events = table->profile->recording->header->events.items + table->first_event;
+	struct event *const *events =
+		table->profile->recording->header->events.items + table->first_event;
 	bool braces = table->event_count > 1 && !forced_group;
 	u64 samples = 0, period = 0;
 	const char *unit = " KMG";
@@ -116,7 +126,8 @@ static void print_heading(struct output *out, const struct table *table, const s
 	}
 	for (; samples > 1000 && unit[1]; unit++)
 		samples /= 1000;
-	output_printf(out, "# Samples: %llu%c of event%s '", samples, *unit, table->event_count > 1 ? "s" : "");
+	output_printf(out, "# Samples: %llu%c of event%s '", samples, *unit,
+		      MAX(table->event_count, events[0]->members) > 1 ? "s" : "");
 	if (braces)
 		output_printf(out, "%s { ", events[0]->group_name ?: "anon group");
 	for (u32 i = 0; i < table->event_count; i++)
@@ -134,7 +145,8 @@ static void print_titles(struct output *out, const struct layout *layout)
 		int width = full_width(layout, shown);
 
 		output_text(out, shown == layout->columns.items ? "" : layout->gap);
-		output_printf(out, "%*.*s", shown->column.key ? -width : width, width, shown->header);
+		output_printf(out, "%*.*s", shown->column.key ? -width : width, width,
+			      shown->header);
 	}
 	output_char(out, '\n');
 	if (layout->style->separator)
@@ -149,7 +161,8 @@ static void print_titles(struct output *out, const struct layout *layout)
 
 static int hierarchy_indent(const struct layout *layout)
 {
-	return layout->style->separator ? 0 : LEVEL_INDENT * ((int)layout->table->query->levels - 1);
+	return layout->style->separator ? 0 :
+					  LEVEL_INDENT * ((int)layout->table->query->levels - 1);
 }
 
 static void print_hierarchy_titles(struct output *out, const struct layout *layout)
@@ -175,8 +188,14 @@ static void print_hierarchy_titles(struct output *out, const struct layout *layo
 
 		while (title[length - 1] == ' ')
 			length--;
-		output_printf(&titles, "%s%.*s", !last_key ? "" : same_level ? "+" : " / ", length, title);
-		level_width = (same_level ? level_width + 1 : LEVEL_INDENT * (int)shown->column.level) + shown->width;
+		output_printf(&titles, "%s%.*s",
+			      !last_key	 ? "" :
+			      same_level ? "+" :
+					   " / ",
+			      length, title);
+		level_width =
+			(same_level ? level_width + 1 : LEVEL_INDENT * (int)shown->column.level) +
+			shown->width;
 		keys_width = MAX(keys_width, level_width);
 		last_key = shown;
 	}
@@ -187,7 +206,8 @@ static void print_hierarchy_titles(struct output *out, const struct layout *layo
 	output_text(out, "\n#\n");
 }
 
-static void print_measure(struct output *out, const struct layout *layout, const struct shown_column *shown, const struct row *row)
+static void print_measure(struct output *out, const struct layout *layout,
+			  const struct shown_column *shown, const struct row *row)
 {
 	const struct measure *measure = shown->column.measure;
 	int width = layout->style->separator ? 0 : shown->width - 1;
@@ -196,13 +216,15 @@ static void print_measure(struct output *out, const struct layout *layout, const
 		u64 value = measure_value(measure, &row->weights[event]);
 
 		if (measure->percent)
-			output_printf(out, " %*.2f%%", MAX(width - 1, 0), percent_of(value, layout->table->totals[event].period));
+			output_printf(out, " %*.2f%%", MAX(width - 1, 0),
+				      percent_of(value, layout->table->totals[event].period));
 		else
 			output_printf(out, " %*llu", width, value);
 	}
 }
 
-static void print_key(struct output *out, const struct layout *layout, const struct shown_column *shown, const struct row *row)
+static void print_key(struct output *out, const struct layout *layout,
+		      const struct shown_column *shown, const struct row *row)
 {
 	const char *separator = layout->style->separator;
 	size_t start = out->length;
@@ -215,7 +237,8 @@ static void print_key(struct output *out, const struct layout *layout, const str
 			out->data[i] = '.';
 }
 
-static void print_cell(struct output *out, const struct layout *layout, const struct shown_column *shown, const struct row *row, bool last)
+static void print_cell(struct output *out, const struct layout *layout,
+		       const struct shown_column *shown, const struct row *row, bool last)
 {
 	size_t start = out->length;
 
@@ -230,13 +253,16 @@ static void print_cell(struct output *out, const struct layout *layout, const st
 static void print_row(struct output *out, const struct layout *layout, const struct row *row)
 {
 	vector_foreach(shown, &layout->columns) {
-		output_text(out, shown == layout->columns.items && layout->style->separator ? "" : layout->gap);
+		output_text(out, shown == layout->columns.items && layout->style->separator ?
+					 "" :
+					 layout->gap);
 		print_cell(out, layout, shown, row, shown == vector_last(&layout->columns));
 	}
 	output_char(out, '\n');
 }
 
-static void print_hierarchy_row(struct output *out, const struct layout *layout, const struct row *row)
+static void print_hierarchy_row(struct output *out, const struct layout *layout,
+				const struct row *row)
 {
 	bool first = true;
 
@@ -272,7 +298,8 @@ static size_t choose_lines(struct layout *layout, const row_vector *rows)
 		size_t at = layout->lines.count;
 
 		if (row_percent(layout->table, row) < style->least_percent ||
-		    (style->symbol_part && !row->children.count && !(name && strstr(name, style->symbol_part))))
+		    (style->symbol_part && !row->children.count &&
+		     !(name && strstr(name, style->symbol_part))))
 			continue;
 		chosen++;
 		vector_add(&layout->lines, (struct line){ .row = row });
@@ -295,7 +322,8 @@ static struct call_tree borrow_tree(struct batches *batches)
 {
 	LOCK(&batches->mutex);
 
-	return batches->idle_trees.count ? batches->idle_trees.items[--batches->idle_trees.count] : (struct call_tree){ 0 };
+	return batches->idle_trees.count ? batches->idle_trees.items[--batches->idle_trees.count] :
+					   (struct call_tree){ 0 };
 }
 
 static void print_batch(void *context, size_t index)
@@ -312,8 +340,11 @@ static void print_batch(void *context, size_t index)
 		(layout->hierarchy ? print_hierarchy_row : print_row)(out, layout, line->row);
 		call_graph_print(out, &layout->style->graph, layout->table, line->row, &tree);
 		if (line->no_children_shown)
-			output_printf(out, "%*sno entry >= %.2f%%\n", LEVEL_INDENT * (int)(layout->table->query->levels + line->row->level), "",
-				      layout->style->least_percent);
+			output_printf(out, "%*sno entry >= %.2f%%\n",
+				      NUMBER_WIDTH +
+					      LEVEL_INDENT * (int)(layout->table->query->levels +
+								   line->row->level),
+				      "", layout->style->least_percent);
 	}
 	LOCK(&batches->mutex);
 	vector_add(&batches->idle_trees, tree);
@@ -323,7 +354,8 @@ static void print_lines(struct output *out, const struct layout *layout)
 {
 	struct batches batches = { .layout = layout };
 
-	for (; batches.first_line < layout->lines.count; batches.first_line += (size_t)BATCHES * BATCH_ROWS) {
+	for (; batches.first_line < layout->lines.count;
+	     batches.first_line += (size_t)BATCHES * BATCH_ROWS) {
 		workers_run(BATCHES, print_batch, &batches);
 		for (struct output *text = batches.texts; text < batches.texts + BATCHES; text++) {
 			output_bytes(out, text->data, text->length);
@@ -335,9 +367,12 @@ static void print_lines(struct output *out, const struct layout *layout)
 	vector_free(&batches.idle_trees);
 }
 
-void report_print_table(struct output *out, const struct table *table, const struct report_style *style, bool forced_group)
+void report_print_table(struct output *out, const struct table *table,
+			const struct report_style *style, bool forced_group)
 {
-	struct layout layout = { .table = table, .style = style, .gap = style->separator ?: "  ",
+	struct layout layout = { .table = table,
+				 .style = style,
+				 .gap = style->separator ?: "  ",
 				 .hierarchy = table->query->options.hierarchy };
 
 	choose_columns(&layout);
@@ -362,7 +397,8 @@ void report_print_tip(struct output *out, const struct header *header)
 	const char *tip = "To see who calls the hot functions, record with --call-graph fp";
 
 	if (has_stacks(header))
-		tip = "To rank functions by their own time, with their callers below them: sear report --no-children";
+		tip = "To rank functions by their own time, with their callers below them: sear "
+		      "report --no-children";
 	else if (header->events.count > 1 && !attr_is_dummy(&header->events.items[1]->attr))
 		tip = "To see the events side by side: sear report --group";
 	output_printf(out, "#\n# (Tip: %s)\n#\n", tip);

@@ -15,7 +15,9 @@ struct report_style {
 };
 
 /* The lines such as "# dso: libc.so.6", for columns that a filter of one name makes needless. */
-void report_print_elided(struct output *out, const struct query *query, const struct filter *filter);
+void report_print_elided(struct output *out, const struct query *query,
+			 const struct filter *filter);
 /* With `forced_group`, the events were not recorded as a group. */
-void report_print_table(struct output *out, const struct table *table, const struct report_style *style, bool forced_group);
+void report_print_table(struct output *out, const struct table *table,
+			const struct report_style *style, bool forced_group);
 void report_print_tip(struct output *out, const struct header *header);

@@ -20,12 +20,13 @@ struct script {
 	} recent[RECENT_THREADS];
 };
 
-
-static bool passes_code_filter(const struct filter *filter, const struct scene *scene, const struct sample *sample)
+static bool passes_code_filter(const struct filter *filter, const struct scene *scene,
+			       const struct sample *sample)
 {
 	const struct site *site = scene_resolve(scene, sample->cpumode, sample->ip);
 
-	return filter_passes_code(filter, site, site && site->symbol ? site->symbol->name : NULL, sample->ip);
+	return filter_passes_code(filter, site, site && site->symbol ? site->symbol->name : NULL,
+				  sample->ip);
 }
 
 static void print_sample(void *context, const struct sample *sample)
@@ -35,15 +36,19 @@ static void print_sample(void *context, const struct sample *sample)
 	const struct filter *filter = script->options->filter;
 	__auto_type thread = &script->recent[(u32)sample->tid % RECENT_THREADS];
 
-	if (thread->tid != sample->tid || thread->pid != sample->pid || thread->next_epoch != machine_epoch(machine) + 1) {
+	if (thread->tid != sample->tid || thread->pid != sample->pid ||
+	    thread->next_epoch != machine_epoch(machine) + 1) {
 		thread->pid = sample->pid;
 		thread->tid = sample->tid;
 		thread->next_epoch = machine_epoch(machine) + 1;
 		thread->scene = machine_scene(machine, sample->pid, sample->tid, EPOCH_NOW);
-		scene_name_by_number(&thread->scene, sample->tid, &script->recording->catalog->pool);
-		thread->passes = filter_passes_thread(filter, sample->pid, sample->tid, thread->scene.comm);
+		scene_name_by_number(&thread->scene, sample->tid,
+				     &script->recording->catalog->pool);
+		thread->passes =
+			filter_passes_thread(filter, sample->pid, sample->tid, thread->scene.comm);
 	}
-	if (!thread->passes || !filter_passes_moment(filter, sample) || script->silent[MIN(sample->event->attr.type, PERF_TYPE_MAX)] ||
+	if (!thread->passes || !filter_passes_moment(filter, sample) ||
+	    script->silent[MIN(sample->event->attr.type, PERF_TYPE_MAX)] ||
 	    (filter_looks_at_code(filter) && !passes_code_filter(filter, &thread->scene, sample)))
 		return;
 	line_print(script->printer, script->out, sample, &thread->scene, ~0ULL);
@@ -79,7 +84,8 @@ static struct scene scene_of_record(const struct script *script, struct sample *
 static void print_other(struct script *script, const struct record *record)
 {
 	const struct filter *filter = script->options->filter;
-	bool is_switch = record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE;
+	bool is_switch =
+		record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE;
 	struct sample id;
 
 	sample_id_parse(script->recording->header, record, &id);
@@ -102,27 +108,32 @@ static struct error *visit(void *context, const struct record *record, const str
 		const char *fault = sample_parse(recording->header, record, &sample);
 
 		if (fault)
-			return reader_damaged(recording->reader, block_offset(block, record), fault);
-		sample_expand(recording->header, &sample, &script->last_counts, print_sample, script);
+			return reader_damaged(recording->reader, block_offset(block, record),
+					      fault);
+		sample_expand(recording->header, &sample, &script->last_counts, print_sample,
+			      script);
 	} else if (record->type == RECORD_FINISHED_ROUND) {
 		if (script->options->show_rounds)
 			record_print(script->out, record, NULL);
 		/* A live recording is shown as it happens. */
 		if (!reader_is_seekable(recording->reader))
 			output_flush(script->out);
-	} else if (record->type < RECORD_FIRST_TOOL_TYPE && script->options->shown_records & BIT(record->type)) {
+	} else if (record->type < RECORD_FIRST_TOOL_TYPE &&
+		   script->options->shown_records & BIT(record->type)) {
 		print_other(script, record);
 	}
 	return script->out->failure ? output_finish(script->out) : NULL;
 }
 
-struct error *script_print(struct output *out, struct recording *recording, const struct script_options *options)
+struct error *script_print(struct output *out, struct recording *recording,
+			   const struct script_options *options)
 {
 	struct script script = { .out = out, .recording = recording, .options = options };
 
 	TRY(fields_check(options, recording->header));
 	for (u32 type = 0; type <= PERF_TYPE_MAX; type++)
-		script.silent[type] = options->fields.types[type].replaced && !options->fields.types[type].added;
+		script.silent[type] =
+			options->fields.types[type].replaced && !options->fields.types[type].added;
 	script.printer = line_printer_new(options, recording);
 	/* The markers of rounds mean something only among records in their stored order. */
 	struct error *error = recording_play(recording, !options->show_rounds, visit, &script);

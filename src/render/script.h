@@ -1,6 +1,8 @@
-/* The text of `script`: a line or a stack for each sample, in time order, and other records if asked. */
+/* The text of `script`: a line or a stack for each sample, in time order, and other records if
+ * asked. */
 #pragma once
 
 #include "render/script_fields.h"
 
-FALLIBLE struct error *script_print(struct output *out, struct recording *recording, const struct script_options *options);
+FALLIBLE struct error *script_print(struct output *out, struct recording *recording,
+				    const struct script_options *options);

@@ -3,8 +3,9 @@
 #include "base/text.h"
 
 #define CODE_FIELDS (BIT(FIELD_IP) | BIT(FIELD_SYM) | BIT(FIELD_SYMOFF) | BIT(FIELD_DSO))
-#define MEMORY_FIELDS (BIT(FIELD_ADDR) | BIT(FIELD_DATA_SRC) | BIT(FIELD_WEIGHT) | BIT(FIELD_INS_LAT) | \
-		       BIT(FIELD_PHYS_ADDR) | BIT(FIELD_DATA_PAGE_SIZE) | BIT(FIELD_CODE_PAGE_SIZE))
+#define MEMORY_FIELDS                                                                     \
+	(BIT(FIELD_ADDR) | BIT(FIELD_DATA_SRC) | BIT(FIELD_WEIGHT) | BIT(FIELD_INS_LAT) | \
+	 BIT(FIELD_PHYS_ADDR) | BIT(FIELD_DATA_PAGE_SIZE) | BIT(FIELD_CODE_PAGE_SIZE))
 
 static const struct {
 	const char *name;
@@ -32,8 +33,10 @@ static const struct {
 	[FIELD_IREGS] = { "iregs", PERF_SAMPLE_REGS_INTR },
 	[FIELD_UREGS] = { "uregs", PERF_SAMPLE_REGS_USER, "--call-graph dwarf" },
 	[FIELD_PHYS_ADDR] = { "phys_addr", PERF_SAMPLE_PHYS_ADDR, "--phys-data" },
-	[FIELD_DATA_PAGE_SIZE] = { "data_page_size", PERF_SAMPLE_DATA_PAGE_SIZE, "--data-page-size" },
-	[FIELD_CODE_PAGE_SIZE] = { "code_page_size", PERF_SAMPLE_CODE_PAGE_SIZE, "--code-page-size" },
+	[FIELD_DATA_PAGE_SIZE] = { "data_page_size", PERF_SAMPLE_DATA_PAGE_SIZE,
+				   "--data-page-size" },
+	[FIELD_CODE_PAGE_SIZE] = { "code_page_size", PERF_SAMPLE_CODE_PAGE_SIZE,
+				   "--code-page-size" },
 };
 
 static struct error *find_field(const char *name, u64 *bit)
@@ -46,12 +49,14 @@ static struct error *find_field(const char *name, u64 *bit)
 			return NULL;
 		output_printf(&names, " %s", fields[field].name);
 	}
-	return error_usage("the field '%s' is not supported. These are:%s", name, output_string(&names));
+	return error_usage("the field '%s' is not supported. These are:%s", name,
+			   output_string(&names));
 }
 
 static struct error *take_type(const char **text, u32 *first, u32 *last)
 {
-	static const char *const names[PERF_TYPE_MAX] = { "hw:", "sw:", "trace:", "cache:", "raw:", "break:" };
+	static const char *const names[PERF_TYPE_MAX] = { "hw:",    "sw:",  "trace:",
+							  "cache:", "raw:", "break:" };
 
 	*first = 0;
 	*last = PERF_TYPE_MAX;
@@ -64,7 +69,9 @@ static struct error *take_type(const char **text, u32 *first, u32 *last)
 			return NULL;
 		}
 	}
-	return error_usage("the type of event in '%s' is not supported: use hw, sw, trace, cache, raw or break", *text);
+	return error_usage("the type of event in '%s' is not supported: use hw, sw, trace, cache, "
+			   "raw or break",
+			   *text);
 }
 
 struct error *field_choice_parse(struct field_choice *choice, const char *text)
@@ -82,7 +89,8 @@ struct error *field_choice_parse(struct field_choice *choice, const char *text)
 		*set |= bit;
 	}
 	if (plain && (added || removed))
-		return error_usage("-F takes either a whole list of fields, or changes with + and -, but not both at once");
+		return error_usage("-F takes either a whole list of fields, or changes with + and "
+				   "-, but not both at once");
 	if (!words.count && first != last)
 		return error_usage("the list of fields is empty");
 	for (u32 type = first; type <= last; type++) {
@@ -98,18 +106,22 @@ struct error *field_choice_parse(struct field_choice *choice, const char *text)
 
 static u64 usual_fields(const struct script_options *options, const struct perf_event_attr *attr)
 {
-	u64 usual = BIT(FIELD_COMM) | BIT(FIELD_TID) | BIT(FIELD_CPU) | BIT(FIELD_TIME) | BIT(FIELD_EVENT);
+	u64 usual = BIT(FIELD_COMM) | BIT(FIELD_TID) | BIT(FIELD_CPU) | BIT(FIELD_TIME) |
+		    BIT(FIELD_EVENT);
 
 	if (attr->type == PERF_TYPE_TRACEPOINT)
-		return usual | BIT(FIELD_TRACE) | (attr_has_stacks(attr) && !options->hide_stacks ? CODE_FIELDS : 0);
-	return usual | BIT(FIELD_PERIOD) | CODE_FIELDS | (attr->type == PERF_TYPE_RAW ? MEMORY_FIELDS : 0);
+		return usual | BIT(FIELD_TRACE) |
+		       (attr_has_stacks(attr) && !options->hide_stacks ? CODE_FIELDS : 0);
+	return usual | BIT(FIELD_PERIOD) | CODE_FIELDS |
+	       (attr->type == PERF_TYPE_RAW ? MEMORY_FIELDS : 0);
 }
 
 u64 fields_chosen(const struct script_options *options, const struct perf_event_attr *attr)
 {
 	__auto_type choice = &options->fields.types[MIN(attr->type, PERF_TYPE_MAX)];
 
-	return ((choice->replaced ? 0 : usual_fields(options, attr)) | choice->added) & ~choice->removed;
+	return ((choice->replaced ? 0 : usual_fields(options, attr)) | choice->added) &
+	       ~choice->removed;
 }
 
 u64 fields_for_event(const struct script_options *options, const struct event *event)
@@ -134,13 +146,19 @@ struct error *fields_check(const struct script_options *options, const struct he
 	for (u32 field = 0; field < FIELD_COUNT; field++) {
 		if (!(asked & ~printed & BIT(field)) || !fields[field].needs)
 			continue;
-		struct error *error = error_new("the samples in %s do not have the field '%s'", header->path, fields[field].name);
-		return fields[field].remedy ? error_advise(error, "Record with %s, or leave it out of -F.", fields[field].remedy) :
-					      error_advise(error, "Leave it out of -F.");
+		struct error *error = error_new("the samples in %s do not have the field '%s'",
+						header->path, fields[field].name);
+		return fields[field].remedy ?
+			       error_advise(error, "Record with %s, or leave it out of -F.",
+					    fields[field].remedy) :
+			       error_advise(error, "Leave it out of -F.");
 	}
 	if (printed & BIT(FIELD_TOD) && !header_has(header, FEATURE_CLOCK_DATA))
-		return error_new("%s cannot give the field 'tod', as it has no reference time. Record with -k monotonic.", header->path);
+		return error_new("%s cannot give the field 'tod', as it has no reference time. "
+				 "Record with -k monotonic.",
+				 header->path);
 	if (printed & BIT(FIELD_TRACE))
-		notice("Warning: the fields of tracepoints are not decoded, so their lines end after the event's name.");
+		notice("Warning: the fields of tracepoints are not decoded, so their lines end "
+		       "after the event's name.");
 	return NULL;
 }

@@ -5,10 +5,29 @@
 
 /* In the order in which they are printed. */
 enum field {
-	FIELD_COMM, FIELD_PID, FIELD_TID, FIELD_CPU, FIELD_MISC, FIELD_TOD, FIELD_TIME,
-	FIELD_PERIOD, FIELD_EVENT, FIELD_TRACE, FIELD_ADDR, FIELD_DATA_SRC, FIELD_WEIGHT, FIELD_INS_LAT,
-	FIELD_IP, FIELD_SYM, FIELD_SYMOFF, FIELD_DSO, FIELD_IREGS, FIELD_UREGS,
-	FIELD_PHYS_ADDR, FIELD_DATA_PAGE_SIZE, FIELD_CODE_PAGE_SIZE,
+	FIELD_COMM,
+	FIELD_PID,
+	FIELD_TID,
+	FIELD_CPU,
+	FIELD_MISC,
+	FIELD_TOD,
+	FIELD_TIME,
+	FIELD_PERIOD,
+	FIELD_EVENT,
+	FIELD_TRACE,
+	FIELD_ADDR,
+	FIELD_DATA_SRC,
+	FIELD_WEIGHT,
+	FIELD_INS_LAT,
+	FIELD_IP,
+	FIELD_SYM,
+	FIELD_SYMOFF,
+	FIELD_DSO,
+	FIELD_IREGS,
+	FIELD_UREGS,
+	FIELD_PHYS_ADDR,
+	FIELD_DATA_PAGE_SIZE,
+	FIELD_CODE_PAGE_SIZE,
 	FIELD_COUNT
 };
 
@@ -37,4 +56,5 @@ FALLIBLE struct error *field_choice_parse(struct field_choice *choice, const cha
 u64 fields_chosen(const struct script_options *options, const struct perf_event_attr *attr);
 u64 fields_for_event(const struct script_options *options, const struct event *event);
 /* Refuses a field that was asked for by name and that no sample has. */
-FALLIBLE struct error *fields_check(const struct script_options *options, const struct header *header);
+FALLIBLE struct error *fields_check(const struct script_options *options,
+				    const struct header *header);

@@ -97,7 +97,8 @@ static void print_misc(const struct line *line)
 			flag = "M";
 		else if (record->type == PERF_RECORD_COMM)
 			flag = "E";
-		else if (record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE)
+		else if (record->type == PERF_RECORD_SWITCH ||
+			 record->type == PERF_RECORD_SWITCH_CPU_WIDE)
 			flag = record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? "Sp" : "S";
 	}
 	output_text(line->out, levels[line->sample->cpumode]);
@@ -110,7 +111,8 @@ static void print_time_of_day(const struct line *line)
 
 	cursor_u64(&clock);
 	u64 wall = cursor_u64(&clock), reference = cursor_u64(&clock);
-	output_date(line->out, wall + line->sample->time - reference, line->printer->options->nanoseconds);
+	output_date(line->out, wall + line->sample->time - reference,
+		    line->printer->options->nanoseconds);
 	output_char(line->out, ' ');
 }
 
@@ -168,9 +170,14 @@ static void print_address(const struct line *line)
 
 	output_hex(line->out, address, HEX_WIDTH, ' ');
 	/* A page fault's address has a name; the fault may be in either half of memory. */
-	if (attr_is(attr, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS) || attr_is(attr, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MIN) ||
+	if (attr_is(attr, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS) ||
+	    attr_is(attr, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MIN) ||
 	    attr_is(attr, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MAJ))
-		print_place(line, line->out, scene_resolve(line->scene, address >> 63 ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER, address));
+		print_place(line, line->out,
+			    scene_resolve(line->scene,
+					  address >> 63 ? PERF_RECORD_MISC_KERNEL :
+							  PERF_RECORD_MISC_USER,
+					  address));
 }
 
 static void print_data_source(const struct line *line)
@@ -203,29 +210,38 @@ static void format_frame(const struct line *line, struct output *out, u8 cpumode
 	bool stacks = line->format->stacks;
 
 	output_char(out, stacks ? '\t' : ' ');
-	output_hex(out, stacks && site && !binary_in_kernel(site->binary) ? site->address : address, HEX_WIDTH, ' ');
+	output_hex(out, stacks && site && !binary_in_kernel(site->binary) ? site->address : address,
+		   HEX_WIDTH, ' ');
 	print_place(line, out, site);
 	output_text(out, stacks ? "\n" : "");
 }
 
-static const struct cached_text *cache_frame(const struct line *line, u64 view, u8 cpumode, u64 address)
+static const struct cached_text *cache_frame(const struct line *line, u64 view, u8 cpumode,
+					     u64 address)
 {
 	struct output *scratch = &line->printer->scratch;
 
 	scratch->length = 0;
 	format_frame(line, scratch, cpumode, address);
 
-	struct cached_text *text = arena_allocate(&line->printer->texts, sizeof(*text) + ROUND_UP(scratch->length, PIECE));
+	struct cached_text *text = arena_allocate(&line->printer->texts,
+						  sizeof(*text) + ROUND_UP(scratch->length, PIECE));
 	text->length = scratch->length;
 	memcpy(text->bytes, scratch->data, scratch->length);
 	pair_map_set_pointer(&line->format->frames, view, address, text);
 	return text;
 }
 
-static inline void print_frame(const struct line *line, u8 cpumode, u64 address)
+static inline const struct cached_text *frame_text(const struct line *line, u8 cpumode, u64 address)
 {
 	u64 view = KEY(scene_space(line->scene, cpumode)) | cpumode;
-	const struct cached_text *text = pair_map_get(&line->format->frames, view, address).constant ?: cache_frame(line, view, cpumode, address);
+
+	return pair_map_get(&line->format->frames, view, address).constant ?:
+		       cache_frame(line, view, cpumode, address);
+}
+
+static inline void print_text(const struct line *line, const struct cached_text *text)
+{
 	char *room = output_room(line->out, text->length + PIECE);
 
 	for (size_t done = 0; done < text->length; done += PIECE)
@@ -236,15 +252,16 @@ static inline void print_frame(const struct line *line, u8 cpumode, u64 address)
 static void print_code(const struct line *line)
 {
 	const struct sample *sample = line->sample;
-	struct chain_walk walk = chain_walk(sample->chain, sample->chain_length, line->printer->options->max_stack);
+	struct chain_walk walk =
+		chain_walk(sample->chain, sample->chain_length, line->printer->options->max_stack);
 
 	if (!line->format->stacks) {
-		print_frame(line, sample->cpumode, sample->ip);
+		print_text(line, frame_text(line, sample->cpumode, sample->ip));
 		return;
 	}
 	output_char(line->out, '\n');
 	for (u64 address; chain_next(&walk, &address);)
-		print_frame(line, walk.cpumode, address);
+		print_text(line, frame_text(line, walk.cpumode, address));
 }
 
 static void print_registers(const struct line *line, const struct sample_registers *registers)
@@ -329,7 +346,8 @@ static bool is_first_of_type(const struct header *header, const struct event *ev
 }
 
 /* A pipe may declare and name events up to its first sample, so this waits until one is needed. */
-static void prepare_format(struct line_printer *printer, struct event_format *format, const struct event *event)
+static void prepare_format(struct line_printer *printer, struct event_format *format,
+			   const struct event *event)
 {
 	size_t width = 0;
 
@@ -340,17 +358,20 @@ static void prepare_format(struct line_printer *printer, struct event_format *fo
 	/* perf never checks the fields of a dummy event, and shows a CPU of -1 for its records. */
 	if (attr_is_dummy(&event->attr) && is_first_of_type(printer->recording->header, event))
 		format->fields |= fields_chosen(printer->options, &event->attr) & BIT(FIELD_CPU);
-	format->stacks = format->fields & BIT(FIELD_IP) && attr_has_stacks(&event->attr) && !printer->options->hide_stacks;
+	format->stacks = format->fields & BIT(FIELD_IP) && attr_has_stacks(&event->attr) &&
+			 !printer->options->hide_stacks;
 	format->name.length = 0;
 	output_printf(&format->name, "%*s: ", (int)width, event->name);
 }
 
-void line_print(struct line_printer *printer, struct output *out, const struct sample *sample, const struct scene *scene, u64 mask)
+void line_print(struct line_printer *printer, struct output *out, const struct sample *sample,
+		const struct scene *scene, u64 mask)
 {
 	while (printer->formats.count <= sample->event->index)
 		vector_add(&printer->formats, (struct event_format){ 0 });
 
-	struct line line = { printer, out, sample, scene, &printer->formats.items[sample->event->index] };
+	struct line line = { printer, out, sample, scene,
+			     &printer->formats.items[sample->event->index] };
 	if (!line.format->event)
 		prepare_format(printer, line.format, sample->event);
 	for (u64 fields = line.format->fields & mask; fields; fields &= fields - 1)
@@ -361,7 +382,8 @@ void line_print(struct line_printer *printer, struct output *out, const struct s
 		line.format->event = NULL;
 }
 
-struct line_printer *line_printer_new(const struct script_options *options, struct recording *recording)
+struct line_printer *line_printer_new(const struct script_options *options,
+				      struct recording *recording)
 {
 	struct line_printer *printer = NEW(struct line_printer);
 

@@ -5,8 +5,10 @@
 
 struct line_printer;
 
-struct line_printer *line_printer_new(const struct script_options *options, struct recording *recording);
+struct line_printer *line_printer_new(const struct script_options *options,
+				      struct recording *recording);
 void line_printer_free(struct line_printer *printer);
 
 /* Prints the fields of the sample that are also in `mask`, without a line end. */
-void line_print(struct line_printer *printer, struct output *out, const struct sample *sample, const struct scene *scene, u64 mask);
+void line_print(struct line_printer *printer, struct output *out, const struct sample *sample,
+		const struct scene *scene, u64 mask);

@@ -10,13 +10,15 @@ static void print_count(struct output *out, const char *name, u64 count, u64 tot
 	output_char(out, '\n');
 }
 
-void stats_print(struct output *out, const struct header *header, const struct record_counts *counts, bool skip_empty)
+void stats_print(struct output *out, const struct header *header,
+		 const struct record_counts *counts, bool skip_empty)
 {
 	output_text(out, "\nAggregated stats:\n");
 	print_count(out, "TOTAL", counts->total, 0, false);
 	for (u32 type = 0; type < RECORD_TYPE_COUNT; type++)
 		if (record_type_name(type))
-			print_count(out, record_type_name(type), counts->by_type[type], counts->total, skip_empty);
+			print_count(out, record_type_name(type), counts->by_type[type],
+				    counts->total, skip_empty);
 	print_count(out, "UNKNOWN", counts->unknown, counts->total, true);
 
 	vector_foreach(event, &header->events) {

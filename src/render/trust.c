@@ -1,18 +1,23 @@
 #include "render/trust.h"
 
-#include "replay/notes.h"
 #include "profile/table.h"
+#include "replay/notes.h"
 
 void trust_note_recording(const struct recording *recording)
 {
 	const struct record_counts *counts = &recording->counts;
 
 	reader_warn(recording->reader);
-	note_losses(counts->by_type[PERF_RECORD_SAMPLE], MAX(counts->lost_samples, counts->lost_records), counts->by_type[PERF_RECORD_THROTTLE]);
+	note_losses(counts->by_type[PERF_RECORD_SAMPLE],
+		    MAX(counts->lost_samples, counts->lost_records),
+		    counts->by_type[PERF_RECORD_THROTTLE]);
 	if (counts->late)
-		notice("Warning: %llu records were stored too late to be put in time order.", counts->late);
+		notice("Warning: %llu records were stored too late to be put in time order.",
+		       counts->late);
 	if (counts->by_type[RECORD_AUXTRACE])
-		notice("Note: the hardware trace in %s is not decoded. Only its ordinary samples are shown.", recording->header->path);
+		notice("Note: the hardware trace in %s is not decoded. Only its ordinary samples "
+		       "are shown.",
+		       recording->header->path);
 }
 
 void trust_note_profile(const struct profile *profile)
@@ -20,8 +25,7 @@ void trust_note_profile(const struct profile *profile)
 	SCOPED(blame_list_free) struct blame_list nameless = { 0 };
 	u64 samples = 0;
 
-	vector_foreach(each, &profile->tallies) {
-		const struct tally *tally = *each;
+	vector_foreach(tally, &profile->tallies) {
 		const struct frame *frame = &profile->frames.items[tally->self];
 
 		if (tally->context->excluded)

@@ -1,4 +1,5 @@
-/* The notes on standard error that say when a profile cannot be trusted, and what to do about it. */
+/* The notes on standard error that say when a profile cannot be trusted, and what to do about it.
+ */
 #pragma once
 
 #include "profile/profile.h"

@@ -36,7 +36,8 @@ static const void *value_at(const history *versions, u32 epoch, bool backdate)
 	size_t count = versions->count;
 
 	if (count && versions->items[count - 1].since > epoch)
-		count = MAX(vector_partition_point(versions, version, version->since <= epoch), backdate);
+		count = MAX(vector_partition_point(versions, version, version->since <= epoch),
+			    backdate);
 	return count ? versions->items[count - 1].value : NULL;
 }
 
@@ -64,7 +65,8 @@ static struct thread *add_thread(struct machine *machine, s32 pid, s32 tid)
 	struct thread *thread = ARENA_NEW(&machine->arena, struct thread);
 
 	thread->pid = pid;
-	thread->spaces = pid == tid || pid == -1 ? &thread->own_spaces : get_thread(machine, pid, pid)->spaces;
+	thread->spaces = pid == tid || pid == -1 ? &thread->own_spaces :
+						   get_thread(machine, pid, pid)->spaces;
 	if (!holders) {
 		holders = ARENA_NEW(&machine->arena, history);
 		pair_map_set_pointer(&machine->threads_by_id, (u32)tid, 0, holders);
@@ -74,8 +76,8 @@ static struct thread *add_thread(struct machine *machine, s32 pid, s32 tid)
 }
 
 /*
- * A thread id that turns up in another process has been reused, and its fork record was lost. A task
- * in the last steps of its exit has lost one of its two ids, which then reads as 0 or -1.
+ * A thread id that turns up in another process has been reused, and its fork record was lost. A
+ * task in the last steps of its exit has lost one of its two ids, which then reads as 0 or -1.
  */
 static bool is_of_process(const struct thread *thread, s32 pid, s32 tid)
 {
@@ -91,7 +93,8 @@ static struct thread *get_thread(struct machine *machine, s32 pid, s32 tid)
 
 static void set_comm(struct machine *machine, s32 pid, s32 tid, const char *comm)
 {
-	change(machine, &get_thread(machine, pid, tid)->comms, intern_printable(&machine->catalog->pool, comm));
+	change(machine, &get_thread(machine, pid, tid)->comms,
+	       intern_printable(&machine->catalog->pool, comm));
 }
 
 static void apply_fork(struct machine *machine, const struct task_record *fork)
@@ -104,17 +107,22 @@ static void apply_fork(struct machine *machine, const struct task_record *fork)
 		change(machine, child->spaces, value_at(parent->spaces, EPOCH_NOW, false));
 }
 
-static void map(struct machine *machine, history *spaces, u64 start, u64 length, u64 offset, struct binary *binary)
+static void map(struct machine *machine, history *spaces, u64 start, u64 length, u64 offset,
+		struct binary *binary)
 {
-	struct mapping mapping = { start, start + length < start ? ~0ULL : start + length, offset, binary };
+	struct mapping mapping = { start, start + length < start ? ~0ULL : start + length, offset,
+				   binary };
 
 	if (length)
-		change(machine, spaces, space_map(&machine->arena, value_at(spaces, EPOCH_NOW, false), mapping));
+		change(machine, spaces,
+		       space_map(&machine->arena, value_at(spaces, EPOCH_NOW, false), mapping));
 }
 
-static void map_kernel_part(struct machine *machine, enum binary_kind kind, const struct mmap_fields *mmap)
+static void map_kernel_part(struct machine *machine, enum binary_kind kind,
+			    const struct mmap_fields *mmap)
 {
-	struct binary *part = catalog_get(machine->catalog, kind, mmap->path, &mmap->build_id, mmap->start);
+	struct binary *part =
+		catalog_get(machine->catalog, kind, mmap->path, &mmap->build_id, mmap->start);
 
 	part->start = mmap->start;
 	part->size = mmap->length;
@@ -128,7 +136,8 @@ static void apply_kernel_mmap(struct machine *machine, const struct mmap_fields 
 			map_kernel_part(machine, BINARY_MODULE, mmap);
 		return;
 	}
-	struct binary *kernel = catalog_get(machine->catalog, BINARY_KERNEL, machine->kernel_path, &mmap->build_id, 0);
+	struct binary *kernel = catalog_get(machine->catalog, BINARY_KERNEL, machine->kernel_path,
+					    &mmap->build_id, 0);
 	const char *bracket = strchr(mmap->path, ']');
 
 	kernel->start = mmap->start;
@@ -140,7 +149,8 @@ static void apply_kernel_mmap(struct machine *machine, const struct mmap_fields 
 
 static bool is_plain_memory(const char *path)
 {
-	static const char *const prefixes[] = { "//anon", "/dev/zero", "/anon_hugepage", "[stack", "[heap]", "/SYSV", "[anon:" };
+	static const char *const prefixes[] = { "//anon", "/dev/zero", "/anon_hugepage", "[stack",
+						"[heap]", "/SYSV",     "[anon:" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
 		if (text_starts(path, prefixes[i]))
@@ -169,8 +179,8 @@ static void apply_mmap(struct machine *machine, const struct record *record)
 		kind = BINARY_VDSO;
 		mmap.offset = 0;
 	}
-	map(machine, get_thread(machine, mmap.pid, mmap.tid)->spaces, mmap.start, mmap.length, mmap.offset,
-	    catalog_get(machine->catalog, kind, mmap.path, &mmap.build_id, 0));
+	map(machine, get_thread(machine, mmap.pid, mmap.tid)->spaces, mmap.start, mmap.length,
+	    mmap.offset, catalog_get(machine->catalog, kind, mmap.path, &mmap.build_id, 0));
 }
 
 static void apply_ksymbol(struct machine *machine, const struct ksymbol_record *symbol)
@@ -178,17 +188,22 @@ static void apply_ksymbol(struct machine *machine, const struct ksymbol_record *
 	const struct space *space = value_at(&machine->kernel_spaces, EPOCH_NOW, false);
 
 	if (symbol->flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER)
-		change(machine, &machine->kernel_spaces, space_unmap(&machine->arena, space, symbol->address, symbol->address + symbol->length));
+		change(machine, &machine->kernel_spaces,
+		       space_unmap(&machine->arena, space, symbol->address,
+				   symbol->address + symbol->length));
 	else
 		map_kernel_part(machine, BINARY_KERNEL_FUNCTION,
-				&(struct mmap_fields){ .start = symbol->address, .length = symbol->length, .path = symbol->name });
+				&(struct mmap_fields){ .start = symbol->address,
+						       .length = symbol->length,
+						       .path = symbol->name });
 }
 
 static void list_binary(struct machine *machine, const struct listed_binary *binary)
 {
 	catalog_list(machine->catalog, binary->path, &binary->id);
 	/* A recorder that found the kernel's ELF file lists the kernel under that path. */
-	if (binary->cpumode == PERF_RECORD_MISC_KERNEL && *binary->path == '/' && !strstr(binary->path, ".ko"))
+	if (binary->cpumode == PERF_RECORD_MISC_KERNEL && *binary->path == '/' &&
+	    !strstr(binary->path, ".ko"))
 		machine->kernel_path = intern_text(&machine->catalog->pool, binary->path);
 }
 
@@ -199,8 +214,9 @@ bool machine_wants(u32 type)
 }
 
 /*
- * An exec leaves the old mappings in place until new ones cover them: samples taken while the kernel
- * loads the program still have the old one's stack. An exit changes nothing, as samples follow it.
+ * An exec leaves the old mappings in place until new ones cover them: samples taken while the
+ * kernel loads the program still have the old one's stack. An exit changes nothing, as samples
+ * follow it.
  */
 void machine_apply(struct machine *machine, const struct record *record)
 {
@@ -216,7 +232,8 @@ void machine_apply(struct machine *machine, const struct record *record)
 	} else if (record->type == PERF_RECORD_KSYMBOL) {
 		apply_ksymbol(machine, (const void *)record);
 	} else if (record->type == RECORD_BUILD_ID) {
-		struct listed_binary binary = listed_binary_from((const void *)record, record->misc);
+		struct listed_binary binary =
+			listed_binary_from((const void *)record, record->misc);
 
 		list_binary(machine, &binary);
 	} else {
@@ -255,8 +272,10 @@ u32 machine_epoch(const struct machine *machine)
 
 struct scene machine_scene(const struct machine *machine, s32 pid, s32 tid, u32 epoch)
 {
-	const struct thread *thread = find_thread(machine, tid, epoch), *leader = find_thread(machine, pid, epoch);
-	struct scene scene = { .kernel = value_at(&machine->kernel_spaces, epoch, false), .kernel_image = machine->kernel_image };
+	const struct thread *thread = find_thread(machine, tid, epoch),
+			    *leader = find_thread(machine, pid, epoch);
+	struct scene scene = { .kernel = value_at(&machine->kernel_spaces, epoch, false),
+			       .kernel_image = machine->kernel_image };
 
 	if (thread && !is_of_process(thread, pid, tid))
 		thread = NULL;
@@ -288,7 +307,9 @@ const struct site *scene_site(const struct scene *scene, u8 cpumode, u64 address
 	if (mapping)
 		return binary_site(mapping->binary, mapping_offset(mapping, address));
 	/* The kernel's mapping leaves out its start-up code, so its symbols have the last word. */
-	return cpumode == PERF_RECORD_MISC_KERNEL && scene->kernel_image ? binary_site(scene->kernel_image, address) : NULL;
+	return cpumode == PERF_RECORD_MISC_KERNEL && scene->kernel_image ?
+		       binary_site(scene->kernel_image, address) :
+		       NULL;
 }
 
 const struct site *site_confirm(const struct site *site)

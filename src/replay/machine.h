@@ -2,8 +2,8 @@
  * The processes, threads and address spaces of a recording, with their whole history.
  *
  * Records are applied in time order, and each starts a new epoch. A question names an epoch, so one
- * reader can follow the stream and ask about the present, while another applies everything first and
- * then asks about any moment, from many threads.
+ * reader can follow the stream and ask about the present, while another applies everything first
+ * and then asks about any moment, from many threads.
  */
 #pragma once
 
@@ -40,7 +40,9 @@ void scene_name_by_number(struct scene *scene, s32 tid, struct intern_pool *pool
 
 static inline const struct space *scene_space(const struct scene *scene, u8 cpumode)
 {
-	return cpumode == PERF_RECORD_MISC_USER ? scene->user : cpumode == PERF_RECORD_MISC_KERNEL ? scene->kernel : NULL;
+	return cpumode == PERF_RECORD_MISC_USER	  ? scene->user :
+	       cpumode == PERF_RECORD_MISC_KERNEL ? scene->kernel :
+						    NULL;
 }
 
 /* The site of an address, not yet resolved; NULL if nothing is mapped there. */

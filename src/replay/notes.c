@@ -12,10 +12,12 @@ static double percent(u64 part, u64 whole)
 void note_losses(u64 samples, u64 lost, u64 throttles)
 {
 	if (lost)
-		notice("Warning: %llu samples (%.2f%%) were lost, so busy moments count for too little. Record with a larger -m or a lower -F.",
+		notice("Warning: %llu samples (%.2f%%) were lost, so busy moments count for too "
+		       "little. Record with a larger -m or a lower -F.",
 		       lost, percent(lost, samples + lost));
 	if (throttles)
-		notice("Warning: the kernel throttled sampling %llu times, so busy moments count for too little. Record with a lower -F or a larger -c.",
+		notice("Warning: the kernel throttled sampling %llu times, so busy moments count "
+		       "for too little. Record with a lower -F or a larger -c.",
 		       throttles);
 }
 
@@ -50,7 +52,8 @@ static size_t rank_blames(struct blame_list *list, u64 samples)
 
 	vector_sort(&list->entries, compare_blames);
 	pair_map_free(&list->places);
-	while (count < MIN(list->entries.count, MOST_NAMED) && percent(list->entries.items[count].samples, samples) >= 1)
+	while (count < MIN(list->entries.count, MOST_NAMED) &&
+	       percent(list->entries.items[count].samples, samples) >= 1)
 		count++;
 	return count;
 }
@@ -58,14 +61,17 @@ static size_t rank_blames(struct blame_list *list, u64 samples)
 static const char *remedy_for_names(const struct binary *binary)
 {
 	if (binary_in_kernel(binary) && binary->trouble)
-		return "No symbols of that kernel were found. Give --kallsyms or --vmlinux, or run as root where it was recorded";
+		return "No symbols of that kernel were found. Give --kallsyms or --vmlinux, or run "
+		       "as root where it was recorded";
 	if (binary->kind == BINARY_JIT)
-		return "It is generated code. Have the runtime write a map: node --perf-basic-prof, java -XX:+DumpPerfMapAtExit";
+		return "It is generated code. Have the runtime write a map: node "
+		       "--perf-basic-prof, java -XX:+DumpPerfMapAtExit";
 	switch (binary->trouble) {
 	case TROUBLE_MISSING:
 		return "The file was not found. Put it back, or give its root with --symfs";
 	case TROUBLE_CHANGED:
-		return "The file has changed since it was recorded (its build id differs). Record again, without -N";
+		return "The file has changed since it was recorded (its build id differs). Record "
+		       "again, without -N";
 	case TROUBLE_DAMAGED:
 		return "The file is damaged or is not ELF. Install or build it again";
 	case TROUBLE_STRIPPED:
@@ -82,7 +88,8 @@ void note_missing_names(struct blame_list *nameless, u64 samples)
 	for (size_t i = 0; i < count; i++) {
 		const struct blame *blame = &nameless->entries.items[i];
 
-		notice("Note: %.1f%% of the samples have no symbol in %s. %s.", percent(blame->samples, samples),
-		       blame->binary->label, remedy_for_names(blame->binary));
+		notice("Note: %.1f%% of the samples have no symbol in %s. %s.",
+		       percent(blame->samples, samples), blame->binary->label,
+		       remedy_for_names(blame->binary));
 	}
 }

@@ -11,7 +11,8 @@ struct error *recording_open(struct recording *recording, const char *path, unsi
 	TRY(reader_open(path, reader_flags, &recording->reader));
 	recording->header = reader_header(recording->reader);
 	recording->catalog = catalog_new(settings);
-	recording->catalog->settings.kernel_release = header_text(recording->header, FEATURE_OSRELEASE);
+	recording->catalog->settings.kernel_release =
+		header_text(recording->header, FEATURE_OSRELEASE);
 	return NULL;
 }
 
@@ -27,7 +28,8 @@ void recording_close(struct recording *recording)
 
 typedef struct error *block_visitor(void *context, const struct block *block);
 
-static struct error *read_blocks(struct recording *recording, bool show_progress, block_visitor *visit, void *context)
+static struct error *read_blocks(struct recording *recording, bool show_progress,
+				 block_visitor *visit, void *context)
 {
 	SCOPED(progress_end) struct progress progress = progress_begin("Reading");
 
@@ -57,7 +59,8 @@ struct player {
 	void *context;
 };
 
-static struct error *play_record(void *context, const struct record *record, const struct block *block)
+static struct error *play_record(void *context, const struct record *record,
+				 const struct block *block)
 {
 	const struct player *player = context;
 
@@ -77,7 +80,8 @@ static struct error *play_block(void *context, const struct block *block)
 	return NULL;
 }
 
-struct error *recording_play(struct recording *recording, bool in_time_order, record_visitor *visit, void *context)
+struct error *recording_play(struct recording *recording, bool in_time_order, record_visitor *visit,
+			     void *context)
 {
 	struct player player = { .recording = recording, .visit = visit, .context = context };
 
@@ -120,22 +124,20 @@ static struct error *index_block(void *context, const struct block *block)
 	block_foreach(record, block) {
 		if (!machine_wants(record->type))
 			continue;
-		struct moment moment = { record_time(indexer->header, record), block->position + block_index(block, record) };
-		vector_add(&indexer->changes, (struct change){ moment, arena_copy(&indexer->copies, record, record->size) });
+		struct moment moment = { record_time(indexer->header, record),
+					 block->position + block_index(block, record) };
+		vector_add(&indexer->changes,
+			   (struct change){ moment,
+					    arena_copy(&indexer->copies, record, record->size) });
 	}
 	return NULL;
-}
-
-static bool is_before(struct moment a, struct moment b)
-{
-	return a.time < b.time || (a.time == b.time && a.position < b.position);
 }
 
 static int compare_changes(const void *left, const void *right)
 {
 	const struct change *a = left, *b = right;
 
-	return is_before(b->moment, a->moment) - is_before(a->moment, b->moment);
+	return moment_is_before(b->moment, a->moment) - moment_is_before(a->moment, b->moment);
 }
 
 struct error *recording_index(struct recording *recording)
@@ -155,13 +157,10 @@ struct error *recording_index(struct recording *recording)
 	return error;
 }
 
-u32 recording_epoch_at(const struct recording *recording, struct moment moment, u32 hint)
+u32 recording_find_epoch(const struct recording *recording, struct moment moment)
 {
-	const struct moment *starts = recording->epochs.items;
-
-	if ((!hint || is_before(starts[hint - 1], moment)) && (hint == recording->epochs.count || is_before(moment, starts[hint])))
-		return hint;
-	return (u32)vector_partition_point(&recording->epochs, start, is_before(*start, moment));
+	return (u32)vector_partition_point(&recording->epochs, start,
+					   moment_is_before(*start, moment));
 }
 
 struct span_finder {
@@ -175,7 +174,8 @@ static struct error *widen_span(void *context, const struct block *block)
 	struct sample sample;
 
 	block_foreach(record, block) {
-		if (record->type != PERF_RECORD_SAMPLE || sample_parse(finder->header, record, &sample))
+		if (record->type != PERF_RECORD_SAMPLE ||
+		    sample_parse(finder->header, record, &sample))
 			continue;
 		finder->first = MIN(finder->first, sample.time);
 		finder->last = MAX(finder->last, sample.time);

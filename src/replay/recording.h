@@ -10,6 +10,11 @@ struct moment {
 	u64 time, position;
 };
 
+static inline bool moment_is_before(struct moment a, struct moment b)
+{
+	return a.time < b.time || (a.time == b.time && a.position < b.position);
+}
+
 struct recording {
 	struct reader *reader;
 	const struct header *header;
@@ -21,7 +26,8 @@ struct recording {
 	bool started;
 };
 
-FALLIBLE struct error *recording_open(struct recording *recording, const char *path, unsigned reader_flags,
+FALLIBLE struct error *recording_open(struct recording *recording, const char *path,
+				      unsigned reader_flags,
 				      const struct binary_settings *settings);
 void recording_close(struct recording *recording);
 
@@ -29,12 +35,24 @@ void recording_close(struct recording *recording);
  * Visits every record, in time order or as stored. The machine has just applied the record, so
  * EPOCH_NOW is its moment. A second pass of either kind needs READ_TWICE.
  */
-FALLIBLE struct error *recording_play(struct recording *recording, bool in_time_order, record_visitor *visit, void *context);
+FALLIBLE struct error *recording_play(struct recording *recording, bool in_time_order,
+				      record_visitor *visit, void *context);
 
 /* Gives the machine its whole history, and rewinds so that threads can share the samples out. */
 FALLIBLE struct error *recording_index(struct recording *recording);
+u32 recording_find_epoch(const struct recording *recording, struct moment moment);
+
 /* The epoch of a sample, given the last answer as a hint. */
-u32 recording_epoch_at(const struct recording *recording, struct moment moment, u32 hint);
+static inline u32 recording_epoch_at(const struct recording *recording, struct moment moment,
+				     u32 hint)
+{
+	const struct moment *starts = recording->epochs.items;
+
+	if ((!hint || moment_is_before(starts[hint - 1], moment)) &&
+	    (hint == recording->epochs.count || moment_is_before(moment, starts[hint])))
+		return hint;
+	return recording_find_epoch(recording, moment);
+}
 
 /* The times of the first and last samples, from the header if it has them. */
 FALLIBLE struct error *recording_time_span(struct recording *recording, u64 *first, u64 *last);

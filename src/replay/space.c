@@ -11,12 +11,14 @@ static u64 rank(const struct mapping *mapping)
 	return hash_pair(mapping->start, 0);
 }
 
-static const struct space *node(struct arena *arena, const struct space *low, const struct mapping *mapping, const struct space *high)
+static const struct space *node(struct arena *arena, const struct space *low,
+				const struct mapping *mapping, const struct space *high)
 {
 	return arena_copy(arena, &(struct space){ low, high, mapping }, sizeof(struct space));
 }
 
-static void split(struct arena *arena, const struct space *space, u64 address, const struct space **low, const struct space **high)
+static void split(struct arena *arena, const struct space *space, u64 address,
+		  const struct space **low, const struct space **high)
 {
 	if (!space) {
 		*low = *high = NULL;
@@ -29,7 +31,8 @@ static void split(struct arena *arena, const struct space *space, u64 address, c
 	}
 }
 
-static const struct space *join(struct arena *arena, const struct space *low, const struct space *high)
+static const struct space *join(struct arena *arena, const struct space *low,
+				const struct space *high)
 {
 	if (!low || !high)
 		return low ?: high;
@@ -38,7 +41,8 @@ static const struct space *join(struct arena *arena, const struct space *low, co
 	return node(arena, join(arena, low, high->low), high->mapping, high->high);
 }
 
-static const struct space *insert(struct arena *arena, const struct space *space, const struct mapping *mapping)
+static const struct space *insert(struct arena *arena, const struct space *space,
+				  const struct mapping *mapping)
 {
 	const struct space *low, *high;
 
@@ -51,7 +55,8 @@ static const struct space *insert(struct arena *arena, const struct space *space
 	return node(arena, space->low, space->mapping, insert(arena, space->high, mapping));
 }
 
-static const struct space *insert_part(struct arena *arena, const struct space *space, const struct mapping *whole, u64 start, u64 end)
+static const struct space *insert_part(struct arena *arena, const struct space *space,
+				       const struct mapping *whole, u64 start, u64 end)
 {
 	struct mapping part = { start, end, mapping_offset(whole, start), whole->binary };
 
@@ -71,14 +76,18 @@ const struct space *space_unmap(struct arena *arena, const struct space *space, 
 	return last ? insert_part(arena, space, last, end, last->end) : space;
 }
 
-const struct space *space_map(struct arena *arena, const struct space *space, struct mapping mapping)
+const struct space *space_map(struct arena *arena, const struct space *space,
+			      struct mapping mapping)
 {
 	const struct mapping *old = space_find(space, mapping.start);
 
-	/* JIT compilers change the protection of their code all the time, and each change is a record. */
-	if (old && old->end >= mapping.end && old->binary == mapping.binary && mapping_offset(old, mapping.start) == mapping.offset)
+	/* JIT compilers change the protection of their code all the time, and each change is a
+	 * record. */
+	if (old && old->end >= mapping.end && old->binary == mapping.binary &&
+	    mapping_offset(old, mapping.start) == mapping.offset)
 		return space;
-	return insert_part(arena, space_unmap(arena, space, mapping.start, mapping.end), &mapping, mapping.start, mapping.end);
+	return insert_part(arena, space_unmap(arena, space, mapping.start, mapping.end), &mapping,
+			   mapping.start, mapping.end);
 }
 
 const struct mapping *space_next(const struct space *space, u64 address)

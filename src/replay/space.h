@@ -17,7 +17,8 @@ struct mapping {
 };
 
 /* The mapping replaces whatever it overlaps. */
-const struct space *space_map(struct arena *arena, const struct space *space, struct mapping mapping);
+const struct space *space_map(struct arena *arena, const struct space *space,
+			      struct mapping mapping);
 const struct space *space_unmap(struct arena *arena, const struct space *space, u64 start, u64 end);
 
 const struct mapping *space_find(const struct space *space, u64 address);

@@ -1,0 +1,49 @@
+# The front door. CMake does the building, in $(BUILD).
+BUILD ?= build
+CMAKE_FLAGS ?=
+JOBS ?= $(shell nproc)
+C_FILES = $(wildcard src/*/*.[ch] tests/unit/*.[ch] tests/programs/*.[ch] examples/*.c)
+
+.PHONY: all demo test bench lint format clean
+
+all: $(BUILD)/build.ninja
+	@cmake --build $(BUILD) -j$(JOBS)
+
+$(BUILD)/build.ninja:
+	@tools/install-packages build
+	cmake -S . -B $(BUILD) -G Ninja $(CMAKE_FLAGS)
+
+demo: all
+	$(CC) -O2 -g -fno-omit-frame-pointer examples/words.c -o $(BUILD)/words
+	$(BUILD)/sear record --call-graph fp -o $(BUILD)/demo.data $(BUILD)/words
+	$(BUILD)/sear report --stdio -i $(BUILD)/demo.data --percent-limit 5
+
+test: all
+	@tools/install-packages test
+	@cmake -S . -B $(BUILD) >/dev/null
+	@cmake --build $(BUILD) -j$(JOBS) --target unit-tests
+	SEAR_BUILD=$(abspath $(BUILD)) pytest $(TESTS)
+
+bench: all
+	@tools/install-packages bench
+	python3 bench/run.py $(BUILD)/sear $(BUILD)/bench $(ONLY)
+
+lint: all
+	@tools/install-packages test lint
+	@cmake -S . -B $(BUILD) >/dev/null
+	@clang-format --dry-run --Werror $(C_FILES)
+	python3 tools/check_layers.py src
+	black --check --quiet bench tests tools
+	flake8 bench tests tools
+	mypy --strict bench tools
+	shellcheck .ci/run bench/make-recordings tools/install-packages
+	@printf '%s\n' $(filter src/%.c tests/unit/%.c,$(C_FILES)) | \
+		xargs -P$(JOBS) -n4 clang-tidy --quiet -p $(BUILD) --extra-arg=-Wno-ignored-optimization-argument
+	clang-tidy --quiet $(filter tests/programs/%.c examples/%.c,$(C_FILES)) -- -D_GNU_SOURCE
+
+format:
+	@clang-format -i $(C_FILES)
+	black --quiet bench tests tools
+
+clean:
+	rm -rf $(BUILD)

@@ -1,0 +1,167 @@
+"""Runs sear and perf side by side, checks that they agree, and prints ratios and peak memory.
+
+usage: run.py SEAR DIRECTORY [WORD]...
+
+The recordings are made in DIRECTORY once and then reused. With words, only the lines whose names
+contain one of them are run. Every run starts from the recording: neither tool keeps results.
+"""
+import os
+import re
+import signal
+import struct
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+PERF_TIME_LIMIT = 75.0
+
+
+@dataclass
+class Cost:
+    seconds: float
+    megabytes: float
+    cpu_seconds: float
+    finished: bool
+
+
+def run_once(words: list[str], output: str = os.devnull) -> Cost:
+    with open(output, "wb") as file:
+        start = time.perf_counter()
+        process = subprocess.Popen(
+            words,
+            stdin=subprocess.DEVNULL,
+            stdout=file,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        timer = threading.Timer(PERF_TIME_LIMIT, os.killpg, [process.pid, signal.SIGKILL])
+        timer.start()
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+        timer.cancel()
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode not in (0, -signal.SIGKILL):
+        sys.exit(f"{' '.join(words)} failed with status {process.returncode}")
+    return Cost(seconds, usage.ru_maxrss / 1024, usage.ru_utime + usage.ru_stime, not status)
+
+
+def measure(words: list[str]) -> Cost:
+    """The median of up to nine runs, as many as fit in five seconds."""
+    costs = [run_once(words)]
+    while len(costs) < 9 and sum(cost.seconds for cost in costs) < 5:
+        costs.append(run_once(words))
+    return sorted(costs, key=lambda cost: cost.seconds)[(len(costs) - 1) // 2]
+
+
+# perf names a PLT entry after the symbol that comes before it, so those are left out.
+PLT = re.compile(r"@plt|\b_init\b")
+
+
+def same_rows(ours: Path, theirs: Path) -> bool:
+    def lines(path: Path) -> list[str]:
+        kept = (line for line in path.read_text().splitlines() if not PLT.search(line))
+        return sorted(line.strip(" |") for line in kept if not line.startswith("#"))
+
+    return lines(ours) == lines(theirs)
+
+
+def same_lines(ours: Path, theirs: Path) -> bool:
+    with open(ours) as first, open(theirs) as second:
+        return all(a == b or PLT.search(a) for a, b in zip(first, second, strict=True))
+
+
+Check = Callable[[Path, Path], bool]
+
+
+@dataclass
+class Work:
+    line: str
+    target: float
+    check: Check | None
+    reference: str = ""  # perf's line for the check, where it differs from the timed one
+
+
+WORK = [
+    Work("report --stdio -i flat.data", 12, same_rows),
+    Work("report --stdio -i fp.data", 80, same_rows),
+    Work("script -i flat.data", 8, same_lines),
+    Work("script -i fp.data", 10, same_lines),
+    Work("record -o true.data true", 10, None),
+]
+
+
+def compare(sear: str, work: Work) -> bool:
+    words = work.line.split()
+    theirs, ours = measure(["perf", *words]), measure([sear, *words])
+    verdict = "-"
+    if work.check:
+        words = (work.reference or work.line).split()
+        run_once([sear, *words], "ours.txt")
+        run_once(["perf", *words], "theirs.txt")
+        verdict = "yes" if work.check(Path("ours.txt"), Path("theirs.txt")) else "NO"
+    ratio = theirs.seconds / ours.seconds
+    print(
+        f"{work.line:42} {'' if theirs.finished else '>':1}{theirs.seconds:6.3f} s"
+        f" {theirs.megabytes:5.0f} MB {ours.seconds:7.3f} s {ours.megabytes:4.0f} MB"
+        f" {ratio:6.0f}x {work.target:5.0f}x {verdict:>6}{'' if ratio >= work.target else '  SLOW'}",
+        flush=True,
+    )
+    return verdict != "NO"
+
+
+def repeat_records(source: str, target: str, times: int) -> None:
+    """Writes a recording whose samples are those of the source, so many times over."""
+    data = Path(source).read_bytes()
+    start, size = struct.unpack_from("=QQ", data, 40)
+    samples, at = bytearray(), start
+    while at < start + size:
+        kind, length = struct.unpack_from("=I2xH", data, at)
+        samples += data[at : at + length] if kind in (9, 68) else b""
+        at += length
+    head = bytearray(data[: start + size])
+    struct.pack_into("=Q", head, 48, size + len(samples) * (times - 1))
+    head[72:104] = bytes(32)
+    with open(target, "wb") as file:
+        file.writelines([head, *[samples] * (times - 1)])
+
+
+def scaling(sear: str) -> None:
+    print("\nTen times the samples (at most 11 times as long, in the same memory)")
+    for name in ("flat.data", "fp.data"):
+        repeat_records(name, "tenfold.data", 10)
+        one, ten = (measure([sear, "report", "-i", path]) for path in (name, "tenfold.data"))
+        print(
+            f"report, {name:10} {ten.seconds / one.seconds:4.1f} times as long,"
+            f" {one.megabytes:.0f} MB and {ten.megabytes:.0f} MB"
+        )
+    os.unlink("tenfold.data")
+
+
+SECTIONS: list[Callable[[str], None]] = [scaling]
+
+
+def main() -> int:
+    sear, directory = os.path.abspath(sys.argv[1]), os.path.abspath(sys.argv[2])
+    if not Path(directory, "complete").exists():
+        subprocess.run([Path(__file__).with_name("make-recordings"), directory], check=True)
+        Path(directory, "complete").touch()
+    os.chdir(directory)
+    os.environ.update(HOME=directory, DEBUGINFOD_URLS="")
+
+    def chosen(name: str) -> bool:
+        return not sys.argv[3:] or any(word in name for word in sys.argv[3:])
+
+    print(f"{'':42} {'perf':>18} {'sear':>17} {'ratio':>7} {'goal':>6} {'agree':>6}")
+    agreed = [compare(sear, work) for work in WORK if chosen(work.line)]
+    for section in SECTIONS:
+        if chosen(section.__name__):
+            section(sear)
+    return 0 if all(agreed) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

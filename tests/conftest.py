@@ -1,0 +1,75 @@
+import os
+import shutil
+import subprocess
+import tempfile
+
+import pytest
+from support import SANITIZER_EXIT, SEAR, compile_program, need_root, paranoia
+
+for variable in ("ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS"):
+    os.environ[variable] = f"exitcode={SANITIZER_EXIT}"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_home(tmp_path_factory):
+    """Keeps the tests away from the user's cache and configuration."""
+    os.environ["HOME"] = str(tmp_path_factory.mktemp("home"))
+    os.environ["LC_ALL"] = "C"
+    for name in ("PERF_BUILDID_DIR", "PERF_CONFIG", "DEBUGINFOD_URLS", "XDG_CACHE_HOME"):
+        os.environ.pop(name, None)
+
+
+@pytest.fixture(autouse=True)
+def scratch_directory(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def calls(tmp_path_factory):
+    output = tmp_path_factory.mktemp("calls") / "calls"
+    return compile_program("calls.c", "-O0", "-fno-omit-frame-pointer", output=output)
+
+
+@pytest.fixture(scope="session")
+def threads(tmp_path_factory):
+    return compile_program("threads.c", output=tmp_path_factory.mktemp("threads") / "threads")
+
+
+@pytest.fixture
+def background():
+    """Starts processes that are ended when the test is over."""
+    started = []
+
+    def start(*words, **options):
+        options.setdefault("stdin", subprocess.DEVNULL)
+        started.append(subprocess.Popen([str(word) for word in words], **options))
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.kill()
+        process.wait()
+
+
+@pytest.fixture
+def open_directory(monkeypatch):
+    """A working directory, with a copy of sear, that an unprivileged user may use."""
+    need_root()
+    if paranoia() != 2:
+        pytest.skip("this needs kernel.perf_event_paranoid to be 2")
+    with tempfile.TemporaryDirectory() as directory:
+        os.chmod(directory, 0o777)
+        shutil.copy(SEAR, directory)
+        monkeypatch.chdir(directory)
+        monkeypatch.setenv("HOME", directory)
+        yield directory
+
+
+def pytest_terminal_summary(terminalreporter):
+    """Adds this run's counts to the file from which .ci/run makes its last line."""
+    count = {
+        kind: len(terminalreporter.stats.get(kind, [])) for kind in ("passed", "failed", "error")
+    }
+    if "SEAR_TEST_COUNTS" in os.environ:
+        with open(os.environ["SEAR_TEST_COUNTS"], "a") as file:
+            print(count["passed"], count["failed"] + count["error"], file=file)

@@ -1,0 +1,119 @@
+"""Runs sear and perf, and reads what they print."""
+import functools
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("SEAR_BUILD", ROOT / "build"))
+SEAR = BUILD / "sear"
+PROGRAMS = ROOT / "tests" / "programs"
+CORPUS = Path(os.environ.get("SEAR_CORPUS", ROOT.parent / "shared" / "corpus"))
+NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+SANITIZER_EXIT = 99
+
+
+def run(*words, status=0, **options):
+    """Runs a command. `status` is the exit code that it must give, or None for any."""
+    if "input" not in options:
+        options.setdefault("stdin", subprocess.DEVNULL)
+    options.setdefault("stdout", subprocess.PIPE)
+    done = subprocess.run([str(w) for w in words], stderr=subprocess.PIPE, timeout=120, **options)
+    done.out = (done.stdout or b"").decode(errors="replace")
+    done.err = done.stderr.decode(errors="replace")
+    assert done.returncode >= 0 and done.returncode != SANITIZER_EXIT, done.err
+    assert status is None or done.returncode == status, done.err
+    return done
+
+
+def sear(*words, **options):
+    return run(SEAR, *words, **options)
+
+
+def need(*programs):
+    for program in programs:
+        if not shutil.which(program):
+            pytest.skip(f"{program} is not installed")
+
+
+def perf(*words, **options):
+    need("perf")
+    return run("perf", *words, **options)
+
+
+def need_root():
+    if os.geteuid():
+        pytest.skip("this needs root")
+
+
+def paranoia():
+    return int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
+
+
+@functools.cache
+def refusal():
+    with tempfile.TemporaryDirectory() as scratch:
+        done = sear("record", "-N", "-e", "cpu-clock:u", "-o", f"{scratch}/x", "true", status=None)
+    return done.err if "the kernel refused" in done.err else None
+
+
+def need_sampling():
+    if refusal():
+        pytest.skip(f"this user cannot sample: {refusal()}")
+
+
+def record(*words, **options):
+    """Records into perf.data, with the timer unless the words name an event."""
+    need_sampling()
+    event = [] if "-e" in words else ["-e", "cpu-clock"]
+    return sear("record", "-o", "perf.data", *event, *words, **options)
+
+
+def compile_program(source, *flags, output=None, compiler="gcc"):
+    source = PROGRAMS / source
+    output = Path(output or source.stem).resolve()
+    need(compiler)
+    run(compiler, "-O2", "-g", "-pthread", f"-I{PROGRAMS}", source, "-o", output, *flags)
+    return output
+
+
+def rows(report):
+    """The cells of each row of a report, without its call graphs."""
+    lines = (line for line in report.splitlines() if re.match(r" {1,6}\d+\.\d\d% ", line))
+    return [tuple(re.split(r" {2,}", line.strip())) for line in lines]
+
+
+def shares(*words):
+    """The percentage of each row, by its keys."""
+    report = sear("report", "--no-children", "-g", "none", *words).out
+    return {" ".join(row[1:]): float(row[0].rstrip("%")) for row in rows(report)}
+
+
+def comparable(report):
+    """A report's lines, without what differs by design: see docs/differences.md."""
+    report = re.sub(
+        r"\[k\] (?=0)", "[.] ", re.sub(r".*\(Tip: .*|(?<=\.\]) \(inlined\)", "", report)
+    )
+    return sorted(report.splitlines())
+
+
+def without_plt(script):
+    """perf names a PLT entry after the symbol that comes before it."""
+    return re.sub(r" (\S*@plt|_init)\+0x\w+ ", " PLT ", script)
+
+
+def sample_count(*words):
+    return int(re.search(r"SAMPLE events: +(\d+)", sear("report", "--stats", *words).out)[1])
+
+
+def wait_until(condition, seconds=20):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.01)

@@ -1,0 +1,59 @@
+#include "base/cursor.h"
+#include "base/output.h"
+#include "base/text.h"
+#include "unit.h"
+
+#include <stdio.h>
+
+TEST(numbers_print_as_printf_prints_them)
+{
+	for (int shift = 0; shift < 64; shift++) {
+		u64 value = ~0ULL >> shift ^ (u64)(shift % 2);
+		AUTO_OUTPUT struct output out = { 0 };
+		char expected[128];
+
+		output_decimal(&out, value, 10, ' ');
+		output_decimal(&out, value, 3, '0');
+		output_hex(&out, value, 16, ' ');
+		output_hex(&out, value, 0, ' ');
+		snprintf(expected, sizeof(expected), "%10llu%03llu%16llx%llx", value, value, value,
+			 value);
+		assert_string_equal(output_string(&out), expected);
+	}
+}
+
+TEST(a_cursor_never_passes_its_end)
+{
+	const u8 bytes[] = { 1, 2, 3, 4, 5 };
+	struct cursor cursor = cursor_over(bytes, sizeof(bytes), false);
+
+	assert_null(cursor_array(&cursor, BIT(61), 8));
+	assert_true(cursor.overrun);
+	assert_int_equal(cursor_u16(&cursor), 0);
+}
+
+TEST(ranges_and_sizes)
+{
+	SCOPED(free_scoped) int_vector numbers = { 0 };
+	u64 size;
+
+	assert_true(text_to_ranges("5, 0-2,1", 8, &numbers));
+	assert_int_equal(numbers.count, 4);
+	assert_memory_equal(numbers.items, ((int[]){ 0, 1, 2, 5 }), 4 * sizeof(int));
+	assert_false(text_to_ranges("3-1", 8, &numbers));
+	assert_false(text_to_ranges("8", 8, &numbers));
+	assert_true(text_to_size("4m", &size));
+	assert_int_equal(size, 4 * MIB);
+	assert_false(text_to_size("99999999999999G", &size));
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(numbers_print_as_printf_prints_them),
+		cmocka_unit_test(a_cursor_never_passes_its_end),
+		cmocka_unit_test(ranges_and_sizes),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
