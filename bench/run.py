@@ -14,7 +14,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 PERF_TIME_LIMIT = 75.0
@@ -23,12 +23,14 @@ PERF_TIME_LIMIT = 75.0
 @dataclass
 class Cost:
     seconds: float
-    megabytes: float
+    megabytes: float  # 0 unless it was asked for
     cpu_seconds: float
     finished: bool
 
 
-def run_once(words: list[str], output: str = os.devnull) -> Cost:
+def run_once(words: list[str], output: str = os.devnull, memory: bool = False) -> Cost:
+    # A child inherits our own peak memory, so a small program has to stand in between.
+    words = ["/usr/bin/time", "-f%M", "-opeak.txt", *words] if memory else words
     with open(output, "wb") as file:
         start = time.perf_counter()
         process = subprocess.Popen(
@@ -46,24 +48,26 @@ def run_once(words: list[str], output: str = os.devnull) -> Cost:
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode not in (0, -signal.SIGKILL):
         sys.exit(f"{' '.join(words)} failed with status {process.returncode}")
-    return Cost(seconds, usage.ru_maxrss / 1024, usage.ru_utime + usage.ru_stime, not status)
+    peak = int(Path("peak.txt").read_text()) / 1024 if memory and not status else 0
+    return Cost(seconds, peak, usage.ru_utime + usage.ru_stime, not status)
 
 
 def measure(words: list[str]) -> Cost:
     """The median of up to nine runs, as many as fit in five seconds."""
-    costs = [run_once(words)]
+    costs = [run_once(words, memory=True)]
     while len(costs) < 9 and sum(cost.seconds for cost in costs) < 5:
         costs.append(run_once(words))
-    return sorted(costs, key=lambda cost: cost.seconds)[(len(costs) - 1) // 2]
+    median = sorted(costs, key=lambda cost: cost.seconds)[(len(costs) - 1) // 2]
+    return replace(median, megabytes=costs[0].megabytes)
 
 
-# perf names a PLT entry after the symbol that comes before it, so those are left out.
-PLT = re.compile(r"@plt|\b_init\b")
+# perf misnames PLT entries, and has no names for a vDSO that it has not cached.
+MISNAMED = re.compile(r"@plt|\b_init\b|vdso")
 
 
 def same_rows(ours: Path, theirs: Path) -> bool:
     def lines(path: Path) -> list[str]:
-        kept = (line for line in path.read_text().splitlines() if not PLT.search(line))
+        kept = (line for line in path.read_text().splitlines() if not MISNAMED.search(line))
         return sorted(line.strip(" |") for line in kept if not line.startswith("#"))
 
     return lines(ours) == lines(theirs)
@@ -71,7 +75,7 @@ def same_rows(ours: Path, theirs: Path) -> bool:
 
 def same_lines(ours: Path, theirs: Path) -> bool:
     with open(ours) as first, open(theirs) as second:
-        return all(a == b or PLT.search(a) for a, b in zip(first, second, strict=True))
+        return all(a == b or MISNAMED.search(a) for a, b in zip(first, second, strict=True))
 
 
 Check = Callable[[Path, Path], bool]
@@ -107,7 +111,8 @@ def compare(sear: str, work: Work) -> bool:
     print(
         f"{work.line:42} {'' if theirs.finished else '>':1}{theirs.seconds:6.3f} s"
         f" {theirs.megabytes:5.0f} MB {ours.seconds:7.3f} s {ours.megabytes:4.0f} MB"
-        f" {ratio:6.0f}x {work.target:5.0f}x {verdict:>6}{'' if ratio >= work.target else '  SLOW'}",
+        f" {ratio:6.0f}x {work.target:5.0f}x {verdict:>6}"
+        f"{'' if ratio >= work.target else '  SLOW'}",
         flush=True,
     )
     return verdict != "NO"

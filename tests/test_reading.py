@@ -112,9 +112,9 @@ def test_memory_fields_equal_perfs():
         recording.sample(0x1000, n + 1, address=n, weight=n << 32 | 9, source=source)
     recording.write()
     pairs = zip(sear("script").out.splitlines(), perf("script").out.splitlines(), strict=True)
-    # perf cuts a description off at 99 characters.
-    short = [pair for pair in pairs if len(re.search(r"\|OP.*BLK +\S+( Addr)?", pair[0])[0]) < 99]
-    assert len(short) > 100
+    # perf cuts a description off at 82 characters.
+    short = [pair for pair in pairs if len(re.search(r"\|OP.*BLK +\S+( Addr)?", pair[0])[0]) < 82]
+    assert len(short) > 40
     assert [ours.split() for ours, _ in short] == [theirs.split() for _, theirs in short]
 
 

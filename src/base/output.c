@@ -1,13 +1,16 @@
 #include "base/output.h"
 
 #include "base/file.h"
+#include "base/handoff.h"
 #include "base/text.h"
+#include "base/workers.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 
-#define BUFFER_SIZE (128 * KIB)
+#define BUFFER_SIZE (256 * KIB)
 #define NUMBER_ROOM 24
 
 struct output output_to(int fd, const char *name)
@@ -15,10 +18,54 @@ struct output output_to(int fd, const char *name)
 	return (struct output){ .fd = fd, .name = name };
 }
 
+struct background_writer {
+	struct handoff handoff;
+	pthread_t thread;
+	int fd, failure;
+};
+
+static void *write_in_background(void *context)
+{
+	struct background_writer *writer = context;
+	AUTO_OUTPUT struct output buffer = { 0 };
+
+	while (!writer->failure && handoff_receive(&writer->handoff, &buffer))
+		writer->failure =
+			file_write_all(writer->fd, buffer.data, buffer.length) ? 0 : errno;
+	handoff_close(&writer->handoff);
+	return NULL;
+}
+
+void output_write_behind(struct output *out)
+{
+	struct background_writer *writer = NEW(struct background_writer);
+
+	writer->fd = out->fd;
+	if (workers_available() > 1 && thread_start(&writer->thread, write_in_background, writer))
+		out->writer = writer;
+	else
+		free(writer);
+}
+
+static void stop_writer(struct output *out)
+{
+	handoff_close(&out->writer->handoff);
+	pthread_join(out->writer->thread, NULL);
+	handoff_free(&out->writer->handoff);
+	out->failure = out->writer->failure;
+	free(out->writer);
+	out->writer = NULL;
+	/* That thread blocks signals, but a closed pipe should end us as quietly as ever. */
+	if (out->failure == EPIPE)
+		raise(SIGPIPE);
+}
+
 void output_flush(struct output *out)
 {
 	if (!out->name)
 		return;
+	if (out->writer)
+		stop_writer(out);
 	if (!out->failure && !file_write_all(out->fd, out->data, out->length))
 		out->failure = errno;
 	out->length = 0;
@@ -42,7 +89,8 @@ void output_free(struct output *out)
 
 void output_make_room(struct output *out, size_t size)
 {
-	output_flush(out);
+	if (!out->writer || !handoff_send(&out->writer->handoff, out))
+		output_flush(out);
 	if (out->capacity - out->length > size)
 		return;
 	out->capacity = MAX(out->capacity * 2, out->length + size + (out->name ? BUFFER_SIZE : 64));

@@ -13,9 +13,12 @@ struct output {
 	const char *name; /* set when there is a descriptor */
 	int fd;
 	int failure; /* errno */
+	struct background_writer *writer;
 };
 
 struct output output_to(int fd, const char *name);
+/* Leaves the writing to another thread, until the next flush. It pays for long output. */
+void output_write_behind(struct output *out);
 void output_flush(struct output *out);
 /* Flushes and frees the buffer. The descriptor stays open. */
 FALLIBLE struct error *output_finish(struct output *out);
@@ -60,6 +63,13 @@ PRINTF(2, 3) void output_printf(struct output *out, const char *format, ...);
 /* Right-aligned in at most 24 columns, several times faster than printf. */
 void output_decimal(struct output *out, u64 value, int width, char pad);
 void output_hex(struct output *out, u64 value, int width, char pad);
+
+/* Overwrites the digits that end at a place. */
+static inline void write_digits(char *end, u32 value, int count)
+{
+	for (; count; count--, value /= 10)
+		*--end = (char)('0' + value % 10);
+}
 
 /* What a memory output holds, as a string that lasts until the next write. */
 const char *output_string(struct output *out);

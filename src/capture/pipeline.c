@@ -81,8 +81,7 @@ static struct error *flush(struct pipeline *pipeline)
 	return writer_flush(pipeline->writer);
 }
 
-static struct error *take_record(void *context, const struct record *record,
-				 UNUSED const struct block *block)
+static struct error *take_record(void *context, const struct record *record, UNUSED u64 offset)
 {
 	struct pipeline *pipeline = context;
 	struct output *out = writer_buffer(pipeline->writer);

@@ -127,8 +127,6 @@ void plan_events(const struct capture_options *options, const struct target *tar
 
 struct selector plan_tracker(const struct capture_options *options, const struct target *target)
 {
-	const u64 id_fields = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID |
-			      PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER;
 	const struct perf_event_attr *first = &options->selectors->items[0].attr;
 	bool inherit = false, addresses = false;
 
@@ -142,7 +140,7 @@ struct selector plan_tracker(const struct capture_options *options, const struct
 		.levels_given = true,
 		.attr = {
 			.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .size = PERF_ATTR_SIZE_VER7,
-			.sample_period = 1, .sample_type = first->sample_type & id_fields, .sample_id_all = 1,
+			.sample_period = 1, .sample_type = first->sample_type & ID_FIELDS, .sample_id_all = 1,
 			.read_format = PERF_FORMAT_ID | PERF_FORMAT_LOST,
 			.disabled = 1, .enable_on_exec = starts_at_exec(options, target), .inherit = inherit,
 			.exclude_kernel = 1, .exclude_hv = 1,

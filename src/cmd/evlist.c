@@ -50,8 +50,7 @@ static struct error *run(struct invocation *invocation, void *own_settings)
 	if (settings->groups && (settings->rates || settings->input.verbosity))
 		return error_usage("--group cannot go with -F or -v. Choose one.");
 	TRY(open_input(invocation, &input, 0, &recording));
-	/* Without a description of the events, their names come as records. */
-	if (recording.header->pipe || !header_has(recording.header, FEATURE_EVENT_DESC))
+	if (!header_is_final(recording.header))
 		TRY(reader_skip_all(recording.reader));
 	vector_foreach(event, &recording.header->events) {
 		if (!settings->groups)

@@ -247,8 +247,7 @@ static struct error *print_profile(struct report *report)
 	return NULL;
 }
 
-static struct error *check_sample(void *context, const struct record *record,
-				  const struct block *block)
+static struct error *check_sample(void *context, const struct record *record, u64 offset)
 {
 	const struct recording *recording = context;
 	struct sample sample;
@@ -256,7 +255,7 @@ static struct error *check_sample(void *context, const struct record *record,
 				    sample_parse(recording->header, record, &sample) :
 				    NULL;
 
-	return fault ? reader_damaged(recording->reader, block_offset(block, record), fault) : NULL;
+	return fault ? reader_damaged(recording->reader, offset, fault) : NULL;
 }
 
 static struct error *print_records(struct report *report)

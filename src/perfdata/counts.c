@@ -29,24 +29,20 @@ static void count_record(struct record_counts *counts, const struct header *head
 void record_counts_add(struct record_counts *counts, const struct header *header,
 		       const struct block *block)
 {
-	u64 plain_samples = 0;
-
 	while (counts->by_event.count < header->events.count)
 		vector_add(&counts->by_event, (struct event_counts){ 0 });
 	if (block->wrapper) {
 		counts->by_type[block->wrapper]++;
 		counts->total++;
 	}
-	block_foreach(record, block) {
-		if (record->type == PERF_RECORD_SAMPLE && header->events.count == 1)
-			plain_samples++;
-		else
-			count_record(counts, header, record);
+	if (header->events.count == 1 && !block->others) {
+		counts->total += block->samples;
+		counts->by_type[PERF_RECORD_SAMPLE] += block->samples;
+		counts->by_event.items[0].samples += block->samples;
+		return;
 	}
-	counts->total += plain_samples;
-	counts->by_type[PERF_RECORD_SAMPLE] += plain_samples;
-	if (plain_samples)
-		counts->by_event.items[0].samples += plain_samples;
+	block_foreach(record, block)
+		count_record(counts, header, record);
 }
 
 void record_counts_free(struct record_counts *counts)

@@ -24,6 +24,12 @@
  */
 #define CHAIN_CUT ((u64)PERF_CONTEXT_MAX - 1)
 
+/* The fields of a sample id, and those that start a sample. Each takes one word. */
+#define ID_FIELDS                                                                      \
+	(PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | \
+	 PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER)
+#define LEADING_FIELDS (ID_FIELDS | PERF_SAMPLE_IP | PERF_SAMPLE_ADDR | PERF_SAMPLE_PERIOD)
+
 struct file_section {
 	u64 offset, size;
 };

@@ -20,6 +20,10 @@ struct event *header_add_event(struct header *header, const struct perf_event_at
 
 	event->attr = *attr;
 	event->index = event->leader = (u32)header->events.count;
+	event->leading_size =
+		(u32)__builtin_popcountll(attr->sample_type & LEADING_FIELDS) * sizeof(u64);
+	event->time_index = (u32)__builtin_popcountll(
+		attr->sample_type & (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID));
 	event->members = 1;
 	event->name = intern_printable(&header->pool, name ?: implied);
 	event->unit = "";
@@ -177,6 +181,8 @@ const char *header_apply(struct header *header, const struct record *record)
 {
 	const struct build_id_record *build_id = (const void *)record;
 
+	if (header_is_final(header))
+		return NULL;
 	switch (record->type) {
 	case RECORD_ATTR:
 		return apply_attr(header, cursor_over(record + 1, record->size - sizeof(*record),

@@ -15,6 +15,8 @@
 struct event {
 	struct perf_event_attr attr;
 	u32 index;
+	u32 time_index; /* the word of a sample that holds its time, if it has one */
+	u32 leading_size; /* of a sample's fields up to the period */
 	const char *name;
 	u64_vector ids;
 	/* A group's events are neighbours. An event outside any group leads one of a single member.
@@ -69,6 +71,13 @@ const char *header_apply(struct header *header, const struct record *record);
 static inline bool header_has(const struct header *header, enum feature feature)
 {
 	return header->features[feature].at;
+}
+
+/* Otherwise it is a pipe, or a file that lacks its end, and records tell what the features would.
+ */
+static inline bool header_is_final(const struct header *header)
+{
+	return !header->pipe && header_has(header, FEATURE_EVENT_DESC);
 }
 
 /* A feature that is one string, or NULL. */

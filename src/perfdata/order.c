@@ -97,7 +97,8 @@ static struct error *release(struct order *order, u64 limit)
 
 		order->late += entry->time < order->released;
 		order->released = MAX(order->released, entry->time);
-		error = order->visit(order->context, entry->record, &entry->holder->block);
+		error = order->visit(order->context, entry->record,
+				     block_offset(&entry->holder->block, entry->record));
 		let_go(entry->holder);
 	}
 	vector_drop_front(&order->waiting, done);
@@ -119,7 +120,7 @@ static struct error *add_record(struct order *order, struct held_block *holder,
 		TRY(release(order, order->release_up_to));
 		order->release_up_to = order->newest;
 	}
-	return order->visit(order->context, record, &holder->block);
+	return order->visit(order->context, record, block_offset(&holder->block, record));
 }
 
 struct error *order_add(struct order *order, const struct block *block)

@@ -12,8 +12,8 @@
 
 struct order;
 
-typedef struct error *record_visitor(void *context, const struct record *record,
-				     const struct block *block);
+/* `offset` is where the record lies in the input. */
+typedef struct error *record_visitor(void *context, const struct record *record, u64 offset);
 
 /* `visit` sees a round's marker after the records that the round released. */
 struct order *order_new(const struct header *header, record_visitor *visit, void *context);

@@ -91,15 +91,16 @@ static const char *admit(struct reader *reader, struct record *record)
  * type is always admitted alone, so a fault, a payload or compressed data concerns the first
  * record.
  */
-static size_t admit_run(struct reader *reader, const struct window *window, const char **fault)
+static size_t admit_run(struct reader *reader, const struct window *window, struct block *block,
+			const char **fault)
 {
 	size_t at = window->start;
+	u32 samples = 0, others = 0;
 
 	*fault = NULL;
 	while (window->end - at >= sizeof(struct record)) {
 		struct record record = peek(reader, window->bytes + at);
-		bool alone = record.type >= RECORD_FIRST_TOOL_TYPE &&
-			     record.type != RECORD_FINISHED_ROUND;
+		bool alone = record.type >= RECORD_FIRST_TOOL_TYPE;
 
 		if (record.size > window->end - at || (alone && at > window->start))
 			break;
@@ -111,9 +112,13 @@ static size_t admit_run(struct reader *reader, const struct window *window, cons
 		if (*fault)
 			break;
 		at += record.size;
+		samples += record.type == PERF_RECORD_SAMPLE;
+		others += record.type != PERF_RECORD_SAMPLE;
 		if (alone)
 			break;
 	}
+	block->samples = samples;
+	block->others = others;
 	return at - window->start;
 }
 
@@ -184,17 +189,17 @@ static struct error *next_inflated(struct reader *reader, struct block *block)
 	const char *fault;
 	size_t size;
 
-	while (!(size = admit_run(reader, window, &fault)) && !fault && reader->inflating)
+	while (!(size = admit_run(reader, window, block, &fault)) && !fault && reader->inflating)
 		TRY(inflate_more(reader));
 	if (fault)
 		return reader_damaged(reader, reader->compressed_offset, fault);
 	if (!size && !reader->wrapper)
 		return NULL;
-	*block = (struct block){ .data = window->bytes + window->start,
-				 .size = size,
-				 .inflated = true,
-				 .offset = reader->compressed_offset,
-				 .wrapper = reader->wrapper };
+	block->data = window->bytes + window->start;
+	block->size = size;
+	block->offset = reader->compressed_offset;
+	block->inflated = true;
+	block->wrapper = reader->wrapper;
 	reader->wrapper = 0;
 	window->start += size;
 	return NULL;
@@ -224,7 +229,7 @@ static struct error *next_stored(struct reader *reader, struct block *block)
 	const char *fault;
 	size_t size, got = 1;
 
-	while (!(size = admit_run(reader, window, &fault)) && !fault && got)
+	while (!(size = admit_run(reader, window, block, &fault)) && !fault && got)
 		TRY(refill(reader, &got));
 	/* A swapped record is admitted only once, so its fault cannot wait for the next call. */
 	if (fault && (!size || reader->header.swap))
@@ -232,9 +237,9 @@ static struct error *next_stored(struct reader *reader, struct block *block)
 	if (!size)
 		return finish(reader);
 
-	*block = (struct block){ .data = window->bytes + window->start,
-				 .size = size,
-				 .offset = reader->offset };
+	block->data = window->bytes + window->start;
+	block->size = size;
+	block->offset = reader->offset;
 	u64 payload = payload_size((const struct record *)block->data);
 	if (payload > BIT(62))
 		return reader_damaged(reader, reader->offset, "a record has an impossible size");

@@ -38,6 +38,7 @@ struct block {
 	size_t size;
 	u64 position; /* of its first byte among all decoded bytes: it orders records */
 	u64 offset; /* in the file, of the block or of the compressed record that held it */
+	u32 samples, others; /* the numbers of its records, as the reader counted them */
 	bool inflated;
 	u32 wrapper; /* the compressed record's type, in the first block out of it */
 };

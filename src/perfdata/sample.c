@@ -1,10 +1,5 @@
 #include "perfdata/sample.h"
 
-#define ID_FIELDS                                                                      \
-	(PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | \
-	 PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER)
-#define LEADING_FIELDS (ID_FIELDS | PERF_SAMPLE_IP | PERF_SAMPLE_ADDR | PERF_SAMPLE_PERIOD)
-
 static size_t words_for(u64 fields)
 {
 	size_t count = 0;
@@ -156,58 +151,68 @@ static void parse_extras(struct cursor *cursor, const struct perf_event_attr *at
 #undef WORD
 }
 
-/* The fields from the thread to the CPU, which samples and sample ids share. */
-static inline __attribute__((always_inline)) void parse_shared(struct cursor *cursor, u64 fields,
-							       struct sample *sample)
+/* The fields from the thread to the CPU, which samples and sample ids share. The caller has checked
+ * their size. */
+static inline const raw_u64 *parse_shared(const raw_u64 *word, u64 fields, struct sample *sample)
 {
-	sample->pid = fields & PERF_SAMPLE_TID ? (s32)cursor_u32(cursor) : -1;
-	sample->tid = fields & PERF_SAMPLE_TID ? (s32)cursor_u32(cursor) : -1;
-	sample->time = fields & PERF_SAMPLE_TIME ? cursor_u64(cursor) : 0;
-	sample->address = fields & PERF_SAMPLE_ADDR ? cursor_u64(cursor) : 0;
-	if (fields & PERF_SAMPLE_ID)
-		sample->id = cursor_u64(cursor);
-	sample->stream_id = fields & PERF_SAMPLE_STREAM_ID ? cursor_u64(cursor) : 0;
-	sample->cpu = -1;
-	if (fields & PERF_SAMPLE_CPU) {
-		sample->cpu = (s32)cursor_u32(cursor);
-		cursor_u32(cursor);
+	sample->pid = sample->tid = sample->cpu = -1;
+	if (fields & PERF_SAMPLE_TID) {
+		sample->pid = (s32)((const raw_u32 *)word)[0];
+		sample->tid = (s32)((const raw_u32 *)word++)[1];
 	}
+	sample->time = fields & PERF_SAMPLE_TIME ? *word++ : 0;
+	sample->address = fields & PERF_SAMPLE_ADDR ? *word++ : 0;
+	if (fields & PERF_SAMPLE_ID)
+		sample->id = *word++;
+	sample->stream_id = fields & PERF_SAMPLE_STREAM_ID ? *word++ : 0;
+	if (fields & PERF_SAMPLE_CPU)
+		sample->cpu = (s32)((const raw_u32 *)word++)[0];
+	return word;
+}
+
+static __attribute__((noinline)) bool parse_rest(const void *bytes, size_t size,
+						 struct sample *sample)
+{
+	const struct perf_event_attr *attr = &sample->event->attr;
+	struct cursor cursor = cursor_over(bytes, size, false);
+
+	if (attr->sample_type & PERF_SAMPLE_READ)
+		parse_counts(&cursor, attr->read_format, &sample->extra);
+	sample->chain_length = attr->sample_type & PERF_SAMPLE_CALLCHAIN ? cursor_u64(&cursor) : 0;
+	sample->chain = cursor_array(&cursor, sample->chain_length, sizeof(u64));
+	if (attr->sample_type & ~(u64)(LEADING_FIELDS | PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN))
+		parse_extras(&cursor, attr, &sample->extra);
+	return !cursor.overrun;
 }
 
 const char *sample_parse(const struct header *header, const struct record *record,
 			 struct sample *sample)
 {
-	struct cursor cursor = cursor_over(record + 1, record->size - sizeof(*record), false);
-	const struct event *event = record_event(header, record, false);
+	static const char too_short[] = "the sample's fields do not fit in it";
+	const struct event *event = header->events.count == 1 ? header->events.items[0] :
+								record_event(header, record, false);
+	const raw_u64 *word = (const raw_u64 *)(record + 1);
+	size_t size = record->size - sizeof(*record);
 
 	if (!event)
 		return "it is a sample of an event that the file does not declare";
+	if (size < event->leading_size)
+		return too_short;
 	u64 fields = event->attr.sample_type;
 
 	sample->record = record;
 	sample->event = event;
 	sample->cpumode = record_cpumode(record);
-	sample->id = fields & PERF_SAMPLE_IDENTIFIER ? cursor_u64(&cursor) : 0;
-	sample->ip = fields & PERF_SAMPLE_IP ? cursor_u64(&cursor) : 0;
-	parse_shared(&cursor, fields, sample);
-	sample->period =
-		fields & PERF_SAMPLE_PERIOD ? cursor_u64(&cursor) : event->attr.sample_period;
-	/* The slow paths take a copy, which leaves the cursor in registers on the fast one. */
-	if (fields & PERF_SAMPLE_READ) {
-		struct cursor rest = cursor;
-
-		parse_counts(&rest, event->attr.read_format, &sample->extra);
-		cursor = rest;
-	}
-	sample->chain_length = fields & PERF_SAMPLE_CALLCHAIN ? cursor_u64(&cursor) : 0;
-	sample->chain = cursor_array(&cursor, sample->chain_length, sizeof(u64));
-	if (fields & ~(u64)(LEADING_FIELDS | PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN)) {
-		struct cursor rest = cursor;
-
-		parse_extras(&rest, &event->attr, &sample->extra);
-		cursor.overrun = rest.overrun;
-	}
-	return cursor.overrun ? "the sample's fields do not fit in it" : NULL;
+	sample->id = fields & PERF_SAMPLE_IDENTIFIER ? *word++ : 0;
+	sample->ip = fields & PERF_SAMPLE_IP ? *word++ : 0;
+	word = parse_shared(word, fields, sample);
+	sample->period = fields & PERF_SAMPLE_PERIOD ? *word++ : event->attr.sample_period;
+	sample->chain = word;
+	sample->chain_length = 0;
+	return !(fields & ~(u64)LEADING_FIELDS) ||
+			       parse_rest(word, size - event->leading_size, sample) ?
+		       NULL :
+		       too_short;
 }
 
 void sample_id_parse(const struct header *header, const struct record *record,
@@ -225,10 +230,11 @@ void sample_id_parse(const struct header *header, const struct record *record,
 				   .cpu = -1 };
 	if (!size || size > record->size - sizeof(*record))
 		return;
-	struct cursor cursor = cursor_over((const u8 *)record + record->size - size, size, false);
-	parse_shared(&cursor, event->attr.sample_type & ID_FIELDS, sample);
+	const raw_u64 *last =
+		parse_shared((const raw_u64 *)((const u8 *)record + record->size - size),
+			     event->attr.sample_type & ID_FIELDS, sample);
 	if (event->attr.sample_type & PERF_SAMPLE_IDENTIFIER)
-		sample->id = cursor_u64(&cursor);
+		sample->id = *last;
 }
 
 void sample_id_add(struct output *out, const struct event *event, s32 pid, s32 tid, u64 time)
@@ -260,10 +266,9 @@ u64 record_time(const struct header *header, const struct record *record)
 	if (!event || !header_is_timed(header) || !(event->attr.sample_type & PERF_SAMPLE_TIME))
 		return 0;
 	u64 fields = event->attr.sample_type;
-	u64 before = fields & (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID);
 	u64 time = word_at(record,
 			   record->type == PERF_RECORD_SAMPLE ?
-				   (s64)words_for(before) :
+				   event->time_index :
 				   -(s64)words_for(fields & ID_FIELDS & ~(u64)PERF_SAMPLE_TID));
 
 	return time == ~0ULL ? 0 : time;

@@ -146,12 +146,11 @@ static void print_id_index(struct output *out, const struct record *record)
 			      entry[1], (s64)entry[2], (s64)entry[3]);
 }
 
-static struct error *dump_record(void *context, const struct record *record,
-				 const struct block *block)
+static struct error *dump_record(void *context, const struct record *record, u64 offset)
 {
 	const struct dumper *dumper = context;
 	const struct header *header = dumper->recording->header;
-	u64 offset = block_offset(block, record), fields = header_sample_type(header);
+	u64 fields = header_sample_type(header);
 	struct output *out = dumper->out;
 	struct sample sample;
 	const char *fault = NULL;

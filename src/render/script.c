@@ -94,11 +94,11 @@ static void print_other(struct script *script, const struct record *record)
 	struct scene scene = scene_of_record(script, &id);
 	if (is_switch && !filter_passes_thread(filter, id.pid, id.tid, scene.comm))
 		return;
-	line_print(script->printer, script->out, &id, &scene, LEADING_FIELDS);
+	line_print(script->printer, script->out, &id, &scene, LINE_START_FIELDS);
 	record_print(script->out, record, &scene);
 }
 
-static struct error *visit(void *context, const struct record *record, const struct block *block)
+static struct error *visit(void *context, const struct record *record, u64 offset)
 {
 	struct script *script = context;
 	const struct recording *recording = script->recording;
@@ -108,8 +108,7 @@ static struct error *visit(void *context, const struct record *record, const str
 		const char *fault = sample_parse(recording->header, record, &sample);
 
 		if (fault)
-			return reader_damaged(recording->reader, block_offset(block, record),
-					      fault);
+			return reader_damaged(recording->reader, offset, fault);
 		sample_expand(recording->header, &sample, &script->last_counts, print_sample,
 			      script);
 	} else if (record->type == RECORD_FINISHED_ROUND) {
@@ -134,6 +133,8 @@ struct error *script_print(struct output *out, struct recording *recording,
 	for (u32 type = 0; type <= PERF_TYPE_MAX; type++)
 		script.silent[type] =
 			options->fields.types[type].replaced && !options->fields.types[type].added;
+	if (reader_is_seekable(recording->reader))
+		output_write_behind(out);
 	script.printer = line_printer_new(options, recording);
 	/* The markers of rounds mean something only among records in their stored order. */
 	struct error *error = recording_play(recording, !options->show_rounds, visit, &script);

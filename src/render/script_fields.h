@@ -32,7 +32,7 @@ enum field {
 };
 
 /* Those up to the time also start the lines of other records. */
-#define LEADING_FIELDS (BIT(FIELD_TIME + 1) - 1)
+#define LINE_START_FIELDS (BIT(FIELD_TIME + 1) - 1)
 
 /* What -F has asked for, by the type of event. */
 struct field_choice {

@@ -8,13 +8,18 @@
 #define COMM_WIDTH 16
 #define HEX_WIDTH 16
 /* Cached text is copied in pieces of this size, so it is padded to a whole number of them. */
-#define PIECE 64
+#define PIECE 32
+#define RECENT_STARTS 64
 
 struct event_format {
 	const struct event *event;
 	u64 fields;
 	bool stacks;
+	bool starts_repeat;
 	struct output name;
+	u64 period;
+	size_t period_length;
+	char period_text[PIECE];
 	struct pair_map frames; /* (address space, address) to its text */
 };
 
@@ -23,7 +28,19 @@ struct cached_text {
 	char bytes[];
 };
 
+/* The start of a thread's last line. The next differs only in the fraction of a second, as a rule.
+ */
+struct line_start {
+	const char *comm;
+	const struct event *event;
+	u64 second;
+	s32 pid, tid, cpu;
+	size_t length;
+	char text[2 * PIECE];
+};
+
 struct line_printer {
+	struct line_start starts[RECENT_STARTS];
 	const struct script_options *options;
 	struct recording *recording;
 	VECTOR(struct event_format) formats;
@@ -134,8 +151,19 @@ static void print_time(const struct line *line)
 
 static void print_period(const struct line *line)
 {
-	output_decimal(line->out, line->sample->period, 10, ' ');
-	output_char(line->out, ' ');
+	struct event_format *format = line->format;
+	struct output *out = line->out;
+	char *room = output_room(out, 2ULL * PIECE);
+
+	if (format->period_length && format->period == line->sample->period) {
+		memcpy(room, format->period_text, PIECE);
+		out->length += format->period_length;
+		return;
+	}
+	output_decimal(out, format->period = line->sample->period, 10, ' ');
+	output_char(out, ' ');
+	format->period_length = (size_t)(out->data + out->length - room);
+	memcpy(format->period_text, room, format->period_length);
 }
 
 static void print_event(const struct line *line)
@@ -360,8 +388,56 @@ static void prepare_format(struct line_printer *printer, struct event_format *fo
 		format->fields |= fields_chosen(printer->options, &event->attr) & BIT(FIELD_CPU);
 	format->stacks = format->fields & BIT(FIELD_IP) && attr_has_stacks(&event->attr) &&
 			 !printer->options->hide_stacks;
+	format->starts_repeat =
+		(format->fields & (BIT(FIELD_TIME) | BIT(FIELD_TOD) | BIT(FIELD_MISC))) ==
+			BIT(FIELD_TIME) &&
+		!printer->options->relative_time && !printer->options->delta_time;
 	format->name.length = 0;
 	output_printf(&format->name, "%*s: ", (int)width, event->name);
+}
+
+static inline void print_fields(const struct line *line, u64 mask)
+{
+	for (u64 fields = line->format->fields & mask; fields; fields &= fields - 1)
+		if (printers[__builtin_ctzll(fields)])
+			printers[__builtin_ctzll(fields)](line);
+}
+
+static void print_start(const struct line *line)
+{
+	const struct sample *sample = line->sample;
+	struct line_start *last =
+		&line->printer->starts[((u32)sample->tid + (u32)sample->cpu * 7) % RECENT_STARTS];
+	bool nanoseconds = line->printer->options->nanoseconds;
+	u64 second = sample->time / NS_PER_SECOND;
+	struct output *out = line->out;
+
+	if (last->second != second || last->comm != line->scene->comm ||
+	    last->event != sample->event ||
+	    (last->tid ^ sample->tid) | (last->pid ^ sample->pid) | (last->cpu ^ sample->cpu)) {
+		struct line aside = *line;
+
+		aside.out = &line->printer->scratch;
+		aside.out->length = 0;
+		print_fields(&aside, LINE_START_FIELDS);
+		output_bytes(out, aside.out->data, aside.out->length);
+		if (aside.out->length > sizeof(last->text))
+			return;
+		*last = (struct line_start){ line->scene->comm, sample->event, second,
+					     sample->pid,	sample->tid,   sample->cpu,
+					     aside.out->length };
+		memcpy(last->text, aside.out->data, last->length);
+		return;
+	}
+	char *room = memcpy(output_room(out, sizeof(last->text)), last->text, sizeof(last->text));
+	char *fraction_end = room + last->length - strlen(": ");
+	u32 fraction = (u32)(sample->time % NS_PER_SECOND);
+
+	if (nanoseconds)
+		write_digits(fraction_end, fraction, 9);
+	else
+		write_digits(fraction_end, fraction / NS_PER_US, 6);
+	out->length += last->length;
 }
 
 void line_print(struct line_printer *printer, struct output *out, const struct sample *sample,
@@ -374,9 +450,11 @@ void line_print(struct line_printer *printer, struct output *out, const struct s
 			     &printer->formats.items[sample->event->index] };
 	if (!line.format->event)
 		prepare_format(printer, line.format, sample->event);
-	for (u64 fields = line.format->fields & mask; fields; fields &= fields - 1)
-		if (printers[__builtin_ctzll(fields)])
-			printers[__builtin_ctzll(fields)](&line);
+	if (line.format->starts_repeat && sample->record->type == PERF_RECORD_SAMPLE) {
+		print_start(&line);
+		mask &= ~LINE_START_FIELDS;
+	}
+	print_fields(&line, mask);
 	/* Only a sample settles the format: the names may still change after another record. */
 	if (sample->record->type != PERF_RECORD_SAMPLE && !line.format->frames.count)
 		line.format->event = NULL;

@@ -2,8 +2,6 @@
 
 #include "base/progress.h"
 
-#include <unistd.h>
-
 struct error *recording_open(struct recording *recording, const char *path, unsigned reader_flags,
 			     const struct binary_settings *settings)
 {
@@ -26,19 +24,21 @@ void recording_close(struct recording *recording)
 	*recording = (struct recording){ 0 };
 }
 
-typedef struct error *block_visitor(void *context, const struct block *block);
-
-static struct error *read_blocks(struct recording *recording, bool show_progress,
-				 block_visitor *visit, void *context)
+void recording_restart(struct recording *recording)
 {
-	SCOPED(progress_end) struct progress progress = progress_begin("Reading");
-
 	if (recording->started)
 		reader_rewind(recording->reader);
 	recording->started = true;
 	record_counts_free(&recording->counts);
 	machine_free(recording->machine);
 	recording->machine = machine_new(recording->header, recording->catalog);
+}
+
+struct error *recording_read_blocks(struct recording *recording, bool show_progress,
+				    block_visitor *visit, void *context)
+{
+	SCOPED(progress_end) struct progress progress = progress_begin("Reading");
+
 	for (;;) {
 		struct block block;
 
@@ -52,52 +52,6 @@ static struct error *read_blocks(struct recording *recording, bool show_progress
 	}
 }
 
-struct player {
-	struct recording *recording;
-	struct order *order;
-	record_visitor *visit;
-	void *context;
-};
-
-static struct error *play_record(void *context, const struct record *record,
-				 const struct block *block)
-{
-	const struct player *player = context;
-
-	if (record->type != PERF_RECORD_SAMPLE)
-		machine_apply(player->recording->machine, record);
-	return player->visit(player->context, record, block);
-}
-
-static struct error *play_block(void *context, const struct block *block)
-{
-	const struct player *player = context;
-
-	if (player->order)
-		return order_add(player->order, block);
-	block_foreach(record, block)
-		TRY(play_record(context, record, block));
-	return NULL;
-}
-
-struct error *recording_play(struct recording *recording, bool in_time_order, record_visitor *visit,
-			     void *context)
-{
-	struct player player = { .recording = recording, .visit = visit, .context = context };
-
-	if (in_time_order)
-		player.order = order_new(recording->header, play_record, &player);
-	/* Output on the terminal is its own sign of progress. */
-	struct error *error = read_blocks(recording, !isatty(STDOUT_FILENO), play_block, &player);
-	if (player.order) {
-		/* After damage too, so that everything before it is shown. */
-		error = error_first(error, order_finish(player.order));
-		recording->counts.late = order_late_count(player.order);
-	}
-	order_free(player.order);
-	return error;
-}
-
 struct change {
 	struct moment moment;
 	const struct record *record;
@@ -107,20 +61,14 @@ struct indexer {
 	const struct header *header;
 	struct arena copies;
 	VECTOR(struct change) changes;
-	const struct record_counts *counts;
-	u64 others_seen;
 };
 
 static struct error *index_block(void *context, const struct block *block)
 {
 	struct indexer *indexer = context;
-	u64 others = indexer->counts->total - indexer->counts->by_type[PERF_RECORD_SAMPLE] -
-		     indexer->counts->by_type[RECORD_FINISHED_ROUND];
 
-	/* Most blocks hold only samples, and the counts have just shown whether this one does. */
-	if (others == indexer->others_seen)
+	if (!block->others)
 		return NULL;
-	indexer->others_seen = others;
 	block_foreach(record, block) {
 		if (!machine_wants(record->type))
 			continue;
@@ -142,8 +90,10 @@ static int compare_changes(const void *left, const void *right)
 
 struct error *recording_index(struct recording *recording)
 {
-	struct indexer indexer = { .header = recording->header, .counts = &recording->counts };
-	struct error *error = read_blocks(recording, true, index_block, &indexer);
+	struct indexer indexer = { .header = recording->header };
+
+	recording_restart(recording);
+	struct error *error = recording_read_blocks(recording, true, index_block, &indexer);
 
 	vector_sort(&indexer.changes, compare_changes);
 	recording->epochs.count = 0;
@@ -192,7 +142,8 @@ struct error *recording_time_span(struct recording *recording, u64 *first, u64 *
 	*last = cursor_u64(&stored);
 	if (*last)
 		return NULL;
-	TRY(read_blocks(recording, true, widen_span, &finder));
+	recording_restart(recording);
+	TRY(recording_read_blocks(recording, true, widen_span, &finder));
 	*first = MIN(finder.first, finder.last);
 	*last = finder.last;
 	return NULL;

@@ -56,3 +56,10 @@ static inline u32 recording_epoch_at(const struct recording *recording, struct m
 
 /* The times of the first and last samples, from the header if it has them. */
 FALLIBLE struct error *recording_time_span(struct recording *recording, u64 *first, u64 *last);
+
+/* What each kind of pass is made of: start afresh, then read and count every block. */
+typedef struct error *block_visitor(void *context, const struct block *block);
+
+void recording_restart(struct recording *recording);
+FALLIBLE struct error *recording_read_blocks(struct recording *recording, bool show_progress,
+					     block_visitor *visit, void *context);

@@ -1,0 +1,120 @@
+/* Plays a recording record by record. Where it can, another thread reads and sorts ahead. */
+#include "base/handoff.h"
+#include "replay/recording.h"
+
+#include <unistd.h>
+
+#define BATCH_SIZE (128 * KIB)
+
+struct player {
+	struct recording *recording;
+	bool in_time_order;
+	record_visitor *visit;
+	void *context;
+
+	/* The reading side, in cache lines of its own. */
+	u8 gap[2 * CACHE_LINE];
+	record_visitor *deliver;
+	struct order *order;
+	struct error *error;
+	struct output batch; /* each record after its offset */
+	struct handoff handoff;
+};
+
+static inline struct error *play_record(void *context, const struct record *record, u64 offset)
+{
+	const struct player *player = context;
+
+	if (record->type != PERF_RECORD_SAMPLE)
+		machine_apply(player->recording->machine, record);
+	return player->visit(player->context, record, offset);
+}
+
+static struct error *read_block(void *context, const struct block *block)
+{
+	struct player *player = context;
+
+	if (player->order)
+		return order_add(player->order, block);
+	block_foreach(record, block)
+		TRY(player->deliver(player, record, block_offset(block, record)));
+	return NULL;
+}
+
+static struct error *read_all(struct player *player, record_visitor *deliver)
+{
+	struct recording *recording = player->recording;
+
+	player->deliver = deliver;
+	if (player->in_time_order)
+		player->order = order_new(recording->header, deliver, player);
+	/* Output on the terminal is its own sign of progress. */
+	struct error *error =
+		recording_read_blocks(recording, !isatty(STDOUT_FILENO), read_block, player);
+	if (player->order) {
+		/* After damage too, so that everything before it is shown. */
+		error = error_first(error, order_finish(player->order));
+		recording->counts.late = order_late_count(player->order);
+	}
+	order_free(player->order);
+	return error;
+}
+
+static struct error *send_record(void *context, const struct record *record, u64 offset)
+{
+	struct player *player = context;
+
+	output_bytes(&player->batch, &offset, sizeof(offset));
+	output_bytes(&player->batch, record, record->size);
+	if (player->batch.length < BATCH_SIZE || handoff_send(&player->handoff, &player->batch))
+		return NULL;
+	return error_new("nobody wants the rest");
+}
+
+static void *read_ahead(void *context)
+{
+	struct player *player = context;
+
+	player->error = read_all(player, send_record);
+	handoff_send(&player->handoff, &player->batch);
+	handoff_close(&player->handoff);
+	return NULL;
+}
+
+static struct error *play_batches(struct player *player)
+{
+	AUTO_OUTPUT struct output batch = { 0 };
+
+	while (handoff_receive(&player->handoff, &batch)) {
+		for (const char *at = batch.data; batch.length && at < batch.data + batch.length;) {
+			const struct record *record = (const void *)(at + sizeof(u64));
+
+			TRY(play_record(player, record, *(const raw_u64 *)at));
+			at += sizeof(u64) + record->size;
+		}
+	}
+	return NULL;
+}
+
+struct error *recording_play(struct recording *recording, bool in_time_order, record_visitor *visit,
+			     void *context)
+{
+	AUTO_FREE struct player *reading = NEW(struct player);
+	pthread_t thread;
+
+	*reading = (struct player){ .recording = recording,
+				    .in_time_order = in_time_order,
+				    .visit = visit,
+				    .context = context };
+	recording_restart(recording);
+	if (!header_is_final(recording->header) || workers_available() < 2 ||
+	    !thread_start(&thread, read_ahead, reading))
+		return read_all(reading, play_record);
+
+	struct error *error = play_batches(reading);
+	handoff_close(&reading->handoff);
+	pthread_join(thread, NULL);
+	handoff_free(&reading->handoff);
+	output_free(&reading->batch);
+	return error_first(error, reading->error);
+}
