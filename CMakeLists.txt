@@ -29,14 +29,14 @@ endif()
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libelf libdw libzstd zlib)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libelf libdw libzstd zlib liblzma)
 find_library(IBERTY iberty REQUIRED)
 
 file(GLOB SOURCES CONFIGURE_DEPENDS src/*/*.c)
 list(REMOVE_ITEM SOURCES ${CMAKE_SOURCE_DIR}/src/cmd/main.c)
 add_library(searlib STATIC ${SOURCES})
 target_include_directories(searlib PUBLIC src)
-target_link_libraries(searlib PUBLIC PkgConfig::LIBRARIES ${IBERTY} Threads::Threads m)
+target_link_libraries(searlib PUBLIC PkgConfig::LIBRARIES ${IBERTY} Threads::Threads ${CMAKE_DL_LIBS} m)
 
 add_executable(sear src/cmd/main.c)
 target_link_libraries(sear PRIVATE searlib)

@@ -10,7 +10,13 @@ KERNEL, USER = 1, 2
 CONTEXT_KERNEL, CONTEXT_USER = 2**64 - 128, 2**64 - 512
 KERNEL_BASE = 0xFFFFFFFF81000000
 # (first bit, width) of the attr's flags that tests set
-FLAGS = {"exclude_kernel": (5, 1), "mmap": (8, 1), "precise_ip": (15, 2), "sample_id_all": (18, 1)}
+FLAGS = {
+    "exclude_kernel": (5, 1),
+    "mmap": (8, 1),
+    "precise_ip": (15, 2),
+    "sample_id_all": (18, 1),
+    "clock": (25, 1),
+}
 
 
 def padded(text, unit=8):
@@ -133,7 +139,13 @@ class Recording:
         registers = event.more.get("registers", 0)
         attr = self.pack("IIQQQQ", event.kind, self.attr_size, event.config, 1000, sample_type, 4)
         attr += self.bit_fields(flags) + bytes(32)
-        attr += self.pack("QIiQ", registers, 8192 * ("STACK_USER" in event.fields), 0, registers)
+        attr += self.pack(
+            "QIiQ",
+            registers,
+            8192 * ("STACK_USER" in event.fields),
+            event.more.get("clock", 0),
+            registers,
+        )
         return attr.ljust(self.attr_size, b"\0")[: self.attr_size]
 
     def all_features(self):

@@ -1,4 +1,5 @@
 """Runs sear and perf, and reads what they print."""
+import collections
 import functools
 import os
 import re
@@ -106,6 +107,13 @@ def comparable(report):
 def without_plt(script):
     """perf names a PLT entry after the symbol that comes before it."""
     return re.sub(r" (\S*@plt|_init)\+0x\w+ ", " PLT ", script)
+
+
+def stacks(*words):
+    """How many samples have each stack: a tuple of function names, innermost first."""
+    samples = sear("script", "-F", "ip,sym", *words).out.strip().split("\n\n")
+    frames = ((line.split(None, 1)[1] for line in text.strip().splitlines()) for text in samples)
+    return collections.Counter(map(tuple, frames))
 
 
 def sample_count(*words):

@@ -6,7 +6,7 @@ import pytest
 from support import SEAR, run, sear
 from test_reading import simple_recording
 
-COMMANDS = ["record", "report", "script", "evlist", "buildid-list"]
+COMMANDS = ["record", "report", "script", "evlist", "buildid-list", "buildid-cache", "archive"]
 
 
 @pytest.mark.parametrize("command", COMMANDS)

@@ -1,16 +1,24 @@
 #include "binary/binary.h"
 
 #include "base/file.h"
+#include "base/text.h"
+#include "binary/cache.h"
 #include "binary/elf_symbols.h"
 #include "binary/files.h"
 #include "binary/kernel_symbols.h"
+#include "binary/sources.h"
 #include "binary/text_symbols.h"
+#include "binary/unwind_rules.h"
 
 void binary_free(struct binary *binary)
 {
+	sources_free(binary->sources);
+	unwind_tables_free(binary->unwind);
 	binary_files_free(binary->files);
+	vector_free(&binary->loads);
 	symbols_free(&binary->symbols);
 	free(binary->symbol_text);
+	free(binary->symbol_path);
 	arena_free(&binary->arena);
 	pair_map_free(&binary->sites);
 	vector_free(&binary->unresolved);
@@ -47,12 +55,19 @@ static void read_elf_symbols(struct binary *binary)
 	plt_symbols_add(binary->layout, &binary->symbols);
 }
 
+/* The recorder gives these files a made-up build id, under which it keeps a copy. */
 static void read_jit_symbols(struct binary *binary)
 {
 	AUTO_FREE char *path = format_text("%s%s", binary->settings->symfs ?: "", binary->path);
+	AUTO_FREE char *copy = cache_path(binary->settings->cache, &binary->id, CACHE_JIT);
+	size_t size = 0;
 
-	binary->symbol_text = file_read(path, NULL);
-	jit_map_parse(binary->symbol_text, &binary->symbols);
+	binary->symbol_path = copy_text(binary->id.size && file_exists(copy) ? copy : path);
+	binary->symbol_text = file_read(binary->symbol_path, &size);
+	if (binary->kind == BINARY_JIT)
+		jit_map_parse(binary->symbol_text, &binary->symbols);
+	else
+		jit_dump_parse(binary->symbol_text, size, &binary->symbols, &binary->loads);
 	if (!binary->symbols.symbols.count)
 		binary->trouble = TROUBLE_MISSING;
 }
@@ -61,6 +76,8 @@ static void read_symbols(struct binary *binary)
 {
 	const struct binary_settings *settings = binary->settings;
 
+	if (binary->symbols_read)
+		return;
 	binary->symbols_read = true;
 	binary->symbols.demangle =
 		binary_in_kernel(binary) ? settings->demangle_kernel : settings->demangle;
@@ -70,6 +87,7 @@ static void read_symbols(struct binary *binary)
 		read_elf_symbols(binary);
 		break;
 	case BINARY_JIT:
+	case BINARY_JIT_DUMP:
 		read_jit_symbols(binary);
 		break;
 	case BINARY_KERNEL:
@@ -88,20 +106,67 @@ static void read_symbols(struct binary *binary)
 	symbols_seal(&binary->symbols);
 }
 
+/* The address as the binary's symbols and DWARF give it. */
+static bool own_address(struct binary *binary, u64 address, u64 *own)
+{
+	read_symbols(binary);
+	*own = address + binary->bias;
+	return !binary->layout || image_address_of(binary->layout, address, own);
+}
+
+const struct symbol *binary_symbol_at(struct binary *binary, u64 address)
+{
+	return own_address(binary, address, &address) ? symbols_find(&binary->symbols, address) :
+							NULL;
+}
+
+const jit_load_vector *binary_jit_loads(struct binary *binary)
+{
+	read_symbols(binary);
+	return &binary->loads;
+}
+
+/* The kernel's DWARF fits only if its symbols, and so its bias, came from the same file. */
+static struct sources *sources_of(struct binary *binary)
+{
+	if (!binary->sources &&
+	    (binary->layout || (binary->kind == BINARY_KERNEL && !binary->symbol_path)))
+		binary->sources = sources_open(binary);
+	return binary->sources;
+}
+
+const struct image *binary_shared_image(struct binary *binary)
+{
+	read_symbols(binary);
+	return sources_of(binary) ? sources_shared_image(binary->sources) : NULL;
+}
+
 void binary_resolve(struct binary *binary)
 {
-	if (!binary->unresolved.count)
-		return;
-	if (!binary->symbols_read)
-		read_symbols(binary);
 	vector_foreach(each, &binary->unresolved) {
 		struct site *site = *each;
-		u64 address = site->address + binary->bias;
+		u64 address;
 
-		if (binary->layout && !image_address_of(binary->layout, site->address, &address))
+		if (!own_address(binary, site->address, &address))
 			continue;
 		site->symbol = symbols_find(&binary->symbols, address);
 		site->offset = site->symbol ? address - site->symbol->start : 0;
+		if (binary->settings->sources && sources_of(binary))
+			sources_locate(binary->sources, site, address, binary->settings->sources);
 	}
 	binary->unresolved.count = 0;
+}
+
+void site_print_line(struct output *out, const struct site *site, const struct source_frame *source,
+		     bool full_path, bool by_symbol)
+{
+	if (source && source->file)
+		output_printf(out, "%s:%u", full_path ? source->file : text_basename(source->file),
+			      source->line);
+	else if (!site || (site->binary->layout && !(site->symbol && site->symbol->stub)))
+		output_text(out, "??:0");
+	else if (site->symbol && by_symbol)
+		output_printf(out, "%s+%llu", site->symbol->name, site->offset);
+	else
+		output_printf(out, "%s[%llx]", site->binary->name, site->address);
 }

@@ -9,15 +9,20 @@
 #pragma once
 
 #include "base/hash.h"
+#include "base/output.h"
 #include "base/workers.h"
 #include "binary/image.h"
+#include "binary/jit_dump.h"
 #include "binary/symbols.h"
 #include "kernel/host.h"
+
+struct binary;
 
 enum binary_kind {
 	BINARY_FILE,
 	BINARY_VDSO,
-	BINARY_JIT,
+	BINARY_JIT, /* anonymous code, named by a perf-PID.map */
+	BINARY_JIT_DUMP, /* code that a jitdump file has announced */
 	BINARY_MEMORY,
 	BINARY_KERNEL,
 	BINARY_MODULE,
@@ -33,6 +38,9 @@ enum binary_trouble {
 	TROUBLE_STRIPPED,
 };
 
+/* What binary_resolve() finds out beyond the symbol. */
+enum { WANT_INLINES = 1, WANT_LINES = 2 };
+
 /* How files are found and names are shown. */
 struct binary_settings {
 	struct host host;
@@ -40,6 +48,17 @@ struct binary_settings {
 	const char *cache;
 	const char *kernel_release; /* of the recording, or NULL */
 	bool demangle, demangle_kernel;
+	unsigned sources; /* WANT_*; set it before the first binary is resolved */
+	struct debuginfod *debuginfod; /* or NULL */
+	/* Set while recording: gives a new descriptor for a file that the recorder holds, or -1. */
+	int (*open_held)(void *holder, const struct binary *binary);
+	void *holder;
+};
+
+struct source_frame {
+	const char *function; /* NULL for the one that the symbol names */
+	const char *file; /* or NULL */
+	u32 line;
 };
 
 /* One address in one binary. All but the address is valid after binary_resolve(). */
@@ -48,6 +67,9 @@ struct site {
 	u64 address;
 	const struct symbol *symbol; /* or NULL */
 	u64 offset; /* from the symbol's start */
+	/* Innermost first: the inlined functions, and then the real one. NULL without DWARF. */
+	const struct source_frame *sources;
+	u32 inline_count;
 };
 
 struct binary {
@@ -63,10 +85,14 @@ struct binary {
 	enum binary_trouble trouble;
 
 	/* The rest belongs to this layer. */
+	pthread_mutex_t mutex; /* see unwind_rules.h */
 	struct binary_files *files;
+	struct unwind_tables *unwind;
+	struct sources *sources;
+	jit_load_vector loads;
 	bool symbols_read;
 	struct symbol_table symbols;
-	char *symbol_text;
+	char *symbol_text, *symbol_path; /* where symbols come from a list, not from ELF */
 	const struct image *layout; /* turns offsets into addresses, if set */
 	u64 bias; /* else this is added */
 	struct arena arena;
@@ -81,7 +107,35 @@ static inline bool binary_in_kernel(const struct binary *binary)
 	return binary->kind >= BINARY_KERNEL;
 }
 
+static inline bool binary_is_generated(const struct binary *binary)
+{
+	return binary->kind == BINARY_JIT || binary->kind == BINARY_JIT_DUMP;
+}
+
+/* Whether a site has been asked of it. */
+static inline bool binary_is_hit(const struct binary *binary)
+{
+	return binary->sites.count;
+}
+
+/* The symbol at an address, or NULL. */
+const struct symbol *binary_symbol_at(struct binary *binary, u64 address);
+/* What a jitdump file says was placed where. */
+const jit_load_vector *binary_jit_loads(struct binary *binary);
+/* The DWARF file that the binary shares with others, or NULL. */
+const struct image *binary_shared_image(struct binary *binary);
+
 /* The one site for an address. It lasts as long as the binary. */
 const struct site *binary_site(struct binary *binary, u64 address);
+/* For a return address: the site inside the call. */
+static inline const struct site *site_before(const struct site *site)
+{
+	return binary_site(site->binary, site->address - 1);
+}
 /* Fills in the sites that have been asked for since the last call. */
 void binary_resolve(struct binary *binary);
+
+/* "file.c:12". Without a line, what perf shows: by symbol in a report, or else by binary. Both
+ * pointers may be NULL. */
+void site_print_line(struct output *out, const struct site *site, const struct source_frame *source,
+		     bool full_path, bool by_symbol);

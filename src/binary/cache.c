@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "binary/image.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -20,11 +21,18 @@ char *cache_directory(const char *option)
 				   format_text("%s/.debug", getenv("HOME") ?: ".");
 }
 
-static char *link_path(const char *directory, const struct build_id *id)
+char *cache_link_name(const struct build_id *id)
 {
 	struct build_id_text hex = build_id_text(id);
 
-	return format_text("%s/.build-id/%.2s/%s", directory, hex.text, hex.text + 2);
+	return format_text(".build-id/%.2s/%s", hex.text, hex.text + 2);
+}
+
+static char *link_path(const char *directory, const struct build_id *id)
+{
+	AUTO_FREE char *name = cache_link_name(id);
+
+	return format_text("%s/%s", directory, name);
 }
 
 char *cache_path(const char *directory, const struct build_id *id, const char *file)
@@ -34,8 +42,7 @@ char *cache_path(const char *directory, const struct build_id *id, const char *f
 	return format_text("%s/%s", link, file);
 }
 
-/* The entry's directory, relative to the cache. */
-static char *entry_name(const struct build_id *id, const char *name)
+char *cache_entry_name(const struct build_id *id, const char *name)
 {
 	SCOPED(text_vector_free) text_vector parts = { 0 };
 	struct output entry = { 0 };
@@ -53,7 +60,7 @@ static char *entry_name(const struct build_id *id, const char *name)
 static struct error *make_entry(const char *directory, const struct build_id *id, const char *name)
 {
 	AUTO_FREE char *link = link_path(directory, id);
-	AUTO_FREE char *entry = entry_name(id, name);
+	AUTO_FREE char *entry = cache_entry_name(id, name);
 	AUTO_FREE char *inside = format_text("%s/%s/", directory, entry);
 	AUTO_FREE char *target = format_text("../../%s", entry);
 	struct stat status;
@@ -100,8 +107,14 @@ struct error *cache_store_elf(const char *directory, const struct build_id *id, 
 	AUTO_FREE char *path = cache_path(directory, id, file);
 
 	/* Of two files with one build id, the larger is the one that was not stripped. */
-	if (size_with_id(path, id) >= lseek(fd, 0, SEEK_END))
+	if (size_with_id(path, id) >= lseek(fd, 0, SEEK_END)) {
+		AUTO_FREE char *entry = link_path(directory, id);
+
+		/* An entry's time says when it was last wanted, which decides what a size limit
+		 * removes. */
+		utimensat(AT_FDCWD, entry, NULL, 0);
 		return NULL;
+	}
 	lseek(fd, 0, SEEK_SET);
 	TRY(cache_store(directory, id, name, file, (struct cache_contents){ .fd = fd }));
 	if (size_with_id(path, id) >= 0)

@@ -109,6 +109,12 @@ struct binary *catalog_get(struct catalog *catalog, enum binary_kind kind, const
 	return binary;
 }
 
+static int compare_work(const void *left, const void *right)
+{
+	return COMPARE((*(struct binary *const *)right)->unresolved.count,
+		       (*(struct binary *const *)left)->unresolved.count);
+}
+
 static void resolve_one(void *context, size_t index)
 {
 	binary_resolve(((struct binary **)context)[index]);
@@ -121,5 +127,6 @@ void catalog_resolve(struct catalog *catalog)
 	vector_foreach(binary, &catalog->binaries)
 		if ((*binary)->unresolved.count)
 			vector_add(&busy, *binary);
+	vector_sort(&busy, compare_work);
 	workers_run(busy.count, resolve_one, (void *)busy.items);
 }

@@ -1,13 +1,17 @@
 #include "binary/files.h"
 
 #include "base/file.h"
+#include "base/output.h"
 #include "base/text.h"
 #include "binary/cache.h"
+#include "binary/debuginfod.h"
 
 #include <elfutils/libdwelf.h>
+#include <lzma.h>
 #include <sys/utsname.h>
 #include <zlib.h>
 
+#define MAX_EMBEDDED_SIZE (256 * MIB)
 #define DEBUG_ROOT "/usr/lib/debug"
 
 typedef struct image *finder(struct binary *binary);
@@ -44,17 +48,21 @@ static struct image *accept_image(struct binary *binary, struct image *image)
 	return NULL;
 }
 
-/* Takes over the path. */
+/* A recorder must survive a binary that is cut short under it. */
+static enum image_access access_for(const struct binary *binary)
+{
+	if (binary->kind == BINARY_MODULE)
+		return IMAGE_PACKED;
+	return binary->settings->open_held ? IMAGE_READ : IMAGE_MAPPED;
+}
+
+/* Takes over the path, which may be NULL. */
 static struct image *try_path(struct binary *binary, char *owned_path)
 {
 	AUTO_FREE char *path = owned_path;
-	int fd = file_open_regular(path);
+	int fd = path ? file_open_regular(path) : -1;
 
-	if (fd < 0)
-		return NULL;
-	return accept_image(
-		binary, image_from_fd(fd, path,
-				      binary->kind == BINARY_MODULE ? IMAGE_PACKED : IMAGE_MAPPED));
+	return fd < 0 ? NULL : accept_image(binary, image_from_fd(fd, path, access_for(binary)));
 }
 
 static const char *root(const struct binary *binary)
@@ -95,6 +103,12 @@ static struct image *find_at_path(struct binary *binary)
 {
 	if (binary->kind == BINARY_KERNEL)
 		return find_vmlinux(binary);
+
+	int held = binary->settings->open_held ?
+			   binary->settings->open_held(binary->settings->holder, binary) :
+			   -1;
+	if (held >= 0)
+		return accept_image(binary, image_from_fd(held, binary->path, IMAGE_READ));
 	if (binary->kind == BINARY_VDSO)
 		return find_own_vdso(binary);
 	return *binary->path == '/' ?
@@ -111,22 +125,89 @@ static struct image *try_cache(struct binary *binary, const char *file)
 
 static struct image *find_in_cache(struct binary *binary)
 {
-	return try_cache(binary, binary->kind == BINARY_VDSO ? "vdso" : "elf");
+	return try_cache(binary, binary->kind == BINARY_VDSO ? CACHE_VDSO : CACHE_ELF);
+}
+
+static char *debug_path(const struct binary *binary, const struct build_id *id)
+{
+	AUTO_FREE char *link = cache_link_name(id);
+
+	return id->size ? format_text("%s" DEBUG_ROOT "/%s.debug", root(binary), link) : NULL;
 }
 
 static struct image *find_debug_by_build_id(struct binary *binary)
 {
-	struct build_id_text hex = build_id_text(wanted_id(binary));
+	return try_path(binary, debug_path(binary, wanted_id(binary)));
+}
 
-	if (!*hex.text)
-		return NULL;
-	return try_path(binary, format_text("%s" DEBUG_ROOT "/.build-id/%.2s/%s.debug",
-					    root(binary), hex.text, hex.text + 2));
+static struct image *fetch_executable(struct binary *binary)
+{
+	bool needed = !binary->files->executable && binary->kind == BINARY_FILE;
+
+	return needed ? try_path(binary, debuginfod_fetch(binary->settings->debuginfod, &binary->id,
+							  true)) :
+			NULL;
+}
+
+static struct image *fetch_debug(struct binary *binary)
+{
+	return try_path(binary,
+			debuginfod_fetch(binary->settings->debuginfod, wanted_id(binary), false));
+}
+
+/* MiniDebugInfo: a small ELF file of symbols, compressed into a section of the stripped one. */
+static struct image *find_embedded(struct binary *binary)
+{
+	const struct image *executable = binary->files->executable;
+	struct cursor packed = executable ? image_section_bytes(executable, ".gnu_debugdata") :
+					    (struct cursor){ 0 };
+	lzma_ret result = LZMA_BUF_ERROR;
+
+	for (size_t room = 16 * packed.left;
+	     room && room <= MAX_EMBEDDED_SIZE && result == LZMA_BUF_ERROR; room *= 4) {
+		u8 *bytes = reallocate(NULL, room, 1);
+		uint64_t memory = MAX_EMBEDDED_SIZE;
+		size_t used = 0, size = 0;
+
+		result = lzma_stream_buffer_decode(&memory, 0, NULL, packed.at, &used, packed.left,
+						   bytes, &size, room);
+		if (result == LZMA_OK)
+			return image_from_bytes(bytes, size, executable->path);
+		free(bytes);
+	}
+	return NULL;
+}
+
+static struct image *open_with_id(char *owned_path, const struct build_id *id)
+{
+	AUTO_FREE char *path = owned_path;
+	int fd = path ? file_open_regular(path) : -1;
+	struct image *image = fd < 0 ? NULL : image_from_fd(fd, path, IMAGE_MAPPED);
+
+	if (image && build_id_equal(&image->id, id))
+		return image;
+	image_close(image);
+	return NULL;
+}
+
+struct image *binary_find_shared(const struct binary *binary, const struct image *user,
+				 const char *name, const struct build_id *id)
+{
+	AUTO_FREE char *real = realpath(user->path, NULL);
+	const char *beside = real ?: user->path;
+	char *named = *name == '/' ? format_text("%s%s", root(binary), name) :
+				     format_text("%.*s%s", (int)(text_basename(beside) - beside),
+						 beside, name);
+
+	return open_with_id(named, id)							      ?:
+		       open_with_id(debug_path(binary, id), id)				      ?:
+		       open_with_id(cache_path(binary->settings->cache, id, CACHE_DEBUG), id) ?:
+		       open_with_id(debuginfod_fetch(binary->settings->debuginfod, id, false), id);
 }
 
 static struct image *find_debug_in_cache(struct binary *binary)
 {
-	return try_cache(binary, "debug");
+	return try_cache(binary, CACHE_DEBUG);
 }
 
 static bool has_checksum(const struct image *image, u32 checksum)
@@ -160,11 +241,11 @@ static struct image *find_debug_by_link(struct binary *binary)
 	return NULL;
 }
 
-/* The first two find the file as it was mapped. */
-#define EXECUTABLE_FINDERS 2
+/* The first three find the file as it was mapped. */
+#define EXECUTABLE_FINDERS 3
 static finder *const finders[] = {
-	find_at_path,	     find_in_cache,	 find_debug_by_build_id,
-	find_debug_in_cache, find_debug_by_link,
+	find_at_path,	     find_in_cache,	 fetch_executable, find_debug_by_build_id,
+	find_debug_in_cache, find_debug_by_link, fetch_debug,	   find_embedded,
 };
 
 static const struct image *image_from_finder(struct binary *binary, size_t index)
@@ -204,6 +285,18 @@ const struct image *binary_image_with(struct binary *binary, const char *section
 		if (image && image_section(image, section, NULL))
 			return image;
 	}
+	return NULL;
+}
+
+const struct image *binary_unsettled_debug_image(struct binary *binary)
+{
+	const struct image *image =
+		binary_image_with(binary, ".debug_info") ?: binary_image_with(binary, ".symtab");
+
+	for (size_t i = 0; image && i < binary->files->images.count; i++)
+		if (binary->files->images.items[i] == image &&
+		    (finders[i] == find_debug_by_link || finders[i] == fetch_debug))
+			return image;
 	return NULL;
 }
 

@@ -11,6 +11,11 @@
 const struct image *binary_executable(struct binary *binary);
 /* The first of the binary's files that has a section, or NULL. */
 const struct image *binary_image_with(struct binary *binary, const char *section);
+/* Its separate debug file, if that lies beside it or came from a server, and so may not last. */
+const struct image *binary_unsettled_debug_image(struct binary *binary);
+/* The file of shared DWARF that one of them names. The caller closes it. */
+struct image *binary_find_shared(const struct binary *binary, const struct image *user,
+				 const char *name, const struct build_id *id);
 void binary_files_free(struct binary_files *files);
 
 /* Whether the recording was made on a kernel of the release that runs now. */

@@ -56,7 +56,10 @@ struct image *image_from_fd(int fd, const char *path, enum image_access access)
 		access == IMAGE_PACKED ?
 			dwelf_elf_begin(fd) :
 			elf_begin(fd, access == IMAGE_READ ? ELF_C_READ : ELF_C_READ_MMAP, NULL);
-	if (image->elf && access != IMAGE_READ && !elf_cntl(image->elf, ELF_C_FDREAD))
+	/* libdw looks for split DWARF beside the file, whose place it learns from the descriptor.
+	 */
+	if (image->elf && access != IMAGE_READ && !image_section(image, ".debug_addr", NULL) &&
+	    !elf_cntl(image->elf, ELF_C_FDREAD))
 		close_scoped(&image->fd);
 	return complete(image, path);
 }
@@ -118,13 +121,34 @@ Elf_Scn *image_section(const struct image *image, const char *name, GElf_Shdr *h
 	return NULL;
 }
 
-struct cursor image_section_bytes(const struct image *image, const char *name)
+static struct cursor bytes_of(const struct image *image, Elf_Scn *section)
 {
-	const Elf_Data *data = elf_rawdata(image_section(image, name, NULL), NULL);
+	const Elf_Data *data = elf_rawdata(section, NULL);
 	bool swap = (image->header.e_ident[EI_DATA] == ELFDATA2MSB) !=
 		    (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__);
 
 	return cursor_over(data ? data->d_buf : NULL, data && data->d_buf ? data->d_size : 0, swap);
+}
+
+struct cursor image_section_bytes(const struct image *image, const char *name)
+{
+	return bytes_of(image, image_section(image, name, NULL));
+}
+
+struct cursor image_bytes_at(const struct image *image, u64 address, u64 size)
+{
+	GElf_Shdr header;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));) {
+		if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_EXECINSTR) ||
+		    address - header.sh_addr >= header.sh_size)
+			continue;
+		struct cursor bytes = bytes_of(image, section);
+
+		cursor_bytes(&bytes, address - header.sh_addr);
+		return cursor_part(&bytes, MIN(size, bytes.left));
+	}
+	return (struct cursor){ 0 };
 }
 
 bool image_address_of(const struct image *image, u64 offset, u64 *address)

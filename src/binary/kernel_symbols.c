@@ -13,6 +13,8 @@ static bool read_kallsyms(struct binary *binary, const char *path)
 	binary->symbol_text = file_read(path, NULL);
 	kallsyms_parse(binary->symbol_text, binary->kind == BINARY_MODULE ? binary->name : NULL,
 		       &binary->symbols);
+	if (binary->symbols.symbols.count)
+		binary->symbol_path = copy_text(path);
 	return binary->symbols.symbols.count;
 }
 
@@ -25,7 +27,7 @@ static bool read_running_kallsyms(struct binary *binary)
 
 static bool read_cached_kallsyms(struct binary *kernel)
 {
-	AUTO_FREE char *path = cache_path(kernel->settings->cache, &kernel->id, "kallsyms");
+	AUTO_FREE char *path = cache_path(kernel->settings->cache, &kernel->id, CACHE_KALLSYMS);
 
 	return kernel->id.size && read_kallsyms(kernel, path);
 }

@@ -4,7 +4,9 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "capture/pipeline.h"
+#include "capture/plan.h"
 #include "capture/sampler.h"
+#include "capture/stack_rewriter.h"
 #include "kernel/census.h"
 #include "kernel/describe.h"
 #include "kernel/workload.h"
@@ -20,6 +22,9 @@
 #define ROUND_INTERVAL_MS 100
 /* After a task record, more usually follow; they are left to gather for this long. */
 #define TASK_PAUSE_MS 1
+/* A deep stack is read from the live thread, the sooner after its sample the better. */
+#define UNWINDING_INTERVAL_MS 20
+#define SNAPSHOT_INTERVAL_MS 4
 
 struct capture {
 	const struct capture_options *options;
@@ -27,25 +32,33 @@ struct capture {
 	struct workload workload;
 	struct target target;
 	struct sampler sampler;
-	struct header header;
+	struct header header, live; /* as stored, and as the kernel writes the samples */
 	struct writer *writer;
 	struct keeper *keeper;
 	struct pipeline *pipeline;
 	struct output records;
+	bool unwinds;
 	u64 enable_at; /* with a delay, until it has passed */
 	u64 lost_task_records;
 };
+
+static void append_compact(void *context, struct output *records, const struct record *record)
+{
+	const struct capture *capture = context;
+
+	record_append_compact(records, &capture->live, &capture->header, record);
+}
 
 static void drain(struct capture *capture, bool *had_tasks)
 {
 	size_t start = capture->records.length;
 
 	output_room(&capture->records, 1);
-	ring_set_drain(&capture->sampler.tasks, &capture->records);
+	ring_set_drain(&capture->sampler.tasks, &capture->records, NULL);
 	*had_tasks = capture->records.length > start;
-	if (capture->keeper)
-		keeper_hold(capture->keeper, &capture->records);
-	ring_set_drain(&capture->sampler.samples, &capture->records);
+	keeper_hold(capture->keeper, &capture->records);
+	ring_set_drain(&capture->sampler.samples, &capture->records,
+		       capture->unwinds ? &(struct ring_filter){ append_compact, capture } : NULL);
 	pipeline_put(capture->pipeline, &capture->records);
 }
 
@@ -61,8 +74,7 @@ static void take_census(struct capture *capture)
 
 	if (header_any(&capture->header, samples_kernel)) {
 		if (census_kernel(&census)) {
-			if (capture->keeper)
-				keeper_store_kernel(capture->keeper);
+			keeper_store_kernel(capture->keeper);
 		} else if (!capture->options->quiet) {
 			notice("Note: kernel.kptr_restrict hides the kernel's addresses, so its "
 			       "samples will have no names. Run as root, or set it to 0.");
@@ -75,11 +87,19 @@ static void take_census(struct capture *capture)
 	record_end(&capture->records, record_begin(&capture->records, RECORD_FINISHED_INIT, 0));
 }
 
+static u64 round_interval(const struct capture *capture)
+{
+	if (!capture->unwinds)
+		return ROUND_INTERVAL_MS;
+	return pipeline_wants_rounds(capture->pipeline) ? SNAPSHOT_INTERVAL_MS :
+							  UNWINDING_INTERVAL_MS;
+}
+
 static void wait_for_records(struct capture *capture, int signals, bool pause_tasks)
 {
 	struct ring_set *sets[] = { &capture->sampler.samples, &capture->sampler.tasks };
 	AUTO_VECTOR(struct pollfd) fds = { 0 };
-	u64 timeout = pause_tasks ? TASK_PAUSE_MS : ROUND_INTERVAL_MS, now = clock_now();
+	u64 timeout = pause_tasks ? TASK_PAUSE_MS : round_interval(capture), now = clock_now();
 	size_t set_count = pause_tasks ? 1 : 2, at = 0;
 
 	if (capture->enable_at)
@@ -165,7 +185,7 @@ static struct error *finish(struct capture *capture, bool started)
 		error = pipeline_finish(capture->pipeline, &totals);
 	}
 	/* The copies are done before the output ends, for the sake of whoever reads a pipe. */
-	struct error *uncached = capture->keeper ? keeper_free(capture->keeper) : NULL;
+	struct error *uncached = keeper_finish(capture->keeper);
 	error = error_first(error, writer_close(capture->writer, &size));
 	if (error)
 		error = error_advise(error, "Recording has stopped. What was written before is "
@@ -200,19 +220,20 @@ static struct error *run(struct capture *capture)
 	TRY(target_resolve(capture->host, &options->target, capture->workload.pid,
 			   &capture->target));
 	TRY(sampler_open(&capture->sampler, options, &capture->target));
-	sampler_describe(&capture->sampler, &capture->header);
+	sampler_describe(&capture->sampler, &capture->header, true);
+	sampler_describe(&capture->sampler, &capture->live, false);
+	capture->unwinds = plan_uses(options, STACKS_UNWIND);
 	if (options->verbosity > 1)
 		show_attrs(&capture->header);
 	describe_host(capture->host, event_sources_pmus(options->sources), options->argv,
 		      &capture->header);
 	if (options->has_clock)
 		describe_clock(options->clock, &capture->header);
+	TRY(keeper_new(options, &capture->keeper));
 	TRY(writer_open(options->output, &capture->header, options->zstd_level, &capture->writer));
 
-	if (!options->no_build_ids)
-		capture->keeper = keeper_new(capture->host, options->cache);
 	struct error *error =
-		pipeline_start(options, &capture->header, capture->writer, capture->keeper, &capture->pipeline) ?:
+		pipeline_start(options, &capture->live, &capture->header, capture->writer, capture->keeper, &capture->pipeline) ?:
 			record_until_over(capture, signals);
 	return error_first(error, finish(capture, !error));
 }
@@ -228,6 +249,8 @@ struct error *capture_run(const struct capture_options *options, int *exit_code)
 	sampler_close(&capture.sampler);
 	target_free(&capture.target);
 	header_free(&capture.header);
+	header_free(&capture.live);
+	keeper_free(capture.keeper);
 	output_free(&capture.records);
 	return error;
 }

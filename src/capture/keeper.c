@@ -1,9 +1,10 @@
 #include "capture/keeper.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/intern.h"
 #include "base/text.h"
-#include "binary/cache.h"
+#include "capture/copier.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -12,15 +13,25 @@
 
 #define REMEMBERED_ROOTS 16
 
+/* A file that a JIT compiler goes on writing, so it is copied last. */
+struct jit_file {
+	enum binary_kind kind;
+	struct build_id id; /* made up, and unique to the process and the recording */
+	char *path; /* as the recording names it */
+	int fd; /* of a dump, or of the directory in which a map will appear */
+	int inner_pid; /* as the process knows itself */
+};
+
 struct keeper {
 	const struct host *host;
-	const char *cache;
-	struct build_id vdso_id;
+	bool sets_ids;
+	struct copier *copier; /* NULL to keep no copies */
+	struct build_id vdso_id, narrow_vdso_id;
+	u64 started;
 
 	pthread_mutex_t mutex; /* for the next three */
 	struct intern_pool ids;
-	struct pair_map held; /* a build id to its descriptor plus one */
-	struct error *error;
+	struct pair_map held; /* an interned build id, or else path, to its descriptor plus one */
 	size_t spare_fds;
 
 	/* The draining thread's own: the roots of other containers, for processes that end at once.
@@ -30,17 +41,8 @@ struct keeper {
 		struct stat status;
 	} roots[REMEMBERED_ROOTS];
 	size_t root_count;
-	struct pair_map ids_by_file;
-
-	struct queue jobs;
-	pthread_t copier;
-	bool copier_runs;
-};
-
-struct job {
-	enum binary_kind kind;
-	struct build_id id;
-	char path[];
+	struct pair_map ids_by_file, jit_processes;
+	VECTOR(struct jit_file) jit_files;
 };
 
 static const struct build_id *intern_id(struct keeper *keeper, const struct build_id *id)
@@ -50,19 +52,25 @@ static const struct build_id *intern_id(struct keeper *keeper, const struct buil
 	return intern_bytes(&keeper->ids, id, sizeof(*id));
 }
 
-static int held_fd(struct keeper *keeper, const struct build_id *id)
+/* With the mutex held. */
+static u64 file_key(struct keeper *keeper, const struct build_id *id, const char *path)
 {
-	u64 key = KEY(intern_id(keeper, id));
+	return KEY(id->size ? intern_bytes(&keeper->ids, id, sizeof(*id)) :
+			      intern_text(&keeper->ids, path));
+}
+
+static int held_fd(struct keeper *keeper, const struct build_id *id, const char *path)
+{
 	LOCK(&keeper->mutex);
 
-	return (int)pair_map_get(&keeper->held, key, 0).number - 1;
+	return (int)pair_map_get(&keeper->held, file_key(keeper, id, path), 0).number - 1;
 }
 
 /* Takes over the descriptor. */
-static void hold(struct keeper *keeper, const struct build_id *id, int fd)
+static void hold(struct keeper *keeper, const struct build_id *id, const char *path, int fd)
 {
-	u64 key = KEY(intern_id(keeper, id));
 	LOCK(&keeper->mutex);
+	u64 key = file_key(keeper, id, path);
 
 	if (!keeper->spare_fds || pair_map_get(&keeper->held, key, 0).number) {
 		close(fd);
@@ -139,7 +147,7 @@ static void hold_file(struct keeper *keeper, struct mmap2_record *record)
 {
 	struct build_id wanted = record_mmap_fields(&record->header).build_id;
 
-	if (wanted.size && held_fd(keeper, &wanted) >= 0)
+	if (wanted.size && held_fd(keeper, &wanted, record->path) >= 0)
 		return;
 	remember_root(keeper, record->tid);
 	for (size_t way = 0;; way++) {
@@ -155,12 +163,94 @@ static void hold_file(struct keeper *keeper, struct mmap2_record *record)
 		const struct build_id *id = id_of_file(keeper, fd, &status);
 		if (wanted.size && !build_id_equal(id, &wanted))
 			continue;
-		if (id->size) {
+		if (id->size && keeper->sets_ids)
 			set_build_id(record, id);
-			hold(keeper, id, fd);
-			fd = -1;
-		}
+		hold(keeper, keeper->sets_ids ? id : &wanted, record->path, fd);
+		fd = -1;
 		return;
+	}
+}
+
+static struct jit_file *add_jit_file(struct keeper *keeper, enum binary_kind kind, const char *path,
+				     int fd)
+{
+	XXH128_hash_t hash = XXH3_128bits_withSeed(path, strlen(path), keeper->started);
+
+	vector_add(&keeper->jit_files, (struct jit_file){ kind, build_id_from(&hash, sizeof(hash)),
+							  copy_text(path), fd, 0 });
+	return vector_last(&keeper->jit_files);
+}
+
+static void hold_jit_dump(struct keeper *keeper, struct mmap2_record *record)
+{
+	AUTO_FREE char *path = way_to_file(keeper, record, 0);
+	int fd = file_open_regular(path);
+
+	if (fd >= 0 || (fd = file_open_regular(record->path)) >= 0)
+		set_build_id(record, &add_jit_file(keeper, BINARY_JIT_DUMP, record->path, fd)->id);
+}
+
+/* The map may be written as late as the process's exit, when only this descriptor still leads to
+ * its /tmp. */
+static void hold_jit_map(struct keeper *keeper, const struct mmap2_record *record,
+			 struct output *listings)
+{
+	if (pair_map_get(&keeper->jit_processes, (u32)record->pid, 0).number)
+		return;
+	pair_map_set(&keeper->jit_processes, (u32)record->pid, 0, 1);
+
+	AUTO_FREE char *directory =
+		format_text("%s/%d/root/tmp", keeper->host->procfs, record->pid);
+	AUTO_FREE char *path = format_text(JIT_MAP_PATH, record->pid);
+	int inner_pid = procfs_status_number(keeper->host, record->pid, "NSpid");
+	struct jit_file *file =
+		add_jit_file(keeper, BINARY_JIT, path,
+			     open(inner_pid > 0 ? directory : "/tmp", O_PATH | O_CLOEXEC));
+
+	file->inner_pid = inner_pid > 0 ? inner_pid : record->pid;
+	record_add_build_id(listings, &file->id, path, PERF_RECORD_MISC_USER);
+}
+
+/* A 32-bit process has another vDSO than ours, which only its memory can show. */
+static const struct build_id *hold_narrow_vdso(struct keeper *keeper,
+					       const struct mmap_fields *mmap)
+{
+	if (keeper->narrow_vdso_id.size || mmap->length > MIB)
+		return &keeper->narrow_vdso_id;
+
+	AUTO_FREE void *bytes = allocate(mmap->length, 1);
+	int fd = memfd_create("vdso", MFD_CLOEXEC);
+
+	if (process_read(mmap->pid, mmap->start, bytes, mmap->length) > 0 &&
+	    file_write_all(fd, bytes, mmap->length))
+		keeper->narrow_vdso_id = image_build_id_of(fd);
+	if (keeper->narrow_vdso_id.size)
+		hold(keeper, &keeper->narrow_vdso_id, mmap->path, fd);
+	else
+		close_scoped(&fd);
+	return &keeper->narrow_vdso_id;
+}
+
+static void hold_mapping(struct keeper *keeper, struct mmap2_record *record,
+			 struct output *listings)
+{
+	struct mmap_fields mmap = record_mmap_fields(&record->header);
+
+	if (mmap_is_anonymous(&mmap)) {
+		if (mmap.executable && keeper->copier)
+			hold_jit_map(keeper, record, listings);
+	} else if (text_equal(mmap.path, "[vdso]")) {
+		const struct build_id *id = mmap.start > UINT32_MAX ?
+						    &keeper->vdso_id :
+						    hold_narrow_vdso(keeper, &mmap);
+
+		if (id->size && keeper->sets_ids)
+			set_build_id(record, id);
+	} else if (jit_dump_is_named(mmap.path)) {
+		if (keeper->copier)
+			hold_jit_dump(keeper, record);
+	} else if (*mmap.path == '/' && (mmap.executable || mmap.build_id.size)) {
+		hold_file(keeper, record);
 	}
 }
 
@@ -168,137 +258,97 @@ void keeper_hold(struct keeper *keeper, struct output *records)
 {
 	const struct block *block =
 		&(struct block){ .data = (const u8 *)records->data, .size = records->length };
+	AUTO_OUTPUT struct output listings = { 0 };
 
-	block_foreach(each, block) {
-		struct mmap2_record *record = (struct mmap2_record *)each;
-
-		if (each->type != PERF_RECORD_MMAP2)
-			continue;
-		/* A 32-bit process has another vDSO than ours. */
-		if (text_equal(record->path, "[vdso]") && record->start > UINT32_MAX &&
-		    keeper->vdso_id.size)
-			set_build_id(record, &keeper->vdso_id);
-		else if (*record->path == '/' && !text_starts(record->path, "//anon") &&
-			 (record->protection & PROT_EXEC ||
-			  each->misc & PERF_RECORD_MISC_MMAP_BUILD_ID))
-			hold_file(keeper, record);
-	}
+	block_foreach(each, block)
+		if (each->type == PERF_RECORD_MMAP2)
+			hold_mapping(keeper, (struct mmap2_record *)each, &listings);
+	output_bytes(records, listings.data, listings.length);
 }
 
-static struct error *store_kallsyms(const struct keeper *keeper, const struct job *job)
+int keeper_open(void *keeper, const struct binary *binary)
 {
-	AUTO_FREE char *stored = cache_path(keeper->cache, &job->id, "kallsyms");
-	AUTO_FREE char *source = format_text("%s/kallsyms", keeper->host->procfs);
-	AUTO_CLOSE int fd = file_exists(stored) ? -1 : file_open_regular(source);
-
-	return fd < 0 ? NULL :
-			cache_store(keeper->cache, &job->id, job->path, "kallsyms",
-				    (struct cache_contents){ .fd = fd });
-}
-
-static struct error *store_vdso(const struct keeper *keeper, const struct job *job)
-{
-	AUTO_FREE char *stored = cache_path(keeper->cache, &job->id, "vdso");
-	struct cache_contents contents;
-
-	contents.bytes = host_vdso(&contents.size);
-	return file_exists(stored) ?
-		       NULL :
-		       cache_store(keeper->cache, &job->id, job->path, "vdso", contents);
-}
-
-static struct error *store_file(struct keeper *keeper, const struct job *job)
-{
-	int held = held_fd(keeper, &job->id);
-	AUTO_CLOSE int fd = held < 0 ? file_open_regular(job->path) : -1;
-	struct build_id found = fd < 0 ? (struct build_id){ 0 } : image_build_id_of(fd);
-
-	if (held < 0 && !build_id_equal(&found, &job->id))
-		return NULL;
-	return cache_store_elf(keeper->cache, &job->id, job->path, "elf", held < 0 ? fd : held);
-}
-
-static void run_job(struct keeper *keeper, struct job *job)
-{
-	struct error *error = job->kind == BINARY_KERNEL ? store_kallsyms(keeper, job) :
-			      job->kind == BINARY_VDSO	 ? store_vdso(keeper, job) :
-							   store_file(keeper, job);
-	LOCK(&keeper->mutex);
-
-	keeper->error = error_first(keeper->error, error);
-	free(job);
-}
-
-static void *run_copier(void *context)
-{
-	struct keeper *keeper = context;
-
-	for (struct job *job; (job = queue_take(&keeper->jobs));)
-		run_job(keeper, job);
-	return NULL;
-}
-
-static void submit(struct keeper *keeper, enum binary_kind kind, const char *path,
-		   const struct build_id *id, bool wait)
-{
-	if (!keeper->cache || !id->size)
-		return;
-	struct job *job = allocate(sizeof(*job) + strlen(path) + 1, 1);
-
-	job->kind = kind;
-	job->id = *id;
-	memcpy(job->path, path, strlen(path) + 1);
-	if (wait || !keeper->copier_runs)
-		run_job(keeper, job);
-	else
-		queue_put(&keeper->jobs, job);
+	return fcntl(held_fd(keeper, &binary->id, binary->path), F_DUPFD_CLOEXEC, 0);
 }
 
 void keeper_store(struct keeper *keeper, const struct binary *binary, bool wait)
 {
-	if (binary->kind == BINARY_FILE || binary->kind == BINARY_VDSO ||
-	    binary->kind == BINARY_MODULE)
-		submit(keeper, binary->kind, binary->path, &binary->id, wait);
+	if (keeper->copier && binary->id.size &&
+	    (binary->kind == BINARY_FILE || binary->kind == BINARY_VDSO ||
+	     binary->kind == BINARY_MODULE) &&
+	    !jit_dump_is_named(binary->path))
+		copier_add(keeper->copier, binary->kind, binary->path, &binary->id,
+			   held_fd(keeper, &binary->id, binary->path), wait);
 }
 
 void keeper_store_kernel(struct keeper *keeper)
 {
 	struct build_id id = host_kernel_build_id(keeper->host);
 
-	submit(keeper, BINARY_KERNEL, KERNEL_NAME, &id, false);
+	if (keeper->copier && id.size)
+		copier_add(keeper->copier, BINARY_KERNEL, KERNEL_NAME, &id, -1, false);
 }
 
-struct keeper *keeper_new(const struct host *host, const char *cache)
+bool keeper_has_jit_dumps(const struct keeper *keeper)
 {
-	struct keeper *keeper = NEW(struct keeper);
+	vector_foreach(file, &keeper->jit_files)
+		if (file->kind == BINARY_JIT_DUMP)
+			return true;
+	return false;
+}
+
+struct error *keeper_new(const struct capture_options *options, struct keeper **made)
+{
+	struct keeper *keeper = *made = NEW(struct keeper);
 	size_t size;
 	const void *vdso = host_vdso(&size);
 	AUTO_IMAGE struct image *image = image_from_bytes(copy_bytes(vdso, size), size, "[vdso]");
 
-	keeper->host = host;
-	keeper->cache = cache;
+	keeper->host = &options->sources->host;
+	keeper->sets_ids = !options->no_build_ids;
+	keeper->started = clock_ns(CLOCK_REALTIME);
 	keeper->spare_fds = file_raise_limit() / 4;
 	if (image)
 		keeper->vdso_id = image->id;
-	keeper->copier_runs = cache && thread_start(&keeper->copier, run_copier, keeper);
-	return keeper;
+	return options->cache && keeper->sets_ids ? copier_new(options, &keeper->copier) : NULL;
 }
 
-struct error *keeper_free(struct keeper *keeper)
+struct error *keeper_finish(struct keeper *keeper)
 {
-	queue_close(&keeper->jobs);
-	if (keeper->copier_runs)
-		pthread_join(keeper->copier, NULL);
-	queue_free(&keeper->jobs);
+	struct copier *copier = keeper->copier;
+
+	if (!copier)
+		return NULL;
+	vector_foreach(file, &keeper->jit_files) {
+		AUTO_FREE char *map = format_text("%s/self/fd/%d/perf-%d.map", keeper->host->procfs,
+						  file->fd, file->inner_pid);
+		AUTO_CLOSE int own = file->kind == BINARY_JIT ? file_open_regular(map) : -1;
+
+		if (own >= 0 || file->kind == BINARY_JIT_DUMP)
+			copier_add(copier, file->kind, file->path, &file->id,
+				   own >= 0 ? own : file->fd, true);
+	}
+	keeper->copier = NULL;
+	return copier_finish(copier);
+}
+
+void keeper_free(struct keeper *keeper)
+{
+	if (!keeper)
+		return;
+	error_free(keeper_finish(keeper));
 	pair_map_foreach(slot, &keeper->held)
 		close((int)slot->value.number - 1);
 	for (size_t i = 0; i < MIN(keeper->root_count, REMEMBERED_ROOTS); i++)
 		close_scoped(&keeper->roots[i].fd);
+	vector_foreach(file, &keeper->jit_files) {
+		close_scoped(&file->fd);
+		free(file->path);
+	}
+	vector_free(&keeper->jit_files);
 	pair_map_free(&keeper->held);
 	pair_map_free(&keeper->ids_by_file);
+	pair_map_free(&keeper->jit_processes);
 	intern_pool_free(&keeper->ids);
-
-	struct error *error = keeper->error;
 	free(keeper);
-	return error;
 }

@@ -7,14 +7,16 @@
 #pragma once
 
 #include "binary/binary.h"
+#include "capture/options.h"
 #include "perfdata/record.h"
 
 struct keeper;
 
-/* `cache` is NULL to keep no copies. */
-struct keeper *keeper_new(const struct host *host, const char *cache);
-/* Waits for the copies. Returns the first failure to make one. */
-FALLIBLE struct error *keeper_free(struct keeper *keeper);
+FALLIBLE struct error *keeper_new(const struct capture_options *options, struct keeper **keeper);
+/* Waits for the copies, and adds those of the JIT compilers' files. Returns the first failure to
+ * make one. */
+FALLIBLE struct error *keeper_finish(struct keeper *keeper);
+void keeper_free(struct keeper *keeper);
 
 /* For the thread that drains the rings: opens each mapped file, and puts its build id in its
  * record. */
@@ -23,3 +25,6 @@ void keeper_hold(struct keeper *keeper, struct output *records);
 /* These are for any thread. Copies are made in the background unless `wait` is set. */
 void keeper_store(struct keeper *keeper, const struct binary *binary, bool wait);
 void keeper_store_kernel(struct keeper *keeper);
+/* A new descriptor for a binary that is held, or -1. It fits binary_settings.open_held. */
+int keeper_open(void *keeper, const struct binary *binary);
+bool keeper_has_jit_dumps(const struct keeper *keeper);

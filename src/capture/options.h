@@ -14,6 +14,8 @@ struct capture_options {
 	const char *output;
 	int zstd_level;
 	const char *cache; /* NULL to keep no copies */
+	u64 cache_limit; /* in bytes, or 0 */
+	const char *debuginfod; /* URLs from which to cache debug files, or NULL */
 	bool no_build_ids;
 
 	u64 frequency, period; /* at most one is set */

@@ -1,7 +1,11 @@
 #include "capture/plan.h"
 
 #define DEFAULT_FREQUENCY 4000
+#define UNWINDING_FREQUENCY 1000
 #define DEFAULT_COPY_SIZE 8192
+/* The kernel reserves the whole copy in the ring for each sample, however little it fills. */
+#define LARGEST_COPY_SIZE (60 * KIB)
+#define SAMPLES_IN_RING 32
 
 /* The registers that perf's dwarf mode asks for. */
 #if defined(__x86_64__)
@@ -32,38 +36,54 @@ static struct stack_choice stacks_of(const struct capture_options *options,
 				      own->max_depth ?: general->max_depth };
 }
 
+bool plan_uses(const struct capture_options *options, enum stack_method method)
+{
+	vector_foreach(selector, options->selectors)
+		if (stacks_of(options, selector).method == method)
+			return true;
+	return false;
+}
+
 static void plan_rate(const struct capture_options *options, struct selector *selector)
 {
 	struct perf_event_attr *attr = &selector->attr;
+	u64 usual = stacks_of(options, selector).method == STACKS_UNWIND ? UNWINDING_FREQUENCY :
+									   DEFAULT_FREQUENCY;
 	bool every_time = attr->type == PERF_TYPE_TRACEPOINT || attr->type == PERF_TYPE_BREAKPOINT;
 
 	if (!selector->rate_given) {
 		attr->freq = options->frequency || (!options->period && !every_time);
 		attr->sample_period = options->frequency      ?:
 					      options->period ?:
-					      every_time ?
-					      1 :
-					      MIN(DEFAULT_FREQUENCY, options->most_frequency);
+					      every_time      ? 1 :
+								MIN(usual, options->most_frequency);
 	}
 	set_field(attr, PERF_SAMPLE_PERIOD,
 		  decide(CHOICE_UNSET, options->store_period,
 			 attr->freq || attr->type == PERF_TYPE_TRACEPOINT));
 }
 
-static void plan_stacks(struct perf_event_attr *attr, struct stack_choice stacks)
+static void plan_stacks(struct perf_event_attr *attr, struct stack_choice stacks, size_t ring_size)
 {
+	u32 roomy_size =
+		(u32)MIN(MAX(ring_size / SAMPLES_IN_RING, MIN(DEFAULT_COPY_SIZE, ring_size / 4)),
+			 LARGEST_COPY_SIZE);
+
 	if (stacks.method <= STACKS_NONE)
 		return;
 	attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
 	attr->sample_max_stack = stacks.max_depth;
 	if (stacks.method == STACKS_FRAME_POINTER)
 		return;
-	/* Addresses bring the mappings of data with them, which perf needs in order to unwind. */
-	attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER | PERF_SAMPLE_ADDR |
-			     PERF_SAMPLE_DATA_SRC;
+	attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
 	attr->sample_regs_user = USER_REGISTERS;
-	attr->sample_stack_user = stacks.copy_size ?: DEFAULT_COPY_SIZE;
+	attr->sample_stack_user = stacks.copy_size		       ?:
+					  stacks.method == STACKS_COPY ? DEFAULT_COPY_SIZE :
+									 roomy_size;
 	attr->exclude_callchain_user = 1;
+	/* Addresses bring the mappings of data with them, which perf needs in order to unwind. */
+	if (stacks.method == STACKS_COPY)
+		attr->sample_type |= PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC;
 }
 
 static bool starts_at_exec(const struct capture_options *options, const struct target *target)
@@ -87,11 +107,12 @@ static void plan_event(const struct capture_options *options, const struct targe
 	attr->clockid = options->has_clock ? options->clock : 0;
 	attr->watermark = 1;
 	attr->wakeup_watermark = (u32)MIN(ring_size / 4, UINT32_MAX);
-	set_field(attr, PERF_SAMPLE_TIME, decide(selector->time, options->time, true));
+	set_field(attr, PERF_SAMPLE_TIME,
+		  decide(selector->time, options->time, true) || plan_uses(options, STACKS_UNWIND));
 	if (target->whole_cpus || options->target.cpus)
 		attr->sample_type |= PERF_SAMPLE_CPU;
 	plan_rate(options, selector);
-	plan_stacks(attr, stacks_of(options, selector));
+	plan_stacks(attr, stacks_of(options, selector), ring_size);
 
 	if (selector->read_on_sample || leader->read_on_sample) {
 		attr->sample_type |= PERF_SAMPLE_READ | PERF_SAMPLE_ID;
@@ -116,7 +137,9 @@ void plan_events(const struct capture_options *options, const struct target *tar
 	vector_foreach(selector, selectors) {
 		plan_event(options, target, selector, &selectors->items[selector->leader],
 			   ring_size);
-		alike &= selector->attr.sample_type == selectors->items[0].attr.sample_type;
+		alike &= selector->attr.sample_type == selectors->items[0].attr.sample_type &&
+			 stacks_of(options, selector).method ==
+				 stacks_of(options, selectors->items).method;
 	}
 	/* Only an identifier can be found without knowing the layout. */
 	vector_foreach(selector, selectors)
@@ -154,14 +177,21 @@ struct selector plan_tracker(const struct capture_options *options, const struct
 	};
 }
 
-struct perf_event_attr plan_stored_attr(const struct selector *selector,
-					const struct selector *tracker, bool first)
+struct perf_event_attr plan_stored_attr(const struct capture_options *options,
+					const struct selector *selector,
+					const struct selector *tracker)
 {
 	struct perf_event_attr attr = selector->attr;
 
 	attr.watermark = 0;
 	attr.wakeup_watermark = 0;
-	if (first) {
+	/* The size of the copy stays, as the sign that these chains were unwound. */
+	if (attr_has_stack_copy(&attr) && stacks_of(options, selector).method == STACKS_UNWIND) {
+		attr.sample_type &= ~(u64)(PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER);
+		attr.sample_regs_user = 0;
+		attr.exclude_callchain_user = 0;
+	}
+	if (selector == options->selectors->items) {
 		attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = 1;
 		attr.ksymbol = tracker->attr.ksymbol;
 		attr.bpf_event = tracker->attr.bpf_event;

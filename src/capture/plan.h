@@ -15,5 +15,9 @@ void plan_events(const struct capture_options *options, const struct target *tar
 struct selector plan_tracker(const struct capture_options *options, const struct target *target);
 
 /* The attr that the file gives for an event. */
-struct perf_event_attr plan_stored_attr(const struct selector *selector,
-					const struct selector *tracker, bool first);
+struct perf_event_attr plan_stored_attr(const struct capture_options *options,
+					const struct selector *selector,
+					const struct selector *tracker);
+
+/* Whether any event takes its stacks by this method. */
+bool plan_uses(const struct capture_options *options, enum stack_method method);

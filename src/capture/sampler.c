@@ -96,11 +96,7 @@ static struct error *open_events(struct sampler *sampler, bool *kept_to_user)
 
 static size_t first_ring_size(const struct capture_options *options, const struct target *target)
 {
-	bool copies = options->stacks.method >= STACKS_COPY;
-
-	vector_foreach(selector, options->selectors)
-		copies |= selector->stacks.method >= STACKS_COPY;
-
+	bool copies = plan_uses(options, STACKS_COPY) || plan_uses(options, STACKS_UNWIND);
 	size_t size = copies ? STACK_RING_SIZE : USUAL_RING_SIZE;
 	while (size > USUAL_RING_SIZE && size * target->cpus.count > RING_BUDGET)
 		size /= 2;
@@ -160,12 +156,14 @@ static void add_ids(struct header *header, struct event *event, const struct cou
 		header_add_id(header, event, counter_id(*fd));
 }
 
-void sampler_describe(const struct sampler *sampler, struct header *header)
+void sampler_describe(const struct sampler *sampler, struct header *header, bool stored)
 {
 	vector_foreach(counter, &sampler->samples.counters) {
 		const struct selector *selector = counter->selector;
 		bool first = !header->events.count;
-		struct perf_event_attr attr = plan_stored_attr(selector, &sampler->tracker, first);
+		struct perf_event_attr attr =
+			stored ? plan_stored_attr(sampler->options, selector, &sampler->tracker) :
+				 selector->attr;
 		struct event *event = header_add_event(header, &attr, selector->name);
 
 		event->leader = selector->leader;
@@ -219,10 +217,11 @@ void ring_set_enable(const struct ring_set *set, bool enable)
 			counter_enable(counter, enable);
 }
 
-void ring_set_drain(const struct ring_set *set, struct output *records)
+void ring_set_drain(const struct ring_set *set, struct output *records,
+		    const struct ring_filter *filter)
 {
 	for (size_t i = 0; i < set->target->cpus.count; i++)
-		ring_drain(&set->rings[i], records);
+		ring_drain(&set->rings[i], records, filter);
 }
 
 int ring_set_watched_fd(const struct ring_set *set, size_t ring)

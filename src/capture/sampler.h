@@ -30,14 +30,15 @@ FALLIBLE struct error *sampler_open(struct sampler *sampler, const struct captur
 				    const struct target *target);
 void sampler_close(struct sampler *sampler);
 
-/* Adds the events as the file stores them. */
-void sampler_describe(const struct sampler *sampler, struct header *header);
+/* Adds the events as the file stores them, or as the kernel has them. */
+void sampler_describe(const struct sampler *sampler, struct header *header, bool stored);
 /* Appends a record for each event that lost samples, and returns how many other records were lost.
  */
 u64 sampler_add_losses(const struct sampler *sampler, const struct header *header,
 		       struct output *records);
 
 void ring_set_enable(const struct ring_set *set, bool enable);
-void ring_set_drain(const struct ring_set *set, struct output *records);
+void ring_set_drain(const struct ring_set *set, struct output *records,
+		    const struct ring_filter *filter);
 /* The descriptor that signals data in a ring, or -1 once all its threads have ended. */
 int ring_set_watched_fd(const struct ring_set *set, size_t ring);

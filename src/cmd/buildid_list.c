@@ -39,14 +39,9 @@ static void print_listed(struct output *out, const struct header *header)
 
 static struct error *print_binaries_with_hits(struct output *out, struct recording *recording)
 {
-	struct profile_options everything = { .needs = NEED_STACKS,
-					      .max_stack = UINT32_MAX,
-					      .filter = &(struct filter){ 0 } };
-	SCOPED(profile_free) struct profile profile = { 0 };
-
-	TRY(profile_load(&profile, recording, &everything));
+	TRY(profile_find_hits(recording));
 	vector_foreach(binary, &recording->catalog->binaries)
-		if ((*binary)->sites.count)
+		if (binary_is_hit(*binary))
 			print_entry(out, &(*binary)->id, (*binary)->path);
 	return NULL;
 }

@@ -1,6 +1,7 @@
 /* A command is its option table and a function. main() parses the options and prints any error. */
 #pragma once
 
+#include "base/config.h"
 #include "cmd/options.h"
 #include "kernel/host.h"
 
@@ -9,6 +10,8 @@ struct invocation {
 	word_list words; /* the command's arguments, followed by a NULL */
 	struct output *out;
 	struct host host;
+	const char *name; /* of the command */
+	struct config config;
 	const char *cache;
 	bool debug_kernel_maps;
 	int verbosity; /* from --debug */
@@ -30,5 +33,11 @@ struct command {
 #define DEFAULTS(...) \
 	.defaults = &(const SETTINGS){ __VA_ARGS__ }, .settings_size = sizeof(SETTINGS)
 
-extern const struct command buildid_list_command, evlist_command, record_command, report_command,
-	script_command;
+/* The URLs that --debuginfod or the configuration ask for, "system" for those of the environment,
+ * or NULL. */
+const char *debuginfod_choice(const struct invocation *invocation, const char *option);
+/* The limit that buildid.max-size sets, or 0. */
+FALLIBLE struct error *configured_cache_limit(const struct invocation *invocation, u64 *limit);
+
+extern const struct command archive_command, buildid_cache_command, buildid_list_command,
+	evlist_command, record_command, report_command, script_command;

@@ -1,6 +1,7 @@
 #include "cmd/input.h"
 
 #include "base/file.h"
+#include "binary/debuginfod.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -19,8 +20,19 @@ const struct option name_options[] = {
 	TEXT('k', "vmlinux", vmlinux, "FILE", "take the kernel's symbols from this ELF file"),
 	TEXT(0, "kallsyms", kallsyms, "FILE", "take them from this copy of /proc/kallsyms"),
 	TEXT(0, "symfs", symfs, "DIR", "look for binaries under this root"),
+	OPTION(ATTACHED_TEXT, 0, "debuginfod", debuginfod, "URL",
+	       "fetch missing files from this server, or from DEBUGINFOD_URLS"),
 	CHOICE(0, "demangle", demangle, "show C++ and Rust names as in the source (default)"),
 	FLAG(0, "demangle-kernel", demangle_kernel, "do the same for the kernel's names"),
+	{ 0 },
+};
+
+#undef SETTINGS
+#define SETTINGS struct source_settings
+
+const struct option source_options[] = {
+	CHOICE(0, "inline", inlines, "show inlined functions in stacks (default for -g and dwarf)"),
+	FLAG(0, "full-source-path", full_paths, "name source files by their whole paths"),
 	{ 0 },
 };
 
@@ -57,6 +69,7 @@ struct error *open_input(const struct invocation *invocation, const struct input
 		.demangle = settings->demangle != CHOICE_NO,
 		.demangle_kernel = settings->demangle_kernel,
 	};
+	const char *servers = debuginfod_choice(invocation, settings->debuginfod);
 	struct stat status;
 	bool piped = !fstat(STDIN_FILENO, &status) && S_ISFIFO(status.st_mode);
 
@@ -69,6 +82,10 @@ struct error *open_input(const struct invocation *invocation, const struct input
 				   piped  ? "-" :
 					    "perf.data",
 			   reader_flags | (settings->force ? READ_FORCE : 0), &binaries));
+	/* Each binary with samples may stay open. */
+	file_raise_limit();
+	if (servers)
+		TRY(debuginfod_new(servers, &recording->catalog->settings.debuginfod));
 	if (settings->verbosity + invocation->verbosity > 0)
 		vector_foreach(binary, &recording->header->binaries)
 			notice("build id of %s: %s", binary->path, build_id_text(&binary->id).text);

@@ -3,18 +3,33 @@
 
 #include "cmd/command.h"
 #include "profile/filter.h"
+#include "replay/chain.h"
 
 struct input_settings {
 	const char *path;
 	bool force;
 	int verbosity;
-	const char *kallsyms, *vmlinux, *symfs;
+	const char *kallsyms, *vmlinux, *symfs, *debuginfod;
 	enum choice demangle;
 	bool demangle_kernel;
 };
 
+struct source_settings {
+	enum choice inlines;
+	bool full_paths;
+};
+
+static inline enum inlining inlining_of(const struct source_settings *settings)
+{
+	return settings->inlines == CHOICE_UNSET ? INLINE_UNWOUND :
+	       settings->inlines == CHOICE_YES	 ? INLINE_ALWAYS :
+						   INLINE_NEVER;
+}
+
 /* -i, -f and -v; and where names come from. Both are for a struct input_settings. */
 extern const struct option input_options[], name_options[];
+/* --inline and --full-source-path, for a struct source_settings. */
+extern const struct option source_options[];
 /* For a struct filter_options. */
 extern const struct option filter_option_table[];
 

@@ -10,7 +10,8 @@
 #define EXIT_USAGE 129 /* as in perf */
 
 static const struct command *const commands[] = {
-	&record_command, &report_command, &script_command, &evlist_command, &buildid_list_command,
+	&record_command,       &report_command,	       &script_command,	 &evlist_command,
+	&buildid_list_command, &buildid_cache_command, &archive_command,
 };
 
 struct global_settings {
@@ -94,6 +95,21 @@ static struct error *run_command(const struct command *command, char *const *arg
 		       error;
 }
 
+static struct error *run_configured(const struct command *command, char *const *argv,
+				    const struct global_settings *settings,
+				    struct invocation *invocation)
+{
+	TRY(config_read(&invocation->config));
+
+	const char *configured =
+		getenv("PERF_BUILDID_DIR") ? NULL : config_text(&invocation->config, "buildid.dir");
+	AUTO_FREE char *cache = cache_directory(settings->cache ?: configured);
+
+	invocation->name = command->name;
+	invocation->cache = cache;
+	return run_command(command, argv, invocation);
+}
+
 static struct error *parse_debug(const char *list, struct invocation *invocation)
 {
 	SCOPED(text_vector_free) text_vector settings = { 0 };
@@ -140,7 +156,7 @@ static struct error *dispatch(const struct global_settings *settings,
 		vector_foreach(list, &settings->debug)
 			TRY(parse_debug(*list, invocation));
 		if (!help)
-			return run_command(command, words + 1, invocation);
+			return run_configured(command, words + 1, settings, invocation);
 		print_usage(invocation->out, command);
 	}
 	return NULL;
@@ -173,8 +189,6 @@ int main(int argc, char **argv)
 
 	struct error *error =
 		options_parse(global_options, argv + (argc > 0), true, &settings, &parsed);
-	AUTO_FREE char *cache = cache_directory(settings.cache);
-	invocation.cache = cache;
 	error = error ?: dispatch(&settings, &parsed, &invocation);
 	error = error_first(error, output_finish(&out));
 	if (error) {
@@ -182,6 +196,7 @@ int main(int argc, char **argv)
 		invocation.exit_code = error->usage ? EXIT_USAGE : invocation.exit_code ?: 1;
 	}
 	error_free(error);
+	config_free(&invocation.config);
 	options_free(global_options, &settings);
 	vector_free(&parsed.words);
 	return invocation.exit_code;

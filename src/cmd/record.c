@@ -1,6 +1,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "capture/capture.h"
+#include "capture/plan.h"
 #include "cmd/command.h"
 #include "kernel/ring.h"
 
@@ -13,7 +14,7 @@
 struct record_settings {
 	struct capture_options capture;
 	word_list events;
-	const char *frequency, *period, *stacks, *ring_size, *zstd_level, *clock;
+	const char *frequency, *period, *stacks, *ring_size, *zstd_level, *clock, *debuginfod;
 	bool default_stacks, strict_frequency, no_cache, no_inherit;
 	bool data, cpu, identifier, weight, physical, data_page_size, code_page_size;
 };
@@ -28,11 +29,12 @@ static const struct option options[] = {
 	FLAG('a', "all-cpus", capture.target.all_cpus, "record the whole system"),
 	TEXT('C', "cpu", capture.target.cpus, "LIST", "record on these CPUs, as in 0,2-3"),
 	FLAG('i', "no-inherit", no_inherit, "leave out new threads and children"),
-	TEXT('F', "freq", frequency, "HZ", "samples a second (4000), or max"),
+	TEXT('F', "freq", frequency, "HZ", "samples a second (4000, or 1000 with -g), or max"),
 	FLAG(0, "strict-freq", strict_frequency, "fail if the kernel allows fewer"),
 	TEXT('c', "count", period, "N", "sample every Nth event"),
-	FLAG('g', NULL, default_stacks, "record stacks by frame pointers"),
-	TEXT(0, "call-graph", stacks, "HOW", "record stacks: fp[,DEPTH] or dwarf[,BYTES]"),
+	FLAG('g', NULL, default_stacks, "record whole stacks, with or without frame pointers"),
+	TEXT(0, "call-graph", stacks, "HOW",
+	     "record stacks: unwind[,BYTES] as -g does, fp[,DEPTH] or dwarf[,BYTES]"),
 	FLAG('d', "data", data, "record data addresses"),
 	FLAG(0, "phys-data", physical, "record physical data addresses"),
 	FLAG(0, "data-page-size", data_page_size, "record the size of the data's page"),
@@ -54,6 +56,8 @@ static const struct option options[] = {
 	       "compress with zstd, at level 1 to 22"),
 	FLAG('N', "no-buildid-cache", no_cache, "keep no copies of the binaries"),
 	FLAG('B', "no-buildid", capture.no_build_ids, "record no build ids either"),
+	OPTION(ATTACHED_TEXT, 0, "debuginfod", debuginfod, "URL",
+	       "add debug files from this server, or from DEBUGINFOD_URLS, to the cache"),
 	FLAG('q', "quiet", capture.quiet, "say nothing unless samples were lost"),
 	OPTION(COUNT, 'v', "verbose", capture.verbosity, NULL, "twice: print each event's attr"),
 	{ 0 },
@@ -147,7 +151,7 @@ static struct error *check_settings(struct record_settings *settings,
 	TRY(parse_rate(settings, &invocation->host));
 	TRY(parse_output(settings));
 	if (settings->default_stacks)
-		capture->stacks.method = STACKS_FRAME_POINTER;
+		capture->stacks.method = STACKS_UNWIND;
 	if (settings->stacks)
 		TRY(stack_choice_parse(settings->stacks, &capture->stacks));
 	if (settings->ring_size)
@@ -164,7 +168,8 @@ static struct error *check_settings(struct record_settings *settings,
 	capture->cache = settings->no_cache ? NULL : invocation->cache;
 	capture->command = invocation->words.count ? (char *const *)invocation->words.items : NULL;
 	capture->argv = invocation->argv;
-	return NULL;
+	capture->debuginfod = debuginfod_choice(invocation, settings->debuginfod);
+	return configured_cache_limit(invocation, &capture->cache_limit);
 }
 
 static struct error *run(struct invocation *invocation, void *own_settings)
@@ -185,6 +190,12 @@ static struct error *run(struct invocation *invocation, void *own_settings)
 	struct capture_options capture = settings->capture;
 	capture.sources = &sources;
 	capture.selectors = &selectors;
+	/* Snapshots of live stacks, and jitdump files, must be timed by the same clock as the
+	 * samples. */
+	if (!capture.has_clock && plan_uses(&capture, STACKS_UNWIND)) {
+		capture.has_clock = true;
+		capture.clock = CLOCK_MONOTONIC;
+	}
 	return capture_run(&capture, &invocation->exit_code);
 }
 

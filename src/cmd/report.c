@@ -11,6 +11,7 @@
 
 struct report_settings {
 	struct input_settings input;
+	struct source_settings sources;
 	struct filter_options filters;
 	struct query_options query;
 	const char *graph, *separator, *widths, *percent_limit, *percentage, *time_quantum,
@@ -27,7 +28,8 @@ static const struct option options[] = {
 	FLAG(0, "stdio", stdio, "print text (the only view so far)"),
 	FLAG('q', "quiet", quiet, "print the rows and nothing else"),
 	TEXT('s', "sort", query.sort, "KEYS",
-	     "one row for each: comm, pid, tid, tgid, dso, sym, cpu, time, parent"),
+	     "one row for each: comm, pid, tid, tgid, dso, sym, cpu, time, parent, srcline, "
+	     "srcfile"),
 	TEXT('F', "fields", query.fields, "LIST",
 	     "the columns: keys, overhead, overhead_children, sample, period"),
 	FLAG('n', "show-nr-samples", query.show_samples, "add a column with the number of samples"),
@@ -60,6 +62,7 @@ static const struct option options[] = {
 	FLAG(0, "ns", nanoseconds, "show times in nanoseconds"),
 	TEXT('t', "field-separator", separator, "TEXT", "put this between columns"),
 	TEXT('w', "column-widths", widths, "LIST", "fix the widths of the columns"),
+	INCLUDE(source_options, sources),
 	INCLUDE(name_options, input),
 	FLAG(0, "header", header, "describe the recording first"),
 	FLAG(0, "header-only", header_only, "describe the recording and stop"),
@@ -155,9 +158,8 @@ static struct error *plan_query(struct report *report)
 	     children = has_stacks && settings->children != CHOICE_NO;
 
 	if (settings->graph && graph->style != GRAPH_NONE && !has_stacks)
-		return error_new(
-			"%s has no stacks, so -g has nothing to show. Record with --call-graph fp.",
-			header->path);
+		return error_new("%s has no stacks, so -g has nothing to show. Record with -g.",
+				 header->path);
 	if (!has_stacks)
 		graph->style = GRAPH_NONE;
 	graph->omit_own_frame = !asked->fields && asked->sort && text_starts(asked->sort, "sym");
@@ -166,13 +168,14 @@ static struct error *plan_query(struct report *report)
 		settings->inverted || (graph->order ? graph->order == ORDER_CALLER : children);
 	TRY(query_parse(&report->query, asked));
 	if (report->query.has_parent && !has_stacks)
-		return error_new(
-			"%s has no stacks, so samples have no parent. Record with --call-graph fp.",
-			header->path);
+		return error_new("%s has no stacks, so samples have no parent. Record with -g.",
+				 header->path);
 
 	report->profile_options.needs =
 		report->query.needs | (graph->style == GRAPH_NONE ? 0 : NEED_STACKS);
 	report->profile_options.max_stack = (u32)settings->max_stack;
+	report->profile_options.inlining = inlining_of(&settings->sources);
+	report->profile_options.full_paths = settings->sources.full_paths;
 	report->profile_options.filter = &report->filter;
 	return filter_parse(&report->filter, &settings->filters, &report->recording);
 }

@@ -7,6 +7,7 @@
 
 struct script_settings {
 	struct input_settings input;
+	struct source_settings sources;
 	struct filter_options filters;
 	struct script_options script;
 	word_list fields;
@@ -42,6 +43,7 @@ static const struct option options[] = {
 	FLAG(0, "show-text-poke-events", text_pokes, "also print changes to the kernel's code"),
 	FLAG(0, "show-round-events", script.show_rounds,
 	     "also print the ends of rounds, with records as stored"),
+	INCLUDE(source_options, sources),
 	INCLUDE(name_options, input),
 	FLAG(0, "header", header, "describe the recording first"),
 	FLAG(0, "header-only", header_only, "describe the recording and stop"),
@@ -74,6 +76,8 @@ static struct error *check_settings(struct script_settings *settings)
 	if (settings->script.relative_time && settings->script.delta_time)
 		return error_usage("--reltime and --deltatime cannot go together. Choose one.");
 	settings->script.max_stack = (u32)settings->max_stack;
+	settings->script.inlining = inlining_of(&settings->sources);
+	settings->script.full_paths = settings->sources.full_paths;
 	settings->script.shown_records = shown_records(settings);
 	vector_foreach(list, &settings->fields)
 		TRY(field_choice_parse(&settings->script.fields, *list));

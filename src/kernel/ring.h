@@ -17,5 +17,12 @@ size_t ring_page_size(void);
 bool ring_attach(struct ring *ring, int fd, size_t size);
 void ring_unmap(struct ring *ring);
 
-/* Appends every record that has arrived, and gives the space back to the kernel. */
-void ring_drain(struct ring *ring, struct output *records);
+/* Appends a record, or what is wanted of it. */
+struct ring_filter {
+	void (*append)(void *context, struct output *records, const struct record *record);
+	void *context;
+};
+
+/* Appends every record that has arrived, through the filter if there is one, and frees their space.
+ */
+void ring_drain(struct ring *ring, struct output *records, const struct ring_filter *filter);

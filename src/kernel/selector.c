@@ -18,14 +18,15 @@ struct error *stack_choice_parse(const char *text, struct stack_choice *choice)
 	if (!strcasecmp(method, "fp")) {
 		choice->method = STACKS_FRAME_POINTER;
 		choice->max_depth = (u16)size ?: choice->max_depth;
-	} else if (!strcasecmp(method, "dwarf")) {
-		choice->method = STACKS_COPY;
-		choice->copy_size = (u32)ROUND_UP(size, 8) ?: choice->copy_size;
+	} else if (!strcasecmp(method, "dwarf") || !strcasecmp(method, "unwind")) {
+		choice->method = strcasecmp(method, "dwarf") ? STACKS_UNWIND : STACKS_COPY;
+		choice->copy_size = size ? (u32)ROUND_UP(size, 8) : choice->copy_size;
 	} else if (!strcasecmp(method, "no")) {
 		choice->method = STACKS_NONE;
 	} else {
 		return error_usage(
-			"the call-graph method '%s' is not supported: use fp, dwarf or no", method);
+			"the call-graph method '%s' is not supported: use unwind, fp, dwarf or no",
+			method);
 	}
 	return NULL;
 }

@@ -10,6 +10,7 @@ enum stack_method {
 	STACKS_NONE,
 	STACKS_FRAME_POINTER,
 	STACKS_COPY, /* store registers and a stack copy, as perf's dwarf mode does */
+	STACKS_UNWIND, /* ask for the same, but unwind at once and store a call chain */
 };
 
 struct stack_choice {
@@ -18,7 +19,7 @@ struct stack_choice {
 	u16 max_depth; /* 0 for the default */
 };
 
-/* "fp", "fp,64", "dwarf", "dwarf,16384" or "no". */
+/* "fp", "fp,64", "dwarf", "dwarf,16384", "unwind" or "no". */
 FALLIBLE struct error *stack_choice_parse(const char *text, struct stack_choice *choice);
 
 enum choice { CHOICE_UNSET, CHOICE_NO, CHOICE_YES };

@@ -3,6 +3,8 @@
 #include "base/file.h"
 #include "base/text.h"
 
+#include <sys/uio.h>
+
 bool procfs_list_ids(const char *directory, int_vector *ids)
 {
 	SCOPED(text_vector_free) text_vector names = { 0 };
@@ -135,4 +137,10 @@ bool target_is_alive(const struct host *host, const struct target *target)
 		checked = id;
 	}
 	return false;
+}
+
+s64 process_read(int pid, u64 address, void *buffer, size_t size)
+{
+	return process_vm_readv(pid, &(struct iovec){ buffer, size }, 1,
+				&(struct iovec){ (void *)(uintptr_t)address, size }, 1, 0);
 }

@@ -36,3 +36,6 @@ bool target_is_alive(const struct host *host, const struct target *target);
 bool procfs_list_ids(const char *directory, int_vector *ids);
 /* The numbers in a line of /proc/PID/status, such as "Tgid": the last of them, or -1. */
 int procfs_status_number(const struct host *host, int pid, const char *field);
+/* Reads another process's memory, up to the first page that is not mapped. Returns the size, or -1.
+ */
+s64 process_read(int pid, u64 address, void *buffer, size_t size);

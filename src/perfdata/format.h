@@ -16,6 +16,7 @@
 #define PIPE_HEADER_SIZE 16
 #define RECORD_MAX_SIZE 0xffff
 #define FEATURE_BITS 256
+#define JIT_MAP_PATH "/tmp/perf-%d.map"
 #define KERNEL_NAME "[kernel.kallsyms]"
 
 /*

@@ -1,5 +1,7 @@
 #include "perfdata/record.h"
 
+#include "base/text.h"
+
 #include <sys/mman.h>
 
 static const struct {
@@ -97,6 +99,17 @@ struct mmap_fields record_mmap_fields(const struct record *record)
 	if (record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID)
 		fields.build_id = build_id_from(new->build_id, new->build_id_size);
 	return fields;
+}
+
+bool mmap_is_anonymous(const struct mmap_fields *mmap)
+{
+	static const char *const prefixes[] = { "//anon", "/dev/zero", "/anon_hugepage", "[stack",
+						"[heap]", "/SYSV",     "[anon:" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
+		if (text_starts(mmap->path, prefixes[i]))
+			return true;
+	return false;
 }
 
 size_t record_begin(struct output *out, u32 type, u16 misc)

@@ -25,6 +25,8 @@ struct mmap_fields {
 };
 
 struct mmap_fields record_mmap_fields(const struct record *record);
+/* Whether no file that could be read stands behind it. */
+bool mmap_is_anonymous(const struct mmap_fields *mmap);
 
 /* To build a record: begin it, append its fields, and end it, which pads it and sets its size. */
 size_t record_begin(struct output *out, u32 type, u16 misc);

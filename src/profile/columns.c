@@ -48,6 +48,8 @@ static int compare_texts(const char *a, const char *b)
 TEXT_KEY(comm, it->context->scene.comm, "")
 TEXT_KEY(dso, it->frame->site ? it->frame->site->binary->name : NULL, "[unknown]")
 TEXT_KEY(parent, it->parent, "[other]")
+TEXT_KEY(line, it->frame->line, "")
+TEXT_KEY(file, it->frame->file, "")
 NUMBER_KEY(thread, it->context->tid)
 NUMBER_KEY(process, it->context->pid)
 NUMBER_KEY(cpu, it->context->cpu)
@@ -95,6 +97,7 @@ KEY_TEXT(symbol)
 		output_text(out, frame->name);
 	else
 		output_printf(out, "%#.16llx", frame_address(frame));
+	output_text(out, frame->inlined ? INLINED_SUFFIX : "");
 }
 
 const struct sort_key sort_keys[] = {
@@ -109,6 +112,10 @@ const struct sort_key sort_keys[] = {
 	{ "tgid", "   Tgid:Command", KEY_FUNCTIONS(process), .needs = NEED_THREADS },
 	{ "cpu", "CPU", KEY_FUNCTIONS(cpu), .needs = NEED_CPUS },
 	{ "time", "Time        ", KEY_FUNCTIONS(time), .needs = NEED_TIMES },
+	{ "srcline", "Source:Line", KEY_FUNCTIONS(line), .needs = NEED_LINES, .of_frame = true,
+	  .ragged = true },
+	{ "srcfile", "Source File", KEY_FUNCTIONS(file), .needs = NEED_LINES, .of_frame = true,
+	  .ragged = true },
 	{ 0 },
 };
 

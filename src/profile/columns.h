@@ -14,7 +14,6 @@ struct subject {
 
 struct key_style {
 	bool nanoseconds;
-	bool full_paths;
 };
 
 struct sort_key {

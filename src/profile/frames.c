@@ -1,82 +1,193 @@
-/* Resolves each distinct address of a profile once, and numbers the functions. */
+/* Resolves each distinct address of a profile once, expands inlined functions, and numbers the
+ * functions. */
+#include "base/text.h"
 #include "profile/profile.h"
-#include "replay/chain.h"
 
-#define SAMPLED_BIT BIT(63)
+#define SAMPLED BIT(63)
+#define AFTER_CALL BIT(62)
+
+/* What goes with each frame that stands for an address. */
+struct place {
+	const struct site *source; /* the site that has its line */
+	u32 first_inline, inline_count;
+};
 
 struct resolver {
 	struct profile *profile;
+	unsigned sources;
 	struct pair_map frames_by_address, functions;
+	VECTOR(struct place) places;
 };
 
-static inline u32 frame_for(struct resolver *resolver, const struct scene *scene, u8 cpumode,
-			    u64 ip, bool sampled)
+static u32 add_frame(struct resolver *resolver, const struct scene *scene, u8 cpumode, u64 ip,
+		     u64 kind)
 {
-	struct profile *profile = resolver->profile;
-	u64 view = KEY(scene_space(scene, cpumode)) | cpumode | (sampled ? SAMPLED_BIT : 0);
+	struct frame frame = { .ip = ip,
+			       .cpumode = cpumode,
+			       .sampled = kind == SAMPLED,
+			       .cut = ip == CHAIN_CUT && kind != SAMPLED };
+
+	frame.site = frame.cut ? NULL : scene_site(scene, cpumode, ip);
+	vector_add(&resolver->places, (struct place){ .source = frame.site && kind == AFTER_CALL ?
+									site_before(frame.site) :
+									frame.site });
+	vector_add(&resolver->profile->frames, frame);
+	return (u32)resolver->profile->frames.count;
+}
+
+static inline u32 frame_for(struct resolver *resolver, const struct scene *scene, u8 cpumode,
+			    u64 ip, u64 kind)
+{
+	u64 view = KEY(scene_space(scene, cpumode)) | cpumode | kind;
 	u64 number = pair_map_get(&resolver->frames_by_address, view, ip).number;
 
-	if (!number) {
-		struct frame frame = { .site = scene_site(scene, cpumode, ip),
-				       .ip = ip,
-				       .cpumode = cpumode,
-				       .sampled = sampled };
-
-		vector_add(&profile->frames, frame);
-		number = profile->frames.count;
-		pair_map_set(&resolver->frames_by_address, view, ip, number);
-	}
+	if (!number)
+		pair_map_set(&resolver->frames_by_address, view, ip,
+			     number = add_frame(resolver, scene, cpumode, ip, kind));
 	return (u32)number - 1;
+}
+
+static const struct perf_event_attr *attr_of(const struct profile *profile,
+					     const struct tally *tally)
+{
+	return &profile->recording->header->events.items[tally->context->event]->attr;
 }
 
 static void replace_chain(struct resolver *resolver, struct tally *tally)
 {
-	struct chain_walk walk =
-		chain_walk(tally->chain, tally->depth, resolver->profile->options.max_stack);
+	struct profile *profile = resolver->profile;
+	struct chain_walk walk = chain_walk(tally->chain, tally->depth, profile->options.max_stack);
 	const struct scene *scene = &tally->context->scene;
-	u32 *stack = ARENA_ARRAY(&resolver->profile->stacks, u32, tally->depth);
-	u32 depth = 0;
+	u32 *stack = ARENA_ARRAY(&profile->stacks, u32, tally->depth), depth = 0;
+	bool unwound = chain_is_unwound(attr_of(profile, tally));
 
 	for (u64 address; chain_next(&walk, &address);)
-		stack[depth++] = frame_for(resolver, scene, walk.cpumode, address, false);
+		stack[depth++] =
+			frame_for(resolver, scene, walk.cpumode, address,
+				  resolver->sources && chain_gave_return_address(&walk, unwound) ?
+					  AFTER_CALL :
+					  0);
 	tally->stack = stack;
 	tally->depth = depth;
-	tally->self = frame_for(resolver, scene, tally->cpumode, tally->ip, true);
+	tally->self = frame_for(resolver, scene, tally->cpumode, tally->ip, SAMPLED);
 }
 
 /* Files of one short name count as one, as in perf: a library in two containers is one row. */
-static void name_frame(struct resolver *resolver, struct frame *frame)
+static void number_function(struct resolver *resolver, struct frame *frame)
 {
-	const struct site *site = frame->site = site_confirm(frame->site);
-	const struct symbol *symbol = site ? site->symbol : NULL;
-	const char *identity[2] = { site ? site->binary->name : NULL, NULL };
 	struct profile *profile = resolver->profile;
-
-	if (symbol)
-		identity[1] = frame->name = intern_text(&profile->pool, symbol->name);
-
-	u64 named = KEY(intern_bytes(&profile->pool, identity, sizeof(identity)));
-	u64 place = frame_place(frame);
-	u64 number = pair_map_get(&resolver->functions, named, place).number;
+	const char *identity[2] = { frame->site ? frame->site->binary->name : NULL, frame->name };
+	u64 named = KEY(intern_bytes(&profile->pool, identity, sizeof(identity))) | frame->inlined;
+	u64 number = pair_map_get(&resolver->functions, named, frame_place(frame)).number;
 
 	if (!number)
-		pair_map_set(&resolver->functions, named, place,
+		pair_map_set(&resolver->functions, named, frame_place(frame),
 			     number = ++profile->function_count);
 	frame->function = (u32)number - 1;
 }
 
+static void name_line(struct profile *profile, struct frame *frame,
+		      const struct source_frame *source)
+{
+	AUTO_OUTPUT struct output text = { 0 };
+	const char *file = source && source->file ? source->file : "";
+
+	site_print_line(&text, frame->site, source, profile->options.full_paths, true);
+	frame->line = intern_text(&profile->pool, output_string(&text));
+	frame->file = intern_text(&profile->pool,
+				  profile->options.full_paths ? file : text_basename(file));
+}
+
+/* `source` says which of the functions at the frame's address it is, and may be NULL. */
+static void complete_frame(struct resolver *resolver, struct frame *frame,
+			   const struct source_frame *source)
+{
+	struct profile *profile = resolver->profile;
+
+	if (frame->inlined)
+		frame->name = intern_text(&profile->pool, source->function);
+	else if (frame->cut || (frame->site && frame->site->symbol))
+		frame->name = intern_text(&profile->pool,
+					  frame->cut ? CUT_FRAME_NAME : frame->site->symbol->name);
+	if (profile->options.needs & NEED_LINES)
+		name_line(profile, frame, source);
+	number_function(resolver, frame);
+}
+
+static void complete_place(struct resolver *resolver, u32 index)
+{
+	struct profile *profile = resolver->profile;
+	struct place *place = &resolver->places.items[index];
+	struct frame frame = profile->frames.items[index];
+	const struct source_frame *sources = place->source ? place->source->sources : NULL;
+
+	/* The sampled address counts for the real function, but for the innermost line. */
+	frame.site = site_confirm(frame.site);
+	place->inline_count = sources && !frame.sampled ? place->source->inline_count : 0;
+	place->first_inline = (u32)profile->frames.count;
+	for (u32 i = 0; i < place->inline_count; i++) {
+		struct frame inlined = frame;
+
+		inlined.inlined = true;
+		complete_frame(resolver, &inlined, &sources[i]);
+		vector_add(&profile->frames, inlined);
+	}
+	complete_frame(resolver, &frame, sources ? &sources[place->inline_count] : NULL);
+	profile->frames.items[index] = frame;
+}
+
+static void expand_inlines(struct resolver *resolver, struct tally *tally)
+{
+	const struct place *places = resolver->places.items;
+	u32 depth = tally->depth;
+
+	for (u32 i = 0; i < tally->depth; i++)
+		depth += places[tally->stack[i]].inline_count;
+	if (depth == tally->depth)
+		return;
+
+	u32 *stack = ARENA_ARRAY(&resolver->profile->stacks, u32, depth), *next = stack;
+	for (const u32 *frame = tally->stack; frame < tally->stack + tally->depth; frame++) {
+		for (u32 i = 0; i < places[*frame].inline_count; i++)
+			*next++ = places[*frame].first_inline + i;
+		*next++ = *frame;
+	}
+	tally->stack = stack;
+	tally->depth = depth;
+}
+
+static unsigned sources_wanted(const struct profile *profile)
+{
+	unsigned wanted = profile->options.needs & NEED_LINES ? WANT_LINES : 0;
+
+	vector_foreach(event, &profile->recording->header->events)
+		if (profile->options.needs & NEED_STACKS &&
+		    chain_shows_inlines(profile->options.inlining, &(*event)->attr))
+			wanted |= WANT_INLINES;
+	return wanted;
+}
+
 void profile_resolve_frames(struct profile *profile)
 {
-	struct resolver resolver = { .profile = profile };
+	struct catalog *catalog = profile->recording->catalog;
+	struct resolver resolver = { .profile = profile,
+				     .sources = catalog->settings.sources |=
+				     sources_wanted(profile) };
 
 	vector_foreach(tally, &profile->tallies)
 		replace_chain(&resolver, tally);
 	pair_map_free(&resolver.frames_by_address);
-	catalog_resolve(profile->recording->catalog);
+	catalog_resolve(catalog);
+	for (u32 i = 0; i < resolver.places.count; i++)
+		complete_place(&resolver, i);
+	vector_foreach(tally, &profile->tallies)
+		if (resolver.places.count < profile->frames.count &&
+		    chain_shows_inlines(profile->options.inlining, attr_of(profile, tally)))
+			expand_inlines(&resolver, tally);
+
 	profile->function_of = NEW_ARRAY(u32, profile->frames.count);
-	vector_foreach(frame, &profile->frames) {
-		name_frame(&resolver, frame);
+	vector_foreach(frame, &profile->frames)
 		profile->function_of[frame - profile->frames.items] = frame->function;
-	}
 	pair_map_free(&resolver.functions);
+	vector_free(&resolver.places);
 }

@@ -2,6 +2,7 @@
  */
 #include "base/progress.h"
 #include "profile/profile.h"
+#include "unwind/unwinder.h"
 
 #define RECENT_CONTEXTS 256
 #define BATCH 32
@@ -41,6 +42,7 @@ struct worker {
 	struct pending pending[BATCH];
 	size_t pending_count;
 	bool timed;
+	struct unwinder unwinder;
 	struct pair_map last_counts;
 	struct {
 		struct context_key key;
@@ -153,18 +155,10 @@ static void count_pending(struct worker *worker)
 	worker->pending_count = 0;
 }
 
-static inline void count_sample(void *own_worker, const struct sample *sample)
+static inline void add_pending(struct worker *worker, const struct context *context,
+			       const struct sample *sample, u32 depth)
 {
-	struct worker *worker = own_worker;
-
-	if (!filter_passes_moment(worker->options->filter, sample))
-		return;
-
-	const struct context *context = context_of(worker, sample);
 	struct pending *pending = &worker->pending[worker->pending_count++];
-	u32 depth = worker->options->needs & NEED_STACKS && !context->excluded ?
-			    (u32)sample->chain_length :
-			    0;
 	u64 ip = context->excluded ? 0 : sample->ip;
 
 	pending->tally = (struct tally){ .context = context,
@@ -181,6 +175,33 @@ static inline void count_sample(void *own_worker, const struct sample *sample)
 	hash_prefetch_slot(&worker->index, pending->hash);
 	if (worker->pending_count == BATCH)
 		count_pending(worker);
+}
+
+static void count_unwound(struct worker *worker, const struct context *context,
+			  const struct sample *sample)
+{
+	struct sample unwound = *sample;
+
+	unwind_if_needed(&worker->unwinder, &unwound, context->scene.user);
+	add_pending(worker, context, &unwound, (u32)unwound.chain_length);
+	/* The chain lasts only until the next is unwound. */
+	count_pending(worker);
+}
+
+static inline void count_sample(void *own_worker, const struct sample *sample)
+{
+	struct worker *worker = own_worker;
+
+	if (!filter_passes_moment(worker->options->filter, sample))
+		return;
+
+	const struct context *context = context_of(worker, sample);
+	bool with_stack = worker->options->needs & NEED_STACKS && !context->excluded;
+
+	if (with_stack && attr_has_stack_copy(&sample->event->attr))
+		count_unwound(worker, context, sample);
+	else
+		add_pending(worker, context, sample, with_stack ? (u32)sample->chain_length : 0);
 }
 
 static struct error *count_block(struct worker *worker, const struct block *block)
@@ -216,6 +237,7 @@ static void work(void *context, size_t index)
 	struct block block;
 
 	worker->gatherer = gatherer;
+	worker->unwinder = unwinder_for(reader_header(reader));
 	worker->timed = header_is_timed(reader_header(reader));
 	worker->options = &gatherer->profile->options;
 	while (!worker->error && !(worker->error = reader_take(reader, &buffer, &block)) &&
@@ -279,6 +301,7 @@ static struct error *gather(struct profile *profile)
 		hash_index_free(&worker->index);
 		vector_free(&worker->entries);
 		pair_map_free(&worker->last_counts);
+		unwinder_free(&worker->unwinder);
 		if (worker != failed)
 			error_free(worker->error);
 	}
@@ -291,6 +314,17 @@ struct error *profile_load(struct profile *profile, struct recording *recording,
 	*profile = (struct profile){ .recording = recording, .options = *options };
 	TRY(recording_index(recording));
 	return gather(profile);
+}
+
+struct error *profile_find_hits(struct recording *recording)
+{
+	struct profile_options everything = { .needs = NEED_STACKS,
+					      .max_stack = UINT32_MAX,
+					      .inlining = INLINE_NEVER,
+					      .filter = &(struct filter){ 0 } };
+	SCOPED(profile_free) struct profile profile = { 0 };
+
+	return profile_load(&profile, recording, &everything);
 }
 
 void profile_free(struct profile *profile)

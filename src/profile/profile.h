@@ -9,6 +9,7 @@
 #pragma once
 
 #include "profile/filter.h"
+#include "replay/chain.h"
 
 /* What a question needs to tell apart. Whatever is left out is merged, which saves memory and time.
  */
@@ -17,11 +18,14 @@ enum profile_needs {
 	NEED_CPUS = 1 << 1,
 	NEED_TIMES = 1 << 2,
 	NEED_STACKS = 1 << 3,
+	NEED_LINES = 1 << 4,
 };
 
 struct profile_options {
 	unsigned needs;
 	u32 max_stack;
+	enum inlining inlining;
+	bool full_paths;
 	u64 time_quantum;
 	const struct filter *filter;
 };
@@ -38,10 +42,13 @@ struct context {
 struct frame {
 	const struct site *site; /* NULL if nothing was mapped there */
 	const char *name; /* NULL if there is no symbol */
+	/* With NEED_LINES, interned: "file.c:12" or what stands in for it, and "file.c" or "". */
+	const char *line, *file;
 	u64 ip;
 	u32 function; /* equal for frames of one function, or of one nameless address */
 	u8 cpumode;
 	bool sampled; /* a sample's own address, not an entry of its chain */
+	bool inlined, cut;
 };
 
 /* Samples that are alike in all that is needed. */
@@ -73,6 +80,9 @@ struct profile {
 /* The recording must have been opened with READ_TWICE. Free the profile even after an error. */
 FALLIBLE struct error *profile_load(struct profile *profile, struct recording *recording,
 				    const struct profile_options *options);
+/* Goes through all samples and stacks, after which binary_is_hit() says which binaries they lie in.
+ */
+FALLIBLE struct error *profile_find_hits(struct recording *recording);
 void profile_free(struct profile *profile);
 
 /* The address that stands for a frame without a name: for the sampled one, relative to its binary.

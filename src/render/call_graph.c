@@ -71,6 +71,7 @@ static void print_name(const struct printer *printer, const struct call_node *no
 		output_text(printer->out, frame->name);
 	else
 		output_printf(printer->out, "%#llx", frame->ip);
+	output_text(printer->out, frame->inlined ? INLINED_SUFFIX : "");
 }
 
 static void start_line(const struct printer *printer, const char *text)

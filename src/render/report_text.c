@@ -394,7 +394,7 @@ static bool has_stacks(const struct header *header)
 
 void report_print_tip(struct output *out, const struct header *header)
 {
-	const char *tip = "To see who calls the hot functions, record with --call-graph fp";
+	const char *tip = "To see who calls the hot functions, record with -g";
 
 	if (has_stacks(header))
 		tip = "To rank functions by their own time, with their callers below them: sear "

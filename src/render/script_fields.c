@@ -30,6 +30,7 @@ static const struct {
 	[FIELD_SYM] = { "sym" },
 	[FIELD_SYMOFF] = { "symoff" },
 	[FIELD_DSO] = { "dso" },
+	[FIELD_SRCLINE] = { "srcline" },
 	[FIELD_IREGS] = { "iregs", PERF_SAMPLE_REGS_INTR },
 	[FIELD_UREGS] = { "uregs", PERF_SAMPLE_REGS_USER, "--call-graph dwarf" },
 	[FIELD_PHYS_ADDR] = { "phys_addr", PERF_SAMPLE_PHYS_ADDR, "--phys-data" },

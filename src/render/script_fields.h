@@ -2,6 +2,7 @@
 #pragma once
 
 #include "profile/filter.h"
+#include "replay/chain.h"
 
 /* In the order in which they are printed. */
 enum field {
@@ -23,6 +24,7 @@ enum field {
 	FIELD_SYM,
 	FIELD_SYMOFF,
 	FIELD_DSO,
+	FIELD_SRCLINE,
 	FIELD_IREGS,
 	FIELD_UREGS,
 	FIELD_PHYS_ADDR,
@@ -46,6 +48,8 @@ struct script_options {
 	struct field_choice fields;
 	const struct filter *filter;
 	u32 max_stack;
+	enum inlining inlining;
+	bool full_paths;
 	u64 shown_records; /* a bit for each of the kernel's record types */
 	bool show_rounds, hide_stacks, nanoseconds, relative_time, delta_time, kernel_paths;
 };

@@ -4,17 +4,19 @@
 #include "render/data_source.h"
 #include "render/record_text.h"
 #include "replay/chain.h"
+#include "unwind/unwinder.h"
 
 #define COMM_WIDTH 16
 #define HEX_WIDTH 16
 /* Cached text is copied in pieces of this size, so it is padded to a whole number of them. */
 #define PIECE 32
+#define AFTER_CALL BIT(63)
 #define RECENT_STARTS 64
 
 struct event_format {
 	const struct event *event;
 	u64 fields;
-	bool stacks;
+	bool stacks, inlines, unwound;
 	bool starts_repeat;
 	struct output name;
 	u64 period;
@@ -44,6 +46,7 @@ struct line_printer {
 	const struct script_options *options;
 	struct recording *recording;
 	VECTOR(struct event_format) formats;
+	struct unwinder unwinder;
 	struct arena texts;
 	struct output scratch;
 	size_t data_source_width;
@@ -171,24 +174,30 @@ static void print_event(const struct line *line)
 	output_bytes(line->out, line->format->name.data, line->format->name.length);
 }
 
-static void print_place(const struct line *line, struct output *out, const struct site *site)
+/* `name` is that of an inlined function or of a mark, and stands in for the symbol's. */
+static void print_symbol(const struct line *line, struct output *out, const struct site *site,
+			 const char *name)
 {
-	if (has(line, FIELD_SYM)) {
-		output_char(out, ' ');
-		output_text(out, site && site->symbol ? site->symbol->name : "[unknown]");
-		if (site && site->symbol && has(line, FIELD_SYMOFF)) {
-			output_text(out, "+0x");
-			output_hex(out, site->offset, 0, ' ');
-		}
+	if (!has(line, FIELD_SYM))
+		return;
+	output_char(out, ' ');
+	output_text(out, name ?: site && site->symbol ? site->symbol->name : "[unknown]");
+	if (site && site->symbol && has(line, FIELD_SYMOFF)) {
+		output_text(out, "+0x");
+		output_hex(out, site->offset, 0, ' ');
 	}
-	if (has(line, FIELD_DSO)) {
-		output_text(out, " (");
-		if (site && line->printer->options->kernel_paths)
-			output_printable(out, site->binary->path);
-		else
-			output_text(out, site ? site->binary->label : "[unknown]");
-		output_char(out, ')');
-	}
+}
+
+static void print_binary(const struct line *line, struct output *out, const struct site *site)
+{
+	if (!has(line, FIELD_DSO))
+		return;
+	output_text(out, " (");
+	if (site && line->printer->options->kernel_paths)
+		output_printable(out, site->binary->path);
+	else
+		output_text(out, site ? site->binary->label : "[unknown]");
+	output_char(out, ')');
 }
 
 static void print_address(const struct line *line)
@@ -197,15 +206,16 @@ static void print_address(const struct line *line)
 	u64 address = line->sample->address;
 
 	output_hex(line->out, address, HEX_WIDTH, ' ');
-	/* A page fault's address has a name; the fault may be in either half of memory. */
-	if (attr_is(attr, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS) ||
-	    attr_is(attr, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MIN) ||
-	    attr_is(attr, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MAJ))
-		print_place(line, line->out,
-			    scene_resolve(line->scene,
-					  address >> 63 ? PERF_RECORD_MISC_KERNEL :
-							  PERF_RECORD_MISC_USER,
-					  address));
+	if (attr->type != PERF_TYPE_SOFTWARE || (attr->config != PERF_COUNT_SW_PAGE_FAULTS &&
+						 attr->config != PERF_COUNT_SW_PAGE_FAULTS_MIN &&
+						 attr->config != PERF_COUNT_SW_PAGE_FAULTS_MAJ))
+		return;
+	/* A page fault's address has a name, in whichever half of memory it lies. */
+	const struct site *site = scene_resolve(
+		line->scene, address >> 63 ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER,
+		address);
+	print_symbol(line, line->out, site, NULL);
+	print_binary(line, line->out, site);
 }
 
 static void print_data_source(const struct line *line)
@@ -231,17 +241,46 @@ static void print_latency(const struct line *line)
 	output_decimal(line->out, line->sample->extra.instruction_latency, HEX_WIDTH, ' ');
 }
 
-/* In a stack, perf gives an address in a user's binary relative to that binary. */
-static void format_frame(const struct line *line, struct output *out, u8 cpumode, u64 address)
+static void print_source(const struct line *line, struct output *out, const struct site *site,
+			 const struct source_frame *source)
 {
-	const struct site *site = scene_resolve(line->scene, cpumode, address);
+	/* Outside a stack, perf leaves the line out where a binary has none. */
+	if (!has(line, FIELD_SRCLINE) || !site ||
+	    (!line->format->stacks && site->binary->layout && !(source && source->file)))
+		return;
+	output_text(out, "\n  ");
+	site_print_line(out, site, source, line->printer->options->full_paths, false);
+}
+
+/* In a stack, perf gives an address in a user's binary relative to that binary. */
+static void format_frame(const struct line *line, struct output *out, u8 cpumode, u64 address,
+			 bool after_call)
+{
+	const struct site *site = scene_resolve(line->scene, cpumode, address), *origin = site;
 	bool stacks = line->format->stacks;
 
-	output_char(out, stacks ? '\t' : ' ');
-	output_hex(out, stacks && site && !binary_in_kernel(site->binary) ? site->address : address,
-		   HEX_WIDTH, ' ');
-	print_place(line, out, site);
-	output_text(out, stacks ? "\n" : "");
+	if (site && after_call) {
+		origin = site_before(site);
+		binary_resolve(site->binary);
+	}
+	const struct source_frame *sources = origin ? origin->sources : NULL;
+	u32 inlined = sources && line->format->inlines ? origin->inline_count : 0;
+
+	for (u32 i = 0; i <= inlined; i++) {
+		output_char(out, stacks ? '\t' : ' ');
+		output_hex(out,
+			   stacks && site && !binary_in_kernel(site->binary) ? site->address :
+									       address,
+			   HEX_WIDTH, ' ');
+		print_symbol(line, out, site,
+			     i < inlined	  ? sources[i].function :
+			     address == CHAIN_CUT ? CUT_FRAME_NAME :
+						    NULL);
+		if (i == inlined)
+			print_binary(line, out, site);
+		print_source(line, out, site, sources ? &sources[i] : NULL);
+		output_text(out, i < inlined ? INLINED_SUFFIX "\n" : stacks ? "\n" : "");
+	}
 }
 
 static const struct cached_text *cache_frame(const struct line *line, u64 view, u8 cpumode,
@@ -250,7 +289,7 @@ static const struct cached_text *cache_frame(const struct line *line, u64 view, 
 	struct output *scratch = &line->printer->scratch;
 
 	scratch->length = 0;
-	format_frame(line, scratch, cpumode, address);
+	format_frame(line, scratch, cpumode, address, view & AFTER_CALL);
 
 	struct cached_text *text = arena_allocate(&line->printer->texts,
 						  sizeof(*text) + ROUND_UP(scratch->length, PIECE));
@@ -260,9 +299,10 @@ static const struct cached_text *cache_frame(const struct line *line, u64 view, 
 	return text;
 }
 
-static inline const struct cached_text *frame_text(const struct line *line, u8 cpumode, u64 address)
+static inline const struct cached_text *frame_text(const struct line *line, u8 cpumode, u64 address,
+						   u64 kind)
 {
-	u64 view = KEY(scene_space(line->scene, cpumode)) | cpumode;
+	u64 view = KEY(scene_space(line->scene, cpumode)) | cpumode | kind;
 
 	return pair_map_get(&line->format->frames, view, address).constant ?:
 		       cache_frame(line, view, cpumode, address);
@@ -277,19 +317,33 @@ static inline void print_text(const struct line *line, const struct cached_text 
 	line->out->length += text->length;
 }
 
-static void print_code(const struct line *line)
+static void print_stack(const struct line *line, const struct sample *sample)
 {
-	const struct sample *sample = line->sample;
 	struct chain_walk walk =
 		chain_walk(sample->chain, sample->chain_length, line->printer->options->max_stack);
+	u64 after_call = line->format->inlines || has(line, FIELD_SRCLINE) ? AFTER_CALL : 0;
 
-	if (!line->format->stacks) {
-		print_text(line, frame_text(line, sample->cpumode, sample->ip));
-		return;
-	}
 	output_char(line->out, '\n');
 	for (u64 address; chain_next(&walk, &address);)
-		print_text(line, frame_text(line, walk.cpumode, address));
+		print_text(line,
+			   frame_text(line, walk.cpumode, address,
+				      chain_gave_return_address(&walk, line->format->unwound) ?
+					      after_call :
+					      0));
+}
+
+static void print_code(const struct line *line)
+{
+	if (!line->format->stacks) {
+		print_text(line, frame_text(line, line->sample->cpumode, line->sample->ip, 0));
+	} else if (attr_has_stack_copy(&line->sample->event->attr)) {
+		struct sample unwound = *line->sample;
+
+		unwind_if_needed(&line->printer->unwinder, &unwound, line->scene->user);
+		print_stack(line, &unwound);
+	} else {
+		print_stack(line, line->sample);
+	}
 }
 
 static void print_registers(const struct line *line, const struct sample_registers *registers)
@@ -388,6 +442,9 @@ static void prepare_format(struct line_printer *printer, struct event_format *fo
 		format->fields |= fields_chosen(printer->options, &event->attr) & BIT(FIELD_CPU);
 	format->stacks = format->fields & BIT(FIELD_IP) && attr_has_stacks(&event->attr) &&
 			 !printer->options->hide_stacks;
+	format->inlines =
+		format->stacks && chain_shows_inlines(printer->options->inlining, &event->attr);
+	format->unwound = chain_is_unwound(&event->attr);
 	format->starts_repeat =
 		(format->fields & (BIT(FIELD_TIME) | BIT(FIELD_TOD) | BIT(FIELD_MISC))) ==
 			BIT(FIELD_TIME) &&
@@ -467,6 +524,16 @@ struct line_printer *line_printer_new(const struct script_options *options,
 
 	printer->options = options;
 	printer->recording = recording;
+	printer->unwinder = unwinder_for(recording->header);
+	vector_foreach(event, &recording->header->events) {
+		u64 fields = fields_for_event(options, *event);
+
+		if (fields & BIT(FIELD_SRCLINE))
+			recording->catalog->settings.sources |= WANT_LINES;
+		if (fields & BIT(FIELD_IP) && !options->hide_stacks &&
+		    chain_shows_inlines(options->inlining, &(*event)->attr))
+			recording->catalog->settings.sources |= WANT_INLINES;
+	}
 	return printer;
 }
 
@@ -477,6 +544,7 @@ void line_printer_free(struct line_printer *printer)
 		pair_map_free(&format->frames);
 	}
 	vector_free(&printer->formats);
+	unwinder_free(&printer->unwinder);
 	arena_free(&printer->texts);
 	output_free(&printer->scratch);
 	free(printer);

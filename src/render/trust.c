@@ -3,6 +3,8 @@
 #include "profile/table.h"
 #include "replay/notes.h"
 
+#include <sys/stat.h>
+
 void trust_note_recording(const struct recording *recording)
 {
 	const struct record_counts *counts = &recording->counts;
@@ -20,9 +22,46 @@ void trust_note_recording(const struct recording *recording)
 		       recording->header->path);
 }
 
+static void add_if_cut(struct cut_stacks *cuts, const struct profile *profile,
+		       const struct tally *tally)
+{
+	const struct frame *frames = profile->frames.items;
+	u32 user_frames = 0;
+
+	if (!tally->depth || !frames[tally->stack[tally->depth - 1]].cut)
+		return;
+	for (u32 i = 0; i + 1 < tally->depth; i++)
+		user_frames += frames[tally->stack[i]].cpumode == PERF_RECORD_MISC_USER &&
+			       !frames[tally->stack[i]].inlined;
+
+	const struct site *last = user_frames ? frames[tally->stack[tally->depth - 2]].site : NULL;
+	cut_stacks_add(cuts, last ? last->binary : NULL, last ? last->address : 0,
+		       tally->cpumode == PERF_RECORD_MISC_KERNEL && user_frames <= 1,
+		       tally->samples);
+}
+
+/* Without a build id, nothing else can tell that the file is not the one that ran. */
+static void note_doubtful_files(const struct recording *recording)
+{
+	vector_foreach(each, &recording->catalog->binaries) {
+		const struct binary *binary = *each;
+		struct stat status;
+
+		if (binary->kind == BINARY_FILE && binary->layout && !binary->id.size &&
+		    !recording->header->pipe && !stat(binary->layout->path, &status) &&
+		    status.st_mtime > recording->header->modified)
+			notice("Warning: %s is newer than the recording, which has no build id for "
+			       "it, so its names may be wrong. Link with -Wl,--build-id, and "
+			       "record again.",
+			       binary->label);
+	}
+}
+
 void trust_note_profile(const struct profile *profile)
 {
 	SCOPED(blame_list_free) struct blame_list nameless = { 0 };
+	bool copies = header_any(profile->recording->header, attr_has_stack_copy);
+	struct cut_stacks cuts = { 0 };
 	u64 samples = 0;
 
 	vector_foreach(tally, &profile->tallies) {
@@ -33,6 +72,11 @@ void trust_note_profile(const struct profile *profile)
 		samples += tally->samples;
 		if (frame->site && !frame->name)
 			blame_add(&nameless, frame->site->binary, tally->samples);
+		add_if_cut(&cuts, profile, tally);
 	}
+	note_cut_stacks(&cuts, samples,
+			copies ? "Record with `sear record -g`, which reads the rest" : CUT_REMEDY);
+	blame_list_free(&cuts.no_rule);
 	note_missing_names(&nameless, samples);
+	note_doubtful_files(profile->recording);
 }

@@ -6,5 +6,5 @@
 
 /* Lost, throttled and undecoded data, and a file that is not whole. */
 void trust_note_recording(const struct recording *recording);
-/* Binaries in which a noticeable share of the samples has no name. */
+/* Cut stacks, and binaries that lack symbols or unwind tables. */
 void trust_note_profile(const struct profile *profile);

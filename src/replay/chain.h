@@ -1,12 +1,18 @@
 /* Walks a call chain, in which markers say whether kernel or user addresses follow. */
 #pragma once
 
-#include "perfdata/format.h"
+#include "perfdata/attr.h"
+
+#define CUT_FRAME_NAME "[cut]"
+#define INLINED_SUFFIX " (inlined)"
 
 struct chain_walk {
 	const raw_u64 *next, *end;
 	u32 frames_left;
-	u8 cpumode; /* of the address that chain_next() gave */
+	/* Of the address that chain_next() gave: its level, and its place among those of that
+	 * level, from 1. */
+	u8 cpumode;
+	u32 place;
 };
 
 static inline u8 chain_marker_cpumode(u64 marker)
@@ -33,11 +39,35 @@ static inline bool chain_next(struct chain_walk *walk, u64 *address)
 		*address = *walk->next++;
 		if (*address < (u64)PERF_CONTEXT_MAX) {
 			walk->frames_left--;
+			walk->place++;
 			return true;
 		}
+		walk->place = 0;
 		walk->cpumode = chain_marker_cpumode(*address);
 		if (walk->cpumode == PERF_RECORD_MISC_CPUMODE_UNKNOWN)
 			walk->next = walk->end;
 	}
 	return false;
+}
+
+/* Whether its user addresses come from our unwinder, which points into the call and not after it.
+ */
+static inline bool chain_is_unwound(const struct perf_event_attr *attr)
+{
+	return attr_is_unwound(attr) || attr_has_stack_copy(attr);
+}
+
+/* Whether the last address follows a call, so that the source line to show is that of the byte
+ * before. */
+static inline bool chain_gave_return_address(const struct chain_walk *walk, bool unwound)
+{
+	return walk->place > 1 && !(unwound && walk->cpumode == PERF_RECORD_MISC_USER);
+}
+
+/* By default, only unwound stacks show their inlined functions. */
+enum inlining { INLINE_UNWOUND, INLINE_NEVER, INLINE_ALWAYS };
+
+static inline bool chain_shows_inlines(enum inlining inlining, const struct perf_event_attr *attr)
+{
+	return inlining == INLINE_UNWOUND ? chain_is_unwound(attr) : inlining == INLINE_ALWAYS;
 }

@@ -1,6 +1,7 @@
 #include "replay/machine.h"
 
 #include "base/text.h"
+#include "binary/jit_dump.h"
 #include "perfdata/record.h"
 
 /* A value that holds from an epoch on. */
@@ -18,7 +19,17 @@ struct thread {
 	history own_spaces;
 };
 
+/* A jitdump file whose loads are being applied as their times come. */
+struct jit_log {
+	struct binary *dump;
+	history *spaces;
+	const struct jit_load *next, *end;
+};
+
 struct machine {
+	const struct header *header;
+	VECTOR(struct jit_log) jit_logs;
+	struct pair_map logged_processes;
 	struct catalog *catalog;
 	struct arena arena;
 	u32 epoch;
@@ -107,15 +118,88 @@ static void apply_fork(struct machine *machine, const struct task_record *fork)
 		change(machine, child->spaces, value_at(parent->spaces, EPOCH_NOW, false));
 }
 
-static void map(struct machine *machine, history *spaces, u64 start, u64 length, u64 offset,
+static void map(struct machine *machine, history *spaces, const struct mmap_fields *mmap,
 		struct binary *binary)
 {
-	struct mapping mapping = { start, start + length < start ? ~0ULL : start + length, offset,
-				   binary };
+	u64 end = mmap->start + mmap->length < mmap->start ? ~0ULL : mmap->start + mmap->length;
+	struct mapping mapping = { mmap->start, end, mmap->offset, binary, mmap->executable };
 
-	if (length)
+	if (mmap->length)
 		change(machine, spaces,
 		       space_map(&machine->arena, value_at(spaces, EPOCH_NOW, false), mapping));
+}
+
+/* A JIT compiler announces its memory again and again, which must not wipe out the code in it. */
+static void map_around_loads(struct machine *machine, history *spaces,
+			     const struct mmap_fields *mmap, struct binary *binary)
+{
+	const struct space *space = value_at(spaces, EPOCH_NOW, false);
+	u64 start = mmap->start, end = start + mmap->length;
+
+	for (const struct mapping *next = space_next(space, start); start < end;
+	     next = space_next(space, next->end)) {
+		bool inside = next && next->start < end;
+		u64 gap_end = inside ? MAX(next->start, start) : end;
+
+		if (inside && !binary_is_generated(next->binary))
+			continue;
+		map(machine, spaces,
+		    &(struct mmap_fields){ .start = start,
+					   .length = gap_end - start,
+					   .offset = start,
+					   .executable = true },
+		    binary);
+		if (!inside)
+			break;
+		start = next->end;
+	}
+}
+
+static void begin_jit_log(struct machine *machine, history *spaces, const struct mmap_fields *mmap)
+{
+	struct binary *dump =
+		catalog_get(machine->catalog, BINARY_JIT_DUMP, mmap->path, &mmap->build_id, 0);
+	const jit_load_vector *loads = binary_jit_loads(dump);
+
+	if (loads->count && !pair_map_get(&machine->logged_processes, KEY(spaces), 0).number) {
+		pair_map_set(&machine->logged_processes, KEY(spaces), 0, 1);
+		vector_add(&machine->jit_logs, (struct jit_log){ dump, spaces, loads->items,
+								 loads->items + loads->count });
+	}
+}
+
+bool machine_has_logs(const struct machine *machine)
+{
+	return machine->jit_logs.count;
+}
+
+bool machine_advance(struct machine *machine, u64 limit, u64 *time)
+{
+	struct jit_log *earliest = NULL;
+
+	vector_foreach(log, &machine->jit_logs)
+		if (!earliest || log->next->time < earliest->next->time)
+			earliest = log;
+	if (!earliest)
+		return false;
+
+	/* On another clock than the log's, all of it counts from the start, and the latest code
+	 * wins. */
+	const struct perf_event_attr *attr = &machine->header->events.items[0]->attr;
+	const struct jit_load *load = earliest->next;
+	*time = attr->use_clockid && attr->clockid == CLOCK_MONOTONIC ? load->time : 0;
+	if (*time > limit)
+		return false;
+	machine->epoch++;
+	map(machine, earliest->spaces,
+	    &(struct mmap_fields){ .start = load->address,
+				   .length = load->size,
+				   .offset = load->offset,
+				   .executable = true },
+	    earliest->dump);
+	if (++earliest->next == earliest->end)
+		*earliest = machine->jit_logs.items[--machine->jit_logs.count];
+	return true;
 }
 
 static void map_kernel_part(struct machine *machine, enum binary_kind kind,
@@ -126,7 +210,10 @@ static void map_kernel_part(struct machine *machine, enum binary_kind kind,
 
 	part->start = mmap->start;
 	part->size = mmap->length;
-	map(machine, &machine->kernel_spaces, mmap->start, mmap->length, 0, part);
+	map(machine, &machine->kernel_spaces,
+	    &(struct mmap_fields){
+		    .start = mmap->start, .length = mmap->length, .executable = true },
+	    part);
 }
 
 static void apply_kernel_mmap(struct machine *machine, const struct mmap_fields *mmap)
@@ -147,17 +234,6 @@ static void apply_kernel_mmap(struct machine *machine, const struct mmap_fields 
 	machine->kernel_image = kernel;
 }
 
-static bool is_plain_memory(const char *path)
-{
-	static const char *const prefixes[] = { "//anon", "/dev/zero", "/anon_hugepage", "[stack",
-						"[heap]", "/SYSV",     "[anon:" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
-		if (text_starts(path, prefixes[i]))
-			return true;
-	return false;
-}
-
 static void apply_mmap(struct machine *machine, const struct record *record)
 {
 	struct mmap_fields mmap = record_mmap_fields(record);
@@ -170,17 +246,26 @@ static void apply_mmap(struct machine *machine, const struct record *record)
 	}
 	if (record_cpumode(record) == PERF_RECORD_MISC_GUEST_KERNEL)
 		return;
-	if (is_plain_memory(mmap.path)) {
+	if (mmap_is_anonymous(&mmap)) {
 		kind = mmap.executable ? BINARY_JIT : BINARY_MEMORY;
 		mmap.offset = mmap.start;
 		if (mmap.executable)
-			mmap.path = jit_path = format_text("/tmp/perf-%d.map", mmap.pid);
+			mmap.path = jit_path = format_text(JIT_MAP_PATH, mmap.pid);
 	} else if (text_equal(mmap.path, "[vdso]")) {
 		kind = BINARY_VDSO;
 		mmap.offset = 0;
 	}
-	map(machine, get_thread(machine, mmap.pid, mmap.tid)->spaces, mmap.start, mmap.length,
-	    mmap.offset, catalog_get(machine->catalog, kind, mmap.path, &mmap.build_id, 0));
+
+	history *spaces = get_thread(machine, mmap.pid, mmap.tid)->spaces;
+	/* While we record, the log is still being written. */
+	if (jit_dump_is_named(mmap.path) && !machine->catalog->settings.open_held)
+		begin_jit_log(machine, spaces, &mmap);
+
+	struct binary *binary = catalog_get(machine->catalog, kind, mmap.path, &mmap.build_id, 0);
+	if (kind == BINARY_JIT && pair_map_get(&machine->logged_processes, KEY(spaces), 0).number)
+		map_around_loads(machine, spaces, &mmap, binary);
+	else
+		map(machine, spaces, &mmap, binary);
 }
 
 static void apply_ksymbol(struct machine *machine, const struct ksymbol_record *symbol)
@@ -245,6 +330,7 @@ struct machine *machine_new(const struct header *header, struct catalog *catalog
 {
 	struct machine *machine = NEW(struct machine);
 
+	machine->header = header;
 	machine->catalog = catalog;
 	machine->kernel_path = KERNEL_NAME;
 	vector_foreach(binary, &header->binaries)
@@ -260,6 +346,8 @@ void machine_free(struct machine *machine)
 	vector_foreach(versions, &machine->histories)
 		vector_free(*versions);
 	vector_free(&machine->histories);
+	vector_free(&machine->jit_logs);
+	pair_map_free(&machine->logged_processes);
 	pair_map_free(&machine->threads_by_id);
 	arena_free(&machine->arena);
 	free(machine);

@@ -30,7 +30,13 @@ void machine_free(struct machine *machine);
 /* Whether machine_apply() has a use for records of a type. */
 bool machine_wants(u32 record_type);
 void machine_apply(struct machine *machine, const struct record *record);
-/* The number of records that have been applied. */
+/*
+ * Applies the next change that comes from a jitdump file, if it is due by `limit`, and gives its
+ * time. Call it until it fails before each record.
+ */
+bool machine_advance(struct machine *machine, u64 limit, u64 *time);
+bool machine_has_logs(const struct machine *machine);
+/* The number of changes that have been applied. */
 u32 machine_epoch(const struct machine *machine);
 
 struct scene machine_scene(const struct machine *machine, s32 pid, s32 tid, u32 epoch);

@@ -1,12 +1,21 @@
 #include "replay/notes.h"
 
 #include "base/error.h"
+#include "binary/unwind_rules.h"
+#include "replay/chain.h"
 
 #define MOST_NAMED 5
+/* In a very short recording one sample is many percent, and says nothing. */
+#define FEWEST_SAMPLES 3
 
 static double percent(u64 part, u64 whole)
 {
 	return whole ? 100.0 * (double)part / (double)whole : 0;
+}
+
+static bool is_noticeable(u64 part, u64 whole)
+{
+	return part >= FEWEST_SAMPLES && percent(part, whole) >= 1;
 }
 
 void note_losses(u64 samples, u64 lost, u64 throttles)
@@ -21,7 +30,7 @@ void note_losses(u64 samples, u64 lost, u64 throttles)
 		       throttles);
 }
 
-void blame_add(struct blame_list *list, const struct binary *binary, u64 samples)
+void blame_add(struct blame_list *list, struct binary *binary, u64 samples)
 {
 	u64 place = pair_map_get(&list->places, KEY(binary), 0).number;
 
@@ -52,9 +61,14 @@ static size_t rank_blames(struct blame_list *list, u64 samples)
 
 	vector_sort(&list->entries, compare_blames);
 	pair_map_free(&list->places);
-	while (count < MIN(list->entries.count, MOST_NAMED) &&
-	       percent(list->entries.items[count].samples, samples) >= 1)
-		count++;
+	for (; count < MIN(list->entries.count, MOST_NAMED); count++) {
+		const struct blame *blame = &list->entries.items[count];
+		bool lost = blame->binary->trouble && blame->binary->trouble != TROUBLE_STRIPPED;
+
+		if (lost ? percent(blame->samples, samples) < 1 :
+			   !is_noticeable(blame->samples, samples))
+			break;
+	}
 	return count;
 }
 
@@ -63,7 +77,7 @@ static const char *remedy_for_names(const struct binary *binary)
 	if (binary_in_kernel(binary) && binary->trouble)
 		return "No symbols of that kernel were found. Give --kallsyms or --vmlinux, or run "
 		       "as root where it was recorded";
-	if (binary->kind == BINARY_JIT)
+	if (binary_is_generated(binary))
 		return "It is generated code. Have the runtime write a map: node "
 		       "--perf-basic-prof, java -XX:+DumpPerfMapAtExit";
 	switch (binary->trouble) {
@@ -92,4 +106,49 @@ void note_missing_names(struct blame_list *nameless, u64 samples)
 		       percent(blame->samples, samples), blame->binary->label,
 		       remedy_for_names(blame->binary));
 	}
+}
+
+void cut_stacks_add(struct cut_stacks *cuts, struct binary *binary, u64 address, bool alone,
+		    u64 samples)
+{
+	cuts->count += samples;
+	if (binary && binary_lacks_rule(binary, address))
+		blame_add(&cuts->no_rule, binary, samples);
+	else if (alone)
+		cuts->without_stack += samples;
+}
+
+static const char *remedy_for_rules(const struct binary *binary)
+{
+	if (binary_is_generated(binary))
+		return "Its code keeps no frame pointers. For Java, add -XX:+PreserveFramePointer";
+	if (binary->trouble && binary->trouble != TROUBLE_STRIPPED)
+		return remedy_for_names(binary);
+	return "That code has no unwind tables. Build it with -fasynchronous-unwind-tables, or try "
+	       "--call-graph fp";
+}
+
+void note_cut_stacks(struct cut_stacks *cuts, u64 samples, const char *remedy)
+{
+	size_t count = rank_blames(&cuts->no_rule, samples);
+	u64 deep = cuts->count - cuts->without_stack;
+
+	if (!is_noticeable(cuts->count, samples))
+		return;
+	notice("Note: %.1f%% of the stacks are cut: they end in " CUT_FRAME_NAME
+	       ", and their outer callers count for too little.",
+	       percent(cuts->count, samples));
+	vector_foreach(blame, &cuts->no_rule.entries) {
+		deep -= blame->samples;
+		if (blame < cuts->no_rule.entries.items + count)
+			notice("  %.1f%% end in %s. %s.", percent(blame->samples, samples),
+			       blame->binary->label, remedy_for_rules(blame->binary));
+	}
+	if (is_noticeable(cuts->without_stack, samples))
+		notice("  %.1f%% were in the kernel while a process had no stack to copy, as in "
+		       "exec and exit. Sample user space only (:u) to leave those out.",
+		       percent(cuts->without_stack, samples));
+	if (is_noticeable(deep, samples))
+		notice("  %.1f%% go on beyond the copy of the stack. %s.", percent(deep, samples),
+		       remedy);
 }

@@ -24,9 +24,14 @@ struct player {
 static inline struct error *play_record(void *context, const struct record *record, u64 offset)
 {
 	const struct player *player = context;
+	struct machine *machine = player->recording->machine;
 
+	for (u64 time;
+	     machine_has_logs(machine) &&
+	     machine_advance(machine, record_time(player->recording->header, record), &time);)
+		;
 	if (record->type != PERF_RECORD_SAMPLE)
-		machine_apply(player->recording->machine, record);
+		machine_apply(machine, record);
 	return player->visit(player->context, record, offset);
 }
 

@@ -1,6 +1,7 @@
 #include "replay/recording.h"
 
 #include "base/progress.h"
+#include "binary/debuginfod.h"
 
 struct error *recording_open(struct recording *recording, const char *path, unsigned reader_flags,
 			     const struct binary_settings *settings)
@@ -17,6 +18,8 @@ struct error *recording_open(struct recording *recording, const char *path, unsi
 void recording_close(struct recording *recording)
 {
 	machine_free(recording->machine);
+	if (recording->catalog)
+		debuginfod_free(recording->catalog->settings.debuginfod);
 	catalog_free(recording->catalog);
 	reader_close(recording->reader);
 	record_counts_free(&recording->counts);
@@ -88,6 +91,18 @@ static int compare_changes(const void *left, const void *right)
 	return moment_is_before(b->moment, a->moment) - moment_is_before(a->moment, b->moment);
 }
 
+static void advance(struct recording *recording, u64 limit)
+{
+	for (struct moment moment = { 0 };
+	     machine_advance(recording->machine, limit, &moment.time);) {
+		if (recording->epochs.count &&
+		    moment_is_before(moment, *vector_last(&recording->epochs)))
+			moment = *vector_last(&recording->epochs);
+		vector_add(&recording->epochs, moment);
+		moment.position = 0;
+	}
+}
+
 struct error *recording_index(struct recording *recording)
 {
 	struct indexer indexer = { .header = recording->header };
@@ -98,9 +113,11 @@ struct error *recording_index(struct recording *recording)
 	vector_sort(&indexer.changes, compare_changes);
 	recording->epochs.count = 0;
 	vector_foreach(change, &indexer.changes) {
+		advance(recording, change->moment.time);
 		machine_apply(recording->machine, change->record);
 		vector_add(&recording->epochs, change->moment);
 	}
+	advance(recording, ~0ULL);
 	vector_free(&indexer.changes);
 	arena_free(&indexer.copies);
 	reader_rewind(recording->reader);

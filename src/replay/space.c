@@ -58,7 +58,8 @@ static const struct space *insert(struct arena *arena, const struct space *space
 static const struct space *insert_part(struct arena *arena, const struct space *space,
 				       const struct mapping *whole, u64 start, u64 end)
 {
-	struct mapping part = { start, end, mapping_offset(whole, start), whole->binary };
+	struct mapping part = { start, end, mapping_offset(whole, start), whole->binary,
+				whole->executable };
 
 	return start < end ? insert(arena, space, arena_copy(arena, &part, sizeof(part))) : space;
 }
@@ -84,6 +85,7 @@ const struct space *space_map(struct arena *arena, const struct space *space,
 	/* JIT compilers change the protection of their code all the time, and each change is a
 	 * record. */
 	if (old && old->end >= mapping.end && old->binary == mapping.binary &&
+	    old->executable >= mapping.executable &&
 	    mapping_offset(old, mapping.start) == mapping.offset)
 		return space;
 	return insert_part(arena, space_unmap(arena, space, mapping.start, mapping.end), &mapping,

@@ -14,6 +14,7 @@ struct mapping {
 	u64 start, end;
 	u64 offset; /* the binary's address that lies at `start` */
 	struct binary *binary;
+	bool executable;
 };
 
 /* The mapping replaces whatever it overlaps. */

@@ -1,0 +1,14 @@
+/* Libraries that few runs need. They are loaded on demand, so that they cost nothing at start-up.
+ */
+#pragma once
+
+#include "base/error.h"
+
+/* `package` is the Debian package to name if the library is missing. It stays loaded. */
+FALLIBLE struct error *library_load(const char *soname, const char *package, void **library);
+/* A function of a loaded library. A library that lacks it ends the program. */
+void (*library_function(void *library, const char *name))(void);
+
+/* Calls a function that a header declares, in the loaded library. */
+#define LIBRARY_CALL(library, function, ...) \
+	((__typeof__(&(function)))library_function(library, #function))(__VA_ARGS__)

@@ -1,0 +1,42 @@
+/* What unwinding needs to know of each instruction set. Registers have their DWARF numbers. */
+#pragma once
+
+#include "base/cursor.h"
+
+#define MAX_REGISTERS 33
+
+/* What can be told of a function's frame from its instructions, where there is no unwind table. */
+enum frame_shape {
+	SHAPE_UNKNOWN,
+	SHAPE_BARE, /* nothing is on the stack but what `pushed` counts, and on x86 the return
+		       address */
+	SHAPE_LINKED, /* the frame pointer points at the caller's, with the return address after it
+		       */
+};
+
+struct frame_guess {
+	enum frame_shape shape;
+	u32 pushed; /* words */
+};
+
+struct arch {
+	u16 elf_machine;
+	u8 word_size;
+	u8 stack_pointer, frame_pointer, program_counter;
+	u8 link_register; /* 0 where a call pushes the return address */
+	/* The bit of each register in a sample's mask. */
+	u8 register_count, sample_bits[MAX_REGISTERS];
+	u64 address_mask; /* removes the signature from a return address */
+
+	/* `code` starts with a function or a PLT entry, and `at` is the offset in it. */
+	struct frame_guess (*shape_in_function)(struct cursor code, u64 at, bool is_return_address);
+	struct frame_guess (*shape_in_stub)(struct cursor code, u64 at, bool is_first);
+	/* Where the direct call that ends the code leads, relative to that end. */
+	bool (*call_before)(struct cursor code, s64 *distance);
+};
+
+extern const struct arch arch_x86_64, arch_i386, arch_arm64;
+
+/* By the name that uname gives, and whether the process is 32-bit. NULL if it is not supported. */
+const struct arch *arch_find(const char *name, bool narrow);
+const struct arch *arch_of_machine(u16 elf_machine);

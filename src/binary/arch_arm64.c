@@ -1,0 +1,59 @@
+#include "binary/arch.h"
+
+#include <elf.h>
+
+#define INSTRUCTION_SIZE 4
+#define RETURN 0xd65f03c0
+#define LINK_FRAME 0x910003fd /* mov x29, sp */
+#define PROLOGUE_REACH 32
+
+static u32 instruction_at(struct cursor code, u64 at)
+{
+	cursor_bytes(&code, at);
+	return cursor_u32(&code);
+}
+
+static struct frame_guess shape_in_function(struct cursor code, u64 at, bool is_return_address)
+{
+	if (!is_return_address && (!at || instruction_at(code, at) == RETURN))
+		return (struct frame_guess){ SHAPE_BARE };
+	for (u64 link = 0; link + INSTRUCTION_SIZE <= MIN(at, PROLOGUE_REACH);
+	     link += INSTRUCTION_SIZE)
+		if (instruction_at(code, link) == LINK_FRAME)
+			return (struct frame_guess){ SHAPE_LINKED };
+	return (struct frame_guess){ SHAPE_UNKNOWN };
+}
+
+/* The first entry starts by pushing x16 and the link register, and runs on into the next 16 bytes.
+ */
+static struct frame_guess shape_in_stub(UNUSED struct cursor code, u64 at, bool is_first)
+{
+	return (struct frame_guess){ SHAPE_BARE, is_first && at ? 2 : 0 };
+}
+
+static bool call_before(struct cursor code, s64 *distance)
+{
+	u32 call = code.left < INSTRUCTION_SIZE ?
+			   0 :
+			   instruction_at(code, code.left - INSTRUCTION_SIZE);
+	s64 words = (s64)(call & 0x1ffffff) - (s64)(call & 0x2000000);
+
+	*distance = (words - 1) * INSTRUCTION_SIZE;
+	return call >> 26 == 0x25; /* bl */
+}
+
+const struct arch arch_arm64 = {
+	.elf_machine = EM_AARCH64,
+	.word_size = 8,
+	.stack_pointer = 31,
+	.frame_pointer = 29,
+	.link_register = 30,
+	.program_counter = 32,
+	.register_count = 33,
+	.sample_bits = { 0,  1,	 2,  3,	 4,  5,	 6,  7,	 8,  9,	 10, 11, 12, 13, 14, 15, 16,
+			 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32 },
+	.address_mask = BIT(48) - 1,
+	.shape_in_function = shape_in_function,
+	.shape_in_stub = shape_in_stub,
+	.call_before = call_before,
+};

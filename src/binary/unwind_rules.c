@@ -1,0 +1,275 @@
+#include "binary/unwind_rules.h"
+
+#include "base/text.h"
+#include "binary/files.h"
+
+#include <dwarf.h>
+
+#define STUB_SIZE 16
+/* The dynamic loader's entry code has no rules, and is about this long. */
+#define ENTRY_CODE_SIZE 96
+
+struct unwind_tables {
+	const struct image *image;
+	Dwarf_CFI *eh_frame;
+	Dwarf *debug; /* opened when .eh_frame first fails */
+	bool debug_tried;
+	struct pair_map rules;
+};
+
+/* A rule in the making, with room for every register. */
+struct draft {
+	struct unwind_rule rule;
+	struct unwind_formula room[MAX_REGISTERS];
+};
+
+static struct unwind_tables *tables_of(struct binary *binary)
+{
+	if (!binary->unwind) {
+		binary->unwind = NEW(struct unwind_tables);
+		if (binary->kind == BINARY_FILE || binary->kind == BINARY_VDSO)
+			binary->unwind->image = binary_executable(binary);
+		if (binary->unwind->image)
+			binary->unwind->eh_frame = dwarf_getcfi_elf(binary->unwind->image->elf);
+	}
+	return binary->unwind;
+}
+
+void unwind_tables_free(struct unwind_tables *tables)
+{
+	if (!tables)
+		return;
+	if (tables->eh_frame)
+		dwarf_cfi_end(tables->eh_frame);
+	dwarf_end(tables->debug);
+	pair_map_free(&tables->rules);
+	free(tables);
+}
+
+static Dwarf_CFI *debug_frame(struct binary *binary)
+{
+	struct unwind_tables *tables = binary->unwind;
+
+	if (!tables->debug_tried) {
+		const struct image *image = binary_image_with(binary, ".debug_frame");
+
+		tables->debug = image ? dwarf_begin_elf(image->elf, DWARF_C_READ, NULL) : NULL;
+		tables->debug_tried = true;
+	}
+	return tables->debug ? dwarf_getcfi(tables->debug) : NULL;
+}
+
+/* libdw gives every rule as an expression. The common ones are turned back into an addition. */
+static struct unwind_formula formula_from(struct binary *binary, const Dwarf_Op *operations,
+					  size_t count, u8 target)
+{
+	struct unwind_formula formula = { .target = target,
+					  .is_value =
+						  operations[count - 1].atom == DW_OP_stack_value };
+
+	count -= formula.is_value;
+	if (count == 1 && (operations->atom == DW_OP_bregx || operations->atom == DW_OP_regx) &&
+	    operations->number < MAX_REGISTERS) {
+		formula.base = (u8)operations->number;
+		formula.offset = operations->atom == DW_OP_bregx ? (s64)operations->number2 : 0;
+		formula.is_value |= operations->atom == DW_OP_regx;
+	} else if (operations->atom == DW_OP_call_frame_cfa &&
+		   (count == 1 || (count == 2 && operations[1].atom == DW_OP_plus_uconst))) {
+		formula.base = BASE_CFA;
+		formula.offset = count == 2 ? (s64)operations[1].number : 0;
+	} else {
+		formula.operations =
+			arena_copy(&binary->arena, operations, count * sizeof(*operations));
+		formula.operation_count = (u32)count;
+	}
+	return formula;
+}
+
+static void draft_from_frame(struct binary *binary, const struct arch *arch, Dwarf_Frame *frame,
+			     struct draft *draft)
+{
+	int return_register = dwarf_frame_info(frame, NULL, NULL, &draft->rule.signal);
+	Dwarf_Op *operations, room[3];
+	size_t count;
+
+	if (return_register < 0 || return_register >= arch->register_count ||
+	    dwarf_frame_cfa(frame, &operations, &count) || !count)
+		return;
+	draft->rule.kind = RULE_STEP;
+	draft->rule.from_table = true;
+	draft->rule.return_register = (u8)return_register;
+	draft->rule.cfa = formula_from(binary, operations, count, 0);
+	for (u8 number = 0; number < arch->register_count; number++) {
+		if (dwarf_frame_register(frame, number, room, &operations, &count)) {
+			draft->rule.kind = RULE_NONE;
+			return;
+		}
+		/* A register that is undefined is never needed, so it may as well keep its value.
+		 */
+		if (!count && operations && number == return_register)
+			draft->rule.kind = RULE_OUTERMOST;
+		if (!count)
+			continue;
+		struct unwind_formula formula = formula_from(binary, operations, count, number);
+		if (number != arch->stack_pointer || formula.base != BASE_CFA || formula.offset ||
+		    !formula.is_value)
+			draft->room[draft->rule.count++] = formula;
+	}
+}
+
+static bool draft_from_table(struct binary *binary, const struct arch *arch, Dwarf_CFI *table,
+			     u64 address, struct draft *draft)
+{
+	Dwarf_Frame *frame = NULL;
+	bool found = table && !dwarf_cfi_addrframe(table, address, &frame);
+
+	if (found)
+		draft_from_frame(binary, arch, frame, draft);
+	free(frame);
+	return found;
+}
+
+static void draft_from_guess(const struct arch *arch, struct frame_guess guess, struct draft *draft)
+{
+	s64 word = arch->word_size;
+	struct unwind_formula return_address = { .base = BASE_CFA,
+						 .offset = -word,
+						 .target = arch->link_register ?:
+								   arch->program_counter };
+
+	draft->rule.kind = guess.shape == SHAPE_UNKNOWN ? RULE_NONE : RULE_STEP;
+	draft->rule.return_register = return_address.target;
+	if (guess.shape == SHAPE_LINKED) {
+		draft->rule.cfa =
+			(struct unwind_formula){ .base = arch->frame_pointer, .offset = 2 * word };
+		draft->room[draft->rule.count++] = (struct unwind_formula){
+			.base = BASE_CFA, .offset = -2 * word, .target = arch->frame_pointer
+		};
+	} else {
+		draft->rule.cfa =
+			(struct unwind_formula){ .base = arch->stack_pointer,
+						 .offset = word *
+							   (guess.pushed + !arch->link_register) };
+	}
+	if (guess.shape == SHAPE_LINKED || !arch->link_register)
+		draft->room[draft->rule.count++] = return_address;
+}
+
+/* lld and mold write no rules for their PLTs. */
+static bool guess_in_stub(const struct image *image, const struct arch *arch, u64 address,
+			  struct frame_guess *guess)
+{
+	static const char *const sections[] = { ".plt", ".plt.sec", ".plt.got", ".iplt" };
+	GElf_Shdr header;
+
+	for (size_t i = 0; i < ARRAY_SIZE(sections); i++) {
+		if (!image_section(image, sections[i], &header) ||
+		    address - header.sh_addr >= header.sh_size)
+			continue;
+		u64 offset = address - header.sh_addr, start = offset - offset % STUB_SIZE;
+		struct cursor code = image_section_bytes(image, sections[i]);
+
+		cursor_bytes(&code, start);
+		*guess = arch->shape_in_stub(code, offset - start, i == 0 && start == 0);
+		return true;
+	}
+	return false;
+}
+
+/*
+ * In code built without frame pointers the register may still hold an outer frame's, and following
+ * it would drop callers without a trace. So it is followed only where the function is seen to set
+ * it.
+ */
+static struct frame_guess guess_frame(struct binary *binary, const struct arch *arch, u64 offset,
+				      u64 address, bool is_return_address)
+{
+	const struct image *image = binary->unwind->image;
+	struct frame_guess guess = { SHAPE_UNKNOWN };
+
+	if (guess_in_stub(image, arch, address, &guess))
+		return guess;
+	const struct symbol *function = binary_symbol_at(binary, offset);
+	if (function) {
+		u64 at = address - function->start;
+
+		guess = arch->shape_in_function(
+			image_bytes_at(image, function->start, at + 2ULL * sizeof(u32)),
+			at + is_return_address, is_return_address);
+	}
+	/* Go, and V8's built-in code, keep the register for frames throughout. */
+	if (guess.shape == SHAPE_UNKNOWN &&
+	    (image_section(image, ".gopclntab", NULL) ||
+	     (function && text_starts(function->raw_name, "Builtins_"))))
+		guess.shape = SHAPE_LINKED;
+	return guess;
+}
+
+static void draft_rule(struct binary *binary, const struct arch *arch, u64 offset,
+		       bool is_return_address, struct draft *draft)
+{
+	const struct unwind_tables *tables = binary->unwind;
+	u64 address;
+
+	if (binary_is_generated(binary)) {
+		draft_from_guess(arch, (struct frame_guess){ SHAPE_LINKED }, draft);
+		return;
+	}
+	if (!tables->image || tables->image->header.e_machine != arch->elf_machine ||
+	    !image_address_of(tables->image, offset, &address) ||
+	    draft_from_table(binary, arch, tables->eh_frame, address, draft) ||
+	    draft_from_table(binary, arch, debug_frame(binary), address, draft))
+		return;
+	draft_from_guess(arch, guess_frame(binary, arch, offset, address, is_return_address),
+			 draft);
+
+	u64 entry = tables->image->header.e_entry;
+	const struct symbol *function = binary_symbol_at(binary, offset);
+	if (entry && address - entry < ENTRY_CODE_SIZE &&
+	    (!function || strstr(function->raw_name, "_start")))
+		draft->rule.kind = RULE_OUTERMOST;
+}
+
+const struct unwind_rule *binary_unwind_rule(struct binary *binary, const struct arch *arch,
+					     u64 address, bool is_return_address)
+{
+	LOCK(&binary->mutex);
+	struct unwind_tables *tables = tables_of(binary);
+	u64 kind = KEY(arch) | is_return_address;
+
+	/* All generated code has one rule. */
+	address = binary_is_generated(binary) ? 0 : address;
+	struct unwind_rule *rule = pair_map_get(&tables->rules, address, kind).pointer;
+	if (!rule) {
+		struct draft draft = { 0 };
+
+		draft_rule(binary, arch, address, is_return_address, &draft);
+		rule = arena_copy(&binary->arena, &draft.rule, sizeof(*rule));
+		rule->saved =
+			arena_copy(&binary->arena, draft.room, rule->count * sizeof(*rule->saved));
+		pair_map_set_pointer(&tables->rules, address, kind, rule);
+	}
+	return rule;
+}
+
+bool binary_lacks_rule(struct binary *binary, u64 address)
+{
+	const struct image *image = binary_is_generated(binary) ? NULL : binary_executable(binary);
+	const struct arch *arch = image ? arch_of_machine(image->header.e_machine) : NULL;
+
+	return !arch || binary_unwind_rule(binary, arch, address, true)->kind == RULE_NONE;
+}
+
+bool binary_calls(struct binary *binary, const struct arch *arch, u64 return_address, u64 callee)
+{
+	LOCK(&binary->mutex);
+	const struct image *image = tables_of(binary)->image;
+	const struct symbol *function = image ? binary_symbol_at(binary, callee) : NULL;
+	u64 end;
+	s64 distance;
+
+	return function && image_address_of(image, return_address, &end) &&
+	       arch->call_before(image_bytes_at(image, end - sizeof(u64), sizeof(u64)),
+				 &distance) &&
+	       end + (u64)distance == function->start;
+}

@@ -1,0 +1,49 @@
+/*
+ * How to get from a frame to its caller, for each address of a binary. Rules come from .eh_frame,
+ * then .debug_frame, and else from the instructions where those leave no doubt. Unlike the rest of
+ * a binary, these functions lock it, so several threads may ask. A rule lasts as long as its
+ * binary.
+ */
+#pragma once
+
+#include "binary/arch.h"
+#include "binary/binary.h"
+
+#include <elfutils/libdw.h>
+
+/* A DWARF expression if it has operations; else a constant to add to a register, or to the CFA. */
+struct unwind_formula {
+	const Dwarf_Op *operations;
+	s64 offset;
+	u32 operation_count;
+	u8 base;
+	u8 target; /* the register that it restores */
+	bool is_value; /* it gives the value itself, not the place where it was saved */
+};
+
+#define BASE_CFA 0xff
+
+enum rule_kind {
+	RULE_NONE,
+	RULE_STEP,
+	RULE_OUTERMOST,
+};
+
+struct unwind_rule {
+	enum rule_kind kind;
+	bool signal; /* the next frame was interrupted, so its address is not a return address */
+	bool from_table;
+	u8 return_register;
+	u8 count;
+	struct unwind_formula cfa; /* the caller's stack pointer */
+	const struct unwind_formula *saved; /* other registers keep their values */
+};
+
+const struct unwind_rule *binary_unwind_rule(struct binary *binary, const struct arch *arch,
+					     u64 address, bool is_return_address);
+/* Whether nothing tells how to unwind from an address, whatever the stack holds. */
+bool binary_lacks_rule(struct binary *binary, u64 address);
+/* Whether the instruction before a return address is a call to the function that holds `callee`. */
+bool binary_calls(struct binary *binary, const struct arch *arch, u64 return_address, u64 callee);
+
+void unwind_tables_free(struct unwind_tables *tables);

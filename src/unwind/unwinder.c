@@ -1,0 +1,249 @@
+#include "unwind/unwinder.h"
+
+#include "unwind/expression.h"
+
+struct unwinder unwinder_for(const struct header *header)
+{
+	/* An unfinished recording does not say; its mask of registers does. */
+	const char *name = header_text(header, FEATURE_ARCH);
+
+	vector_foreach(event, &header->events)
+		if (!name && (*event)->attr.sample_regs_user)
+			name = (*event)->attr.sample_regs_user & BIT(32) ? "aarch64" : "x86_64";
+	/* The stack bytes of the other byte order stay as they are, so they cannot be read. */
+	return (struct unwinder){ .arch_name = name && !header->swap ? name : "" };
+}
+
+void unwound_free(struct unwound *stack)
+{
+	vector_free(&stack->addresses);
+	vector_free(&stack->slots);
+}
+
+void unwinder_free(struct unwinder *unwinder)
+{
+	pair_map_free(&unwinder->rules);
+	unwound_free(&unwinder->stack);
+	vector_free(&unwinder->chain);
+}
+
+bool stack_memory_read(const struct stack_memory *memory, u64 address, u8 size, u64 *value)
+{
+	for (const struct stack_region *region = memory->regions;
+	     region < memory->regions + ARRAY_SIZE(memory->regions); region++) {
+		u64 at = address - region->start;
+
+		if (at < region->size && region->size - at >= size) {
+			*value = size == sizeof(u64) ? *(const raw_u64 *)(region->bytes + at) :
+						       *(const raw_u32 *)(region->bytes + at);
+			return true;
+		}
+	}
+	return false;
+}
+
+static u64 lookup_address(const struct frame_state *state)
+{
+	return state->values[state->arch->program_counter] - !state->interrupted;
+}
+
+static const struct unwind_rule *rule_for(struct unwinder *unwinder, const struct mapping *mapping,
+					  const struct frame_state *state)
+{
+	u64 offset = mapping_offset(mapping, lookup_address(state));
+	u64 kind = KEY(mapping->binary) | state->interrupted | (state->arch->word_size & 4);
+	const struct unwind_rule *rule = pair_map_get(&unwinder->rules, kind, offset).constant;
+
+	if (!rule) {
+		rule = binary_unwind_rule(mapping->binary, state->arch, offset,
+					  !state->interrupted);
+		pair_map_set_pointer(&unwinder->rules, kind, offset, rule);
+	}
+	return rule;
+}
+
+static inline enum evaluation evaluate(const struct unwind_formula *formula,
+				       const struct frame_state *state, u64 cfa,
+				       const struct stack_memory *memory, u64 *result)
+{
+	if (formula->operations)
+		return expression_evaluate(formula, state, cfa, memory, result);
+	if (formula->base != BASE_CFA && !(state->known & BIT(formula->base)))
+		return EVALUATION_FAILED;
+	*result = (formula->base == BASE_CFA ? cfa : state->values[formula->base]) +
+		  (u64)formula->offset;
+	return EVALUATED;
+}
+
+/* Computes the caller's registers. `slot` is set if the return address came from memory. */
+static enum evaluation step(const struct unwind_rule *rule, const struct frame_state *state,
+			    const struct stack_memory *memory, struct frame_state *caller,
+			    struct return_slot *slot)
+{
+	const struct arch *arch = state->arch;
+	u64 stack_pointer = state->values[arch->stack_pointer], cfa = 0, value = 0;
+	enum evaluation outcome = evaluate(&rule->cfa, state, 0, memory, &cfa);
+
+	/* Stacks grow down. Only a signal may lead to another stack, and only a leaf has no frame.
+	 */
+	if (outcome || (!rule->signal && cfa < stack_pointer + !state->interrupted))
+		return outcome ?: EVALUATION_FAILED;
+	*caller = *state;
+	caller->values[arch->stack_pointer] = cfa;
+	caller->interrupted = rule->signal;
+	/* After a call, the link register no longer says where this frame returns to. */
+	if (!state->interrupted || !arch->link_register)
+		caller->known &= ~BIT(rule->return_register);
+
+	for (const struct unwind_formula *saved = rule->saved; saved < rule->saved + rule->count;
+	     saved++) {
+		u64 place = 0;
+
+		outcome = evaluate(saved, state, cfa, memory, &place);
+		value = place;
+		if (!outcome && !saved->is_value) {
+			/* In an epilogue the rules still name the places of registers that are
+			 * already back. */
+			if (place < stack_pointer && state->interrupted &&
+			    saved->target != rule->return_register)
+				continue;
+			if (!stack_memory_read(memory, place, arch->word_size, &value))
+				outcome = EVALUATION_OUT_OF_STACK;
+			else if (saved->target == rule->return_register)
+				*slot = (struct return_slot){ place, value };
+		}
+		if (outcome == EVALUATION_OUT_OF_STACK)
+			return outcome;
+		caller->values[saved->target] = value;
+		caller->known =
+			(caller->known & ~BIT(saved->target)) | (outcome ? 0 : BIT(saved->target));
+	}
+	if (!(caller->known & BIT(rule->return_register)) ||
+	    !(caller->known & BIT(arch->stack_pointer)))
+		return EVALUATION_FAILED;
+	caller->values[arch->program_counter] =
+		caller->values[rule->return_register] & arch->address_mask;
+	caller->known |= BIT(arch->program_counter);
+	return EVALUATED;
+}
+
+static const struct mapping *code_at(const struct space *space, const struct mapping *likely,
+				     u64 address)
+{
+	if (likely && address - likely->start < likely->end - likely->start)
+		return likely;
+	likely = space_find(space, address);
+	return likely && likely->executable ? likely : NULL;
+}
+
+void unwind_further(struct unwinder *unwinder, const struct space *space,
+		    const struct stack_memory *memory, struct unwound *stack)
+{
+	const struct mapping *mapping = code_at(space, NULL, lookup_address(&stack->state));
+	struct frame_state caller;
+
+	stack->end = UNWOUND_STUCK;
+	while (mapping) {
+		const struct unwind_rule *rule = rule_for(unwinder, mapping, &stack->state);
+		struct return_slot slot = { 0 };
+
+		if (rule->kind != RULE_STEP || stack->addresses.count >= MAX_STACK_DEPTH) {
+			stack->end = rule->kind == RULE_OUTERMOST ? UNWOUND_WHOLE : UNWOUND_STUCK;
+			return;
+		}
+		enum evaluation outcome = step(rule, &stack->state, memory, &caller, &slot);
+		if (outcome) {
+			stack->end = outcome == EVALUATION_OUT_OF_STACK ? UNWOUND_OUT_OF_STACK :
+									  UNWOUND_STUCK;
+			return;
+		}
+		/* Some runtimes end a stack with a null return address. From a frame pointer it
+		 * means nothing. */
+		if (!caller.values[caller.arch->program_counter] && rule->from_table)
+			stack->end = UNWOUND_WHOLE;
+		/* What does not point at code is no caller, so it is left out. */
+		mapping = code_at(space, mapping, lookup_address(&caller));
+		if (!mapping)
+			return;
+		stack->state = caller;
+		/* A signal's trampoline is returned to at its first byte, without a call. */
+		vector_add(&stack->addresses,
+			   lookup_address(&caller) +
+				   (!caller.interrupted &&
+				    rule_for(unwinder, mapping, &caller)->signal));
+		if (slot.place)
+			vector_add(&stack->slots, slot);
+	}
+}
+
+static void load_registers(struct frame_state *state, const struct sample_registers *registers)
+{
+	const struct arch *arch = state->arch;
+
+	for (u8 number = 0; number < arch->register_count; number++) {
+		u64 bit = BIT(arch->sample_bits[number]);
+
+		if (!(registers->mask & bit))
+			continue;
+		u64 value = registers->values[__builtin_popcountll(registers->mask & (bit - 1))];
+		state->values[number] = arch->word_size == sizeof(u64) ? value : (u32)value;
+		state->known |= BIT(number);
+	}
+}
+
+void unwind_sample(struct unwinder *unwinder, const struct sample *sample,
+		   const struct space *space)
+{
+	const struct sample_registers *registers = &sample->extra.user_registers;
+	const struct arch *arch =
+		arch_find(unwinder->arch_name, registers->abi == PERF_SAMPLE_REGS_ABI_32);
+	struct unwound *stack = &unwinder->stack;
+
+	stack->addresses.count = stack->slots.count = 0;
+	/* A kernel thread has no user part. */
+	stack->end = registers->values ? UNWOUND_STUCK : UNWOUND_WHOLE;
+	stack->state = (struct frame_state){ .arch = arch, .interrupted = true };
+	if (registers->values && arch)
+		load_registers(&stack->state, registers);
+	if (!arch ||
+	    ~stack->state.known & (BIT(arch->program_counter) | BIT(arch->stack_pointer))) {
+		if (sample->cpumode == PERF_RECORD_MISC_USER) {
+			vector_add(&stack->addresses, sample->ip);
+			stack->end = UNWOUND_STUCK;
+		}
+		return;
+	}
+
+	struct stack_memory copy = { { { stack->state.values[arch->stack_pointer],
+					 sample->extra.stack_size, sample->extra.stack } } };
+	vector_add(&stack->addresses, lookup_address(&stack->state));
+	unwind_further(unwinder, space, &copy, stack);
+}
+
+void unwinder_give_chain(struct unwinder *unwinder, struct sample *sample)
+{
+	const struct unwound *stack = &unwinder->stack;
+	u64_vector *chain = &unwinder->chain;
+
+	chain->count = 0;
+	vector_reserve(chain, sample->chain_length + stack->addresses.count + 2);
+	for (u64 i = 0; i < sample->chain_length && sample->chain[i] != (u64)PERF_CONTEXT_USER; i++)
+		vector_add(chain, sample->chain[i]);
+	if (stack->addresses.count || stack->end != UNWOUND_WHOLE)
+		vector_add(chain, (u64)PERF_CONTEXT_USER);
+	vector_foreach(address, &stack->addresses)
+		vector_add(chain, MIN(*address, CHAIN_CUT - 1));
+	if (stack->end != UNWOUND_WHOLE)
+		vector_add(chain, CHAIN_CUT);
+	sample->chain = chain->items;
+	sample->chain_length = chain->count;
+}
+
+void unwind_if_needed(struct unwinder *unwinder, struct sample *sample, const struct space *space)
+{
+	for (u64 i = 0; i + 1 < sample->chain_length; i++)
+		if (sample->chain[i] == (u64)PERF_CONTEXT_USER)
+			return;
+	unwind_sample(unwinder, sample, space);
+	unwinder_give_chain(unwinder, sample);
+}

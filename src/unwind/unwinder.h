@@ -1,0 +1,76 @@
+/*
+ * Registers and stack bytes in, addresses out. A stack is whole only if it ends in a frame that is
+ * known to be the outermost. An unwinder caches rules, and belongs to one thread.
+ */
+#pragma once
+
+#include "binary/unwind_rules.h"
+#include "perfdata/sample.h"
+#include "replay/space.h"
+
+/* A record must hold the chain, with room left for the kernel's part. */
+#define MAX_STACK_DEPTH 7800
+
+struct stack_region {
+	u64 start, size;
+	const u8 *bytes;
+};
+
+/* A second region is for a signal handler that runs on a stack of its own. */
+struct stack_memory {
+	struct stack_region regions[2];
+};
+
+/* A frame's registers. */
+struct frame_state {
+	const struct arch *arch;
+	u64 values[MAX_REGISTERS];
+	u64 known; /* a bit for each */
+	bool interrupted; /* the program counter is exact, not a return address */
+};
+
+enum unwind_end {
+	UNWOUND_WHOLE,
+	UNWOUND_OUT_OF_STACK, /* more memory would let it go on from `state` */
+	UNWOUND_STUCK,
+};
+
+/* Where a return address was found, and what it was. */
+struct return_slot {
+	u64 place, value;
+};
+
+struct unwound {
+	/* A caller's is its return address less one, which lies in the call, as perf gives it. */
+	u64_vector addresses;
+	VECTOR(struct return_slot) slots;
+	enum unwind_end end;
+	struct frame_state state; /* of the last frame */
+};
+
+struct unwinder {
+	const char *arch_name;
+	struct pair_map rules;
+	struct unwound stack;
+	u64_vector chain;
+};
+
+/* The unwinder for a recording. It needs no other set-up. */
+struct unwinder unwinder_for(const struct header *header);
+void unwinder_free(struct unwinder *unwinder);
+void unwound_free(struct unwound *stack);
+
+bool stack_memory_read(const struct stack_memory *memory, u64 address, u8 size, u64 *value);
+
+/* Unwinds the user part of a sample with a stack copy into unwinder->stack. */
+void unwind_sample(struct unwinder *unwinder, const struct sample *sample,
+		   const struct space *space);
+/* Adds the callers of stack->state. */
+void unwind_further(struct unwinder *unwinder, const struct space *space,
+		    const struct stack_memory *memory, struct unwound *stack);
+/* Points the sample at a chain of its kernel part and unwinder->stack, which lasts until the next
+ * call. */
+void unwinder_give_chain(struct unwinder *unwinder, struct sample *sample);
+
+/* Both steps, for a sample with a stack copy whose chain has no user part. */
+void unwind_if_needed(struct unwinder *unwinder, struct sample *sample, const struct space *space);

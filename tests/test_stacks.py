@@ -1,0 +1,206 @@
+"""record -g, and the same unwinder on stack copies."""
+import os
+import platform
+import re
+import shutil
+import struct
+from pathlib import Path
+
+import pytest
+from generator import Event, Recording
+from support import NOBODY, compile_program, need, need_sampling, perf, record, run, sample_count
+from support import sear, stacks, wait_until
+
+START = r"( \S+)* _start"
+CASES = {
+    "big_frames": r"hot( level){12} main" + START,
+    "deep": r"hot( level){600} main" + START,
+    "through_libc": r"hot( \S+)* \S*qsort\S* sorter main" + START,
+    "in_handler": r"hot( \S+)+ raiser main" + START,
+    "other_stack": r"hot( \S+)+ raiser main" + START,
+    "dynamic_frames": r"hot aligned sized untouched main" + START,
+    "no_return": r"hot last_call main" + START,
+}
+BUILDS = {
+    "lld": ("gcc", "-fuse-ld=lld"),
+    "mold": ("gcc", "-fuse-ld=mold"),
+    "gold": ("gcc", "-fuse-ld=gold"),
+    "static": ("gcc", "-static"),
+    "static-pie": ("gcc", "-static-pie"),
+    "no-pie": ("gcc", "-no-pie -Wl,--build-id=none"),
+    "debug-frame": ("gcc", "-fno-asynchronous-unwind-tables -gz"),
+    "frame-pointers": ("gcc", "-O0 -g0 -fno-asynchronous-unwind-tables"),
+    "hardened": ("gcc", "-fcf-protection -Wl,-z,now,-z,ibtplt"),
+    "32-bit": ("gcc", "-m32"),
+    "clang": ("clang", "-Wno-unknown-attributes"),
+}
+
+
+def record_stacks(*words):
+    return record("-e", "cpu-clock:u", "-g", *words)
+
+
+def assert_stacks(pattern, leaf="hot", *words):
+    """At least 99% of the leaf's stacks are right, and the others are marked as cut."""
+    found = {
+        " ".join(s): n for s, n in stacks("--no-inline", *words).items() if re.match(leaf, s[0])
+    }
+    others = {stack: n for stack, n in found.items() if not re.fullmatch(pattern, stack)}
+    assert sum(found.values()) >= 20
+    assert all(stack.endswith(" [cut]") for stack in others), others
+    assert sum(others.values()) <= sum(found.values()) / 100, others
+
+
+def build(name, source):
+    compiler, flags = BUILDS[name]
+    need(compiler)
+    Path("empty.c").write_text("#include <time.h>\nint main(void) {}")
+    if run(compiler, *flags.split(), "empty.c", status=None).returncode:
+        pytest.skip(f"{compiler} cannot build with {flags} here")
+    return compile_program(source, *flags.split(), compiler=compiler)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_cases(case):
+    record_stacks(compile_program(f"{case}.c"))
+    assert_stacks(CASES[case])
+
+
+@pytest.mark.parametrize("name", BUILDS)
+@pytest.mark.parametrize("case", ["big_frames", "in_handler"])
+def test_ways_to_build(name, case):
+    record_stacks(build(name, f"{case}.c"))
+    assert_stacks(CASES[case])
+
+
+@pytest.mark.parametrize("name", ["lld", "mold", "gold", "static", "hardened", "clang"])
+def test_prologues_stubs_and_the_vdso(name):
+    record_stacks("-F", "5000", build(name, "prologues.c"))
+    start_up = r"(?!.*(tiny|busy))(?!.* main ).*_start\w*"
+    assert_stacks(r"((\S+ )*tiny )?busy main" + START + "|" + start_up, "")
+    assert ("strlen@plt", "tiny", "busy") in {stack[:3] for stack in stacks("--no-inline")}
+
+
+def test_threads_and_children(threads):
+    record_stacks("sh", "-c", f"{threads} & {threads}; wait")
+    assert_stacks(r"hot (first|second)_thread \S+ \S+")
+
+
+def test_libraries_that_come_and_go():
+    for name, size in [("small", 8), ("large", 4000)]:
+        flags = ["-shared", "-fPIC", f"-DNAME=hot_{name}", f"-DFRAME={size}"]
+        compile_program("plugin.c", *flags, output=f"{name}.so")
+    record_stacks(compile_program("loader.c"), "./small.so", "./large.so")
+    for name in ("hot_small", "hot_large"):
+        assert_stacks(f"{name} entry main" + START, name)
+
+
+def test_attaching(threads, background):
+    pid = background(threads, 30).pid
+    wait_until(lambda: len(os.listdir(f"/proc/{pid}/task")) == 3)
+    record_stacks("-p", pid, "sleep", 0.3)
+    assert_stacks(r"hot (first|second)_thread \S+ \S+")
+
+
+def test_through_a_pipe():
+    need_sampling()
+    stream = sear("record", "-e", "cpu-clock:u", "-gz", "-o", "-", compile_program("deep.c")).stdout
+    Path("perf.data").write_bytes(stream)
+    assert_stacks(CASES["deep"])
+
+
+@pytest.mark.parametrize("case", ["big_frames", "deep"])
+def test_without_privilege(case, open_directory):
+    program = compile_program(f"{case}.c")
+    run(*NOBODY, "prlimit", "--memlock=65536", "./sear", "record", "-g", "-o", "perf.data", program)
+    assert_stacks(CASES[case], "hot", "-f")
+
+
+def test_the_kernels_part_leads_into_the_users(calls):
+    if "only user space" in record("-g", "-F", "5000", calls).err:
+        pytest.skip("this user cannot sample the kernel")
+    assert any(re.search(r"syscall.* \S*getppid main", " ".join(stack)) for stack in stacks())
+
+
+def test_the_file_is_small_and_perf_reads_it():
+    record_stacks(compile_program("big_frames.c"))
+    assert os.stat("perf.data").st_size / sample_count() < 1000
+    assert "STACK_USER" not in sear("evlist", "-v").out
+    assert sear("script", "--no-inline").out.count(" level+") == perf("script").out.count(" level+")
+
+
+@pytest.mark.parametrize("iterations", [20_000, 1_000_000, 150_000_000])
+def test_a_stack_is_never_joined_to_the_wrong_caller(iterations):
+    done = record_stacks(compile_program("two_callers.c"), iterations)
+    ends = [(s[0], s[401] if len(s) > 401 else s[-1]) for s in stacks().elements() if "hot" in s[0]]
+    assert set(ends) <= {(f"hot_{x}", end) for x in "ab" for end in (f"from_{x}", "[cut]")}
+    cut = sum(end == "[cut]" for _, end in ends) / len(ends)
+    if iterations > 10**8:
+        assert cut < 0.5
+    else:
+        assert "of the stacks are cut" in done.err
+
+
+def test_code_without_unwind_tables_is_cut_and_named():
+    program = compile_program("big_frames.c", "-g0", "-fno-asynchronous-unwind-tables")
+    for done in (record_stacks(program), sear("report")):
+        assert re.search(r"end in \S+/big_frames\. That code has no unwind tables", done.err)
+    assert stacks().most_common(1)[0][0][-1] == "[cut]"
+
+
+@pytest.mark.parametrize("tool", [sear, perf])
+def test_stored_stack_copies_are_unwound(tool):
+    need_sampling()
+    words = [
+        "record",
+        "-e",
+        "cpu-clock:u",
+        "-F",
+        "1000",
+        "--call-graph",
+        "dwarf",
+        "-o",
+        "perf.data",
+    ]
+    tool(*words, compile_program("through_libc.c"))
+    assert_stacks(CASES["through_libc"])
+    tool(*words, compile_program("big_frames.c"))
+    assert stacks().most_common(1)[0][0] == ("hot", *["level"] * 4, "[cut]")
+    assert "sear record -g" in sear("report").err
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "",
+        "-fomit-frame-pointer",
+        "-mbranch-protection=standard",
+        "-fno-asynchronous-unwind-tables -fno-unwind-tables",
+    ],
+)
+def test_arm64_stack_copies(flags):
+    runner = [] if platform.machine() == "aarch64" else ["qemu-aarch64"]
+    need(*runner)
+    program = compile_program(
+        "arm64_sample.c", "-static", *flags.split(), compiler="aarch64-linux-gnu-gcc"
+    )
+    state = run(*runner, program).stdout
+    registers = struct.unpack_from("<33Q", state)
+    event = Event(fields="IP TID TIME CALLCHAIN REGS_USER STACK_USER", registers=2**33 - 1)
+    recording = Recording(event, arch="aarch64")
+    recording.mmap(1, 0x400000, 0x100000, program)
+    recording.sample(registers[32], 1, registers=registers, stack=state[33 * 8 :])
+    recording.write()
+    (stack,) = stacks()
+    assert re.fullmatch("hot middle outer main" + START, " ".join(stack))
+
+
+def test_a_binary_that_is_replaced_during_the_recording():
+    need_sampling()
+    shutil.copy(compile_program("big_frames.c"), "program")
+    compile_program("deep.c")
+    record_stacks("sh", "-c", "./program; cp deep program; ./program; rm program")
+    depths = {
+        stack.count("level") for stack in stacks() if stack[0] == "hot" and stack[-1] == "_start"
+    }
+    assert depths == {12, 600}
