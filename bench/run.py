@@ -8,6 +8,7 @@ contain one of them are run. Every run starts from the recording: neither tool k
 import os
 import re
 import signal
+import statistics
 import struct
 import subprocess
 import sys
@@ -78,6 +79,18 @@ def same_lines(ours: Path, theirs: Path) -> bool:
         return all(a == b or MISNAMED.search(a) for a, b in zip(first, second, strict=True))
 
 
+def same_frames(ours: Path, theirs: Path) -> bool:
+    """Both tools stop early at times, so one stack need only be the start of the other."""
+
+    def samples(path: Path) -> list[list[str]]:
+        ends = ("ffffffffffffffff", "fffffffffffff000")
+        texts = path.read_text().strip().split("\n\n")
+        return [[word for word in text.split() if word not in ends] for text in texts]
+
+    pairs = list(zip(samples(ours), samples(theirs), strict=True))
+    return sum(a[: len(b)] == b[: len(a)] for a, b in pairs) >= 0.995 * len(pairs)
+
+
 Check = Callable[[Path, Path], bool]
 
 
@@ -86,15 +99,25 @@ class Work:
     line: str
     target: float
     check: Check | None
-    reference: str = ""  # perf's line for the check, where it differs from the timed one
+    reference: str = ""  # the line to check, where perf cannot finish the timed one or errs in it
 
 
+SELF = "report --stdio --no-children -g none --max-stack 0 --no-inline -s comm,dso -i "
 WORK = [
     Work("report --stdio -i flat.data", 12, same_rows),
     Work("report --stdio -i fp.data", 80, same_rows),
     Work("script -i flat.data", 8, same_lines),
     Work("script -i fp.data", 10, same_lines),
     Work("record -o true.data true", 10, None),
+    Work(
+        "script -i dwarf.data", 25, same_frames, "script -F tid,time,ip --no-inline -i dwarf.data"
+    ),
+    Work("report --stdio -i dwarf.data", 25, same_rows, SELF + "dwarf.data"),
+    Work(
+        "script -i build.data", 50, same_frames, "script -F tid,time,ip --no-inline -i build.data"
+    ),
+    Work("report --stdio -i build.data", 50, same_rows, SELF + "build.data"),
+    Work("report --stdio -s srcline -i flat.data", 100, None),
 ]
 
 
@@ -146,7 +169,69 @@ def scaling(sear: str) -> None:
     os.unlink("tenfold.data")
 
 
-SECTIONS: list[Callable[[str], None]] = [scaling]
+PYTHON_WORK = """
+import json, re, zlib
+def fib(n): return n if n < 2 else fib(n - 1) + fib(n - 2)
+for _ in range(25):
+    text = json.dumps([{"a": i, "b": str(i)} for i in range(20000)], indent=1)
+    fib(24), json.loads(text), sorted(re.findall(r"\\d+", text)), zlib.compress(text.encode())
+"""
+PROGRAMS = {
+    "cc1plus": ["g++", "-O2", "-c", "inlined.cpp", "-o", os.devnull],
+    "python3": ["/usr/bin/python3", "-c", PYTHON_WORK],
+}
+
+
+def recorders(sear: str) -> dict[str, list[str]]:
+    common = ["record", "-q", "-e", "cpu-clock:u", "-F", "1000", "-o", "stacks.data"]
+    return {
+        "perf dwarf": ["perf", *common, "--no-bpf-event", "--call-graph", "dwarf"],
+        "sear -g": [sear, *common, "-g"],
+        "sear -g -z": [sear, *common, "-g", "-z"],
+    }
+
+
+def text_of(words: list[str]) -> str:
+    return subprocess.run(
+        words, stdin=subprocess.DEVNULL, capture_output=True, check=True, text=True
+    ).stdout
+
+
+def stacks(sear: str) -> None:
+    print("\nStacks that reach libc's start code (99%), and bytes a sample (1,000; 100 with -z)")
+    for name, program in PROGRAMS.items():
+        for label, recorder in recorders(sear).items():
+            run_once([*recorder, "--", *program])
+            script = ["script", "-i", "stacks.data", "-F", "comm,ip,sym", "--no-inline"]
+            samples = text_of([recorder[0], *script]).strip().split("\n\n")
+            own = [sample for sample in samples if sample.startswith(name)]
+            whole = sum("__libc_start" in sample for sample in own) / len(own)
+            size = os.path.getsize("stacks.data") / len(samples)
+            print(f"{name:8} {label:11} {whole:6.1%} {size:6.0f} B", flush=True)
+
+
+def overhead(sear: str) -> None:
+    print(
+        "\nAt 1 kHz with every core busy (no loss, under 5% of a core, no slower than under perf)"
+    )
+    workload = f"for i in $(seq {len(os.sched_getaffinity(0))}); do ./inlined 60 & done; wait"
+    timed = ["/usr/bin/time", "-f%e %U %S", "-otimes.txt", "sh", "-c", workload]
+    ways = {"alone": [], **{label: [*words, "--"] for label, words in recorders(sear).items()}}
+    results: dict[str, list[tuple[float, float, int]]] = {label: [] for label in ways}
+    for _ in range(5):
+        for label, words in ways.items():
+            cost = run_once([*words, *timed])
+            seconds, user, system = map(float, Path("times.txt").read_text().split())
+            report = text_of([sear, "report", "-i", "stacks.data", "-g", "none"]) if words else ""
+            lost = sum(map(int, re.findall(r"Total Lost Samples: (\d+)", report)))
+            results[label].append((seconds, (cost.cpu_seconds - user - system) / seconds, lost))
+    for label, runs in results.items():
+        seconds, share = (statistics.median(run[i] for run in runs) for i in (0, 1))
+        details = f", recorder {share:.1%} of a core, {sum(run[2] for run in runs)} lost"
+        print(f"{label:11} workload {seconds:.2f} s{details if ways[label] else ''}")
+
+
+SECTIONS: list[Callable[[str], None]] = [scaling, stacks, overhead]
 
 
 def main() -> int:

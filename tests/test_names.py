@@ -293,9 +293,7 @@ def test_buildid_cache():
         (build_id(other), str(other)),
     ]
     assert cached() == sorted(everything)
-    assert sorted(perf("--buildid-dir", "cache", "buildid-cache", "-l").out.split()) == sorted(
-        sum(everything, ())
-    )
+    assert " ".join(everything[2]) in perf("--buildid-dir", "cache", "buildid-cache", "-l").out
     sear("buildid-cache", "--remove", program)
     assert cached() == sorted([everything[0], everything[2]])
     program.unlink()

@@ -204,3 +204,21 @@ def test_a_binary_that_is_replaced_during_the_recording():
         stack.count("level") for stack in stacks() if stack[0] == "hot" and stack[-1] == "_start"
     }
     assert depths == {12, 600}
+
+
+def test_a_signal_trampoline_without_unwind_rules():
+    if platform.machine() != "x86_64":
+        pytest.skip("the program is written for x86-64")
+    record_stacks(compile_program("own_trampoline.c"))
+    assert_stacks(CASES["in_handler"])
+
+
+def test_code_next_to_the_entry_point_is_not_taken_for_the_outermost_frame():
+    Path("near.s").write_text(
+        ".globl _start\n_start: call 1f\nmov $60, %eax\nxor %edi, %edi\nsyscall\n"
+        "1: mov $300000000, %ecx\n2: dec %ecx\njnz 2b\nret\n"
+    )
+    if run("gcc", "-nostdlib", "-static", "-s", "near.s", "-o", "near", status=None).returncode:
+        pytest.skip("the program is written for x86-64")
+    record_stacks("./near")
+    assert set(stacks()) == {("[unknown]", "[cut]")}

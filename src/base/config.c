@@ -149,7 +149,7 @@ static bool is_switched_on(const char *variable)
 {
 	bool value = false;
 
-	return getenv(variable) && config_parse_bool(getenv(variable), &value) && value;
+	return config_parse_bool(getenv(variable) ?: "", &value) && value;
 }
 
 struct error *config_read(struct config *config)

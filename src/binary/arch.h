@@ -28,6 +28,12 @@ struct arch {
 	u8 register_count, sample_bits[MAX_REGISTERS];
 	u64 address_mask; /* removes the signature from a return address */
 
+	/* The code through which a signal handler returns, and each register's word in the frame
+	 * under it. */
+	const char *signal_return;
+	u8 signal_return_size;
+	u8 signal_words[MAX_REGISTERS];
+
 	/* `code` starts with a function or a PLT entry, and `at` is the offset in it. */
 	struct frame_guess (*shape_in_function)(struct cursor code, u64 at, bool is_return_address);
 	struct frame_guess (*shape_in_stub)(struct cursor code, u64 at, bool is_first);

@@ -6,7 +6,6 @@
 #include <dwarf.h>
 
 #define STUB_SIZE 16
-/* The dynamic loader's entry code has no rules, and is about this long. */
 #define ENTRY_CODE_SIZE 96
 
 struct unwind_tables {
@@ -96,7 +95,6 @@ static void draft_from_frame(struct binary *binary, const struct arch *arch, Dwa
 	    dwarf_frame_cfa(frame, &operations, &count) || !count)
 		return;
 	draft->rule.kind = RULE_STEP;
-	draft->rule.from_table = true;
 	draft->rule.return_register = (u8)return_register;
 	draft->rule.cfa = formula_from(binary, operations, count, 0);
 	for (u8 number = 0; number < arch->register_count; number++) {
@@ -205,6 +203,41 @@ static struct frame_guess guess_frame(struct binary *binary, const struct arch *
 	return guess;
 }
 
+/* A handler returns to the first byte of its trampoline, for which the byte before says nothing. */
+static bool draft_signal_frame(struct binary *binary, const struct arch *arch, u64 address,
+			       struct draft *draft)
+{
+	struct cursor code =
+		image_bytes_at(binary->unwind->image, address, arch->signal_return_size);
+
+	if (draft_from_table(binary, arch, binary->unwind->eh_frame, address, draft) &&
+	    draft->rule.signal)
+		return true;
+	*draft = (struct draft){ 0 };
+	if (!code.left || code.left != arch->signal_return_size ||
+	    memcmp(code.at, arch->signal_return, code.left) != 0)
+		return false;
+	draft->rule = (struct unwind_rule){ .kind = RULE_STEP,
+					    .signal = true,
+					    .return_register = arch->program_counter,
+					    .count = arch->register_count,
+					    .cfa.base = arch->stack_pointer };
+	for (u8 number = 0; number < arch->register_count; number++)
+		draft->room[number] =
+			(struct unwind_formula){ .base = BASE_CFA,
+						 .offset = (s64)arch->signal_words[number] *
+							   arch->word_size,
+						 .target = number };
+	return true;
+}
+
+/* The dynamic loader starts with code that has no rules. */
+static bool is_entry_code(const struct binary *binary, u64 address)
+{
+	return text_starts(binary->name, "ld-") &&
+	       address - binary->unwind->image->header.e_entry < ENTRY_CODE_SIZE;
+}
+
 static void draft_rule(struct binary *binary, const struct arch *arch, u64 offset,
 		       bool is_return_address, struct draft *draft)
 {
@@ -218,16 +251,18 @@ static void draft_rule(struct binary *binary, const struct arch *arch, u64 offse
 	if (!tables->image || tables->image->header.e_machine != arch->elf_machine ||
 	    !image_address_of(tables->image, offset, &address) ||
 	    draft_from_table(binary, arch, tables->eh_frame, address, draft) ||
-	    draft_from_table(binary, arch, debug_frame(binary), address, draft))
+	    draft_from_table(binary, arch, debug_frame(binary), address, draft) ||
+	    draft_signal_frame(binary, arch, address + is_return_address, draft))
 		return;
-	draft_from_guess(arch, guess_frame(binary, arch, offset, address, is_return_address),
-			 draft);
 
-	u64 entry = tables->image->header.e_entry;
 	const struct symbol *function = binary_symbol_at(binary, offset);
-	if (entry && address - entry < ENTRY_CODE_SIZE &&
-	    (!function || strstr(function->raw_name, "_start")))
+	if (is_entry_code(binary, address) ||
+	    (function && function->start == tables->image->header.e_entry &&
+	     text_equal(function->raw_name, "_start")))
 		draft->rule.kind = RULE_OUTERMOST;
+	else
+		draft_from_guess(
+			arch, guess_frame(binary, arch, offset, address, is_return_address), draft);
 }
 
 const struct unwind_rule *binary_unwind_rule(struct binary *binary, const struct arch *arch,

@@ -32,7 +32,6 @@ enum rule_kind {
 struct unwind_rule {
 	enum rule_kind kind;
 	bool signal; /* the next frame was interrupted, so its address is not a return address */
-	bool from_table;
 	u8 return_register;
 	u8 count;
 	struct unwind_formula cfa; /* the caller's stack pointer */

@@ -141,10 +141,10 @@ static struct error *find_long(const struct parser *parser, const char *typed,
 	if (rival)
 		return error_usage("--%s could be --%s or --%s. Type more of it.", typed,
 				   (*found)->name, rival->name);
-	if (!best && suggestion.best)
+	if (!*found && suggestion.best)
 		return error_usage("the option --%s is not supported. Did you mean --%s?", typed,
 				   suggestion.best);
-	return best ? NULL : error_usage("the option --%s is not supported", typed);
+	return *found ? NULL : error_usage("the option --%s is not supported", typed);
 }
 
 static struct error *parse_long(struct parser *parser, const char *word)

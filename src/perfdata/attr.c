@@ -117,7 +117,7 @@ static void add_modifiers(struct output *name, const struct perf_event_attr *att
 	if (by_level)
 		output_printf(name, "%s%s%s", attr->exclude_kernel ? "" : "k",
 			      attr->exclude_user ? "" : "u", attr->exclude_hv ? "" : "h");
-	output_repeat(name, 'p', attr->precise_ip);
+	output_repeat(name, 'p', (int)attr->precise_ip);
 	if (attr->exclude_host || attr->exclude_guest == (by_level || attr->precise_ip))
 		output_printf(name, "%s%s", attr->exclude_host ? "" : "H",
 			      attr->exclude_guest ? "" : "G");

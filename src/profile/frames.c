@@ -104,7 +104,7 @@ static void complete_frame(struct resolver *resolver, struct frame *frame,
 {
 	struct profile *profile = resolver->profile;
 
-	if (frame->inlined)
+	if (frame->inlined && source)
 		frame->name = intern_text(&profile->pool, source->function);
 	else if (frame->cut || (frame->site && frame->site->symbol))
 		frame->name = intern_text(&profile->pool,

@@ -157,10 +157,6 @@ void unwind_further(struct unwinder *unwinder, const struct space *space,
 									  UNWOUND_STUCK;
 			return;
 		}
-		/* Some runtimes end a stack with a null return address. From a frame pointer it
-		 * means nothing. */
-		if (!caller.values[caller.arch->program_counter] && rule->from_table)
-			stack->end = UNWOUND_WHOLE;
 		/* What does not point at code is no caller, so it is left out. */
 		mapping = code_at(space, mapping, lookup_address(&caller));
 		if (!mapping)
