@@ -18,6 +18,9 @@
 struct snapshot {
 	u64 time;
 	struct stack_memory memory;
+	/* The thread's samples after it were all deep up to this time; 0 if the first was not. */
+	u64 deep_until;
+	bool closed; /* a shallow sample has followed */
 	/* The last answer, since the next sample usually asks the same. */
 	u64 question, answer;
 };
@@ -135,12 +138,28 @@ static bool filled_its_reach(const struct snapshot *snapshot, u64 reach)
 	return regions[regions[1].bytes != NULL].size >= reach;
 }
 
+static void follow_thread(struct watched_thread *thread, u64 time, bool deep)
+{
+	vector_foreach(snapshot, &thread->snapshots) {
+		if (snapshot->closed || snapshot->time > time)
+			continue;
+		snapshot->closed = !deep;
+		snapshot->deep_until = deep ? time : snapshot->deep_until;
+	}
+}
+
 void live_stacks_observe(struct live_stacks *live, struct unwinder *unwinder,
 			 const struct sample *sample, const struct space *space)
 {
 	struct watched_thread *thread = pair_map_get(&live->by_id, (u32)sample->tid, 0).pointer;
-	u64 started = clock_now(), work_started;
+	bool deep = unwinder->stack.end == UNWOUND_OUT_OF_STACK;
 
+	if (thread)
+		follow_thread(thread, sample->time, deep);
+	if (!deep)
+		return;
+
+	u64 started = clock_now(), work_started;
 	if (started < pair_map_get(&live->next_times, (u32)sample->tid, 0).number)
 		return;
 	if (!thread) {
@@ -234,10 +253,17 @@ struct juror {
 static size_t choose_jury(struct watched_thread *thread, const struct sample *sample,
 			  const struct unwound *stack, struct juror *jury)
 {
+	bool in_deep_phase = false;
 	size_t count = 0;
 
+	vector_foreach(snapshot, &thread->snapshots)
+		in_deep_phase |=
+			snapshot->time <= sample->time && sample->time <= snapshot->deep_until;
 	vector_foreach(snapshot, &thread->snapshots) {
-		if (snapshot->time + EVIDENCE_WINDOW < sample->time ||
+		/* After such a phase, the thread has returned and a snapshot shows only what was
+		 * left behind. */
+		if ((in_deep_phase && !snapshot->deep_until) ||
+		    snapshot->time + EVIDENCE_WINDOW < sample->time ||
 		    snapshot->time > sample->time + EVIDENCE_WINDOW ||
 		    !snapshot->memory.regions->size ||
 		    (stack->slots.count && !has_slot(snapshot, stack, vector_last(&stack->slots))))

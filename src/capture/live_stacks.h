@@ -19,11 +19,11 @@ struct live_stacks;
 struct live_stacks *live_stacks_new(clockid_t clock);
 void live_stacks_free(struct live_stacks *live);
 
-/* For a sample whose unwinding has just run out of stack: takes a snapshot, unless one is fresh. */
+/* For every sample, just unwound. If it ran out of stack, takes a snapshot unless one is fresh. */
 void live_stacks_observe(struct live_stacks *live, struct unwinder *unwinder,
 			 const struct sample *sample, const struct space *space);
-/* Likewise, once the window has passed: adds the callers to unwinder->stack, if they are beyond
- * doubt. */
+/* For such a sample, unwound again once the window has passed: adds the callers to unwinder->stack,
+ * if they are beyond doubt. */
 void live_stacks_join(struct live_stacks *live, struct unwinder *unwinder,
 		      const struct sample *sample, const struct space *space);
 /* Drops the snapshots that no sample from this time on can use. */

@@ -143,9 +143,8 @@ struct error *stack_rewriter_add(struct stack_rewriter *rewriter, const struct r
 	if (sample && is_rewritten(rewriter->stored, sample)) {
 		rewriter->newest = sample->time;
 		unwind_sample(&rewriter->unwinder, sample, scene->user);
+		live_stacks_observe(rewriter->live, &rewriter->unwinder, sample, scene->user);
 		if (rewriter->unwinder.stack.end == UNWOUND_OUT_OF_STACK) {
-			live_stacks_observe(rewriter->live, &rewriter->unwinder, sample,
-					    scene->user);
 			hold(rewriter, record, scene, sample->time + EVIDENCE_WINDOW);
 			return NULL;
 		}
