@@ -109,6 +109,7 @@ WORK = [
     Work("script -i flat.data", 8, same_lines),
     Work("script -i fp.data", 10, same_lines),
     Work("record -o true.data true", 10, None),
+    Work("stat true", 3, None),
     Work(
         "script -i dwarf.data", 25, same_frames, "script -F tid,time,ip --no-inline -i dwarf.data"
     ),

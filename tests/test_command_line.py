@@ -7,6 +7,7 @@ from support import SEAR, run, sear
 from test_reading import simple_recording
 
 COMMANDS = ["record", "report", "script", "evlist", "buildid-list", "buildid-cache", "archive"]
+COMMANDS += ["stat", "list", "config"]
 
 
 @pytest.mark.parametrize("command", COMMANDS)

@@ -12,6 +12,7 @@
 struct parser {
 	struct config *config;
 	const char *path;
+	const char *text, *value_end;
 	char *rest;
 	int line_number;
 	struct output section;
@@ -68,14 +69,16 @@ static const char *parse_value(struct parser *parser, const char *at, struct out
 		} else if (character != '\\') {
 			output_char(value, character);
 		} else if (!*at) {
-			at = next_line(parser) ?: "";
+			at = next_line(parser) ?: at;
 		} else if (strchr(letters, *at)) {
 			output_char(value, meanings[strchr(letters, *at++) - letters]);
 		} else {
 			return "a backslash must be written twice";
 		}
-		if (quoted || !strchr(BLANKS, character))
+		if (quoted || !strchr(BLANKS, character)) {
 			kept = value->length;
+			parser->value_end = at;
+		}
 	}
 	value->length = kept;
 	return quoted ? "a quotation mark is not closed" : NULL;
@@ -98,7 +101,9 @@ static const char *parse_line(struct parser *parser, char *text)
 	if (!parser->section.length)
 		return "a [section] line must come first";
 	output_printf(&key, "%s.", output_string(&parser->section));
+	size_t start = (size_t)(text - parser->text);
 	text = take_name(text, "-_.", &key);
+	parser->value_end = text + (*text == '=');
 	if (*text != '=' && !is_over(text))
 		return "an = must follow the name";
 	if (*text == '=' && (fault = parse_value(parser, text + 1, &value)))
@@ -106,8 +111,8 @@ static const char *parse_line(struct parser *parser, char *text)
 	vector_add(&parser->config->entries,
 		   (struct config_entry){ copy_text(output_string(&key)),
 					  *text == '=' ? copy_text(output_string(&value)) : NULL,
-					  copy_text(parser->path), first_line,
-					  parser->line_number });
+					  copy_text(parser->path), first_line, start,
+					  (size_t)(parser->value_end - parser->text) });
 	return NULL;
 }
 
@@ -115,7 +120,7 @@ struct error *config_read_file(struct config *config, const char *path)
 {
 	size_t size;
 	AUTO_FREE char *text = file_read(path, &size);
-	struct parser parser = { .config = config, .path = path, .rest = text };
+	struct parser parser = { .config = config, .path = path, .text = text, .rest = text };
 	const char *fault = NULL;
 
 	/* PERF_CONFIG=/dev/null is the usual way to have none, and after su the home may be
@@ -208,5 +213,5 @@ bool config_parse_bool(const char *text, bool *value)
 struct error *config_reject(const struct config_entry *entry, const char *fault)
 {
 	return error_new("%s, line %d: %s: %s. Correct or remove that line.", entry->path,
-			 entry->first_line, entry->key, fault);
+			 entry->line, entry->key, fault);
 }

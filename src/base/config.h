@@ -11,7 +11,8 @@ struct config_entry {
 	char *key;
 	char *value; /* NULL for a name that stands alone, which means true */
 	char *path;
-	int first_line, last_line; /* from 1 */
+	int line; /* from 1 */
+	size_t start, end; /* in the file: from its name to the end of its value */
 };
 
 struct config {

@@ -72,9 +72,15 @@ bool text_vector_has(const text_vector *texts, const char *text)
 	return false;
 }
 
-char *text_next_line(char **rest)
+char *text_skip_bom(char *text)
 {
 	static const char bom[] = "\xef\xbb\xbf";
+
+	return text[0] == bom[0] && text_starts(text, bom) ? text + strlen(bom) : text;
+}
+
+char *text_next_line(char **rest)
+{
 	char *line = *rest;
 
 	if (!line || !*line)
@@ -84,7 +90,7 @@ char *text_next_line(char **rest)
 	*end = '\0';
 	if (end > line && end[-1] == '\r')
 		end[-1] = '\0';
-	return line[0] == bom[0] && text_starts(line, bom) ? line + strlen(bom) : line;
+	return text_skip_bom(line);
 }
 
 bool text_to_u64(const char *text, int base, u64 *value)

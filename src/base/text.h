@@ -25,6 +25,8 @@ char *text_printable(const char *text);
 void text_split(const char *text, const char *separators, text_vector *parts);
 bool text_vector_has(const text_vector *texts, const char *text);
 
+/* What follows a byte order mark, if the text starts with one. */
+char *text_skip_bom(char *text);
 /* The lines of a file's contents, cut in place, without a BOM or line ends. NULL after the last. */
 char *text_next_line(char **rest);
 

@@ -200,15 +200,6 @@ static struct error *finish(struct capture *capture, bool started)
 	return error;
 }
 
-static void show_attrs(const struct header *header)
-{
-	struct output out = output_to(STDERR_FILENO, "standard error");
-
-	vector_foreach(event, &header->events)
-		attr_print_block(&out, &(*event)->attr);
-	error_free(output_finish(&out));
-}
-
 static struct error *run(struct capture *capture)
 {
 	const struct capture_options *options = capture->options;
@@ -224,7 +215,9 @@ static struct error *run(struct capture *capture)
 	sampler_describe(&capture->sampler, &capture->live, false);
 	capture->unwinds = plan_uses(options, STACKS_UNWIND);
 	if (options->verbosity > 1)
-		show_attrs(&capture->header);
+		vector_foreach(event, &capture->header.events)
+			attr_show(&(*event)->attr);
+	describe_tracepoints(options->sources->tracefs, options->selectors, &capture->header);
 	describe_host(capture->host, event_sources_pmus(options->sources), options->argv,
 		      &capture->header);
 	if (options->has_clock)

@@ -111,6 +111,8 @@ static void plan_event(const struct capture_options *options, const struct targe
 		  decide(selector->time, options->time, true) || plan_uses(options, STACKS_UNWIND));
 	if (target->whole_cpus || options->target.cpus)
 		attr->sample_type |= PERF_SAMPLE_CPU;
+	if (attr->type == PERF_TYPE_TRACEPOINT)
+		attr->sample_type |= PERF_SAMPLE_RAW | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU;
 	plan_rate(options, selector);
 	plan_stacks(attr, stacks_of(options, selector), ring_size);
 

@@ -2,6 +2,9 @@
 
 #include "base/text.h"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
 const char *debuginfod_choice(const struct invocation *invocation, const char *option)
 {
 	AUTO_FREE char *key = format_text("%s.debuginfod", invocation->name);
@@ -24,4 +27,43 @@ struct error *configured_cache_limit(const struct invocation *invocation, u64 *l
 	return entry && !text_to_size(entry->value ?: "", limit) ?
 		       config_reject(entry, "it must be a size such as 2G") :
 		       NULL;
+}
+
+struct error *config_parse(const struct invocation *invocation, const char *key,
+			   struct error *(*parse)(void *target, const char *value), void *target)
+{
+	const struct config_entry *entry = config_find(&invocation->config, key);
+	struct error *cause = entry ? parse(target, entry->value ?: "true") : NULL;
+	struct error *error = cause ? config_reject(entry, cause->message) : NULL;
+
+	error_free(cause);
+	return error;
+}
+
+static struct error *parse_choice(void *choice, const char *text)
+{
+	bool value;
+
+	if (!config_parse_bool(text, &value))
+		return error_new("it must be true or false");
+	*(enum choice *)choice = value ? CHOICE_YES : CHOICE_NO;
+	return NULL;
+}
+
+struct error *config_choice(const struct invocation *invocation, const char *key,
+			    enum choice *choice)
+{
+	return *choice ? NULL : config_parse(invocation, key, parse_choice, choice);
+}
+
+void config_default(const struct invocation *invocation, const char *key, const char **text)
+{
+	*text = *text ?: config_text(&invocation->config, key);
+}
+
+const char *default_recording(void)
+{
+	struct stat status;
+
+	return !fstat(STDOUT_FILENO, &status) && S_ISFIFO(status.st_mode) ? "-" : "perf.data";
 }

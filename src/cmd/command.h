@@ -13,6 +13,7 @@ struct invocation {
 	const char *name; /* of the command */
 	struct config config;
 	const char *cache;
+	const char *vendor_events; /* a directory, or NULL */
 	bool debug_kernel_maps;
 	int verbosity; /* from --debug */
 	int exit_code; /* a command may set it, with or without an error */
@@ -27,6 +28,10 @@ struct command {
 	const void *defaults;
 	size_t settings_size;
 	struct error *(*run)(struct invocation *invocation, void *settings);
+	/* Ended by NULL. They are named "command word", and go on with the settings as they stand.
+	 */
+	const struct command *const *subcommands;
+	bool reads_no_config; /* so that it still works when a file is bad */
 	bool runs_program; /* options end at the first other word */
 };
 
@@ -39,5 +44,19 @@ const char *debuginfod_choice(const struct invocation *invocation, const char *o
 /* The limit that buildid.max-size sets, or 0. */
 FALLIBLE struct error *configured_cache_limit(const struct invocation *invocation, u64 *limit);
 
-extern const struct command archive_command, buildid_cache_command, buildid_list_command,
-	evlist_command, record_command, report_command, script_command;
+/* These give a setting its value from the configuration, unless the command line has given it one.
+ */
+FALLIBLE struct error *config_choice(const struct invocation *invocation, const char *key,
+				     enum choice *choice);
+void config_default(const struct invocation *invocation, const char *key, const char **text);
+/* If the key is set: passes its value to a parser, and names the line in any error. */
+FALLIBLE struct error *config_parse(const struct invocation *invocation, const char *key,
+				    struct error *(*parse)(void *target, const char *value),
+				    void *target);
+
+/* "-" if standard output is a pipe, as in perf, and else "perf.data". */
+const char *default_recording(void);
+
+extern const struct command config_command, list_command, stat_command, archive_command,
+	buildid_cache_command, buildid_list_command, evlist_command, record_command, report_command,
+	script_command;

@@ -10,12 +10,13 @@
 #define EXIT_USAGE 129 /* as in perf */
 
 static const struct command *const commands[] = {
-	&record_command,       &report_command,	       &script_command,	 &evlist_command,
-	&buildid_list_command, &buildid_cache_command, &archive_command,
+	&record_command,	&report_command,  &script_command, &stat_command,
+	&list_command,		&config_command,  &evlist_command, &buildid_list_command,
+	&buildid_cache_command, &archive_command,
 };
 
 struct global_settings {
-	const char *cache;
+	const char *cache, *vendor_events;
 	word_list debug;
 	bool version, list_commands, no_pager;
 };
@@ -25,6 +26,8 @@ struct global_settings {
 static const struct option global_options[] = {
 	TEXT(0, "buildid-dir", cache, "DIR",
 	     "the cache of binaries (PERF_BUILDID_DIR, or ~/.debug)"),
+	TEXT(0, "pmu-events", vendor_events, "DIR",
+	     "vendor events and metrics, as in the kernel's pmu-events"),
 	OPTION(LIST, 0, "debug", debug, "WHAT",
 	       "kmaps: list the kernel's mappings; verbose[=N]: as -v"),
 	FLAG(0, "no-pager", no_pager, "write straight to the terminal, as sear always does"),
@@ -70,15 +73,28 @@ static struct error *find_command(const char *name, const struct command **comma
 			 name);
 }
 
-static struct error *run_command(const struct command *command, char *const *argv,
+static const struct command *find_subcommand(const struct command *command,
+					     const struct parsed_words *parsed)
+{
+	for (const struct command *const *each = command->subcommands;
+	     each && *each && parsed->words.count && !parsed->after_dashes; each++)
+		if (text_equal(strchr((*each)->name, ' ') + 1, parsed->words.items[0]))
+			return *each;
+	return NULL;
+}
+
+static struct error *run_command(const struct command *command, char *const *argv, void *settings,
 				 struct invocation *invocation)
 {
-	AUTO_FREE void *settings = copy_bytes(command->defaults, command->settings_size);
-	struct parsed_words parsed = { 0 };
+	SCOPED(free_scoped) struct parsed_words parsed = { 0 };
 	struct error *error =
 		options_parse(command->options, argv, command->runs_program, settings, &parsed);
+	const struct command *subcommand = error ? NULL : find_subcommand(command, &parsed);
 
 	invocation->words = parsed.words;
+	if (subcommand)
+		return run_command(subcommand, (char *const *)parsed.words.items + 1, settings,
+				   invocation);
 	if (parsed.help)
 		print_usage(invocation->out, command);
 	else if (parsed.list)
@@ -88,10 +104,8 @@ static struct error *run_command(const struct command *command, char *const *arg
 				    parsed.words.items[0]);
 	else if (!error)
 		error = command->run(invocation, settings);
-	options_free(command->options, settings);
-	vector_free(&parsed.words);
 	return error && error->usage ?
-		       error_advise(error, "`sear help %s` lists the options.", command->name) :
+		       error_advise(error, "`sear %s -h` lists the options.", command->name) :
 		       error;
 }
 
@@ -99,7 +113,8 @@ static struct error *run_configured(const struct command *command, char *const *
 				    const struct global_settings *settings,
 				    struct invocation *invocation)
 {
-	TRY(config_read(&invocation->config));
+	if (!command->reads_no_config)
+		TRY(config_read(&invocation->config));
 
 	const char *configured =
 		getenv("PERF_BUILDID_DIR") ? NULL : config_text(&invocation->config, "buildid.dir");
@@ -107,7 +122,13 @@ static struct error *run_configured(const struct command *command, char *const *
 
 	invocation->name = command->name;
 	invocation->cache = cache;
-	return run_command(command, argv, invocation);
+	invocation->vendor_events = settings->vendor_events ?: getenv("SEAR_PMU_EVENTS");
+	config_default(invocation, "core.pmu-events", &invocation->vendor_events);
+
+	AUTO_FREE void *own_settings = copy_bytes(command->defaults, command->settings_size);
+	struct error *error = run_command(command, argv, own_settings, invocation);
+	options_free(command->options, own_settings);
+	return error;
 }
 
 static struct error *parse_debug(const char *list, struct invocation *invocation)

@@ -44,10 +44,17 @@ static void negate(const struct option *option, void *value)
 		*(enum choice *)value = CHOICE_NO;
 	else if (option->kind == OPTION_COUNT || option->kind == OPTION_INT)
 		*(int *)value = 0;
-	else if (option->kind == OPTION_LIST)
+	else if (option->kind >= OPTION_LIST)
 		((word_list *)value)->count = 0;
 	else
 		*(const char **)value = NULL;
+}
+
+static void add_to_list(word_list *list, const struct option *option, const char *text)
+{
+	if (option->kind == OPTION_SEQUENCE)
+		vector_add(list, option->name);
+	vector_add(list, text);
 }
 
 /* `text` is the value that was attached to the option, or NULL. */
@@ -71,8 +78,8 @@ static struct error *apply(struct parser *parser, const struct option *option, c
 		return misused(option, "needs a value");
 	else if (option->kind == OPTION_TEXT)
 		*(const char **)value = text;
-	else if (option->kind == OPTION_LIST)
-		vector_add((word_list *)value, text);
+	else if (option->kind >= OPTION_LIST)
+		add_to_list(value, option, text);
 	else if (!text_to_int(text, value))
 		return misused(option, "takes a whole number");
 	return NULL;
@@ -174,6 +181,7 @@ static struct error *parse_words(struct parser *parser, bool first_word_ends,
 			ended |= first_word_ends;
 		} else if (text_equal(word, "--")) {
 			ended = true;
+			parsed->after_dashes = !parsed->words.count;
 		} else if (text_equal(word, "--help")) {
 			parsed->help = true;
 		} else if (text_equal(word, "--list-opts")) {
@@ -205,7 +213,7 @@ void options_free(const struct option *table, void *settings)
 
 	flatten(table, 0, &options);
 	vector_foreach(option, &options)
-		if (option->kind == OPTION_LIST)
+		if (option->kind >= OPTION_LIST)
 			vector_free((word_list *)(void *)((char *)settings + option->offset));
 }
 

@@ -19,6 +19,8 @@ enum option_kind {
 				 is "" */
 	OPTION_TEXT_IF_ANY, /* const char *: it is "" if no word, or another option, follows */
 	OPTION_LIST, /* word_list: each use adds a value */
+	OPTION_SEQUENCE, /* word_list: each use adds the option's name and a value, where order
+			    matters */
 	OPTION_TABLE, /* more options, for a struct at this offset */
 };
 
@@ -51,6 +53,7 @@ struct option {
 struct parsed_words {
 	word_list words; /* those that are not options, followed by a NULL that is not counted */
 	bool help, list;
+	bool after_dashes; /* the first word came after "--" */
 };
 
 /* With `first_word_ends`, all from the first plain word on is left alone: it is a command to run.

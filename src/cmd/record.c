@@ -2,10 +2,9 @@
 #include "base/text.h"
 #include "capture/capture.h"
 #include "capture/plan.h"
-#include "cmd/command.h"
+#include "cmd/events.h"
 #include "kernel/ring.h"
 
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define MAX_ZSTD_LEVEL 22
@@ -22,8 +21,7 @@ struct record_settings {
 #define SETTINGS struct record_settings
 
 static const struct option options[] = {
-	OPTION(LIST, 'e', "event", events, "EVENTS",
-	       "what to sample (cycles, or cpu-clock without a PMU)"),
+	INCLUDE(event_options, events),
 	TEXT('p', "pid", capture.target.pids, "LIST", "record these running processes"),
 	TEXT('t', "tid", capture.target.tids, "LIST", "record these running threads"),
 	FLAG('a', "all-cpus", capture.target.all_cpus, "record the whole system"),
@@ -127,19 +125,43 @@ static struct error *parse_output(struct record_settings *settings)
 {
 	struct capture_options *capture = &settings->capture;
 	const char *level = settings->zstd_level;
-	struct stat status;
 
 	if (level && (!text_to_int(*level ? level : "1", &capture->zstd_level) ||
 		      capture->zstd_level < 0 || capture->zstd_level > MAX_ZSTD_LEVEL))
 		return error_usage("the compression level is a number from 1 to %d, not '%s'",
 				   MAX_ZSTD_LEVEL, level);
-	if (!capture->output)
-		capture->output = !fstat(STDOUT_FILENO, &status) && S_ISFIFO(status.st_mode) ?
-					  "-" :
-					  "perf.data";
+	capture->output = capture->output ?: default_recording();
 	if (text_equal(capture->output, "-") && isatty(STDOUT_FILENO))
 		return error_usage("-o - would write binary data to the terminal. Pipe it to `sear "
 				   "report -i -`, or name a file.");
+	return NULL;
+}
+
+static struct error *parse_stack_mode(void *stacks, const char *text)
+{
+	return stack_choice_parse(text, stacks);
+}
+
+static struct error *parse_copy_size(void *stacks, const char *text)
+{
+	AUTO_FREE char *with_method = format_text("dwarf,%s", text);
+	struct stack_choice sized = { 0 };
+
+	TRY(stack_choice_parse(with_method, &sized));
+	((struct stack_choice *)stacks)->copy_size = sized.copy_size;
+	return NULL;
+}
+
+static struct error *parse_build_id_mode(void *own_settings, const char *text)
+{
+	struct record_settings *settings = own_settings;
+
+	if (!strcasecmp(text, "no-cache"))
+		settings->no_cache = true;
+	else if (!strcasecmp(text, "skip"))
+		settings->capture.no_build_ids = true;
+	else if (strcasecmp(text, "cache") != 0 && strcasecmp(text, "mmap") != 0)
+		return error_new("it must be cache, no-cache, skip or mmap");
 	return NULL;
 }
 
@@ -150,8 +172,15 @@ static struct error *check_settings(struct record_settings *settings,
 
 	TRY(parse_rate(settings, &invocation->host));
 	TRY(parse_output(settings));
-	if (settings->default_stacks)
+	TRY(config_parse(invocation, "record.build-id", parse_build_id_mode, settings));
+	if (settings->default_stacks) {
 		capture->stacks.method = STACKS_UNWIND;
+		TRY(config_parse(invocation, "call-graph.record-mode", parse_stack_mode,
+				 &capture->stacks));
+		TRY(config_parse(invocation, "record.call-graph", parse_stack_mode,
+				 &capture->stacks));
+	}
+	TRY(config_parse(invocation, "call-graph.dump-size", parse_copy_size, &capture->stacks));
 	if (settings->stacks)
 		TRY(stack_choice_parse(settings->stacks, &capture->stacks));
 	if (settings->ring_size)
@@ -175,12 +204,16 @@ static struct error *check_settings(struct record_settings *settings,
 static struct error *run(struct invocation *invocation, void *own_settings)
 {
 	struct record_settings *settings = own_settings;
-	SCOPED(event_sources_free) struct event_sources sources = { .host = invocation->host };
+	SCOPED(event_sources_free) struct event_sources sources = { 0 };
 	SCOPED(selectors_free) selector_vector selectors = { 0 };
 
 	TRY(check_settings(settings, invocation));
-	vector_foreach(list, &settings->events)
-		TRY(events_parse(&sources, *list, &selectors));
+	TRY(open_event_sources(invocation, &sources));
+	TRY(parse_event_options(&sources, &settings->events, &selectors));
+	vector_foreach(selector, &selectors)
+		if (selector->tool)
+			return error_usage("%s cannot be sampled. Use it with `sear stat`.",
+					   selector->name);
 	if (!selectors.count) {
 		TRY(events_parse(&sources, "cycles", &selectors));
 		vector_foreach(selector, &selectors)

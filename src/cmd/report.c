@@ -97,12 +97,72 @@ static struct error *parse_widths(const char *list, int_vector *widths)
 	return NULL;
 }
 
+static struct error *parse_graph(void *graph, const char *text)
+{
+	return graph_options_parse(graph, text);
+}
+
+static struct error *parse_branch_limit(void *graph, const char *text)
+{
+	int limit;
+
+	if (!text_to_int(text, &limit) || limit < 0)
+		return error_new("it must be a number of branches");
+	((struct graph_options *)graph)->most_branches = (u32)limit;
+	return NULL;
+}
+
+static struct error *parse_percent_limit(void *own_style, const char *text)
+{
+	AUTO_FREE char *number = copy_text_part(text, strcspn(text, "%"));
+	struct report_style *style = own_style;
+
+	if (!text_to_double(number, &style->least_percent) || style->least_percent < 0 ||
+	    style->least_percent > 100)
+		return error_usage("the percent limit is a number from 0 to 100, not '%s'", text);
+	style->graph.least_percent = style->least_percent;
+	return NULL;
+}
+
+static struct error *check_sort_keys(UNUSED void *target, const char *text)
+{
+	SCOPED(query_free) struct query query = { 0 };
+
+	return query_parse(&query, &(struct query_options){ .sort = text });
+}
+
+static struct error *apply_config(const struct invocation *invocation,
+				  struct report_settings *settings, struct report_style *style)
+{
+	static const char *const graph_keys[] = { "call-graph.print-type", "call-graph.order",
+						  "call-graph.threshold", "call-graph.sort-key",
+						  "call-graph.value" };
+	enum choice group = CHOICE_UNSET;
+
+	for (size_t i = 0; i < ARRAY_SIZE(graph_keys); i++)
+		TRY(config_parse(invocation, graph_keys[i], parse_graph, &style->graph));
+	TRY(config_parse(invocation, "call-graph.print-limit", parse_branch_limit, &style->graph));
+	TRY(config_parse(invocation, "report.percent-limit", parse_percent_limit, style));
+	TRY(config_choice(invocation, "report.children", &settings->children));
+	TRY(config_choice(invocation, "report.skip-empty", &settings->skip_empty));
+	/* The key says whether recorded groups are shown as such; unlike the option, it makes none.
+	 */
+	TRY(config_choice(invocation, "report.group", &group));
+	if (!settings->group && group == CHOICE_NO)
+		settings->group = CHOICE_NO;
+	if (!settings->query.sort && !settings->query.fields) {
+		TRY(config_parse(invocation, "report.sort_order", check_sort_keys, NULL));
+		config_default(invocation, "report.sort_order", &settings->query.sort);
+	}
+	config_default(invocation, "hist.percentage", &settings->percentage);
+	return NULL;
+}
+
 static struct error *parse_style(const struct report_settings *settings, struct report_style *style)
 {
 	const char *separator = settings->separator;
 
-	style->graph = (struct graph_options){ .least_percent = DEFAULT_GRAPH_PERCENT,
-					       .separator = separator ?: ";" };
+	style->graph.separator = separator ?: ";";
 	style->keys.nanoseconds = settings->nanoseconds;
 	style->separator = separator;
 	style->symbol_part = settings->symbol_part;
@@ -111,16 +171,8 @@ static struct error *parse_style(const struct report_settings *settings, struct 
 	if (separator && (!*separator || *separator == '.'))
 		return error_usage("the field separator cannot be empty or a dot, which replaces "
 				   "it inside names");
-	if (settings->percent_limit) {
-		AUTO_FREE char *number = copy_text_part(settings->percent_limit,
-							strcspn(settings->percent_limit, "%"));
-
-		if (!text_to_double(number, &style->least_percent) || style->least_percent < 0 ||
-		    style->least_percent > 100)
-			return error_usage("--percent-limit takes a number from 0 to 100, not '%s'",
-					   settings->percent_limit);
-		style->graph.least_percent = style->least_percent;
-	}
+	if (settings->percent_limit)
+		TRY(parse_percent_limit(style, settings->percent_limit));
 	if (settings->graph)
 		TRY(graph_options_parse(&style->graph, settings->graph));
 	return settings->widths ? parse_widths(settings->widths, &style->widths) : NULL;
@@ -129,8 +181,11 @@ static struct error *parse_style(const struct report_settings *settings, struct 
 static struct error *check_settings(struct report *report, const struct invocation *invocation)
 {
 	struct report_settings *settings = report->settings;
-	const char *percentage = settings->percentage ?: "absolute";
 
+	report->style.graph.least_percent = DEFAULT_GRAPH_PERCENT;
+	TRY(apply_config(invocation, settings, &report->style));
+
+	const char *percentage = settings->percentage ?: "absolute";
 	if (invocation->words.count > 1)
 		return error_usage("report takes one word at most, a part of a function's name. "
 				   "Name the recording with -i.");

@@ -3,16 +3,37 @@
 #include "base/file.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-static bool runs_on(const struct selector *selector, int cpu)
+/* Whether errno means that the thread has ended, or that the CPU has gone offline. */
+static bool has_gone(int cpu, const struct target *target)
 {
-	size_t at = vector_partition_point(&selector->cpus, each, *each < cpu);
+	int number = errno;
+	bool gone = number == ESRCH ||
+		    (cpu >= 0 && (number == ENODEV ||
+				  (number == EINVAL && cpu >= sysconf(_SC_NPROCESSORS_CONF)))) ||
+		    (number == EACCES && target->all_threads);
 
-	return cpu < 0 || !selector->cpus.count ||
-	       (at < selector->cpus.count && selector->cpus.items[at] == cpu);
+	errno = number;
+	return gone;
+}
+
+static struct error *set_filter(struct counter *counter)
+{
+	const struct selector *selector = counter->selector;
+
+	counter_foreach_fd(fd, counter) {
+		if (!selector->filter || !ioctl(*fd, PERF_EVENT_IOC_SET_FILTER, selector->filter))
+			continue;
+		counter_close(counter);
+		return error_new("the kernel refused the filter '%s' for %s. Its fields are in the "
+				 "tracepoint's format file in tracefs.",
+				 selector->filter, selector->name);
+	}
+	return NULL;
 }
 
 /* Returns errno, or 0. */
@@ -20,6 +41,12 @@ static int open_all(struct counter *counter, const struct target *target,
 		    const struct counter *leader)
 {
 	size_t count = target->cpus.count * target->threads.count;
+	const struct selector *selector = counter->selector;
+	AUTO_CLOSE int cgroup = selector->cgroup_path ? open(selector->cgroup_path,
+							     O_RDONLY | O_DIRECTORY | O_CLOEXEC) :
+							-1;
+	unsigned long flags =
+		PERF_FLAG_FD_CLOEXEC | (selector->cgroup_path ? PERF_FLAG_PID_CGROUP : 0);
 	int none_opened = ENODEV;
 
 	counter->cpu_count = target->cpus.count;
@@ -30,16 +57,17 @@ static int open_all(struct counter *counter, const struct target *target,
 		int tid = target->threads.items[i % counter->thread_count].tid;
 		int group = leader ? leader->fds[i] : -1;
 
-		if (!runs_on(counter->selector, cpu) || (leader && group < 0))
+		if (!selector_runs_on(counter->selector, cpu) || (leader && group < 0))
 			continue;
-		counter->fds[i] = (int)syscall(SYS_perf_event_open, &counter->selector->attr, tid,
-					       cpu, group, PERF_FLAG_FD_CLOEXEC);
+		counter->fds[i] =
+			(int)syscall(SYS_perf_event_open, &selector->attr,
+				     selector->cgroup_path ? cgroup : tid, cpu, group, flags);
 		if (counter->fds[i] >= 0)
 			none_opened = 0;
-		else if (errno != ESRCH)
+		else if (!has_gone(cpu, target))
 			return errno;
 		else if (none_opened)
-			none_opened = ESRCH;
+			none_opened = errno;
 	}
 	return none_opened;
 }
@@ -153,6 +181,10 @@ struct error *counter_open(struct counter *counter, const struct host *host,
 			   const struct counter *leader)
 {
 	*counter = (struct counter){ .selector = selector };
+	if (selector->cgroup_path && !file_exists(selector->cgroup_path))
+		return error_new(
+			"there is no cgroup %s. Name it relative to the root of the hierarchy.",
+			selector->cgroup_path);
 	if (selector->most_precise)
 		selector->attr.precise_ip = 3;
 
@@ -161,7 +193,7 @@ struct error *counter_open(struct counter *counter, const struct host *host,
 		int number = open_all(counter, target, leader);
 
 		if (!number)
-			return NULL;
+			return set_filter(counter);
 		counter_close(counter);
 		if (number == EMFILE && !raised) {
 			raised = true;

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "kernel/tracefs.h"
 #include "perfdata/writer.h"
 
 #include <sys/sysinfo.h>
@@ -70,6 +71,35 @@ static void describe_cpus(const struct host *host, struct header *header)
 	feature_commit(header, FEATURE_CPU_TOPOLOGY, &section);
 }
 
+static u64 node_memory(const char *meminfo, const char *field)
+{
+	const char *at = meminfo ? strstr(meminfo, field) : NULL;
+
+	return at ? strtoull(at + strlen(field), NULL, 10) : 0;
+}
+
+static void describe_nodes(const struct host *host, struct header *header)
+{
+	SCOPED(free_scoped) int_vector nodes = { 0 };
+	AUTO_OUTPUT struct output section = { 0 };
+
+	host_nodes(host, &nodes);
+	output_u32(&section, (u32)nodes.count);
+	vector_foreach(node, &nodes) {
+		AUTO_FREE char *meminfo = file_read_value("%s/devices/system/node/node%d/meminfo",
+							  host->sysfs, *node);
+		AUTO_FREE char *cpus = file_read_value("%s/devices/system/node/node%d/cpulist",
+						       host->sysfs, *node);
+
+		output_u32(&section, (u32)*node);
+		output_u64(&section, node_memory(meminfo, "MemTotal:"));
+		output_u64(&section, node_memory(meminfo, "MemFree:"));
+		feature_add_text(&section, cpus ?: "");
+	}
+	if (nodes.count)
+		feature_commit(header, FEATURE_NUMA_TOPOLOGY, &section);
+}
+
 void describe_host(const struct host *host, const pmu_vector *pmus, char *const *argv,
 		   struct header *header)
 {
@@ -88,6 +118,7 @@ void describe_host(const struct host *host, const pmu_vector *pmus, char *const 
 	set_text(header, FEATURE_CPUDESC, model);
 	set_text(header, FEATURE_CPUID, cpu_id);
 	describe_cpus(host, header);
+	describe_nodes(host, header);
 
 	sysinfo(&memory);
 	output_u64(&section, (u64)memory.totalram * memory.mem_unit / KIB);
@@ -120,4 +151,19 @@ void describe_clock(clockid_t clock, struct header *header)
 	output_u64(&section, clock_ns(CLOCK_REALTIME));
 	output_u64(&section, clock_ns(clock));
 	feature_commit(header, FEATURE_CLOCK_DATA, &section);
+}
+
+void describe_tracepoints(const char *tracefs, const selector_vector *selectors,
+			  struct header *header)
+{
+	SCOPED(text_vector_free) text_vector names = { 0 };
+	AUTO_OUTPUT struct output section = { 0 };
+
+	vector_foreach(selector, selectors)
+		if (selector->tracepoint && !text_vector_has(&names, selector->tracepoint))
+			vector_add(&names, copy_text(selector->tracepoint));
+	if (!names.count)
+		return;
+	tracefs_describe(tracefs, &names, &section);
+	feature_commit(header, FEATURE_TRACING_DATA, &section);
 }

@@ -2,7 +2,10 @@
 
 #include "base/text.h"
 #include "kernel/event_terms.h"
+#include "kernel/tracefs.h"
 #include "perfdata/header.h"
+
+#include <linux/hw_breakpoint.h>
 
 struct span {
 	const char *start;
@@ -30,9 +33,20 @@ const pmu_vector *event_sources_pmus(struct event_sources *sources)
 	return &sources->pmus;
 }
 
+struct error *event_sources_tracepoints(struct event_sources *sources, const char *system_pattern,
+					const char *name_pattern, text_vector *names)
+{
+	if (!sources->tracefs)
+		TRY(tracefs_find(&sources->host, &sources->tracefs));
+	tracefs_list(sources->tracefs, system_pattern, name_pattern, names);
+	return NULL;
+}
+
 void event_sources_free(struct event_sources *sources)
 {
 	pmus_free(&sources->pmus);
+	metrics_free(&sources->metrics);
+	free(sources->tracefs);
 }
 
 static struct error *fail_at(struct parser *parser, const char *where, struct error *error)
@@ -65,6 +79,7 @@ static struct selector *add_selector(struct parser *parser, const struct pmu *pm
 		.attr = { .size = PERF_ATTR_SIZE_VER7, .exclude_guest = 1 },
 		.leader = (u32)parser->selectors->count,
 		.members = 1,
+		.origin = parser->sources->names_parsed,
 		.scale = 1,
 	};
 
@@ -183,6 +198,10 @@ static struct error *unknown_event(struct parser *parser, const struct event_tex
 		suggestion_offer(&suggestion, event->name);
 		suggestion_offer(&suggestion, event->alias ?: event->name);
 	}
+	for (enum tool_event tool = TOOL_DURATION; tool <= TOOL_SYSTEM; tool++)
+		suggestion_offer(&suggestion, tool_events[tool].name);
+	if (strchr(text->name, ':'))
+		error_free(event_sources_tracepoints(parser->sources, "*", "*", &names));
 	event_cache_names(&names);
 	vector_foreach(pmu, event_sources_pmus(parser->sources)) {
 		pmu_alias_names(pmu, &names);
@@ -194,8 +213,40 @@ static struct error *unknown_event(struct parser *parser, const struct event_tex
 	if (suggestion.best)
 		return error_new("there is no event '%s'. Did you mean '%s'?", text->name,
 				 suggestion.best);
-	return error_new("there is no event '%s' on this machine. Try cpu-clock or page-faults.",
-			 text->name);
+	return error_new(
+		"there is no event '%s' on this machine. `sear list` shows those that there are.",
+		text->name);
+}
+
+static struct error *add_tracepoints(struct parser *parser, const struct event_text *text)
+{
+	SCOPED(text_vector_free) text_vector names = { 0 };
+	AUTO_FREE char *system = copy_text_part(text->name, strcspn(text->name, ":"));
+
+	TRY(event_sources_tracepoints(parser->sources, system, text->name + strlen(system) + 1,
+				      &names));
+	vector_foreach(name, &names) {
+		struct selector *selector = add_selector(parser, NULL);
+
+		selector->attr.type = PERF_TYPE_TRACEPOINT;
+		selector->attr.config = (u64)tracefs_id(parser->sources->tracefs, *name);
+		selector->tracepoint = copy_text(*name);
+		selector->name = copy_text(*name);
+		TRY(complete(parser, selector, NULL, text));
+	}
+	return NULL;
+}
+
+static struct error *add_tool(struct parser *parser, const struct event_text *text,
+			      enum tool_event tool)
+{
+	struct selector *selector = add_selector(parser, NULL);
+
+	selector->attr.type = PERF_TYPE_SOFTWARE;
+	selector->attr.config = PERF_COUNT_SW_DUMMY;
+	selector->tool = tool;
+	selector->unit = copy_text("ns");
+	return complete(parser, selector, NULL, text);
 }
 
 static struct error *add_named(struct parser *parser, const struct event_text *text)
@@ -205,7 +256,12 @@ static struct error *add_named(struct parser *parser, const struct event_text *t
 
 	if (event_name_parse(text->name, &named))
 		return add_generic(parser, text, &named);
-	if (text->terms.start)
+	for (enum tool_event tool = TOOL_DURATION; tool <= TOOL_SYSTEM; tool++)
+		if (!strcasecmp(text->name, tool_events[tool].name))
+			return add_tool(parser, text, tool);
+	if (strchr(text->name, ':'))
+		TRY(add_tracepoints(parser, text));
+	else if (text->terms.start)
 		TRY(add_pmu_events(parser, text));
 	if (parser->selectors->count == before)
 		TRY(add_aliases(parser, text));
@@ -231,52 +287,73 @@ static struct error *take_terms_and_modifiers(struct parser *parser, struct even
 	return NULL;
 }
 
+static struct error *take_number(struct parser *parser, const char *what, u64 *number)
+{
+	struct span digits = take_until(parser, ":/,{} ");
+	AUTO_FREE char *text = copy_text_part(digits.start, digits.length);
+
+	return text_to_u64(text, 0, number) ?
+		       NULL :
+		       fail_at(parser, digits.start,
+			       error_new("a breakpoint's %s must be a number", what));
+}
+
+static struct error *parse_breakpoint(struct parser *parser, struct event_text *text)
+{
+	struct selector *selector = add_selector(parser, NULL);
+	struct perf_event_attr *attr = &selector->attr;
+
+	attr->type = PERF_TYPE_BREAKPOINT;
+	TRY(take_number(parser, "address", &attr->bp_addr));
+	if (parser->at[0] == '/' && parser->at[1] >= '0' && parser->at[1] <= '9') {
+		parser->at++;
+		TRY(take_number(parser, "length", &attr->bp_len));
+	}
+	if (parser->at[0] == ':' && strspn(parser->at + 1, "rwx"))
+		for (parser->at++; *parser->at && strchr("rwx", *parser->at); parser->at++)
+			attr->bp_type |= *parser->at == 'r' ? HW_BREAKPOINT_R :
+					 *parser->at == 'w' ? HW_BREAKPOINT_W :
+							      HW_BREAKPOINT_X;
+	attr->bp_type = attr->bp_type ?: HW_BREAKPOINT_RW;
+	attr->bp_len = attr->bp_len				?:
+			       attr->bp_type == HW_BREAKPOINT_X ? sizeof(long) :
+								  HW_BREAKPOINT_LEN_4;
+	TRY(take_terms_and_modifiers(parser, text));
+	return complete(parser, selector, NULL, text);
+}
+
+/* After a colon come modifiers, or else the rest of a tracepoint's name. */
+static bool tracepoint_follows(const struct parser *parser, struct span name)
+{
+	AUTO_FREE char *word = copy_text_part(name.start, name.length);
+	size_t length = *parser->at == ':' ? strcspn(parser->at + 1, ":/,{} \t\r\n") : 0;
+
+	return length > strspn(parser->at + !!length, "ukhIGHpPSDWe") &&
+	       !event_name_parse(word, &(struct perf_event_attr){ 0 }) && !strchr(word, '.');
+}
+
 static struct error *parse_event(struct parser *parser)
 {
 	struct event_text text = { .whole.start = parser->at };
 	struct span name_span = take_until(parser, ":/,{} \t\r\n");
-	AUTO_FREE char *name = copy_text_part(name_span.start, name_span.length);
 
+	parser->sources->names_parsed++;
 	parser->fault = text.whole.start;
-	if (!*name)
+	if (!name_span.length)
 		return error_new("an event's name is missing");
+	if (text_starts(name_span.start, "mem:")) {
+		parser->at++;
+		return parse_breakpoint(parser, &text);
+	}
+	if (tracepoint_follows(parser, name_span)) {
+		parser->at++;
+		name_span.length += 1 + take_until(parser, ":/,{} \t\r\n").length;
+	}
+
+	AUTO_FREE char *name = copy_text_part(name_span.start, name_span.length);
 	text.name = name;
 	TRY(take_terms_and_modifiers(parser, &text));
 	return add_named(parser, &text);
-}
-
-static bool same_cpus(const struct selector *a, const struct selector *b)
-{
-	return !a->cpus.count || !b->cpus.count ||
-	       (a->cpus.count == b->cpus.count &&
-		!memcmp(a->cpus.items, b->cpus.items, a->cpus.count * sizeof(int)) &&
-		(!a->uncore || a->attr.type == b->attr.type));
-}
-
-/* The kernel groups the events of one PMU only, so a group that spans several becomes one for each.
- */
-static void form_groups(selector_vector *selectors, size_t first, struct span name)
-{
-	for (size_t leader = first, end; leader < selectors->count; leader = end) {
-		struct selector *items = selectors->items;
-		size_t bound = leader;
-
-		end = leader + 1;
-		for (size_t i = end; i < selectors->count; i++) {
-			struct selector member = items[i];
-
-			if (!same_cpus(&items[bound], &member))
-				continue;
-			memmove(items + end + 1, items + end, (i - end) * sizeof(member));
-			bound = items[bound].cpus.count ? bound : end;
-			items[end++] = member;
-		}
-		for (size_t i = leader; i < end; i++)
-			items[i].leader = (u32)leader;
-		items[leader].members = (u32)(end - leader);
-		items[leader].group_name =
-			name.length ? copy_text_part(name.start, name.length) : NULL;
-	}
 }
 
 static struct error *parse_group(struct parser *parser, struct span name)
@@ -294,12 +371,8 @@ static struct error *parse_group(struct parser *parser, struct span name)
 		for (size_t i = first; i < parser->selectors->count; i++)
 			TRY(apply_modifiers(parser, &parser->selectors->items[i], letters, true));
 	}
-	form_groups(parser->selectors, first, name);
-	/* Only a leader can be pinned or exclusive. */
-	for (size_t i = first; i < parser->selectors->count; i++)
-		if (parser->selectors->items[i].leader != i)
-			parser->selectors->items[i].attr.pinned =
-				parser->selectors->items[i].attr.exclusive = 0;
+	AUTO_FREE char *group_name = copy_text_part(name.start, name.length);
+	selectors_group(parser->selectors, first, text_trim(group_name));
 	return NULL;
 }
 

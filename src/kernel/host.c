@@ -24,6 +24,17 @@ void host_online_cpus(const struct host *host, int_vector *cpus)
 		vector_add(cpus, cpu);
 }
 
+void host_nodes(const struct host *host, int_vector *nodes)
+{
+	SCOPED(text_vector_free) text_vector names = { 0 };
+	int node;
+
+	file_list(&names, "%s/devices/system/node", host->sysfs);
+	vector_foreach(name, &names)
+		if (text_starts(*name, "node") && text_to_int(*name + strlen("node"), &node))
+			vector_add(nodes, node);
+}
+
 int host_setting(const struct host *host, const char *name, int otherwise)
 {
 	return file_read_int(otherwise, "%s/sys/kernel/%s", host->procfs, name);

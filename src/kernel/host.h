@@ -14,6 +14,7 @@ struct host {
 struct host host_from_environment(void);
 
 void host_online_cpus(const struct host *host, int_vector *cpus);
+void host_nodes(const struct host *host, int_vector *nodes);
 /* A number from /proc/sys/kernel. */
 int host_setting(const struct host *host, const char *name, int otherwise);
 /* A field of the first CPU in /proc/cpuinfo, on the heap, or NULL. */

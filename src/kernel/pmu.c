@@ -48,6 +48,9 @@ void pmus_free(pmu_vector *pmus)
 		free(pmu->name);
 		free(pmu->directory);
 		vector_free(&pmu->cpus);
+		vector_foreach(alias, &pmu->vendor_aliases)
+			pmu_alias_free(alias);
+		vector_free(&pmu->vendor_aliases);
 	}
 	vector_free(pmus);
 }
@@ -110,7 +113,7 @@ void pmu_term_names(const struct pmu *pmu, text_vector *names)
 	file_list(names, "%s/format", pmu->directory);
 }
 
-void pmu_alias_names(const struct pmu *pmu, text_vector *names)
+static void add_sysfs_names(const struct pmu *pmu, text_vector *names)
 {
 	SCOPED(text_vector_free) text_vector files = { 0 };
 
@@ -121,11 +124,26 @@ void pmu_alias_names(const struct pmu *pmu, text_vector *names)
 			vector_add(names, copy_text(*file));
 }
 
+void pmu_alias_names(const struct pmu *pmu, text_vector *names)
+{
+	add_sysfs_names(pmu, names);
+	vector_foreach(alias, &pmu->vendor_aliases)
+		vector_add(names, copy_text(alias->name));
+}
+
 bool pmu_find_alias(const struct pmu *pmu, const char *name, struct pmu_alias *alias)
 {
 	SCOPED(text_vector_free) text_vector names = { 0 };
 
-	pmu_alias_names(pmu, &names);
+	vector_foreach(own, &pmu->vendor_aliases) {
+		if (!strcasecmp(own->name, name)) {
+			*alias = (struct pmu_alias){ copy_text(own->name), copy_text(own->terms),
+						     copy_text(own->unit),
+						     copy_text(own->description), own->scale };
+			return true;
+		}
+	}
+	add_sysfs_names(pmu, &names);
 	vector_foreach(each, &names) {
 		if (strcasecmp(*each, name) != 0)
 			continue;

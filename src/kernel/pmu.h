@@ -6,6 +6,13 @@
 
 #include <linux/perf_event.h>
 
+struct pmu_alias {
+	char *name;
+	char *terms;
+	char *unit, *description; /* may be NULL */
+	double scale;
+};
+
 struct pmu {
 	char *name;
 	char *directory;
@@ -14,13 +21,7 @@ struct pmu {
 	int_vector cpus;
 	bool core; /* it counts the generic hardware events */
 	bool uncore; /* it counts for a package, through the CPUs that it lists */
-};
-
-struct pmu_alias {
-	char *name;
-	char *terms;
-	char *unit, *description; /* may be NULL */
-	double scale;
+	VECTOR(struct pmu_alias) vendor_aliases;
 };
 
 typedef VECTOR(struct pmu) pmu_vector;

@@ -5,6 +5,15 @@
 /* A record's size has 16 bits, and the copy must be a whole number of words. */
 #define MAX_COPY_SIZE 65528
 
+const struct generic_event tool_events[TOOL_SYSTEM + 1] = {
+	[TOOL_DURATION] = { .name = "duration_time",
+			    .description = "Time by the clock on the wall" },
+	[TOOL_USER] = { .name = "user_time",
+			.description = "The command's CPU time in user space" },
+	[TOOL_SYSTEM] = { .name = "system_time",
+			  .description = "The command's CPU time in the kernel" },
+};
+
 struct error *stack_choice_parse(const char *text, struct stack_choice *choice)
 {
 	AUTO_FREE char *copy = copy_text(text);
@@ -37,6 +46,11 @@ void selectors_free(selector_vector *selectors)
 		free(selector->name);
 		free(selector->group_name);
 		free(selector->unit);
+		free(selector->tracepoint);
+		free(selector->filter);
+		free(selector->cgroup);
+		free(selector->cgroup_path);
+		free(selector->metric_name);
 		vector_free(&selector->cpus);
 	}
 	vector_free(selectors);
@@ -110,4 +124,48 @@ void selector_keep_to_user(struct selector *selector)
 
 	selector->name = format_text("%s%su", old, has_place ? "" : ":");
 	selector->attr.exclude_kernel = selector->attr.exclude_hv = 1;
+}
+
+bool selector_runs_on(const struct selector *selector, int cpu)
+{
+	size_t at = vector_partition_point(&selector->cpus, each, *each < cpu);
+
+	return cpu < 0 || !selector->cpus.count ||
+	       (at < selector->cpus.count && selector->cpus.items[at] == cpu);
+}
+
+static bool can_share_group(const struct selector *a, const struct selector *b)
+{
+	if (a->tool || b->tool || a->uncore || b->uncore)
+		return a->uncore && b->uncore && a->attr.type == b->attr.type;
+	return !a->cpus.count || !b->cpus.count ||
+	       (a->cpus.count == b->cpus.count &&
+		!memcmp(a->cpus.items, b->cpus.items, a->cpus.count * sizeof(int)));
+}
+
+void selectors_group(selector_vector *selectors, size_t first, const char *name)
+{
+	for (size_t leader = first, end; leader < selectors->count; leader = end) {
+		struct selector *items = selectors->items;
+		size_t bound = leader; /* the first member that is tied to a PMU */
+
+		end = leader + 1;
+		for (size_t i = end; i < selectors->count; i++) {
+			struct selector member = items[i];
+
+			if (!can_share_group(&items[bound], &member))
+				continue;
+			memmove(items + end + 1, items + end, (i - end) * sizeof(member));
+			bound = items[bound].cpus.count ? bound : end;
+			items[end++] = member;
+		}
+		for (size_t i = leader; i < end; i++) {
+			items[i].leader = (u32)leader;
+			/* Only a leader can be pinned or exclusive. */
+			items[i].attr.pinned &= i == leader;
+			items[i].attr.exclusive &= i == leader;
+		}
+		items[leader].members = (u32)(end - leader);
+		items[leader].group_name = name && *name ? copy_text(name) : NULL;
+	}
 }

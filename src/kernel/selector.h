@@ -24,6 +24,14 @@ FALLIBLE struct error *stack_choice_parse(const char *text, struct stack_choice 
 
 enum choice { CHOICE_UNSET, CHOICE_NO, CHOICE_YES };
 
+/* Times that we measure ourselves, in nanoseconds. */
+enum tool_event { TOOL_NONE, TOOL_DURATION, TOOL_USER, TOOL_SYSTEM };
+
+extern const struct generic_event tool_events[TOOL_SYSTEM + 1];
+
+#define WATCHDOG_ADVICE \
+	"The NMI watchdog holds one of the counters; `sysctl kernel.nmi_watchdog=0` frees it."
+
 struct selector {
 	struct perf_event_attr attr;
 	char *name;
@@ -33,8 +41,14 @@ struct selector {
 
 	int_vector cpus; /* empty when any CPU will do */
 	bool uncore;
+	u32 origin; /* equal for those that one name has turned into */
 	char *unit;
 	double scale;
+	enum tool_event tool;
+	char *tracepoint, *filter; /* "system:name", and a condition on its fields */
+	char *cgroup, *cgroup_path;
+	char *metric_name; /* as a metric's expression names it, if it is counted for one */
+	bool unsupported; /* the kernel has said so */
 
 	bool levels_given; /* u, k or h */
 	bool guest_given; /* G or H */
@@ -50,6 +64,11 @@ struct selector {
 typedef VECTOR(struct selector) selector_vector;
 
 void selectors_free(selector_vector *selectors);
+
+/* Makes a group of the selectors from `first` on. The kernel wants one for each PMU. `name` may be
+ * NULL. */
+void selectors_group(selector_vector *selectors, size_t first, const char *name);
+bool selector_runs_on(const struct selector *selector, int cpu);
 
 /* Applies letters such as "upp". Returns the first one that is wrong, or NULL. */
 const char *selector_modify(struct selector *selector, const char *letters, size_t count,

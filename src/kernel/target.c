@@ -5,6 +5,9 @@
 
 #include <sys/uio.h>
 
+const struct target own_thread = { .cpus = { (int[]){ -1 }, 1, 1 },
+				   .threads = { (struct target_thread[]){ { 0, 0 } }, 1, 1 } };
+
 bool procfs_list_ids(const char *directory, int_vector *ids)
 {
 	SCOPED(text_vector_free) text_vector names = { 0 };
@@ -106,6 +109,24 @@ struct error *target_resolve(const struct host *host, const struct target_option
 		add_thread(target, target->whole_cpus ? -1 : workload,
 			   target->whole_cpus ? -1 : workload);
 	return NULL;
+}
+
+void target_use_all_threads(const struct host *host, struct target *target)
+{
+	SCOPED(free_scoped) int_vector pids = { 0 };
+
+	target->whole_cpus = false;
+	target->all_threads = true;
+	target->threads.count = 0;
+	procfs_list_ids(host->procfs, &pids);
+	vector_foreach(pid, &pids) {
+		AUTO_FREE char *tasks = format_text("%s/%d/task", host->procfs, *pid);
+		SCOPED(free_scoped) int_vector tids = { 0 };
+
+		procfs_list_ids(tasks, &tids);
+		vector_foreach(tid, &tids)
+			vector_add(&target->threads, (struct target_thread){ *pid, *tid });
+	}
 }
 
 void target_free(struct target *target)

@@ -21,12 +21,18 @@ struct target {
 	bool whole_cpus; /* -a or -C, without -p or -t */
 	bool attached; /* -p or -t */
 	bool single_threads; /* -t */
+	bool all_threads; /* each of the system's, by itself */
 };
+
+/* The calling thread, on any CPU. */
+extern const struct target own_thread;
 
 /* `workload` is the process that we started, or 0. With no choice at all, the target is the system.
  */
 FALLIBLE struct error *target_resolve(const struct host *host, const struct target_options *options,
 				      int workload, struct target *target);
+/* Turns a target of whole CPUs into one of every thread that there is. */
+void target_use_all_threads(const struct host *host, struct target *target);
 void target_free(struct target *target);
 
 /* Whether any attached process, or thread with -t, still runs. */

@@ -26,6 +26,9 @@ static _Noreturn void wait_and_exec(int channel, char *const *argv, bool output_
 		dup2(STDERR_FILENO, STDOUT_FILENO);
 	if (TEMP_FAILURE_RETRY(read(channel, &go, 1)) != 1)
 		_exit(EXIT_CANNOT_RUN);
+	/* An earlier run has left these ignored. */
+	signal(SIGPIPE, SIG_DFL);
+	signal(SIGXFSZ, SIG_DFL);
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);
 	execvp(argv[0], argv);
@@ -114,6 +117,11 @@ struct error *workload_start(struct workload *workload)
 		return NULL;
 	reap(workload, 0);
 	return cannot_run(workload->name, number);
+}
+
+void workload_wait(struct workload *workload)
+{
+	reap(workload, 0);
 }
 
 bool workload_has_ended(struct workload *workload)

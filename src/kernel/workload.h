@@ -21,6 +21,7 @@ FALLIBLE struct error *workload_fork(struct workload *workload, char *const *arg
 				     bool output_to_stderr);
 /* Lets it exec, and reports if that fails. */
 FALLIBLE struct error *workload_start(struct workload *workload);
+void workload_wait(struct workload *workload);
 /* Reaps it if it has ended. */
 bool workload_has_ended(struct workload *workload);
 /* Ends it if it still runs, and reaps it. One that never started just exits. */

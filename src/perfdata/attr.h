@@ -30,8 +30,8 @@ void attr_decode(struct cursor *cursor, size_t size, struct perf_event_attr *att
 /* Writes each field that is set, through a format with two %s: its name and its value. */
 void attr_print(struct output *out, const struct perf_event_attr *attr, const char *format);
 
-/* The same between two rules, as -vv shows it. */
-void attr_print_block(struct output *out, const struct perf_event_attr *attr);
+/* The same on standard error and between two rules, as -vv shows it. */
+void attr_show(const struct perf_event_attr *attr);
 
 /* The recorder unwound the stacks: it asked for a stack copy, and the samples hold none. */
 static inline bool attr_is_unwound(const struct perf_event_attr *attr)
@@ -60,4 +60,11 @@ static inline bool attr_is(const struct perf_event_attr *attr, u32 type, u64 con
 static inline bool attr_is_dummy(const struct perf_event_attr *attr)
 {
 	return attr_is(attr, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+}
+
+/* It counts nanoseconds. */
+static inline bool attr_is_clock(const struct perf_event_attr *attr)
+{
+	return attr_is(attr, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK) ||
+	       attr_is(attr, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK);
 }

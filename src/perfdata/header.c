@@ -181,7 +181,9 @@ const char *header_apply(struct header *header, const struct record *record)
 {
 	const struct build_id_record *build_id = (const void *)record;
 
-	if (header_is_final(header))
+	/* Units and scales have no feature section. */
+	if (header_is_final(header) &&
+	    (record->type != RECORD_EVENT_UPDATE || record_word(record, 0) == UPDATE_NAME))
 		return NULL;
 	switch (record->type) {
 	case RECORD_ATTR:

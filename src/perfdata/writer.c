@@ -113,6 +113,17 @@ static void add_feature_record(struct output *out, u64 feature, struct cursor se
 	record_end(out, start);
 }
 
+/* The formats follow their record, and are not counted in its size. */
+static void add_tracing_record(struct output *out, struct cursor formats)
+{
+	size_t start = record_begin(out, RECORD_TRACING_DATA, 0);
+
+	output_u32(out, (u32)ROUND_UP(formats.left, 8));
+	record_end(out, start);
+	output_bytes(out, formats.at, formats.left);
+	output_repeat(out, 0, (s64)(ROUND_UP(formats.left, 8) - formats.left));
+}
+
 static struct error *begin_pipe(struct writer *writer, struct output *out)
 {
 	const struct header *header = writer->header;
@@ -133,6 +144,8 @@ static struct error *begin_pipe(struct writer *writer, struct output *out)
 	for (u32 feature = FEATURE_HOSTNAME; feature < FEATURE_COUNT; feature++)
 		if (header_has(header, feature))
 			add_feature_record(out, feature, header->features[feature]);
+	if (header_has(header, FEATURE_TRACING_DATA))
+		add_tracing_record(out, header->features[FEATURE_TRACING_DATA]);
 	/* One past the last feature tells perf that the header is complete. */
 	add_feature_record(out, FEATURE_COUNT, (struct cursor){ 0 });
 	return NULL;

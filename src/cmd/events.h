@@ -1,0 +1,16 @@
+/* What the commands that open events share: where their names come from, and -e with its --filter.
+ */
+#pragma once
+
+#include "cmd/command.h"
+#include "kernel/event_syntax.h"
+
+/* -e and --filter, for a word_list: a filter belongs to the events just before it. */
+extern const struct option event_options[];
+
+/* Loads the vendor's events, if a directory has been named. Free the sources even after an error.
+ */
+FALLIBLE struct error *open_event_sources(const struct invocation *invocation,
+					  struct event_sources *sources);
+FALLIBLE struct error *parse_event_options(struct event_sources *sources, const word_list *words,
+					   selector_vector *selectors);

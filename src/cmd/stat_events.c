@@ -1,0 +1,138 @@
+#include "base/text.h"
+#include "cmd/stat.h"
+#include "kernel/cgroup.h"
+
+static const char *const detailed[] = {
+	"L1-dcache-loads,L1-dcache-load-misses,LLC-loads,LLC-load-misses",
+	"L1-icache-loads,L1-icache-load-misses,dTLB-loads,dTLB-load-misses,iTLB-loads,iTLB-load-"
+	"misses",
+	"L1-dcache-prefetches,L1-dcache-prefetch-misses",
+};
+
+static struct error *add_default(struct event_sources *sources, bool whole_cpus,
+				 selector_vector *selectors)
+{
+	static const char *const stalls[] = { "stalled-cycles-frontend", "stalled-cycles-backend" };
+
+	TRY(events_parse(sources, whole_cpus ? "cpu-clock" : "task-clock", selectors));
+	TRY(events_parse(sources, "context-switches,cpu-migrations,page-faults,cycles", selectors));
+	for (size_t i = 0; i < ARRAY_SIZE(stalls); i++) {
+		vector_foreach(pmu, event_sources_pmus(sources)) {
+			struct pmu_alias alias;
+
+			if (text_equal(pmu->name, "cpu") &&
+			    pmu_find_alias(pmu, stalls[i], &alias)) {
+				pmu_alias_free(&alias);
+				TRY(events_parse(sources, stalls[i], selectors));
+			}
+		}
+	}
+	return events_parse(sources, "instructions,branches,branch-misses", selectors);
+}
+
+static struct error *add_events(const struct stat_settings *settings, bool whole_cpus,
+				struct metric_plan *plan, selector_vector *selectors)
+{
+	TRY(parse_event_options(plan->sources, &settings->events, selectors));
+	if (!selectors->count && !settings->metrics.count && !settings->topdown)
+		TRY(add_default(plan->sources, whole_cpus, selectors));
+	for (int level = 0; level < MIN(settings->detail, (int)ARRAY_SIZE(detailed)); level++)
+		TRY(events_parse(plan->sources, detailed[level], selectors));
+	vector_foreach(list, &settings->metrics)
+		TRY(metric_plan_add(plan, *list, selectors));
+	return settings->topdown ? metric_plan_add(plan, "TopdownL1", selectors) : NULL;
+}
+
+static void set_cgroup(struct selector *selector, const char *root, const char *name)
+{
+	if (!*name || selector->tool)
+		return;
+	selector->cgroup = copy_text(name);
+	selector->cgroup_path = format_text("%s/%s", root, name);
+}
+
+/* The names go to the events in order, and one name goes to all. An empty name means no cgroup. */
+static struct error *assign_cgroups(const word_list *lists, const char *root,
+				    selector_vector *selectors)
+{
+	SCOPED(text_vector_free) text_vector names = { 0 };
+
+	vector_foreach(list, lists) {
+		AUTO_FREE char *copy = copy_text(*list);
+
+		for (char *rest = copy, *name; (name = strsep(&rest, ","));)
+			vector_add(&names, copy_text(text_trim(name)));
+	}
+	if (names.count > selectors->count)
+		return error_usage("-G names more cgroups than there are events. Use "
+				   "--for-each-cgroup to count each event in each.");
+	for (size_t i = 0; i < (names.count == 1 ? selectors->count : names.count); i++)
+		set_cgroup(&selectors->items[i], root, names.items[MIN(i, names.count - 1)]);
+	return NULL;
+}
+
+static struct error *add_for_each_cgroup(const struct stat_settings *settings, const char *root,
+					 struct metric_plan *plan, selector_vector *selectors)
+{
+	SCOPED(text_vector_free) text_vector names = { 0 };
+
+	TRY(cgroup_expand(root, settings->each_cgroup, &names));
+	vector_foreach(name, &names) {
+		struct metric_plan own_plan = { .sources = plan->sources,
+						.whole_cores = plan->whole_cores };
+		SCOPED(free_scoped) selector_vector own = { 0 };
+		struct error *error = add_events(settings, true, &own_plan, &own);
+		u32 base = (u32)selectors->count;
+
+		vector_foreach(selector, &own) {
+			set_cgroup(selector, root, *name);
+			selector->leader += base;
+			vector_add(selectors, *selector);
+		}
+		vector_foreach(planned, &own_plan.metrics)
+			vector_add(&plan->metrics,
+				   (struct planned_metric){ planned->metric, planned->first + base,
+							    planned->count });
+		vector_free(&own_plan.metrics);
+		TRY(error);
+	}
+	return NULL;
+}
+
+static void finish_selector(const struct stat_settings *settings, struct selector *selector)
+{
+	if (attr_is_clock(&selector->attr)) {
+		free(selector->unit);
+		selector->unit = copy_text("msec");
+		selector->scale = 1e-6;
+	}
+	if (settings->all_user || settings->all_kernel) {
+		selector->attr.exclude_kernel = settings->all_user;
+		selector->attr.exclude_user = settings->all_kernel;
+		selector->levels_given = true;
+	}
+}
+
+struct error *stat_choose_events(const struct stat_settings *settings, bool whole_cpus,
+				 struct metric_plan *plan, selector_vector *selectors)
+{
+	AUTO_FREE char *root = NULL;
+
+	if (settings->no_events)
+		return NULL;
+	if (settings->metrics.count || settings->topdown)
+		metrics_add_built_in(plan->sources);
+	if (settings->cgroups.count || settings->each_cgroup) {
+		if (!whole_cpus || (settings->cgroups.count && settings->each_cgroup))
+			return error_usage("cgroups are counted on whole CPUs: give -a or -C, and "
+					   "one of -G and --for-each-cgroup");
+		TRY(cgroup_root(&plan->sources->host, &root));
+	}
+	TRY(settings->each_cgroup ? add_for_each_cgroup(settings, root, plan, selectors) :
+				    add_events(settings, whole_cpus, plan, selectors));
+	if (settings->cgroups.count)
+		TRY(assign_cgroups(&settings->cgroups, root, selectors));
+	vector_foreach(selector, selectors)
+		finish_selector(settings, selector);
+	return NULL;
+}

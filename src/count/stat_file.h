@@ -1,0 +1,29 @@
+/* Counts in a recording, as `perf stat record` stores them. */
+#pragma once
+
+#include "count/sheet.h"
+#include "kernel/target.h"
+#include "perfdata/reader.h"
+#include "perfdata/writer.h"
+
+/* Adds the sheet's events to a header that describes the host, opens the file, and stores the
+ * set-up. */
+FALLIBLE struct error *stat_file_create(const char *path, struct header *header,
+					const struct sheet *sheet, const struct target *target,
+					int interval_ms, struct writer **writer);
+FALLIBLE struct error *stat_file_add(struct writer *writer, const struct sheet *sheet,
+				     const reading_vector *readings, u64 elapsed, bool final);
+
+struct stat_file_visitor {
+	struct error *(*counted)(void *context, const reading_vector *readings, u64 elapsed,
+				 bool final);
+	void *context;
+	/* Set from the file before the first call. */
+	enum aggregation *aggregation;
+	bool *intervals;
+};
+
+/* Fills in the selectors and the sheet's threads and topology, and hands over each round of
+ * readings. */
+FALLIBLE struct error *stat_file_read(struct reader *reader, selector_vector *selectors,
+				      struct sheet *sheet, const struct stat_file_visitor *visitor);
