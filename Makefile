@@ -14,9 +14,9 @@ $(BUILD)/build.ninja:
 	cmake -S . -B $(BUILD) -G Ninja $(CMAKE_FLAGS)
 
 demo: all
-	$(CC) -O2 -g -fno-omit-frame-pointer examples/words.c -o $(BUILD)/words
-	$(BUILD)/sear record --call-graph fp -o $(BUILD)/demo.data $(BUILD)/words
-	$(BUILD)/sear report --stdio -i $(BUILD)/demo.data --percent-limit 5
+	$(CC) -O2 -g examples/words.c -o $(BUILD)/words
+	$(BUILD)/sear record -g -o $(BUILD)/demo.data $(BUILD)/words
+	$(BUILD)/sear report --stdio -i $(BUILD)/demo.data --percent-limit 5 -g none
 
 test: all
 	@tools/install-packages test

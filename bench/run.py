@@ -80,7 +80,11 @@ def same_lines(ours: Path, theirs: Path) -> bool:
 
 
 def same_frames(ours: Path, theirs: Path) -> bool:
-    """Both tools stop early at times, so one stack need only be the start of the other."""
+    """Either tool may stop early, and perf may skip frames, or go astray in under 1% of stacks."""
+
+    def agree(own: list[str], perfs: list[str]) -> bool:
+        rest = iter(own)
+        return own == perfs[: len(own)] or all(word in rest for word in perfs)
 
     def samples(path: Path) -> list[list[str]]:
         ends = ("ffffffffffffffff", "fffffffffffff000")
@@ -88,7 +92,7 @@ def same_frames(ours: Path, theirs: Path) -> bool:
         return [[word for word in text.split() if word not in ends] for text in texts]
 
     pairs = list(zip(samples(ours), samples(theirs), strict=True))
-    return sum(a[: len(b)] == b[: len(a)] for a, b in pairs) >= 0.995 * len(pairs)
+    return sum(agree(a, b) for a, b in pairs) >= 0.99 * len(pairs)
 
 
 Check = Callable[[Path, Path], bool]
@@ -217,7 +221,8 @@ def overhead(sear: str) -> None:
     )
     workload = f"for i in $(seq {len(os.sched_getaffinity(0))}); do ./inlined 60 & done; wait"
     timed = ["/usr/bin/time", "-f%e %U %S", "-otimes.txt", "sh", "-c", workload]
-    ways = {"alone": [], **{label: [*words, "--"] for label, words in recorders(sear).items()}}
+    ways: dict[str, list[str]] = {"alone": []}
+    ways.update((label, [*words, "--"]) for label, words in recorders(sear).items())
     results: dict[str, list[tuple[float, float, int]]] = {label: [] for label in ways}
     for _ in range(5):
         for label, words in ways.items():

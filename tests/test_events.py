@@ -147,7 +147,8 @@ def config_file(monkeypatch):
 
 
 def test_config_changes_only_what_it_is_told_to(config_file):
-    before = "\ufeff# mine\r\n[Report] ; why\r\n\tChildren = true  # keep\r\n\r\n[other]\r\n  unknown = a \\\r\n b\r\n"
+    before = "\ufeff# mine\r\n[Report] ; why\r\n\tChildren = true  # keep\r\n"
+    before += "\r\n[other]\r\n  unknown = a \\\r\n b\r\n"
     Path("real").write_bytes(before.encode())
     os.chmod("real", 0o640)
     config_file.symlink_to("real")

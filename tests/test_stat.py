@@ -132,12 +132,13 @@ def test_intervals_and_threads(threads, background):
 def test_control(background):
     os.mkfifo("commands")
     os.mkfifo("acks")
-    script = "tell() { echo $1 >commands; head -c 5 acks >/dev/null; }; "
+    # Built-ins only: a fork during the switch can keep the old state.
+    script = "tell() { echo $1 >commands; read ack <acks; }; "
     loop = "for i in $(seq 30); do /bin/true; done"
     words = ["-D", -1, "--control", "fifo:commands,acks", "-e", "page-faults", "sh", "-c"]
     inside = table(*words, f"{script} tell enable; {loop}; tell disable")
     outside = table(*words, f"{script} {loop}; tell enable; tell disable; {loop}")
-    assert int(inside[0][0]) > 3 * int(outside[0][0]) > 0
+    assert int(inside[0][0]) > 3 * int(outside[0][0]) + 300
 
 
 def test_cgroups(threads):
@@ -247,14 +248,25 @@ def stored_counts(*events):
 
 def test_scaling_and_derived_figures():
     stored_counts(
-        ("task-clock", 1, 1, 10**9, 1), ("cycles", 0, 0, 15 * 10**8, 0.5), ("instructions", 0, 1, 6 * 10**9, 1),
-        ("branches", 0, 4, 10**6, 1), ("branch-misses", 0, 5, 25000, 1), ("L1-dcache-loads", 3, 0, 1000, 1),
-        ("L1-dcache-load-misses", 3, 1 << 16, 100, 1), ("cache-misses", 0, 3, 0, 0),
-    )  # fmt: skip
+        ("task-clock", 1, 1, 10**9, 1),
+        ("cycles", 0, 0, 15 * 10**8, 0.5),
+        ("instructions", 0, 1, 6 * 10**9, 1),
+        ("branches", 0, 4, 10**6, 1),
+        ("branch-misses", 0, 5, 25000, 1),
+        ("L1-dcache-loads", 3, 0, 1000, 1),
+        ("L1-dcache-load-misses", 3, 1 << 16, 100, 1),
+        ("cache-misses", 0, 3, 0, 0),
+    )
     text = sear("stat", "report").err
     assert text == perf("stat", "report").err.split("\nSome events")[0][: len(text)]
-    for expected in (r"0.500 CPUs utilized", r"3000000000 +cycles +# +3.000 GHz +\(50.00%\)", "2.00  insn per cycle",
-                     "2.50% of all branches", "10.00% of all L1-dcache", "<not counted> +cache-misses"):  # fmt: skip
+    for expected in (
+        r"0.500 CPUs utilized",
+        r"3000000000 +cycles +# +3.000 GHz +\(50.00%\)",
+        "2.00  insn per cycle",
+        "2.50% of all branches",
+        "10.00% of all L1-dcache",
+        "<not counted> +cache-misses",
+    ):
         assert re.search(expected, text)
     titles, values = csv.reader(sear("stat", "report", "-x,", "--metric-only").err.splitlines())
     assert dict(zip(titles, values))["insn per cycle"] == "2.00"

@@ -88,6 +88,24 @@ static void *find_owner(const span_vector *spans, u64 address)
 	return best ? best->owner : NULL;
 }
 
+/* libdw inflates every section that it knows, at once. It passes over those without contents. */
+static Dwarf *begin_dwarf(const struct image *image)
+{
+	static const char *const unused[] = { ".debug_loclists", ".debug_loc", ".debug_macro",
+					      ".debug_macinfo", ".debug_pubnames" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(unused); i++) {
+		GElf_Shdr header;
+		Elf_Scn *section = image_section(image, unused[i], &header);
+
+		if (section) {
+			header.sh_type = SHT_NOBITS;
+			gelf_update_shdr(section, &header);
+		}
+	}
+	return dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);
+}
+
 static void open_shared(struct sources *sources, const struct image *image)
 {
 	const char *name;
@@ -98,9 +116,7 @@ static void open_shared(struct sources *sources, const struct image *image)
 		return;
 	struct build_id wanted = build_id_from(id, (size_t)size);
 	sources->shared_image = binary_find_shared(sources->binary, image, name, &wanted);
-	sources->shared = sources->shared_image ?
-				  dwarf_begin_elf(sources->shared_image->elf, DWARF_C_READ, NULL) :
-				  NULL;
+	sources->shared = sources->shared_image ? begin_dwarf(sources->shared_image) : NULL;
 	if (sources->shared) {
 		dwarf_setalt(sources->dwarf, sources->shared);
 		return;
@@ -119,7 +135,7 @@ struct sources *sources_open(struct binary *binary)
 	u8 type;
 
 	sources->binary = binary;
-	sources->dwarf = image ? dwarf_begin_elf(image->elf, DWARF_C_READ, NULL) : NULL;
+	sources->dwarf = image ? begin_dwarf(image) : NULL;
 	if (sources->dwarf)
 		open_shared(sources, image);
 	/* Not every compiler writes .debug_aranges, so the units themselves are asked. */

@@ -85,7 +85,7 @@ static void add_reading(struct sheet *sheet, const struct reading *reading, u32 
 			      (double)reading->value;
 	cell->enabled_sum += reading->enabled;
 	cell->running_sum += reading->running;
-	if (!cell->value.count && shown_as == reading->event &&
+	if (cell->value.count == 0 && shown_as == reading->event &&
 	    (!cell->cpus || cell->last_cpu != reading->cpu))
 		cell->cpus++;
 	cell->last_cpu = reading->cpu;

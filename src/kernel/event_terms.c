@@ -157,6 +157,18 @@ static struct error *apply_event_name(struct selector *selector, const struct pm
 	return NULL;
 }
 
+/* The value is not a number, but the fault may lie in the term. */
+static struct error *reject_value(struct selector *selector, const struct pmu *pmu,
+				  const char *term)
+{
+	bool known = apply_number(selector, term, 0);
+
+	if (pmu && !known)
+		TRY(pmu_set_term(pmu, term, 0, &selector->attr, &known));
+	return known ? error_new("the value of '%s' must be a number", term) :
+		       unknown_term(pmu, term);
+}
+
 static struct error *apply_term(struct selector *selector, const struct pmu *pmu, char *text,
 				bool in_alias)
 {
@@ -181,7 +193,7 @@ static struct error *apply_term(struct selector *selector, const struct pmu *pmu
 	if (text && !text_to_u64(text, 0, &value)) {
 		if (pmu && !in_alias && text_equal(term, "event"))
 			TRY(apply_event_name(selector, pmu, text, &known));
-		return known ? NULL : error_new("the value of '%s' must be a number", term);
+		return known ? NULL : reject_value(selector, pmu, term);
 	}
 	/* An alias's own period is only a hint, which the command's rate overrides. */
 	if ((in_alias && text_equal(term, "period")) || apply_number(selector, term, value))

@@ -150,7 +150,8 @@ static void swap_flags(struct perf_event_attr *attr)
 		flags[i] = mirrored;
 	}
 	/* The one field of two bits has been mirrored with the rest. */
-	attr->precise_ip = (attr->precise_ip >> 1 | attr->precise_ip << 1) & 3;
+	if (attr->precise_ip == 1 || attr->precise_ip == 2)
+		attr->precise_ip = attr->precise_ip == 1 ? 2 : 1;
 }
 
 void attr_decode(struct cursor *cursor, size_t size, struct perf_event_attr *attr)
