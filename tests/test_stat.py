@@ -222,6 +222,7 @@ def test_machine_output_ignores_the_locale():
     if run("localedef", "-i", "de_DE", "-f", "UTF-8", "./de", status=None).returncode:
         pytest.skip("the sources of locales are not installed")
     german = {**os.environ, "LOCPATH": os.getcwd(), "LC_ALL": "de"}
+    german["LSAN_OPTIONS"] = "detect_leaks=0"  # glibc leaks its copy of LOCPATH
     assert re.search(r"\d\.\d{3} ns", sear("stat", "-e", "duration_time", "true", env=german).err)
     (row,) = table("-e", "task-clock/period=1,name='a,\"b'/", "true", env=german)
     assert len(row) == 7 and float(row[0]) > 0 and row[2] == 'a,"b'

@@ -12,6 +12,8 @@
 /* Reading and unwinding may take one part in so many of the time. */
 #define COST_FACTOR 40
 #define JURY_SIZE 16
+/* How long callers that took turns are held against a thread. */
+#define SUSPICION_TIME NS_PER_SECOND
 /* Frames this close to the sampled one change all the time. */
 #define CHANGING_BYTES (16 * KIB)
 
@@ -28,6 +30,8 @@ struct snapshot {
 struct watched_thread {
 	VECTOR(struct snapshot) snapshots;
 	u64 reach; /* how much to read beyond the copy */
+	u64 snapshots_taken;
+	u64 suspect_until;
 };
 
 struct live_stacks {
@@ -182,7 +186,10 @@ void live_stacks_observe(struct live_stacks *live, struct unwinder *unwinder,
 		free_snapshot(&snapshot);
 	}
 
-	u64 pause = (clock_ns(CLOCK_THREAD_CPUTIME_ID) - work_started) * COST_FACTOR;
+	/* The first jury has no history to go by, so it is filled whatever that costs. */
+	u64 pause = ++thread->snapshots_taken < JURY_SIZE ?
+			    0 :
+			    (clock_ns(CLOCK_THREAD_CPUTIME_ID) - work_started) * COST_FACTOR;
 	pair_map_set(&live->next_times, (u32)sample->tid, 0,
 		     started + MIN(MAX(pause, SHORTEST_PAUSE), EVIDENCE_WINDOW / 4));
 }
@@ -278,7 +285,8 @@ static size_t choose_jury(struct watched_thread *thread, const struct sample *sa
 }
 
 /* The juror nearest to the sample if the jury leaves no doubt, else NULL. */
-static const struct juror *verdict(const struct juror *jury, size_t count, u64 time)
+static const struct juror *verdict(struct watched_thread *thread, const struct juror *jury,
+				   size_t count, u64 time)
 {
 	size_t changes = 0, after = 0;
 
@@ -286,8 +294,13 @@ static const struct juror *verdict(const struct juror *jury, size_t count, u64 t
 		changes += jury[i].answer != jury[i - 1].answer;
 	while (after < count && jury[after].snapshot->time < time)
 		after++;
+	/* Among the many juries on callers that take turns, some look clean by chance. */
+	if (changes > 2)
+		thread->suspect_until = time + SUSPICION_TIME;
+	if (time < thread->suspect_until && (changes || count < JURY_SIZE))
+		return NULL;
 	if (!changes)
-		return count ? jury : NULL;
+		return jury;
 	/* One change is a new phase of the program. More are callers that take turns. */
 	return changes == 1 && after && after < count &&
 			       jury[after - 1].answer == jury[after].answer ?
@@ -320,7 +333,7 @@ void live_stacks_join(struct live_stacks *live, struct unwinder *unwinder,
 	for (size_t i = 0; i < count; i++)
 		jury[i].answer = testimony(live, unwinder, space, jury[i].snapshot);
 
-	const struct juror *chosen = verdict(jury, count, sample->time);
+	const struct juror *chosen = count ? verdict(thread, jury, count, sample->time) : NULL;
 	for (const struct juror *juror = jury; chosen && juror < jury + count; juror++) {
 		if (juror->answer != chosen->answer || !is_witness(juror->snapshot, sample, stack))
 			continue;
