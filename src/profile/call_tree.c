@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#define PREFETCH_DISTANCE 16
+#define PREFETCH_DISTANCE 48
 
 /* What is left of one stack. */
 struct call_path {
@@ -56,32 +56,38 @@ static int compare_branches(const void *left, const void *right)
 static void find_branches(struct call_tree *tree, struct call_node *node, struct call_path *paths,
 			  u32 count)
 {
+	const struct profile *profile = tree->table->profile;
+	const u32 *function_of = profile->function_of, length = node->length;
+	const s64 stride = (s64)length * tree->step;
 	size_t base = tree->branches.count;
+	u32 *branch_of = tree->branch_of;
 
 	for (struct call_path *path = paths; path < paths + count; path++) {
-		__builtin_prefetch(path[MIN(PREFETCH_DISTANCE, paths + count - 1 - path)].next);
-		path->left -= node->length;
+		if (path + PREFETCH_DISTANCE < paths + count)
+			__builtin_prefetch(path[PREFETCH_DISTANCE].next + stride);
+		path->left -= length;
 		if (!path->left) {
 			node->own_period += path->period;
 			node->own_samples += path->samples;
 			continue;
 		}
-		path->next += (s64)node->length * tree->step;
+		path->next += stride;
 
-		u32 *slot = &tree->branch_of[function_at(tree, path, 0)];
+		u32 *slot = &branch_of[function_of[*path->next]];
 		if (!*slot) {
 			vector_add(&tree->branches,
-				   (struct call_branch){ .frame = &tree->table->profile->frames
-									   .items[*path->next] });
+				   (struct call_branch){
+					   .frame = &profile->frames.items[*path->next] });
 			*slot = (u32)tree->branches.count;
 		}
+		struct call_branch *branch = &tree->branches.items[*slot - 1];
 		path->branch = *slot - 1;
-		tree->branches.items[path->branch].period += path->period;
-		tree->branches.items[path->branch].samples += path->samples;
-		tree->branches.items[path->branch].count++;
+		branch->period += path->period;
+		branch->samples += path->samples;
+		branch->count++;
 	}
 	for (size_t i = base; i < tree->branches.count; i++)
-		tree->branch_of[tree->branches.items[i].frame->function] = 0;
+		branch_of[tree->branches.items[i].frame->function] = 0;
 }
 
 /* Gathers each kept branch's paths in one place, and drops the other branches. */
@@ -153,6 +159,13 @@ void call_tree_build(struct call_tree *tree, const struct table *table, const st
 		const struct tally *tally = &profile->tallies.items[row->passages[i].tally];
 		u32 skipped = row->passages[i].skipped;
 
+		if (i + PREFETCH_DISTANCE < row->passage_count) {
+			const struct tally *later =
+				&profile->tallies.items[row->passages[i + PREFETCH_DISTANCE].tally];
+
+			__builtin_prefetch(&later->period);
+			__builtin_prefetch(&later->depth);
+		}
 		tree->paths.items[i] = (struct call_path){
 			tally->stack + (backwards ? tally->depth - 1 - skipped : skipped),
 			tally->period, tally->samples, tally->depth - skipped, 0

@@ -1,10 +1,13 @@
 /* Resolves each distinct address of a profile once, expands inlined functions, and numbers the
  * functions. */
 #include "base/text.h"
+#include "base/workers.h"
 #include "profile/profile.h"
 
 #define SAMPLED BIT(63)
 #define AFTER_CALL BIT(62)
+#define LEAST_SHARE 1024
+#define PREFETCH_DISTANCE 8
 
 /* What goes with each frame that stands for an address. */
 struct place {
@@ -19,31 +22,69 @@ struct resolver {
 	VECTOR(struct place) places;
 };
 
-static u32 add_frame(struct resolver *resolver, const struct scene *scene, u8 cpumode, u64 ip,
-		     u64 kind)
-{
-	struct frame frame = { .ip = ip,
-			       .cpumode = cpumode,
-			       .sampled = kind == SAMPLED,
-			       .cut = ip == CHAIN_CUT && kind != SAMPLED };
+struct address {
+	const struct scene *scene;
+	u64 ip, kind;
+	u8 cpumode;
+};
 
-	frame.site = frame.cut ? NULL : scene_site(scene, cpumode, ip);
-	vector_add(&resolver->places, (struct place){ .source = frame.site && kind == AFTER_CALL ?
-									site_before(frame.site) :
-									frame.site });
+/* One thread's part of the tallies. It numbers their addresses by itself, and maps the numbers to
+ * frames later. */
+struct share {
+	struct tally *first, *end;
+	struct pair_map callers,
+		sampled; /* apart, since the callers are fewer and asked for more */
+	VECTOR(struct address) addresses;
+	VECTOR(u32) frames;
+	u32 *stacks;
+};
+
+struct sharing {
+	struct resolver *resolver;
+	struct share shares[MAX_WORKERS];
+};
+
+static inline u64 view_of(struct address address)
+{
+	return KEY(scene_space(address.scene, address.cpumode)) | address.cpumode | address.kind;
+}
+
+static u32 add_frame(struct resolver *resolver, struct address address)
+{
+	struct frame frame = { .ip = address.ip,
+			       .cpumode = address.cpumode,
+			       .sampled = address.kind == SAMPLED,
+			       .cut = address.ip == CHAIN_CUT && address.kind != SAMPLED };
+
+	frame.site = frame.cut ? NULL : scene_site(address.scene, address.cpumode, address.ip);
+	vector_add(&resolver->places,
+		   (struct place){ .source = frame.site && address.kind == AFTER_CALL ?
+						     site_before(frame.site) :
+						     frame.site });
 	vector_add(&resolver->profile->frames, frame);
 	return (u32)resolver->profile->frames.count;
 }
 
-static inline u32 frame_for(struct resolver *resolver, const struct scene *scene, u8 cpumode,
-			    u64 ip, u64 kind)
+static u32 frame_for(struct resolver *resolver, struct address address)
 {
-	u64 view = KEY(scene_space(scene, cpumode)) | cpumode | kind;
-	u64 number = pair_map_get(&resolver->frames_by_address, view, ip).number;
+	u64 number =
+		pair_map_get(&resolver->frames_by_address, view_of(address), address.ip).number;
 
 	if (!number)
-		pair_map_set(&resolver->frames_by_address, view, ip,
-			     number = add_frame(resolver, scene, cpumode, ip, kind));
+		pair_map_set(&resolver->frames_by_address, view_of(address), address.ip,
+			     number = add_frame(resolver, address));
+	return (u32)number - 1;
+}
+
+static inline __attribute__((always_inline)) u32
+number_for(struct share *share, struct pair_map *numbers, struct address address)
+{
+	u64 view = view_of(address), number = pair_map_get(numbers, view, address.ip).number;
+
+	if (!number) {
+		vector_add(&share->addresses, address);
+		pair_map_set(numbers, view, address.ip, number = share->addresses.count);
+	}
 	return (u32)number - 1;
 }
 
@@ -53,23 +94,89 @@ static const struct perf_event_attr *attr_of(const struct profile *profile,
 	return &profile->recording->header->events.items[tally->context->event]->attr;
 }
 
-static void replace_chain(struct resolver *resolver, struct tally *tally)
+static void number_addresses(void *context, size_t index)
+{
+	struct sharing *sharing = context;
+	const struct profile *profile = sharing->resolver->profile;
+	const bool wants_sources = sharing->resolver->sources;
+	struct share share = sharing->shares[index];
+	u32 *next = share.stacks;
+
+	for (struct tally *tally = share.first; tally < share.end; tally++) {
+		struct chain_walk walk =
+			chain_walk(tally->chain, tally->depth, profile->options.max_stack);
+		const struct scene *scene = &tally->context->scene;
+		bool unwound = chain_is_unwound(attr_of(profile, tally));
+
+		if (tally + PREFETCH_DISTANCE < share.end)
+			for (u32 i = 0; i < MIN(tally[PREFETCH_DISTANCE].depth, 32); i += 8)
+				__builtin_prefetch(tally[PREFETCH_DISTANCE].chain + i);
+		tally->stack = next;
+		for (u64 ip; chain_next(&walk, &ip);) {
+			u64 kind = wants_sources && chain_gave_return_address(&walk, unwound) ?
+					   AFTER_CALL :
+					   0;
+
+			*next++ = number_for(&share, &share.callers,
+					     (struct address){ scene, ip, kind, walk.cpumode });
+		}
+		tally->depth = (u32)(next - tally->stack);
+		tally->self =
+			number_for(&share, &share.sampled,
+				   (struct address){ scene, tally->ip, SAMPLED, tally->cpumode });
+	}
+	sharing->shares[index] = share;
+}
+
+static void renumber(const struct share *share)
+{
+	const u32 *frames = share->frames.items;
+	u32 *next = share->stacks;
+
+	for (struct tally *tally = share->first; tally < share->end; tally++) {
+		for (const u32 *end = next + tally->depth; next < end; next++)
+			*next = frames[*next];
+		tally->self = frames[tally->self];
+	}
+}
+
+/* The first share's numbers are its frames already. */
+static void renumber_later_share(void *context, size_t index)
+{
+	renumber(&((struct sharing *)context)->shares[index + 1]);
+}
+
+/* Gives each tally frames in place of its raw chain. */
+static void replace_chains(struct resolver *resolver)
 {
 	struct profile *profile = resolver->profile;
-	struct chain_walk walk = chain_walk(tally->chain, tally->depth, profile->options.max_stack);
-	const struct scene *scene = &tally->context->scene;
-	u32 *stack = ARENA_ARRAY(&profile->stacks, u32, tally->depth), depth = 0;
-	bool unwound = chain_is_unwound(attr_of(profile, tally));
+	size_t total = profile->tallies.count,
+	       count = MIN(workers_available(), total / LEAST_SHARE + 1);
+	struct sharing sharing = { .resolver = resolver };
 
-	for (u64 address; chain_next(&walk, &address);)
-		stack[depth++] =
-			frame_for(resolver, scene, walk.cpumode, address,
-				  resolver->sources && chain_gave_return_address(&walk, unwound) ?
-					  AFTER_CALL :
-					  0);
-	tally->stack = stack;
-	tally->depth = depth;
-	tally->self = frame_for(resolver, scene, tally->cpumode, tally->ip, SAMPLED);
+	if (!total)
+		return;
+	for (size_t i = 0; i < count; i++) {
+		struct share *share = &sharing.shares[i];
+		size_t room = 0;
+
+		share->first = profile->tallies.items + total * i / count;
+		share->end = profile->tallies.items + total * (i + 1) / count;
+		for (const struct tally *tally = share->first; tally < share->end; tally++)
+			room += tally->depth;
+		share->stacks = ARENA_ARRAY(&profile->stacks, u32, room + 1);
+	}
+	workers_run(count, number_addresses, &sharing);
+	for (struct share *share = sharing.shares; share < sharing.shares + count; share++) {
+		vector_foreach(address, &share->addresses)
+			vector_add(&share->frames, frame_for(resolver, *address));
+		pair_map_free(&share->callers);
+		pair_map_free(&share->sampled);
+		vector_free(&share->addresses);
+	}
+	workers_run(count - 1, renumber_later_share, &sharing);
+	for (size_t i = 0; i < count; i++)
+		vector_free(&sharing.shares[i].frames);
 }
 
 /* Files of one short name count as one, as in perf: a library in two containers is one row. */
@@ -174,8 +281,7 @@ void profile_resolve_frames(struct profile *profile)
 				     .sources = catalog->settings.sources |=
 				     sources_wanted(profile) };
 
-	vector_foreach(tally, &profile->tallies)
-		replace_chain(&resolver, tally);
+	replace_chains(&resolver);
 	pair_map_free(&resolver.frames_by_address);
 	catalog_resolve(catalog);
 	for (u32 i = 0; i < resolver.places.count; i++)

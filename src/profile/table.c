@@ -136,19 +136,16 @@ static void add_self(struct weight *weight, const struct tally *tally)
 	weight->user += tally->cpumode == PERF_RECORD_MISC_USER ? tally->period : 0;
 }
 
-static inline void weigh(struct builder *builder, struct row *row, u32 index, u32 skipped,
-			 u32 frame)
+static inline void weigh(struct row *row, const struct tally *tally, u32 event, u32 skipped,
+			 const struct frame *frame)
 {
-	const struct tally *tally = &builder->profile->tallies.items[index];
-	u32 event = tally->context->event - builder->table->first_event;
-
 	row->weights[event].inclusive += tally->period;
 	row->passage_room += !event;
 	row->depth = MAX(row->depth, tally->depth - skipped);
 	if (tally->first < row->first) {
 		row->first = tally->first;
 		row->subject.context = tally->context;
-		row->subject.frame = &builder->profile->frames.items[frame];
+		row->subject.frame = frame;
 	}
 }
 
@@ -156,21 +153,25 @@ static inline void weigh(struct builder *builder, struct row *row, u32 index, u3
 static inline __attribute__((always_inline)) void visit_rows(struct builder *builder, u32 index,
 							     bool listing)
 {
-	const struct tally *tally = &builder->profile->tallies.items[index];
-	u32 callers = builder->query->options.children ? tally->depth : 0;
+	/* Copies, which the compiler need not read again after each store to a row. */
+	const struct tally tally = builder->profile->tallies.items[index];
+	const struct frame *frames = builder->profile->frames.items;
+	const bool backwards = builder->query->options.callers_first;
+	const u32 callers = builder->query->options.children ? tally.depth : 0;
+	const u32 event = tally.context->event - builder->table->first_event;
 
 	/* The row of the sampled address gets the whole stack, and each other the part from its
 	 * frame on. */
 	for (u32 i = 0; i <= callers; i++) {
 		u32 skipped = i ? i - 1 : 0,
-		    frame = i ? frame_at(builder, tally, skipped) : tally->self;
+		    frame = i ? tally.stack[backwards ? tally.depth - i : skipped] : tally.self;
 		struct row *row = row_for(builder, frame);
 
 		if (!row || row->last_tally == index + 1)
 			continue;
 		row->last_tally = index + 1;
 		if (!listing)
-			weigh(builder, row, index, skipped, frame);
+			weigh(row, &tally, event, skipped, &frames[frame]);
 		else if (row->passages)
 			row->passages[row->passage_count++] = (struct passage){ index, skipped };
 	}
