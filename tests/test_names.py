@@ -66,6 +66,7 @@ def test_script_and_lines_equal_perfs_on_its_own_recording():
     perf(
         "record",
         "--no-bpf-event",
+        "--user-callchains",
         "-e",
         "cpu-clock:u",
         "-F",

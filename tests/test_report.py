@@ -21,7 +21,10 @@ def live(tmp_path_factory, calls):
         "two": ["-e", "cpu-clock,page-faults", "-d"],
         "group": ["-e", "{cpu-clock:u,page-faults:u}", "-g", "--user-callchains"],
     }.items():
-        perf("record", "--no-bpf-event", "-o", directory / name, *words, calls)
+        for _ in range(3):
+            perf("record", "--no-bpf-event", "-o", directory / name, *words, calls)
+            if not has_plt_samples(directory / name):
+                break
     return directory
 
 

@@ -165,6 +165,8 @@ def test_stored_stack_copies_are_unwound(tool):
         "-o",
         "perf.data",
     ]
+    # Some kernels refuse kernel chains to ordinary users, and perf does not try without them.
+    words += ["--user-callchains"] if tool is perf else []
     tool(*words, compile_program("through_libc.c"))
     assert_stacks(CASES["through_libc"])
     tool(*words, compile_program("big_frames.c"))

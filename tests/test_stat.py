@@ -225,7 +225,7 @@ def test_machine_output_ignores_the_locale():
     german["LSAN_OPTIONS"] = "detect_leaks=0"  # glibc leaks its copy of LOCPATH
     assert re.search(r"\d\.\d{3} ns", sear("stat", "-e", "duration_time", "true", env=german).err)
     (row,) = table("-e", "task-clock/period=1,name='a,\"b'/", "true", env=german)
-    assert len(row) == 7 and float(row[0]) > 0 and row[2] == 'a,"b'
+    assert len(row) == 7 and float(row[0]) > 0 and row[2].removesuffix(":u") == 'a,"b'
     entry = json.loads(sear("stat", "-j", "-e", 'task-clock/name=a"b/', "true", env=german).err)
     assert entry["event"].startswith('a"b') and entry["metric-value"] > 0
 
@@ -290,7 +290,7 @@ def test_stored_counts_read_the_same_in_both_tools(line):
     ]
 
     def counts(done):
-        lines = (line.split("#")[0].split() for line in done.err.splitlines())
+        lines = (line.split("#")[0].split() for line in done.err.replace(":u", "").splitlines())
         return [words for words in lines if words[-1:] in (["task-clock"], ["faults"])]
 
     for recorder in (sear, perf):

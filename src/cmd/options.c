@@ -121,6 +121,7 @@ static enum match match_negated(const char *name, const char *typed)
 	return text_starts(typed, "no-") ? match(name, typed + strlen("no-")) : NO_MATCH;
 }
 
+/* Leaves `found` alone if no option has that name, or one near it. */
 static struct error *find_long(const struct parser *parser, const char *typed,
 			       const struct option **found, bool *negated)
 {
@@ -151,7 +152,7 @@ static struct error *find_long(const struct parser *parser, const char *typed,
 	if (!*found && suggestion.best)
 		return error_usage("the option --%s is not supported. Did you mean --%s?", typed,
 				   suggestion.best);
-	return *found ? NULL : error_usage("the option --%s is not supported", typed);
+	return NULL;
 }
 
 static struct error *parse_long(struct parser *parser, const char *word)
@@ -162,6 +163,8 @@ static struct error *parse_long(struct parser *parser, const char *word)
 	bool negated = false;
 
 	TRY(find_long(parser, typed, &option, &negated));
+	if (!option)
+		return error_usage("the option --%s is not supported", typed);
 	if (text && (negated || !takes_value(option)))
 		return misused(option, "takes no value here");
 	if (!negated)
