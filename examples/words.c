@@ -5,7 +5,11 @@
 
 #define WORDS 400000
 #define LETTERS 8
+#ifdef __clang__
+#define STEP __attribute__((noinline)) static
+#else
 #define STEP __attribute__((noinline, noclone)) static
+#endif
 
 static char words[WORDS][LETTERS];
 
