@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/types.h"
+#include "base/vector.h"
 
 struct error {
 	char *message;
@@ -28,6 +29,16 @@ FALLIBLE struct error *error_first(struct error *first, struct error *second);
 
 /* Prints a line for the user on standard error, with control characters made visible. */
 PRINTF(1, 2) void notice(const char *format, ...);
+
+/*
+ * Standard error belongs to the whole process, and so do these two settings. While a sink is set,
+ * notices are added to it and not printed. The earlier sink is returned.
+ */
+text_vector *notices_divert(text_vector *sink);
+/* `restore` puts the terminal back before die() prints. It must be safe in a signal handler. */
+void before_dying(void (*restore)(void));
+/* Prints the message and exits, for what cannot be passed up. Safe in a signal handler. */
+_Noreturn void die(const char *message);
 
 #define TRY(call)                              \
 	do {                                   \

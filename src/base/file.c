@@ -201,3 +201,11 @@ u64 file_raise_limit(void)
 	struct rlimit raised = { limit.rlim_max, limit.rlim_max };
 	return setrlimit(RLIMIT_NOFILE, &raised) ? limit.rlim_cur : limit.rlim_max;
 }
+
+mode_t file_usual_mode(void)
+{
+	mode_t mask = umask(077);
+
+	umask(mask);
+	return 0666 & ~mask;
+}

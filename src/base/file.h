@@ -29,6 +29,9 @@ bool file_make_parents(const char *path, mode_t mode);
 /* Adds a directory's entries in sorted order, without the hidden ones. */
 PRINTF(2, 3) bool file_list(text_vector *names, const char *path_format, ...);
 
+/* The mode that the umask gives to a new file. Call it from one thread at a time. */
+mode_t file_usual_mode(void);
+
 /* A file that appears under its name whole or not at all. */
 struct new_file {
 	int fd;

@@ -1,7 +1,8 @@
 #include "base/library.h"
 
+#include "base/memory.h"
+
 #include <dlfcn.h>
-#include <unistd.h>
 
 struct error *library_load(const char *soname, const char *package, void **library)
 {
@@ -18,8 +19,7 @@ void (*library_function(void *library, const char *name))(void)
 	void *function = dlsym(library, name);
 
 	if (!function) {
-		notice("sear: %s. Install a newer version of that library.", dlerror());
-		_exit(1);
+		die(format_text("sear: %s. Install a newer version of that library.\n", dlerror()));
 	}
 	return (void (*)(void))function;
 }

@@ -9,6 +9,8 @@ FALLIBLE struct error *library_load(const char *soname, const char *package, voi
 /* A function of a loaded library. A library that lacks it ends the program. */
 void (*library_function(void *library, const char *name))(void);
 
-/* Calls a function that a header declares, in the loaded library. */
+/* The same for a function that a header declares, with its type; and a call of it. */
+#define LIBRARY_FUNCTION(library, function) \
+	((__typeof__(&(function)))library_function(library, #function))
 #define LIBRARY_CALL(library, function, ...) \
 	((__typeof__(&(function)))library_function(library, #function))(__VA_ARGS__)

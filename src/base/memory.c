@@ -1,13 +1,13 @@
 #include "base/memory.h"
 
+#include "base/error.h"
+
 #include <stdarg.h>
 #include <stdio.h>
-#include <unistd.h>
 
 void out_of_memory(void)
 {
-	fputs("sear: out of memory. Raise `ulimit -v`, or narrow the work with --time.\n", stderr);
-	_exit(1);
+	die("sear: out of memory. Raise `ulimit -v`, or narrow the work with --time.\n");
 }
 
 static void *checked(void *block)

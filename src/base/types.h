@@ -17,6 +17,8 @@ typedef long long s64;
 typedef u64 __attribute__((aligned(1), may_alias)) raw_u64;
 typedef u32 __attribute__((aligned(1), may_alias)) raw_u32;
 
+enum choice { CHOICE_UNSET, CHOICE_NO, CHOICE_YES };
+
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))

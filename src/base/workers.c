@@ -94,6 +94,18 @@ void *queue_take(struct queue *queue)
 	return item;
 }
 
+static bool is_empty(struct queue *queue)
+{
+	LOCK(&queue->mutex);
+
+	return queue->taken == queue->items.count;
+}
+
+void *queue_poll(struct queue *queue)
+{
+	return is_empty(queue) ? NULL : queue_take(queue);
+}
+
 void queue_close(struct queue *queue)
 {
 	LOCK(&queue->mutex);

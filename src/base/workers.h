@@ -16,6 +16,8 @@ size_t workers_available(void);
  */
 void workers_run(size_t count, void (*work)(void *context, size_t index), void *context);
 
+#define NO_THREAD_MESSAGE "cannot start a thread. Raise `ulimit -u`."
+
 /* Starts a thread that takes no asynchronous signals. */
 bool thread_start(pthread_t *thread, void *(*run)(void *), void *context);
 
@@ -37,5 +39,7 @@ struct queue {
 void queue_put(struct queue *queue, void *item);
 /* Waits for an item. NULL once the queue is closed and empty. */
 void *queue_take(struct queue *queue);
+/* The next item if one is there, or NULL. For a queue that one thread takes from. */
+void *queue_poll(struct queue *queue);
 void queue_close(struct queue *queue);
 void queue_free(struct queue *queue);

@@ -10,6 +10,8 @@
 #include "binary/text_symbols.h"
 #include "binary/unwind_rules.h"
 
+#include <sys/stat.h>
+
 void binary_free(struct binary *binary)
 {
 	sources_free(binary->sources);
@@ -60,14 +62,14 @@ static void read_jit_symbols(struct binary *binary)
 {
 	AUTO_FREE char *path = format_text("%s%s", binary->settings->symfs ?: "", binary->path);
 	AUTO_FREE char *copy = cache_path(binary->settings->cache, &binary->id, CACHE_JIT);
-	size_t size = 0;
 
 	binary->symbol_path = copy_text(binary->id.size && file_exists(copy) ? copy : path);
-	binary->symbol_text = file_read(binary->symbol_path, &size);
+	binary->symbol_text = file_read(binary->symbol_path, &binary->symbol_size);
 	if (binary->kind == BINARY_JIT)
 		jit_map_parse(binary->symbol_text, &binary->symbols);
 	else
-		jit_dump_parse(binary->symbol_text, size, &binary->symbols, &binary->loads);
+		jit_dump_parse(binary->symbol_text, binary->symbol_size, &binary->symbols,
+			       &binary->loads);
 	if (!binary->symbols.symbols.count)
 		binary->trouble = TROUBLE_MISSING;
 }
@@ -155,6 +157,38 @@ void binary_resolve(struct binary *binary)
 			sources_locate(binary->sources, site, address, binary->settings->sources);
 	}
 	binary->unresolved.count = 0;
+}
+
+void binary_unresolve(struct binary *binary)
+{
+	binary->unresolved.count = 0;
+	pair_map_foreach(slot, &binary->sites)
+		vector_add(&binary->unresolved, slot->value.pointer);
+}
+
+void binary_refresh(struct binary *binary)
+{
+	struct stat status;
+
+	if (binary->kind != BINARY_JIT || !binary->symbols_read ||
+	    stat(binary->symbol_path, &status) || (size_t)status.st_size == binary->symbol_size)
+		return;
+	symbols_free(&binary->symbols);
+	free(binary->symbol_text);
+	free(binary->symbol_path);
+	binary->trouble = TROUBLE_NONE;
+	read_jit_symbols(binary);
+	symbols_seal(&binary->symbols);
+	binary_unresolve(binary);
+}
+
+struct site binary_locate(struct binary *binary, u64 address, unsigned wanted)
+{
+	struct site site = { .binary = binary, .address = address };
+
+	if (sources_of(binary))
+		sources_locate(binary->sources, &site, address, wanted);
+	return site;
 }
 
 void site_print_line(struct output *out, const struct site *site, const struct source_frame *source,

@@ -58,6 +58,7 @@ struct binary_settings {
 struct source_frame {
 	const char *function; /* NULL for the one that the symbol names */
 	const char *file; /* or NULL */
+	const char *directory; /* of the compilation, from which a relative file starts; or NULL */
 	u32 line;
 };
 
@@ -83,6 +84,7 @@ struct binary {
 	u64 start, size, anchor;
 	const char *anchor_name;
 	enum binary_trouble trouble;
+	u32 pins; /* while there are any, catalog_sweep() leaves it alone */
 
 	/* The rest belongs to this layer. */
 	pthread_mutex_t mutex; /* see unwind_rules.h */
@@ -93,6 +95,7 @@ struct binary {
 	bool symbols_read;
 	struct symbol_table symbols;
 	char *symbol_text, *symbol_path; /* where symbols come from a list, not from ELF */
+	size_t symbol_size;
 	const struct image *layout; /* turns offsets into addresses, if set */
 	u64 bias; /* else this is added */
 	struct arena arena;
@@ -134,6 +137,12 @@ static inline const struct site *site_before(const struct site *site)
 }
 /* Fills in the sites that have been asked for since the last call. */
 void binary_resolve(struct binary *binary);
+/* Has the next call do all sites again, for what binary_settings.sources now asks. */
+void binary_unresolve(struct binary *binary);
+/* The same, with new symbols, if this is a JIT map that has grown. Its old symbols are gone. */
+void binary_refresh(struct binary *binary);
+/* The source frames of an address as the binary's symbols give it. No site is kept. */
+struct site binary_locate(struct binary *binary, u64 address, unsigned wanted);
 
 /* "file.c:12". Without a line, what perf shows: by symbol in a report, or else by binary. Both
  * pointers may be NULL. */

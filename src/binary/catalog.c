@@ -109,6 +109,33 @@ struct binary *catalog_get(struct catalog *catalog, enum binary_kind kind, const
 	return binary;
 }
 
+static bool survives(const struct binary *binary, const struct pair_map *kept)
+{
+	return binary->pins || pair_map_get(kept, KEY(binary), 0).number;
+}
+
+void catalog_sweep(struct catalog *catalog, const struct pair_map *kept,
+		   void (*gone)(void *context, const struct binary *binary), void *context)
+{
+	SCOPED(pair_map_free) struct pair_map old = catalog->by_identity;
+	size_t count = 0;
+
+	catalog->by_identity = (struct pair_map){ 0 };
+	pair_map_foreach(slot, &old)
+		if (survives(slot->value.pointer, kept))
+			pair_map_set_pointer(&catalog->by_identity, slot->first, slot->second,
+					     slot->value.pointer);
+	vector_foreach(binary, &catalog->binaries) {
+		if (survives(*binary, kept)) {
+			catalog->binaries.items[count++] = *binary;
+			continue;
+		}
+		gone(context, *binary);
+		binary_free(*binary);
+	}
+	catalog->binaries.count = count;
+}
+
 static int compare_work(const void *left, const void *right)
 {
 	return COMPARE((*(struct binary *const *)right)->unresolved.count,

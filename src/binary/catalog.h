@@ -22,5 +22,9 @@ void catalog_list(struct catalog *catalog, const char *path, const struct build_
 struct binary *catalog_get(struct catalog *catalog, enum binary_kind kind, const char *path,
 			   const struct build_id *id, u64 instance);
 
+/* Frees the binaries that have no pins and are not in `kept`, by their address and 0. Each is shown
+ * to `gone` first. */
+void catalog_sweep(struct catalog *catalog, const struct pair_map *kept,
+		   void (*gone)(void *context, const struct binary *binary), void *context);
 /* Calls binary_resolve() on all of them, on several threads. */
 void catalog_resolve(struct catalog *catalog);

@@ -171,3 +171,21 @@ bool image_address_of(const struct image *image, u64 offset, u64 *address)
 		*address = offset - found->offset + found->address;
 	return found;
 }
+
+/* libdw inflates every section that it knows, at once. It passes over those without contents. */
+Dwarf *image_begin_dwarf(const struct image *image)
+{
+	static const char *const unused[] = { ".debug_loclists", ".debug_loc", ".debug_macro",
+					      ".debug_macinfo", ".debug_pubnames" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(unused); i++) {
+		GElf_Shdr header;
+		Elf_Scn *section = image_section(image, unused[i], &header);
+
+		if (section) {
+			header.sh_type = SHT_NOBITS;
+			gelf_update_shdr(section, &header);
+		}
+	}
+	return dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);
+}

@@ -5,6 +5,7 @@
 #include "base/cursor.h"
 #include "base/vector.h"
 
+#include <elfutils/libdw.h>
 #include <gelf.h>
 
 struct segment {
@@ -50,3 +51,6 @@ struct cursor image_section_bytes(const struct image *image, const char *name);
 bool image_address_of(const struct image *image, u64 offset, u64 *address);
 /* The code at such an address, up to the end of its section. */
 struct cursor image_bytes_at(const struct image *image, u64 address, u64 size);
+
+/* Its DWARF without the lists of locations and macros, or NULL. The caller ends it. */
+Dwarf *image_begin_dwarf(const struct image *image);

@@ -113,3 +113,21 @@ void module_symbols_read(struct binary *module)
 	else if (!read_loaded_module(module) && !read_elf(module))
 		module->trouble = module->trouble ?: TROUBLE_STRIPPED;
 }
+
+bool kernel_running_address(const struct binary *binary, u64 own, u64 *address)
+{
+	const char *name;
+	u64 start, end;
+
+	*address = own;
+	if (binary->kind == BINARY_MODULE)
+		return binary->symbol_path && !binary->settings->kallsyms;
+	if (!is_running_kernel(binary) ||
+	    !host_kernel_text(&binary->settings->host, &start, &end, &name))
+		return false;
+
+	/* The symbols may be those of an earlier boot, which put the kernel elsewhere. */
+	const struct symbol *first = symbols_find_name(&binary->symbols, name);
+	*address += first ? start - first->start : 0;
+	return first;
+}

@@ -7,3 +7,5 @@
 /* These add to binary->symbols, and set the bias that undoes address randomisation. */
 void kernel_symbols_read(struct binary *kernel);
 void module_symbols_read(struct binary *module);
+/* Where an address of those symbols lies in the running kernel. False if that is another one. */
+bool kernel_running_address(const struct binary *binary, u64 own, u64 *address);

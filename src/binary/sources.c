@@ -29,6 +29,7 @@ struct scope {
 struct unit {
 	Dwarf_Die skeleton; /* has the line table */
 	span_vector scopes;
+	const char *directory;
 	bool indexed;
 };
 
@@ -88,24 +89,6 @@ static void *find_owner(const span_vector *spans, u64 address)
 	return best ? best->owner : NULL;
 }
 
-/* libdw inflates every section that it knows, at once. It passes over those without contents. */
-static Dwarf *begin_dwarf(const struct image *image)
-{
-	static const char *const unused[] = { ".debug_loclists", ".debug_loc", ".debug_macro",
-					      ".debug_macinfo", ".debug_pubnames" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(unused); i++) {
-		GElf_Shdr header;
-		Elf_Scn *section = image_section(image, unused[i], &header);
-
-		if (section) {
-			header.sh_type = SHT_NOBITS;
-			gelf_update_shdr(section, &header);
-		}
-	}
-	return dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);
-}
-
 static void open_shared(struct sources *sources, const struct image *image)
 {
 	const char *name;
@@ -116,7 +99,7 @@ static void open_shared(struct sources *sources, const struct image *image)
 		return;
 	struct build_id wanted = build_id_from(id, (size_t)size);
 	sources->shared_image = binary_find_shared(sources->binary, image, name, &wanted);
-	sources->shared = sources->shared_image ? begin_dwarf(sources->shared_image) : NULL;
+	sources->shared = sources->shared_image ? image_begin_dwarf(sources->shared_image) : NULL;
 	if (sources->shared) {
 		dwarf_setalt(sources->dwarf, sources->shared);
 		return;
@@ -131,11 +114,12 @@ struct sources *sources_open(struct binary *binary)
 	struct sources *sources = NEW(struct sources);
 	const struct image *image = binary_image_with(binary, ".debug_info");
 	Dwarf_CU *unit = NULL;
+	Dwarf_Attribute attribute;
 	Dwarf_Die die;
 	u8 type;
 
 	sources->binary = binary;
-	sources->dwarf = image ? begin_dwarf(image) : NULL;
+	sources->dwarf = image ? image_begin_dwarf(image) : NULL;
 	if (sources->dwarf)
 		open_shared(sources, image);
 	/* Not every compiler writes .debug_aranges, so the units themselves are asked. */
@@ -145,6 +129,7 @@ struct sources *sources_open(struct binary *binary)
 			continue;
 		struct unit *own = ARENA_NEW(&sources->pool.arena, struct unit);
 		own->skeleton = die;
+		own->directory = dwarf_formstring(dwarf_attr(&die, DW_AT_comp_dir, &attribute));
 		add_spans(&sources->units, &die, own, 0);
 	}
 	seal_spans(&sources->units);
@@ -276,9 +261,10 @@ static struct source_frame locate_line(struct sources *sources, struct unit *uni
 
 	if (!row || dwarf_lineno(row, &line))
 		return (struct source_frame){ 0 };
-	return (struct source_frame){
-		.file = own_text(sources, dwarf_linesrc(row, NULL, NULL), false), .line = (u32)line
-	};
+	return (struct source_frame){ .file = own_text(sources, dwarf_linesrc(row, NULL, NULL),
+						       false),
+				      .directory = unit->directory,
+				      .line = (u32)line };
 }
 
 void sources_locate(struct sources *sources, struct site *site, u64 address, unsigned wanted)
@@ -305,8 +291,9 @@ void sources_locate(struct sources *sources, struct site *site, u64 address, uns
 		frames[i].function = scope_name(sources, scope);
 		if (wanted & WANT_LINES)
 			locate_call(sources, unit, scope);
-		frames[i + 1] =
-			(struct source_frame){ .file = scope->call.file, .line = scope->call.line };
+		frames[i + 1] = (struct source_frame){ .file = scope->call.file,
+						       .directory = unit->directory,
+						       .line = scope->call.line };
 	}
 	site->sources = frames;
 }

@@ -52,7 +52,7 @@ static Dwarf_CFI *debug_frame(struct binary *binary)
 	if (!tables->debug_tried) {
 		const struct image *image = binary_image_with(binary, ".debug_frame");
 
-		tables->debug = image ? dwarf_begin_elf(image->elf, DWARF_C_READ, NULL) : NULL;
+		tables->debug = image ? image_begin_dwarf(image) : NULL;
 		tables->debug_tried = true;
 	}
 	return tables->debug ? dwarf_getcfi(tables->debug) : NULL;

@@ -3,15 +3,10 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "capture/pipeline.h"
 #include "capture/plan.h"
-#include "capture/sampler.h"
-#include "capture/stack_rewriter.h"
 #include "kernel/census.h"
 #include "kernel/describe.h"
-#include "kernel/workload.h"
 #include "perfdata/sample.h"
-#include "replay/notes.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -25,22 +20,6 @@
 /* A deep stack is read from the live thread, the sooner after its sample the better. */
 #define UNWINDING_INTERVAL_MS 20
 #define SNAPSHOT_INTERVAL_MS 4
-
-struct capture {
-	const struct capture_options *options;
-	const struct host *host;
-	struct workload workload;
-	struct target target;
-	struct sampler sampler;
-	struct header header, live; /* as stored, and as the kernel writes the samples */
-	struct writer *writer;
-	struct keeper *keeper;
-	struct pipeline *pipeline;
-	struct output records;
-	bool unwinds;
-	u64 enable_at; /* with a delay, until it has passed */
-	u64 lost_task_records;
-};
 
 static void append_compact(void *context, struct output *records, const struct record *record)
 {
@@ -95,7 +74,7 @@ static u64 round_interval(const struct capture *capture)
 							  UNWINDING_INTERVAL_MS;
 }
 
-static void wait_for_records(struct capture *capture, int signals, bool pause_tasks)
+static void wait_for_records(struct capture *capture, bool pause_tasks)
 {
 	struct ring_set *sets[] = { &capture->sampler.samples, &capture->sampler.tasks };
 	AUTO_VECTOR(struct pollfd) fds = { 0 };
@@ -110,7 +89,7 @@ static void wait_for_records(struct capture *capture, int signals, bool pause_ta
 			vector_add(&fds,
 				   (struct pollfd){ .fd = ring_set_watched_fd(sets[set], ring),
 						    .events = POLLIN });
-	vector_add(&fds, (struct pollfd){ .fd = signals, .events = POLLIN });
+	vector_add(&fds, (struct pollfd){ .fd = capture->signals, .events = POLLIN });
 	poll(fds.items, fds.count, (int)timeout);
 	for (size_t set = 0; set < set_count; set++)
 		for (size_t ring = 0; ring < sets[set]->target->cpus.count; ring++)
@@ -120,14 +99,14 @@ static void wait_for_records(struct capture *capture, int signals, bool pause_ta
 
 static bool is_over(struct capture *capture)
 {
-	if (pipeline_has_failed(capture->pipeline))
+	if (pipeline_has_stopped(capture->pipeline))
 		return true;
 	if (capture->options->command)
 		return workload_has_ended(&capture->workload);
 	return capture->target.attached && !target_is_alive(capture->host, &capture->target);
 }
 
-static struct error *record_until_over(struct capture *capture, int signals)
+static struct error *drain_until_over(struct capture *capture)
 {
 	const struct capture_options *options = capture->options;
 	bool had_tasks = false;
@@ -144,8 +123,8 @@ static struct error *record_until_over(struct capture *capture, int signals)
 	if (options->command)
 		TRY(workload_start(&capture->workload));
 
-	while (!workload_take_signals(&capture->workload, signals) && !is_over(capture)) {
-		wait_for_records(capture, signals, had_tasks);
+	while (!workload_take_signals(&capture->workload, capture->signals) && !is_over(capture)) {
+		wait_for_records(capture, had_tasks);
 		if (capture->enable_at && clock_now() >= capture->enable_at) {
 			capture->enable_at = 0;
 			ring_set_enable(&capture->sampler.samples, true);
@@ -155,64 +134,48 @@ static struct error *record_until_over(struct capture *capture, int signals)
 	return NULL;
 }
 
-static void summarise(struct capture *capture, const struct capture_totals *totals, u64 size)
+struct error *capture_drain(struct capture *capture)
 {
-	if (!capture->options->quiet) {
-		notice("[ sear record: Captured and wrote %.3f MB %s (%llu samples) ]",
-		       (double)size / MIB, capture->options->output, totals->samples);
-		pipeline_note(capture->pipeline);
-	}
-	note_losses(totals->samples, totals->lost, totals->throttles);
-	if (capture->lost_task_records)
-		notice("Warning: %llu records of processes and mappings were lost, so some names "
-		       "may be missing or wrong. Record on a less busy machine, or under `nice -n "
-		       "-10`.",
-		       capture->lost_task_records);
-}
-
-static struct error *finish(struct capture *capture, bool started)
-{
-	struct capture_totals totals = { 0 };
-	struct error *error = NULL;
+	struct error *error = drain_until_over(capture);
 	bool had_tasks;
-	u64 size;
 
-	if (capture->pipeline) {
-		ring_set_enable(&capture->sampler.samples, false);
-		capture->lost_task_records =
-			sampler_add_losses(&capture->sampler, &capture->header, &capture->records);
-		drain(capture, &had_tasks);
-		error = pipeline_finish(capture->pipeline, &totals);
-	}
-	/* The copies are done before the output ends, for the sake of whoever reads a pipe. */
-	struct error *uncached = keeper_finish(capture->keeper);
-	error = error_first(error, writer_close(capture->writer, &size));
-	if (error)
-		error = error_advise(error, "Recording has stopped. What was written before is "
-					    "whole; make room, or choose another place with -o.");
-	else if (started)
-		summarise(capture, &totals, size);
-	if (uncached && !capture->options->quiet)
-		notice("Note: %s. Names will last only as long as the binaries stay as they are; "
-		       "set PERF_BUILDID_DIR, or pass -N.",
-		       uncached->message);
-	error_free(uncached);
+	ring_set_enable(&capture->sampler.samples, false);
+	capture->lost_task_records =
+		sampler_add_losses(&capture->sampler, &capture->header, &capture->records);
+	drain(capture, &had_tasks);
+	capture->over = true;
 	return error;
 }
 
-static struct error *run(struct capture *capture)
+static void *drain_in_background(void *capture)
 {
-	const struct capture_options *options = capture->options;
+	/* Only a workload can fail to start. */
+	error_free(capture_drain(capture));
+	return NULL;
+}
 
+struct error *capture_drain_in_background(struct capture *capture)
+{
+	capture->in_background = thread_start(&capture->thread, drain_in_background, capture);
+	return capture->in_background ? NULL : error_new(NO_THREAD_MESSAGE);
+}
+
+struct error *capture_open(struct capture *capture, const struct capture_options *options)
+{
+	*capture = (struct capture){ .options = options,
+				     .host = &options->sources->host,
+				     .signals = -1 };
 	if (options->command)
 		TRY(workload_fork(&capture->workload, options->command,
-				  text_equal(options->output, "-")));
-	AUTO_CLOSE int signals = workload_watch_signals();
+				  text_equal(options->output ?: "", "-")));
+	if (options->output || options->command)
+		capture->signals = workload_watch_signals();
 	TRY(target_resolve(capture->host, &options->target, capture->workload.pid,
 			   &capture->target));
 	TRY(sampler_open(&capture->sampler, options, &capture->target));
 	sampler_describe(&capture->sampler, &capture->header, true);
 	sampler_describe(&capture->sampler, &capture->live, false);
+	capture->header.path = "this sampling";
 	capture->unwinds = plan_uses(options, STACKS_UNWIND);
 	if (options->verbosity > 1)
 		vector_foreach(event, &capture->header.events)
@@ -222,28 +185,30 @@ static struct error *run(struct capture *capture)
 		      &capture->header);
 	if (options->has_clock)
 		describe_clock(options->clock, &capture->header);
-	TRY(keeper_new(options, &capture->keeper));
-	TRY(writer_open(options->output, &capture->header, options->zstd_level, &capture->writer));
-
-	struct error *error =
-		pipeline_start(options, &capture->live, &capture->header, capture->writer, capture->keeper, &capture->pipeline) ?:
-			record_until_over(capture, signals);
-	return error_first(error, finish(capture, !error));
+	return keeper_new(options, &capture->keeper);
 }
 
-struct error *capture_run(const struct capture_options *options, int *exit_code)
+void capture_connect(struct capture *capture, struct pipeline_sink sink)
 {
-	struct capture capture = { .options = options, .host = &options->sources->host };
-	struct error *error = run(&capture);
+	capture->pipeline = pipeline_new(capture->options, &capture->live, &capture->header,
+					 capture->keeper, sink);
+}
 
-	workload_stop(&capture.workload);
-	*exit_code = workload_exit_code(&capture.workload);
-	pipeline_free(capture.pipeline);
-	sampler_close(&capture.sampler);
-	target_free(&capture.target);
-	header_free(&capture.header);
-	header_free(&capture.live);
-	keeper_free(capture.keeper);
-	output_free(&capture.records);
-	return error;
+void capture_close(struct capture *capture)
+{
+	if (!capture->options)
+		return;
+	if (capture->in_background) {
+		pipeline_stop(capture->pipeline);
+		pthread_join(capture->thread, NULL);
+	}
+	workload_stop(&capture->workload);
+	close_scoped(&capture->signals);
+	pipeline_free(capture->pipeline);
+	sampler_close(&capture->sampler);
+	target_free(&capture->target);
+	header_free(&capture->header);
+	header_free(&capture->live);
+	keeper_free(capture->keeper);
+	output_free(&capture->records);
 }

@@ -1,7 +1,37 @@
-/* Makes a recording: starts the workload, drains the rings until it ends or we are told to stop. */
+/* Opens the events, starts the workload, and drains the rings into a pipeline until it is over. */
 #pragma once
 
-#include "capture/options.h"
+#include "capture/pipeline.h"
+#include "capture/sampler.h"
+#include "kernel/workload.h"
 
-/* *exit_code is the workload's, also when it could not be run. */
-FALLIBLE struct error *capture_run(const struct capture_options *options, int *exit_code);
+#include <stdatomic.h>
+
+struct capture {
+	const struct capture_options *options;
+	const struct host *host;
+	struct workload workload;
+	struct target target;
+	struct sampler sampler;
+	struct header header, live; /* as stored, and as the kernel writes the samples */
+	struct keeper *keeper;
+	struct pipeline *pipeline;
+	struct output records;
+	int signals;
+	bool unwinds;
+	u64 enable_at; /* with a delay, until it has passed */
+	u64 lost_task_records;
+
+	pthread_t thread;
+	bool in_background;
+	atomic_bool over; /* the last records have been put */
+};
+
+/* It must stay where it is. Close it even after an error, which also ends the workload. */
+FALLIBLE struct error *capture_open(struct capture *capture, const struct capture_options *options);
+void capture_close(struct capture *capture);
+void capture_connect(struct capture *capture, struct pipeline_sink sink);
+/* Until the workload or the target ends, or a signal or the pipeline tells us to stop. */
+FALLIBLE struct error *capture_drain(struct capture *capture);
+/* The same on a thread, without a workload. */
+FALLIBLE struct error *capture_drain_in_background(struct capture *capture);

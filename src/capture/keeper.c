@@ -12,6 +12,8 @@
 #include <unistd.h>
 
 #define REMEMBERED_ROOTS 16
+#define RELEASED UINT32_MAX
+#define MOST_REMEMBERED_FILES 4096
 
 /* A file that a JIT compiler goes on writing, so it is copied last. */
 struct jit_file {
@@ -31,7 +33,8 @@ struct keeper {
 
 	pthread_mutex_t mutex; /* for the next three */
 	struct intern_pool ids;
-	struct pair_map held; /* an interned build id, or else path, to its descriptor plus one */
+	struct pair_map held; /* an interned build id, or else path, to its descriptor plus one, or
+				 RELEASED */
 	size_t spare_fds;
 
 	/* The draining thread's own: the roots of other containers, for processes that end at once.
@@ -59,11 +62,16 @@ static u64 file_key(struct keeper *keeper, const struct build_id *id, const char
 			      intern_text(&keeper->ids, path));
 }
 
+static int descriptor_of(u64 held)
+{
+	return held == RELEASED ? -1 : (int)held - 1;
+}
+
 static int held_fd(struct keeper *keeper, const struct build_id *id, const char *path)
 {
 	LOCK(&keeper->mutex);
 
-	return (int)pair_map_get(&keeper->held, file_key(keeper, id, path), 0).number - 1;
+	return descriptor_of(pair_map_get(&keeper->held, file_key(keeper, id, path), 0).number);
 }
 
 /* Takes over the descriptor. */
@@ -72,7 +80,7 @@ static void hold(struct keeper *keeper, const struct build_id *id, const char *p
 	LOCK(&keeper->mutex);
 	u64 key = file_key(keeper, id, path);
 
-	if (!keeper->spare_fds || pair_map_get(&keeper->held, key, 0).number) {
+	if (!keeper->spare_fds || descriptor_of(pair_map_get(&keeper->held, key, 0).number) >= 0) {
 		close(fd);
 		return;
 	}
@@ -128,6 +136,8 @@ static const struct build_id *id_of_file(struct keeper *keeper, int fd, const st
 	if (!id) {
 		struct build_id found = image_build_id_of(fd);
 
+		if (keeper->ids_by_file.count >= MOST_REMEMBERED_FILES)
+			pair_map_free(&keeper->ids_by_file);
 		pair_map_set_pointer(&keeper->ids_by_file, file, changed,
 				     id = intern_id(keeper, &found));
 	}
@@ -271,6 +281,19 @@ int keeper_open(void *keeper, const struct binary *binary)
 	return fcntl(held_fd(keeper, &binary->id, binary->path), F_DUPFD_CLOEXEC, 0);
 }
 
+void keeper_release(void *own_keeper, const struct binary *binary)
+{
+	struct keeper *keeper = own_keeper;
+	LOCK(&keeper->mutex);
+	u64 key = file_key(keeper, &binary->id, binary->path);
+	AUTO_CLOSE int fd = descriptor_of(pair_map_get(&keeper->held, key, 0).number);
+
+	if (fd < 0)
+		return;
+	keeper->spare_fds++;
+	pair_map_set(&keeper->held, key, 0, RELEASED);
+}
+
 void keeper_store(struct keeper *keeper, const struct binary *binary, bool wait)
 {
 	if (keeper->copier && binary->id.size &&
@@ -338,7 +361,7 @@ void keeper_free(struct keeper *keeper)
 		return;
 	error_free(keeper_finish(keeper));
 	pair_map_foreach(slot, &keeper->held)
-		close((int)slot->value.number - 1);
+		close_scoped(&(int){ descriptor_of(slot->value.number) });
 	for (size_t i = 0; i < MIN(keeper->root_count, REMEMBERED_ROOTS); i++)
 		close_scoped(&keeper->roots[i].fd);
 	vector_foreach(file, &keeper->jit_files) {

@@ -27,4 +27,6 @@ void keeper_store(struct keeper *keeper, const struct binary *binary, bool wait)
 void keeper_store_kernel(struct keeper *keeper);
 /* A new descriptor for a binary that is held, or -1. It fits binary_settings.open_held. */
 int keeper_open(void *keeper, const struct binary *binary);
+/* Lets go of a binary. It fits catalog_sweep(). */
+void keeper_release(void *keeper, const struct binary *binary);
 bool keeper_has_jit_dumps(const struct keeper *keeper);

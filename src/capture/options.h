@@ -1,6 +1,7 @@
 /* What to record, and how. */
 #pragma once
 
+#include "binary/binary.h"
 #include "kernel/event_syntax.h"
 #include "kernel/target.h"
 
@@ -11,7 +12,8 @@ struct capture_options {
 	char *const *command; /* or NULL */
 	char *const *argv; /* our own, for the header */
 
-	const char *output;
+	const char *output; /* NULL if nothing is written */
+	const struct binary_settings *names; /* for a sink that resolves addresses, or NULL */
 	int zstd_level;
 	const char *cache; /* NULL to keep no copies */
 	u64 cache_limit; /* in bytes, or 0 */

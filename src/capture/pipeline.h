@@ -1,36 +1,49 @@
 /*
- * The thread between the rings and the file. It puts records in time order, follows the processes,
- * unwinds, notes which binaries get samples, and writes. Whatever it waits for, the rings go on
- * being drained.
+ * What lies between the rings and whoever wants their records. It puts them in time order, follows
+ * the processes, and unwinds. Whatever it waits for, the rings go on being drained.
  */
 #pragma once
 
 #include "capture/keeper.h"
-#include "capture/options.h"
-#include "perfdata/writer.h"
+#include "capture/stack_rewriter.h"
 
 struct pipeline;
 
-struct capture_totals {
-	u64 samples, lost, throttles;
+struct pipeline_sink {
+	record_sink *take;
+	struct error *(*end_round)(void *context); /* or NULL */
+	void *context;
 };
 
 /* `live` has the attrs as they were opened, and `header` as they are stored. */
-FALLIBLE struct error *pipeline_start(const struct capture_options *options,
-				      const struct header *live, struct header *header,
-				      struct writer *writer, struct keeper *keeper,
-				      struct pipeline **pipeline);
+struct pipeline *pipeline_new(const struct capture_options *options, const struct header *live,
+			      const struct header *header, struct keeper *keeper,
+			      struct pipeline_sink sink);
+void pipeline_free(struct pipeline *pipeline);
+
+/* For the thread that drains the rings. */
+
 /* Takes the records of one pass over all the rings, which may be none, and leaves `records` empty.
  */
 void pipeline_put(struct pipeline *pipeline, struct output *records);
-/* Writing has failed, so there is no point in going on. */
-bool pipeline_has_failed(const struct pipeline *pipeline);
-
+/* The sink has failed, or nobody wants more. */
+bool pipeline_has_stopped(const struct pipeline *pipeline);
 /* Deep stacks wait for snapshots, and each round gives the chance of one. */
 bool pipeline_wants_rounds(const struct pipeline *pipeline);
 
-/* Writes all that is left, and adds the build ids and the time span to the header. */
-FALLIBLE struct error *pipeline_finish(struct pipeline *pipeline, struct capture_totals *totals);
-/* Tells the user what is off in the recording. */
-void pipeline_note(struct pipeline *pipeline);
-void pipeline_free(struct pipeline *pipeline);
+/* The work is done either on a thread of its own, from the first call to the second... */
+FALLIBLE struct error *pipeline_start(struct pipeline *pipeline);
+FALLIBLE struct error *pipeline_finish(struct pipeline *pipeline);
+/* ...or by the caller, on what has been put so far. `last` lets out all that still waits. */
+FALLIBLE struct error *pipeline_work(struct pipeline *pipeline, bool last);
+void pipeline_stop(struct pipeline *pipeline);
+
+/* The rest is for whoever does the work, or for afterwards. */
+struct catalog *pipeline_catalog(const struct pipeline *pipeline);
+bool pipeline_was_denied_stacks(const struct pipeline *pipeline);
+/* Passes on the samples that wait for the rest of their stacks, as they are. */
+void pipeline_let_out(struct pipeline *pipeline);
+/* After that: drops all history, the processes that have ended, and the binaries that neither the
+ * others nor `kept` have. */
+void pipeline_forget(struct pipeline *pipeline, struct pair_map *kept);
+bool pipeline_has_much_to_forget(const struct pipeline *pipeline);

@@ -57,10 +57,12 @@ static struct error *check_readable(const char *option, const char *path)
 	return path && fd < 0 ? error_system("cannot read %s, given with %s", path, option) : NULL;
 }
 
-struct error *open_input(const struct invocation *invocation, const struct input_settings *settings,
-			 unsigned reader_flags, struct recording *recording)
+struct error *names_parse(const struct invocation *invocation,
+			  const struct input_settings *settings, struct binary_settings *names)
 {
-	struct binary_settings binaries = {
+	const char *servers = debuginfod_choice(invocation, settings->debuginfod);
+
+	*names = (struct binary_settings){
 		.host = invocation->host,
 		.symfs = settings->symfs,
 		.kallsyms = settings->kallsyms,
@@ -69,27 +71,36 @@ struct error *open_input(const struct invocation *invocation, const struct input
 		.demangle = settings->demangle != CHOICE_NO,
 		.demangle_kernel = settings->demangle_kernel,
 	};
-	const char *servers = debuginfod_choice(invocation, settings->debuginfod);
-	struct stat status;
-	bool piped = !fstat(STDIN_FILENO, &status) && S_ISFIFO(status.st_mode);
-
 	TRY(check_readable("--kallsyms", settings->kallsyms));
 	TRY(check_readable("--vmlinux", settings->vmlinux));
 	if (settings->symfs && !file_exists(settings->symfs))
 		return error_system("cannot read %s, given with --symfs", settings->symfs);
-	TRY(recording_open(recording,
-			   settings->path ?:
-				   piped  ? "-" :
-					    "perf.data",
-			   reader_flags | (settings->force ? READ_FORCE : 0), &binaries));
 	/* Each binary with samples may stay open. */
 	file_raise_limit();
-	if (servers)
-		TRY(debuginfod_new(servers, &recording->catalog->settings.debuginfod));
-	if (settings->verbosity + invocation->verbosity > 0)
+	return servers ? debuginfod_new(servers, &names->debuginfod) : NULL;
+}
+
+struct error *open_input(const struct invocation *invocation, const struct input_settings *settings,
+			 unsigned reader_flags, struct recording *recording)
+{
+	struct binary_settings names;
+	struct stat status;
+	bool piped = !fstat(STDIN_FILENO, &status) && S_ISFIFO(status.st_mode);
+
+	TRY(names_parse(invocation, settings, &names));
+
+	struct error *error =
+		recording_open(recording,
+			       settings->path ?:
+				       piped  ? "-" :
+						"perf.data",
+			       reader_flags | (settings->force ? READ_FORCE : 0), &names);
+	if (error)
+		debuginfod_free(names.debuginfod);
+	else if (settings->verbosity + invocation->verbosity > 0)
 		vector_foreach(binary, &recording->header->binaries)
 			notice("build id of %s: %s", binary->path, build_id_text(&binary->id).text);
-	return NULL;
+	return error;
 }
 
 void debug_kernel_maps(const struct invocation *invocation, const struct input_settings *settings,

@@ -33,6 +33,10 @@ extern const struct option source_options[];
 /* For a struct filter_options. */
 extern const struct option filter_option_table[];
 
+/* The caller frees names->debuginfod. */
+FALLIBLE struct error *names_parse(const struct invocation *invocation,
+				   const struct input_settings *settings,
+				   struct binary_settings *names);
 FALLIBLE struct error *open_input(const struct invocation *invocation,
 				  const struct input_settings *settings, unsigned reader_flags,
 				  struct recording *recording);

@@ -10,9 +10,9 @@
 #define EXIT_USAGE 129 /* as in perf */
 
 static const struct command *const commands[] = {
-	&record_command,	&report_command,  &script_command, &stat_command,
-	&list_command,		&config_command,  &evlist_command, &buildid_list_command,
-	&buildid_cache_command, &archive_command,
+	&record_command, &report_command,	&annotate_command,	&top_command,
+	&script_command, &stat_command,		&list_command,		&config_command,
+	&evlist_command, &buildid_list_command, &buildid_cache_command, &archive_command,
 };
 
 struct global_settings {
@@ -186,11 +186,7 @@ static struct error *dispatch(const struct global_settings *settings,
 /* Binaries are mapped, so one that shrinks while we read it shows as a bus error. */
 static void report_bus_error(UNUSED int signal)
 {
-	static const char message[] =
-		"sear: a binary was cut short while it was being read. Run the command again.\n";
-
-	file_write_all(STDERR_FILENO, message, sizeof(message) - 1);
-	_exit(1);
+	die("sear: a binary was cut short while it was being read. Run the command again.\n");
 }
 
 int main(int argc, char **argv)

@@ -22,8 +22,6 @@ struct stack_choice {
 /* "fp", "fp,64", "dwarf", "dwarf,16384", "unwind" or "no". */
 FALLIBLE struct error *stack_choice_parse(const char *text, struct stack_choice *choice);
 
-enum choice { CHOICE_UNSET, CHOICE_NO, CHOICE_YES };
-
 /* Times that we measure ourselves, in nanoseconds. */
 enum tool_event { TOOL_NONE, TOOL_DURATION, TOOL_USER, TOOL_SYSTEM };
 

@@ -21,7 +21,7 @@ struct call_branch {
 
 static inline u32 function_at(const struct call_tree *tree, const struct call_path *path, u32 ahead)
 {
-	return tree->table->profile->function_of[path->next[(s64)ahead * tree->step]];
+	return tree->profile->function_of[path->next[(s64)ahead * tree->step]];
 }
 
 /* The number of frames that all the paths have in common. They agree on the first. */
@@ -56,7 +56,7 @@ static int compare_branches(const void *left, const void *right)
 static void find_branches(struct call_tree *tree, struct call_node *node, struct call_path *paths,
 			  u32 count)
 {
-	const struct profile *profile = tree->table->profile;
+	const struct profile *profile = tree->profile;
 	const u32 *function_of = profile->function_of, length = node->length;
 	const s64 stride = (s64)length * tree->step;
 	size_t base = tree->branches.count;
@@ -143,37 +143,45 @@ static void grow(struct call_tree *tree, struct call_node *node, struct call_pat
 	tree->branches.count = base;
 }
 
-void call_tree_build(struct call_tree *tree, const struct table *table, const struct row *row)
+void call_tree_grow(struct call_tree *tree, const struct profile *profile,
+		    const struct passage *passages, u32 count, bool backwards)
 {
-	const struct profile *profile = table->profile;
-	bool backwards = table->query->options.callers_first;
+	u32 used = 0;
 
 	arena_free(&tree->nodes);
-	tree->table = table;
+	tree->profile = profile;
 	tree->step = backwards ? -1 : 1;
 	tree->root = (struct call_node){ 0 };
 	tree->branch_of = tree->branch_of ?: NEW_ARRAY(u32, profile->function_count);
-	vector_reserve(&tree->paths, row->passage_count);
-	vector_reserve(&tree->spare, row->passage_count);
-	for (u32 i = 0; i < row->passage_count; i++) {
-		const struct tally *tally = &profile->tallies.items[row->passages[i].tally];
-		u32 skipped = row->passages[i].skipped;
+	vector_reserve(&tree->paths, count);
+	vector_reserve(&tree->spare, count);
+	for (u32 i = 0; i < count; i++) {
+		const struct tally *tally = &profile->tallies.items[passages[i].tally];
+		u32 skipped = passages[i].skipped, depth;
+		const u32 *stack = tally_stack(tally, &depth);
 
-		if (i + PREFETCH_DISTANCE < row->passage_count) {
+		if (i + PREFETCH_DISTANCE < count) {
 			const struct tally *later =
-				&profile->tallies.items[row->passages[i + PREFETCH_DISTANCE].tally];
+				&profile->tallies.items[passages[i + PREFETCH_DISTANCE].tally];
 
 			__builtin_prefetch(&later->period);
 			__builtin_prefetch(&later->depth);
 		}
-		tree->paths.items[i] = (struct call_path){
-			tally->stack + (backwards ? tally->depth - 1 - skipped : skipped),
-			tally->period, tally->samples, tally->depth - skipped, 0
-		};
+		if (!tally->depth && !tree->with_chainless)
+			continue;
+		tree->paths.items[used++] =
+			(struct call_path){ stack + (backwards ? depth - 1 - skipped : skipped),
+					    tally->period, tally->samples, depth - skipped, 0 };
 		tree->root.period += tally->period;
 		tree->root.samples += tally->samples;
 	}
-	grow(tree, &tree->root, tree->paths.items, tree->spare.items, row->passage_count);
+	grow(tree, &tree->root, tree->paths.items, tree->spare.items, used);
+}
+
+void call_tree_build(struct call_tree *tree, const struct table *table, const struct row *row)
+{
+	call_tree_grow(tree, table->profile, row->passages, row->passage_count,
+		       table->query->options.callers_first);
 }
 
 void call_tree_free(struct call_tree *tree)
@@ -183,4 +191,5 @@ void call_tree_free(struct call_tree *tree)
 	vector_free(&tree->paths);
 	vector_free(&tree->spare);
 	vector_free(&tree->branches);
+	*tree = (struct call_tree){ 0 };
 }

@@ -17,13 +17,15 @@ struct call_node {
 };
 
 struct call_tree {
-	const struct table *table;
+	const struct profile *profile;
 	struct call_node root;
 	int step; /* from one frame of a node to the next */
 	u64 least; /* lighter nodes are left out */
 	double least_share; /* so are those with less than this part of their siblings' weight */
+	bool with_chainless; /* a sample without a chain counts as a stack of its own address */
 
-	/* Scratch space that serves one row after another. A zero-filled tree is ready for use. */
+	/* Scratch space that serves one tree of a profile after another. A zero-filled tree is
+	 * ready for use. */
 	struct arena nodes;
 	u32 *branch_of; /* by function */
 	VECTOR(struct call_path) paths, spare;
@@ -32,10 +34,13 @@ struct call_tree {
 
 /* Replaces the tree with that of the row. Set `least` or `least_share` first. */
 void call_tree_build(struct call_tree *tree, const struct table *table, const struct row *row);
+/* The same for any stacks, read from the outermost frame in if `backwards`. */
+void call_tree_grow(struct call_tree *tree, const struct profile *profile,
+		    const struct passage *passages, u32 count, bool backwards);
 void call_tree_free(struct call_tree *tree);
 
 static inline const struct frame *call_node_frame(const struct call_tree *tree,
 						  const struct call_node *node, u32 index)
 {
-	return &tree->table->profile->frames.items[node->frames[(s64)index * tree->step]];
+	return &tree->profile->frames.items[node->frames[(s64)index * tree->step]];
 }

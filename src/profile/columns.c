@@ -87,6 +87,21 @@ static int symbol_compare(const struct subject *a, const struct subject *b)
 		       COMPARE(frame_place(a->frame), frame_place(b->frame));
 }
 
+int frames_compare(const struct frame *a, const struct frame *b)
+{
+	return symbol_compare(&(struct subject){ .frame = a }, &(struct subject){ .frame = b });
+}
+
+u64 frame_identity(const struct frame *frame)
+{
+	const char *name = frame->name ?: "",
+		   *binary = frame->site ? frame->site->binary->name : "";
+
+	return hash_pair(hash_bytes(name, strlen(name), frame_place(frame)),
+			 hash_bytes(binary, strlen(binary), frame->inlined)) |
+	       BIT(63);
+}
+
 KEY_TEXT(symbol)
 {
 	static const char levels[PERF_RECORD_MISC_CPUMODE_MASK + 2] = "Hk.HguHH";
@@ -107,8 +122,8 @@ const struct sort_key sort_keys[] = {
 			 .ragged = true },
 	[KEY_PARENT] = { "parent", "Parent symbol", KEY_FUNCTIONS(parent), .needs = NEED_STACKS },
 	/* perf's "pid" key is by thread. */
-	{ "pid", "    Pid:Command", KEY_FUNCTIONS(thread), .needs = NEED_THREADS },
-	{ "tid", "    Tid:Command", KEY_FUNCTIONS(thread), .needs = NEED_THREADS },
+	[KEY_PID] = { "pid", "    Pid:Command", KEY_FUNCTIONS(thread), .needs = NEED_THREADS },
+	[KEY_TID] = { "tid", "    Tid:Command", KEY_FUNCTIONS(thread), .needs = NEED_THREADS },
 	{ "tgid", "   Tgid:Command", KEY_FUNCTIONS(process), .needs = NEED_THREADS },
 	{ "cpu", "CPU", KEY_FUNCTIONS(cpu), .needs = NEED_CPUS },
 	{ "time", "Time        ", KEY_FUNCTIONS(time), .needs = NEED_TIMES },

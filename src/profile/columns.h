@@ -40,7 +40,7 @@ struct measure {
 	bool percent;
 };
 
-enum { KEY_COMM, KEY_DSO, KEY_SYMBOL, KEY_PARENT };
+enum { KEY_COMM, KEY_DSO, KEY_SYMBOL, KEY_PARENT, KEY_PID, KEY_TID };
 enum {
 	MEASURE_CHILDREN,
 	MEASURE_OVERHEAD,
@@ -58,3 +58,32 @@ static inline u64 measure_value(const struct measure *measure, const struct weig
 {
 	return *(const u64 *)((const char *)weight + measure->offset);
 }
+
+static inline void weight_add_tally(struct weight *weight, const struct tally *tally)
+{
+	weight->period += tally->period;
+	weight->samples += tally->samples;
+	weight->kernel += tally->cpumode == PERF_RECORD_MISC_KERNEL ? tally->period : 0;
+	weight->user += tally->cpumode == PERF_RECORD_MISC_USER ? tally->period : 0;
+}
+
+static inline void weight_add(struct weight *sum, const struct weight *part)
+{
+	*sum = (struct weight){ sum->period + part->period, sum->samples + part->samples,
+				sum->inclusive + part->inclusive, sum->kernel + part->kernel,
+				sum->user + part->user };
+}
+
+static inline struct weight weights_sum(const struct weight *weights, u32 count)
+{
+	struct weight sum = { 0 };
+
+	for (u32 i = 0; i < count; i++)
+		weight_add(&sum, &weights[i]);
+	return sum;
+}
+
+/* The order of the symbol key. */
+int frames_compare(const struct frame *a, const struct frame *b);
+/* A hash of a frame's function that is the same in another profile. Never 0. */
+u64 frame_identity(const struct frame *frame);

@@ -1,7 +1,7 @@
 /* Counts samples by context and raw addresses. Each worker has its own table; they are merged last.
  */
 #include "base/progress.h"
-#include "profile/profile.h"
+#include "profile/frames.h"
 #include "unwind/unwinder.h"
 
 #define RECENT_CONTEXTS 256
@@ -295,7 +295,7 @@ static struct error *gather(struct profile *profile)
 	vector_reserve(&profile->tallies, workers->entries.count);
 	vector_foreach(entry, &workers->entries)
 		vector_add(&profile->tallies, (*entry)->tally);
-	profile_resolve_frames(profile);
+	frames_from_chains(profile);
 	for (struct worker *worker = workers; worker < workers + count; worker++) {
 		arena_free(&worker->arena);
 		hash_index_free(&worker->index);

@@ -19,6 +19,7 @@ enum profile_needs {
 	NEED_TIMES = 1 << 2,
 	NEED_STACKS = 1 << 3,
 	NEED_LINES = 1 << 4,
+	NEED_LINES_LATER = 1 << 5, /* profile_add_lines() may be called */
 };
 
 struct profile_options {
@@ -41,11 +42,13 @@ struct context {
 
 struct frame {
 	const struct site *site; /* NULL if nothing was mapped there */
+	const struct site *source; /* the site that has its line */
 	const char *name; /* NULL if there is no symbol */
 	/* With NEED_LINES, interned: "file.c:12" or what stands in for it, and "file.c" or "". */
 	const char *line, *file;
 	u64 ip;
 	u32 function; /* equal for frames of one function, or of one nameless address */
+	u32 nesting; /* which of the functions at that site it is, from the innermost */
 	u8 cpumode;
 	bool sampled; /* a sample's own address, not an entry of its chain */
 	bool inlined, cut;
@@ -83,6 +86,8 @@ FALLIBLE struct error *profile_load(struct profile *profile, struct recording *r
 /* Goes through all samples and stacks, after which binary_is_hit() says which binaries they lie in.
  */
 FALLIBLE struct error *profile_find_hits(struct recording *recording);
+/* Gives the frames what NEED_LINES would have. */
+void profile_add_lines(struct profile *profile);
 void profile_free(struct profile *profile);
 
 /* The address that stands for a frame without a name: for the sampled one, relative to its binary.
@@ -99,5 +104,32 @@ static inline u64 frame_place(const struct frame *frame)
 						    frame_address(frame);
 }
 
-/* Turns the tallies' raw chains into frames. For profile_load(). */
-void profile_resolve_frames(struct profile *profile);
+/* NULL without DWARF. */
+static inline const struct source_frame *frame_source(const struct frame *frame)
+{
+	return frame->source && frame->source->sources ? &frame->source->sources[frame->nesting] :
+							 NULL;
+}
+
+/* The filter may be NULL. */
+static inline bool frame_passes(const struct frame *frame, const struct filter *filter)
+{
+	return !filter || !filter_looks_at_code(filter) ||
+	       filter_passes_code(filter, frame->site, frame->name, frame->ip);
+}
+
+/* Whether it has passed the profile's filter, and passes another, which may be NULL. */
+static inline bool context_passes(const struct context *context, const struct filter *zoom)
+{
+	return !context->excluded &&
+	       (!zoom ||
+		(filter_passes_thread(zoom, context->pid, context->tid, context->scene.comm) &&
+		 filter_passes_cpu(zoom, context->cpu)));
+}
+
+/* The frames of a tally's stack. A sample without a chain has its own address. */
+static inline const u32 *tally_stack(const struct tally *tally, u32 *depth)
+{
+	*depth = tally->depth ?: 1;
+	return tally->depth ? tally->stack : &tally->self;
+}

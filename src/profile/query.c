@@ -115,6 +115,8 @@ struct error *query_parse(struct query *query, const struct query_options *optio
 	bool fields_only = options->fields && *options->fields != '+';
 
 	*query = (struct query){ .options = *options };
+	query->options.children &= !options->hierarchy;
+	options = &query->options;
 	if (options->hierarchy && options->fields)
 		return error_usage(
 			"--hierarchy cannot go with --fields. Choose the levels with --sort.");

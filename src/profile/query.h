@@ -21,6 +21,8 @@ struct query_options {
 	bool callers_first; /* stacks are read from the outermost frame in */
 	bool relative; /* percentages are of the samples that pass the filters */
 	bool only_with_parent, hide_unresolved;
+	u32 sort_event; /* of those side by side, the one that orders the rows */
+	const struct filter *zoom; /* narrows the profile's filter, if set */
 };
 
 struct query {

@@ -37,21 +37,21 @@ static const void *class_of(struct builder *builder, const struct subject *subje
 
 static struct row *new_row(struct table *table, struct subject subject, u64 first)
 {
-	struct row *row = arena_allocate(&table->arena,
-					 sizeof(*row) + table->event_count * sizeof(struct weight));
+	struct row *row = arena_allocate(
+		&table->arena, sizeof(*row) + table->events.count * sizeof(struct weight));
 
 	row->subject = subject;
 	row->first = first;
 	return row;
 }
 
-static bool frame_passes(const struct builder *builder, const struct frame *frame)
+static bool is_shown(const struct builder *builder, const struct frame *frame)
 {
-	const struct filter *filter = builder->profile->options.filter;
+	const struct query_options *options = &builder->query->options;
 
-	return (frame->name || !builder->query->options.hide_unresolved) &&
-	       (!filter_looks_at_code(filter) ||
-		filter_passes_code(filter, frame->site, frame->name, frame->ip));
+	return (frame->name || !options->hide_unresolved) &&
+	       frame_passes(frame, builder->profile->options.filter) &&
+	       frame_passes(frame, options->zoom);
 }
 
 /* NULL for a frame that the filters leave out. */
@@ -60,7 +60,7 @@ static struct row *look_up_row(struct builder *builder, struct frame_note *note,
 	struct subject subject = builder->subject;
 
 	subject.frame = &builder->profile->frames.items[frame];
-	if (!frame_passes(builder, subject.frame))
+	if (!is_shown(builder, subject.frame))
 		return NULL;
 	note->class = note->class ?: class_of(builder, &subject, true);
 
@@ -87,17 +87,17 @@ static inline struct row *row_for(struct builder *builder, u32 frame)
 	return note->last_row;
 }
 
-static inline u32 frame_at(const struct builder *builder, const struct tally *tally, u32 skipped)
+static inline u32 frame_at(const struct tally *tally, u32 skipped, bool backwards)
 {
-	return tally->stack[builder->query->options.callers_first ? tally->depth - 1 - skipped :
-								    skipped];
+	return tally->stack[backwards ? tally->depth - 1 - skipped : skipped];
 }
 
 static const char *find_parent(struct builder *builder, const struct tally *tally)
 {
 	for (u32 i = 0; i < tally->depth; i++) {
 		const struct frame *frame =
-			&builder->profile->frames.items[frame_at(builder, tally, i)];
+			&builder->profile->frames
+				 .items[frame_at(tally, i, builder->query->options.callers_first)];
 		u8 *verdict = &builder->is_parent[frame->function];
 
 		if (*verdict == PARENT_UNTESTED)
@@ -117,7 +117,7 @@ static bool enter_tally(struct builder *builder, const struct tally *tally)
 	const struct query_options *options = &builder->query->options;
 	const char *parent = builder->query->has_parent ? find_parent(builder, tally) : NULL;
 
-	if (tally->context->excluded ||
+	if (!context_passes(tally->context, options->zoom) ||
 	    (builder->query->has_parent && options->only_with_parent && !parent))
 		return false;
 	if (tally->context != builder->subject.context || parent != builder->subject.parent) {
@@ -126,14 +126,6 @@ static bool enter_tally(struct builder *builder, const struct tally *tally)
 	}
 	/* Where the total leaves a sample out, its callers must too, or they could pass 100%. */
 	return !(options->relative || options->hide_unresolved) || row_for(builder, tally->self);
-}
-
-static void add_self(struct weight *weight, const struct tally *tally)
-{
-	weight->period += tally->period;
-	weight->samples += tally->samples;
-	weight->kernel += tally->cpumode == PERF_RECORD_MISC_KERNEL ? tally->period : 0;
-	weight->user += tally->cpumode == PERF_RECORD_MISC_USER ? tally->period : 0;
 }
 
 static inline void weigh(struct row *row, const struct tally *tally, u32 event, u32 skipped,
@@ -158,13 +150,13 @@ static inline __attribute__((always_inline)) void visit_rows(struct builder *bui
 	const struct frame *frames = builder->profile->frames.items;
 	const bool backwards = builder->query->options.callers_first;
 	const u32 callers = builder->query->options.children ? tally.depth : 0;
-	const u32 event = tally.context->event - builder->table->first_event;
+	const u32 event = tally.context->event - builder->table->events.first;
 
 	/* The row of the sampled address gets the whole stack, and each other the part from its
 	 * frame on. */
 	for (u32 i = 0; i <= callers; i++) {
 		u32 skipped = i ? i - 1 : 0,
-		    frame = i ? tally.stack[backwards ? tally.depth - i : skipped] : tally.self;
+		    frame = i ? frame_at(&tally, skipped, backwards) : tally.self;
 		struct row *row = row_for(builder, frame);
 
 		if (!row || row->last_tally == index + 1)
@@ -183,50 +175,85 @@ static void weigh_rows(struct builder *builder)
 
 	for (u32 i = 0; i < builder->profile->tallies.count; i++) {
 		const struct tally *tally = &builder->profile->tallies.items[i];
-		u32 event = tally->context->event - table->first_event;
+		u32 event = tally->context->event - table->events.first;
 
-		if (event >= table->event_count)
+		if (event >= table->events.count)
 			continue;
 		bool passes = enter_tally(builder, tally);
 		bool unresolved = builder->query->options.hide_unresolved &&
 				  !builder->profile->frames.items[tally->self].name;
 
 		if (passes || !(builder->query->options.relative || unresolved))
-			add_self(&table->totals[event], tally);
+			weight_add_tally(&table->totals[event], tally);
 		if (!passes)
 			continue;
 		struct row *own = row_for(builder, tally->self);
 		if (own)
-			add_self(&own->weights[event], tally);
+			weight_add_tally(&own->weights[event], tally);
 		visit_rows(builder, i, false);
 	}
 }
 
-static void list_passages(struct builder *builder, double tree_percent)
+void table_list_passages(struct table *table, double least_percent)
 {
-	struct table *table = builder->table;
+	struct builder *builder = table->builder;
 
 	vector_foreach(each, &builder->rows) {
 		struct row *row = *each;
 
 		row->last_tally = 0;
-		if (row->weights->inclusive >=
-		    (u64)((double)table->totals->period * tree_percent / 100))
+		if (!row->passages &&
+		    row->weights->inclusive >=
+			    (u64)((double)table->totals->period * least_percent / 100))
 			row->passages =
 				ARENA_ARRAY(&table->arena, struct passage, row->passage_room);
+		row->passage_count = 0;
 	}
 	for (u32 i = 0; i < builder->profile->tallies.count; i++) {
 		const struct tally *tally = &builder->profile->tallies.items[i];
 
-		if (tally->context->event == table->first_event && tally->depth &&
-		    enter_tally(builder, tally))
+		if (tally->context->event == table->events.first && enter_tally(builder, tally))
 			visit_rows(builder, i, true);
+	}
+}
+
+/* Faster than visiting every row: most frames are told apart from the row's by one comparison. */
+void table_list_row(struct table *table, struct row *row)
+{
+	struct builder *builder = table->builder;
+	const struct profile *profile = table->profile;
+	const bool backwards = table->query->options.callers_first,
+		   callers = table->query->options.children;
+	const void *class = builder->notes[row->subject.frame - profile->frames.items].class;
+	AUTO_FREE bool *fits = NEW_ARRAY(bool, profile->frames.count);
+
+	if (row->passages || row->children.count)
+		return;
+	for (size_t i = 0; i < profile->frames.count; i++)
+		fits[i] = builder->notes[i].class == class;
+	row->passages = ARENA_ARRAY(&table->arena, struct passage, row->passage_room);
+	vector_foreach(tally, &profile->tallies) {
+		u32 skipped = 0, depth = callers ? tally->depth : 0;
+
+		while (!fits[tally->self] && skipped < depth &&
+		       !fits[frame_at(tally, skipped, backwards)])
+			skipped++;
+		if ((fits[tally->self] || skipped < depth) &&
+		    tally->context->event == table->events.first && enter_tally(builder, tally) &&
+		    row_for(builder, fits[tally->self] ?
+					     tally->self :
+					     frame_at(tally, skipped, backwards)) == row)
+			row->passages[row->passage_count++] =
+				(struct passage){ (u32)(tally - profile->tallies.items), skipped };
 	}
 }
 
 static int compare_by(const struct table *table, const struct column *column, const struct row *a,
 		      const struct row *b)
 {
+	u32 leading = table->query->options.sort_event < table->events.count ?
+			      table->query->options.sort_event :
+			      0;
 	int order = 0;
 
 	if (column->key)
@@ -235,13 +262,16 @@ static int compare_by(const struct table *table, const struct column *column, co
 	 */
 	if (column->measure == &measures[MEASURE_CHILDREN]) {
 		order = table->has_trees ? COMPARE(a->depth, b->depth) : 0;
-		return COMPARE(b->weights->inclusive, a->weights->inclusive) ?:
-			       table->query->options.callers_first	     ? -order :
-									       order;
+		return COMPARE(b->weights[leading].inclusive, a->weights[leading].inclusive) ?:
+			       table->query->options.callers_first ? -order :
+								     order;
 	}
-	for (u32 event = 0; !order && event < table->event_count; event++)
+	for (u32 i = 0; !order && i <= table->events.count; i++) {
+		u32 event = i ? i - 1 : leading;
+
 		order = COMPARE(measure_value(column->measure, &b->weights[event]),
 				measure_value(column->measure, &a->weights[event]));
+	}
 	return order;
 }
 
@@ -303,16 +333,8 @@ static void place_leaf(struct builder *builder, struct row *leaf)
 	for (u32 level = 0; level < leaf->level; level++) {
 		above = ancestor(builder, above, level, leaf);
 		above->first = MIN(above->first, leaf->first);
-		for (u32 event = 0; event < table->event_count; event++) {
-			struct weight *sum = &above->weights[event];
-			const struct weight *part = &leaf->weights[event];
-
-			*sum = (struct weight){ sum->period + part->period,
-						sum->samples + part->samples,
-						sum->inclusive + part->inclusive,
-						sum->kernel + part->kernel,
-						sum->user + part->user };
-		}
+		for (u32 event = 0; event < table->events.count; event++)
+			weight_add(&above->weights[event], &leaf->weights[event]);
 		siblings = &above->children;
 	}
 	vector_add(siblings, leaf);
@@ -320,35 +342,27 @@ static void place_leaf(struct builder *builder, struct row *leaf)
 }
 
 void table_build(struct table *table, const struct profile *profile, const struct query *query,
-		 u32 first_event, u32 event_count, double tree_percent)
+		 struct event_range events, bool has_trees)
 {
-	AUTO_FREE struct frame_note *notes = NEW_ARRAY(struct frame_note, profile->frames.count);
-	AUTO_FREE u8 *is_parent = NEW_ARRAY(u8, profile->function_count);
-	struct builder builder = { .table = table,
-				   .profile = profile,
-				   .query = query,
-				   .notes = notes,
-				   .is_parent = is_parent };
+	struct builder *builder = NEW(struct builder);
 
+	*builder = (struct builder){ .table = table,
+				     .profile = profile,
+				     .query = query,
+				     .notes = NEW_ARRAY(struct frame_note, profile->frames.count),
+				     .is_parent = NEW_ARRAY(u8, profile->function_count) };
 	*table = (struct table){ .profile = profile,
 				 .query = query,
-				 .first_event = first_event,
-				 .event_count = event_count };
-	table->totals = ARENA_ARRAY(&table->arena, struct weight, event_count);
-	weigh_rows(&builder);
-	table->has_trees = tree_percent >= 0;
-	if (table->has_trees)
-		list_passages(&builder, tree_percent);
+				 .events = events,
+				 .has_trees = has_trees,
+				 .builder = builder };
+	table->totals = ARENA_ARRAY(&table->arena, struct weight, events.count);
+	weigh_rows(builder);
 	/* A row is looked up to test a filter, and may then get no weight at all. */
-	vector_foreach(row, &builder.rows)
+	vector_foreach(row, &builder->rows)
 		if ((*row)->first != ~0ULL)
-			place_leaf(&builder, *row);
+			place_leaf(builder, *row);
 	sort_rows(table, &table->rows);
-
-	intern_pool_free(&builder.classes);
-	pair_map_free(&builder.rows_by_class);
-	vector_free(&builder.rows);
-	vector_free(&builder.identities);
 }
 
 static void free_rows(row_vector *rows)
@@ -360,9 +374,21 @@ static void free_rows(row_vector *rows)
 
 void table_free(struct table *table)
 {
+	struct builder *builder = table->builder;
+
+	if (!builder)
+		return;
+	intern_pool_free(&builder->classes);
+	pair_map_free(&builder->rows_by_class);
+	vector_free(&builder->rows);
+	vector_free(&builder->identities);
+	free(builder->notes);
+	free(builder->is_parent);
+	free(builder);
 	free_rows(&table->rows);
 	vector_free(&table->leaves);
 	arena_free(&table->arena);
+	*table = (struct table){ 0 };
 }
 
 double row_percent(const struct table *table, const struct row *row)

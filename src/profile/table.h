@@ -2,6 +2,7 @@
 #pragma once
 
 #include "profile/query.h"
+#include "profile/selection.h"
 
 /* A stack that counts toward a row, from the frame at which it enters the row's call tree. */
 struct passage {
@@ -17,7 +18,7 @@ struct row {
 	u32 depth; /* the longest of its stacks */
 	u32 level; /* in a hierarchy */
 	row_vector children; /* in a hierarchy */
-	/* Of the first event. Only rows at or above the table's threshold have them. */
+	/* Of the first event. They are listed on demand. */
 	struct passage *passages;
 	u32 passage_count, passage_room;
 	u32 last_tally; /* while building: a stack counts once, however often it recurses */
@@ -27,19 +28,21 @@ struct row {
 struct table {
 	const struct profile *profile;
 	const struct query *query;
-	u32 first_event, event_count;
+	struct event_range events;
 	bool has_trees;
 	row_vector rows; /* the top level, in a hierarchy */
 	row_vector leaves; /* the rows that have all the keys */
 	struct weight *totals; /* by event: what percentages are of */
+	struct builder *builder;
 	struct arena arena;
 };
 
-#define NO_CALL_TREES (-1.0)
-
-/* Rows with at least `tree_percent` of the total are given their passages. */
+/* The table must stay where it is. */
 void table_build(struct table *table, const struct profile *profile, const struct query *query,
-		 u32 first_event, u32 event_count, double tree_percent);
+		 struct event_range events, bool has_trees);
+/* These list the passages of all rows with at least so much of the total, or of one leaf. */
+void table_list_passages(struct table *table, double least_percent);
+void table_list_row(struct table *table, struct row *row);
 void table_free(struct table *table);
 
 /* The row's share of the first event, which --percent-limit looks at. */

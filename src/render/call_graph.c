@@ -54,24 +54,27 @@ struct printer {
 	struct output prefix; /* the margin, and a column for each level above */
 };
 
-static void print_value(const struct printer *printer, u64 period, u64 samples, u64 total)
+void graph_print_value(struct output *out, const struct graph_options *options, u64 period,
+		       u64 samples, u64 total)
 {
-	if (printer->options->value == VALUE_PERCENT)
-		output_printf(printer->out, "%.2f%%", percent_of(period, total));
+	if (options->value == VALUE_PERCENT)
+		output_printf(out, "%.2f%%", percent_of(period, total));
 	else
-		output_decimal(printer->out,
-			       printer->options->value == VALUE_PERIOD ? period : samples, 0, ' ');
+		output_decimal(out, options->value == VALUE_PERIOD ? period : samples, 0, ' ');
+}
+
+void frame_print_name(struct output *out, const struct frame *frame)
+{
+	if (frame->name)
+		output_text(out, frame->name);
+	else
+		output_printf(out, "%#llx", frame->ip);
+	output_text(out, frame->inlined ? INLINED_SUFFIX : "");
 }
 
 static void print_name(const struct printer *printer, const struct call_node *node, u32 index)
 {
-	const struct frame *frame = call_node_frame(printer->tree, node, index);
-
-	if (frame->name)
-		output_text(printer->out, frame->name);
-	else
-		output_printf(printer->out, "%#llx", frame->ip);
-	output_text(printer->out, frame->inlined ? INLINED_SUFFIX : "");
+	frame_print_name(printer->out, call_node_frame(printer->tree, node, index));
 }
 
 static void start_line(const struct printer *printer, const char *text)
@@ -104,7 +107,8 @@ static void print_branches(struct printer *printer, const struct call_node *node
 
 		start_line(printer, "|          \n");
 		start_line(printer, more ? "|--" : " --");
-		print_value(printer, child->period, child->samples, total);
+		graph_print_value(printer->out, printer->options, child->period, child->samples,
+				  total);
 		output_text(printer->out, "--");
 		print_name(printer, child, 0);
 		output_char(printer->out, '\n');
@@ -116,7 +120,7 @@ static void print_branches(struct printer *printer, const struct call_node *node
 	}
 	if (fractal && rest && rest != total) {
 		start_line(printer, " --");
-		print_value(printer, rest, rest_samples, total);
+		graph_print_value(printer->out, printer->options, rest, rest_samples, total);
 		output_text(printer->out, "--[...]\n");
 	}
 }
@@ -213,29 +217,37 @@ static void print_stacks(struct printer *printer, u64 total)
 
 		/* As in perf, a flat entry also counts the stacks that go on from it. */
 		output_repeat(printer->out, ' ', flat ? MARGIN - 1 : 0);
-		print_value(printer, flat ? node->period : node->own_period,
-			    flat ? node->samples : node->own_samples, total);
+		graph_print_value(printer->out, printer->options,
+				  flat ? node->period : node->own_period,
+				  flat ? node->samples : node->own_samples, total);
 		output_text(printer->out, flat ? "\n" : "");
 		print_stack(printer, *ending);
 		output_char(printer->out, '\n');
 	}
 }
 
+void call_graph_build(struct call_tree *tree, const struct graph_options *options,
+		      const struct table *table, const struct row *row)
+{
+	bool fractal = options->style == GRAPH_FRACTAL;
+
+	tree->least =
+		fractal ? 0 : (u64)((double)table->totals->period * (options->least_percent / 100));
+	tree->least_share = fractal ? options->least_percent / 100 : 0;
+	call_tree_build(tree, table, row);
+}
+
 void call_graph_print(struct output *out, const struct graph_options *options,
 		      const struct table *table, const struct row *row, struct call_tree *tree)
 {
 	struct printer printer = { .out = out, .options = options, .tree = tree };
-	bool fractal = options->style == GRAPH_FRACTAL;
-	u64 total = table->totals->period;
 
 	if (!row->passage_count)
 		return;
-	tree->least = fractal ? 0 : (u64)((double)total * (options->least_percent / 100));
-	tree->least_share = fractal ? options->least_percent / 100 : 0;
-	call_tree_build(tree, table, row);
-	if (fractal || options->style == GRAPH_ABSOLUTE)
-		print_graph(&printer, row->weights->inclusive, total);
+	call_graph_build(tree, options, table, row);
+	if (options->style == GRAPH_FRACTAL || options->style == GRAPH_ABSOLUTE)
+		print_graph(&printer, row->weights->inclusive, table->totals->period);
 	else
-		print_stacks(&printer, total);
+		print_stacks(&printer, table->totals->period);
 	output_free(&printer.prefix);
 }

@@ -23,3 +23,16 @@ FALLIBLE struct error *graph_options_parse(struct graph_options *options, const 
 /* `tree` is scratch space, which one thread may use for row after row. */
 void call_graph_print(struct output *out, const struct graph_options *options,
 		      const struct table *table, const struct row *row, struct call_tree *tree);
+
+/* Its parts, for the browser. */
+void call_graph_build(struct call_tree *tree, const struct graph_options *options,
+		      const struct table *table, const struct row *row);
+void graph_print_value(struct output *out, const struct graph_options *options, u64 period,
+		       u64 samples, u64 total);
+void frame_print_name(struct output *out, const struct frame *frame);
+
+/* The least share of the total that a row needs to have a graph. */
+static inline double graph_row_threshold(const struct graph_options *options)
+{
+	return options->style == GRAPH_FRACTAL ? 0 : options->least_percent;
+}

@@ -9,7 +9,8 @@ void trust_note_recording(const struct recording *recording)
 {
 	const struct record_counts *counts = &recording->counts;
 
-	reader_warn(recording->reader);
+	if (recording->reader)
+		reader_warn(recording->reader);
 	note_losses(counts->by_type[PERF_RECORD_SAMPLE],
 		    MAX(counts->lost_samples, counts->lost_records),
 		    counts->by_type[PERF_RECORD_THROTTLE]);
@@ -48,7 +49,8 @@ static void note_doubtful_files(const struct recording *recording)
 		struct stat status;
 
 		if (binary->kind == BINARY_FILE && binary->layout && !binary->id.size &&
-		    !recording->header->pipe && !stat(binary->layout->path, &status) &&
+		    recording->reader && !recording->header->pipe &&
+		    !stat(binary->layout->path, &status) &&
 		    status.st_mtime > recording->header->modified)
 			notice("Warning: %s is newer than the recording, which has no build id for "
 			       "it, so its names may be wrong. Link with -Wl,--build-id, and "

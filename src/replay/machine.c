@@ -4,6 +4,9 @@
 #include "binary/jit_dump.h"
 #include "perfdata/record.h"
 
+/* Samples follow an exit, but not for this long. */
+#define EXIT_GRACE (200 * NS_PER_MS)
+
 /* A value that holds from an epoch on. */
 struct version {
 	u32 since;
@@ -14,6 +17,7 @@ typedef VECTOR(struct version) history;
 
 struct thread {
 	s32 pid;
+	u64 exit_time; /* 0 while it lives, and wherever exits are not noted */
 	history comms;
 	history *spaces; /* of its process */
 	history own_spaces;
@@ -39,6 +43,7 @@ struct machine {
 	history kernel_spaces;
 	struct binary *kernel_image;
 	const char *kernel_path;
+	u64 last_exit_time;
 };
 
 /* Before the first version, that one if `backdate` is set, or else NULL. */
@@ -351,6 +356,59 @@ void machine_free(struct machine *machine)
 	pair_map_free(&machine->threads_by_id);
 	arena_free(&machine->arena);
 	free(machine);
+}
+
+void machine_note_exit(struct machine *machine, const struct task_record *exit)
+{
+	get_thread(machine, exit->pid, exit->tid)->exit_time = machine->last_exit_time =
+		exit->time ?: 1;
+}
+
+static void copy_space(struct machine *machine, history *to, const history *from,
+		       struct pair_map *binaries)
+{
+	if (!to->count)
+		change(machine, to,
+		       space_copy(&machine->arena, value_at(from, EPOCH_NOW, false), binaries));
+}
+
+static void copy_thread(struct machine *machine, const struct thread *old, s32 tid,
+			struct pair_map *binaries)
+{
+	struct thread *thread = get_thread(machine, old->pid, tid);
+
+	thread->exit_time = old->exit_time;
+	change(machine, &thread->comms, value_at(&old->comms, EPOCH_NOW, false));
+	copy_space(machine, thread->spaces, old->spaces, binaries);
+}
+
+struct machine *machine_without_past(struct machine *old, struct pair_map *binaries)
+{
+	struct machine *machine = machine_new(old->header, old->catalog);
+
+	machine->kernel_image = old->kernel_image;
+	machine->kernel_path = old->kernel_path;
+	machine->last_exit_time = old->last_exit_time;
+	pair_map_set(binaries, KEY(old->kernel_image), 0, 1);
+	copy_space(machine, &machine->kernel_spaces, &old->kernel_spaces, binaries);
+	pair_map_foreach(slot, &old->threads_by_id) {
+		const struct thread *thread = value_at(slot->value.constant, EPOCH_NOW, false);
+		const struct thread *leader = find_thread(old, thread->pid, EPOCH_NOW);
+
+		if (thread->exit_time && thread->exit_time + EXIT_GRACE < old->last_exit_time)
+			continue;
+		copy_thread(machine, thread, (s32)slot->first, binaries);
+		if (leader && leader->pid == thread->pid)
+			copy_thread(machine, leader, thread->pid, binaries);
+	}
+	machine_free(old);
+	return machine;
+}
+
+size_t machine_size(const struct machine *machine)
+{
+	return machine->arena.total - machine->arena.left +
+	       machine->histories.count * 4 * sizeof(struct version);
 }
 
 u32 machine_epoch(const struct machine *machine)

@@ -36,6 +36,15 @@ void machine_apply(struct machine *machine, const struct record *record);
  */
 bool machine_advance(struct machine *machine, u64 limit, u64 *time);
 bool machine_has_logs(const struct machine *machine);
+/*
+ * For a machine that runs without end. It is told of exits, and is then replaced by one that has
+ * only the present state of the threads that live. Their binaries are added to `binaries`.
+ */
+void machine_note_exit(struct machine *machine, const struct task_record *exit);
+struct machine *machine_without_past(struct machine *machine, struct pair_map *binaries);
+/* Roughly, in bytes. */
+size_t machine_size(const struct machine *machine);
+
 /* The number of changes that have been applied. */
 u32 machine_epoch(const struct machine *machine);
 

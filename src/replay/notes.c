@@ -72,7 +72,7 @@ static size_t rank_blames(struct blame_list *list, u64 samples)
 	return count;
 }
 
-static const char *remedy_for_names(const struct binary *binary)
+const char *remedy_for_names(const struct binary *binary)
 {
 	if (binary_in_kernel(binary) && binary->trouble)
 		return "No symbols of that kernel were found. Give --kallsyms or --vmlinux, or run "

@@ -19,6 +19,8 @@ struct blame_list {
 void blame_add(struct blame_list *list, struct binary *binary, u64 samples);
 void blame_list_free(struct blame_list *list);
 
+/* Why an address in the binary has no symbol, and what to do, without a full stop. */
+const char *remedy_for_names(const struct binary *binary);
 /* Names the binaries in which at least one percent of all samples have no symbol. */
 void note_missing_names(struct blame_list *nameless, u64 samples);
 

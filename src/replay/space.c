@@ -92,6 +92,17 @@ const struct space *space_map(struct arena *arena, const struct space *space,
 			   mapping.start, mapping.end);
 }
 
+const struct space *space_copy(struct arena *arena, const struct space *space,
+			       struct pair_map *binaries)
+{
+	if (!space)
+		return NULL;
+	pair_map_set(binaries, KEY(space->mapping->binary), 0, 1);
+	return node(arena, space_copy(arena, space->low, binaries),
+		    arena_copy(arena, space->mapping, sizeof(struct mapping)),
+		    space_copy(arena, space->high, binaries));
+}
+
 const struct mapping *space_next(const struct space *space, u64 address)
 {
 	const struct mapping *next = NULL;

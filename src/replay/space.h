@@ -22,6 +22,10 @@ const struct space *space_map(struct arena *arena, const struct space *space,
 			      struct mapping mapping);
 const struct space *space_unmap(struct arena *arena, const struct space *space, u64 start, u64 end);
 
+/* Also adds the binaries in it to a map, by their address and 0. */
+const struct space *space_copy(struct arena *arena, const struct space *space,
+			       struct pair_map *binaries);
+
 const struct mapping *space_find(const struct space *space, u64 address);
 /* The first mapping that ends after the address, or NULL. */
 const struct mapping *space_next(const struct space *space, u64 address);

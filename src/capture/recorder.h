@@ -1,0 +1,7 @@
+/* Makes a recording: writes what a capture gives, and notes which binaries get samples. */
+#pragma once
+
+#include "capture/options.h"
+
+/* *exit_code is the workload's, also when it could not be run. */
+FALLIBLE struct error *recorder_run(const struct capture_options *options, int *exit_code);

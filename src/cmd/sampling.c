@@ -1,0 +1,141 @@
+#include "cmd/sampling.h"
+
+#include "base/text.h"
+#include "capture/plan.h"
+#include "kernel/ring.h"
+
+#define MAX_RING_SIZE (1024 * MIB)
+#define SETTINGS struct sampling_settings
+
+const struct option sampling_options[] = {
+	INCLUDE(event_options, events),
+	TEXT('p', "pid", capture.target.pids, "LIST", "sample these running processes"),
+	TEXT('t', "tid", capture.target.tids, "LIST", "sample these running threads"),
+	FLAG('a', "all-cpus", capture.target.all_cpus, "sample the whole system"),
+	TEXT('C', "cpu", capture.target.cpus, "LIST", "sample on these CPUs, as in 0,2-3"),
+	FLAG('i', "no-inherit", no_inherit, "leave out new threads and children"),
+	TEXT('F', "freq", frequency, "HZ", "samples a second (4000, or 1000 with -g), or max"),
+	FLAG(0, "strict-freq", strict_frequency, "fail if the kernel allows fewer"),
+	TEXT('c', "count", period, "N", "sample every Nth event"),
+	FLAG('g', NULL, default_stacks, "take whole stacks, with or without frame pointers"),
+	TEXT('m', "mmap-pages", ring_size, "SIZE", "each CPU's buffer, in pages or as in 4M"),
+	{ 0 },
+};
+
+static struct error *parse_rate(struct sampling_settings *settings, const struct host *host)
+{
+	struct capture_options *capture = &settings->capture;
+	u64 most = (u64)host_setting(host, "perf_event_max_sample_rate", INT32_MAX);
+
+	if (settings->frequency && settings->period)
+		return error_usage("-F and -c both set the rate. Choose one.");
+	if (settings->period &&
+	    (!text_to_u64(settings->period, 0, &capture->period) || !capture->period))
+		return error_usage("-c takes a number above 0, not '%s'", settings->period);
+	if (settings->frequency && !strcasecmp(settings->frequency, "max"))
+		capture->frequency = most;
+	else if (settings->frequency &&
+		 (!text_to_u64(settings->frequency, 10, &capture->frequency) ||
+		  !capture->frequency))
+		return error_usage("-F takes a number above 0 or 'max', not '%s'",
+				   settings->frequency);
+	capture->most_frequency = most;
+	if (capture->frequency <= most)
+		return NULL;
+	if (settings->strict_frequency)
+		return error_new("kernel.perf_event_max_sample_rate allows %llu samples a second. "
+				 "Lower -F, or raise that with sysctl.",
+				 most);
+	if (!capture->quiet)
+		notice("Note: kernel.perf_event_max_sample_rate allows %llu samples a second, so "
+		       "that is the rate. Raise it with sysctl for more.",
+		       most);
+	capture->frequency = most;
+	return NULL;
+}
+
+static struct error *parse_ring_size(const char *text, size_t *size)
+{
+	u64 wanted;
+
+	if (text_to_u64(text, 10, &wanted) && wanted <= MAX_RING_SIZE)
+		wanted *= ring_page_size();
+	else if (!text_to_size(text, &wanted))
+		wanted = 0;
+	if (!wanted || wanted > MAX_RING_SIZE)
+		return error_usage(
+			"-m takes a number of pages, or a size such as 4M, up to 1G; not '%s'",
+			text);
+	for (*size = ring_page_size(); *size < wanted;)
+		*size *= 2;
+	return NULL;
+}
+
+static struct error *parse_stack_mode(void *stacks, const char *text)
+{
+	return stack_choice_parse(text, stacks);
+}
+
+static struct error *parse_copy_size(void *stacks, const char *text)
+{
+	AUTO_FREE char *with_method = format_text("dwarf,%s", text);
+	struct stack_choice sized = { 0 };
+
+	TRY(stack_choice_parse(with_method, &sized));
+	((struct stack_choice *)stacks)->copy_size = sized.copy_size;
+	return NULL;
+}
+
+static struct error *parse_events(const struct invocation *invocation,
+				  const struct sampling_settings *settings,
+				  struct event_sources *sources, selector_vector *selectors)
+{
+	TRY(open_event_sources(invocation, sources));
+	TRY(parse_event_options(sources, &settings->events, selectors));
+	vector_foreach(selector, selectors)
+		if (selector->tool)
+			return error_usage("%s cannot be sampled. Use it with `sear stat`.",
+					   selector->name);
+	if (selectors->count)
+		return NULL;
+	TRY(events_parse(sources, "cycles", selectors));
+	vector_foreach(selector, selectors)
+		selector->most_precise = true;
+	return NULL;
+}
+
+struct error *sampling_parse(const struct invocation *invocation,
+			     struct sampling_settings *settings, struct event_sources *sources,
+			     selector_vector *selectors)
+{
+	struct capture_options *capture = &settings->capture;
+	AUTO_FREE char *own_key = format_text("%s.call-graph", invocation->name);
+
+	TRY(parse_rate(settings, &invocation->host));
+	if (settings->default_stacks) {
+		capture->stacks.method = STACKS_UNWIND;
+		TRY(config_parse(invocation, "call-graph.record-mode", parse_stack_mode,
+				 &capture->stacks));
+		TRY(config_parse(invocation, own_key, parse_stack_mode, &capture->stacks));
+	}
+	TRY(config_parse(invocation, "call-graph.dump-size", parse_copy_size, &capture->stacks));
+	if (settings->stacks)
+		TRY(stack_choice_parse(settings->stacks, &capture->stacks));
+	if (settings->ring_size)
+		TRY(parse_ring_size(settings->ring_size, &capture->ring_size));
+	capture->inherit = settings->no_inherit ? CHOICE_NO : CHOICE_UNSET;
+	capture->argv = invocation->argv;
+	capture->sources = sources;
+	capture->selectors = selectors;
+	return parse_events(invocation, settings, sources, selectors);
+}
+
+void sampling_choose_clock(struct capture_options *capture)
+{
+	/* Snapshots of live stacks, and jitdump files, must be timed by the same clock as the
+	 * samples. */
+	if (!capture->has_clock && plan_uses(capture, STACKS_UNWIND)) {
+		capture->has_clock = true;
+		capture->clock = CLOCK_MONOTONIC;
+	}
+}

@@ -1,0 +1,23 @@
+/* The options that `record` and `top` share: what to sample, where, and how often. */
+#pragma once
+
+#include "capture/options.h"
+#include "cmd/events.h"
+
+struct sampling_settings {
+	struct capture_options capture;
+	word_list events;
+	const char *frequency, *period, *ring_size;
+	const char *stacks; /* the command has an option of its own for this */
+	bool default_stacks, strict_frequency, no_inherit;
+};
+
+extern const struct option sampling_options[];
+
+/* Completes settings->capture, which then points at the other two. Free those even after an error.
+ */
+FALLIBLE struct error *sampling_parse(const struct invocation *invocation,
+				      struct sampling_settings *settings,
+				      struct event_sources *sources, selector_vector *selectors);
+/* The last step, once the stacks and any clock of the user's are known. */
+void sampling_choose_clock(struct capture_options *capture);

@@ -1,0 +1,99 @@
+#include "profile/selection.h"
+
+static bool has_samples(const struct recording *recording, struct event_range range)
+{
+	for (u32 i = range.first; i < range.first + range.count; i++) {
+		const struct event *event = recording->header->events.items[i];
+
+		if (record_counts_of(&recording->counts, event).samples ||
+		    event->attr.sample_type & PERF_SAMPLE_READ)
+			return true;
+	}
+	return false;
+}
+
+void event_ranges(const struct recording *recording, enum choice group, bool with_empty,
+		  event_range_vector *ranges)
+{
+	const struct header *header = recording->header;
+	struct event_range range = { .forced = group == CHOICE_YES };
+
+	vector_foreach(event, &header->events)
+		range.forced &= (*event)->members <= 1;
+	for (; range.first < header->events.count; range.first += range.count) {
+		range.count = range.forced	 ? (u32)header->events.count :
+			      group == CHOICE_NO ? 1 :
+						   header->events.items[range.first]->members;
+		if (with_empty || has_samples(recording, range))
+			vector_add(ranges, range);
+	}
+}
+
+void selection_make(struct selection *selection, const struct profile *profile,
+		    struct event_range events, const struct filter *zoom)
+{
+	*selection = (struct selection){ profile, events,
+					 .totals = NEW_ARRAY(struct weight, events.count) };
+	vector_foreach(tally, &profile->tallies) {
+		const struct frame *frame = &profile->frames.items[tally->self];
+		u32 event = tally->context->event - events.first;
+
+		if (event >= events.count)
+			continue;
+		selection->totals[event].period += tally->period;
+		selection->totals[event].samples += tally->samples;
+		if (context_passes(tally->context, zoom) &&
+		    frame_passes(frame, profile->options.filter) && frame_passes(frame, zoom))
+			vector_add(&selection->tallies, (u32)(tally - profile->tallies.items));
+	}
+}
+
+void selection_free(struct selection *selection)
+{
+	vector_free(&selection->tallies);
+	free(selection->totals);
+	selection->totals = NULL;
+}
+
+static int compare_functions(const void *left, const void *right)
+{
+	const struct hot_function *a = left, *b = right;
+
+	return COMPARE(b->period, a->period)			   ?:
+		       COMPARE(b->any_period, a->any_period)	   ?:
+		       strcmp(a->symbol->name, b->symbol->name)	   ?:
+		       strcmp(a->binary->path, b->binary->path)	   ?:
+		       COMPARE(a->symbol->start, b->symbol->start) ?:
+		       memcmp(&a->binary->id, &b->binary->id, sizeof(a->binary->id));
+}
+
+void selection_functions(const struct selection *selection, hot_function_vector *functions)
+{
+	SCOPED(pair_map_free) struct pair_map places = { 0 };
+
+	vector_foreach(index, &selection->tallies) {
+		const struct tally *tally = selected_tally(selection, *index);
+		const struct site *site = selection->profile->frames.items[tally->self].site;
+
+		if (!site || !site->symbol)
+			continue;
+		u64 place = pair_map_get(&places, KEY(site->symbol), 0).number;
+		if (!place) {
+			vector_add(functions, (struct hot_function){ site->binary, site->symbol });
+			pair_map_set(&places, KEY(site->symbol), 0, place = functions->count);
+		}
+		struct hot_function *function = &functions->items[place - 1];
+		function->period +=
+			tally->context->event == selection->events.first ? tally->period : 0;
+		function->any_period += tally->period;
+		vector_add(&function->tallies, *index);
+	}
+	vector_sort(functions, compare_functions);
+}
+
+void hot_functions_free(hot_function_vector *functions)
+{
+	vector_foreach(function, functions)
+		vector_free(&function->tallies);
+	vector_free(functions);
+}

@@ -1,0 +1,20 @@
+/*
+ * Keeps the promise that the terminal is left as it was found, however the program ends. Signals
+ * belong to the process, so there is one guard, and one terminal.
+ */
+#pragma once
+
+#include "base/types.h"
+
+/* Remembers the terminal's modes, if the descriptor is one, and takes over Ctrl-C and the fatal
+ * signals. */
+void tty_guard(int fd);
+/* What to write to standard output if the program is killed. */
+void tty_set_farewell(const char *text);
+/* Lets keys through one at a time, unechoed. A shell undoes this when it stops us, so call it
+ * often. */
+void tty_take_keys(void);
+void tty_release(void);
+/* Whether Ctrl-C has been pressed. A second one, while the first is still being served, ends the
+ * program. */
+bool tty_is_interrupted(void);
