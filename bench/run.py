@@ -18,6 +18,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import keyboard
+
 PERF_TIME_LIMIT = 75.0
 
 
@@ -95,6 +97,11 @@ def same_frames(ours: Path, theirs: Path) -> bool:
     return sum(agree(a, b) for a, b in pairs) >= 0.99 * len(pairs)
 
 
+def same_percentages(ours: Path, theirs: Path) -> bool:
+    own, perfs = (re.findall(r"([\d.]+) : +(\w+): ", path.read_text()) for path in (ours, theirs))
+    return bool(own) and own == perfs
+
+
 Check = Callable[[Path, Path], bool]
 
 
@@ -112,6 +119,7 @@ WORK = [
     Work("report --stdio -i fp.data", 80, same_rows),
     Work("script -i flat.data", 8, same_lines),
     Work("script -i fp.data", 10, same_lines),
+    Work("annotate --stdio -s f0_0 -i flat.data", 4, same_percentages),
     Work("record -o true.data true", 10, None),
     Work("stat true", 3, None),
     Work(
@@ -237,7 +245,16 @@ def overhead(sear: str) -> None:
         print(f"{label:11} workload {seconds:.2f} s{details if ways[label] else ''}")
 
 
-SECTIONS: list[Callable[[str], None]] = [scaling, stacks, overhead]
+def browser(sear: str) -> None:
+    print("\nThe browser on fp.data (first screen within twice the time of --stdio, keys in 50 ms)")
+    text = measure([sear, "report", "--stdio", "-i", "fp.data"]).seconds
+    runs = [keyboard.time_keys([sear, "report", "-i", "fp.data"]) for _ in range(5)]
+    first, *keys = (statistics.median(times) for times in zip(*runs))
+    print(f"first screen {first:.3f} s, {first / text:.1f} times that of --stdio")
+    print(", ".join(f"{name} {key * 1000:.0f} ms" for (name, _), key in zip(keyboard.KEYS, keys)))
+
+
+SECTIONS: list[Callable[[str], None]] = [browser, scaling, stacks, overhead]
 
 
 def main() -> int:

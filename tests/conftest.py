@@ -4,7 +4,8 @@ import subprocess
 import tempfile
 
 import pytest
-from support import SANITIZER_EXIT, SEAR, compile_program, need_root, paranoia
+from support import SANITIZER_EXIT, SEAR, compile_program, need, need_root, paranoia
+from terminal import Terminal
 
 for variable in ("ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS"):
     os.environ[variable] = f"exitcode={SANITIZER_EXIT}"
@@ -33,6 +34,27 @@ def calls(tmp_path_factory):
 @pytest.fixture(scope="session")
 def threads(tmp_path_factory):
     return compile_program("threads.c", output=tmp_path_factory.mktemp("threads") / "threads")
+
+
+@pytest.fixture(scope="session")
+def loop(tmp_path_factory):
+    return compile_program("loop.c", "-no-pie", output=tmp_path_factory.mktemp("loop") / "loop")
+
+
+@pytest.fixture
+def terminal():
+    """Starts commands in terminals that are closed when the test is over."""
+    need("tmux")
+    opened = []
+
+    def start(*words, **options):
+        opened.append(Terminal(f"sear-test-{os.getpid()}-{len(opened)}", **options))
+        opened[-1].run(*words)
+        return opened[-1]
+
+    yield start
+    for each in opened:
+        each.close()
 
 
 @pytest.fixture

@@ -78,6 +78,12 @@ class Recording:
         body += self.pack("II", 5, 2) + padded(str(path))
         self.add_with_id(10, body, USER | (0x4000 if build_id else 0), pid, pid, time)
 
+    def load(self, program, name=None, pid=1):
+        """A process that runs a program, which was linked without -pie."""
+        self.comm(pid, name or program.name)
+        self.mmap(pid, 0x400000, 0x100000, program)
+        return self
+
     def kernel_mmap(self, start=KERNEL_BASE, length=0x100000, path="[kernel.kallsyms]_text"):
         offset = start if path.startswith("[kernel") else 0
         self.add_with_id(1, self.pack("iiQQQ", -1, 0, start, length, offset) + padded(path), KERNEL)

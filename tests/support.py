@@ -125,3 +125,16 @@ def wait_until(condition, seconds=20):
     while not condition():
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.01)
+
+
+def addresses(program):
+    """The address of each of a program's symbols."""
+    lines = (line.split() for line in run("nm", program).out.splitlines())
+    return {words[2]: int(words[0], 16) for words in lines if len(words) == 3}
+
+
+def instructions(program, function, *options, objdump="objdump"):
+    """The address and text of each instruction of a function, as objdump has them."""
+    words = [objdump, f"--disassemble={function}", "--no-show-raw-insn", *options, program]
+    found = re.findall(r"^ +(\w+):\t(.*)", run(*words).out, re.M)
+    return [(int(address, 16), " ".join(text.split())) for address, text in found]

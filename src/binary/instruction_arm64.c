@@ -91,7 +91,8 @@ static void find_data(struct arm64 *arm64, u32 word, struct instruction *instruc
 	if (instruction->flow == FLOW_JUMP || instruction->flow == FLOW_RETURN)
 		memset(arm64->pages, 0, sizeof(arm64->pages));
 	else if (instruction->flow == FLOW_CALL)
-		memset(arm64->pages, 0, 19 * sizeof(u64));
+		arm64->pages[0] = arm64->pages[1] = 0; /* a register that is used unwritten after a
+							  call is its result, or has been kept */
 	else if (!instruction->flow && !(transfers && (is_vector || !BITS(word, 22, 2))))
 		*written = 0;
 	if ((word & 0x3e400000) == 0x28400000) /* ldp */

@@ -49,8 +49,11 @@ static const char *read_lines(struct source_file *file)
 const struct source_file *source_files_get(struct source_files *files, const char *directory,
 					   const char *name)
 {
-	AUTO_FREE char *whole = *name == '/' || !directory ? copy_text(name) :
-							     format_text("%s/%s", directory, name);
+	/* libdw has put the directory before some names already. */
+	AUTO_FREE char *whole =
+		*name == '/' || !directory || (*directory == '.' && text_starts(name, directory)) ?
+			copy_text(name) :
+			format_text("%s/%s", directory, name);
 	u64 key = KEY(intern_text(&files->pool, whole));
 	struct source_file *file = pair_map_get(&files->by_path, key, 0).pointer;
 

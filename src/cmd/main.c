@@ -202,6 +202,7 @@ int main(int argc, char **argv)
 	 * faults. */
 	mallopt(M_MMAP_THRESHOLD, 16 * MIB);
 	mallopt(M_TRIM_THRESHOLD, 64 * MIB);
+	mallopt(M_TOP_PAD, MIB);
 	sigaction(SIGBUS, &(struct sigaction){ .sa_handler = report_bus_error }, NULL);
 
 	struct error *error =

@@ -6,6 +6,7 @@
 
 #define RECENT_CONTEXTS 256
 #define BATCH 32
+#define LARGE_RECORDING (8 * MIB)
 
 /* What a context follows from. */
 struct context_key {
@@ -312,6 +313,8 @@ struct error *profile_load(struct profile *profile, struct recording *recording,
 			   const struct profile_options *options)
 {
 	*profile = (struct profile){ .recording = recording, .options = *options };
+	if (reader_size(recording->reader) > LARGE_RECORDING)
+		expect_much_memory();
 	TRY(recording_index(recording));
 	return gather(profile);
 }

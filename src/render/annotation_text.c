@@ -345,8 +345,8 @@ static void print_listed(struct output *out, const struct annotation *annotation
 		output_char(out, ' ');
 		print_value(out, annotation, style, line, event, value_width(style));
 	}
-	output_printf(out, " :   %*llx:   ", hex_digits(annotation->symbol->end - 1),
-		      line->instruction.address);
+	output_printf(out, " :   %llx: ", line->instruction.address);
+	output_repeat(out, ' ', 6 - hex_digits(line->instruction.address));
 	print_as_objdump(out, style, line);
 	if (style->locations && line->file &&
 	    annotation_heat(annotation, style, line) > WARM_PERCENT) {

@@ -147,8 +147,11 @@ void report_view_draw(struct report_view *view)
 
 	terminal_clear(&browser->terminal);
 	draw_heading(view);
-	view->cursor_y = -outline_step(outline, &place,
-				       -MAX(MIN(view->cursor_y, report_view_height(view) - 1), 0));
+	/* No room is left blank below while there are lines above. */
+	int last = report_view_height(view) - 1,
+	    least_y = last - outline_step(outline, &place, last);
+	place = outline->cursor;
+	view->cursor_y = -outline_step(outline, &place, -MAX(MIN(view->cursor_y, last), least_y));
 	for (int y = 0; outline->blocks.count && y < report_view_height(view) &&
 			(!y || outline_step(outline, &place, 1));
 	     y++) {
