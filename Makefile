@@ -17,6 +17,8 @@ demo: all
 	$(CC) -O2 -g examples/words.c -o $(BUILD)/words
 	$(BUILD)/sear record -g -o $(BUILD)/demo.data $(BUILD)/words
 	$(BUILD)/sear report --stdio -i $(BUILD)/demo.data --percent-limit 5 -g none
+	$(BUILD)/sear export -i $(BUILD)/demo.data -o $(BUILD)/demo.html
+	@echo "Open $(BUILD)/demo.html in a web browser, or run: $(BUILD)/sear report -i $(BUILD)/demo.data"
 
 test: all
 	@tools/install-packages test
@@ -36,6 +38,8 @@ lint: all
 	black --check --quiet bench tests tools
 	flake8 bench tests tools
 	mypy --strict bench tools
+	eslint web
+	tsc -p web
 	shellcheck .ci/run bench/make-recordings tools/install-packages
 	@printf '%s\n' $(filter src/%.c tests/unit/%.c,$(C_FILES)) | \
 		xargs -P$(JOBS) -n4 clang-tidy --quiet -p $(BUILD) --extra-arg=-Wno-ignored-optimization-argument

@@ -120,6 +120,7 @@ WORK = [
     Work("script -i flat.data", 8, same_lines),
     Work("script -i fp.data", 10, same_lines),
     Work("annotate --stdio -s f0_0 -i flat.data", 4, same_percentages),
+    Work("diff flat.data flat.data", 10, same_rows),
     Work("record -o true.data true", 10, None),
     Work("stat true", 3, None),
     Work(

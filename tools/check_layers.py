@@ -3,7 +3,9 @@ import re
 import sys
 from pathlib import Path
 
-LAYERS = "base perfdata kernel count binary replay unwind capture profile render tui cmd".split()
+LAYERS = (
+    "base perfdata kernel count binary replay unwind capture profile render export tui cmd"
+).split()
 
 
 def faults(source: Path) -> list[str]:

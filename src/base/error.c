@@ -84,6 +84,7 @@ struct error *error_first(struct error *first, struct error *second)
 
 static pthread_mutex_t sink_mutex = PTHREAD_MUTEX_INITIALIZER;
 static text_vector *notice_sink;
+static int status_of_failure = 1;
 static void (*volatile restore_terminal)(void);
 
 void notice(const char *format, ...)
@@ -116,10 +117,20 @@ void before_dying(void (*restore)(void))
 	restore_terminal = restore;
 }
 
+void set_failure_status(int status)
+{
+	status_of_failure = status;
+}
+
+int failure_status(void)
+{
+	return status_of_failure;
+}
+
 void die(const char *message)
 {
 	if (restore_terminal)
 		restore_terminal();
 	file_write_all(STDERR_FILENO, message, strlen(message));
-	_exit(1);
+	_exit(status_of_failure);
 }

@@ -31,12 +31,15 @@ FALLIBLE struct error *error_first(struct error *first, struct error *second);
 PRINTF(1, 2) void notice(const char *format, ...);
 
 /*
- * Standard error belongs to the whole process, and so do these two settings. While a sink is set,
+ * Standard error belongs to the whole process, and so do these settings. While a sink is set,
  * notices are added to it and not printed. The earlier sink is returned.
  */
 text_vector *notices_divert(text_vector *sink);
 /* `restore` puts the terminal back before die() prints. It must be safe in a signal handler. */
 void before_dying(void (*restore)(void));
+/* The exit status of a failure: 1, unless a command gives that another meaning. */
+void set_failure_status(int status);
+int failure_status(void);
 /* Prints the message and exits, for what cannot be passed up. Safe in a signal handler. */
 _Noreturn void die(const char *message);
 

@@ -70,9 +70,11 @@ void expect_much_memory(void)
 	/* Below the sizes from which main() has malloc map a block by itself, or give the heap
 	 * back. */
 	const size_t size = 15 * MIB, page = 64 * KIB;
-	AUTO_FREE char *first = malloc(size), *second = malloc(size);
+	char *first = malloc(size), *second = malloc(size);
 
 	if (first && second > first && (size_t)(second - first) < size + page)
 		madvise((void *)ROUND_UP((uintptr_t)first, page), 2 * size - 2 * page,
 			MADV_HUGEPAGE);
+	free(second);
+	free(first);
 }

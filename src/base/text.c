@@ -3,8 +3,10 @@
 #include <ctype.h>
 #include <errno.h>
 #include <limits.h>
+#include <locale.h>
 #include <math.h>
 #include <stdio.h>
+#include <wchar.h>
 
 bool text_ends(const char *text, const char *suffix)
 {
@@ -51,6 +53,36 @@ char *text_printable(const char *text)
 	}
 	*to = '\0';
 	return safe;
+}
+
+char *text_as_utf8(const char *text)
+{
+	char *valid = reallocate(NULL, strlen(text) + 1, 4), *to = valid;
+
+	while (*text) {
+		size_t size = 1;
+		wchar_t character = 0;
+
+		if ((u8)*text >= 0x80) {
+			locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL),
+				 earlier = uselocale(utf8);
+
+			size = mbrtowc(&character, text, MB_LEN_MAX, &(mbstate_t){ 0 });
+			uselocale(earlier);
+			if (utf8)
+				freelocale(utf8);
+		}
+		/* XML has no place for the last two of the first plane. */
+		if (size > MB_LEN_MAX || character > 0x10ffff || character == 0xfffe ||
+		    character == 0xffff) {
+			to += snprintf(to, 5, "\\x%02x", (u8)*text++);
+			continue;
+		}
+		to = mempcpy(to, text, size);
+		text += size;
+	}
+	*to = '\0';
+	return valid;
 }
 
 void text_split(const char *text, const char *separators, text_vector *parts)

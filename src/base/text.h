@@ -21,6 +21,9 @@ char *text_trim(char *text);
 /* A heap copy with each control character written as \xNN, so that a terminal shows it. */
 char *text_printable(const char *text);
 
+/* A heap copy with each byte that is no part of a UTF-8 character written the same way. */
+char *text_as_utf8(const char *text);
+
 /* Adds the trimmed, non-empty parts between separators. */
 void text_split(const char *text, const char *separators, text_vector *parts);
 bool text_vector_has(const text_vector *texts, const char *text);

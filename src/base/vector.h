@@ -24,6 +24,10 @@ NEVER_NULL void *vector_grow(void *items, size_t *capacity, size_t wanted, size_
 	(vector_reserve(vector, (vector)->count + 1), \
 	 (vector)->items[(vector)->count++] = (__VA_ARGS__))
 
+/* An item that is known to be there. */
+#define vector_at(vector, index) \
+	((vector)->items ? &(vector)->items[index] : (__builtin_unreachable(), NULL))
+
 #define vector_last(vector) (&(vector)->items[(vector)->count - 1])
 
 #define vector_free(vector)                                     \

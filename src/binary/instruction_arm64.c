@@ -109,7 +109,7 @@ static bool decode_arm64(void *state, size_t available, struct instruction *inst
 	if (available < 4)
 		return false;
 
-	u32 word = bytes[0] | bytes[1] << 8U | (u32)bytes[2] << 16 | (u32)bytes[3] << 24;
+	u32 word = (u32)bytes[0] | (u32)bytes[1] << 8 | (u32)bytes[2] << 16 | (u32)bytes[3] << 24;
 	instruction->size = 4;
 	find_flow(word, instruction);
 	find_data(arm64, word, instruction);

@@ -27,8 +27,8 @@ struct source_files {
 };
 
 /* Reads a file once. A relative name starts from `directory`, which may be NULL. */
-const struct source_file *source_files_get(struct source_files *files, const char *directory,
-					   const char *name);
+NEVER_NULL const struct source_file *source_files_get(struct source_files *files,
+						      const char *directory, const char *name);
 void source_files_free(struct source_files *files);
 
 /* A line by its number: printable, and without its indentation. On the heap, or NULL. */

@@ -259,7 +259,7 @@ static struct error *annotate_input(struct annotate *annotate, const struct invo
 {
 	const struct annotate_settings *settings = annotate->settings;
 	struct profile_options profile_options = { .filter = &annotate->filter };
-	bool browses;
+	bool browses = false;
 
 	TRY(check_settings(annotate, invocation, &browses));
 	TRY(open_input(invocation, &settings->input, READ_TWICE, &annotate->recording));

@@ -31,6 +31,7 @@ struct command {
 	/* Ended by NULL. They are named "command word", and go on with the settings as they stand.
 	 */
 	const struct command *const *subcommands;
+	int failure_status; /* if it is not 1, which then means something else */
 	bool reads_no_config; /* so that it still works when a file is bad */
 	bool runs_program; /* options end at the first other word */
 };
@@ -57,6 +58,6 @@ FALLIBLE struct error *config_parse(const struct invocation *invocation, const c
 /* "-" if standard output is a pipe, as in perf, and else "perf.data". */
 const char *default_recording(void);
 
-extern const struct command annotate_command, top_command, config_command, list_command,
-	stat_command, archive_command, buildid_cache_command, buildid_list_command, evlist_command,
-	record_command, report_command, script_command;
+extern const struct command diff_command, export_command, annotate_command, top_command,
+	config_command, list_command, stat_command, archive_command, buildid_cache_command,
+	buildid_list_command, evlist_command, record_command, report_command, script_command;

@@ -10,9 +10,10 @@
 #define EXIT_USAGE 129 /* as in perf */
 
 static const struct command *const commands[] = {
-	&record_command, &report_command,	&annotate_command,	&top_command,
-	&script_command, &stat_command,		&list_command,		&config_command,
-	&evlist_command, &buildid_list_command, &buildid_cache_command, &archive_command,
+	&record_command,	&report_command,  &annotate_command, &top_command,
+	&diff_command,		&export_command,  &script_command,   &stat_command,
+	&list_command,		&config_command,  &evlist_command,   &buildid_list_command,
+	&buildid_cache_command, &archive_command,
 };
 
 struct global_settings {
@@ -113,6 +114,8 @@ static struct error *run_configured(const struct command *command, char *const *
 				    const struct global_settings *settings,
 				    struct invocation *invocation)
 {
+	if (command->failure_status)
+		set_failure_status(command->failure_status);
 	if (!command->reads_no_config)
 		TRY(config_read(&invocation->config));
 
@@ -211,7 +214,9 @@ int main(int argc, char **argv)
 	error = error_first(error, output_finish(&out));
 	if (error) {
 		notice("sear: %s", error->message);
-		invocation.exit_code = error->usage ? EXIT_USAGE : invocation.exit_code ?: 1;
+		invocation.exit_code = error->usage		? EXIT_USAGE :
+				       invocation.exit_code > 1 ? invocation.exit_code :
+								  failure_status();
 	}
 	error_free(error);
 	config_free(&invocation.config);

@@ -82,6 +82,8 @@ static struct error *apply(struct parser *parser, const struct option *option, c
 		add_to_list(value, option, text);
 	else if (!text_to_int(text, value))
 		return misused(option, "takes a whole number");
+	while (option->kind == OPTION_WORDS && *parser->argv && **parser->argv != '-')
+		add_to_list(value, option, *parser->argv++);
 	return NULL;
 }
 

@@ -21,6 +21,7 @@ enum option_kind {
 	OPTION_LIST, /* word_list: each use adds a value */
 	OPTION_SEQUENCE, /* word_list: each use adds the option's name and a value, where order
 			    matters */
+	OPTION_WORDS, /* word_list: it takes all the words up to the next option */
 	OPTION_TABLE, /* more options, for a struct at this offset */
 };
 

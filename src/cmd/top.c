@@ -240,7 +240,7 @@ static struct error *watch(struct top *top, const struct invocation *invocation)
 {
 	struct top_settings *settings = top->settings;
 	struct live *live = &top->live;
-	bool browses;
+	bool browses = false;
 
 	TRY(check_settings(top, invocation, &browses));
 	TRY(live_open(live, &settings->sampling.capture));

@@ -31,16 +31,22 @@ const struct option table_options[] = {
 #undef SETTINGS
 #define SETTINGS struct annotation_settings
 
-const struct option annotation_option_table[] = {
+const struct option code_options[] = {
 	TEXT('M', "disassembler-style", syntax, "STYLE",
 	     "the syntax of x86 code: att (default) or intel"),
-	CHOICE(0, "source", source, "show the source between the instructions (default)"),
-	CHOICE(0, "asm-raw", raw_bytes, "show each instruction's bytes"),
-	TEXT(0, "percent-type", percent_type, "HOW",
-	     "local-period (default), local-hits, global-period or global-hits"),
+	CHOICE(0, "source", source,
+	       "show source with the instructions (default); a page needs it for both"),
 	TEXT(0, "prefix", prefix, "DIR", "look for source files under this directory"),
 	OPTION(INT, 0, "prefix-strip", strip, "N",
 	       "with --prefix: drop the first N directories of their paths"),
+	{ 0 },
+};
+
+const struct option annotation_option_table[] = {
+	{ OPTION_TABLE, .table = code_options },
+	CHOICE(0, "asm-raw", raw_bytes, "show each instruction's bytes"),
+	TEXT(0, "percent-type", percent_type, "HOW",
+	     "local-period (default), local-hits, global-period or global-hits"),
 	{ 0 },
 };
 

@@ -24,6 +24,8 @@ struct screen_settings {
 
 /* Each is for the struct of its name. */
 extern const struct option table_options[], annotation_option_table[], screen_options[];
+/* Those for annotation that have to do with finding and decoding the code. */
+extern const struct option code_options[];
 
 FALLIBLE struct error *parse_percentage(const struct invocation *invocation, const char *text,
 					bool *relative);

@@ -65,9 +65,10 @@ static void name_line(struct profile *profile, struct frame *frame)
 
 static void complete_frame(struct profile *profile, struct pair_map *functions, struct frame *frame)
 {
-	if (frame->inlined)
-		frame->name = intern_text(&profile->pool,
-					  frame->source->sources[frame->nesting].function);
+	const struct source_frame *source = frame_source(frame);
+
+	if (frame->inlined && source)
+		frame->name = intern_text(&profile->pool, source->function);
 	else if (frame->cut || (frame->site && frame->site->symbol))
 		frame->name = intern_text(&profile->pool,
 					  frame->cut ? CUT_FRAME_NAME : frame->site->symbol->name);

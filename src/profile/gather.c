@@ -24,14 +24,20 @@ struct gatherer {
 
 struct entry {
 	struct tally tally;
-	u64 hash;
+	union {
+		u64 hash;
+		/* Once it has been merged: an entry without samples has a twin, and any other the
+		 * number of its tally. */
+		const struct entry *twin;
+		u64 index;
+	};
 	u64 chain[];
 };
 
 /* A sample that waits while the memory that it will need is fetched. */
 struct pending {
 	struct tally tally;
-	u64 hash;
+	u64 hash, time;
 };
 
 struct worker {
@@ -40,6 +46,7 @@ struct worker {
 	struct arena arena;
 	struct hash_index index;
 	VECTOR(struct entry *) entries;
+	timed_sample_vector moments;
 	struct pending pending[BATCH];
 	size_t pending_count;
 	bool timed;
@@ -125,7 +132,7 @@ static inline void add_weight(struct tally *sum, const struct tally *part)
 	sum->first = MIN(sum->first, part->first);
 }
 
-static void add_entry(struct worker *worker, const struct pending *sample)
+static struct entry *add_entry(struct worker *worker, const struct pending *sample)
 {
 	size_t size = sample->tally.depth * sizeof(u64);
 	struct entry *entry = arena_allocate(&worker->arena, sizeof(*entry) + size);
@@ -135,6 +142,7 @@ static void add_entry(struct worker *worker, const struct pending *sample)
 	entry->hash = sample->hash;
 	hash_index_add(&worker->index, entry->hash, entry);
 	vector_add(&worker->entries, entry);
+	return entry;
 }
 
 /* The tables outgrow the cache, and a batch lets their misses overlap. */
@@ -151,7 +159,11 @@ static void count_pending(struct worker *worker)
 		if (entry)
 			add_weight(&entry->tally, &sample->tally);
 		else
-			add_entry(worker, sample);
+			entry = add_entry(worker, sample);
+		if (worker->options->needs & NEED_MOMENTS)
+			vector_add(&worker->moments,
+				   (struct timed_sample){ sample->time, sample->tally.period,
+							  .entry = entry });
 	}
 	worker->pending_count = 0;
 }
@@ -170,6 +182,7 @@ static inline void add_pending(struct worker *worker, const struct context *cont
 					 .chain = sample->chain,
 					 .depth = depth,
 					 .cpumode = sample->cpumode };
+	pending->time = sample->time;
 	pending->hash = hash_pair(KEY(context), ip);
 	if (depth)
 		pending->hash = hash_bytes(sample->chain, depth * sizeof(u64), pending->hash);
@@ -265,11 +278,43 @@ static void merge(struct worker *first, const struct worker *other)
 			find_entry(&first->index, entries[i]->hash, &entries[i]->tally);
 		if (twin) {
 			add_weight(&twin->tally, &entries[i]->tally);
+			entries[i]->twin = twin;
+			entries[i]->tally.samples = 0;
 		} else {
 			hash_index_add(&first->index, entries[i]->hash, entries[i]);
 			vector_add(&first->entries, entries[i]);
 		}
 	}
+}
+
+static int compare_moments(const void *left, const void *right, void *context)
+{
+	const struct timed_sample *a = left, *b = right;
+	const struct tally *tallies = context;
+
+	return COMPARE(a->time, b->time)					 ?:
+		       COMPARE(tallies[a->tally].first, tallies[b->tally].first) ?:
+		       COMPARE(a->period, b->period);
+}
+
+static void list_moments(struct profile *profile, struct worker *workers, size_t count)
+{
+	for (size_t i = 0; i < workers->entries.count; i++)
+		workers->entries.items[i]->index = i;
+	for (struct worker *worker = workers; worker < workers + count; worker++) {
+		vector_foreach(moment, &worker->moments) {
+			const struct entry *entry =
+				moment->entry->tally.samples ? moment->entry : moment->entry->twin;
+
+			vector_add(&profile->moments,
+				   (struct timed_sample){ moment->time, moment->period,
+							  .tally = (u32)entry->index });
+		}
+		vector_free(&worker->moments);
+	}
+	if (profile->moments.count)
+		qsort_r(profile->moments.items, profile->moments.count, sizeof(struct timed_sample),
+			compare_moments, profile->tallies.items);
 }
 
 static struct error *gather(struct profile *profile)
@@ -296,6 +341,8 @@ static struct error *gather(struct profile *profile)
 	vector_reserve(&profile->tallies, workers->entries.count);
 	vector_foreach(entry, &workers->entries)
 		vector_add(&profile->tallies, (*entry)->tally);
+	if (profile->options.needs & NEED_MOMENTS)
+		list_moments(profile, workers, count);
 	frames_from_chains(profile);
 	for (struct worker *worker = workers; worker < workers + count; worker++) {
 		arena_free(&worker->arena);
@@ -336,5 +383,6 @@ void profile_free(struct profile *profile)
 	free(profile->function_of);
 	vector_free(&profile->tallies);
 	vector_free(&profile->frames);
+	vector_free(&profile->moments);
 	intern_pool_free(&profile->pool);
 }

@@ -33,7 +33,8 @@ void neighbours_find(struct neighbours *neighbours, const struct selection *sele
 	AUTO_FREE struct mark *callers = NEW_ARRAY(struct mark, profile->function_count);
 	AUTO_FREE struct mark *callees = NEW_ARRAY(struct mark, profile->function_count);
 
-	neighbours_free(neighbours);
+	neighbours->inclusive = neighbours->own = 0;
+	neighbours->callers.count = neighbours->callees.count = 0;
 	vector_foreach(index, &selection->tallies) {
 		const struct tally *tally = selected_tally(selection, *index);
 		bool own = profile->function_of[tally->self] == function, passes = own;
@@ -68,5 +69,4 @@ void neighbours_free(struct neighbours *neighbours)
 {
 	vector_free(&neighbours->callers);
 	vector_free(&neighbours->callees);
-	*neighbours = (struct neighbours){ 0 };
 }

@@ -19,7 +19,8 @@ enum profile_needs {
 	NEED_TIMES = 1 << 2,
 	NEED_STACKS = 1 << 3,
 	NEED_LINES = 1 << 4,
-	NEED_LINES_LATER = 1 << 5, /* profile_add_lines() may be called */
+	NEED_MOMENTS = 1 << 5, /* a list of the samples with their times */
+	NEED_LINES_LATER = 1 << 6, /* profile_add_lines() may be called */
 };
 
 struct profile_options {
@@ -69,11 +70,22 @@ struct tally {
 	u8 cpumode;
 };
 
+struct timed_sample {
+	u64 time, period;
+	union {
+		u32 tally;
+		struct entry *entry; /* while loading */
+	};
+};
+
+typedef VECTOR(struct timed_sample) timed_sample_vector;
+
 struct profile {
 	struct recording *recording;
 	struct profile_options options;
 	VECTOR(struct tally) tallies;
 	VECTOR(struct frame) frames;
+	timed_sample_vector moments; /* in time order */
 	u32 *function_of; /* by frame: a copy of its function, packed for the inner loops */
 	u32 function_count;
 	struct intern_pool pool;

@@ -323,7 +323,8 @@ static void print_hot_lines(struct output *out, const struct annotation *annotat
 			vector_add(&sums, (struct line_sum){ line });
 			pair_map_set(&places, KEY(line->file), line->number, place = sums.count);
 		}
-		sums.items[place - 1].percent += annotation_percent(annotation, style, line, 0);
+		vector_at(&sums, place - 1)->percent +=
+			annotation_percent(annotation, style, line, 0);
 	}
 	vector_sort(&sums, compare_sums);
 	output_text(out, "\nSorted summary for file ");

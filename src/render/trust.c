@@ -82,3 +82,18 @@ void trust_note_profile(const struct profile *profile)
 	note_missing_names(&nameless, samples);
 	note_doubtful_files(profile->recording);
 }
+
+void trust_list(const struct profile *profile, bool names_file, text_vector *notes)
+{
+	SCOPED(text_vector_free) text_vector own = { 0 };
+	text_vector *earlier = notices_divert(&own);
+
+	trust_note_recording(profile->recording);
+	trust_note_profile(profile);
+	notices_divert(earlier);
+	vector_foreach(note, &own)
+		vector_add(notes,
+			   names_file ?
+				   format_text("%s: %s", profile->recording->header->path, *note) :
+				   copy_text(*note));
+}

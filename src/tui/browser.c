@@ -13,10 +13,7 @@
 static void gather_notes(struct browser *browser)
 {
 	text_vector_free(&browser->notes);
-	notices_divert(&browser->notes);
-	trust_note_recording(browser->profile->recording);
-	trust_note_profile(browser->profile);
-	notices_divert(&browser->stray_notices);
+	trust_list(browser->profile, false, &browser->notes);
 }
 
 struct error *browser_open(struct browser *browser)
@@ -24,6 +21,7 @@ struct error *browser_open(struct browser *browser)
 	TRY(terminal_open(&browser->terminal));
 	browser->query.zoom = &browser->zoom;
 	browser->generation = 1;
+	notices_divert(&browser->stray_notices);
 	gather_notes(browser);
 	return NULL;
 }

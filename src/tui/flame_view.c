@@ -222,7 +222,7 @@ static void draw(struct view *view)
 		lay_out(view);
 	vector_foreach(box, &view->boxes)
 		depths = MAX(depths, (size_t)box->depth + 1);
-	view->selected_id = view->boxes.items[view->selected].id;
+	view->selected_id = vector_at(&view->boxes, view->selected)->id;
 	view->scroll.cursor = (size_t)view->boxes.items[view->selected].depth;
 	scroll_settle(&view->scroll, depths, terminal->height - 3);
 	browser_draw_title(view->browser, view->inverted ? "Inverted flame graph" : "Flame graph");

@@ -9,6 +9,11 @@ static bool is_unfolded(const struct outline *outline, u64 id, u64 *inherited)
 	return MAX(*inherited, pair_map_get(&outline->choices, id, false).number) & 1;
 }
 
+static char sign_of(bool folds, bool unfolded)
+{
+	return (char)(!folds ? ' ' : unfolded ? '-' : '+');
+}
+
 static u64 row_id(const struct outline *outline, const struct row *row, u64 above,
 		  struct output *text)
 {
@@ -56,9 +61,7 @@ static void add_blocks(struct outline *outline, const row_vector *rows, u64 abov
 		struct row_block block = { *row, row_id(outline, *row, above, &text), inherited };
 		bool unfolded = is_unfolded(outline, block.id, &block.inherited);
 
-		block.sign = !(*row)->children.count && !has_graph(outline, *row) ? ' ' :
-			     unfolded						  ? '-' :
-										    '+';
+		block.sign = sign_of((*row)->children.count || has_graph(outline, *row), unfolded);
 		vector_add(&outline->blocks, block);
 		if (unfolded)
 			add_blocks(outline, &(*row)->children, block.id, block.inherited);
@@ -90,7 +93,7 @@ static void add_branches(struct outline *outline, struct row_block *block,
 		u64 own = inherited;
 		bool unfolded = is_unfolded(outline, head.id, &own);
 
-		head.sign = child->length == 1 && !child->child_count ? ' ' : unfolded ? '-' : '+';
+		head.sign = sign_of(child->length > 1 || child->child_count, unfolded);
 		graph_print_value(&text, graph, child->period, child->samples, total);
 		output_char(&text, ' ');
 		add_twig(outline, block, head, &text);

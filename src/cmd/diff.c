@@ -1,0 +1,338 @@
+#include "base/text.h"
+#include "cmd/exporting.h"
+#include "render/diff_text.h"
+#include "render/trust.h"
+
+#include <math.h>
+
+#define EXIT_REGRESSION 1
+#define EXIT_TROUBLE 2
+
+struct diff_settings {
+	struct export_settings export;
+	struct diff_style style;
+	word_list base, new;
+	const char *sort, *computation, *order, *percentage, *gate, *least_share;
+	bool stats, json;
+};
+
+#define SETTINGS struct diff_settings
+
+static const struct option options[] = {
+	TEXT('c', "compute", computation, "HOW", "delta-abs (default), delta, ratio or wdiff:A,B"),
+	TEXT('o', "order", order, "N",
+	     "sort by the column of this file (1), or with 0 by the baseline"),
+	FLAG('b', "baseline-only", style.baseline_only, "only rows that the baseline has"),
+	FLAG('p', "period", style.periods, "show the periods"),
+	FLAG('F', "formula", style.formulas, "show how each value is worked out"),
+	TEXT('s', "sort", sort, "KEYS", "one row for each, as in report (dso,symbol)"),
+	TEXT('t', "field-separator", style.separator, "TEXT", "put this between columns"),
+	TEXT(0, "percentage", percentage, "HOW",
+	     "of all samples (absolute), or of those that pass (relative)"),
+	FLAG(0, "stats", stats, "show absolute costs, and say which changes are real"),
+	FLAG(0, "json", json, "the same as JSON"),
+	OPTION(WORDS, 0, "base", base, "FILE...", "the runs before the change; implies --stats"),
+	OPTION(WORDS, 0, "new", new, "FILE...", "the runs after it"),
+	TEXT(0, "fail-above", gate, "PERCENT",
+	     "exit with 1 if a function has surely grown by more; errors give 2"),
+	TEXT(0, "min-share", least_share, "PERCENT",
+	     "the part of the total from which a function matters to that (1)"),
+	TEXT('O', "output", export.output, "FILE.html",
+	     "write a page with a differential flame graph"),
+	TEXT('e', "event", export.event, "NAME", "of several events, only this one"),
+	TEXT('C', "comms", export.filters.comms, "LIST", "only these commands"),
+	TEXT('d', "dsos", export.filters.dsos, "LIST", "only these binaries"),
+	TEXT('S', "symbols", export.filters.symbols, "LIST", "only these functions"),
+	TEXT(0, "pid", export.filters.pids, "LIST", "only these processes"),
+	TEXT(0, "tid", export.filters.tids, "LIST", "only these threads"),
+	TEXT(0, "cpu", export.filters.cpus, "LIST", "only these CPUs, as in 0,2-3"),
+	TEXT(0, "time", export.filters.time, "RANGE",
+	     "only this time, as in report; with a colon between those of the files"),
+	INCLUDE(code_options, export.annotation),
+	INCLUDE(name_options, export.input),
+	FLAG('f', "force", export.input.force, "read files that belong to another user"),
+	FLAG('q', "quiet", style.quiet, "print the rows and nothing else"),
+	FLAG('v', "verbose", style.verbose, "list the files"),
+	{ 0 },
+};
+
+struct compared_event {
+	struct perf_event_attr attr;
+	struct comparison comparison;
+};
+
+struct diff {
+	struct diff_settings *settings;
+	struct invocation *invocation;
+	word_list paths;
+	u32 base_count, order;
+	bool judges;
+	struct query query;
+	struct filter filter; /* of the latest file */
+	VECTOR(struct compared_event) events;
+	text_vector notes;
+};
+
+static struct error *parse_percent(const char *option, const char *text, double *percent)
+{
+	AUTO_FREE char *number = copy_text_part(text, strlen(text) - text_ends(text, "%"));
+
+	if (!text_to_double(text_trim(number), percent) || !(*percent >= 0) || isinf(*percent))
+		return error_usage("%s takes a percentage such as 10%%, not '%s'", option, text);
+	return NULL;
+}
+
+static struct error *list_files(struct diff *diff)
+{
+	const struct diff_settings *settings = diff->settings;
+	const word_list *words = &diff->invocation->words;
+	bool sides = settings->base.count || settings->new.count;
+
+	if (sides && (words->count || !settings->base.count || !settings->new.count))
+		return error_usage(
+			"give every recording after --base or --new, and at least one after each");
+	vector_foreach(path, sides ? &settings->base : words)
+		vector_add(&diff->paths, *path);
+	vector_foreach(path, &settings->new)
+		vector_add(&diff->paths, *path);
+	if (!diff->paths.count)
+		vector_add(&diff->paths, "perf.data.old");
+	if (diff->paths.count == 1)
+		vector_add(&diff->paths, "perf.data");
+	diff->base_count = sides ? (u32)settings->base.count : 1;
+	diff->judges = settings->stats || settings->json || settings->gate || sides;
+	if ((diff->judges || settings->export.output) && !sides && diff->paths.count > 2)
+		return error_usage("with more than two recordings, say which are which: --base A1 "
+				   "A2 --new B1 B2");
+	return NULL;
+}
+
+static struct error *parse_formula(void *formula, const char *text)
+{
+	return diff_formula_parse(formula, text);
+}
+
+static struct error *check_settings(struct diff *diff)
+{
+	struct diff_settings *settings = diff->settings;
+	struct diff_style *style = &settings->style;
+	struct query_options query = { .sort = settings->sort ?: "dso,symbol" };
+	int order = 1;
+
+	TRY(list_files(diff));
+	if (diff->judges && (settings->computation || settings->order || style->periods ||
+			     style->formulas || style->separator))
+		return error_usage(
+			"-c, -o, -p, -F and -t are for the table of percentages, not for --stats");
+	if (settings->least_share && !settings->gate)
+		return error_usage("--min-share goes with --fail-above");
+	TRY(config_parse(diff->invocation, "diff.compute", parse_formula, &style->formula));
+	if (settings->computation)
+		TRY(diff_formula_parse(&style->formula, settings->computation));
+	config_default(diff->invocation, "diff.order", &settings->order);
+	if (!diff->judges && settings->order &&
+	    (!text_to_int(settings->order, &order) || order < 0 ||
+	     (size_t)order >= diff->paths.count))
+		return error_usage("the order is the number of a file, from 0 to %zu, not '%s'",
+				   diff->paths.count - 1, settings->order);
+	diff->order = (u32)order;
+	style->gate = -1;
+	if (settings->gate)
+		TRY(parse_percent("--fail-above", settings->gate, &style->gate));
+	TRY(parse_percent("--min-share", settings->least_share ?: "1", &style->least_share));
+	TRY(check_separator(style->separator));
+	TRY(parse_percentage(diff->invocation, settings->percentage, &query.relative));
+	style->paths = diff->paths.items;
+	style->filter = &diff->filter;
+	return query_parse(&diff->query, &query);
+}
+
+static struct error *take_events(struct diff *diff, const struct recording *recording)
+{
+	SCOPED(free_scoped) event_range_vector ranges = { 0 };
+	const char *name = diff->settings->export.event;
+	const struct event *chosen = name ? find_like_event(recording, name, NULL) : NULL;
+
+	event_ranges(recording, CHOICE_NO, false, &ranges);
+	vector_foreach(range, &ranges) {
+		const struct event *event = recording->header->events.items[range->first];
+		struct compared_event made = {
+			event->attr, { &diff->query, (u32)diff->paths.count, diff->judges }
+		};
+
+		made.comparison.event_name = intern_text(&made.comparison.pool, event->name);
+		if (!name || event == chosen)
+			vector_add(&diff->events, made);
+		else
+			comparison_free(&made.comparison);
+	}
+	return diff->events.count ?
+		       NULL :
+		       error_new(
+			       "%s has no samples of the event %s. `sear evlist` lists its events.",
+			       recording->header->path, name ?: "");
+}
+
+static struct error *add_tables(struct diff *diff, u32 file, const struct profile *profile)
+{
+	const struct recording *recording = profile->recording;
+	size_t matched = 0;
+
+	vector_foreach(compared, &diff->events) {
+		const char *name = compared->comparison.event_name;
+		const struct event *event = find_like_event(recording, name, &compared->attr);
+		SCOPED(table_free) struct table table = { 0 };
+
+		if (!event && diff->judges)
+			return error_new("%s has no event %s to compare. Record both sides alike, "
+					 "or choose an event with -e.",
+					 recording->header->path, name);
+		if (!event)
+			continue;
+		if (event->attr.exclude_kernel != compared->attr.exclude_kernel ||
+		    event->attr.exclude_user != compared->attr.exclude_user)
+			vector_add(&diff->notes,
+				   format_text("Warning: %s has %s and the baseline has %s, so "
+					       "they do not cover the same code.",
+					       recording->header->path, event->name, name));
+		matched++;
+		table_build(&table, profile, &diff->query, (struct event_range){ event->index, 1 },
+			    false);
+		comparison_add(&compared->comparison, file, &table);
+	}
+	return matched ? NULL :
+			 error_new("%s has none of the baseline's events. Record both with the "
+				   "same -e.",
+				   recording->header->path);
+}
+
+/* "0.1,0.2:5.1,5.2" gives each file its own range. */
+static char *time_of_file(const char *all, u32 file)
+{
+	bool shared = !all || !strchr(all, ':');
+
+	for (; !shared && all && file; file--)
+		all = strchr(all, ':') ? strchr(all, ':') + 1 : NULL;
+	return all && *all && *all != ':' ? copy_text_part(all, strcspn(all, ":")) : NULL;
+}
+
+static struct error *add_file(struct diff *diff, u32 file)
+{
+	struct input_settings input = diff->settings->export.input;
+	struct filter_options filters = diff->settings->export.filters;
+	SCOPED(recording_close) struct recording recording = { 0 };
+	SCOPED(profile_free) struct profile profile = { 0 };
+	AUTO_FREE char *time = time_of_file(filters.time, file);
+
+	input.path = diff->paths.items[file];
+	filters.time = time;
+	filter_free(&diff->filter);
+	TRY(open_input(diff->invocation, &input, READ_TWICE, &recording));
+	TRY(filter_parse(&diff->filter, &filters, &recording));
+	TRY(profile_load(&profile, &recording,
+			 &(struct profile_options){ .needs = diff->query.needs,
+						    .max_stack = UINT32_MAX,
+						    .time_quantum = 100 * NS_PER_MS,
+						    .filter = &diff->filter }));
+	if (!recording.counts.by_type[PERF_RECORD_SAMPLE])
+		return error_new("%s has no samples, so there is nothing to compare. Record for "
+				 "longer, or with a higher -F.",
+				 input.path);
+	if (!file)
+		TRY(take_events(diff, &recording));
+	trust_list(&profile, true, &diff->notes);
+	return add_tables(diff, file, &profile);
+}
+
+static void print_judgements(struct diff *diff)
+{
+	const struct diff_style *style = &diff->settings->style;
+	struct output *out = diff->invocation->out;
+	bool json = diff->settings->json, failed = false;
+
+	output_text(out, json ? "{\"events\": [" : "");
+	vector_foreach(event, &diff->events) {
+		SCOPED(judgement_free) struct judgement judgement;
+
+		judgement_make(&judgement, &event->comparison, diff->base_count);
+		output_text(out, event == diff->events.items ? "" : json ? ",\n" : "\n");
+		(json ? judgement_print_json : judgement_print)(out, &event->comparison, &judgement,
+								style);
+		if (!judgement.tested)
+			vector_add(
+				&diff->notes,
+				format_text("Warning: no function has enough samples of %s to be "
+					    "tested. Record for longer, or check the filters.",
+					    event->comparison.event_name));
+		vector_foreach(change, &judgement.changes)
+			failed |= style->gate >= 0 &&
+				  change_exceeds(change, style->gate, style->least_share);
+	}
+	if (json && style->gate >= 0)
+		output_printf(out, "],\n\"fail_above_percent\": %g, \"failed\": %s}\n", style->gate,
+			      failed ? "true" : "false");
+	else if (json)
+		output_text(out, "]}\n");
+	diff->invocation->exit_code = failed ? EXIT_REGRESSION : 0;
+}
+
+static struct error *compare(struct diff *diff)
+{
+	struct diff_settings *settings = diff->settings;
+
+	TRY(check_settings(diff));
+	if (settings->export.output) {
+		bool also_prints = settings->stats || settings->json || settings->gate;
+
+		if (!text_ends(settings->export.output, ".html") &&
+		    !text_ends(settings->export.output, ".htm"))
+			return error_usage(
+				"-O writes a web page, so give it a name that ends in .html");
+		settings->export.quiet = settings->style.quiet || also_prints;
+		TRY(export_recordings(diff->invocation, &settings->export, &diff->paths,
+				      diff->base_count));
+		if (!also_prints)
+			return NULL;
+	}
+	for (u32 file = 0; file < diff->paths.count; file++)
+		TRY(add_file(diff, file));
+	vector_foreach(event, &diff->events) {
+		comparison_finish(&event->comparison, diff->base_count);
+		if (diff->judges)
+			continue;
+		comparison_sort(&event->comparison, &settings->style.formula, diff->order);
+		diff_print(diff->invocation->out, &event->comparison, &settings->style,
+			   event == diff->events.items);
+	}
+	if (diff->judges)
+		print_judgements(diff);
+	output_flush(diff->invocation->out);
+	for (size_t i = 0; !settings->style.quiet && i < diff->notes.count; i++)
+		notice("%s", diff->notes.items[i]);
+	return NULL;
+}
+
+static struct error *run(struct invocation *invocation, void *settings)
+{
+	struct diff diff = { settings, invocation };
+	struct error *error = compare(&diff);
+
+	vector_foreach(event, &diff.events)
+		comparison_free(&event->comparison);
+	vector_free(&diff.events);
+	vector_free(&diff.paths);
+	text_vector_free(&diff.notes);
+	query_free(&diff.query);
+	filter_free(&diff.filter);
+	return error;
+}
+
+const struct command diff_command = {
+	.name = "diff",
+	.summary = "compare recordings, and say whether a change is real",
+	.arguments = "[OLD [NEW]...]",
+	.options = options,
+	DEFAULTS(.export.max_stack = INT32_MAX),
+	.run = run,
+	.failure_status = EXIT_TROUBLE,
+};

@@ -1,0 +1,268 @@
+#include "export/digest.h"
+
+#include "base/text.h"
+#include "profile/comparison.h"
+#include "profile/frames.h"
+
+/* The digest's frames for one of the profile's: those inlined there come first. */
+struct run {
+	u32 first, count;
+};
+
+struct adder {
+	struct digest *digest;
+	const struct profile *profile;
+	bool inlines;
+	struct run *runs; /* by the profile's frame */
+	u32_vector frames;
+};
+
+const char *digest_text(struct digest *digest, const char *text)
+{
+	AUTO_FREE char *valid = text_as_utf8(text);
+
+	return intern_printable(&digest->pool, valid);
+}
+
+static u32 function_for(struct digest *digest, const struct frame *frame, const char *inlined_name)
+{
+	const char *name = inlined_name ?: frame->name,
+		   *object = frame->site ? frame->site->binary->name : "[unknown]";
+	AUTO_FREE char *shown =
+		!name ? format_text(*object == '[' ? "%s" : "[%s]", object) :
+			copy_text_part(name, digest->compares ? function_stem_length(name) :
+								strlen(name));
+	struct digest_function function = { digest_text(digest, shown),
+					    NULL,
+					    digest_text(digest, object),
+					    name,
+					    inlined_name,
+					    frame->cpumode == PERF_RECORD_MISC_KERNEL };
+	u64 kind = (digest->compares ? 0 : KEY(function.object)) | function.inlined |
+		   (u64)function.kernel << 1;
+	u64 number = pair_map_get(&digest->function_numbers, KEY(function.name), kind).number;
+
+	if (!number) {
+		function.raw_name = !inlined_name && frame->site && frame->site->symbol &&
+						    !frame->site->symbol->stub ?
+					    digest_text(digest, frame->site->symbol->raw_name) :
+					    function.name;
+		vector_add(&digest->functions, function);
+		pair_map_set(&digest->function_numbers, KEY(function.name), kind,
+			     number = digest->functions.count);
+	}
+	return (u32)number - 1;
+}
+
+static u32 frame_for(struct digest *digest, const struct frame *frame, u32 nesting, bool inlined)
+{
+	const struct source_frame *source =
+		frame->source && frame->source->sources ? &frame->source->sources[nesting] : NULL;
+	struct digest_frame made = { function_for(digest, frame,
+						  inlined && source ? source->function : NULL) };
+	u64 place = 0;
+
+	if (digest->by_address) {
+		made.binary = frame->site ? frame->site->binary : NULL;
+		made.address = frame->site ? frame->source->address : frame->ip;
+		made.file = source && source->file ? digest_text(digest, source->file) : NULL;
+		made.line = source ? source->line : 0;
+		made.inline_depth = source ? frame->source->inline_count - nesting : 0;
+		place = frame->site ? KEY(frame->source) : frame->ip;
+	}
+	u64 kind = (u64)nesting * digest->by_address << 32 | made.function,
+	    number = pair_map_get(&digest->frame_numbers, kind, place).number;
+	if (!number) {
+		vector_add(&digest->frames, made);
+		pair_map_set(&digest->frame_numbers, kind, place, number = digest->frames.count);
+	}
+	return (u32)number - 1;
+}
+
+static struct run run_for(struct adder *adder, u32 index)
+{
+	const struct frame *frame = &adder->profile->frames.items[index];
+	struct run *run = &adder->runs[index];
+	u32 inlines = frame->site && frame->source ? frame->source->inline_count : 0;
+
+	if (run->count)
+		return *run;
+	run->first = (u32)adder->frames.count;
+	for (u32 nesting = adder->inlines ? 0 : inlines; nesting <= inlines;
+	     nesting++, run->count++)
+		vector_add(&adder->frames,
+			   frame_for(adder->digest, frame, nesting, nesting < inlines));
+	return *run;
+}
+
+static u32 node_for(struct digest *digest, u32 parent, u32 frame)
+{
+	u64 number = pair_map_get(&digest->node_numbers, parent, frame).number;
+
+	if (!number) {
+		vector_add(&digest->nodes, (struct digest_node){ parent, frame });
+		pair_map_set(&digest->node_numbers, parent, frame, number = digest->nodes.count);
+	}
+	return (u32)number - 1;
+}
+
+static u32 thread_for(struct digest *digest, const struct context *context)
+{
+	u64 thread = (u64)(u32)context->tid << 32 | digest->inputs.count;
+	u64 number = pair_map_get(&digest->thread_numbers, thread, KEY(context->scene.comm)).number;
+
+	if (!number) {
+		vector_add(&digest->threads,
+			   (struct digest_thread){ digest_text(digest, context->scene.comm),
+						   digest_text(digest, context->scene.process_comm),
+						   context->pid, context->tid,
+						   (u32)digest->inputs.count - 1 });
+		pair_map_set(&digest->thread_numbers, thread, KEY(context->scene.comm),
+			     number = digest->threads.count);
+	}
+	return (u32)number - 1;
+}
+
+static struct digest_sample sample_for(struct adder *adder, const struct tally *tally)
+{
+	struct digest_sample sample = { NO_NODE,
+					thread_for(adder->digest, tally->context),
+					tally->period,
+					tally->samples,
+					0,
+					adder->profile->frames.items[tally->self].site };
+	u32 depth;
+
+	for (const u32 *stack = tally_stack(tally, &depth); depth--;)
+		for (struct run run = run_for(adder, stack[depth]); run.count--;)
+			sample.node = node_for(adder->digest, sample.node,
+					       adder->frames.items[run.first + run.count]);
+	return sample;
+}
+
+static int compare_firsts(const void *left, const void *right, void *context)
+{
+	const struct tally *tallies = context, *a = &tallies[*(const u32 *)left],
+			   *b = &tallies[*(const u32 *)right];
+
+	return COMPARE(a->first, b->first);
+}
+
+static void add_timed(struct digest *digest, const struct profile *profile,
+		      const struct digest_sample *by_tally)
+{
+	struct digest_input *input = vector_last(&digest->inputs);
+
+	vector_foreach(moment, &profile->moments) {
+		struct digest_sample sample = by_tally[moment->tally];
+
+		if (!sample.samples)
+			continue;
+		input->start = input->end ? input->start : moment->time;
+		input->end = MAX(moment->time, 1);
+		sample.time = moment->time - input->start;
+		sample.period = moment->period;
+		sample.samples = 1;
+		vector_add(&digest->samples, sample);
+	}
+}
+
+/* Without the recorder's own note of the clock, the file was finished when the last sample had been
+ * taken. */
+static void date_input(struct digest_input *input)
+{
+	const struct header *header = input->profile->recording->header;
+	struct cursor span = header->features[FEATURE_SAMPLE_TIME],
+		      clock = header->features[FEATURE_CLOCK_DATA];
+
+	if (!input->end) {
+		input->start = cursor_u64(&span);
+		input->end = cursor_u64(&span);
+		input->end = MAX(input->start, input->end);
+	}
+	cursor_u64(&clock);
+
+	u64 date = cursor_u64(&clock), time = cursor_u64(&clock);
+	input->date = clock.overrun ?
+			      (u64)header->modified * NS_PER_SECOND - (input->end - input->start) :
+			      date + input->start - time;
+}
+
+void digest_prepare(const struct digest *digest, struct recording *recording,
+		    struct profile_options *options)
+{
+	unsigned *sources = &recording->catalog->settings.sources;
+
+	options->needs = NEED_THREADS | NEED_STACKS | (digest->timed ? NEED_MOMENTS : 0);
+	/* The digest expands inlined functions itself, also for samples without a chain. */
+	options->inlining = INLINE_NEVER;
+	*sources |= digest->by_address ? WANT_LINES : 0;
+	vector_foreach(event, &recording->header->events)
+		*sources |=
+			chain_shows_inlines(digest->inlining, &(*event)->attr) ? WANT_INLINES : 0;
+}
+
+void digest_add(struct digest *digest, const struct selection *selection, bool is_base)
+{
+	const struct profile *profile = selection->profile;
+	const struct event *event =
+		profile->recording->header->events.items[selection->events.first];
+	AUTO_FREE struct run *runs = NEW_ARRAY(struct run, profile->frames.count);
+	AUTO_FREE struct digest_sample *by_tally =
+		NEW_ARRAY(struct digest_sample, digest->timed ? profile->tallies.count : 0);
+	AUTO_FREE u32 *order =
+		copy_bytes(selection->tallies.items, selection->tallies.count * sizeof(u32));
+	struct adder adder = { digest, profile, chain_shows_inlines(digest->inlining, &event->attr),
+			       runs };
+
+	digest->event_name = digest->event_name ?: digest_text(digest, event->name);
+	digest->event = digest->event ?: event;
+	digest->counts_time = attr_is_clock(&event->attr);
+	vector_add(&digest->inputs,
+		   (struct digest_input){ profile,
+					  digest_text(digest, profile->recording->header->path),
+					  .is_base = is_base });
+	/* So that the numbering does not depend on which thread counted what. */
+	qsort_r(order, selection->tallies.count, sizeof(u32), compare_firsts,
+		profile->tallies.items);
+	for (size_t i = 0; i < selection->tallies.count; i++) {
+		struct digest_sample sample =
+			sample_for(&adder, selected_tally(selection, order[i]));
+
+		if (digest->timed)
+			by_tally[order[i]] = sample;
+		else
+			vector_add(&digest->samples, sample);
+	}
+	if (digest->timed)
+		add_timed(digest, profile, by_tally);
+	date_input(vector_last(&digest->inputs));
+	vector_free(&adder.frames);
+}
+
+void digest_free(struct digest *digest)
+{
+	vector_free(&digest->inputs);
+	vector_free(&digest->functions);
+	vector_free(&digest->frames);
+	vector_free(&digest->nodes);
+	vector_free(&digest->threads);
+	vector_free(&digest->samples);
+	intern_pool_free(&digest->pool);
+	pair_map_free(&digest->function_numbers);
+	pair_map_free(&digest->frame_numbers);
+	pair_map_free(&digest->node_numbers);
+	pair_map_free(&digest->thread_numbers);
+}
+
+u64 *digest_totals(const struct digest *digest)
+{
+	u64 *totals = NEW_ARRAY(u64, digest->nodes.count);
+
+	vector_foreach(sample, &digest->samples)
+		totals[sample->node] += sample->period;
+	for (size_t node = digest->nodes.count; node--;)
+		if (digest->nodes.items[node].parent != NO_NODE)
+			totals[digest->nodes.items[node].parent] += totals[node];
+	return totals;
+}

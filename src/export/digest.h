@@ -1,0 +1,91 @@
+/*
+ * What every export is made from: the samples of one event in any number of recordings, with their
+ * stacks merged into one tree. Functions are merged by name. All its texts are valid UTF-8.
+ */
+#pragma once
+
+#include "profile/selection.h"
+
+#define NO_NODE UINT32_MAX
+
+struct digest_function {
+	const char *name; /* "[libc.so.6]" or "[unknown]" for code without a symbol */
+	const char *raw_name;
+	const char *object; /* the short name of its binary */
+	bool named, inlined, kernel;
+};
+
+/* Unless the digest is by address, a frame is no more than its function. */
+struct digest_frame {
+	u32 function;
+	u32 line;
+	u32 inline_depth;
+	const char *file; /* or NULL */
+	const struct binary *binary; /* or NULL */
+	u64 address;
+};
+
+/* A stack: its innermost frame, and the node of the rest, which has a lower number. */
+struct digest_node {
+	u32 parent, frame;
+};
+
+struct digest_thread {
+	const char *name, *process_name;
+	s32 pid, tid;
+	u32 input;
+};
+
+struct digest_sample {
+	u32 node, thread;
+	u64 period, samples;
+	u64 time; /* since the start of its recording, if the digest is timed */
+	const struct site *site; /* the sampled address, or NULL */
+};
+
+struct digest_input {
+	const struct profile *profile;
+	const char *path;
+	u64 start, end; /* of its samples */
+	u64 date; /* of the start, in nanoseconds since 1970 */
+	bool is_base; /* in a comparison */
+};
+
+struct digest {
+	/* The caller sets these. */
+	bool by_address, timed;
+	bool compares; /* builds may differ in the names of their binaries, and of their clones */
+	enum inlining inlining;
+
+	const struct event *event; /* as the first input has it */
+	const char *event_name;
+	bool counts_time;
+	VECTOR(struct digest_input) inputs;
+	VECTOR(struct digest_function) functions;
+	VECTOR(struct digest_frame) frames;
+	VECTOR(struct digest_node) nodes;
+	VECTOR(struct digest_thread) threads;
+	VECTOR(struct digest_sample) samples; /* if timed, each input's are in order */
+
+	struct intern_pool pool;
+	struct pair_map function_numbers, frame_numbers, node_numbers, thread_numbers;
+};
+
+/* Completes the options with which a recording's profile must be loaded. */
+void digest_prepare(const struct digest *digest, struct recording *recording,
+		    struct profile_options *options);
+/* The selection's profile must outlive the digest. */
+void digest_add(struct digest *digest, const struct selection *selection, bool is_base);
+void digest_free(struct digest *digest);
+
+/* A text as the digest keeps it. */
+const char *digest_text(struct digest *digest, const char *text);
+/* The period of each node with all below it. On the heap. */
+u64 *digest_totals(const struct digest *digest);
+
+static inline const struct digest_function *digest_function_at(const struct digest *digest,
+							       u32 node)
+{
+	return &digest->functions
+			.items[digest->frames.items[digest->nodes.items[node].frame].function];
+}

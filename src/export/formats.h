@@ -1,0 +1,34 @@
+/* The formats that a digest can be written in. A new one is a file, and a row in formats.c. */
+#pragma once
+
+#include "export/digest.h"
+#include "profile/annotation.h"
+
+struct export_options {
+	const char *title;
+	bool by_samples; /* folded stacks count samples, not periods */
+	const text_vector *notes;
+	const struct annotation_options *annotating; /* NULL leaves out source and assembly */
+};
+
+typedef void exporter(struct output *out, struct digest *digest,
+		      const struct export_options *options);
+
+struct export_format {
+	const char *name;
+	const char *suffixes[3];
+	exporter *write;
+	bool by_address, timed, binary;
+};
+
+exporter export_folded, export_pprof, export_firefox, export_svg, export_html;
+
+/* By its name if that is given, and else by the path's suffix. */
+FALLIBLE struct error *export_format_find(const char *name, const char *path,
+					  const struct export_format **format);
+
+/* The files of web/, which the build turns into strings. */
+extern const char page_html[], page_style[], page_script[], svg_script[];
+
+/* Text for an element or an attribute of HTML or SVG. */
+void output_markup(struct output *out, const char *text);

@@ -1,0 +1,323 @@
+/* One page with its style, its script and its data inside. web/model.js describes the data. */
+#include "base/text.h"
+#include "export/formats.h"
+#include "render/annotation_text.h"
+#include "render/quote.h"
+
+/* Time is cut into so many slices, or fewer if that would leave more than so many entries. */
+#define MOST_SLICES 512
+#define MOST_ENTRIES 600000
+#define MOST_LISTINGS 40
+#define MOST_LISTED_LINES 30000
+#define LEAST_LISTED_SHARE 0.002
+
+struct listing {
+	struct binary *binary;
+	const struct symbol *symbol;
+	u32 function, input;
+	u64 period;
+	struct annotation annotation;
+	u32 first_line; /* among those of all listings, from 1; 0 if it is not in the page */
+};
+
+/* The samples that are alike in all that the page tells apart. */
+struct entry {
+	u32 slice, thread, node, line;
+	u64 samples, period;
+};
+
+struct page {
+	struct digest *digest;
+	const struct export_options *options;
+	struct output data;
+	VECTOR(struct listing) listings;
+	struct pair_map listing_numbers; /* by symbol, and by build and address */
+	VECTOR(struct entry) entries;
+	u32 slices;
+	u64 duration;
+};
+
+/* Digits of five bits, lowest first, from "?" to "~". The upper half says that more follow. */
+static void pack(struct output *out, u64 value)
+{
+	for (bool more = true; more; value >>= 5) {
+		more = value >> 5;
+
+		char digit = (char)('?' + (value & 31) + (more ? 32 : 0));
+		output_char(out, (char)(digit == '\\' ? '!' : digit));
+	}
+}
+
+static void print_text(struct page *page, const char *before, const char *text)
+{
+	output_text(&page->data, before);
+	output_json_string(&page->data, text);
+}
+
+static void print_texts(struct page *page, const char *before, const text_vector *texts)
+{
+	output_printf(&page->data, "%s[", before);
+	vector_foreach(text, texts)
+		print_text(page, text == texts->items ? "" : ",", *text);
+	output_char(&page->data, ']');
+}
+
+/* Recordings of one build share a function's listing. */
+static struct listing *listing_for(struct page *page, const struct digest_sample *sample)
+{
+	const struct digest *digest = page->digest;
+	const struct site *site = sample->site;
+	u64 number = site && site->symbol ?
+			     pair_map_get(&page->listing_numbers, KEY(site->symbol), 0).number :
+			     0;
+
+	if (!number && site && site->symbol) {
+		u32 input = digest->threads.items[sample->thread].input, node = sample->node;
+		u64 build = site->binary->id.size ?
+				    hash_bytes(&site->binary->id, sizeof(site->binary->id),
+					       digest->inputs.items[input].is_base) :
+				    KEY(site->binary);
+
+		while (digest_function_at(digest, node)->inlined)
+			node = digest->nodes.items[node].parent;
+		number =
+			pair_map_get(&page->listing_numbers, build, site->symbol->start + 1).number;
+		if (!number) {
+			vector_add(&page->listings,
+				   (struct listing){
+					   site->binary, site->symbol,
+					   digest->frames.items[digest->nodes.items[node].frame]
+						   .function,
+					   input });
+			pair_map_set(&page->listing_numbers, build, site->symbol->start + 1,
+				     number = page->listings.count);
+		}
+		pair_map_set(&page->listing_numbers, KEY(site->symbol), 0, number);
+	}
+	return number ? &page->listings.items[number - 1] : NULL;
+}
+
+static void print_listing(struct page *page, const struct listing *listing, bool first)
+{
+	const struct annotation *annotation = &listing->annotation;
+	const struct annotation_style style = { .line_numbers = true,
+						.offset_level = OFFSETS_OF_TARGETS };
+	AUTO_OUTPUT struct output text = { 0 };
+
+	output_printf(&page->data, "%s\n{\"fn\":%u,\"input\":%u,\"first\":%u", first ? "" : ",",
+		      listing->function, listing->input, listing->first_line);
+	print_texts(page, ",\"notes\":", &annotation->notes);
+	output_text(&page->data, ",\"lines\":[");
+	vector_foreach(line, &annotation->lines) {
+		text.length = 0;
+		output_char(&text, "isf"[line->kind]);
+		annotation_print_margin(&text, annotation, &style, line);
+		annotation_print_body(&text, annotation, &style, line);
+		print_text(page, line == annotation->lines.items ? "" : ",", output_string(&text));
+	}
+	output_text(&page->data, "]}");
+}
+
+static int compare_listings(const void *left, const void *right)
+{
+	const struct listing *a = *(struct listing *const *)left,
+			     *b = *(struct listing *const *)right;
+
+	return COMPARE(b->period, a->period) ?: COMPARE(a, b);
+}
+
+static void print_listings(struct page *page)
+{
+	AUTO_VECTOR(struct listing *) hottest = { 0 };
+	u64 total = 0;
+	u32 lines = 1;
+
+	vector_foreach(sample, &page->digest->samples) {
+		struct listing *listing = listing_for(page, sample);
+
+		total += sample->period;
+		if (listing)
+			listing->period += sample->period;
+	}
+	vector_foreach(listing, &page->listings)
+		if ((double)listing->period >= LEAST_LISTED_SHARE * (double)total)
+			vector_add(&hottest, listing);
+	vector_sort(&hottest, compare_listings);
+	for (size_t i = 0; i < MIN(hottest.count, MOST_LISTINGS); i++) {
+		struct listing *listing = hottest.items[i];
+		const struct header *header =
+			page->digest->inputs.items[listing->input].profile->recording->header;
+		struct error *error = annotation_make(&listing->annotation, header, listing->binary,
+						      listing->symbol, page->options->annotating);
+
+		if (error)
+			vector_add(&listing->annotation.notes, copy_text(error->message));
+		error_free(error);
+		if (lines + listing->annotation.lines.count > MOST_LISTED_LINES)
+			continue;
+		listing->first_line = lines;
+		print_listing(page, listing, lines == 1);
+		lines += (u32)listing->annotation.lines.count + 1;
+	}
+}
+
+static u32 line_of(struct page *page, const struct digest_sample *sample)
+{
+	const struct listing *listing =
+		page->options->annotating ? listing_for(page, sample) : NULL;
+	u32 line = listing && listing->first_line ?
+			   annotation_line_at(&listing->annotation,
+					      listing->symbol->start + sample->site->offset) :
+			   NO_LINE;
+
+	return line == NO_LINE ? 0 : listing->first_line + line;
+}
+
+static int compare_entries(const void *left, const void *right)
+{
+	const struct entry *a = left, *b = right;
+
+	return COMPARE(a->thread, b->thread)	   ?:
+		       COMPARE(a->slice, b->slice) ?:
+		       COMPARE(a->node, b->node)   ?:
+						     COMPARE(a->line, b->line);
+}
+
+static void merge_entries(struct page *page)
+{
+	size_t kept = 0;
+
+	vector_sort(&page->entries, compare_entries);
+	vector_foreach(entry, &page->entries) {
+		if (!kept || compare_entries(entry, &page->entries.items[kept - 1])) {
+			page->entries.items[kept++] = *entry;
+			continue;
+		}
+		page->entries.items[kept - 1].samples += entry->samples;
+		page->entries.items[kept - 1].period += entry->period;
+	}
+	page->entries.count = kept;
+}
+
+static u64 common_divisor(u64 a, u64 b)
+{
+	return b ? common_divisor(b, a % b) : a;
+}
+
+static void print_entries(struct page *page)
+{
+	struct output *out = &page->data;
+	struct entry last = { 0 };
+	u64 unit = 0;
+
+	vector_foreach(input, &page->digest->inputs)
+		page->duration = MAX(page->duration, input->end - input->start);
+	page->slices = page->duration ? MOST_SLICES : 1;
+	vector_foreach(sample, &page->digest->samples) {
+		u32 slice = (u32)MIN((double)sample->time / (double)MAX(page->duration, 1) *
+					     page->slices,
+				     page->slices - 1);
+
+		vector_add(&page->entries, (struct entry){ slice, sample->thread, sample->node,
+							   line_of(page, sample), sample->samples,
+							   sample->period });
+		unit = common_divisor(sample->period, unit);
+	}
+	for (merge_entries(page); page->entries.count > MOST_ENTRIES && page->slices > 1;
+	     page->slices /= 2, merge_entries(page))
+		vector_foreach(entry, &page->entries)
+			entry->slice /= 2;
+	output_printf(out,
+		      ",\n\"duration\":%llu,\"slices\":%u,\"unit\":%llu,\"entryCount\":%zu,"
+		      "\"entries\":\"",
+		      page->duration, page->slices, unit = MAX(unit, 1), page->entries.count);
+	vector_foreach(entry, &page->entries) {
+		bool moves = entry->thread != last.thread || entry->slice != last.slice,
+		     single = entry->samples == 1 && entry->period == unit;
+
+		pack(out,
+		     (u64)(entry->node - (moves ? 0 : last.node)) << 2 | (u64)moves << 1 | single);
+		if (moves)
+			pack(out, (u64)entry->thread * page->slices + entry->slice);
+		pack(out, entry->line);
+		if (!single) {
+			pack(out, entry->samples);
+			pack(out, entry->period / unit);
+		}
+		last = *entry;
+	}
+	output_char(out, '"');
+}
+
+static void print_tables(struct page *page)
+{
+	const struct digest *digest = page->digest;
+	struct output *out = &page->data;
+
+	output_text(out, ",\n\"inputs\":[");
+	vector_foreach(input, &digest->inputs) {
+		print_text(page, input == digest->inputs.items ? "{\"path\":" : ",{\"path\":",
+			   text_basename(input->path));
+		output_printf(out, ",\"base\":%s}", input->is_base ? "true" : "false");
+	}
+	output_text(out, "],\n\"threads\":[");
+	vector_foreach(thread, &digest->threads) {
+		print_text(page, thread == digest->threads.items ? "{\"name\":" : ",{\"name\":",
+			   thread->name);
+		output_printf(out, ",\"tid\":%d,\"input\":%u}", thread->tid, thread->input);
+	}
+	output_text(out, "],\n\"functions\":[");
+	vector_foreach(function, &digest->functions) {
+		print_text(page, function == digest->functions.items ? "[" : ",[", function->name);
+		print_text(page, ",", function->object);
+		output_printf(out, ",%d]", function->inlined | function->kernel << 1);
+	}
+	output_printf(out, "],\n\"nodeCount\":%zu,\"nodes\":\"", digest->nodes.count);
+	for (u32 node = 0; node < digest->nodes.count; node++) {
+		pack(out, (u32)(node - digest->nodes.items[node].parent));
+		pack(out, digest->frames.items[digest->nodes.items[node].frame].function);
+	}
+	output_char(out, '"');
+}
+
+static void print_data(struct page *page)
+{
+	print_text(page, "{\"title\":", page->options->title);
+	print_text(page, ",\"event\":", page->digest->event_name);
+	output_printf(&page->data, ",\"countsTime\":%s,\"hasCode\":%s",
+		      page->digest->counts_time ? "true" : "false",
+		      page->options->annotating ? "true" : "false");
+	print_texts(page, ",\"notes\":", page->options->notes);
+	output_text(&page->data, ",\"listings\":[");
+	if (page->options->annotating)
+		print_listings(page);
+	output_char(&page->data, ']');
+	print_tables(page);
+	print_entries(page);
+	output_char(&page->data, '}');
+}
+
+void export_html(struct output *out, struct digest *digest, const struct export_options *options)
+{
+	struct page page = { digest, options };
+
+	print_data(&page);
+	output_printf(out,
+		      "%s<style>\n%s</style>\n<script id=\"data\" type=\"application/json\">\n",
+		      page_html, page_style);
+	/* Only a string can hold this sign, and without it no name can end the element. */
+	for (const char *at = output_string(&page.data); *at; at += *at == '<') {
+		size_t length = strcspn(at, "<");
+
+		output_bytes(out, at, length);
+		at += length;
+		output_text(out, *at ? "\\u003c" : "");
+	}
+	output_printf(out, "\n</script>\n<script>\n%s</script>\n</body>\n</html>\n", page_script);
+	vector_foreach(listing, &page.listings)
+		annotation_free(&listing->annotation);
+	vector_free(&page.listings);
+	vector_free(&page.entries);
+	pair_map_free(&page.listing_numbers);
+	output_free(&page.data);
+}

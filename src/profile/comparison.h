@@ -1,0 +1,62 @@
+/*
+ * The rows of several recordings side by side. Rows are matched by their text, so addresses do not
+ * matter, and a recording can be closed once it has been added.
+ */
+#pragma once
+
+#include "profile/table.h"
+
+struct cost {
+	u64 period, samples;
+};
+
+struct compared_row {
+	const char *const *cells; /* by key; interned, as is the array */
+	size_t order;
+	struct cost costs[]; /* by file; the first is the baseline */
+};
+
+struct comparison {
+	/* The caller sets these. */
+	const struct query *query;
+	u32 file_count;
+	/* For statistics: the parts and clones of a function are one row, as is a binary's nameless
+	 * code. */
+	bool whole_functions;
+	const char *event_name;
+
+	bool counts_time; /* periods are nanoseconds */
+	VECTOR(const struct sort_key *) keys;
+	VECTOR(struct compared_row *) rows;
+	struct cost *totals; /* by file */
+	struct intern_pool pool;
+	struct pair_map by_cells;
+};
+
+/* The table is of one event. */
+void comparison_add(struct comparison *comparison, u32 file, const struct table *table);
+/*
+ * After the last: joins rows that differ only in the number that a compiler gave to a clone. With
+ * `whole_functions`, also those of a binary that has another name in the files from `first_new` on.
+ */
+void comparison_finish(struct comparison *comparison, u32 first_new);
+void comparison_free(struct comparison *comparison);
+
+/* The length of a function's name without suffixes such as ".isra.0" and ".cold". */
+size_t function_stem_length(const char *name);
+
+enum computation { COMPUTE_DELTA_ABS, COMPUTE_DELTA, COMPUTE_RATIO, COMPUTE_WEIGHTED };
+
+struct diff_formula {
+	enum computation kind;
+	s64 base_weight, new_weight;
+};
+
+/* "delta", "wdiff:1,2" and so on. */
+FALLIBLE struct error *diff_formula_parse(struct diff_formula *formula, const char *text);
+/* False where the file lacks the row, or the formula needs a baseline that there is not. */
+bool diff_formula_value(const struct diff_formula *formula, const struct comparison *comparison,
+			const struct compared_row *row, u32 file, double *value);
+/* By the value for a file, or with 0 by the baseline; and then by the other columns from the left.
+ */
+void comparison_sort(struct comparison *comparison, const struct diff_formula *formula, u32 file);

@@ -1,0 +1,23 @@
+/* A comparison as perf's table, and its judgement as text or JSON. */
+#pragma once
+
+#include "profile/significance.h"
+
+struct diff_style {
+	struct diff_formula formula;
+	const char *const *paths; /* by file */
+	const struct filter *filter;
+	const char *separator;
+	bool baseline_only, periods, formulas, quiet, verbose;
+
+	double gate; /* in percent; negative for none */
+	double least_share; /* of a function that matters to the gate */
+};
+
+void diff_print(struct output *out, const struct comparison *comparison,
+		const struct diff_style *style, bool first_event);
+void judgement_print(struct output *out, const struct comparison *comparison,
+		     const struct judgement *judgement, const struct diff_style *style);
+/* One member of the array "events". */
+void judgement_print_json(struct output *out, const struct comparison *comparison,
+			  const struct judgement *judgement, const struct diff_style *style);

@@ -1,0 +1,192 @@
+#include "render/diff_text.h"
+#include "render/quote.h"
+
+#include <math.h>
+
+static const char *const verdicts[] = { "untested", "unsure", "more", "less" };
+
+static const char *verdict_word(const struct comparison *comparison, enum verdict verdict)
+{
+	static const char *const of_time[] = { "untested", "unsure", "slower", "faster" };
+
+	return (comparison->counts_time ? of_time : verdicts)[verdict];
+}
+
+static void print_cost(struct output *out, const struct comparison *comparison, double period)
+{
+	if (comparison->counts_time)
+		output_printf(out, "  %10.1f ms", period / NS_PER_MS);
+	else
+		output_printf(out, "  %13.0f", period);
+}
+
+static void print_ratio(struct output *out, double ratio, int width)
+{
+	AUTO_FREE char *text =
+		isinf(ratio) ? copy_text("+inf") : format_text("%+.1f%%", 100 * (ratio - 1));
+
+	output_padded(out, text, width);
+}
+
+static void print_change(struct output *out, const struct comparison *comparison,
+			 const struct change *change, const int *widths)
+{
+	print_cost(out, comparison, change->base);
+	print_cost(out, comparison, change->now);
+	if (change->base > 0)
+		print_ratio(out, change->now / change->base, 10);
+	else
+		output_padded(out, "new", 10);
+	output_text(out, "  [");
+	print_ratio(out, change->low, 8);
+	output_text(out, ", ");
+	print_ratio(out, change->high, 8);
+	output_printf(out, "]  %-8s", verdict_word(comparison, change->verdict));
+	for (size_t i = 0; change->row && i < comparison->keys.count; i++)
+		output_printf(out, "  %-*s", i + 1 < comparison->keys.count ? widths[i] : 0,
+			      change->row->cells[i]);
+	output_text(out, change->row ? "\n" : "  [total]\n");
+}
+
+static void print_method(struct output *out, const struct comparison *comparison,
+			 const struct judgement *judgement)
+{
+	output_printf(out, "# Event '%s': the cost of a run, from %u base and %u new recording%s\n",
+		      comparison->event_name, judgement->base_runs, judgement->new_runs,
+		      judgement->new_runs > 1 ? "s" : "");
+	output_printf(out,
+		      "# The intervals hold together with %.0f%% confidence, corrected for %zu "
+		      "functions tested.\n",
+		      100 * (1 - FALSE_ALARM_RATE), judgement->tested);
+	if (!judgement_covers_runs(judgement))
+		output_text(
+			out,
+			"# With one run a side they cover sampling noise only. Real runs differ by "
+			"more:\n# record three a side, and give them with --base and --new.\n");
+	else
+		output_text(out, "# They cover sampling noise and run-to-run noise.\n");
+	if (judgement->tested < judgement->changes.count)
+		output_printf(out, "# Not tested, with under %d samples in all: %zu more.\n",
+			      LEAST_TESTED_SAMPLES, judgement->changes.count - judgement->tested);
+	output_text(out, "#\n");
+}
+
+static void print_gate(struct output *out, const struct comparison *comparison,
+		       const struct judgement *judgement, const struct diff_style *style)
+{
+	size_t failures = 0, doubts = 0;
+
+	output_char(out, '\n');
+	vector_foreach(change, &judgement->changes) {
+		if (!change_exceeds(change, style->gate, style->least_share)) {
+			doubts += change->share >= style->least_share &&
+				  change->now > change->base * (1 + style->gate / 100);
+			continue;
+		}
+		failures++;
+		output_text(out, "FAIL:");
+		for (size_t i = 0; i < comparison->keys.count; i++)
+			output_printf(out, " %s", change->row->cells[i]);
+		output_printf(out, " has grown by at least %.1f%%, and the limit is %g%%\n",
+			      100 * (change->low - 1), style->gate);
+	}
+	if (!failures)
+		output_printf(out,
+			      "PASS: no function with %g%% of the total has surely grown by more "
+			      "than %g%%\n",
+			      style->least_share, style->gate);
+	if (!failures && doubts)
+		output_printf(out, "%zu may have. More runs, or longer ones, would tell.\n",
+			      doubts);
+}
+
+void judgement_print(struct output *out, const struct comparison *comparison,
+		     const struct judgement *judgement, const struct diff_style *style)
+{
+	AUTO_FREE int *widths = NEW_ARRAY(int, comparison->keys.count);
+
+	for (size_t i = 0; i < comparison->keys.count; i++) {
+		widths[i] = (int)strlen(comparison->keys.items[i]->header);
+		for (size_t k = 0; k < judgement->tested; k++)
+			widths[i] = MAX(widths[i],
+					(int)strlen(judgement->changes.items[k].row->cells[i]));
+	}
+	if (!style->quiet) {
+		print_method(out, comparison, judgement);
+		output_printf(out, "#%14s%15s%10s  %-20s  %-8s", "Base", "New", "Change",
+			      "Interval", "Verdict");
+		for (size_t i = 0; i < comparison->keys.count; i++)
+			output_printf(out, "  %-*s", i + 1 < comparison->keys.count ? widths[i] : 0,
+				      comparison->keys.items[i]->header);
+		output_text(out, "\n#\n");
+	}
+	print_change(out, comparison, &judgement->total, widths);
+	for (size_t i = 0; i < judgement->tested; i++)
+		if (!style->baseline_only || judgement->changes.items[i].base > 0)
+			print_change(out, comparison, &judgement->changes.items[i], widths);
+	if (style->gate >= 0)
+		print_gate(out, comparison, judgement, style);
+}
+
+static void print_json_percent(struct output *out, const char *name, double ratio, bool known)
+{
+	if (known && isfinite(ratio))
+		output_printf(out, ", \"%s\": %.4f", name, 100 * (ratio - 1));
+	else
+		output_printf(out, ", \"%s\": null", name);
+}
+
+static void print_json_change(struct output *out, const struct comparison *comparison,
+			      const struct change *change, const struct diff_style *style)
+{
+	output_char(out, '{');
+	for (size_t i = 0; change->row && i < comparison->keys.count; i++) {
+		const struct sort_key *key = comparison->keys.items[i];
+		const char *cell = change->row->cells[i];
+
+		output_printf(out, "\"%s\": ", key->name);
+		output_json_string(out, cell + (key == &sort_keys[KEY_SYMBOL] ? strlen("[.] ") :
+										strspn(cell, " ")));
+		output_text(out, ", ");
+	}
+	output_printf(
+		out, "\"base\": %.1f, \"new\": %.1f, \"base_samples\": %.1f, \"new_samples\": %.1f",
+		change->base, change->now, change->base_samples, change->now_samples);
+	print_json_percent(out, "change_percent", change->base > 0 ? change->now / change->base : 0,
+			   change->base > 0);
+	print_json_percent(out, "low_percent", change->low, change->verdict);
+	print_json_percent(out, "high_percent", change->high, change->verdict);
+	output_printf(out, ", \"verdict\": \"%s\"", verdict_word(comparison, change->verdict));
+	if (change->row && style->gate >= 0)
+		output_printf(out, ", \"fails\": %s",
+			      change_exceeds(change, style->gate, style->least_share) ? "true" :
+											"false");
+	output_char(out, '}');
+}
+
+void judgement_print_json(struct output *out, const struct comparison *comparison,
+			  const struct judgement *judgement, const struct diff_style *style)
+{
+	const char *comma = "";
+
+	output_text(out, "{\"event\": ");
+	output_json_string(out, comparison->event_name);
+	output_printf(out,
+		      ", \"unit\": \"%s\", \"base_runs\": %u, \"new_runs\": %u, \"noise\": \"%s\", "
+		      "\"confidence\": %g, \"tested\": %zu,\n \"total\": ",
+		      comparison->counts_time ? "nanoseconds" : "count", judgement->base_runs,
+		      judgement->new_runs,
+		      judgement_covers_runs(judgement) ? "sampling and run-to-run" :
+							 "sampling only",
+		      1 - FALSE_ALARM_RATE, judgement->tested);
+	print_json_change(out, comparison, &judgement->total, style);
+	output_text(out, ",\n \"functions\": [");
+	vector_foreach(change, &judgement->changes) {
+		if (style->baseline_only && !(change->base > 0))
+			continue;
+		output_printf(out, "%s\n  ", comma);
+		print_json_change(out, comparison, change, style);
+		comma = ",";
+	}
+	output_text(out, "]}");
+}
