@@ -38,7 +38,8 @@ lint: all
 	black --check --quiet bench tests tools
 	flake8 bench tests tools
 	mypy --strict bench tools
-	eslint web
+	@# Debian's eslint needs this path under any node but Debian's.
+	NODE_PATH=/usr/share/nodejs eslint --format unix web
 	tsc -p web
 	shellcheck .ci/run bench/make-recordings tools/install-packages
 	@printf '%s\n' $(filter src/%.c tests/unit/%.c,$(C_FILES)) | \

@@ -19,6 +19,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import keyboard
+import noise
 
 PERF_TIME_LIMIT = 75.0
 
@@ -255,7 +256,21 @@ def browser(sear: str) -> None:
     print(", ".join(f"{name} {key * 1000:.0f} ms" for (name, _), key in zip(keyboard.KEYS, keys)))
 
 
-SECTIONS: list[Callable[[str], None]] = [browser, scaling, stacks, overhead]
+def page(sear: str) -> None:
+    print("\nThe HTML report of fp.data (under 5 MB, usable within a second)")
+    cost = run_once([sear, "export", "-i", "fp.data", "-o", "fp.html"])
+    # The page draws before its script ends, so one more script can tell the time.
+    timer = "<script>document.title = `ready ${performance.now()}`</script>"
+    Path("timed.html").write_text(Path("fp.html").read_text() + timer)
+    flags = ["--headless", "--disable-background-networking", "--window-size=1400,1000"]
+    flags += [] if os.geteuid() else ["--no-sandbox"]
+    shown = text_of(["chromium", *flags, "--dump-dom", Path("timed.html").resolve().as_uri()])
+    ready = re.findall(r"<title>ready (\d+)", shown)[0]
+    size = os.path.getsize("fp.html") / 1e6
+    print(f"{size:.1f} MB, written in {cost.seconds:.2f} s, drawn {ready} ms after it is opened")
+
+
+SECTIONS: list[Callable[[str], None]] = [browser, page, noise.verdicts, scaling, stacks, overhead]
 
 
 def main() -> int:

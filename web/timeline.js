@@ -69,7 +69,7 @@ function addTrack(threads, label, periods) {
   const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
   const index = tracks.length;
   // A thread that runs all the time fills its track.
-  const full = Math.max(data.countsTime ? data.duration / data.slices : 0, ...periods);
+  const full = data.countsTime ? data.duration / data.slices : Math.max(...periods);
   pen.fillStyle =
     compares && data.inputs[data.threads[threads[0]].input].base ? "#5b93c7" : "#e8833a";
   periods.forEach((period, slice) =>

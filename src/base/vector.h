@@ -26,7 +26,7 @@ NEVER_NULL void *vector_grow(void *items, size_t *capacity, size_t wanted, size_
 
 /* An item that is known to be there. */
 #define vector_at(vector, index) \
-	((vector)->items ? &(vector)->items[index] : (__builtin_unreachable(), NULL))
+	((vector)->items ? (void)0 : __builtin_unreachable(), &(vector)->items[index])
 
 #define vector_last(vector) (&(vector)->items[(vector)->count - 1])
 

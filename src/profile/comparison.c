@@ -92,7 +92,7 @@ void comparison_add(struct comparison *comparison, u32 file, const struct table 
 	}
 }
 
-static bool is_in(const struct compared_row *row, u32 first, u32 end)
+bool compared_row_is_in(const struct compared_row *row, u32 first, u32 end)
 {
 	while (first < end && !row->costs[first].samples)
 		first++;
@@ -231,7 +231,7 @@ void comparison_finish(struct comparison *comparison, u32 first_new)
 	else
 		join_clones(comparison);
 	vector_foreach(row, &comparison->rows)
-		if (is_in(*row, 0, comparison->file_count))
+		if (compared_row_is_in(*row, 0, comparison->file_count))
 			comparison->rows.items[kept++] = *row;
 	comparison->rows.count = kept;
 }

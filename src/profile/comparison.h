@@ -42,6 +42,9 @@ void comparison_add(struct comparison *comparison, u32 file, const struct table 
 void comparison_finish(struct comparison *comparison, u32 first_new);
 void comparison_free(struct comparison *comparison);
 
+/* Whether any of the files from `first` and before `end` has it. */
+bool compared_row_is_in(const struct compared_row *row, u32 first, u32 end);
+
 /* The length of a function's name without suffixes such as ".isra.0" and ".cold". */
 size_t function_stem_length(const char *name);
 

@@ -27,7 +27,7 @@ static double critical_value(double chance, u32 freedom)
 {
 	double low = 1, high = 1e12;
 
-	for (int i = 0; i < 40; i++) {
+	for (int i = 0; i < 24; i++) {
 		double middle = sqrt(low * high);
 
 		*(tails(middle, freedom) > chance ? &low : &high) = middle;
@@ -40,7 +40,10 @@ static u32 effective_freedom(double freedom, double variance, double known)
 {
 	double more = variance > known ? variance / (variance - known) : INFINITY;
 
-	return freedom * more * more > MOST_FREEDOM ? 0 : (u32)(freedom * more * more);
+	u32 whole = freedom * more * more > MOST_FREEDOM ? 0 : (u32)(freedom * more * more);
+
+	/* Coarser where it matters little, as each value has to be worked out. */
+	return whole - whole % (whole < 32 ? 1 : whole < 128 ? 16 : 128);
 }
 
 struct judge {
@@ -128,7 +131,7 @@ static void measure_noise(struct judge *judge, size_t *tested)
 	}
 	judge->usual_excess = weight > 0 ? MAX(excess / weight, 0) : 0;
 	judge->borrowed = (u32)MIN(MAX(*tested, 1) - 1, MOST_BORROWED);
-	judge->chance = FALSE_ALARM_RATE / (double)MAX(*tested, 1) / (judge->freedom ? 2 : 1);
+	judge->chance = FALSE_ALARM_RATE / 2 / (double)MAX(*tested, 1);
 	/* The pace is one draw for all functions, so its share of the chance is not divided among
 	 * them. */
 	if (judge->freedom && total.seen > total.sampled)

@@ -121,7 +121,8 @@ static void print_cell(struct output *text, const struct printer *printer,
 	if (column->kind == CELL_KEY) {
 		for (const char *at = row->cells[column->index]; *at; at++)
 			output_char(text, (char)(separator && *at == *separator ? '.' : *at));
-	} else if (!row->costs[column->index].samples) {
+	} else if (!row->costs[column->index].samples &&
+		   (column->index || column->kind != CELL_PERIOD)) {
 		return;
 	} else if (column->kind == CELL_BASELINE) {
 		output_printf(text, "%.2f%s",
@@ -150,7 +151,8 @@ void diff_print(struct output *out, const struct comparison *comparison,
 	if (!style->quiet)
 		print_titles(&printer, first_event);
 	vector_foreach(row, &comparison->rows) {
-		if (style->baseline_only && !(*row)->costs->samples)
+		if (style->baseline_only && !((*row)->costs->samples &&
+					      compared_row_is_in(*row, 1, comparison->file_count)))
 			continue;
 		vector_foreach(column, &printer.columns) {
 			bool ragged = column->kind == CELL_KEY &&

@@ -12,6 +12,11 @@ static const char *verdict_word(const struct comparison *comparison, enum verdic
 	return (comparison->counts_time ? of_time : verdicts)[verdict];
 }
 
+static bool is_shown(const struct change *change, const struct diff_style *style)
+{
+	return !style->baseline_only || (change->base > 0 && change->now > 0);
+}
+
 static void print_cost(struct output *out, const struct comparison *comparison, double period)
 {
 	if (comparison->counts_time)
@@ -122,7 +127,7 @@ void judgement_print(struct output *out, const struct comparison *comparison,
 	}
 	print_change(out, comparison, &judgement->total, widths);
 	for (size_t i = 0; i < judgement->tested; i++)
-		if (!style->baseline_only || judgement->changes.items[i].base > 0)
+		if (is_shown(&judgement->changes.items[i], style))
 			print_change(out, comparison, &judgement->changes.items[i], widths);
 	if (style->gate >= 0)
 		print_gate(out, comparison, judgement, style);
@@ -182,7 +187,7 @@ void judgement_print_json(struct output *out, const struct comparison *compariso
 	print_json_change(out, comparison, &judgement->total, style);
 	output_text(out, ",\n \"functions\": [");
 	vector_foreach(change, &judgement->changes) {
-		if (style->baseline_only && !(change->base > 0))
+		if (!is_shown(change, style))
 			continue;
 		output_printf(out, "%s\n  ", comma);
 		print_json_change(out, comparison, change, style);
