@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "binary/access.h"
 #include "binary/cache.h"
 #include "binary/elf_symbols.h"
 #include "binary/files.h"
@@ -14,6 +15,7 @@
 
 void binary_free(struct binary *binary)
 {
+	accesses_free(binary->accesses);
 	sources_free(binary->sources);
 	unwind_tables_free(binary->unwind);
 	binary_files_free(binary->files);

@@ -49,6 +49,7 @@ struct binary_settings {
 	const char *kernel_release; /* of the recording, or NULL */
 	bool demangle, demangle_kernel;
 	unsigned sources; /* WANT_*; set it before the first binary is resolved */
+	bool variables; /* access_at() will be called; set it as early */
 	struct debuginfod *debuginfod; /* or NULL */
 	/* Set while recording: gives a new descriptor for a file that the recorder holds, or -1. */
 	int (*open_held)(void *holder, const struct binary *binary);
@@ -91,6 +92,7 @@ struct binary {
 	struct binary_files *files;
 	struct unwind_tables *unwind;
 	struct sources *sources;
+	struct accesses *accesses;
 	jit_load_vector loads;
 	bool symbols_read;
 	struct symbol_table symbols;

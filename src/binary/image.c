@@ -173,12 +173,12 @@ bool image_address_of(const struct image *image, u64 offset, u64 *address)
 }
 
 /* libdw inflates every section that it knows, at once. It passes over those without contents. */
-Dwarf *image_begin_dwarf(const struct image *image)
+Dwarf *image_begin_dwarf(const struct image *image, bool with_locations)
 {
 	static const char *const unused[] = { ".debug_loclists", ".debug_loc", ".debug_macro",
 					      ".debug_macinfo", ".debug_pubnames" };
 
-	for (size_t i = 0; i < ARRAY_SIZE(unused); i++) {
+	for (size_t i = with_locations ? 2 : 0; i < ARRAY_SIZE(unused); i++) {
 		GElf_Shdr header;
 		Elf_Scn *section = image_section(image, unused[i], &header);
 
@@ -188,4 +188,14 @@ Dwarf *image_begin_dwarf(const struct image *image)
 		}
 	}
 	return dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);
+}
+
+bool image_offset_of(const struct image *image, u64 address, u64 *offset)
+{
+	vector_foreach(segment, &image->segments) {
+		*offset = address - segment->address + segment->offset;
+		if (address - segment->address < segment->file_size)
+			return true;
+	}
+	return false;
 }

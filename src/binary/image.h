@@ -49,8 +49,11 @@ struct cursor image_section_bytes(const struct image *image, const char *name);
 
 /* The address that the file's symbols and DWARF give to the byte at an offset. */
 bool image_address_of(const struct image *image, u64 offset, u64 *address);
+/* And back. */
+bool image_offset_of(const struct image *image, u64 address, u64 *offset);
 /* The code at such an address, up to the end of its section. */
 struct cursor image_bytes_at(const struct image *image, u64 address, u64 size);
 
-/* Its DWARF without the lists of locations and macros, or NULL. The caller ends it. */
-Dwarf *image_begin_dwarf(const struct image *image);
+/* Its DWARF without macros, and unless asked without the places of variables; or NULL. The caller
+ * ends it. */
+Dwarf *image_begin_dwarf(const struct image *image, bool with_locations);

@@ -42,3 +42,13 @@ void disassembler_next(struct disassembler *disassembler, struct cursor *code, u
 	}
 	cursor_bytes(code, instruction->size);
 }
+
+void disassembler_effect(struct disassembler *disassembler, const struct instruction *instruction,
+			 struct effect *effect)
+{
+	*effect = (struct effect){ .target = NO_REGISTER,
+				   .source = NO_REGISTER,
+				   .base = NO_REGISTER,
+				   .index = NO_REGISTER };
+	disassembler->set->effect(disassembler->state, instruction, effect);
+}

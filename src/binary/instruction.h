@@ -33,6 +33,29 @@ struct instruction_text {
 	u8 data_start, data_end;
 };
 
+#define NO_REGISTER 0xff
+
+/* How the target gets its value. The source is a register, or else the memory operand. */
+enum operation {
+	OPERATION_OTHER,
+	OPERATION_MOVE,
+	OPERATION_CHOOSE, /* a conditional move */
+	OPERATION_ADD,
+	OPERATION_ADD_CONSTANT,
+	OPERATION_SET,
+	OPERATION_ADDRESS,
+};
+
+/* What an instruction does with addresses. Registers have their DWARF numbers. */
+struct effect {
+	u8 operation, target, source;
+	u8 base, index, scale;
+	u16 written; /* a bit for each register */
+	s32 pushed; /* bytes */
+	s64 displacement, constant;
+	bool accesses, stores, thread_local, uses_stack, pads;
+};
+
 struct disassembler;
 
 /* An error names a machine that is not supported, or a library that is missing. */
@@ -43,6 +66,10 @@ void disassembler_free(struct disassembler *disassembler);
 void disassembler_next(struct disassembler *disassembler, struct cursor *code, u64 address,
 		       struct instruction *instruction, struct instruction_text *text);
 
+/* For x86-64 only. */
+void disassembler_effect(struct disassembler *disassembler, const struct instruction *instruction,
+			 struct effect *effect);
+
 /* What each instruction set provides. */
 struct instruction_set {
 	struct error *(*open)(u16 elf_machine, bool intel_syntax, void **state);
@@ -51,6 +78,7 @@ struct instruction_set {
 	bool (*decode)(void *state, size_t available, struct instruction *instruction,
 		       struct instruction_text *text);
 	u8 unit; /* the smallest size */
+	void (*effect)(void *state, const struct instruction *instruction, struct effect *effect);
 };
 
 extern const struct instruction_set x86_instructions, arm64_instructions;

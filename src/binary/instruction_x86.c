@@ -2,26 +2,12 @@
 #include "base/library.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "binary/instruction.h"
+#include "binary/zydis.h"
 
-#include <Zydis/Zydis.h>
 #include <elf.h>
 #include <stdio.h>
 
 #define ZYDIS(x86, function, ...) LIBRARY_CALL((x86)->library, Zydis##function, __VA_ARGS__)
-
-struct x86 {
-	void *library;
-	__typeof__(&ZydisDecoderDecodeFull) decode;
-	ZydisDecoder decoder;
-	ZydisFormatter formatter;
-	bool intel;
-};
-
-struct decoded {
-	ZydisDecodedInstruction whole;
-	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-};
 
 static struct error *open_x86(u16 elf_machine, bool intel, void **state)
 {
@@ -37,6 +23,7 @@ static struct error *open_x86(u16 elf_machine, bool intel, void **state)
 
 	TRY(library_load("libZydis.so.4.0", "libzydis4.0", &x86.library));
 	x86.decode = LIBRARY_FUNCTION(x86.library, ZydisDecoderDecodeFull);
+	x86.enclosing = LIBRARY_FUNCTION(x86.library, ZydisRegisterGetLargestEnclosing);
 	ZYDIS(&x86, DecoderInit, &x86.decoder,
 	      wide ? ZYDIS_MACHINE_MODE_LONG_64 : ZYDIS_MACHINE_MODE_LEGACY_32,
 	      wide ? ZYDIS_STACK_WIDTH_64 : ZYDIS_STACK_WIDTH_32);
@@ -270,4 +257,4 @@ static bool decode_x86(void *state, size_t available, struct instruction *instru
 	return true;
 }
 
-const struct instruction_set x86_instructions = { open_x86, free, decode_x86, 1 };
+const struct instruction_set x86_instructions = { open_x86, free, decode_x86, 1, x86_effect };

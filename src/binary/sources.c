@@ -99,7 +99,8 @@ static void open_shared(struct sources *sources, const struct image *image)
 		return;
 	struct build_id wanted = build_id_from(id, (size_t)size);
 	sources->shared_image = binary_find_shared(sources->binary, image, name, &wanted);
-	sources->shared = sources->shared_image ? image_begin_dwarf(sources->shared_image) : NULL;
+	sources->shared =
+		sources->shared_image ? image_begin_dwarf(sources->shared_image, false) : NULL;
 	if (sources->shared) {
 		dwarf_setalt(sources->dwarf, sources->shared);
 		return;
@@ -119,7 +120,7 @@ struct sources *sources_open(struct binary *binary)
 	u8 type;
 
 	sources->binary = binary;
-	sources->dwarf = image ? image_begin_dwarf(image) : NULL;
+	sources->dwarf = image ? image_begin_dwarf(image, binary->settings->variables) : NULL;
 	if (sources->dwarf)
 		open_shared(sources, image);
 	/* Not every compiler writes .debug_aranges, so the units themselves are asked. */
@@ -296,4 +297,24 @@ void sources_locate(struct sources *sources, struct site *site, u64 address, uns
 						       .line = scope->call.line };
 	}
 	site->sources = frames;
+}
+
+bool sources_function(struct sources *sources, u64 address, Dwarf_Die *function)
+{
+	struct unit *unit = find_owner(&sources->units, address);
+
+	if (unit && !unit->indexed)
+		index_unit(sources, unit);
+
+	const struct scope *scope = unit ? find_owner(&unit->scopes, address) : NULL;
+	while (scope && scope->caller)
+		scope = scope->caller;
+	if (scope)
+		*function = scope->die;
+	return scope;
+}
+
+Dwarf *sources_dwarf(const struct sources *sources)
+{
+	return sources->dwarf;
 }

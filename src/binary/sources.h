@@ -1,4 +1,4 @@
-/* Source lines and inlined functions, from a binary's DWARF. For binary.c. */
+/* Source lines and inlined functions, from a binary's DWARF. For this layer. */
 #pragma once
 
 #include "binary/binary.h"
@@ -11,3 +11,6 @@ void sources_locate(struct sources *sources, struct site *site, u64 address, uns
 
 /* The file that the binary's DWARF shares with others, as dwz makes them, or NULL. */
 const struct image *sources_shared_image(const struct sources *sources);
+/* The function, not an inlined one, that has an address. */
+bool sources_function(struct sources *sources, u64 address, Dwarf_Die *function);
+Dwarf *sources_dwarf(const struct sources *sources);

@@ -183,6 +183,8 @@ struct error *capture_open(struct capture *capture, const struct capture_options
 	describe_tracepoints(options->sources->tracefs, options->selectors, &capture->header);
 	describe_host(capture->host, event_sources_pmus(options->sources), options->argv,
 		      &capture->header);
+	if (options->branch_filter)
+		header_set_feature(&capture->header, FEATURE_BRANCH_STACK, "", 0);
 	if (options->has_clock)
 		describe_clock(options->clock, &capture->header);
 	return keeper_new(options, &capture->keeper);

@@ -24,6 +24,7 @@ struct capture_options {
 	u64 most_frequency; /* that the kernel allows */
 	struct stack_choice stacks;
 	u64 extra_fields; /* PERF_SAMPLE_* */
+	u64 branch_filter; /* PERF_SAMPLE_BRANCH_*, or 0 */
 	enum choice time, store_period, inherit;
 	bool has_clock;
 	clockid_t clock;

@@ -73,7 +73,13 @@ static void plan_stacks(struct perf_event_attr *attr, struct stack_choice stacks
 		return;
 	attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
 	attr->sample_max_stack = stacks.max_depth;
-	if (stacks.method == STACKS_FRAME_POINTER)
+	if (stacks.method == STACKS_BRANCHES) {
+		attr->sample_type |= PERF_SAMPLE_BRANCH_STACK;
+		attr->branch_sample_type = PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_CALL_STACK |
+					   PERF_SAMPLE_BRANCH_NO_CYCLES |
+					   PERF_SAMPLE_BRANCH_NO_FLAGS;
+	}
+	if (stacks.method <= STACKS_BRANCHES)
 		return;
 	attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
 	attr->sample_regs_user = USER_REGISTERS;
@@ -113,6 +119,8 @@ static void plan_event(const struct capture_options *options, const struct targe
 		attr->sample_type |= PERF_SAMPLE_CPU;
 	if (attr->type == PERF_TYPE_TRACEPOINT)
 		attr->sample_type |= PERF_SAMPLE_RAW | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU;
+	attr->branch_sample_type = options->branch_filter;
+	set_field(attr, PERF_SAMPLE_BRANCH_STACK, options->branch_filter);
 	plan_rate(options, selector);
 	plan_stacks(attr, stacks_of(options, selector), ring_size);
 

@@ -70,6 +70,10 @@ static void count_sample(struct recorder *recorder, const struct sample *sample,
 				     1);
 	}
 	mark_chain(recorder, sample, scene);
+	for (u64 i = 0;
+	     sample_has(sample, PERF_SAMPLE_BRANCH_STACK) && i < sample->extra.branch_count; i++)
+		mark_hit(recorder, scene, scene_cpumode_of(scene, sample->extra.branches[i].from),
+			 sample->extra.branches[i].from, 0);
 	/* A stored stack copy will lead to binaries that no address here shows. */
 	if (attr_has_stack_copy(
 		    &recorder->capture.header.events.items[sample->event->index]->attr) &&

@@ -63,7 +63,7 @@ static struct error *open_event(struct sampler *sampler, struct selector *select
 	struct counter counter;
 	struct error *error = counter_open(&counter, host, set->target, selector, leader);
 
-	if (error && counter_is_unsupported(error) &&
+	if (error && counter_is_unsupported(error) && !selector->attr.branch_sample_type &&
 	    attr_is(&selector->attr, PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES)) {
 		bool kept_to_user = counter.kept_to_user;
 

@@ -1,4 +1,5 @@
 #include "base/text.h"
+#include "cmd/annotate_types.h"
 #include "cmd/view.h"
 #include "render/trust.h"
 
@@ -9,9 +10,9 @@ struct annotate_settings {
 	struct filter_options filters;
 	struct annotation_settings annotation;
 	struct screen_settings screen;
-	const char *symbol, *percent_limit, *color;
+	const char *symbol, *percent_limit, *color, *type;
 	enum choice group, skip_empty;
-	bool stdio2, samples, period, locations, full_paths, skip_missing, quiet;
+	bool stdio2, samples, period, locations, full_paths, skip_missing, quiet, type_statistics;
 };
 
 #define SETTINGS struct annotate_settings
@@ -19,6 +20,10 @@ struct annotate_settings {
 static const struct option options[] = {
 	INCLUDE(input_options, input),
 	TEXT('s', "symbol", symbol, "NAME", "only this function"),
+	OPTION(ATTACHED_TEXT, 0, "data-type", type, "TYPE",
+	       "show which members of all types, or of this one, the samples fell on"),
+	FLAG(0, "type-stat", type_statistics,
+	     "say how many samples have a type, and why the rest have none"),
 	INCLUDE(screen_options, screen),
 	FLAG(0, "stdio2", stdio2, "print text in the browser's shorter form"),
 	TEXT(0, "stdio-color", color, "WHEN", "colour the text: always, never or auto"),
@@ -235,7 +240,9 @@ static struct error *check_settings(struct annotate *annotate, const struct invo
 	    strcasecmp(color, "never") != 0)
 		return error_usage("--stdio-color is always, never or auto, not '%s'", color);
 	settings->symbol = invocation->words.items[0] ?: settings->symbol;
-	settings->screen.stdio |= settings->stdio2;
+	settings->screen.stdio |= settings->stdio2 || settings->type_statistics;
+	if (settings->type || settings->type_statistics)
+		settings->filters.symbols = settings->symbol ?: settings->filters.symbols;
 	TRY(wants_browser(invocation, &settings->screen, browses));
 	TRY(annotation_settings_parse(invocation, &settings->annotation, &annotate->sources,
 				      &annotate->browser));
@@ -264,6 +271,10 @@ static struct error *annotate_input(struct annotate *annotate, const struct invo
 	TRY(check_settings(annotate, invocation, &browses));
 	TRY(open_input(invocation, &settings->input, READ_TWICE, &annotate->recording));
 	TRY(filter_parse(&annotate->filter, &settings->filters, &annotate->recording));
+	if (settings->type || settings->type_statistics)
+		profile_options.needs = NEED_TYPES;
+	else if (header_any(annotate->recording.header, attr_has_branches))
+		profile_options.needs = NEED_BLOCKS;
 	TRY(profile_load(&annotate->profile, &annotate->recording, &profile_options));
 	event_ranges(&annotate->recording, settings->group, false, &annotate->browser.events);
 	list_script_words(invocation, &settings->input, &annotate->recording,
@@ -271,6 +282,12 @@ static struct error *annotate_input(struct annotate *annotate, const struct invo
 	annotate->browser.profile = &annotate->profile;
 	annotate->browser.script_words =
 		annotate->script_words.count ? &annotate->script_words : NULL;
+	if (profile_options.needs & NEED_TYPES)
+		return show_types(&annotate->browser,
+				  &(struct type_request){ settings->type, settings->type_statistics,
+							  browses, settings->quiet,
+							  &settings->screen },
+				  annotate->out);
 	if (browses)
 		TRY(browse(annotate, &browses));
 	return browses ? NULL : print_functions(annotate);

@@ -65,7 +65,7 @@ static struct error *choose_event(const struct exporting *exporting,
 		output_printf(&names, "%s%s", count++ ? ", " : "", (*each)->name);
 		*event = *event ?: name ? NULL : *each;
 	}
-	if (!count)
+	if (!count || (!name && !*event))
 		return error_new("%s has no samples. Record for longer, or with a higher -F.",
 				 recording->header->path);
 	if (!*event)
@@ -95,7 +95,7 @@ static struct error *add_recording(struct exporting *exporting, struct source *s
 	struct profile_options options = { .max_stack = (u32)settings->max_stack,
 					   .filter = &source->filter };
 	SCOPED(selection_free) struct selection selection = { 0 };
-	const struct event *event;
+	const struct event *event = NULL;
 	struct stat from, to;
 
 	input.path = path;
@@ -108,7 +108,8 @@ static struct error *add_recording(struct exporting *exporting, struct source *s
 	digest_prepare(&exporting->digest, &source->recording, &options);
 	TRY(profile_load(&source->profile, &source->recording, &options));
 	TRY(choose_event(exporting, &source->recording, &event));
-	selection_make(&selection, &source->profile, (struct event_range){ event->index, 1 }, NULL);
+	selection_make(&selection, &source->profile,
+		       (struct event_range){ event ? event->index : 0, 1 }, NULL);
 	if (settings->hide_unresolved)
 		drop_unresolved(&selection);
 	digest_add(&exporting->digest, &selection, is_base);

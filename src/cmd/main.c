@@ -10,10 +10,10 @@
 #define EXIT_USAGE 129 /* as in perf */
 
 static const struct command *const commands[] = {
-	&record_command,	&report_command,  &annotate_command, &top_command,
-	&diff_command,		&export_command,  &script_command,   &stat_command,
-	&list_command,		&config_command,  &evlist_command,   &buildid_list_command,
-	&buildid_cache_command, &archive_command,
+	&record_command,       &report_command,	       &annotate_command, &top_command,
+	&diff_command,	       &export_command,	       &mem_command,	  &script_command,
+	&stat_command,	       &list_command,	       &config_command,	  &evlist_command,
+	&buildid_list_command, &buildid_cache_command, &archive_command,
 };
 
 struct global_settings {
@@ -93,9 +93,12 @@ static struct error *run_command(const struct command *command, char *const *arg
 	const struct command *subcommand = error ? NULL : find_subcommand(command, &parsed);
 
 	invocation->words = parsed.words;
-	if (subcommand)
-		return run_command(subcommand, (char *const *)parsed.words.items + 1, settings,
-				   invocation);
+	if (subcommand) {
+		error = run_command(subcommand, (char *const *)parsed.words.items + 1, settings,
+				    invocation);
+		options_free(subcommand->options, settings);
+		return error;
+	}
 	if (parsed.help)
 		print_usage(invocation->out, command);
 	else if (parsed.list)

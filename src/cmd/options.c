@@ -141,7 +141,9 @@ static struct error *find_long(const struct parser *parser, const char *typed,
 		suggestion_offer(&suggestion, option->name);
 		if (score && score == best && (*found)->offset != option->offset)
 			rival = option;
-		if (score > best) {
+		/* A command may give its own meaning to an option of a table that it includes. */
+		if (score > best ||
+		    (score && score == best && text_equal((*found)->name, option->name))) {
 			best = score;
 			*found = option;
 			*negated = negative > plain;

@@ -1,25 +1,20 @@
+#include "cmd/record.h"
+
 #include "base/clock.h"
 #include "base/text.h"
+#include "capture/plan.h"
 #include "capture/recorder.h"
-#include "cmd/sampling.h"
 
 #include <unistd.h>
 
 #define MAX_ZSTD_LEVEL 22
 
-struct record_settings {
-	struct sampling_settings sampling;
-	const char *zstd_level, *clock, *debuginfod;
-	bool no_cache;
-	bool data, cpu, identifier, weight, physical, data_page_size, code_page_size;
-};
-
 #define SETTINGS struct record_settings
 
-static const struct option options[] = {
+const struct option record_options[] = {
 	INCLUDE(sampling_options, sampling),
 	TEXT(0, "call-graph", sampling.stacks, "HOW",
-	     "record stacks: unwind[,BYTES] as -g does, fp[,DEPTH] or dwarf[,BYTES]"),
+	     "record stacks: unwind[,BYTES] as -g does, fp[,DEPTH], dwarf[,BYTES] or lbr"),
 	FLAG('d', "data", data, "record data addresses"),
 	FLAG(0, "phys-data", physical, "record physical data addresses"),
 	FLAG(0, "data-page-size", data_page_size, "record the size of the data's page"),
@@ -30,6 +25,11 @@ static const struct option options[] = {
 	CHOICE('T', "timestamp", sampling.capture.time, "record the time (default)"),
 	CHOICE('P', "period", sampling.capture.store_period,
 	       "record the period even when it is fixed"),
+	FLAG('b', "branch-any", any_branches, "record the latest taken branches with each sample"),
+	TEXT('j', "branch-filter", branches, "LIST",
+	     "only some: any, any_call, any_ret, call, ind_call, ind_jmp, cond; u, k; save_type"),
+	FLAG(0, "latency", sampling.capture.switch_events,
+	     "record what `report --latency` needs: context switches"),
 	FLAG(0, "switch-events", sampling.capture.switch_events, "record context switches"),
 	TEXT('k', "clockid", clock, "CLOCK",
 	     "take times from monotonic, monotonic_raw, realtime, boottime or tai"),
@@ -103,6 +103,8 @@ static struct error *check_settings(struct record_settings *settings,
 				   settings->clock);
 	if (capture->delay_ms < 0)
 		return error_usage("a negative --delay is not supported");
+	if (settings->branches || settings->any_branches)
+		TRY(branch_filter_parse(settings->branches ?: "any", &capture->branch_filter));
 	capture->extra_fields = extra_fields(settings);
 	capture->cache = settings->no_cache ? NULL : invocation->cache;
 	capture->command = invocation->words.count ? (char *const *)invocation->words.items : NULL;
@@ -110,7 +112,7 @@ static struct error *check_settings(struct record_settings *settings,
 	return configured_cache_limit(invocation, &capture->cache_limit);
 }
 
-static struct error *run(struct invocation *invocation, void *own_settings)
+struct error *record_run(struct invocation *invocation, void *own_settings)
 {
 	struct record_settings *settings = own_settings;
 	SCOPED(event_sources_free) struct event_sources sources = { 0 };
@@ -118,6 +120,10 @@ static struct error *run(struct invocation *invocation, void *own_settings)
 
 	TRY(check_settings(settings, invocation));
 	TRY(sampling_parse(invocation, &settings->sampling, &sources, &selectors));
+	if (settings->sampling.capture.branch_filter &&
+	    plan_uses(&settings->sampling.capture, STACKS_BRANCHES))
+		return error_usage("-b and --call-graph lbr both need the CPU's branch records. "
+				   "Choose one, or use -g for stacks.");
 	sampling_choose_clock(&settings->sampling.capture);
 	return recorder_run(&settings->sampling.capture, &invocation->exit_code);
 }
@@ -126,8 +132,8 @@ const struct command record_command = {
 	.name = "record",
 	.summary = "sample a program, or running processes, into perf.data",
 	.arguments = "[--] [COMMAND [ARGUMENTS]]",
-	.options = options,
+	.options = record_options,
 	DEFAULTS(0),
-	.run = run,
+	.run = record_run,
 	.runs_program = true,
 };

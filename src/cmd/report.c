@@ -1,26 +1,15 @@
+#include "cmd/report.h"
+
 #include "base/clock.h"
 #include "base/text.h"
-#include "cmd/view.h"
 #include "render/header_text.h"
 #include "render/record_text.h"
 #include "render/stats_text.h"
 #include "render/trust.h"
 
-struct report_settings {
-	struct input_settings input;
-	struct source_settings sources;
-	struct filter_options filters;
-	struct table_settings table;
-	struct annotation_settings annotation;
-	struct screen_settings screen;
-	const char *time_quantum, *symbol_part;
-	enum choice skip_empty, branches;
-	bool quiet, dump, stats, header, header_only, full_header, nanoseconds;
-};
-
 #define SETTINGS struct report_settings
 
-static const struct option options[] = {
+const struct option report_options[] = {
 	INCLUDE(input_options, input),
 	INCLUDE(screen_options, screen),
 	INCLUDE(table_options, table),
@@ -37,8 +26,15 @@ static const struct option options[] = {
 	FLAG('x', "exclude-other", table.query.only_with_parent,
 	     "leave out samples with no such caller"),
 	CHOICE(0, "group", table.group, "show the events side by side"),
-	CHOICE(0, "branch-stack", branches,
-	       "only --no-branch-stack: report samples, not their branches"),
+	CHOICE('b', "branch-stack", table.branches,
+	       "one row for each taken branch (default if the samples have them)"),
+	FLAG(0, "branch-history", table.history,
+	     "show the latest branches before each sample as its call graph"),
+	FLAG(0, "mem-mode", table.memory, "report memory accesses, weighed by their latency"),
+	FLAG(0, "latency", table.query.latency,
+	     "sort by the share of wall-clock time, so that serial code stands out"),
+	TEXT(0, "parallelism", filters.parallelism, "LIST",
+	     "only samples taken while so many threads ran, as in 1,4-8"),
 	INCLUDE(filter_option_table, filters),
 	TEXT('d', "dsos", filters.dsos, "LIST", "only these binaries"),
 	TEXT(0, "symbol-filter", symbol_part, "TEXT",
@@ -109,8 +105,7 @@ static struct error *check_settings(struct report *report, const struct invocati
 	if (invocation->words.count > 1)
 		return error_usage("report takes one word at most, a part of a function's name. "
 				   "Name the recording with -i.");
-	if (settings->branches == CHOICE_YES)
-		return error_usage("the option --branch-stack is not supported");
+
 	if (!duration_parse(settings->time_quantum, &report->profile_options.time_quantum))
 		return error_usage("'%s' is not a length of time such as 100ms",
 				   settings->time_quantum);
@@ -241,7 +236,7 @@ static struct error *report_on(struct report *report, const struct invocation *i
 	return NULL;
 }
 
-static struct error *run(struct invocation *invocation, void *own_settings)
+struct error *report_run(struct invocation *invocation, void *own_settings)
 {
 	struct report_settings settings = *(struct report_settings *)own_settings;
 	struct report report = { .settings = &settings, .out = invocation->out };
@@ -259,14 +254,15 @@ static struct error *run(struct invocation *invocation, void *own_settings)
 		return error;
 	settings = *(struct report_settings *)own_settings;
 	settings.input.path = next_file;
-	return run(invocation, &settings);
+	return report_run(invocation, &settings);
 }
 
 const struct command report_command = {
 	.name = "report",
 	.summary = "show where a recording's samples fell",
 	.arguments = "[PART OF A NAME]",
-	.options = options,
-	DEFAULTS(.table.max_stack = INT32_MAX, .time_quantum = "100ms"),
-	.run = run,
+	.options = report_options,
+	.defaults = &(const SETTINGS)REPORT_DEFAULTS,
+	.settings_size = sizeof(SETTINGS),
+	.run = report_run,
 };

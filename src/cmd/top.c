@@ -1,7 +1,9 @@
 #include "base/text.h"
 #include "binary/debuginfod.h"
+#include "capture/plan.h"
 #include "cmd/sampling.h"
 #include "cmd/view.h"
+#include "profile/details.h"
 #include "render/trust.h"
 #include "tui/tty.h"
 
@@ -106,6 +108,8 @@ static struct error *plan_sampling(struct top *top, const struct invocation *inv
 	vector_foreach(selector, &top->selectors)
 		if (selector->stacks.method == STACKS_COPY)
 			selector->stacks.method = STACKS_UNWIND;
+	if (plan_uses(capture, STACKS_BRANCHES))
+		return error_usage("top does not support --call-graph lbr. Use -g.");
 	sampling_choose_clock(capture);
 	capture->names = &top->names;
 	capture->extra_fields = PERF_SAMPLE_CPU;
@@ -246,8 +250,9 @@ static struct error *watch(struct top *top, const struct invocation *invocation)
 	TRY(live_open(live, &settings->sampling.capture));
 	TRY(table_settings_plan(&settings->table, live->recording.header, true, &top->browser.style,
 				&top->query, &live->options));
-	if (top->query.needs & NEED_TIMES)
-		return error_usage("top cannot sort by time. Use `sear record` and `sear report`.");
+	if (top->query.needs & (NEED_TIMES | DETAIL_NEEDS))
+		return error_usage("top cannot sort by time, memory access, branch or parallelism. "
+				   "Use `sear record` and `sear report`.");
 	TRY(filter_parse(&top->filter, &settings->filters, &live->recording));
 	live->options.filter = &top->filter;
 	live->options.inlining = inlining_of(&settings->sources);

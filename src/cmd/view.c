@@ -146,13 +146,55 @@ struct error *check_separator(const char *separator)
 	return NULL;
 }
 
+static bool has_data_sources(const struct perf_event_attr *attr)
+{
+	return attr->sample_type & PERF_SAMPLE_DATA_SRC;
+}
+
+/* Samples, memory accesses, branches, or samples with their history. */
+static struct error *choose_mode(struct table_settings *settings, const struct header *header,
+				 struct graph_options *graph)
+{
+	struct query_options *asked = &settings->query;
+	bool has_branches = header_any(header, attr_has_branches);
+
+	if (settings->memory + settings->history + (settings->branches == CHOICE_YES) > 1)
+		return error_usage(
+			"--mem-mode, -b and --branch-history are different reports. Choose one.");
+	if ((settings->history || settings->branches == CHOICE_YES) && !has_branches)
+		return error_new("%s has no branch records. Record with -b.", header->path);
+	if (settings->memory && !header_any(header, has_data_sources))
+		return error_new(
+			"%s has no samples of memory accesses. Record with `sear mem record`.",
+			header->path);
+	if (settings->memory) {
+		asked->usual_keys = "local_weight,mem,sym,dso,symbol_daddr,dso_daddr,snoop,tlb,"
+				    "locked,blocked,local_ins_lat";
+		asked->needs = NEED_LATENCY_WEIGHT;
+	} else if (settings->history) {
+		asked->usual_keys = "srcline,symbol,dso";
+		asked->needs = NEED_HISTORY | NEED_BLOCKS | NEED_LINES;
+		graph->order = graph->order ?: ORDER_CALLEE;
+	} else if (has_branches && settings->branches != CHOICE_NO) {
+		asked->usual_keys = "comm,dso_from,symbol_from,symbol_to,cycles";
+		asked->needs = NEED_BRANCHES;
+		if (!settings->graph)
+			graph->style = GRAPH_NONE;
+	}
+	if (asked->needs)
+		settings->children = settings->children ?: CHOICE_NO;
+	return NULL;
+}
+
 struct error *table_settings_plan(struct table_settings *settings, const struct header *header,
 				  bool browses, struct report_style *style, struct query *query,
 				  struct profile_options *profile)
 {
 	struct query_options *asked = &settings->query;
 	struct graph_options *graph = &style->graph;
-	bool has_stacks = header_any(header, attr_has_stacks);
+	bool has_stacks = settings->history || header_any(header, attr_has_stacks);
+
+	TRY(choose_mode(settings, header, graph));
 
 	if (settings->graph && graph->style != GRAPH_NONE && !has_stacks)
 		return error_new("%s has no stacks, so -g has nothing to show. Record with -g.",
@@ -161,9 +203,16 @@ struct error *table_settings_plan(struct table_settings *settings, const struct 
 		graph->style = GRAPH_NONE;
 	graph->omit_own_frame = !asked->fields && asked->sort && text_starts(asked->sort, "sym");
 	asked->children = has_stacks && settings->children != CHOICE_NO;
+	TRY(query_parse(query, asked));
+	/* A caller touches no data, and a branch has no callers. */
+	asked->children &= settings->children || !(query->needs & (NEED_TYPES | NEED_BRANCHES));
+	query_free(query);
 	asked->callers_first = settings->inverted ||
 			       (graph->order ? graph->order == ORDER_CALLER : asked->children);
 	TRY(query_parse(query, asked));
+	if (query->needs & NEED_BRANCHES && !header_any(header, attr_has_branches))
+		return error_new("%s has no branch records to sort by. Record with -b.",
+				 header->path);
 	if (query->has_parent && !has_stacks)
 		return error_new("%s has no stacks, so samples have no parent. Record with -g.",
 				 header->path);
@@ -172,7 +221,8 @@ struct error *table_settings_plan(struct table_settings *settings, const struct 
 	/* In the browser the question may change. */
 	if (browses)
 		profile->needs |= NEED_THREADS | NEED_CPUS | NEED_LINES_LATER |
-				  (has_stacks ? NEED_STACKS : 0);
+				  (has_stacks ? NEED_STACKS : 0) |
+				  (header_any(header, attr_has_branches) ? NEED_BLOCKS : 0);
 	profile->max_stack = (u32)settings->max_stack;
 	return NULL;
 }

@@ -7,9 +7,9 @@
 struct table_settings {
 	struct query_options query;
 	const char *graph, *separator, *widths, *percent_limit, *percentage;
-	enum choice children, group;
+	enum choice children, group, branches;
 	int max_stack, sort_event;
-	bool inverted;
+	bool inverted, memory, history;
 };
 
 struct annotation_settings {

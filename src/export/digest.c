@@ -136,7 +136,7 @@ static struct digest_sample sample_for(struct adder *adder, const struct tally *
 	for (const u32 *stack = tally_stack(tally, &depth); depth--;)
 		for (struct run run = run_for(adder, stack[depth]); run.count--;)
 			sample.node = node_for(adder->digest, sample.node,
-					       adder->frames.items[run.first + run.count]);
+					       *vector_at(&adder->frames, run.first + run.count));
 	return sample;
 }
 

@@ -52,7 +52,7 @@ void export_folded(struct output *out, struct digest *digest, const struct expor
 						   stack_text(&text, digest, sample, &nodes) });
 			pair_map_set(&places, command, sample->node, place = lines.count);
 		}
-		lines.items[place - 1].value +=
+		vector_at(&lines, place - 1)->value +=
 			options->by_samples ? sample->samples : sample->period;
 	}
 	vector_sort(&lines, compare_lines);

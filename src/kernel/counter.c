@@ -162,6 +162,11 @@ static struct error *explain(int number, const struct host *host, const struct t
 	if (number == EBUSY || number == ENOSPC)
 		return error_advise(error, "Its counter is in use. Stop the other profiler or "
 					   "debugger, or name fewer events.");
+	if (attr->branch_sample_type)
+		return error_advise(
+			error,
+			"Branch records need a PMU that keeps them, such as Intel's LBR, and a "
+			"hardware event; most virtual machines have neither. For stacks, use -g.");
 	if (selector->uncore && !target->whole_cpus)
 		return error_advise(error,
 				    "It counts for a whole package, not for a process. Add -a.");

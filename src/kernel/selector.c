@@ -30,12 +30,14 @@ struct error *stack_choice_parse(const char *text, struct stack_choice *choice)
 	} else if (!strcasecmp(method, "dwarf") || !strcasecmp(method, "unwind")) {
 		choice->method = strcasecmp(method, "dwarf") ? STACKS_UNWIND : STACKS_COPY;
 		choice->copy_size = size ? (u32)ROUND_UP(size, 8) : choice->copy_size;
+	} else if (!strcasecmp(method, "lbr")) {
+		choice->method = STACKS_BRANCHES;
 	} else if (!strcasecmp(method, "no")) {
 		choice->method = STACKS_NONE;
 	} else {
-		return error_usage(
-			"the call-graph method '%s' is not supported: use unwind, fp, dwarf or no",
-			method);
+		return error_usage("the call-graph method '%s' is not supported: use unwind, fp, "
+				   "dwarf, lbr or no",
+				   method);
 	}
 	return NULL;
 }
@@ -168,4 +170,30 @@ void selectors_group(selector_vector *selectors, size_t first, const char *name)
 		items[leader].members = (u32)(end - leader);
 		items[leader].group_name = name && *name ? copy_text(name) : NULL;
 	}
+}
+
+struct error *branch_filter_parse(const char *text, u64 *filter)
+{
+	/* By their bits. */
+	static const char *const names[] = { "u",	  "k",	      "hv",	  "any",
+					     "any_call",  "any_ret",  "ind_call", "abort_tx",
+					     "in_tx",	  "no_tx",    "cond",	  "stack",
+					     "ind_jmp",	  "call",     "no_flags", "no_cycles",
+					     "save_type", "hw_index", "priv" };
+	SCOPED(text_vector_free) text_vector words = { 0 };
+
+	text_split(text, ",", &words);
+	vector_foreach(word, &words) {
+		size_t bit = 0;
+
+		while (bit < ARRAY_SIZE(names) && strcasecmp(names[bit], *word) != 0)
+			bit++;
+		if (bit == ARRAY_SIZE(names))
+			return error_usage("the branch filter '%s' is not supported", *word);
+		*filter |= BIT(bit);
+	}
+	/* Levels and what to store choose no branches by themselves. */
+	if (!(*filter & ~(u64)PERF_SAMPLE_BRANCH_PLM_ALL & (PERF_SAMPLE_BRANCH_NO_FLAGS - 1)))
+		*filter |= PERF_SAMPLE_BRANCH_ANY;
+	return NULL;
 }

@@ -9,6 +9,7 @@ enum stack_method {
 	STACKS_UNSET,
 	STACKS_NONE,
 	STACKS_FRAME_POINTER,
+	STACKS_BRANCHES, /* the calls that the CPU has kept: LBR */
 	STACKS_COPY, /* store registers and a stack copy, as perf's dwarf mode does */
 	STACKS_UNWIND, /* ask for the same, but unwind at once and store a call chain */
 };
@@ -21,6 +22,9 @@ struct stack_choice {
 
 /* "fp", "fp,64", "dwarf", "dwarf,16384", "unwind" or "no". */
 FALLIBLE struct error *stack_choice_parse(const char *text, struct stack_choice *choice);
+
+/* Such as "any_call,u". */
+FALLIBLE struct error *branch_filter_parse(const char *text, u64 *filter);
 
 /* Times that we measure ourselves, in nanoseconds. */
 enum tool_event { TOOL_NONE, TOOL_DURATION, TOOL_USER, TOOL_SYSTEM };

@@ -47,9 +47,27 @@ static inline bool attr_has_stack_copy(const struct perf_event_attr *attr)
 	       attr->sample_type & PERF_SAMPLE_REGS_USER;
 }
 
+/* The branch stack is that of the calls which have not returned. */
+static inline bool attr_has_call_branches(const struct perf_event_attr *attr)
+{
+	return attr->sample_type & PERF_SAMPLE_BRANCH_STACK &&
+	       attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK;
+}
+
+/* It is the history of the latest branches. */
+static inline bool attr_has_branches(const struct perf_event_attr *attr)
+{
+	return attr->sample_type & PERF_SAMPLE_BRANCH_STACK && !attr_has_call_branches(attr);
+}
+
+static inline bool attr_needs_unwinding(const struct perf_event_attr *attr)
+{
+	return attr_has_stack_copy(attr) || attr_has_call_branches(attr);
+}
+
 static inline bool attr_has_stacks(const struct perf_event_attr *attr)
 {
-	return attr->sample_type & PERF_SAMPLE_CALLCHAIN || attr_has_stack_copy(attr);
+	return attr->sample_type & PERF_SAMPLE_CALLCHAIN || attr_needs_unwinding(attr);
 }
 
 static inline bool attr_is(const struct perf_event_attr *attr, u32 type, u64 config)
@@ -67,4 +85,13 @@ static inline bool attr_is_clock(const struct perf_event_attr *attr)
 {
 	return attr_is(attr, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK) ||
 	       attr_is(attr, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK);
+}
+
+/* A sample comes some time after the instruction that caused it. */
+static inline bool attr_has_skid(const struct perf_event_attr *attr)
+{
+	return attr_is_clock(attr) ||
+	       (!attr->precise_ip && attr->type != PERF_TYPE_SOFTWARE &&
+		attr->type != PERF_TYPE_TRACEPOINT &&
+		!(attr->sample_type & PERF_SAMPLE_DATA_SRC && attr->type >= PERF_TYPE_MAX));
 }

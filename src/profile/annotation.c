@@ -222,6 +222,52 @@ u32 annotation_line_at(const struct annotation *annotation, u64 address)
 	return annotation->instructions.items[count - 1];
 }
 
+static u32 line_of_frame(const struct annotation *annotation, const struct frame *frame)
+{
+	const struct site *site = frame->site;
+
+	return site && site->symbol == annotation->symbol ?
+		       annotation_line_at(annotation, site->symbol->start + site->offset) :
+		       NO_LINE;
+}
+
+static void add_sums(struct block_sums *sums, struct block_sums part)
+{
+	*sums = (struct block_sums){ sums->count + part.count,
+				     sums->instructions + part.instructions,
+				     sums->cycles + part.cycles };
+}
+
+static void weigh_blocks(struct annotation *annotation, const struct selection *selection)
+{
+	struct annotation_line *lines = annotation->lines.items;
+
+	annotation->blocks = (struct block_sums){ 0 };
+	annotation->covered = 0;
+	vector_foreach(line, &annotation->lines)
+		line->within = line->ending = annotation->blocks;
+	vector_foreach(block, &selection->profile->blocks) {
+		u32 first = line_of_frame(annotation, block->context->other),
+		    last = line_of_frame(annotation,
+					 &selection->profile->frames.items[block->self]);
+		struct block_sums sums = { block->samples, 0, block->period };
+
+		if (last == NO_LINE || first > last || !block->period ||
+		    !context_passes(block->context, selection->zoom) ||
+		    block->context->event - selection->events.first >= selection->events.count)
+			continue;
+		for (u32 i = first; i <= last; i++)
+			sums.instructions += lines[i].kind == LINE_INSTRUCTION ? block->samples : 0;
+		for (u32 i = first; i <= last; i++) {
+			annotation->covered +=
+				lines[i].kind == LINE_INSTRUCTION && !lines[i].within.count;
+			add_sums(&lines[i].within, sums);
+		}
+		add_sums(&lines[last].ending, sums);
+		add_sums(&annotation->blocks, sums);
+	}
+}
+
 void annotation_weigh(struct annotation *annotation, const struct selection *selection,
 		      const u32_vector *tallies)
 {
@@ -236,6 +282,7 @@ void annotation_weigh(struct annotation *annotation, const struct selection *sel
 	for (size_t i = 0; i < annotation->instructions.count; i++)
 		annotation->lines.items[annotation->instructions.items[i]].weights =
 			annotation->weights + (i + 2) * count;
+	weigh_blocks(annotation, selection);
 	vector_foreach(index, tallies) {
 		const struct tally *tally = selected_tally(selection, *index);
 		const struct site *site = selection->profile->frames.items[tally->self].site;

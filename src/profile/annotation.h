@@ -14,6 +14,10 @@ enum line_kind {
 	LINE_FUNCTION, /* the code that follows is of this function, inlined or not */
 };
 
+struct block_sums {
+	u64 count, instructions, cycles;
+};
+
 struct annotation_line {
 	enum line_kind kind;
 	const char *text; /* a mnemonic, a line of source, or a function's name */
@@ -29,6 +33,8 @@ struct annotation_line {
 	u32 jumps_here;
 	bool fused; /* a branch that the core runs as one with the instruction before it */
 	struct weight *weights; /* by event */
+	/* Of the blocks between two branches that it lies in, and of those that end with it. */
+	struct block_sums within, ending;
 };
 
 struct annotation_options {
@@ -47,6 +53,8 @@ struct annotation {
 	struct event_range events;
 	struct weight *own, *totals; /* by event: of the function, and of the whole profile */
 	struct weight *weights;
+	struct block_sums blocks; /* those that have a count of cycles */
+	size_t covered; /* the instructions in them */
 	struct arena arena;
 };
 

@@ -1,5 +1,6 @@
 /* Replaces the raw chains of a profile's tallies by frames, on several threads. */
 #include "base/workers.h"
+#include "profile/details.h"
 #include "profile/frames.h"
 
 #define ROLE_SHIFT 62
@@ -91,9 +92,11 @@ static void number_addresses(void *context, size_t index)
 					     (struct address){ scene, ip, role, walk.cpumode });
 		}
 		tally->depth = (u32)(next - tally->stack);
-		tally->self = number_for(
-			&share, &share.sampled,
-			(struct address){ scene, tally->ip, ADDRESS_SAMPLED, tally->cpumode });
+		tally->self = number_for(&share, &share.sampled,
+					 (struct address){ scene, tally->ip,
+							   sampled_role(&profile->options,
+									tally_attr(profile, tally)),
+							   tally->cpumode });
 	}
 	sharing->shares[index] = share;
 }
@@ -141,5 +144,7 @@ void frames_from_chains(struct profile *profile)
 	workers_run(MAX(count, 1) - 1, renumber_later_share, &sharing);
 	for (size_t i = 0; i < count; i++)
 		vector_free(&sharing.shares[i].frames);
+	details_add_frames(profile);
 	frames_finish(profile);
+	details_finish(profile);
 }

@@ -1,44 +1,9 @@
 #include "profile/columns.h"
 
 #include "base/clock.h"
+#include "profile/key_parts.h"
 
-/* A key whose identity is one expression of the subject `it`, and sorts by that. */
-#define NUMBER_KEY(key, expression)                                                \
-	static u64 key##_identity(const struct subject *it)                        \
-	{                                                                          \
-		return (u64)(expression);                                          \
-	}                                                                          \
-	static int key##_compare(const struct subject *a, const struct subject *b) \
-	{                                                                          \
-		return COMPARE((s64)key##_identity(a), (s64)key##_identity(b));    \
-	}
-
-/* The same for an interned string. Subjects without one come last, and show `otherwise`. */
-#define TEXT_KEY(key, expression, otherwise)                                       \
-	static const char *key##_of(const struct subject *it)                      \
-	{                                                                          \
-		return expression;                                                 \
-	}                                                                          \
-	static u64 key##_identity(const struct subject *subject)                   \
-	{                                                                          \
-		return KEY(key##_of(subject));                                     \
-	}                                                                          \
-	static int key##_compare(const struct subject *a, const struct subject *b) \
-	{                                                                          \
-		return compare_texts(key##_of(a), key##_of(b));                    \
-	}                                                                          \
-	KEY_TEXT(key)                                                              \
-	{                                                                          \
-		output_text(out, key##_of(subject) ?: (otherwise));                \
-	}
-
-#define KEY_TEXT(key)                                                             \
-	static void key##_text(struct output *out, const struct subject *subject, \
-			       UNUSED const struct key_style *style)
-
-#define KEY_FUNCTIONS(key) key##_identity, key##_compare, key##_text
-
-static int compare_texts(const char *a, const char *b)
+int compare_texts(const char *a, const char *b)
 {
 	if (a == b)
 		return 0;
@@ -98,14 +63,16 @@ u64 frame_identity(const struct frame *frame)
 		   *binary = frame->site ? frame->site->binary->name : "";
 
 	return hash_pair(hash_bytes(name, strlen(name), frame_place(frame)),
-			 hash_bytes(binary, strlen(binary), frame->inlined)) |
+			 hash_bytes(binary, strlen(binary),
+				    frame->inlined + (frame->remark && frame->site ?
+							      2 * frame->site->offset :
+							      0))) |
 	       BIT(63);
 }
 
-KEY_TEXT(symbol)
+void frame_print_symbol(struct output *out, const struct frame *frame)
 {
 	static const char levels[PERF_RECORD_MISC_CPUMODE_MASK + 2] = "Hk.HguHH";
-	const struct frame *frame = subject->frame;
 
 	output_bytes(out, (char[]){ '[', levels[frame->cpumode], ']', ' ' }, 4);
 	if (frame->name)
@@ -114,6 +81,21 @@ KEY_TEXT(symbol)
 		output_printf(out, "%#.16llx", frame_address(frame));
 	output_text(out, frame->inlined ? INLINED_SUFFIX : "");
 }
+
+KEY_TEXT(symbol)
+{
+	frame_print_symbol(out, subject->frame);
+}
+
+NUMBER_KEY(parallelism, it->context->detail.parallelism)
+
+KEY_TEXT(parallelism)
+{
+	output_printf(out, "%11u", subject->context->detail.parallelism);
+}
+
+const struct sort_key *const key_tables[] = { sort_keys, memory_keys, branch_keys, type_keys,
+					      NULL };
 
 const struct sort_key sort_keys[] = {
 	[KEY_COMM] = { "comm", "Command", KEY_FUNCTIONS(comm) },
@@ -124,13 +106,14 @@ const struct sort_key sort_keys[] = {
 	/* perf's "pid" key is by thread. */
 	[KEY_PID] = { "pid", "    Pid:Command", KEY_FUNCTIONS(thread), .needs = NEED_THREADS },
 	[KEY_TID] = { "tid", "    Tid:Command", KEY_FUNCTIONS(thread), .needs = NEED_THREADS },
+	[KEY_LINE] = { "srcline", "Source:Line", KEY_FUNCTIONS(line), .needs = NEED_LINES,
+		       .of_frame = true, .ragged = true },
 	{ "tgid", "   Tgid:Command", KEY_FUNCTIONS(process), .needs = NEED_THREADS },
 	{ "cpu", "CPU", KEY_FUNCTIONS(cpu), .needs = NEED_CPUS },
 	{ "time", "Time        ", KEY_FUNCTIONS(time), .needs = NEED_TIMES },
-	{ "srcline", "Source:Line", KEY_FUNCTIONS(line), .needs = NEED_LINES, .of_frame = true,
-	  .ragged = true },
 	{ "srcfile", "Source File", KEY_FUNCTIONS(file), .needs = NEED_LINES, .of_frame = true,
 	  .ragged = true },
+	{ "parallelism", "Parallelism", KEY_FUNCTIONS(parallelism), .needs = NEED_PARALLELISM },
 	{ 0 },
 };
 
@@ -142,5 +125,10 @@ const struct measure measures[] = {
 	[MEASURE_USER] = { "overhead_us", "usr", offsetof(struct weight, user), true },
 	[MEASURE_SAMPLES] = { "sample", "Samples", offsetof(struct weight, samples), false },
 	[MEASURE_PERIOD] = { "period", "Period", offsetof(struct weight, period), false },
+	[MEASURE_LATENCY] = { "latency", "Latency", offsetof(struct weight, latency), true,
+			      NEED_PARALLELISM, .of_latency = true },
+	[MEASURE_LATENCY_CHILDREN] = { "latency_children", "LatChild",
+				       offsetof(struct weight, inclusive_latency), true,
+				       NEED_PARALLELISM, .of_latency = true },
 	{ 0 },
 };

@@ -10,6 +10,7 @@ struct subject {
 	const struct context *context;
 	const struct frame *frame;
 	const char *parent; /* interned, or NULL */
+	u64 samples; /* of its row, once the table is built */
 };
 
 struct key_style {
@@ -26,33 +27,61 @@ struct sort_key {
 	unsigned needs;
 	bool of_frame; /* it looks at the frame only; the others never do */
 	bool ragged; /* not padded when it is the last column */
+	int least_width;
 };
 
 struct weight {
 	u64 period, samples; /* of the samples in the row itself */
 	u64 inclusive; /* the period of all whose stacks pass through it */
 	u64 kernel, user;
+	u64 latency, inclusive_latency; /* periods over the number of threads that were running */
 };
+
+#define BREAKDOWN_COUNT 5
+#define MOST_PARTS 8
 
 struct measure {
 	const char *name, *header;
 	size_t offset; /* of its value in a weight */
 	bool percent;
+	unsigned needs;
+	bool of_latency;
+	/* A breakdown splits a row's period by data source, and has a column for each part. */
+	u32 (*classify)(u64 data_source);
+	const char *parts[MOST_PARTS];
 };
 
-enum { KEY_COMM, KEY_DSO, KEY_SYMBOL, KEY_PARENT, KEY_PID, KEY_TID };
+enum { KEY_COMM, KEY_DSO, KEY_SYMBOL, KEY_PARENT, KEY_PID, KEY_TID, KEY_LINE };
 enum {
 	MEASURE_CHILDREN,
 	MEASURE_OVERHEAD,
 	MEASURE_KERNEL,
 	MEASURE_USER,
 	MEASURE_SAMPLES,
-	MEASURE_PERIOD
+	MEASURE_PERIOD,
+	MEASURE_LATENCY,
+	MEASURE_LATENCY_CHILDREN,
 };
 
 /* Each ends with an entry that has no name. The constants above index them. */
 extern const struct sort_key sort_keys[];
-extern const struct measure measures[];
+extern const struct measure measures[], breakdowns[BREAKDOWN_COUNT + 1];
+/* sort_keys and the tables of all other keys, and then NULL. */
+extern const struct sort_key *const key_tables[];
+
+static inline u64 tally_latency(const struct tally *tally)
+{
+	/* In fractions, for events whose period is 1. */
+	return tally->context->detail.parallelism ?
+		       tally->period * 64 / tally->context->detail.parallelism :
+		       0;
+}
+
+/* What a measure's percentages are of. */
+static inline u64 measure_total(const struct measure *measure, const struct weight *totals)
+{
+	return measure->of_latency ? totals->latency : totals->period;
+}
 
 static inline u64 measure_value(const struct measure *measure, const struct weight *weight)
 {
@@ -63,15 +92,20 @@ static inline void weight_add_tally(struct weight *weight, const struct tally *t
 {
 	weight->period += tally->period;
 	weight->samples += tally->samples;
+	weight->latency += tally_latency(tally);
 	weight->kernel += tally->cpumode == PERF_RECORD_MISC_KERNEL ? tally->period : 0;
 	weight->user += tally->cpumode == PERF_RECORD_MISC_USER ? tally->period : 0;
 }
 
 static inline void weight_add(struct weight *sum, const struct weight *part)
 {
-	*sum = (struct weight){ sum->period + part->period, sum->samples + part->samples,
-				sum->inclusive + part->inclusive, sum->kernel + part->kernel,
-				sum->user + part->user };
+	*sum = (struct weight){ sum->period + part->period,
+				sum->samples + part->samples,
+				sum->inclusive + part->inclusive,
+				sum->kernel + part->kernel,
+				sum->user + part->user,
+				sum->latency + part->latency,
+				sum->inclusive_latency + part->inclusive_latency };
 }
 
 static inline struct weight weights_sum(const struct weight *weights, u32 count)

@@ -203,8 +203,8 @@ static void join_renamed_binaries(struct comparison *comparison, u32 first_new)
 			pair_map_set(&places, KEY((*row)->cells[dso]), 0, place = binaries.count);
 		}
 		for (u32 file = 0; file < comparison->file_count; file++)
-			*(file < first_new ? &binaries.items[place - 1].old_samples :
-					     &binaries.items[place - 1].new_samples) +=
+			*(file < first_new ? &vector_at(&binaries, place - 1)->old_samples :
+					     &vector_at(&binaries, place - 1)->new_samples) +=
 				(*row)->costs[file].samples;
 	}
 	vector_foreach(new, &binaries) {

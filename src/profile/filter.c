@@ -158,6 +158,10 @@ struct error *filter_parse(struct filter *filter, const struct filter_options *o
 	TRY(parse_names(options->symbols, &filter->symbols));
 	TRY(parse_ids(options->pids, "--pid", &filter->pids));
 	TRY(parse_ids(options->tids, "--tid", &filter->tids));
+	if (options->parallelism &&
+	    !text_to_ranges(options->parallelism, MAX_CPUS, &filter->levels))
+		return error_usage("'%s' is not a list of numbers of threads such as 1,4-8",
+				   options->parallelism);
 	if (options->cpus && !text_to_ranges(options->cpus, MAX_CPUS, &filter->cpus))
 		return error_usage("'%s' is not a list of CPUs such as 0,2-3", options->cpus);
 	if (options->cpus && !(header_sample_type(recording->header) & PERF_SAMPLE_CPU))
@@ -175,6 +179,7 @@ void filter_free(struct filter *filter)
 	vector_free(&filter->pids);
 	vector_free(&filter->tids);
 	vector_free(&filter->cpus);
+	vector_free(&filter->levels);
 	vector_free(&filter->times);
 }
 
@@ -189,6 +194,11 @@ static bool allows_number(const int_vector *numbers, int number)
 bool filter_passes_cpu(const struct filter *filter, s32 cpu)
 {
 	return allows_number(&filter->cpus, cpu);
+}
+
+bool filter_passes_parallelism(const struct filter *filter, int level)
+{
+	return allows_number(&filter->levels, level);
 }
 
 bool filter_passes_time(const struct filter *filter, u64 time)

@@ -5,7 +5,7 @@
 
 /* The options as they were typed; each may be NULL. */
 struct filter_options {
-	const char *comms, *dsos, *symbols, *pids, *tids, *cpus, *time;
+	const char *comms, *dsos, *symbols, *pids, *tids, *cpus, *time, *parallelism;
 };
 
 struct time_range {
@@ -14,7 +14,7 @@ struct time_range {
 
 struct filter {
 	text_vector comms, dsos, symbols;
-	int_vector pids, tids, cpus;
+	int_vector pids, tids, cpus, levels;
 	VECTOR(struct time_range) times;
 };
 
@@ -26,6 +26,7 @@ void filter_free(struct filter *filter);
 bool filter_reads_recording(const struct filter_options *options);
 
 bool filter_passes_cpu(const struct filter *filter, s32 cpu);
+bool filter_passes_parallelism(const struct filter *filter, int level);
 bool filter_passes_time(const struct filter *filter, u64 time);
 bool filter_passes_thread(const struct filter *filter, s32 pid, s32 tid, const char *comm);
 /* `site` and `function` may be NULL. An address matches a symbol filter such as 0x4011a0. */

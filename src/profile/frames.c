@@ -12,6 +12,7 @@ bool frames_begin(struct profile *profile)
 	const struct profile_options *options = &profile->options;
 	unsigned *wanted = &profile->recording->catalog->settings.sources;
 
+	profile->recording->catalog->settings.variables |= !!(options->needs & NEED_TYPES);
 	*wanted |= options->needs & NEED_LINES ? WANT_LINES : 0;
 	vector_foreach(event, &profile->recording->header->events)
 		if (options->needs & NEED_STACKS &&
@@ -23,7 +24,7 @@ bool frames_begin(struct profile *profile)
 u32 frames_add(struct profile *profile, const struct site *site, u64 ip, u8 cpumode,
 	       enum address_role role)
 {
-	bool cut = ip == CHAIN_CUT && role != ADDRESS_SAMPLED;
+	bool cut = ip == CHAIN_CUT && role < ADDRESS_SAMPLED;
 
 	site = cut ? NULL : site;
 	vector_add(&profile->frames, (struct frame){ .site = site,
@@ -32,7 +33,8 @@ u32 frames_add(struct profile *profile, const struct site *site, u64 ip, u8 cpum
 								       site,
 						     .ip = ip,
 						     .cpumode = cpumode,
-						     .sampled = role == ADDRESS_SAMPLED,
+						     .sampled = role >= ADDRESS_SAMPLED,
+						     .late = role == ADDRESS_SAMPLED_LATE,
 						     .cut = cut });
 	return (u32)profile->frames.count - 1;
 }
@@ -43,11 +45,14 @@ static void number_function(struct profile *profile, struct pair_map *functions,
 {
 	const char *identity[2] = { frame->site ? frame->site->binary->name : NULL, frame->name };
 	u64 named = KEY(intern_bytes(&profile->pool, identity, sizeof(identity))) | frame->inlined;
-	u64 number = pair_map_get(functions, named, frame_place(frame)).number;
+	/* In a history of branches, the place inside the function matters. */
+	u64 place = profile->options.needs & NEED_HISTORY && !frame->sampled && frame->site ?
+			    frame->site->address :
+			    frame_place(frame);
+	u64 number = pair_map_get(functions, named, place).number;
 
 	if (!number)
-		pair_map_set(functions, named, frame_place(frame),
-			     number = ++profile->function_count);
+		pair_map_set(functions, named, place, number = ++profile->function_count);
 	frame->function = (u32)number - 1;
 }
 
@@ -119,6 +124,20 @@ static void expand_inlines(struct profile *profile, const struct inlines *inline
 	tally->depth = depth;
 }
 
+static void find_access(struct profile *profile, struct frame *frame)
+{
+	struct typed_access *found = ARENA_NEW(&profile->stacks, struct typed_access);
+
+	found->access = access_at(frame->site, frame->late);
+	if (found->access.type) {
+		u64 identity[2] = { KEY(intern_text(&profile->pool, found->access.type->name)),
+				    found->access.type->size };
+
+		found->identity = intern_bytes(&profile->pool, identity, sizeof(identity));
+	}
+	frame->access = found;
+}
+
 void frames_finish(struct profile *profile)
 {
 	size_t addresses = profile->frames.count;
@@ -134,6 +153,10 @@ void frames_finish(struct profile *profile)
 						tally_attr(profile, tally)))
 				expand_inlines(profile, inlines, tally);
 
+	for (size_t i = 0; profile->options.needs & NEED_TYPES && i < profile->tallies.count; i++)
+		if (!profile->frames.items[profile->tallies.items[i].self].access)
+			find_access(profile,
+				    &profile->frames.items[profile->tallies.items[i].self]);
 	profile->function_of = NEW_ARRAY(u32, profile->frames.count);
 	vector_foreach(frame, &profile->frames)
 		profile->function_of[frame - profile->frames.items] = frame->function;

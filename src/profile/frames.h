@@ -10,6 +10,7 @@ enum address_role {
 	ADDRESS_IN_CHAIN,
 	ADDRESS_AFTER_CALL, /* in a chain too; its line is that of the byte before */
 	ADDRESS_SAMPLED,
+	ADDRESS_SAMPLED_LATE, /* only where that makes a difference */
 };
 
 /* Starts on a profile's frames. Returns whether lines or inlines will be looked up, without which
@@ -28,4 +29,11 @@ static inline const struct perf_event_attr *tally_attr(const struct profile *pro
 						       const struct tally *tally)
 {
 	return &profile->recording->header->events.items[tally->context->event]->attr;
+}
+
+static inline enum address_role sampled_role(const struct profile_options *options,
+					     const struct perf_event_attr *attr)
+{
+	return options->needs & NEED_TYPES && attr_has_skid(attr) ? ADDRESS_SAMPLED_LATE :
+								    ADDRESS_SAMPLED;
 }

@@ -1,6 +1,7 @@
 /* Counts samples by context and raw addresses. Each worker has its own table; they are merged last.
  */
 #include "base/progress.h"
+#include "profile/details.h"
 #include "profile/frames.h"
 #include "unwind/unwinder.h"
 
@@ -51,7 +52,9 @@ struct worker {
 	size_t pending_count;
 	bool timed;
 	struct unwinder unwinder;
-	struct pair_map last_counts;
+	struct pair_map last_counts, detailed_contexts;
+	u64_vector chain;
+	const struct context *context; /* of the sample whose details are being counted */
 	struct {
 		struct context_key key;
 		const struct context *context;
@@ -202,6 +205,45 @@ static void count_unwound(struct worker *worker, const struct context *context,
 	count_pending(worker);
 }
 
+static void count_detail(void *own_worker, const struct sample *sample, const struct detail *detail)
+{
+	struct worker *worker = own_worker;
+	const struct filter *filter = worker->options->filter;
+	u64 hash = hash_bytes(detail, sizeof(*detail), 0);
+	const struct context *context =
+		pair_map_get(&worker->detailed_contexts, KEY(worker->context), hash).constant;
+
+	if (!context || memcmp(&context->detail, detail, sizeof(*detail)) != 0) {
+		struct context made = *worker->context;
+		LOCK(&worker->gatherer->mutex);
+
+		made.detail = *detail;
+		made.excluded |= !detail->is_block &&
+				 !filter_passes_parallelism(filter, detail->parallelism);
+		context = intern_bytes(&worker->gatherer->profile->pool, &made, sizeof(made));
+		pair_map_set_pointer(&worker->detailed_contexts, KEY(worker->context), hash,
+				     context);
+	}
+	add_pending(worker, context, sample,
+		    worker->options->needs & NEED_STACKS && !context->excluded ?
+			    (u32)sample->chain_length :
+			    0);
+	if (sample->chain_length)
+		count_pending(worker);
+}
+
+static __attribute__((noinline)) void
+count_details(struct worker *worker, const struct context *context, const struct sample *sample)
+{
+	struct sample own = *sample;
+
+	if (worker->options->needs & NEED_STACKS && attr_needs_unwinding(&sample->event->attr))
+		unwind_if_needed(&worker->unwinder, &own, context->scene.user);
+	worker->context = context;
+	details_visit(worker->gatherer->profile, &context->scene, &own, &worker->chain,
+		      count_detail, worker);
+}
+
 static inline void count_sample(void *own_worker, const struct sample *sample)
 {
 	struct worker *worker = own_worker;
@@ -212,7 +254,9 @@ static inline void count_sample(void *own_worker, const struct sample *sample)
 	const struct context *context = context_of(worker, sample);
 	bool with_stack = worker->options->needs & NEED_STACKS && !context->excluded;
 
-	if (with_stack && attr_has_stack_copy(&sample->event->attr))
+	if (worker->options->needs & DETAIL_NEEDS)
+		count_details(worker, context, sample);
+	else if (with_stack && attr_needs_unwinding(&sample->event->attr))
 		count_unwound(worker, context, sample);
 	else
 		add_pending(worker, context, sample, with_stack ? (u32)sample->chain_length : 0);
@@ -349,6 +393,8 @@ static struct error *gather(struct profile *profile)
 		hash_index_free(&worker->index);
 		vector_free(&worker->entries);
 		pair_map_free(&worker->last_counts);
+		pair_map_free(&worker->detailed_contexts);
+		vector_free(&worker->chain);
 		unwinder_free(&worker->unwinder);
 		if (worker != failed)
 			error_free(worker->error);
@@ -362,6 +408,12 @@ struct error *profile_load(struct profile *profile, struct recording *recording,
 	*profile = (struct profile){ .recording = recording, .options = *options };
 	if (reader_size(recording->reader) > LARGE_RECORDING)
 		expect_much_memory();
+	/* Before any binary is opened, as unwinding does. */
+	recording->catalog->settings.variables |= !!(options->needs & NEED_TYPES);
+	if (options->filter->levels.count)
+		profile->options.needs |= NEED_PARALLELISM;
+	if (profile->options.needs & NEED_PARALLELISM)
+		TRY(parallelism_read(&profile->parallelism, recording));
 	TRY(recording_index(recording));
 	return gather(profile);
 }
@@ -384,5 +436,7 @@ void profile_free(struct profile *profile)
 	vector_free(&profile->tallies);
 	vector_free(&profile->frames);
 	vector_free(&profile->moments);
+	vector_free(&profile->blocks);
+	parallelism_free(&profile->parallelism);
 	intern_pool_free(&profile->pool);
 }

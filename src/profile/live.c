@@ -55,7 +55,8 @@ static void make_key(struct live *live, const struct sample *sample, const struc
 
 	live->key.length = 0;
 	output_bytes(&live->key, &context, sizeof(context));
-	add_address(&live->key, scene, sample->cpumode, sample->ip, ADDRESS_SAMPLED);
+	add_address(&live->key, scene, sample->cpumode, sample->ip,
+		    sampled_role(&live->options, &sample->event->attr));
 	for (u64 ip; chain_next(&walk, &ip);)
 		add_address(&live->key, scene, walk.cpumode, ip,
 			    chain_gave_return_address(&walk, unwound) ? ADDRESS_AFTER_CALL :

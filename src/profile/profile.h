@@ -8,8 +8,10 @@
  */
 #pragma once
 
+#include "binary/access.h"
 #include "profile/filter.h"
 #include "replay/chain.h"
+#include "replay/parallelism.h"
 
 /* What a question needs to tell apart. Whatever is left out is merged, which saves memory and time.
  */
@@ -21,6 +23,16 @@ enum profile_needs {
 	NEED_LINES = 1 << 4,
 	NEED_MOMENTS = 1 << 5, /* a list of the samples with their times */
 	NEED_LINES_LATER = 1 << 6, /* profile_add_lines() may be called */
+	NEED_DATA_ADDRESSES = 1 << 7,
+	NEED_DATA_SOURCES = 1 << 8,
+	NEED_WEIGHTS = 1 << 9,
+	NEED_PAGES = 1 << 10, /* with physical addresses and transactions */
+	NEED_LATENCY_WEIGHT = 1 << 11, /* a sample's weight stands in for its period */
+	NEED_BRANCHES = 1 << 12, /* each branch counts as a sample, at its source */
+	NEED_BLOCKS = 1 << 13, /* the stretches of code between branches */
+	NEED_HISTORY = 1 << 14, /* stacks start with the latest branches */
+	NEED_PARALLELISM = 1 << 15,
+	NEED_TYPES = 1 << 16,
 };
 
 struct profile_options {
@@ -32,6 +44,14 @@ struct profile_options {
 	const struct filter *filter;
 };
 
+/* Zero where it is not needed. It has no padding, as it is compared in one piece. */
+struct detail {
+	u64 address; /* of the data, a branch's target, or the start of a block */
+	u64 data_source, weight, physical_address, data_page_size, code_page_size, transaction;
+	u32 branch_flags, is_block;
+	u16 instruction_latency, third_weight, parallelism, spare;
+};
+
 /* All that is known of a sample but its addresses. Interned. */
 struct context {
 	struct scene scene; /* its names are never NULL */
@@ -39,6 +59,14 @@ struct context {
 	s32 pid, tid, cpu;
 	u32 event;
 	u64 excluded; /* by the thread filters: it counts toward the total only */
+	struct detail detail;
+	u64 other_number; /* from 1 */
+	const struct frame *other; /* the frame of the detail's address */
+};
+
+struct typed_access {
+	struct access access;
+	const void *identity; /* equal for types of one name and size */
 };
 
 struct frame {
@@ -47,11 +75,14 @@ struct frame {
 	const char *name; /* NULL if there is no symbol */
 	/* With NEED_LINES, interned: "file.c:12" or what stands in for it, and "file.c" or "". */
 	const char *line, *file;
+	const char *remark; /* to follow the name in a call graph, or NULL */
+	const struct typed_access *access; /* of a sampled frame, with NEED_TYPES */
 	u64 ip;
 	u32 function; /* equal for frames of one function, or of one nameless address */
 	u32 nesting; /* which of the functions at that site it is, from the innermost */
 	u8 cpumode;
 	bool sampled; /* a sample's own address, not an entry of its chain */
+	bool late; /* with NEED_TYPES: it is of an event with skid */
 	bool inlined, cut;
 };
 
@@ -85,6 +116,9 @@ struct profile {
 	struct profile_options options;
 	VECTOR(struct tally) tallies;
 	VECTOR(struct frame) frames;
+	/* With NEED_BLOCKS. Each ends at its own address, and its period is its cycles. */
+	VECTOR(struct tally) blocks;
+	struct parallelism parallelism;
 	timed_sample_vector moments; /* in time order */
 	u32 *function_of; /* by frame: a copy of its function, packed for the inner loops */
 	u32 function_count;

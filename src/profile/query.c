@@ -35,8 +35,11 @@ static struct error *unknown_column(const char *word)
 {
 	AUTO_OUTPUT struct output names = { 0 };
 
-	for (const struct sort_key *key = sort_keys; key->name; key++)
-		output_printf(&names, " %s", key->name);
+	for (const struct sort_key *const *table = key_tables; *table; table++)
+		for (const struct sort_key *key = *table; key->name; key++)
+			output_printf(&names, " %s", key->name);
+	for (const struct measure *measure = breakdowns; measure->name; measure++)
+		output_printf(&names, " %s", measure->name);
 	for (const struct measure *measure = measures; measure->name; measure++)
 		output_printf(&names, " %s", measure->name);
 	return error_usage("the sort key or field '%s' is not supported. These are:%s", word,
@@ -44,23 +47,30 @@ static struct error *unknown_column(const char *word)
 }
 
 /* A whole name wins, and otherwise the first that starts with the word. */
-static struct error *find_column(const char *word, struct column *column)
+static struct error *find_column(const char *word, bool is_field, struct column *column)
 {
+	/* As a field, "mem" and "snoop" are breakdowns; as a key, they tell rows apart. */
+	for (column->measure = breakdowns; is_field && column->measure->name; column->measure++)
+		if (!strcasecmp(column->measure->name, strcasecmp(word, "mem") ? word : "memory"))
+			return NULL;
 	for (size_t length = strlen(word) + 1; length >= strlen(word); length--) {
-		for (column->key = sort_keys; column->key->name; column->key++)
-			if (!strncasecmp(column->key->name, word, length))
-				return NULL;
-		column->key = NULL;
-		for (column->measure = measures; column->measure->name; column->measure++)
-			if (!strncasecmp(column->measure->name, word, length))
-				return NULL;
-		column->measure = NULL;
+		for (const struct sort_key *const *table = key_tables; *table; table++) {
+			column->measure = NULL;
+			for (column->key = *table; column->key->name; column->key++)
+				if (!strncasecmp(column->key->name, word, length))
+					return NULL;
+			column->key = NULL;
+			for (column->measure = measures; column->measure->name; column->measure++)
+				if (!strncasecmp(column->measure->name, word, length))
+					return NULL;
+		}
 	}
 	return unknown_column(word);
 }
 
 /* Keys in braces share a level of the hierarchy. */
-static struct error *parse_list(struct query *query, const char *list, column_vector *columns)
+static struct error *parse_list(struct query *query, const char *list, bool of_fields,
+				column_vector *columns)
 {
 	for (bool in_braces = false, level_used = false; *list;) {
 		size_t length = strcspn(list, "{}, ");
@@ -68,7 +78,8 @@ static struct error *parse_list(struct query *query, const char *list, column_ve
 		struct column column = { 0 };
 
 		if (length) {
-			TRY(find_column(strcasecmp(word, "samples") ? word : "sample", &column));
+			TRY(find_column(strcasecmp(word, "samples") ? word : "sample", of_fields,
+					&column));
 			if (column.key && !has_column(columns, column)) {
 				query->levels += !level_used;
 				column.level = query->levels - 1;
@@ -89,10 +100,10 @@ static struct error *parse_keys(struct query *query, bool fields_only, column_ve
 	const char *sort = query->options.sort;
 
 	if (sort ? *sort == '+' : !fields_only)
-		TRY(parse_list(query, DEFAULT_KEYS, keys));
+		TRY(parse_list(query, query->options.usual_keys ?: DEFAULT_KEYS, false, keys));
 	if (sort)
-		TRY(parse_list(query, sort + (*sort == '+'), keys));
-	return query->options.parent ? parse_list(query, "parent", keys) : NULL;
+		TRY(parse_list(query, sort + (*sort == '+'), false, keys));
+	return query->options.parent ? parse_list(query, "parent", false, keys) : NULL;
 }
 
 static struct error *compile_parent(struct query *query)
@@ -122,11 +133,15 @@ struct error *query_parse(struct query *query, const struct query_options *optio
 			"--hierarchy cannot go with --fields. Choose the levels with --sort.");
 	TRY(parse_keys(query, fields_only, &keys));
 	if (options->fields)
-		TRY(parse_list(query, options->fields + !fields_only, &fields));
+		TRY(parse_list(query, options->fields + !fields_only, true, &fields));
 
+	add_measure(&query->columns, MEASURE_LATENCY_CHILDREN,
+		    !fields_only && options->latency && options->children);
+	add_measure(&query->columns, MEASURE_LATENCY, !fields_only && options->latency);
 	add_measure(&query->columns, MEASURE_CHILDREN, !fields_only && options->children);
 	add_measure(&query->columns, MEASURE_OVERHEAD, !fields_only);
-	if (!has_column(&keys, (struct column){ .measure = &measures[MEASURE_OVERHEAD] }))
+	if (!has_column(&keys, (struct column){ .measure = &measures[MEASURE_OVERHEAD] }) &&
+	    !has_column(&keys, (struct column){ .measure = &measures[MEASURE_LATENCY] }))
 		add_columns(&query->order, &query->columns);
 	add_measure(&query->columns, MEASURE_KERNEL, !fields_only && options->show_levels);
 	add_measure(&query->columns, MEASURE_USER, !fields_only && options->show_levels);
@@ -139,9 +154,14 @@ struct error *query_parse(struct query *query, const struct query_options *optio
 	if (!query->columns.count || (options->hierarchy && !query->levels))
 		return error_usage("the list of sort keys or fields is empty");
 
-	query->needs = options->children ? NEED_STACKS : 0;
-	vector_foreach(column, &query->columns)
-		query->needs |= column->key ? column->key->needs : 0;
+	query->needs = options->needs | (options->children ? NEED_STACKS : 0);
+	vector_foreach(column, &query->columns) {
+		query->needs |= column->key ? column->key->needs : column->measure->needs;
+		query->has_breakdowns |= column->measure && column->measure->classify;
+	}
+	if (query->needs & NEED_BRANCHES && query->needs & NEED_DATA_ADDRESSES)
+		return error_usage(
+			"the keys of branches and those of data addresses cannot go together");
 	return query_has_key(query, &sort_keys[KEY_PARENT]) ? compile_parent(query) : NULL;
 }
 

@@ -16,7 +16,9 @@ typedef VECTOR(struct column) column_vector;
 
 struct query_options {
 	const char *sort, *fields, *parent; /* as typed, or NULL */
-	bool children, hierarchy;
+	const char *usual_keys; /* if not those of samples */
+	unsigned needs; /* of the mode, whatever the keys */
+	bool children, hierarchy, latency;
 	bool show_samples, show_period, show_levels;
 	bool callers_first; /* stacks are read from the outermost frame in */
 	bool relative; /* percentages are of the samples that pass the filters */
@@ -32,7 +34,7 @@ struct query {
 	u32 levels;
 	unsigned needs;
 	regex_t parent_pattern;
-	bool has_parent;
+	bool has_parent, has_breakdowns;
 };
 
 /* Free the query even after an error. */

@@ -32,7 +32,7 @@ void event_ranges(const struct recording *recording, enum choice group, bool wit
 void selection_make(struct selection *selection, const struct profile *profile,
 		    struct event_range events, const struct filter *zoom)
 {
-	*selection = (struct selection){ profile, events,
+	*selection = (struct selection){ profile, events, zoom,
 					 .totals = NEW_ARRAY(struct weight, events.count) };
 	vector_foreach(tally, &profile->tallies) {
 		const struct frame *frame = &profile->frames.items[tally->self];
@@ -67,26 +67,43 @@ static int compare_functions(const void *left, const void *right)
 		       memcmp(&a->binary->id, &b->binary->id, sizeof(a->binary->id));
 }
 
+static struct hot_function *function_for(hot_function_vector *functions, struct pair_map *places,
+					 const struct site *site)
+{
+	u64 place = pair_map_get(places, KEY(site->symbol), 0).number;
+
+	if (!place) {
+		vector_add(functions, (struct hot_function){ site->binary, site->symbol });
+		pair_map_set(places, KEY(site->symbol), 0, place = functions->count);
+	}
+	return vector_at(functions, place - 1);
+}
+
 void selection_functions(const struct selection *selection, hot_function_vector *functions)
 {
+	const struct profile *profile = selection->profile;
 	SCOPED(pair_map_free) struct pair_map places = { 0 };
 
 	vector_foreach(index, &selection->tallies) {
 		const struct tally *tally = selected_tally(selection, *index);
-		const struct site *site = selection->profile->frames.items[tally->self].site;
+		const struct site *site = profile->frames.items[tally->self].site;
 
 		if (!site || !site->symbol)
 			continue;
-		u64 place = pair_map_get(&places, KEY(site->symbol), 0).number;
-		if (!place) {
-			vector_add(functions, (struct hot_function){ site->binary, site->symbol });
-			pair_map_set(&places, KEY(site->symbol), 0, place = functions->count);
-		}
-		struct hot_function *function = &functions->items[place - 1];
+		struct hot_function *function = function_for(functions, &places, site);
 		function->period +=
 			tally->context->event == selection->events.first ? tally->period : 0;
 		function->any_period += tally->period;
 		vector_add(&function->tallies, *index);
+	}
+	vector_foreach(block, &profile->blocks) {
+		const struct frame *frame = &profile->frames.items[block->self];
+
+		if (frame->site && frame->site->symbol &&
+		    block->context->event - selection->events.first < selection->events.count &&
+		    context_passes(block->context, selection->zoom) &&
+		    frame_passes(frame, profile->options.filter))
+			function_for(functions, &places, frame->site);
 	}
 	vector_sort(functions, compare_functions);
 }

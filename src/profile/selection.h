@@ -19,6 +19,7 @@ void event_ranges(const struct recording *recording, enum choice group, bool wit
 struct selection {
 	const struct profile *profile;
 	struct event_range events;
+	const struct filter *zoom;
 	u32_vector tallies;
 	struct weight *totals; /* by event: of all samples, also those that the filters leave out */
 };
@@ -38,7 +39,7 @@ struct hot_function {
 
 typedef VECTOR(struct hot_function) hot_function_vector;
 
-/* The functions with samples of their own, heaviest first. */
+/* The functions with samples or branches of their own, heaviest first. */
 void selection_functions(const struct selection *selection, hot_function_vector *functions);
 void hot_functions_free(hot_function_vector *functions);
 

@@ -132,8 +132,8 @@ static void measure_noise(struct judge *judge, size_t *tested)
 	judge->usual_excess = weight > 0 ? MAX(excess / weight, 0) : 0;
 	judge->borrowed = (u32)MIN(MAX(*tested, 1) - 1, MOST_BORROWED);
 	judge->chance = FALSE_ALARM_RATE / 2 / (double)MAX(*tested, 1);
-	/* The pace is one draw for all functions, so its share of the chance is not divided among
-	 * them. */
+	/* The other half is for the pace, which is one draw for all functions. With single runs it
+	 * is a reserve. */
 	if (judge->freedom && total.seen > total.sampled)
 		judge->common_margin =
 			pow(critical_value(FALSE_ALARM_RATE / 2, judge->freedom), 2) *

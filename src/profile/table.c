@@ -42,6 +42,8 @@ static struct row *new_row(struct table *table, struct subject subject, u64 firs
 
 	row->subject = subject;
 	row->first = first;
+	if (table->query->has_breakdowns)
+		row->parts = ARENA_NEW(&table->arena, struct parts);
 	return row;
 }
 
@@ -129,9 +131,10 @@ static bool enter_tally(struct builder *builder, const struct tally *tally)
 }
 
 static inline void weigh(struct row *row, const struct tally *tally, u32 event, u32 skipped,
-			 const struct frame *frame)
+			 const struct frame *frame, u64 latency)
 {
 	row->weights[event].inclusive += tally->period;
+	row->weights[event].inclusive_latency += latency;
 	row->passage_room += !event;
 	row->depth = MAX(row->depth, tally->depth - skipped);
 	if (tally->first < row->first) {
@@ -149,6 +152,7 @@ static inline __attribute__((always_inline)) void visit_rows(struct builder *bui
 	const struct tally tally = builder->profile->tallies.items[index];
 	const struct frame *frames = builder->profile->frames.items;
 	const bool backwards = builder->query->options.callers_first;
+	const u64 latency = tally_latency(&tally);
 	const u32 callers = builder->query->options.children ? tally.depth : 0;
 	const u32 event = tally.context->event - builder->table->events.first;
 
@@ -163,9 +167,19 @@ static inline __attribute__((always_inline)) void visit_rows(struct builder *bui
 			continue;
 		row->last_tally = index + 1;
 		if (!listing)
-			weigh(row, &tally, event, skipped, &frames[frame]);
+			weigh(row, &tally, event, skipped, &frames[frame], latency);
 		else if (row->passages)
 			row->passages[row->passage_count++] = (struct passage){ index, skipped };
+	}
+}
+
+static void add_parts(struct table *table, struct row *row, const struct tally *tally)
+{
+	for (size_t i = 0; i < BREAKDOWN_COUNT; i++) {
+		u32 part = breakdowns[i].classify(tally->context->detail.data_source);
+
+		row->parts->periods[i][part] += tally->period;
+		table->all_parts.periods[i][part] += tally->period;
 	}
 }
 
@@ -190,6 +204,8 @@ static void weigh_rows(struct builder *builder)
 		struct row *own = row_for(builder, tally->self);
 		if (own)
 			weight_add_tally(&own->weights[event], tally);
+		if (own && own->parts)
+			add_parts(table, own, tally);
 		visit_rows(builder, i, false);
 	}
 }
@@ -335,8 +351,13 @@ static void place_leaf(struct builder *builder, struct row *leaf)
 		above->first = MIN(above->first, leaf->first);
 		for (u32 event = 0; event < table->events.count; event++)
 			weight_add(&above->weights[event], &leaf->weights[event]);
+		above->subject.samples = above->weights->samples;
+		for (size_t i = 0; leaf->parts && i < (size_t)BREAKDOWN_COUNT * MOST_PARTS; i++)
+			above->parts->periods[i / MOST_PARTS][i % MOST_PARTS] +=
+				leaf->parts->periods[i / MOST_PARTS][i % MOST_PARTS];
 		siblings = &above->children;
 	}
+	leaf->subject.samples = leaf->weights->samples;
 	vector_add(siblings, leaf);
 	vector_add(&table->leaves, leaf);
 }
@@ -393,5 +414,7 @@ void table_free(struct table *table)
 
 double row_percent(const struct table *table, const struct row *row)
 {
+	if (table->query->options.latency)
+		return percent_of(row->weights->inclusive_latency, table->totals->latency);
 	return percent_of(row->weights->inclusive, table->totals->period);
 }

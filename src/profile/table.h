@@ -10,6 +10,10 @@ struct passage {
 	u32 skipped; /* frames before that one, in the direction in which stacks are read */
 };
 
+struct parts {
+	u64 periods[BREAKDOWN_COUNT][MOST_PARTS];
+};
+
 typedef VECTOR(struct row *) row_vector;
 
 struct row {
@@ -22,6 +26,7 @@ struct row {
 	struct passage *passages;
 	u32 passage_count, passage_room;
 	u32 last_tally; /* while building: a stack counts once, however often it recurses */
+	struct parts *parts; /* if the query has breakdowns */
 	struct weight weights[]; /* by event */
 };
 
@@ -33,6 +38,7 @@ struct table {
 	row_vector rows; /* the top level, in a hierarchy */
 	row_vector leaves; /* the rows that have all the keys */
 	struct weight *totals; /* by event: what percentages are of */
+	struct parts all_parts;
 	struct builder *builder;
 	struct arena arena;
 };

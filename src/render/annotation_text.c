@@ -76,7 +76,7 @@ static int weights_width(const struct annotation *annotation, const struct annot
 	return width;
 }
 
-static const char *value_title(const struct annotation_style *style)
+const char *annotation_value_title(const struct annotation_style *style)
 {
 	return style->value == SHOW_PERIOD  ? "Period" :
 	       style->value == SHOW_SAMPLES ? "Samples" :
@@ -176,6 +176,33 @@ static void print_location(struct output *out, const struct annotation_style *st
 		      line->number);
 }
 
+#define CYCLES_TITLE "  IPC  Cycle "
+
+static void print_cycles(struct output *out, const struct annotation *annotation,
+			 const struct annotation_line *line)
+{
+	if (!annotation->blocks.count)
+		return;
+	if (line->kind == LINE_INSTRUCTION && line->within.count)
+		output_printf(out, "%5.2f ",
+			      (double)line->within.instructions / (double)line->within.cycles);
+	else
+		output_repeat(out, ' ', 6);
+	if (line->ending.count)
+		output_printf(out, "%6llu ", line->ending.cycles / line->ending.count);
+	else
+		output_repeat(out, ' ', 7);
+}
+
+static void print_average(struct output *out, const struct annotation *annotation)
+{
+	if (annotation->blocks.count)
+		output_printf(out, CYCLES_TITLE "(Average IPC: %.2f, IPC Coverage: %.1f%%)",
+			      (double)annotation->blocks.instructions /
+				      (double)annotation->blocks.cycles,
+			      percent_of(annotation->covered, annotation->instructions.count));
+}
+
 void annotation_print_weights(struct output *out, const struct annotation *annotation,
 			      const struct annotation_style *style,
 			      const struct annotation_line *line)
@@ -199,9 +226,10 @@ void annotation_print_weights(struct output *out, const struct annotation *annot
 void annotation_print_titles(struct output *out, const struct annotation *annotation,
 			     const struct annotation_style *style, const char *rule)
 {
-	output_padded(out, value_title(style),
+	output_padded(out, annotation_value_title(style),
 		      -weights_width(annotation, style, value_width(style)));
 	output_text(out, rule);
+	print_average(out, annotation);
 }
 
 void annotation_print_name(struct output *out, const struct annotation *annotation)
@@ -226,6 +254,7 @@ void annotation_print_margin(struct output *out, const struct annotation *annota
 		line->jumps_here || style->as_objdump || style->offset_level >= OFFSETS_OF_ALL ||
 		(style->offset_level == OFFSETS_OF_CALLS && line->instruction.flow == FLOW_CALL);
 
+	print_cycles(out, annotation, line);
 	if (style->jump_counts && line->jumps_here)
 		output_printf(out, "%3u ", MIN(line->jumps_here, 999));
 	else if (style->jump_counts)
@@ -346,7 +375,9 @@ static void print_listed(struct output *out, const struct annotation *annotation
 		output_char(out, ' ');
 		print_value(out, annotation, style, line, event, value_width(style));
 	}
-	output_printf(out, " :   %llx: ", line->instruction.address);
+	output_text(out, " :");
+	print_cycles(out, annotation, line);
+	output_printf(out, "   %llx: ", line->instruction.address);
 	output_repeat(out, ' ', 6 - hex_digits(line->instruction.address));
 	print_as_objdump(out, style, line);
 	if (style->locations && line->file &&
@@ -365,7 +396,8 @@ void annotation_print_listing(struct output *out, const struct annotation *annot
 
 	if (style->locations)
 		print_hot_lines(out, annotation, style);
-	output_printf(&title, " %-*s|\tSource code & Disassembly of ", width, value_title(style));
+	output_printf(&title, " %-*s|\tSource code & Disassembly of ", width,
+		      annotation_value_title(style));
 	output_printable(&title, style->full_paths ? annotation->code.origin :
 						     text_basename(annotation->code.origin));
 	output_text(&title, " for ");
@@ -374,8 +406,10 @@ void annotation_print_listing(struct output *out, const struct annotation *annot
 		      percent_type_name(style));
 	output_printf(out, "%s\n", output_string(&title));
 	output_repeat(out, '-', (s64)title.length + width);
-	output_printf(out, "\n%*s :\n%*s :      %016llx <%s>:\n", width, "", width, "",
-		      annotation->symbol->start, annotation->symbol->name);
+	output_printf(out, "\n%*s :", width, "");
+	print_average(out, annotation);
+	output_printf(out, "\n%*s :      %016llx <%s>:\n", width, "", annotation->symbol->start,
+		      annotation->symbol->name);
 	vector_foreach(line, &annotation->lines) {
 		if (line->kind == LINE_INSTRUCTION)
 			print_listed(out, annotation, style, line);

@@ -23,6 +23,7 @@ struct annotation_style {
 /* Such as "global-hits". */
 FALLIBLE struct error *percent_type_parse(struct annotation_style *style, const char *text);
 const char *percent_type_name(const struct annotation_style *style);
+const char *annotation_value_title(const struct annotation_style *style);
 double annotation_percent(const struct annotation *annotation, const struct annotation_style *style,
 			  const struct annotation_line *line, u32 event);
 /* The highest over the events. */

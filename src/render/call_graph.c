@@ -69,6 +69,7 @@ void frame_print_name(struct output *out, const struct frame *frame)
 		output_text(out, frame->name);
 	else
 		output_printf(out, "%#llx", frame->ip);
+	output_text(out, frame->remark ?: "");
 	output_text(out, frame->inlined ? INLINED_SUFFIX : "");
 }
 

@@ -1,6 +1,7 @@
 #include "render/cells.h"
 
 #define PERCENT_WIDTH 8
+#define PART_WIDTH 7
 #define NUMBER_WIDTH 12
 #define NAMELESS_DSO_WIDTH 16
 
@@ -29,7 +30,7 @@ static int key_width(const struct table *table, const struct cell_style *style,
 		     const struct sort_key *key)
 {
 	AUTO_OUTPUT struct output text = { 0 };
-	size_t width = strlen(key->header);
+	size_t width = MAX(strlen(key->header), (size_t)key->least_width);
 	bool pad_for_nameless = key == &sort_keys[KEY_DSO] && !style->separator &&
 				!style->widths.count && !table->profile->options.filter->dsos.count;
 
@@ -43,18 +44,54 @@ static int key_width(const struct table *table, const struct cell_style *style,
 	return (int)width;
 }
 
-void choose_columns(const struct table *table, const struct cell_style *style,
+static bool has_part(const struct table *table, const struct measure *breakdown, size_t part)
+{
+	return table->all_parts.periods[breakdown - breakdowns][part];
+}
+
+static const char *part_titles(struct table *table, const struct measure *breakdown)
+{
+	AUTO_OUTPUT struct output text = { 0 };
+
+	for (size_t part = 0; part < MOST_PARTS; part++)
+		if (has_part(table, breakdown, part))
+			output_printf(&text, "%*s", PART_WIDTH, breakdown->parts[part]);
+	return arena_text(&table->arena, output_string(&text));
+}
+
+static void print_parts(struct output *out, const struct table *table,
+			const struct cell_style *style, const struct measure *breakdown,
+			const struct row *row)
+{
+	const u64 *periods = row->parts->periods[breakdown - breakdowns];
+	u64 total = 0;
+
+	for (size_t part = 0; part < MOST_PARTS; part++)
+		total += periods[part];
+	for (size_t part = 0; part < MOST_PARTS; part++)
+		if (has_part(table, breakdown, part))
+			output_printf(out, " %*.1f%%", style->separator ? 0 : PART_WIDTH - 2,
+				      percent_of(periods[part], total));
+}
+
+void choose_columns(struct table *table, const struct cell_style *style,
 		    shown_column_vector *columns)
 {
 	const struct query *query = table->query;
 	const int_vector *widths = &style->widths;
-	bool has_children = query->columns.items[0].measure == &measures[MEASURE_CHILDREN] &&
+	bool has_children = query->options.children &&
 			    !(query->options.fields && *query->options.fields != '+');
 
 	for (size_t i = 0; i < query->columns.count; i++) {
 		struct shown_column shown = { .column = query->columns.items[i] };
 		const struct measure *measure = shown.column.measure;
 
+		if (measure && measure->classify) {
+			shown.header = part_titles(table, measure);
+			shown.full_width = (int)strlen(shown.header);
+			vector_add(columns, shown);
+			continue;
+		}
 		if (measure) {
 			shown.header = has_children && measure == &measures[MEASURE_OVERHEAD] ?
 					       "Self" :
@@ -86,8 +123,9 @@ static void print_measure(struct output *out, const struct table *table,
 		u64 value = measure_value(measure, &row->weights[event]);
 
 		if (measure->percent)
-			output_printf(out, " %*.2f%%", MAX(width - 1, 0),
-				      percent_of(value, table->totals[event].period));
+			output_printf(
+				out, " %*.2f%%", MAX(width - 1, 0),
+				percent_of(value, measure_total(measure, &table->totals[event])));
 		else
 			output_printf(out, " %*llu", width, value);
 	}
@@ -112,6 +150,22 @@ void cell_print(struct output *out, const struct table *table, const struct cell
 {
 	if (shown->column.key)
 		print_key(out, style, shown, row);
+	else if (shown->column.measure->classify)
+		print_parts(out, table, style, shown->column.measure, row);
 	else
 		print_measure(out, table, style, shown, row);
+}
+
+void breakdown_print_title(struct output *out, const struct shown_column *shown)
+{
+	const struct measure *measure = shown->column.measure;
+
+	if (!measure || !measure->classify) {
+		output_repeat(out, ' ', shown->full_width);
+		return;
+	}
+	int room = shown->full_width - (int)strlen(measure->header) - 2;
+	output_repeat(out, '-', room / 2);
+	output_printf(out, room < 0 ? " %s" : " %s ", measure->header);
+	output_repeat(out, '-', room - room / 2);
 }

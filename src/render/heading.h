@@ -8,6 +8,10 @@
 #define WARM_PERCENT 0.5
 #define HOT_PERCENT 5.0
 
+#define ESTIMATE_NOTE                                                                             \
+	"An estimate: these samples are not precise, so each is given to the instruction before " \
+	"it."
+
 /* "cycles", or "anon group { cycles, instructions }" */
 void heading_print_events(struct output *out, const struct header *header,
 			  struct event_range events);

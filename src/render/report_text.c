@@ -40,7 +40,31 @@ static void print_heading(struct output *out, const struct table *table,
 	heading_print_samples(out, table->profile->recording->header, table->events, sum.samples);
 	if (style->time_slices)
 		output_printf(out, " (time slices: %s)", style->time_slices);
-	output_printf(out, "\n# Event count (approx.): %llu\n#\n", sum.period);
+	if (table->query->needs & NEED_LATENCY_WEIGHT)
+		output_printf(out, "\n# Total weight : %llu\n# Sort order   : %s\n#\n", sum.period,
+			      table->query->options.sort ?: table->query->options.usual_keys);
+	else
+		output_printf(out, "\n# Event count (approx.): %llu\n#\n", sum.period);
+	if (table->query->needs & NEED_TYPES &&
+	    attr_has_skid(
+		    &table->profile->recording->header->events.items[table->events.first]->attr))
+		output_text(out, "# " ESTIMATE_NOTE "\n#\n");
+}
+
+static void print_upper_titles(struct output *out, const struct layout *layout)
+{
+	AUTO_OUTPUT struct output line = { 0 };
+
+	output_repeat(&line, ' ',
+		      layout->hierarchy ? LEVEL_INDENT * ((s64)layout->table->query->levels - 1) :
+					  0);
+	vector_foreach(shown, &layout->columns) {
+		breakdown_print_title(&line, shown);
+		output_text(&line, layout->gap);
+	}
+	while (line.length && line.data[line.length - 1] == ' ')
+		line.length--;
+	output_printf(out, "# %s\n", output_string(&line));
 }
 
 static void print_titles(struct output *out, const struct layout *layout)
@@ -272,6 +296,8 @@ void report_print_table(struct output *out, struct table *table, const struct re
 	choose_lines(&layout, &table->rows);
 	if (!style->quiet) {
 		print_heading(out, table, style);
+		if (table->query->has_breakdowns)
+			print_upper_titles(out, &layout);
 		(layout.hierarchy ? print_hierarchy_titles : print_titles)(out, &layout);
 	}
 	print_lines(out, &layout);

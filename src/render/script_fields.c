@@ -33,6 +33,9 @@ static const struct {
 	[FIELD_SRCLINE] = { "srcline" },
 	[FIELD_IREGS] = { "iregs", PERF_SAMPLE_REGS_INTR },
 	[FIELD_UREGS] = { "uregs", PERF_SAMPLE_REGS_USER, "--call-graph dwarf" },
+	[FIELD_BRSTACK] = { "brstack", PERF_SAMPLE_BRANCH_STACK, "-b" },
+	[FIELD_BRSTACKSYM] = { "brstacksym", PERF_SAMPLE_BRANCH_STACK, "-b" },
+	[FIELD_BRSTACKOFF] = { "brstackoff", PERF_SAMPLE_BRANCH_STACK, "-b" },
 	[FIELD_PHYS_ADDR] = { "phys_addr", PERF_SAMPLE_PHYS_ADDR, "--phys-data" },
 	[FIELD_DATA_PAGE_SIZE] = { "data_page_size", PERF_SAMPLE_DATA_PAGE_SIZE,
 				   "--data-page-size" },
@@ -133,6 +136,10 @@ u64 fields_for_event(const struct script_options *options, const struct event *e
 	for (u32 field = 0; field < FIELD_COUNT; field++)
 		if (fields[field].needs && !(attr->sample_type & fields[field].needs))
 			chosen &= ~BIT(field);
+	/* Of the forms of the branch stack, perf prints only the first. */
+	chosen &= chosen & BIT(FIELD_BRSTACK) ? ~(BIT(FIELD_BRSTACKSYM) | BIT(FIELD_BRSTACKOFF)) :
+		  chosen & BIT(FIELD_BRSTACKSYM) ? ~BIT(FIELD_BRSTACKOFF) :
+						   ~0ULL;
 	return attr->type == PERF_TYPE_TRACEPOINT ? chosen : chosen & ~BIT(FIELD_TRACE);
 }
 
@@ -143,6 +150,8 @@ struct error *fields_check(const struct script_options *options, const struct he
 	vector_foreach(event, &header->events) {
 		asked |= options->fields.types[MIN((*event)->attr.type, PERF_TYPE_MAX)].added;
 		printed |= fields_for_event(options, *event);
+		if (printed & (BIT(FIELD_BRSTACK) | BIT(FIELD_BRSTACKSYM)))
+			printed |= BIT(FIELD_BRSTACKSYM) | BIT(FIELD_BRSTACKOFF);
 	}
 	for (u32 field = 0; field < FIELD_COUNT; field++) {
 		if (!(asked & ~printed & BIT(field)) || !fields[field].needs)

@@ -1,7 +1,8 @@
 #include "render/script_line.h"
 
 #include "base/clock.h"
-#include "render/data_source.h"
+#include "perfdata/data_source.h"
+#include "render/branch_text.h"
 #include "render/record_text.h"
 #include "replay/chain.h"
 #include "unwind/unwinder.h"
@@ -336,7 +337,7 @@ static void print_code(const struct line *line)
 {
 	if (!line->format->stacks) {
 		print_text(line, frame_text(line, line->sample->cpumode, line->sample->ip, 0));
-	} else if (attr_has_stack_copy(&line->sample->event->attr)) {
+	} else if (attr_needs_unwinding(&line->sample->event->attr)) {
 		struct sample unwound = *line->sample;
 
 		unwind_if_needed(&line->printer->unwinder, &unwound, line->scene->user);
@@ -369,6 +370,15 @@ static void print_user_registers(const struct line *line)
 	print_registers(line, &line->sample->extra.user_registers);
 }
 
+static void print_branches(const struct line *line)
+{
+	branches_print(line->out, line->sample, line->scene,
+		       has(line, FIELD_BRSTACK)	   ? BRANCHES_BY_ADDRESS :
+		       has(line, FIELD_BRSTACKSYM) ? BRANCHES_BY_SYMBOL :
+						     BRANCHES_BY_OFFSET,
+		       has(line, FIELD_DSO));
+}
+
 static void print_physical_address(const struct line *line)
 {
 	output_hex(line->out, line->sample->extra.physical_address, HEX_WIDTH, ' ');
@@ -376,14 +386,8 @@ static void print_physical_address(const struct line *line)
 
 static void print_page_size(struct output *out, u64 size)
 {
-	const char *unit = "BKMG";
-
-	for (; size >= KIB && unit[1]; unit++)
-		size /= KIB;
-	if (size)
-		output_printf(out, " %llu%c", size, *unit);
-	else
-		output_text(out, " N/A");
+	output_char(out, ' ');
+	page_size_print(out, size);
 }
 
 static void print_data_page_size(const struct line *line)
@@ -414,6 +418,9 @@ static void (*const printers[FIELD_COUNT])(const struct line *line) = {
 	[FIELD_IP] = print_code,
 	[FIELD_IREGS] = print_interrupt_registers,
 	[FIELD_UREGS] = print_user_registers,
+	[FIELD_BRSTACK] = print_branches,
+	[FIELD_BRSTACKSYM] = print_branches,
+	[FIELD_BRSTACKOFF] = print_branches,
 	[FIELD_PHYS_ADDR] = print_physical_address,
 	[FIELD_DATA_PAGE_SIZE] = print_data_page_size,
 	[FIELD_CODE_PAGE_SIZE] = print_code_page_size,

@@ -59,6 +59,16 @@ static void note_doubtful_files(const struct recording *recording)
 	}
 }
 
+static void note_missing_cycles(const struct profile *profile)
+{
+	vector_foreach(block, &profile->blocks)
+		if (block->period)
+			return;
+	if (profile->blocks.count && !(profile->options.needs & NEED_HISTORY))
+		notice("Warning: the branch records have no cycle counts, so annotation has no IPC "
+		       "and Cycle columns. They need a newer CPU, such as Intel's since Skylake.");
+}
+
 void trust_note_profile(const struct profile *profile)
 {
 	SCOPED(blame_list_free) struct blame_list nameless = { 0 };
@@ -81,6 +91,7 @@ void trust_note_profile(const struct profile *profile)
 	blame_list_free(&cuts.no_rule);
 	note_missing_names(&nameless, samples);
 	note_doubtful_files(profile->recording);
+	note_missing_cycles(profile);
 }
 
 void trust_list(const struct profile *profile, bool names_file, text_vector *notes)

@@ -54,7 +54,7 @@ static inline bool chain_next(struct chain_walk *walk, u64 *address)
  */
 static inline bool chain_is_unwound(const struct perf_event_attr *attr)
 {
-	return attr_is_unwound(attr) || attr_has_stack_copy(attr);
+	return attr_is_unwound(attr) || attr_needs_unwinding(attr);
 }
 
 /* Whether the last address follows a call, so that the source line to show is that of the byte

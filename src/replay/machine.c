@@ -446,6 +446,19 @@ void scene_name_by_number(struct scene *scene, s32 tid, struct intern_pool *pool
 	scene->process_comm = scene->process_comm ?: scene->last_comm;
 }
 
+u8 scene_cpumode_of(const struct scene *scene, u64 address)
+{
+	const struct binary *kernel = scene->kernel_image;
+
+	if (space_find(scene->user, address))
+		return PERF_RECORD_MISC_USER;
+	if (space_find(scene->kernel, address) ||
+	    (kernel && address &&
+	     (address >> 63 || (kernel->start && address - kernel->start < kernel->size))))
+		return PERF_RECORD_MISC_KERNEL;
+	return PERF_RECORD_MISC_CPUMODE_UNKNOWN;
+}
+
 const struct site *scene_site(const struct scene *scene, u8 cpumode, u64 address)
 {
 	const struct mapping *mapping = space_find(scene_space(scene, cpumode), address);

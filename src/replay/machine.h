@@ -60,6 +60,8 @@ static inline const struct space *scene_space(const struct scene *scene, u8 cpum
 						    NULL;
 }
 
+/* For an address that comes without its level: that of the space which has it, or else 0. */
+u8 scene_cpumode_of(const struct scene *scene, u64 address);
 /* The site of an address, not yet resolved; NULL if nothing is mapped there. */
 const struct site *scene_site(const struct scene *scene, u8 cpumode, u64 address);
 /* The same site once it is resolved, or NULL if it has turned out to lie outside the kernel. */

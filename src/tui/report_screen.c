@@ -6,7 +6,7 @@
 
 static int heading_rows(const struct report_view *view)
 {
-	return 1 + !!view->browser->live + !view->hide_titles;
+	return 1 + !!view->browser->live + !view->hide_titles * (1 + view->query.has_breakdowns);
 }
 
 int report_view_height(const struct report_view *view)
@@ -51,7 +51,7 @@ static void put_row(const struct report_view *view, struct pen *pen, struct outp
 		bool ragged = !measure && (hierarchy || shown == vector_last(&view->columns));
 		double percent = measure && measure->percent ?
 					 percent_of(measure_value(measure, row->weights),
-						    view->table.totals->period) :
+						    measure_total(measure, view->table.totals)) :
 					 0;
 
 		if (hierarchy && !measure && shown->column.level != row->level)
@@ -135,8 +135,18 @@ static void draw_heading(const struct report_view *view)
 		browser_draw_bar(browser, 1, output_string(&text));
 	}
 	pen.x = -view->shift;
-	if (!view->hide_titles)
-		draw_titles(view, pen);
+	if (view->hide_titles)
+		return;
+	draw_titles(view, pen);
+	pen.y--;
+	pen.x += (int)strlen(GAP);
+	for (size_t i = 0; view->query.has_breakdowns && i < view->columns.count; i++) {
+		text.length = 0;
+		breakdown_print_title(&text, &view->columns.items[i]);
+		pen_put_field(&pen, STYLE_BOLD, output_string(&text),
+			      column_width(view, &view->columns.items[i]));
+		pen_put(&pen, STYLE_BOLD, GAP);
+	}
 }
 
 void report_view_draw(struct report_view *view)

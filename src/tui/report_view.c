@@ -274,7 +274,11 @@ static int choose_from_menu(struct report_view *view)
 	bool in_thread = is_zoomed(view, ZOOM_THREAD), in_dso = is_zoomed(view, ZOOM_DSO);
 	struct menu menu = { 0 };
 
-	offer(&menu, function, 'a', "Annotate ", function);
+	const struct data_type *type = view->query.needs & NEED_TYPES && frame && frame->access ?
+					       frame->access->access.type :
+					       NULL;
+
+	offer(&menu, type || function, 'a', "Annotate ", type ? type->name : function);
 	offer(&menu, in_thread || cursor_row(view), 't',
 	      in_thread ? "Zoom out of the thread" : "Zoom into the thread", "");
 	offer(&menu, in_dso || dso, 'd',
@@ -320,6 +324,13 @@ static bool take_view_key(struct report_view *view, int key)
 	if ((key == 'a' || key == 'x') && cursor_row(view) && !frame)
 		browser_say(browser, "This row is not one function. Unfold it, or add sym to the "
 				     "sort keys with o.");
+	else if (key == 'a' && view->query.needs & NEED_TYPES && frame && frame->access &&
+		 frame->access->access.type)
+		view_type(browser, frame->site->binary, frame->access->access.type);
+	else if (key == 'a' && view->query.needs & NEED_TYPES &&
+		 !query_has_key(&view->query, &sort_keys[KEY_SYMBOL]))
+		browser_say(browser,
+			    "No type is known here. `sear annotate --type-stat` says why.");
 	else if (key == 'a')
 		view_annotation_of(browser, frame);
 	else if (key == 'x')

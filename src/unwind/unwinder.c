@@ -235,8 +235,32 @@ void unwinder_give_chain(struct unwinder *unwinder, struct sample *sample)
 	sample->chain_length = chain->count;
 }
 
+/* The kernel's part, the user's own address, and then the calls that the CPU has kept. */
+static void chain_from_calls(struct unwinder *unwinder, struct sample *sample)
+{
+	u64_vector *chain = &unwinder->chain;
+	u64 at = 0;
+
+	for (chain->count = 0;
+	     at < sample->chain_length && sample->chain[at] != (u64)PERF_CONTEXT_USER; at++)
+		vector_add(chain, sample->chain[at]);
+	if (!sample->extra.branch_count)
+		return;
+	vector_add(chain, (u64)PERF_CONTEXT_USER);
+	vector_add(chain, at + 1 < sample->chain_length ? sample->chain[at + 1] :
+							  sample->extra.branches->to);
+	for (u64 i = 0; i < sample->extra.branch_count; i++)
+		vector_add(chain, sample->extra.branches[i].from);
+	sample->chain = chain->items;
+	sample->chain_length = chain->count;
+}
+
 void unwind_if_needed(struct unwinder *unwinder, struct sample *sample, const struct space *space)
 {
+	if (attr_has_call_branches(&sample->event->attr)) {
+		chain_from_calls(unwinder, sample);
+		return;
+	}
 	for (u64 i = 0; i + 1 < sample->chain_length; i++)
 		if (sample->chain[i] == (u64)PERF_CONTEXT_USER)
 			return;

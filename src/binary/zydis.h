@@ -1,0 +1,22 @@
+/* What instruction_x86.c and effect_x86.c share. */
+#pragma once
+
+#include "binary/instruction.h"
+
+#include <Zydis/Zydis.h>
+
+struct x86 {
+	void *library;
+	__typeof__(&ZydisDecoderDecodeFull) decode;
+	__typeof__(&ZydisRegisterGetLargestEnclosing) enclosing;
+	ZydisDecoder decoder;
+	ZydisFormatter formatter;
+	bool intel;
+};
+
+struct decoded {
+	ZydisDecodedInstruction whole;
+	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+};
+
+void x86_effect(void *state, const struct instruction *instruction, struct effect *effect);

@@ -1,0 +1,185 @@
+#include "profile/details.h"
+
+#include "profile/frames.h"
+
+#define KEPT_FLAGS (BRANCH_MISPREDICTED | BRANCH_PREDICTED | BRANCH_IN_TRANSACTION | BRANCH_ABORT)
+#define CYCLE_BITS (0xffffULL << 4)
+
+/* Only what is needed, since each distinct detail takes memory. */
+static struct detail detail_of(const struct profile *profile, const struct sample *sample)
+{
+	const struct sample_extras *extra = &sample->extra;
+	unsigned needs = profile->options.needs;
+	struct detail detail = { .address = needs & NEED_DATA_ADDRESSES ? sample->address : 0 };
+
+#define TAKE(need, fields, member) \
+	(detail.member = needs & (need) && sample_has(sample, fields) ? extra->member : 0)
+	TAKE(NEED_DATA_SOURCES, PERF_SAMPLE_DATA_SRC, data_source);
+	TAKE(NEED_WEIGHTS, PERF_SAMPLE_WEIGHT_TYPE, weight);
+	TAKE(NEED_WEIGHTS, PERF_SAMPLE_WEIGHT_STRUCT, instruction_latency);
+	TAKE(NEED_WEIGHTS, PERF_SAMPLE_WEIGHT_STRUCT, third_weight);
+	TAKE(NEED_PAGES, PERF_SAMPLE_PHYS_ADDR, physical_address);
+	TAKE(NEED_PAGES, PERF_SAMPLE_DATA_PAGE_SIZE, data_page_size);
+	TAKE(NEED_PAGES, PERF_SAMPLE_CODE_PAGE_SIZE, code_page_size);
+	TAKE(NEED_PAGES, PERF_SAMPLE_TRANSACTION, transaction);
+	if (needs & NEED_PARALLELISM)
+		detail.parallelism =
+			(u16)MIN(parallelism_at(&profile->parallelism, sample->time), UINT16_MAX);
+	return detail;
+}
+
+static void add_to_chain(u64_vector *chain, const struct scene *scene, u64 address)
+{
+	vector_add(chain, (u64)(scene_cpumode_of(scene, address) == PERF_RECORD_MISC_KERNEL ?
+					PERF_CONTEXT_KERNEL :
+					PERF_CONTEXT_USER));
+	vector_add(chain, address);
+}
+
+/* The way by which the thread came here, latest first, and then its callers. */
+static void make_history(const struct scene *scene, struct sample *sample, u64_vector *chain)
+{
+	struct chain_walk walk = chain_walk(sample->chain, sample->chain_length, UINT32_MAX);
+	u64 address;
+
+	chain->count = 0;
+	for (const struct branch *branch = sample->extra.branches;
+	     branch < sample->extra.branches + sample->extra.branch_count; branch++) {
+		if (!branch->from || !branch->to)
+			continue;
+		add_to_chain(chain, scene, branch->to);
+		add_to_chain(chain, scene, branch->from);
+	}
+	for (bool first = true; chain_next(&walk, &address); first = false)
+		if (!first || !chain->count)
+			add_to_chain(chain, scene, address);
+	sample->chain = chain->items;
+	sample->chain_length = chain->count;
+}
+
+void details_visit(const struct profile *profile, const struct scene *scene,
+		   const struct sample *sample, u64_vector *chain, detail_visitor *visit,
+		   void *context)
+{
+	unsigned needs = profile->options.needs;
+	const struct branch *branches = sample->extra.branches;
+	u64 count = attr_has_branches(&sample->event->attr) ? sample->extra.branch_count : 0;
+	struct detail detail = detail_of(profile, sample);
+	struct sample part = *sample;
+
+	if (needs & NEED_LATENCY_WEIGHT)
+		part.period =
+			sample_has(sample, PERF_SAMPLE_WEIGHT_TYPE) ? sample->extra.weight ?: 1 : 1;
+	if (needs & NEED_HISTORY && count)
+		make_history(scene, &part, chain);
+	if (!(needs & NEED_BRANCHES))
+		visit(context, &part, &detail);
+	part.chain_length = 0;
+	for (u64 i = 0; needs & (NEED_BRANCHES | NEED_BLOCKS) && i < count; i++) {
+		part.ip = branches[i].from;
+		part.cpumode = scene_cpumode_of(scene, part.ip);
+		part.period = 1;
+		detail.address = branches[i].to;
+		detail.branch_flags = (u32)(branches[i].flags & (KEPT_FLAGS | CYCLE_BITS));
+		if (needs & NEED_BRANCHES)
+			visit(context, &part, &detail);
+		part.period = BRANCH_CYCLES(branches[i].flags);
+		if (needs & NEED_BLOCKS && part.ip)
+			visit(context, &part,
+			      &(struct detail){ .address = i + 1 < count ? branches[i + 1].to : 0,
+						.branch_flags = detail.branch_flags & KEPT_FLAGS,
+						.is_block = true });
+	}
+}
+
+void details_add_frames(struct profile *profile)
+{
+	if (!(profile->options.needs & (NEED_DATA_ADDRESSES | NEED_BRANCHES | NEED_BLOCKS)))
+		return;
+	vector_foreach(tally, &profile->tallies) {
+		/* Nothing looks a context up any more, so it may change. */
+		struct context *context = (struct context *)tally->context;
+		u64 address = context->detail.address;
+		u8 cpumode = scene_cpumode_of(&context->scene, address);
+
+		if (!(profile->options.needs & (NEED_BRANCHES | NEED_BLOCKS)) ||
+		    (!context->detail.is_block && profile->options.needs & NEED_DATA_ADDRESSES))
+			cpumode = cpumode		?:
+					  address >> 63 ? PERF_RECORD_MISC_KERNEL :
+							  PERF_RECORD_MISC_USER;
+		if (!context->other_number)
+			context->other_number =
+				frames_add(profile, scene_site(&context->scene, cpumode, address),
+					   address, cpumode, ADDRESS_SAMPLED) +
+				1;
+	}
+}
+
+struct branch_sums {
+	u64 count, predicted, known, cycles;
+};
+
+/* Gives each frame of a history its line, and to a branch's source what is known of the branch. */
+static void describe_history(struct profile *profile)
+{
+	SCOPED(pair_map_free) struct pair_map sums = { 0 };
+	AUTO_OUTPUT struct output text = { 0 };
+
+	vector_foreach(block, &profile->blocks) {
+		u64 source = KEY(profile->frames.items[block->self].site);
+		struct branch_sums *sum = pair_map_get(&sums, source, 0).pointer ?:
+						  ARENA_NEW(&profile->stacks, struct branch_sums);
+
+		pair_map_set_pointer(&sums, source, 0, sum);
+		sum->count += block->samples;
+		sum->cycles += block->period;
+		sum->known += block->context->detail.branch_flags &
+					      (BRANCH_PREDICTED | BRANCH_MISPREDICTED) ?
+				      block->samples :
+				      0;
+		sum->predicted +=
+			block->context->detail.branch_flags & BRANCH_PREDICTED ? block->samples : 0;
+	}
+	vector_foreach(frame, &profile->frames) {
+		const struct branch_sums *sum =
+			frame->site ? pair_map_get(&sums, KEY(frame->site), 0).constant : NULL;
+		const struct source_frame *source = frame_source(frame);
+
+		text.length = 0;
+		if (source && source->file)
+			output_printf(&text, " %s", frame->line);
+		else if (frame->name && frame->site)
+			output_printf(&text, " +%llu", frame->site->offset);
+
+		size_t start = text.length;
+		if (sum && sum->predicted < sum->known)
+			output_printf(&text, " (predicted:%.1f%%",
+				      100.0 * (double)sum->predicted / (double)sum->known);
+		if (sum && sum->cycles)
+			output_printf(&text, " %scycles:%llu", text.length > start ? "" : "(",
+				      sum->cycles / sum->count);
+		output_text(&text, text.length > start ? ")" : "");
+		frame->remark = intern_text(&profile->pool, output_string(&text));
+	}
+}
+
+void details_finish(struct profile *profile)
+{
+	size_t kept = 0;
+
+	if (!(profile->options.needs & DETAIL_NEEDS))
+		return;
+	vector_foreach(tally, &profile->tallies) {
+		struct context *context = (struct context *)tally->context;
+
+		if (context->other_number)
+			context->other = &profile->frames.items[context->other_number - 1];
+		if (context->detail.is_block)
+			vector_add(&profile->blocks, *tally);
+		else
+			profile->tallies.items[kept++] = *tally;
+	}
+	profile->tallies.count = kept;
+	if (profile->options.needs & NEED_HISTORY)
+		describe_history(profile);
+}

@@ -1,0 +1,24 @@
+/* What a sample says beyond its thread and its stack: the data that it touched, and its branches.
+ * For gather.c. */
+#pragma once
+
+#include "profile/profile.h"
+
+#define DETAIL_NEEDS                                                                           \
+	(NEED_DATA_ADDRESSES | NEED_DATA_SOURCES | NEED_WEIGHTS | NEED_PAGES | NEED_BRANCHES | \
+	 NEED_BLOCKS | NEED_HISTORY | NEED_LATENCY_WEIGHT | NEED_PARALLELISM)
+
+/* `sample` stands for one tally's worth of the original. Its chain lasts only for the call. */
+typedef void detail_visitor(void *context, const struct sample *sample,
+			    const struct detail *detail);
+
+/* Calls visit() for the sample itself, or for each of its branches, or both. `chain` is scratch
+ * space. */
+void details_visit(const struct profile *profile, const struct scene *scene,
+		   const struct sample *sample, u64_vector *chain, detail_visitor *visit,
+		   void *context);
+
+/* Before frames_finish(): adds the frames of the addresses in the contexts' details. After it:
+ * links them, and takes the blocks out of the tallies. */
+void details_add_frames(struct profile *profile);
+void details_finish(struct profile *profile);
