@@ -270,7 +270,34 @@ def page(sear: str) -> None:
     print(f"{size:.1f} MB, written in {cost.seconds:.2f} s, drawn {ready} ms after it is opened")
 
 
-SECTIONS: list[Callable[[str], None]] = [browser, page, noise.verdicts, scaling, stacks, overhead]
+def types(sear: str) -> None:
+    print("\nSamples on memory instructions that resolve to a type (80% in sear itself)")
+    large = "".join(
+        f"{sear} {command} -i {name}.data;"
+        for command in ("report", "script")
+        for name in ("flat", "fp", "dwarf")
+    )
+    small = f"for i in $(seq 30); do {sear} report -i build.data -g none --no-children; done"
+    for label, binary, work in (
+        ("sear, on large recordings", "sear", large),
+        ("sear, on short runs", "sear", small),
+        ("C++", "inlined", "./inlined 60"),
+    ):
+        options = ["-q", "-e", "cpu-clock:u", "-F", "10000", "-o", "types.data"]
+        run_once([sear, "record", *options, "sh", "-c", work])
+        text = text_of([sear, "annotate", "-i", "types.data", "--type-stat", "-d", binary])
+        print(f"{label:26}", re.findall(r"ok \d+ \(([\d.]+%)", text)[0])
+
+
+SECTIONS: list[Callable[[str], None]] = [
+    browser,
+    page,
+    noise.verdicts,
+    types,
+    scaling,
+    stacks,
+    overhead,
+]
 
 
 def main() -> int:

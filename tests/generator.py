@@ -16,12 +16,26 @@ FLAGS = {
     "precise_ip": (15, 2),
     "sample_id_all": (18, 1),
     "clock": (25, 1),
+    "context_switch": (26, 1),
 }
 
 
 def padded(text, unit=8):
     raw = text if isinstance(text, bytes) else text.encode()
     return raw + bytes(unit - len(raw) % unit)
+
+
+def stepped_branches(path, code):
+    """The taken branches among the addresses that ran, within `code`, which lists instructions in
+    order: each with its source, its target, and the number of instructions since the last."""
+    following, branches, count = dict(zip(code, list(code)[1:])), [], 0
+    for address, after in zip(path, path[1:]):
+        count += address in code
+        if address in code and after in code:
+            if after != following.get(address) or code[address].startswith(("jmp", "call")):
+                branches.append((address, after, count))
+                count = 0
+    return branches
 
 
 class Event:
@@ -144,7 +158,9 @@ class Recording:
         flags = [(*FLAGS[name], value) for name, value in event.more.items() if name in FLAGS]
         registers = event.more.get("registers", 0)
         attr = self.pack("IIQQQQ", event.kind, self.attr_size, event.config, 1000, sample_type, 4)
-        attr += self.bit_fields(flags) + bytes(32)
+        attr += (
+            self.bit_fields(flags) + bytes(24) + self.pack("Q", event.more.get("branch_filter", 0))
+        )
         attr += self.pack(
             "QIiQ",
             registers,

@@ -302,10 +302,13 @@ const struct member *data_type_member_at(struct data_type *type, u64 offset)
 	u32 count;
 	const struct member *members = data_type_members(type, &count), *found = NULL;
 
-	/* A C++ member may lie in the padding at the end of a base class, and then it is meant. */
+	/*
+	 * C++ members overlap. One in the padding at the end of a base class is meant before the
+	 * base, and one of an empty class gives way to whatever shares its place.
+	 */
 	for (u32 i = 0; i < count && !(found && type->kind == TYPE_UNION); i++)
 		if (covers(&members[i], offset, i + 1 == count) &&
-		    (!found || members[i].offset > found->offset))
+		    (!found || members[i].offset > found->offset || members[i].size > found->size))
 			found = &members[i];
 	return found;
 }
