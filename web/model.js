@@ -18,7 +18,8 @@
  * @property {string[]} notes
  * @property {Listing[]} listings
  * @property {{path: string, base: boolean}[]} inputs
- * @property {{name: string, tid: number, input: number}[]} threads
+ * @property {{name: string, tid: number, input: number, state: string}[]} threads With
+ *   wall-clock time, one for each state of a thread.
  * @property {[string, string, number][]} functions Name, binary, and 1 if inlined plus 2 if kernel.
  * @property {number} nodeCount
  * @property {string} nodes The tree of stacks, packed: how far back the parent is, and the function.

@@ -2,6 +2,10 @@
 // A track for each thread. Dragging selects time, and a click on a name selects threads.
 
 const MOST_TRACKS = 100;
+const STATE_COLOURS = new Map([
+  ["blocked", "#8792a2"],
+  ["waiting", "#b05fc9"],
+]);
 
 /** @type {{threads: number[], row: HTMLElement, button: HTMLElement, shades: HTMLElement[]}[]} */
 const tracks = [];
@@ -70,8 +74,9 @@ function addTrack(threads, label, periods) {
   const index = tracks.length;
   // A thread that runs all the time fills its track.
   const full = data.countsTime ? data.duration / data.slices : Math.max(...periods);
+  const { input, state } = data.threads[threads[0]];
   pen.fillStyle =
-    compares && data.inputs[data.threads[threads[0]].input].base ? "#5b93c7" : "#e8833a";
+    STATE_COLOURS.get(state) || (compares && data.inputs[input].base ? "#5b93c7" : "#e8833a");
   periods.forEach((period, slice) =>
     pen.fillRect(slice * 4, 44, 4, period && -Math.max(2, (44 * period) / full))
   );
@@ -95,7 +100,22 @@ function addTrack(threads, label, periods) {
 function buildTimeline() {
   const totals = new Float64Array(data.threads.length);
   entries.cell.forEach((cell, i) => (totals[(cell / data.slices) | 0] += entries.period[i]));
-  const order = data.threads.map((_, index) => index).sort((a, b) => totals[b] - totals[a]);
+  // The tracks of a thread's states stay together, where the time that it ran puts them.
+  const ids = data.threads.map(({ input, tid, state }, i) => (state ? `${input} ${tid}` : `${i}`));
+  const ran = new Map();
+  data.threads.forEach(({ state }, index) => {
+    if (!STATE_COLOURS.has(state)) ran.set(ids[index], (ran.get(ids[index]) || 0) + totals[index]);
+  });
+  /** @type {(index: number) => number} */
+  const rank = (index) => ["waiting", "blocked"].indexOf(data.threads[index].state);
+  const order = data.threads
+    .map((_, index) => index)
+    .sort(
+      (a, b) =>
+        (ran.get(ids[b]) || 0) - (ran.get(ids[a]) || 0) ||
+        ids[a].localeCompare(ids[b]) ||
+        rank(a) - rank(b)
+    );
   const places = new Int32Array(order.length);
   order.forEach((thread, place) => (places[thread] = Math.min(place, MOST_TRACKS)));
   const periods = order.slice(0, MOST_TRACKS + 1).map(() => new Float64Array(data.slices));
@@ -106,7 +126,8 @@ function buildTimeline() {
   order.slice(0, MOST_TRACKS).forEach((index, place) => {
     const thread = data.threads[index];
     const input = data.inputs.length > 1 ? ` · ${data.inputs[thread.input].path}` : "";
-    addTrack([index], `${thread.name} ${thread.tid}${input}`, periods[place]);
+    const state = thread.state && ` ${thread.state}`;
+    addTrack([index], `${thread.name} ${thread.tid}${state}${input}`, periods[place]);
   });
   const rest = order.slice(MOST_TRACKS);
   if (rest.length) addTrack(rest, `${rest.length} lighter threads`, periods[MOST_TRACKS]);

@@ -171,8 +171,9 @@ static void apply_variables(struct tracker *tracker, u64 address)
 				pointee_of(data_type_leaf_at(it->type, it->piece));
 		struct value *best = &said[it->base];
 		value.offset -= it->offset;
-		if (worth(value) > worth(*best) || (value.kind && worth(value) == worth(*best) &&
-						    value.type->size > best->type->size))
+		if (worth(value) > worth(*best) ||
+		    (value.type && best->type && worth(value) == worth(*best) &&
+		     value.type->size > best->type->size))
 			*best = value;
 	}
 	tracker->active.count = kept;

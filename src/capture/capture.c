@@ -25,7 +25,7 @@ static void append_compact(void *context, struct output *records, const struct r
 {
 	const struct capture *capture = context;
 
-	record_append_compact(records, &capture->live, &capture->header, record);
+	record_append_compact(records, &capture->live, &capture->unwound, record);
 }
 
 static void drain(struct capture *capture, bool *had_tasks)
@@ -38,6 +38,8 @@ static void drain(struct capture *capture, bool *had_tasks)
 	keeper_hold(capture->keeper, &capture->records);
 	ring_set_drain(&capture->sampler.samples, &capture->records,
 		       capture->unwinds ? &(struct ring_filter){ append_compact, capture } : NULL);
+	if (capture->watcher)
+		watcher_look(capture->watcher, &capture->records);
 	pipeline_put(capture->pipeline, &capture->records);
 }
 
@@ -63,7 +65,17 @@ static void take_census(struct capture *capture)
 		census_target(&census, &capture->target);
 	else
 		census_name(&census, capture->workload.pid, WORKLOAD_WAITING_NAME);
+	if (capture->watcher)
+		waits_name_frames(&capture->header, &capture->records);
 	record_end(&capture->records, record_begin(&capture->records, RECORD_FINISHED_INIT, 0));
+}
+
+static void start_sampling(struct capture *capture)
+{
+	if (capture->options->delay_ms || !capture->sampler.tracker.attr.enable_on_exec)
+		ring_set_enable(&capture->sampler.samples, true);
+	if (capture->watcher)
+		watcher_start(capture->watcher, &capture->target, &capture->records);
 }
 
 static u64 round_interval(const struct capture *capture)
@@ -118,16 +130,16 @@ static struct error *drain_until_over(struct capture *capture)
 	drain(capture, &had_tasks);
 	if (options->delay_ms)
 		capture->enable_at = clock_now() + (u64)options->delay_ms * NS_PER_MS;
-	else if (!capture->sampler.tracker.attr.enable_on_exec)
-		ring_set_enable(&capture->sampler.samples, true);
+	else
+		start_sampling(capture);
 	if (options->command)
 		TRY(workload_start(&capture->workload));
 
 	while (!workload_take_signals(&capture->workload, capture->signals) && !is_over(capture)) {
-		wait_for_records(capture, had_tasks);
+		wait_for_records(capture, had_tasks || capture->watcher);
 		if (capture->enable_at && clock_now() >= capture->enable_at) {
 			capture->enable_at = 0;
-			ring_set_enable(&capture->sampler.samples, true);
+			start_sampling(capture);
 		}
 		drain(capture, &had_tasks);
 	}
@@ -140,6 +152,8 @@ struct error *capture_drain(struct capture *capture)
 	bool had_tasks;
 
 	ring_set_enable(&capture->sampler.samples, false);
+	if (capture->watcher)
+		watcher_end(capture->watcher, &capture->records);
 	capture->lost_task_records =
 		sampler_add_losses(&capture->sampler, &capture->header, &capture->records);
 	drain(capture, &had_tasks);
@@ -168,13 +182,19 @@ struct error *capture_open(struct capture *capture, const struct capture_options
 	if (options->command)
 		TRY(workload_fork(&capture->workload, options->command,
 				  text_equal(options->output ?: "", "-")));
-	if (options->output || options->command)
+	if (!options->names || options->command)
 		capture->signals = workload_watch_signals();
 	TRY(target_resolve(capture->host, &options->target, capture->workload.pid,
 			   &capture->target));
 	TRY(sampler_open(&capture->sampler, options, &capture->target));
-	sampler_describe(&capture->sampler, &capture->header, true);
-	sampler_describe(&capture->sampler, &capture->live, false);
+	sampler_describe(&capture->sampler, &capture->header, EVENTS_STORED);
+	sampler_describe(&capture->sampler, &capture->unwound, EVENTS_UNWOUND);
+	sampler_describe(&capture->sampler, &capture->live, EVENTS_LIVE);
+	if (capture_counts_waits(options)) {
+		watcher_describe(&capture->unwound, true);
+		watcher_describe(&capture->live, false);
+		capture->watcher = watcher_new(capture->host, &capture->live);
+	}
 	capture->header.path = "this sampling";
 	capture->unwinds = plan_uses(options, STACKS_UNWIND);
 	if (options->verbosity > 1)
@@ -183,6 +203,8 @@ struct error *capture_open(struct capture *capture, const struct capture_options
 	describe_tracepoints(options->sources->tracefs, options->selectors, &capture->header);
 	describe_host(capture->host, event_sources_pmus(options->sources), options->argv,
 		      &capture->header);
+	/* The unwinder asks for the architecture. */
+	capture->unwound.features[FEATURE_ARCH] = capture->header.features[FEATURE_ARCH];
 	if (options->branch_filter)
 		header_set_feature(&capture->header, FEATURE_BRANCH_STACK, "", 0);
 	if (options->has_clock)
@@ -192,8 +214,13 @@ struct error *capture_open(struct capture *capture, const struct capture_options
 
 void capture_connect(struct capture *capture, struct pipeline_sink sink)
 {
-	capture->pipeline = pipeline_new(capture->options, &capture->live, &capture->header,
-					 capture->keeper, sink);
+	if (capture->watcher) {
+		capture->waits =
+			waits_new(capture->options, &capture->unwound, &capture->header, sink);
+		sink = waits_sink(capture->waits);
+	}
+	capture->pipeline = pipeline_new(capture->options, &capture->live, &capture->unwound,
+					 &capture->header, capture->keeper, sink);
 }
 
 void capture_close(struct capture *capture)
@@ -211,6 +238,9 @@ void capture_close(struct capture *capture)
 	target_free(&capture->target);
 	header_free(&capture->header);
 	header_free(&capture->live);
+	header_free(&capture->unwound);
+	watcher_free(capture->watcher);
+	waits_free(capture->waits);
 	keeper_free(capture->keeper);
 	output_free(&capture->records);
 }

@@ -3,6 +3,8 @@
 
 #include "capture/pipeline.h"
 #include "capture/sampler.h"
+#include "capture/waits.h"
+#include "capture/watcher.h"
 #include "kernel/workload.h"
 
 #include <stdatomic.h>
@@ -13,7 +15,9 @@ struct capture {
 	struct workload workload;
 	struct target target;
 	struct sampler sampler;
-	struct header header, live; /* as stored, and as the kernel writes the samples */
+	struct header header, live, unwound; /* for each enum event_form */
+	struct watcher *watcher; /* these two if waits are counted */
+	struct waits *waits;
 	struct keeper *keeper;
 	struct pipeline *pipeline;
 	struct output records;

@@ -29,9 +29,16 @@ struct capture_options {
 	bool has_clock;
 	clockid_t clock;
 	bool switch_events;
+	/* With either, the last selector samples context switches. */
+	bool wall, off_cpu;
 
 	size_t ring_size; /* 0 to choose one */
 	int delay_ms;
 	bool quiet;
 	int verbosity;
 };
+
+static inline bool capture_counts_waits(const struct capture_options *options)
+{
+	return options->wall || options->off_cpu;
+}

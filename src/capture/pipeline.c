@@ -12,7 +12,7 @@
 #define BINARY_SIZE (16 * KIB)
 
 struct pipeline {
-	const struct header *live, *header;
+	const struct header *live, *unwound;
 	struct keeper *keeper;
 	struct pipeline_sink sink;
 
@@ -84,13 +84,13 @@ static void *run(void *context)
 static void start_rewriter(struct pipeline *pipeline)
 {
 	stack_rewriter_free(pipeline->rewriter);
-	pipeline->rewriter = stack_rewriter_new(pipeline->live, pipeline->header,
+	pipeline->rewriter = stack_rewriter_new(pipeline->live, pipeline->unwound,
 						pipeline->sink.take, pipeline->sink.context);
 }
 
 struct pipeline *pipeline_new(const struct capture_options *options, const struct header *live,
-			      const struct header *header, struct keeper *keeper,
-			      struct pipeline_sink sink)
+			      const struct header *unwound, const struct header *header,
+			      struct keeper *keeper, struct pipeline_sink sink)
 {
 	struct pipeline *pipeline = NEW(struct pipeline);
 	struct binary_settings names = { .host = options->sources->host,
@@ -102,8 +102,9 @@ struct pipeline *pipeline_new(const struct capture_options *options, const struc
 	}
 	names.open_held = keeper_open;
 	names.holder = keeper;
-	*pipeline =
-		(struct pipeline){ .live = live, .header = header, .keeper = keeper, .sink = sink };
+	*pipeline = (struct pipeline){
+		.live = live, .unwound = unwound, .keeper = keeper, .sink = sink
+	};
 	pipeline->order = order_new(live, take_record, pipeline);
 	pipeline->catalog = catalog_new(&names);
 	pipeline->machine = machine_new(header, pipeline->catalog);

@@ -15,10 +15,11 @@ struct pipeline_sink {
 	void *context;
 };
 
-/* `live` has the attrs as they were opened, and `header` as they are stored. */
+/* `live` has the attrs as they were opened, `unwound` as the sink gets them, and `header` the
+ * features. */
 struct pipeline *pipeline_new(const struct capture_options *options, const struct header *live,
-			      const struct header *header, struct keeper *keeper,
-			      struct pipeline_sink sink);
+			      const struct header *unwound, const struct header *header,
+			      struct keeper *keeper, struct pipeline_sink sink);
 void pipeline_free(struct pipeline *pipeline);
 
 /* For the thread that drains the rings. */

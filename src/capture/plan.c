@@ -123,6 +123,15 @@ static void plan_event(const struct capture_options *options, const struct targe
 	set_field(attr, PERF_SAMPLE_BRANCH_STACK, options->branch_filter);
 	plan_rate(options, selector);
 	plan_stacks(attr, stacks_of(options, selector), ring_size);
+	if (capture_counts_waits(options) && selector == vector_last(options->selectors)) {
+		attr->sample_type &= PERF_SAMPLE_CPU;
+		attr->sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
+		attr->branch_sample_type = 0;
+		attr->exclude_callchain_kernel = 1;
+		plan_stacks(attr, stacks_of(options, selector), ring_size);
+	}
+	if (options->wall || attr->exclude_callchain_kernel)
+		attr->sample_type |= PERF_SAMPLE_PERIOD;
 
 	if (selector->read_on_sample || leader->read_on_sample) {
 		attr->sample_type |= PERF_SAMPLE_READ | PERF_SAMPLE_ID;
@@ -142,7 +151,7 @@ void plan_events(const struct capture_options *options, const struct target *tar
 		 size_t ring_size)
 {
 	const selector_vector *selectors = options->selectors;
-	bool alike = true;
+	bool alike = !capture_counts_waits(options);
 
 	vector_foreach(selector, selectors) {
 		plan_event(options, target, selector, &selectors->items[selector->leader],
@@ -180,9 +189,10 @@ struct selector plan_tracker(const struct capture_options *options, const struct
 			.mmap = 1, .mmap2 = 1, .comm = 1, .comm_exec = 1, .task = 1, .ksymbol = 1, .bpf_event = 1,
 			.mmap_data = addresses,
 			.build_id = !options->no_build_ids,
-			.context_switch = options->switch_events,
+			.context_switch = options->switch_events || capture_counts_waits(options),
 			.use_clockid = first->use_clockid, .clockid = first->clockid,
-			.watermark = 1, .wakeup_watermark = 1,
+			/* A wake-up for each switch would slow the program, so then we poll. */
+			.watermark = 1, .wakeup_watermark = capture_counts_waits(options) ? UINT32_MAX : 1,
 		},
 	};
 }
@@ -206,7 +216,7 @@ struct perf_event_attr plan_stored_attr(const struct capture_options *options,
 		attr.ksymbol = tracker->attr.ksymbol;
 		attr.bpf_event = tracker->attr.bpf_event;
 		attr.mmap_data = tracker->attr.mmap_data;
-		attr.context_switch = tracker->attr.context_switch;
+		attr.context_switch = options->switch_events;
 	}
 	return attr;
 }

@@ -183,6 +183,8 @@ static void summarise(struct recorder *recorder, u64 size)
 		notice("[ sear record: Captured and wrote %.3f MB %s (%llu samples) ]",
 		       (double)size / MIB, capture->options->output, recorder->samples);
 		note_faults(recorder);
+		if (capture->waits)
+			waits_note(capture->waits);
 	}
 	note_losses(recorder->samples, MAX(recorder->lost_samples, recorder->lost_records),
 		    recorder->throttles);

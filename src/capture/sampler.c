@@ -156,16 +156,36 @@ static void add_ids(struct header *header, struct event *event, const struct cou
 		header_add_id(header, event, counter_id(*fd));
 }
 
-void sampler_describe(const struct sampler *sampler, struct header *header, bool stored)
+/* The kernel's own records about the switches' event, such as those of losses, keep its ids. */
+static void describe_waits(const struct sampler *sampler, struct header *header,
+			   struct perf_event_attr attr)
+{
+	attr.config = PERF_COUNT_SW_BPF_OUTPUT;
+	attr.freq = 0;
+	attr.sample_period = 1;
+	add_ids(header,
+		sampler->options->wall ? *vector_at(&header->events, 0) :
+					 header_add_event(header, &attr, OFF_CPU_EVENT_NAME),
+		vector_last(&sampler->samples.counters));
+}
+
+void sampler_describe(const struct sampler *sampler, struct header *header, enum event_form form)
 {
 	vector_foreach(counter, &sampler->samples.counters) {
 		const struct selector *selector = counter->selector;
 		bool first = !header->events.count;
 		struct perf_event_attr attr =
-			stored ? plan_stored_attr(sampler->options, selector, &sampler->tracker) :
-				 selector->attr;
-		struct event *event = header_add_event(header, &attr, selector->name);
+			form == EVENTS_LIVE ?
+				selector->attr :
+				plan_stored_attr(sampler->options, selector, &sampler->tracker);
 
+		if (form == EVENTS_STORED && capture_counts_waits(sampler->options) &&
+		    counter == vector_last(&sampler->samples.counters)) {
+			describe_waits(sampler, header, attr);
+			break;
+		}
+
+		struct event *event = header_add_event(header, &attr, selector->name);
 		event->leader = selector->leader;
 		event->members = selector->members;
 		event->group_name = selector->group_name;
@@ -197,7 +217,10 @@ static u64 count_lost(const struct counter *counter, size_t members)
 u64 sampler_add_losses(const struct sampler *sampler, const struct header *header,
 		       struct output *records)
 {
-	for (size_t i = 0; i < sampler->samples.counters.count; i++) {
+	/* A switch whose sample is lost still counts, as one that was not sampled. */
+	size_t count = sampler->samples.counters.count - capture_counts_waits(sampler->options);
+
+	for (size_t i = 0; i < count; i++) {
 		u64 lost = count_lost(&sampler->samples.counters.items[i], header->events.count);
 
 		if (!lost)

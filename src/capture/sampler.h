@@ -30,8 +30,13 @@ FALLIBLE struct error *sampler_open(struct sampler *sampler, const struct captur
 				    const struct target *target);
 void sampler_close(struct sampler *sampler);
 
-/* Adds the events as the file stores them, or as the kernel has them. */
-void sampler_describe(const struct sampler *sampler, struct header *header, bool stored);
+enum event_form {
+	EVENTS_LIVE, /* as the kernel has them */
+	EVENTS_UNWOUND,
+	EVENTS_STORED, /* the same, unless context switches have become time */
+};
+
+void sampler_describe(const struct sampler *sampler, struct header *header, enum event_form form);
 /* Appends a record for each event that lost samples, and returns how many other records were lost.
  */
 u64 sampler_add_losses(const struct sampler *sampler, const struct header *header,

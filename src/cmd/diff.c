@@ -47,6 +47,8 @@ static const struct option options[] = {
 	TEXT(0, "pid", export.filters.pids, "LIST", "only these processes"),
 	TEXT(0, "tid", export.filters.tids, "LIST", "only these threads"),
 	TEXT(0, "cpu", export.filters.cpus, "LIST", "only these CPUs, as in 0,2-3"),
+	TEXT(0, "state", export.filters.states, "LIST",
+	     "of wall-clock time, only running, blocked or waiting"),
 	TEXT(0, "time", export.filters.time, "RANGE",
 	     "only this time, as in report; with a colon between those of the files"),
 	INCLUDE(code_options, export.annotation),

@@ -43,6 +43,8 @@ const struct event *find_like_event(const struct recording *recording, const cha
 				    text_starts(event->name, name) &&
 					     strchr(":/", event->name[strlen(name)]);
 
+		if (attr && event_is_wall(event) != text_starts(name, WALL_EVENT_NAME))
+			continue;
 		if (text_equal(event->name, name))
 			return event;
 		found = found ?: alike ? event : NULL;
@@ -184,6 +186,7 @@ static struct error *export_all(struct exporting *exporting, const word_list *pa
 		return error_usage("-n is for folded stacks");
 	exporting->digest = (struct digest){
 		.by_address = exporting->format->by_address,
+		.by_state = exporting->format->by_state,
 		.timed = exporting->format->timed,
 		.compares = base_count,
 		.inlining = exporting->format->by_address && !settings->inlines ?

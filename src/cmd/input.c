@@ -46,6 +46,7 @@ const struct option filter_option_table[] = {
 	TEXT(0, "pid", pids, "LIST", "only these processes"),
 	TEXT(0, "tid", tids, "LIST", "only these threads"),
 	TEXT('C', "cpu", cpus, "LIST", "only these CPUs, as in 0,2-3"),
+	TEXT(0, "state", states, "LIST", "of wall-clock time, only running, blocked or waiting"),
 	TEXT(0, "time", time, "RANGE", "only this time: START,END in seconds, 10%-20% or 10%/2"),
 	{ 0 },
 };

@@ -4,10 +4,12 @@
 #include "base/text.h"
 #include "capture/plan.h"
 #include "capture/recorder.h"
+#include "perfdata/header.h"
 
 #include <unistd.h>
 
 #define MAX_ZSTD_LEVEL 22
+#define SWITCH_FREQUENCY 1000
 
 #define SETTINGS struct record_settings
 
@@ -28,6 +30,10 @@ const struct option record_options[] = {
 	FLAG('b', "branch-any", any_branches, "record the latest taken branches with each sample"),
 	TEXT('j', "branch-filter", branches, "LIST",
 	     "only some: any, any_call, any_ret, call, ind_call, ind_jmp, cond; u, k; save_type"),
+	FLAG(0, "wall", sampling.capture.wall,
+	     "record all of each thread's time, also blocked or waiting for a CPU; implies -g"),
+	FLAG(0, "off-cpu", sampling.capture.off_cpu,
+	     "add an event, offcpu-time, for the time that threads are blocked"),
 	FLAG(0, "latency", sampling.capture.switch_events,
 	     "record what `report --latency` needs: context switches"),
 	FLAG(0, "switch-events", sampling.capture.switch_events, "record context switches"),
@@ -112,6 +118,47 @@ static struct error *check_settings(struct record_settings *settings,
 	return configured_cache_limit(invocation, &capture->cache_limit);
 }
 
+static struct error *check_wall(const struct capture_options *capture)
+{
+	struct selector *timer = capture->selectors->items;
+
+	if (capture->selectors->count > 1 || !attr_is_clock(&timer->attr) || timer->read_on_sample)
+		return error_usage("--wall records time alone. Leave out -e, or use --off-cpu.");
+	if (capture->off_cpu)
+		return error_usage("--wall has the time that --off-cpu would add. Choose one.");
+	if ((timer->stacks.method ?: capture->stacks.method ?: STACKS_UNWIND) != STACKS_UNWIND)
+		return error_usage("--wall unwinds its stacks. Leave out --call-graph, or use "
+				   "--off-cpu.");
+	if (capture->branch_filter ||
+	    capture->extra_fields & ~(u64)(PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER))
+		return error_usage("a waiting thread has no branches, data addresses or weights. "
+				   "Leave those out, or use --off-cpu.");
+
+	AUTO_FREE char *old = timer->name;
+	timer->name = format_text(WALL_EVENT_NAME "%s", timer->attr.exclude_kernel ? ":u" : "");
+	timer->stacks.method = STACKS_UNWIND;
+	return NULL;
+}
+
+/* The kernel takes a stack at so many of the switches as the rate allows. */
+static struct error *add_switch_event(const struct capture_options *capture)
+{
+	if (capture->target.cpus)
+		return error_usage("a thread that waits is on no CPU, so -C cannot go with --wall "
+				   "or --off-cpu");
+	if (capture->wall)
+		TRY(check_wall(capture));
+	TRY(events_parse(capture->sources, "context-switches", capture->selectors));
+
+	struct selector *switches = vector_last(capture->selectors);
+	switches->stacks.method = STACKS_UNWIND;
+	switches->rate_given = true;
+	switches->attr.freq = 1;
+	switches->attr.sample_freq =
+		MIN(capture->frequency ?: SWITCH_FREQUENCY, capture->most_frequency);
+	return NULL;
+}
+
 struct error *record_run(struct invocation *invocation, void *own_settings)
 {
 	struct record_settings *settings = own_settings;
@@ -124,6 +171,8 @@ struct error *record_run(struct invocation *invocation, void *own_settings)
 	    plan_uses(&settings->sampling.capture, STACKS_BRANCHES))
 		return error_usage("-b and --call-graph lbr both need the CPU's branch records. "
 				   "Choose one, or use -g for stacks.");
+	if (capture_counts_waits(&settings->sampling.capture))
+		TRY(add_switch_event(&settings->sampling.capture));
 	sampling_choose_clock(&settings->sampling.capture);
 	return recorder_run(&settings->sampling.capture, &invocation->exit_code);
 }

@@ -121,11 +121,32 @@ static struct error *check_settings(struct report *report, const struct invocati
 					 &report->browser);
 }
 
+static bool is_no_tracepoint(const struct perf_event_attr *attr)
+{
+	return !attr_is_tracepoint(attr);
+}
+
+/* Without their formats, tracepoints are still events like any other. */
+static void offer_traces(struct report *report)
+{
+	struct query_options *query = &report->settings->table.query;
+	struct recording *recording = &report->recording;
+	struct error *error = recording_read_tracepoints(recording);
+
+	if (error && !report->settings->quiet)
+		notice("Note: the fields of tracepoints are left out: %s", error->message);
+	error_free(error);
+	query->traces = recording;
+	if (recording->tracepoints && !header_any(recording->header, is_no_tracepoint))
+		query->usual_keys = "trace";
+}
+
 static struct error *load_profile(struct report *report)
 {
 	struct report_settings *settings = report->settings;
 	struct profile_options *wanted = &report->profile_options;
 
+	offer_traces(report);
 	TRY(table_settings_plan(&settings->table, report->recording.header, report->browses,
 				&report->browser.style, &report->query, wanted));
 	wanted->inlining = inlining_of(&settings->sources);

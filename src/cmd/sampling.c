@@ -98,6 +98,8 @@ static struct error *parse_events(const struct invocation *invocation,
 					   selector->name);
 	if (selectors->count)
 		return NULL;
+	if (settings->capture.wall)
+		return events_parse(sources, "cpu-clock", selectors);
 	TRY(events_parse(sources, "cycles", selectors));
 	vector_foreach(selector, selectors)
 		selector->most_precise = true;

@@ -108,7 +108,8 @@ static u32 node_for(struct digest *digest, u32 parent, u32 frame)
 
 static u32 thread_for(struct digest *digest, const struct context *context)
 {
-	u64 thread = (u64)(u32)context->tid << 32 | digest->inputs.count;
+	enum thread_state state = digest->by_state ? context->detail.state : STATE_RUNNING;
+	u64 thread = (u64)(u32)context->tid << 32 | (digest->inputs.count * STATE_COUNT + state);
 	u64 number = pair_map_get(&digest->thread_numbers, thread, KEY(context->scene.comm)).number;
 
 	if (!number) {
@@ -116,7 +117,7 @@ static u32 thread_for(struct digest *digest, const struct context *context)
 			   (struct digest_thread){ digest_text(digest, context->scene.comm),
 						   digest_text(digest, context->scene.process_comm),
 						   context->pid, context->tid,
-						   (u32)digest->inputs.count - 1 });
+						   (u32)digest->inputs.count - 1, state });
 		pair_map_set(&digest->thread_numbers, thread, KEY(context->scene.comm),
 			     number = digest->threads.count);
 	}
@@ -152,19 +153,26 @@ static void add_timed(struct digest *digest, const struct profile *profile,
 		      const struct digest_sample *by_tally)
 {
 	struct digest_input *input = vector_last(&digest->inputs);
+	size_t first = digest->samples.count;
 
 	vector_foreach(moment, &profile->moments) {
 		struct digest_sample sample = by_tally[moment->tally];
 
 		if (!sample.samples)
 			continue;
-		input->start = input->end ? input->start : moment->time;
+		/* A wait ends at its sample, and may have begun before any other. */
+		u64 began =
+			moment->time - (digest->has_states ? MIN(moment->period, moment->time) : 0);
+
+		input->start = input->end ? MIN(input->start, began) : began;
 		input->end = MAX(moment->time, 1);
-		sample.time = moment->time - input->start;
+		sample.time = moment->time;
 		sample.period = moment->period;
 		sample.samples = 1;
 		vector_add(&digest->samples, sample);
 	}
+	for (size_t i = first; i < digest->samples.count; i++)
+		digest->samples.items[i].time -= input->start;
 }
 
 /* Without the recorder's own note of the clock, the file was finished when the last sample had been
@@ -217,7 +225,8 @@ void digest_add(struct digest *digest, const struct selection *selection, bool i
 
 	digest->event_name = digest->event_name ?: digest_text(digest, event->name);
 	digest->event = digest->event ?: event;
-	digest->counts_time = attr_is_clock(&event->attr);
+	digest->counts_time = event_counts_time(event);
+	digest->has_states = digest->by_state && event_is_wall(event);
 	vector_add(&digest->inputs,
 		   (struct digest_input){ profile,
 					  digest_text(digest, profile->recording->header->path),

@@ -34,6 +34,7 @@ struct digest_thread {
 	const char *name, *process_name;
 	s32 pid, tid;
 	u32 input;
+	enum thread_state state; /* if the digest is by state, each has a thread of its own */
 };
 
 struct digest_sample {
@@ -53,13 +54,13 @@ struct digest_input {
 
 struct digest {
 	/* The caller sets these. */
-	bool by_address, timed;
+	bool by_address, by_state, timed;
 	bool compares; /* builds may differ in the names of their binaries, and of their clones */
 	enum inlining inlining;
 
 	const struct event *event; /* as the first input has it */
 	const char *event_name;
-	bool counts_time;
+	bool counts_time, has_states;
 	VECTOR(struct digest_input) inputs;
 	VECTOR(struct digest_function) functions;
 	VECTOR(struct digest_frame) frames;

@@ -2,10 +2,15 @@
 
 static const struct export_format formats[] = {
 	{ "folded", { ".folded", ".collapsed" }, export_folded },
-	{ "pprof", { ".pb.gz", ".pprof" }, export_pprof, .by_address = true, .binary = true },
+	{ "pprof",
+	  { ".pb.gz", ".pprof" },
+	  export_pprof,
+	  .by_address = true,
+	  .by_state = true,
+	  .binary = true },
 	{ "firefox", { ".json" }, export_firefox, .by_address = true, .timed = true },
 	{ "svg", { ".svg" }, export_svg },
-	{ "html", { ".html", ".htm" }, export_html, .timed = true },
+	{ "html", { ".html", ".htm" }, export_html, .by_state = true, .timed = true },
 };
 
 static bool has_suffix(const char *path, const char *const *suffixes)

@@ -18,7 +18,7 @@ struct export_format {
 	const char *name;
 	const char *suffixes[3];
 	exporter *write;
-	bool by_address, timed, binary;
+	bool by_address, by_state, timed, binary;
 };
 
 exporter export_folded, export_pprof, export_firefox, export_svg, export_html;

@@ -204,6 +204,26 @@ static u64 common_divisor(u64 a, u64 b)
 	return b ? common_divisor(b, a % b) : a;
 }
 
+/* Wall-clock time is spread over the slices that lead up to its sample. */
+static void add_entries(struct page *page, const struct digest_sample *sample)
+{
+	double width = (double)MAX(page->duration, 1) / page->slices;
+	struct entry entry = { (u32)MIN((double)sample->time / width, page->slices - 1),
+			       sample->thread, sample->node, line_of(page, sample),
+			       sample->samples };
+
+	for (u64 left = sample->period, end = sample->time; left || entry.samples; entry.slice--) {
+		u64 start = MIN((u64)(entry.slice * width), end);
+
+		entry.period =
+			page->digest->has_states && entry.slice ? MIN(left, end - start) : left;
+		vector_add(&page->entries, entry);
+		left -= entry.period;
+		end = start;
+		entry.samples = 0;
+	}
+}
+
 static void print_entries(struct page *page)
 {
 	struct output *out = &page->data;
@@ -214,15 +234,10 @@ static void print_entries(struct page *page)
 		page->duration = MAX(page->duration, input->end - input->start);
 	page->slices = page->duration ? MOST_SLICES : 1;
 	vector_foreach(sample, &page->digest->samples) {
-		u32 slice = (u32)MIN((double)sample->time / (double)MAX(page->duration, 1) *
-					     page->slices,
-				     page->slices - 1);
-
-		vector_add(&page->entries, (struct entry){ slice, sample->thread, sample->node,
-							   line_of(page, sample), sample->samples,
-							   sample->period });
-		unit = common_divisor(sample->period, unit);
+		add_entries(page, sample);
 	}
+	vector_foreach(entry, &page->entries)
+		unit = common_divisor(entry->period, unit);
 	for (merge_entries(page); page->entries.count > MOST_ENTRIES && page->slices > 1;
 	     page->slices /= 2, merge_entries(page))
 		vector_foreach(entry, &page->entries)
@@ -264,7 +279,8 @@ static void print_tables(struct page *page)
 	vector_foreach(thread, &digest->threads) {
 		print_text(page, thread == digest->threads.items ? "{\"name\":" : ",{\"name\":",
 			   thread->name);
-		output_printf(out, ",\"tid\":%d,\"input\":%u}", thread->tid, thread->input);
+		output_printf(out, ",\"tid\":%d,\"input\":%u,\"state\":\"%s\"}", thread->tid,
+			      thread->input, digest->has_states ? state_names[thread->state] : "");
 	}
 	output_text(out, "],\n\"functions\":[");
 	vector_foreach(function, &digest->functions) {

@@ -146,14 +146,15 @@ static void list_stack(struct builder *builder, u32 node)
 	}
 }
 
-enum { LABEL_COUNT = 3 };
+enum { LABEL_COUNT = 4 }; /* the last only for wall-clock time */
 
 static Pprof__Label **labels_for(struct builder *builder, const struct digest_thread *thread)
 {
 	AUTO_FREE char *pid = format_text("%d", thread->pid), *tid = format_text("%d", thread->tid);
 	const char *const pairs[LABEL_COUNT][2] = { { "comm", *thread->name ? thread->name : "?" },
 						    { "pid", pid },
-						    { "tid", tid } };
+						    { "tid", tid },
+						    { "state", state_names[thread->state] } };
 	Pprof__Label **labels = ARENA_ARRAY(&builder->arena, Pprof__Label *, LABEL_COUNT),
 		     label = PPROF__LABEL__INIT;
 
@@ -180,7 +181,7 @@ static void add_sample(struct builder *builder, const struct digest_sample *own)
 						builder->stack.count * sizeof(u64));
 		sample.n_value = 2;
 		sample.value = ARENA_ARRAY(&builder->arena, int64_t, 2);
-		sample.n_label = LABEL_COUNT;
+		sample.n_label = LABEL_COUNT - !builder->digest->has_states;
 		sample.label = *labels =
 			*labels ?:
 				  labels_for(builder, &builder->digest->threads.items[own->thread]);

@@ -101,6 +101,12 @@ void tracefs_describe(const char *directory, const text_vector *names, struct ou
 		output_u32(section, 1);
 		add_file(section, event_file(directory, *name, "format"));
 	}
-	/* No kallsyms, printk formats or command names. */
-	output_repeat(section, 0, 2 * sizeof(u32) + sizeof(u64));
+	output_u32(section, 0); /* kallsyms */
+
+	AUTO_FREE char *path = format_text("%s/printk_formats", directory);
+	size_t size = 0;
+	AUTO_FREE char *strings = file_read(path, &size);
+	output_u32(section, (u32)size);
+	output_bytes(section, strings, size);
+	output_u64(section, 0); /* command names */
 }

@@ -231,3 +231,8 @@ bool header_is_timed(const struct header *header)
 {
 	return header->events.count && header->events.items[0]->attr.sample_id_all;
 }
+
+bool header_is_wall(const struct header *header)
+{
+	return header->events.count && event_is_wall(header->events.items[0]);
+}

@@ -27,6 +27,20 @@ struct event {
 	double scale;
 };
 
+#define WALL_EVENT_NAME "wall-clock"
+#define OFF_CPU_EVENT_NAME "offcpu-time"
+
+/* Its samples are of all of a thread's time, in any state. */
+static inline bool event_is_wall(const struct event *event)
+{
+	return !strncmp(event->name, WALL_EVENT_NAME, strlen(WALL_EVENT_NAME));
+}
+
+static inline bool event_counts_time(const struct event *event)
+{
+	return attr_is_clock(&event->attr) || !strcmp(event->name, OFF_CPU_EVENT_NAME);
+}
+
 struct listed_binary {
 	const char *path;
 	struct build_id id;
@@ -84,6 +98,7 @@ static inline bool header_is_final(const struct header *header)
 const char *header_text(const struct header *header, enum feature feature);
 /* Whether the test holds for the attr of any event. */
 bool header_any(const struct header *header, bool (*test)(const struct perf_event_attr *));
+bool header_is_wall(const struct header *header);
 /* The sample fields that at least one event has. */
 u64 header_sample_type(const struct header *header);
 /* Whether all records carry a time that orders them. */

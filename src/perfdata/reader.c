@@ -8,6 +8,7 @@
 #include <zstd.h>
 
 /* Small enough to stay in the cache between being read and being parsed. */
+#define MAX_FORMATS_SIZE (64 * MIB)
 #define WINDOW_SIZE (256 * KIB)
 #define MAX_INFLATED_RECORD (256 * MIB)
 
@@ -223,6 +224,29 @@ static struct error *finish(struct reader *reader)
 	return NULL;
 }
 
+/* In a pipe, the formats of tracepoints follow their record. The block becomes a copy of that. */
+static struct error *take_formats(struct reader *reader, struct block *block, u64 size)
+{
+	struct window *window = &reader->stored;
+	AUTO_OUTPUT struct output formats = { 0 };
+
+	block->data = arena_copy(&reader->header.pool.arena, block->data, block->size);
+	window->start += block->size;
+	reader->offset += block->size;
+	for (size_t got = 1; got && formats.length < size;) {
+		if (window->start == window->end)
+			TRY(refill(reader, &got));
+
+		size_t part = MIN(window->end - window->start, size - formats.length);
+		output_bytes(&formats, window->bytes + window->start, part);
+		window->start += part;
+		reader->offset += part;
+	}
+	header_set_feature(&reader->header, FEATURE_TRACING_DATA, output_string(&formats),
+			   formats.length);
+	return NULL;
+}
+
 static struct error *next_stored(struct reader *reader, struct block *block)
 {
 	struct window *window = &reader->stored;
@@ -243,6 +267,9 @@ static struct error *next_stored(struct reader *reader, struct block *block)
 	u64 payload = payload_size((const struct record *)block->data);
 	if (payload > BIT(62))
 		return reader_damaged(reader, reader->offset, "a record has an impossible size");
+	if (((const struct record *)block->data)->type == RECORD_TRACING_DATA &&
+	    !header_has(&reader->header, FEATURE_TRACING_DATA) && payload <= MAX_FORMATS_SIZE)
+		return take_formats(reader, block, payload);
 	window->start += MIN(size + payload, window->end - window->start);
 	reader->offset += size + payload;
 	return NULL;

@@ -50,6 +50,8 @@ static const struct {
 	[RECORD_COMPRESSED2] = { "COMPRESSED2", "8" },
 };
 
+const char *const state_names[STATE_COUNT] = { "running", "blocked", "waiting" };
+
 const char *record_type_name(u32 type)
 {
 	return type < RECORD_TYPE_COUNT ? types[type].name : NULL;

@@ -15,6 +15,30 @@ const char *record_layout(const struct record *record);
  * check. */
 const char *record_fault(const struct record *record);
 
+static inline bool record_is_switch(const struct record *record)
+{
+	return record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE;
+}
+
+enum thread_state { STATE_RUNNING, STATE_BLOCKED, STATE_WAITING, STATE_COUNT };
+
+extern const char *const state_names[STATE_COUNT];
+
+/* The state that a switch record begins. Our samples of time off the CPU have the same two bits.
+ */
+static inline enum thread_state record_state(const struct record *record)
+{
+	return !(record->misc & PERF_RECORD_MISC_SWITCH_OUT)	  ? STATE_RUNNING :
+	       record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? STATE_WAITING :
+								    STATE_BLOCKED;
+}
+
+static inline u16 state_misc(enum thread_state state)
+{
+	return (state == STATE_RUNNING ? 0 : PERF_RECORD_MISC_SWITCH_OUT) |
+	       (state == STATE_WAITING ? PERF_RECORD_MISC_SWITCH_OUT_PREEMPT : 0);
+}
+
 /* Mmap and mmap2 records in one form. */
 struct mmap_fields {
 	s32 pid, tid;

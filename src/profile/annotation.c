@@ -23,7 +23,7 @@ static void note_file(struct weaver *weaver, const struct source_file *file, u32
 {
 	text_vector *notes = &weaver->annotation->notes;
 
-	if (pair_map_get(&weaver->noted, KEY(file), 0).number)
+	if (!file || pair_map_get(&weaver->noted, KEY(file), 0).number)
 		return;
 	if (file->fault)
 		vector_add(notes, format_text("cannot read the source %s: %s. If it has moved, use "

@@ -94,8 +94,8 @@ KEY_TEXT(parallelism)
 	output_printf(out, "%11u", subject->context->detail.parallelism);
 }
 
-const struct sort_key *const key_tables[] = { sort_keys, memory_keys, branch_keys, type_keys,
-					      NULL };
+const struct sort_key *const key_tables[] = { sort_keys, memory_keys, branch_keys,
+					      type_keys, trace_keys,  NULL };
 
 const struct sort_key sort_keys[] = {
 	[KEY_COMM] = { "comm", "Command", KEY_FUNCTIONS(comm) },
@@ -126,9 +126,9 @@ const struct measure measures[] = {
 	[MEASURE_SAMPLES] = { "sample", "Samples", offsetof(struct weight, samples), false },
 	[MEASURE_PERIOD] = { "period", "Period", offsetof(struct weight, period), false },
 	[MEASURE_LATENCY] = { "latency", "Latency", offsetof(struct weight, latency), true,
-			      NEED_PARALLELISM, .of_latency = true },
+			      .of_latency = true, .needs = NEED_PARALLELISM },
 	[MEASURE_LATENCY_CHILDREN] = { "latency_children", "LatChild",
 				       offsetof(struct weight, inclusive_latency), true,
-				       NEED_PARALLELISM, .of_latency = true },
+				       .of_latency = true, .needs = NEED_PARALLELISM },
 	{ 0 },
 };

@@ -30,6 +30,34 @@ struct sort_key {
 	int least_width;
 };
 
+/* A key without functions is the field of a tracepoint that has its name. */
+u64 field_identity(const struct sort_key *key, const struct subject *subject);
+int field_compare(const struct sort_key *key, const struct subject *left,
+		  const struct subject *right);
+void field_text(const struct sort_key *key, struct output *out, const struct subject *subject);
+/* By "field", "event.field" or "system:event.field"; or NULL. */
+const struct trace_field *field_named(const struct tracepoint *tracepoint, const char *name);
+
+static inline u64 key_identity(const struct sort_key *key, const struct subject *subject)
+{
+	return key->identity ? key->identity(subject) : field_identity(key, subject);
+}
+
+static inline int key_compare(const struct sort_key *key, const struct subject *a,
+			      const struct subject *b)
+{
+	return key->compare ? key->compare(a, b) : field_compare(key, a, b);
+}
+
+static inline void key_text(const struct sort_key *key, struct output *out,
+			    const struct subject *subject, const struct key_style *style)
+{
+	if (key->text)
+		key->text(out, subject, style);
+	else
+		field_text(key, out, subject);
+}
+
 struct weight {
 	u64 period, samples; /* of the samples in the row itself */
 	u64 inclusive; /* the period of all whose stacks pass through it */
@@ -43,9 +71,8 @@ struct weight {
 struct measure {
 	const char *name, *header;
 	size_t offset; /* of its value in a weight */
-	bool percent;
+	bool percent, of_latency;
 	unsigned needs;
-	bool of_latency;
 	/* A breakdown splits a row's period by data source, and has a column for each part. */
 	u32 (*classify)(u64 data_source);
 	const char *parts[MOST_PARTS];

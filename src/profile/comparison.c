@@ -30,7 +30,7 @@ static const char *cell_text(struct comparison *comparison, const struct sort_ke
 	const size_t level_mark = strlen("[.] ");
 
 	text->length = 0;
-	key->text(text, subject, &(struct key_style){ 0 });
+	key_text(key, text, subject, &(struct key_style){ 0 });
 	if (key == &sort_keys[KEY_DSO] && site && binary_is_generated(site->binary))
 		return intern_text(&comparison->pool,
 				   "[JIT]"); /* its own name has the process's number */

@@ -22,6 +22,8 @@ static struct detail detail_of(const struct profile *profile, const struct sampl
 	TAKE(NEED_PAGES, PERF_SAMPLE_DATA_PAGE_SIZE, data_page_size);
 	TAKE(NEED_PAGES, PERF_SAMPLE_CODE_PAGE_SIZE, code_page_size);
 	TAKE(NEED_PAGES, PERF_SAMPLE_TRANSACTION, transaction);
+	if (needs & NEED_STATES)
+		detail.state = (u16)record_state(sample->record);
 	if (needs & NEED_PARALLELISM)
 		detail.parallelism =
 			(u16)MIN(parallelism_at(&profile->parallelism, sample->time), UINT16_MAX);
@@ -90,6 +92,28 @@ void details_visit(const struct profile *profile, const struct scene *scene,
 						.branch_flags = detail.branch_flags & KEPT_FLAGS,
 						.is_block = true });
 	}
+}
+
+const struct trace_payload *details_trace(struct profile *profile, const struct sample *sample)
+{
+	/* The type, the flags and the thread, which no key looks at. */
+	const size_t common = 8;
+	struct trace_payload head = { tracepoint_of(profile->recording->tracepoints,
+						    sample->event) };
+	struct cursor raw = sample->extra.raw;
+	AUTO_OUTPUT struct output made = { 0 };
+
+	if (!head.format || raw.left < common)
+		return NULL;
+	tracepoint_print(&made, head.format, raw);
+	head = (struct trace_payload){ head.format,
+				       intern_text(&profile->pool, output_string(&made)),
+				       (u32)raw.left, raw.swap };
+	made.length = 0;
+	output_bytes(&made, &head, sizeof(head));
+	output_repeat(&made, 0, common);
+	output_bytes(&made, raw.at + common, raw.left - common);
+	return intern_bytes(&profile->pool, made.data, made.length);
 }
 
 void details_add_frames(struct profile *profile)

@@ -150,6 +150,27 @@ static struct error *parse_times(struct filter *filter, const struct filter_opti
 	return NULL;
 }
 
+static struct error *parse_states(const char *list, const struct header *header, int_vector *states)
+{
+	SCOPED(text_vector_free) text_vector names = { 0 };
+
+	text_split(list, ",", &names);
+	vector_foreach(name, &names) {
+		int state = 0;
+
+		while (state < STATE_COUNT && strcasecmp(*name, state_names[state]) != 0)
+			state++;
+		if (state == STATE_COUNT)
+			return error_usage("'%s' is not a state. Use running, blocked or waiting.",
+					   *name);
+		vector_add(states, state);
+	}
+	return header_is_wall(header) ?
+		       NULL :
+		       error_new("%s has no wall-clock time to split by state. Record with --wall.",
+				 header->path);
+}
+
 struct error *filter_parse(struct filter *filter, const struct filter_options *options,
 			   struct recording *recording)
 {
@@ -158,6 +179,8 @@ struct error *filter_parse(struct filter *filter, const struct filter_options *o
 	TRY(parse_names(options->symbols, &filter->symbols));
 	TRY(parse_ids(options->pids, "--pid", &filter->pids));
 	TRY(parse_ids(options->tids, "--tid", &filter->tids));
+	if (options->states)
+		TRY(parse_states(options->states, recording->header, &filter->states));
 	if (options->parallelism &&
 	    !text_to_ranges(options->parallelism, MAX_CPUS, &filter->levels))
 		return error_usage("'%s' is not a list of numbers of threads such as 1,4-8",
@@ -180,6 +203,7 @@ void filter_free(struct filter *filter)
 	vector_free(&filter->tids);
 	vector_free(&filter->cpus);
 	vector_free(&filter->levels);
+	vector_free(&filter->states);
 	vector_free(&filter->times);
 }
 

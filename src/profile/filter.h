@@ -5,7 +5,7 @@
 
 /* The options as they were typed; each may be NULL. */
 struct filter_options {
-	const char *comms, *dsos, *symbols, *pids, *tids, *cpus, *time, *parallelism;
+	const char *comms, *dsos, *symbols, *pids, *tids, *cpus, *time, *parallelism, *states;
 };
 
 struct time_range {
@@ -14,7 +14,7 @@ struct time_range {
 
 struct filter {
 	text_vector comms, dsos, symbols;
-	int_vector pids, tids, cpus, levels;
+	int_vector pids, tids, cpus, levels, states;
 	VECTOR(struct time_range) times;
 };
 
@@ -38,8 +38,17 @@ static inline bool filter_looks_at_code(const struct filter *filter)
 	return filter->dsos.count || filter->symbols.count;
 }
 
+static inline bool filter_passes_state(const struct filter *filter, u32 state)
+{
+	vector_foreach(each, &filter->states)
+		if (*each == (int)state)
+			return true;
+	return !filter->states.count;
+}
+
 static inline bool filter_passes_moment(const struct filter *filter, const struct sample *sample)
 {
-	return (!filter->cpus.count || filter_passes_cpu(filter, sample->cpu)) &&
+	return filter_passes_state(filter, record_state(sample->record)) &&
+	       (!filter->cpus.count || filter_passes_cpu(filter, sample->cpu)) &&
 	       (!filter->times.count || filter_passes_time(filter, sample->time));
 }

@@ -205,10 +205,16 @@ static void count_unwound(struct worker *worker, const struct context *context,
 	count_pending(worker);
 }
 
-static void count_detail(void *own_worker, const struct sample *sample, const struct detail *detail)
+static void count_detail(void *own_worker, const struct sample *sample, const struct detail *given)
 {
 	struct worker *worker = own_worker;
 	const struct filter *filter = worker->options->filter;
+	struct detail whole = *given, *detail = &whole;
+
+	whole.trace = worker->options->needs & NEED_TRACES ?
+			      details_trace(worker->gatherer->profile, sample) :
+			      NULL;
+
 	u64 hash = hash_bytes(detail, sizeof(*detail), 0);
 	const struct context *context =
 		pair_map_get(&worker->detailed_contexts, KEY(worker->context), hash).constant;
@@ -365,7 +371,9 @@ static struct error *gather(struct profile *profile)
 {
 	/* A counter's value counts from the one before it, so those samples must be read in order.
 	 */
-	size_t count = header_sample_type(profile->recording->header) & PERF_SAMPLE_READ ?
+	/* And a tracepoint's text may name the kernel's functions, whose binary is not shared. */
+	size_t count = header_sample_type(profile->recording->header) & PERF_SAMPLE_READ ||
+				       profile->options.needs & NEED_TRACES ?
 			       1 :
 			       workers_available();
 	AUTO_FREE struct worker *workers = NEW_ARRAY(struct worker, count);
@@ -410,6 +418,10 @@ struct error *profile_load(struct profile *profile, struct recording *recording,
 		expect_much_memory();
 	/* Before any binary is opened, as unwinding does. */
 	recording->catalog->settings.variables |= !!(options->needs & NEED_TYPES);
+	if (header_is_wall(recording->header))
+		profile->options.needs |= NEED_STATES;
+	if (options->needs & NEED_TRACES)
+		TRY(recording_read_tracepoints(recording));
 	if (options->filter->levels.count)
 		profile->options.needs |= NEED_PARALLELISM;
 	if (profile->options.needs & NEED_PARALLELISM)

@@ -33,6 +33,8 @@ enum profile_needs {
 	NEED_HISTORY = 1 << 14, /* stacks start with the latest branches */
 	NEED_PARALLELISM = 1 << 15,
 	NEED_TYPES = 1 << 16,
+	NEED_STATES = 1 << 17,
+	NEED_TRACES = 1 << 18,
 };
 
 struct profile_options {
@@ -44,12 +46,21 @@ struct profile_options {
 	const struct filter *filter;
 };
 
+/* What a tracepoint's sample says. Interned. */
+struct trace_payload {
+	const struct tracepoint *format;
+	const char *text;
+	u32 size, swap;
+	u8 bytes[];
+};
+
 /* Zero where it is not needed. It has no padding, as it is compared in one piece. */
 struct detail {
 	u64 address; /* of the data, a branch's target, or the start of a block */
 	u64 data_source, weight, physical_address, data_page_size, code_page_size, transaction;
+	const struct trace_payload *trace;
 	u32 branch_flags, is_block;
-	u16 instruction_latency, third_weight, parallelism, spare;
+	u16 instruction_latency, third_weight, parallelism, state;
 };
 
 /* All that is known of a sample but its addresses. Interned. */
@@ -170,7 +181,8 @@ static inline bool context_passes(const struct context *context, const struct fi
 	return !context->excluded &&
 	       (!zoom ||
 		(filter_passes_thread(zoom, context->pid, context->tid, context->scene.comm) &&
-		 filter_passes_cpu(zoom, context->cpu)));
+		 filter_passes_cpu(zoom, context->cpu) &&
+		 filter_passes_state(zoom, context->detail.state)));
 }
 
 /* The frames of a tally's stack. A sample without a chain has its own address. */

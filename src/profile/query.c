@@ -42,12 +42,38 @@ static struct error *unknown_column(const char *word)
 		output_printf(&names, " %s", measure->name);
 	for (const struct measure *measure = measures; measure->name; measure++)
 		output_printf(&names, " %s", measure->name);
-	return error_usage("the sort key or field '%s' is not supported. These are:%s", word,
-			   output_string(&names));
+	return error_usage("the sort key or field '%s' is not supported. These are:%s, and the "
+			   "fields of the recording's tracepoints",
+			   word, output_string(&names));
 }
 
-/* A whole name wins, and otherwise the first that starts with the word. */
-static struct error *find_column(const char *word, bool is_field, struct column *column)
+static const struct sort_key *field_key(struct query *query, const char *word)
+{
+	const struct recording *recording = query->options.traces;
+	bool exists = false;
+
+	vector_foreach(key, &query->field_keys)
+		if (text_equal((*key)->name, word))
+			return *key;
+	for (size_t i = 0; recording && i < recording->header->events.count; i++) {
+		const struct tracepoint *tracepoint =
+			tracepoint_of(recording->tracepoints, recording->header->events.items[i]);
+
+		exists |= tracepoint && field_named(tracepoint, word);
+	}
+	if (!exists)
+		return NULL;
+
+	struct sort_key *key = allocate(1, sizeof(*key) + strlen(word) + 1);
+	const char *name = memcpy(key + 1, word, strlen(word) + 1);
+	*key = (struct sort_key){ name, name, .needs = NEED_TRACES };
+	return vector_add(&query->field_keys, key);
+}
+
+/* A whole name wins, then a tracepoint's field, and otherwise the first that starts with the word.
+ */
+static struct error *find_column(struct query *query, const char *word, bool is_field,
+				 struct column *column)
 {
 	/* As a field, "mem" and "snoop" are breakdowns; as a key, they tell rows apart. */
 	for (column->measure = breakdowns; is_field && column->measure->name; column->measure++)
@@ -64,6 +90,9 @@ static struct error *find_column(const char *word, bool is_field, struct column 
 				if (!strncasecmp(column->measure->name, word, length))
 					return NULL;
 		}
+		*column = (struct column){ field_key(query, word) };
+		if (column->key)
+			return NULL;
 	}
 	return unknown_column(word);
 }
@@ -78,8 +107,8 @@ static struct error *parse_list(struct query *query, const char *list, bool of_f
 		struct column column = { 0 };
 
 		if (length) {
-			TRY(find_column(strcasecmp(word, "samples") ? word : "sample", of_fields,
-					&column));
+			TRY(find_column(query, strcasecmp(word, "samples") ? word : "sample",
+					of_fields, &column));
 			if (column.key && !has_column(columns, column)) {
 				query->levels += !level_used;
 				column.level = query->levels - 1;
@@ -169,6 +198,7 @@ void query_free(struct query *query)
 {
 	vector_free(&query->columns);
 	vector_free(&query->order);
+	vector_free_all(&query->field_keys, free);
 	if (query->has_parent)
 		regfree(&query->parent_pattern);
 	query->has_parent = false;

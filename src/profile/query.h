@@ -24,6 +24,7 @@ struct query_options {
 	bool relative; /* percentages are of the samples that pass the filters */
 	bool only_with_parent, hide_unresolved;
 	u32 sort_event; /* of those side by side, the one that orders the rows */
+	const struct recording *traces; /* the fields of its tracepoints are keys too; or NULL */
 	const struct filter *zoom; /* narrows the profile's filter, if set */
 };
 
@@ -31,6 +32,7 @@ struct query {
 	struct query_options options;
 	column_vector columns; /* shown, left to right; every key is here */
 	column_vector order;
+	VECTOR(struct sort_key *) field_keys;
 	u32 levels;
 	unsigned needs;
 	regex_t parent_pattern;

@@ -30,7 +30,7 @@ static const void *class_of(struct builder *builder, const struct subject *subje
 	vector_reserve(&builder->identities, 1);
 	vector_foreach(column, &builder->query->columns)
 		if (column->key && column->key->of_frame == of_frame)
-			vector_add(&builder->identities, column->key->identity(subject));
+			vector_add(&builder->identities, key_identity(column->key, subject));
 	return intern_bytes(&builder->classes, builder->identities.items,
 			    builder->identities.count * sizeof(u64));
 }
@@ -273,7 +273,7 @@ static int compare_by(const struct table *table, const struct column *column, co
 	int order = 0;
 
 	if (column->key)
-		return column->key->compare(&a->subject, &b->subject);
+		return key_compare(column->key, &a->subject, &b->subject);
 	/* Of two rows with the same inclusive weight, the caller comes first, if the trees show it.
 	 */
 	if (column->measure == &measures[MEASURE_CHILDREN]) {
@@ -323,7 +323,7 @@ static struct row *ancestor(struct builder *builder, struct row *above, u32 leve
 	builder->identities.count = 0;
 	vector_foreach(column, &builder->query->columns)
 		if (column->key && column->level == level)
-			vector_add(&builder->identities, column->key->identity(&leaf->subject));
+			vector_add(&builder->identities, key_identity(column->key, &leaf->subject));
 
 	u64 class = KEY(intern_bytes(&builder->classes, builder->identities.items,
 				     builder->identities.count * sizeof(u64)));

@@ -36,7 +36,7 @@ static int key_width(const struct table *table, const struct cell_style *style,
 
 	vector_foreach(row, &table->leaves) {
 		text.length = 0;
-		key->text(&text, &(*row)->subject, &style->keys);
+		key_text(key, &text, &(*row)->subject, &style->keys);
 		width = MAX(width, text.length);
 		if (pad_for_nameless && !(*row)->subject.frame->name)
 			width = MAX(width, NAMELESS_DSO_WIDTH);
@@ -137,7 +137,7 @@ static void print_key(struct output *out, const struct cell_style *style,
 	const char *separator = style->separator;
 	size_t start = out->length;
 
-	shown->column.key->text(out, &row->subject, &style->keys);
+	key_text(shown->column.key, out, &row->subject, &style->keys);
 	out->length = MIN(out->length, start + (size_t)shown->width);
 	/* A name must not look like two fields. */
 	for (size_t i = start; separator && i < out->length; i++)

@@ -84,15 +84,14 @@ static struct scene scene_of_record(const struct script *script, struct sample *
 static void print_other(struct script *script, const struct record *record)
 {
 	const struct filter *filter = script->options->filter;
-	bool is_switch =
-		record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE;
+
 	struct sample id;
 
 	sample_id_parse(script->recording->header, record, &id);
 	if (!id.event || !filter_passes_cpu(filter, id.cpu))
 		return;
 	struct scene scene = scene_of_record(script, &id);
-	if (is_switch && !filter_passes_thread(filter, id.pid, id.tid, scene.comm))
+	if (record_is_switch(record) && !filter_passes_thread(filter, id.pid, id.tid, scene.comm))
 		return;
 	line_print(script->printer, script->out, &id, &scene, LINE_START_FIELDS);
 	record_print(script->out, record, &scene);
@@ -124,12 +123,28 @@ static struct error *visit(void *context, const struct record *record, u64 offse
 	return script->out->failure ? output_finish(script->out) : NULL;
 }
 
+/* The rest of each line is still worth having. */
+static void read_tracepoints(struct recording *recording, const struct script_options *options)
+{
+	u64 fields = 0;
+
+	vector_foreach(event, &recording->header->events)
+		fields |= fields_for_event(options, *event);
+
+	struct error *error =
+		fields & BIT(FIELD_TRACE) ? recording_read_tracepoints(recording) : NULL;
+	if (error)
+		notice("Warning: the fields of tracepoints are left out: %s", error->message);
+	error_free(error);
+}
+
 struct error *script_print(struct output *out, struct recording *recording,
 			   const struct script_options *options)
 {
 	struct script script = { .out = out, .recording = recording, .options = options };
 
 	TRY(fields_check(options, recording->header));
+	read_tracepoints(recording, options);
 	for (u32 type = 0; type <= PERF_TYPE_MAX; type++)
 		script.silent[type] =
 			options->fields.types[type].replaced && !options->fields.types[type].added;

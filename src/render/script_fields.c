@@ -167,8 +167,5 @@ struct error *fields_check(const struct script_options *options, const struct he
 		return error_new("%s cannot give the field 'tod', as it has no reference time. "
 				 "Record with -k monotonic.",
 				 header->path);
-	if (printed & BIT(FIELD_TRACE))
-		notice("Warning: the fields of tracepoints are not decoded, so their lines end "
-		       "after the event's name.");
 	return NULL;
 }

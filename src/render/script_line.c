@@ -118,8 +118,7 @@ static void print_misc(const struct line *line)
 			flag = "M";
 		else if (record->type == PERF_RECORD_COMM)
 			flag = "E";
-		else if (record->type == PERF_RECORD_SWITCH ||
-			 record->type == PERF_RECORD_SWITCH_CPU_WIDE)
+		else if (record_is_switch(record) || record->type == PERF_RECORD_SAMPLE)
 			flag = record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? "Sp" : "S";
 	}
 	output_text(line->out, levels[line->sample->cpumode]);
@@ -173,6 +172,15 @@ static void print_period(const struct line *line)
 static void print_event(const struct line *line)
 {
 	output_bytes(line->out, line->format->name.data, line->format->name.length);
+}
+
+static void print_trace(const struct line *line)
+{
+	const struct tracepoint *tracepoint =
+		tracepoint_of(line->printer->recording->tracepoints, line->sample->event);
+
+	if (tracepoint)
+		tracepoint_print(line->out, tracepoint, line->sample->extra.raw);
 }
 
 /* `name` is that of an inlined function or of a mark, and stands in for the symbol's. */
@@ -411,6 +419,7 @@ static void (*const printers[FIELD_COUNT])(const struct line *line) = {
 	[FIELD_TIME] = print_time,
 	[FIELD_PERIOD] = print_period,
 	[FIELD_EVENT] = print_event,
+	[FIELD_TRACE] = print_trace,
 	[FIELD_ADDR] = print_address,
 	[FIELD_DATA_SRC] = print_data_source,
 	[FIELD_WEIGHT] = print_weight,

@@ -33,7 +33,7 @@ static struct error *visit(void *context, const struct record *record, UNUSED u6
 	bool out = record->misc & PERF_RECORD_MISC_SWITCH_OUT;
 	struct sample sample;
 
-	if (record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE) {
+	if (record_is_switch(record)) {
 		sample_id_parse(tracker->header, record, &sample);
 		set_state(tracker, sample.tid, sample.time, out, !out);
 	} else if (record->type == PERF_RECORD_EXIT || record->type == PERF_RECORD_FORK) {

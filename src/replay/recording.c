@@ -17,6 +17,7 @@ struct error *recording_open(struct recording *recording, const char *path, unsi
 
 void recording_close(struct recording *recording)
 {
+	tracepoints_free(recording->tracepoints);
 	machine_free(recording->machine);
 	if (recording->catalog)
 		debuginfod_free(recording->catalog->settings.debuginfod);
@@ -163,5 +164,26 @@ struct error *recording_time_span(struct recording *recording, u64 *first, u64 *
 	TRY(recording_read_blocks(recording, true, widen_span, &finder));
 	*first = MIN(finder.first, finder.last);
 	*last = finder.last;
+	return NULL;
+}
+
+static const char *kernel_function_at(void *context, u64 *address)
+{
+	const struct recording *recording = context;
+	struct scene scene = machine_scene(recording->machine, -1, -1, EPOCH_NOW);
+	const struct site *site = scene_resolve(&scene, PERF_RECORD_MISC_KERNEL, *address);
+
+	if (!site || !site->symbol)
+		return NULL;
+	*address -= site->offset;
+	return site->symbol->name;
+}
+
+struct error *recording_read_tracepoints(struct recording *recording)
+{
+	if (recording->tracepoints || !header_any(recording->header, attr_is_tracepoint))
+		return NULL;
+	TRY(tracepoints_read(recording->header, &recording->tracepoints));
+	tracepoints_name_functions(recording->tracepoints, kernel_function_at, recording);
 	return NULL;
 }

@@ -4,6 +4,7 @@
 #include "perfdata/counts.h"
 #include "perfdata/order.h"
 #include "perfdata/reader.h"
+#include "perfdata/tracepoints.h"
 #include "replay/machine.h"
 
 struct moment {
@@ -23,6 +24,7 @@ struct recording {
 	struct record_counts counts;
 	/* After recording_index(): when each epoch but the first began. */
 	VECTOR(struct moment) epochs;
+	struct tracepoints *tracepoints; /* after recording_read_tracepoints() */
 	bool started;
 };
 
@@ -53,6 +55,9 @@ static inline u32 recording_epoch_at(const struct recording *recording, struct m
 		return hint;
 	return recording_find_epoch(recording, moment);
 }
+
+/* Does nothing if they have been read, or the recording has none. */
+FALLIBLE struct error *recording_read_tracepoints(struct recording *recording);
 
 /* The times of the first and last samples, from the header if it has them. */
 FALLIBLE struct error *recording_time_span(struct recording *recording, u64 *first, u64 *last);

@@ -26,7 +26,7 @@ static u64 row_id(const struct outline *outline, const struct row *row, u64 abov
 		if (column->key == &sort_keys[KEY_SYMBOL])
 			output_u64(text, frame_identity(row->subject.frame));
 		else
-			column->key->text(text, &row->subject, &outline->style->cells.keys);
+			key_text(column->key, text, &row->subject, &outline->style->cells.keys);
 	}
 	return hash_pair(above, hash_bytes(output_string(text), text->length, 0));
 }

@@ -5,7 +5,15 @@
 #include "tui/outline.h"
 #include "tui/views.h"
 
-enum zoom_kind { ZOOM_THREAD, ZOOM_DSO, ZOOM_PROCESS, ZOOM_SYMBOL, ZOOM_CPU, ZOOM_SEARCH };
+enum zoom_kind {
+	ZOOM_THREAD,
+	ZOOM_DSO,
+	ZOOM_PROCESS,
+	ZOOM_SYMBOL,
+	ZOOM_CPU,
+	ZOOM_STATE,
+	ZOOM_SEARCH
+};
 
 struct report_view {
 	struct browser *browser;

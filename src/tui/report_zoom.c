@@ -43,7 +43,10 @@ static void undo(struct report_view *view, enum zoom_kind kind)
 	} else if (kind == ZOOM_SEARCH) {
 		view->browser->style.symbol_part = NULL;
 	} else {
-		(kind == ZOOM_CPU ? &zoom->cpus : &zoom->pids)->count = 0;
+		(kind == ZOOM_CPU   ? &zoom->cpus :
+		 kind == ZOOM_STATE ? &zoom->states :
+				      &zoom->pids)
+			->count = 0;
 	}
 	view->browser->generation++;
 }
@@ -144,6 +147,8 @@ void zoom_by_filter(struct report_view *view)
 		{ "Objects", offsetof(struct filter_options, dsos), ZOOM_DSO },
 		{ "Functions", offsetof(struct filter_options, symbols), ZOOM_SYMBOL },
 		{ "CPUs", offsetof(struct filter_options, cpus), ZOOM_CPU },
+		{ "States: running, blocked, waiting", offsetof(struct filter_options, states),
+		  ZOOM_STATE },
 	};
 	struct browser *browser = view->browser;
 	SCOPED(text_vector_free) text_vector items = { 0 };

@@ -1,0 +1,64 @@
+/*
+ * The formats of a recording's tracepoints, and their samples' fields. libtraceevent parses the
+ * formats and evaluates their print statements; it is loaded when a recording first needs it.
+ */
+#pragma once
+
+#include "perfdata/sample.h"
+
+struct tracepoints;
+
+struct trace_field {
+	const char *name;
+	u32 offset, size;
+	bool is_signed, is_text, is_array;
+	bool is_dynamic, is_relative; /* it holds the place and the size of its contents */
+};
+
+struct tracepoint {
+	const char *system, *name;
+	VECTOR(struct trace_field) fields; /* without those that all tracepoints have */
+	struct tracepoints *set;
+	struct tep_event *format;
+};
+
+/* The header must outlive the set. */
+FALLIBLE struct error *tracepoints_read(const struct header *header, struct tracepoints **set);
+void tracepoints_free(struct tracepoints *set);
+/* Gives %ps its names. `find` returns NULL, or a name and the address at which it starts. */
+void tracepoints_name_functions(struct tracepoints *set,
+				const char *(*find)(void *context, u64 *address), void *context);
+
+/* NULL for other events, and for one whose format the recording lacks. */
+const struct tracepoint *tracepoint_of(const struct tracepoints *set, const struct event *event);
+const struct trace_field *tracepoint_field(const struct tracepoint *tracepoint, const char *name);
+
+/* What the kernel's own trace would show, with control characters made visible. */
+void tracepoint_print(struct output *out, const struct tracepoint *tracepoint, struct cursor raw);
+/* One field, by the name that the print statement gives its value if it gives one. */
+void trace_field_print(struct output *out, const struct tracepoint *tracepoint,
+		       const struct trace_field *field, struct cursor raw);
+/* A field's bytes; of a text, those before its NUL. Empty if they are not in the sample. */
+struct cursor trace_field_bytes(const struct trace_field *field, struct cursor raw);
+
+/* 0 for a field that is NULL, or not in the sample. */
+static inline s64 trace_field_number(const struct trace_field *field, struct cursor raw)
+{
+	if (!field || !cursor_bytes(&raw, field->offset))
+		return 0;
+	switch (field->size) {
+	case 8:
+		return (s64)cursor_u64(&raw);
+	case 4:
+		return field->is_signed ? (s32)cursor_u32(&raw) : (s64)cursor_u32(&raw);
+	case 2:
+		return field->is_signed ? (int16_t)cursor_u16(&raw) : (s64)cursor_u16(&raw);
+	default:
+		return !raw.left ? 0 : *raw.at - (field->is_signed && *raw.at >> 7 ? 256 : 0);
+	}
+}
+
+static inline bool attr_is_tracepoint(const struct perf_event_attr *attr)
+{
+	return attr->type == PERF_TYPE_TRACEPOINT && attr->sample_type & PERF_SAMPLE_RAW;
+}
