@@ -40,6 +40,14 @@ add_custom_command(OUTPUT ${GENERATED}/pprof.pb-c.c ${GENERATED}/pprof.pb-c.h
   COMMAND ${PROTOC_C} -I${CMAKE_SOURCE_DIR}/src/export --c_out=${GENERATED} pprof.proto
   DEPENDS src/export/pprof.proto)
 
+# The names of the system calls, from the C library's headers.
+execute_process(COMMAND ${CMAKE_C_COMPILER} -dM -E -include sys/syscall.h -x c /dev/null
+  OUTPUT_VARIABLE macros COMMAND_ERROR_IS_FATAL ANY)
+string(REGEX MATCHALL "define SYS_[a-z0-9_]+" calls "${macros}")
+list(TRANSFORM calls REPLACE "define SYS_(.+)" "SYSCALL(\\1)")
+list(JOIN calls "\n" calls)
+file(CONFIGURE OUTPUT ${GENERATED}/syscall_names.h CONTENT "${calls}\n" @ONLY)
+
 # Makes a C string of some files in web/.
 function(embed name)
   set(bytes "")

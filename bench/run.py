@@ -122,6 +122,9 @@ WORK = [
     Work("script -i fp.data", 10, same_lines),
     Work("annotate --stdio -s f0_0 -i flat.data", 4, same_percentages),
     Work("diff flat.data flat.data", 10, same_rows),
+    Work("sched -i sched.data latency", 10, None),
+    Work("sched -i sched.data timehist", 10, same_lines),
+    Work("sched -i sched.data map", 10, same_lines),
     Work("record -o true.data true", 10, None),
     Work("stat true", 3, None),
     Work(
@@ -247,6 +250,16 @@ def overhead(sear: str) -> None:
         print(f"{label:11} workload {seconds:.2f} s{details if ways[label] else ''}")
 
 
+def switches(sear: str) -> None:
+    print("\nrecord --wall on two processes that do nothing but switch, on one CPU")
+    workload = ["taskset", "-c", "0", "perf", "bench", "sched", "pipe", "-l", "200000"]
+    for label, words in (("alone", []), ("--wall", [sear, "record", "--wall", "-o", "wall.data"])):
+        texts = (text_of([*words, *workload]) for _ in range(5))
+        trip = statistics.median(float(re.findall(r"(\S+) usecs/op", t)[0]) for t in texts)
+        print(f"{label:7} {trip / 2:.2f} us a switch, {2e6 / trip:,.0f} a second")
+    print(f"{os.path.getsize('wall.data') / 1e6:.1f} MB")
+
+
 def browser(sear: str) -> None:
     print("\nThe browser on fp.data (first screen within twice the time of --stdio, keys in 50 ms)")
     text = measure([sear, "report", "--stdio", "-i", "fp.data"]).seconds
@@ -297,6 +310,7 @@ SECTIONS: list[Callable[[str], None]] = [
     scaling,
     stacks,
     overhead,
+    switches,
 ]
 
 

@@ -199,3 +199,11 @@ bool image_offset_of(const struct image *image, u64 address, u64 *offset)
 	}
 	return false;
 }
+
+bool image_is_code(const struct image *image, u64 address)
+{
+	vector_foreach(segment, &image->segments)
+		if (segment->executable && address - segment->address < segment->file_size)
+			return true;
+	return false;
+}

@@ -49,7 +49,8 @@ struct cursor image_section_bytes(const struct image *image, const char *name);
 
 /* The address that the file's symbols and DWARF give to the byte at an offset. */
 bool image_address_of(const struct image *image, u64 offset, u64 *address);
-/* And back. */
+bool image_is_code(const struct image *image, u64 address);
+/* The offset of the byte at an address. */
 bool image_offset_of(const struct image *image, u64 address, u64 *offset);
 /* The code at such an address, up to the end of its section. */
 struct cursor image_bytes_at(const struct image *image, u64 address, u64 size);

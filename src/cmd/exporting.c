@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "render/trust.h"
+#include "replay/spans.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -107,6 +108,14 @@ static struct error *add_recording(struct exporting *exporting, struct source *s
 		return error_new("%s is the recording itself. Choose another name to write to.",
 				 settings->output);
 	TRY(filter_parse(&source->filter, &settings->filters, &source->recording));
+	if (exporting->format->write == export_html && is_alone && !settings->event &&
+	    !settings->hide_unresolved && !filter_looks_at_code(&source->filter) &&
+	    !source->filter.cpus.count && spans_are_recorded(source->recording.header)) {
+		source->profile = (struct profile){ &source->recording, options };
+		TRY(digest_add_spans(&exporting->digest, &source->profile, is_base));
+		trust_list(&source->profile, false, &exporting->notes);
+		return NULL;
+	}
 	digest_prepare(&exporting->digest, &source->recording, &options);
 	TRY(profile_load(&source->profile, &source->recording, &options));
 	TRY(choose_event(exporting, &source->recording, &event));

@@ -10,10 +10,11 @@
 #define EXIT_USAGE 129 /* as in perf */
 
 static const struct command *const commands[] = {
-	&record_command,       &report_command,	       &annotate_command, &top_command,
-	&diff_command,	       &export_command,	       &mem_command,	  &script_command,
-	&stat_command,	       &list_command,	       &config_command,	  &evlist_command,
-	&buildid_list_command, &buildid_cache_command, &archive_command,
+	&record_command,	&report_command,  &annotate_command, &top_command,
+	&diff_command,		&export_command,  &mem_command,	     &script_command,
+	&sched_command,		&trace_command,	  &probe_command,    &stat_command,
+	&list_command,		&config_command,  &evlist_command,   &buildid_list_command,
+	&buildid_cache_command, &archive_command,
 };
 
 struct global_settings {

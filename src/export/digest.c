@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "profile/comparison.h"
 #include "profile/frames.h"
+#include "replay/spans.h"
 
 /* The digest's frames for one of the profile's: those inlined there come first. */
 struct run {
@@ -149,6 +150,12 @@ static int compare_firsts(const void *left, const void *right, void *context)
 	return COMPARE(a->first, b->first);
 }
 
+static void start_times_at_zero(struct digest *digest, size_t first)
+{
+	for (size_t i = first; i < digest->samples.count; i++)
+		digest->samples.items[i].time -= vector_last(&digest->inputs)->start;
+}
+
 static void add_timed(struct digest *digest, const struct profile *profile,
 		      const struct digest_sample *by_tally)
 {
@@ -171,8 +178,7 @@ static void add_timed(struct digest *digest, const struct profile *profile,
 		sample.samples = 1;
 		vector_add(&digest->samples, sample);
 	}
-	for (size_t i = first; i < digest->samples.count; i++)
-		digest->samples.items[i].time -= input->start;
+	start_times_at_zero(digest, first);
 }
 
 /* Without the recorder's own note of the clock, the file was finished when the last sample had been
@@ -247,6 +253,46 @@ void digest_add(struct digest *digest, const struct selection *selection, bool i
 		add_timed(digest, profile, by_tally);
 	date_input(vector_last(&digest->inputs));
 	vector_free(&adder.frames);
+}
+
+static void add_span(void *context, const struct task_span *span)
+{
+	struct digest *digest = context;
+	struct digest_input *input = vector_last(&digest->inputs);
+	const struct filter *filter = input->profile->options.filter;
+	struct context thread = { .scene = { span->name, span->name, span->name },
+				  .pid = span->task->pid,
+				  .tid = span->task->tid,
+				  .detail.state = (u16)span->state };
+
+	if (!filter_passes_thread(filter, thread.pid, thread.tid, span->name) ||
+	    !filter_passes_time(filter, span->end))
+		return;
+
+	u32 frame =
+		frame_for(digest, &(struct frame){ .name = state_names[span->state] }, 0, false);
+	struct digest_sample sample = { node_for(digest, NO_NODE, frame),
+					thread_for(digest, &thread), span->end - span->start, 1,
+					span->end };
+	input->start = input->end ? MIN(input->start, span->start) : span->start;
+	input->end = MAX(input->end, span->end);
+	vector_add(&digest->samples, sample);
+}
+
+struct error *digest_add_spans(struct digest *digest, const struct profile *profile, bool is_base)
+{
+	size_t first = digest->samples.count;
+
+	digest->event_name = WALL_EVENT_NAME;
+	digest->counts_time = digest->has_states = true;
+	vector_add(&digest->inputs,
+		   (struct digest_input){ profile,
+					  digest_text(digest, profile->recording->header->path),
+					  .is_base = is_base });
+	TRY(spans_play(profile->recording, add_span, digest));
+	start_times_at_zero(digest, first);
+	date_input(vector_last(&digest->inputs));
+	return NULL;
 }
 
 void digest_free(struct digest *digest)

@@ -77,6 +77,10 @@ void digest_prepare(const struct digest *digest, struct recording *recording,
 		    struct profile_options *options);
 /* The selection's profile must outlive the digest. */
 void digest_add(struct digest *digest, const struct selection *selection, bool is_base);
+/* The same for a recording of the scheduler, whose only frames are the states. Of the profile, only
+ * the recording and the filter are used. */
+FALLIBLE struct error *digest_add_spans(struct digest *digest, const struct profile *profile,
+					bool is_base);
 void digest_free(struct digest *digest);
 
 /* A text as the digest keeps it. */

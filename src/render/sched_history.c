@@ -1,0 +1,302 @@
+/* Each turn on a CPU: how long the task had been off it, had waited for it, and then ran. */
+#include "base/clock.h"
+#include "base/text.h"
+#include "render/sched_text.h"
+#include "render/spread.h"
+#include "replay/chain.h"
+
+#define NAME_WIDTH 30
+
+struct runner {
+	struct task task;
+	u64 left_at, ready_at, migrations;
+	struct spread runs;
+	const char *label, *labelled_name;
+	s32 labelled_pid;
+};
+
+struct cpu {
+	u64 last_switch;
+	struct runner idle;
+};
+
+struct history {
+	struct schedule schedule;
+	struct output *out;
+	const struct sched_options *options;
+	VECTOR(struct cpu) cpus;
+	int name_width;
+	u64 first, last;
+	bool has_heading;
+};
+
+static const char *label_of(struct history *history, struct task *task)
+{
+	struct runner *runner = (struct runner *)task;
+	const char *name = schedule_name(&history->schedule, task);
+
+	if (!task->tid)
+		return name;
+	if (name != runner->labelled_name || task->pid != runner->labelled_pid) {
+		AUTO_FREE char *label =
+			task->pid == task->tid || task->pid < 0 ?
+				format_text("%s[%d]", name, task->tid) :
+				format_text("%s[%d/%d]", name, task->tid, task->pid);
+
+		runner->label = intern_text(&history->schedule.recording->catalog->pool, label);
+		runner->labelled_name = name;
+		runner->labelled_pid = task->pid;
+		history->name_width = MAX(history->name_width, (int)strlen(label));
+	}
+	return runner->label;
+}
+
+static void print_milliseconds(struct output *out, u64 time, int width)
+{
+	output_decimal(out, time / NS_PER_MS, width, ' ');
+	output_text(out, ".000 ");
+	write_digits(out->data + out->length - 1, (u32)(time % NS_PER_MS / NS_PER_US), 3);
+}
+
+static void print_heading(struct history *history)
+{
+	const struct sched_options *options = history->options;
+	int marks = options->visual ? (int)history->schedule.cpu_count + 1 : 0;
+	struct output *out = history->out;
+
+	history->has_heading = true;
+	output_printf(out, "%15s %6s %s", "time", "cpu", marks ? " " : "");
+	for (int i = 0; i < marks; i++)
+		output_printf(out, "%x%s", i % 16, i + 1 == marks ? " " : "");
+	output_printf(out, " %-*s  wait time  sch delay   run time%s\n", NAME_WIDTH, "task name",
+		      options->state ? "  state" : "");
+	output_printf(out, "%*s %-*s  %9s  %9s  %9s%s\n", 23 + (marks ? marks + 2 : 0), "",
+		      NAME_WIDTH, "[tid/pid]", "(msec)", "(msec)", "(msec)",
+		      options->state ? "       " : "");
+	output_text(out, "--------------- ------  ");
+	output_repeat(out, '-', marks);
+	output_text(out, marks ? "  " : "");
+	output_repeat(out, '-', NAME_WIDTH);
+	output_printf(out, "  ---------  ---------  ---------%s\n",
+		      options->state ? "  -----" : "");
+}
+
+static void print_start(struct history *history, const struct sample *sample, struct task *task,
+			char mark)
+{
+	const char *label = mark == 'i' ? "<idle>" : label_of(history, task);
+	struct output *out = history->out;
+
+	if (!history->has_heading)
+		print_heading(history);
+	output_time(out, sample->time, 8, false);
+	output_text(out, " [");
+	output_decimal(out, (u32)sample->cpu, 4, '0');
+	output_text(out, "]  ");
+	if (history->options->visual) {
+		output_repeat(out, ' ', sample->cpu + (mark == 'm'));
+		output_char(out, mark);
+		output_repeat(out, ' ',
+			      history->schedule.cpu_count - (u32)sample->cpu + 2 + (mark == 'm'));
+	}
+	output_padded(out, label, -history->name_width);
+	output_char(out, ' ');
+}
+
+static bool is_shown(struct history *history, struct task *task)
+{
+	return filter_passes_thread(history->options->filter, task->pid, task->tid, "");
+}
+
+static void print_stack(struct history *history, const struct sample *sample)
+{
+	struct scene scene = machine_scene(history->schedule.recording->machine, sample->pid,
+					   sample->tid, EPOCH_NOW);
+	struct chain_walk walk = chain_walk(sample->chain, sample->chain_length, UINT32_MAX);
+	u32 shown = 0;
+
+	output_text(history->out, "  ");
+	for (u64 address; shown < history->options->max_stack && chain_next(&walk, &address);) {
+		const struct site *site = scene_resolve(&scene, walk.cpumode, address);
+		const char *name = site && site->symbol ? site->symbol->name :
+				   address == CHAIN_CUT ? CUT_FRAME_NAME :
+							  "[unknown]";
+
+		/* Every switch has these. */
+		if (!text_equal(name, "schedule") && !text_equal(name, "__schedule") &&
+		    !text_equal(name, "preempt_schedule"))
+			output_printf(history->out, "%s %s", shown++ ? " <-" : "", name);
+	}
+}
+
+static void print_next(struct history *history, const struct sched_event *event)
+{
+	const struct tracepoint *format =
+		tracepoint_of(history->schedule.recording->tracepoints, event->sample->event);
+	const struct trace_field *name = tracepoint_field(format, "next_comm");
+	AUTO_OUTPUT struct output text = { 0 };
+
+	output_text(&text, " next: ");
+	if (name)
+		trace_field_print(&text, format, name, event->sample->extra.raw);
+	output_printf(&text, "[%d]", event->next->tid);
+	output_padded(history->out, output_string(&text), -history->name_width - 1);
+}
+
+static void print_turn(struct history *history, const struct sched_event *event,
+		       const struct runner *runner, u64 began)
+{
+	const struct sched_options *options = history->options;
+	struct output *out = history->out;
+	u64 times[] = { runner->left_at, runner->ready_at };
+
+	print_start(history, event->sample, event->task, event->task->tid ? 's' : 'i');
+	for (size_t i = 0; i < ARRAY_SIZE(times); i++)
+		print_milliseconds(out, times[i] && times[i] <= began ? began - times[i] : 0, 6);
+	print_milliseconds(out, began ? event->sample->time - began : 0, 6);
+	if (options->state)
+		output_printf(out, " %5c ", event->task->tid ? event->state : 'I');
+	if (options->next)
+		print_next(history, event);
+	else if (options->wakeups)
+		output_repeat(out, ' ', history->name_width + 2);
+	if (event->task->tid && event->sample->chain_length && options->max_stack)
+		print_stack(history, event->sample);
+	output_char(out, '\n');
+}
+
+static void take_switch(struct history *history, const struct sched_event *event, bool passes)
+{
+	while (history->cpus.count < history->schedule.cpu_count)
+		vector_add(&history->cpus, (struct cpu){ 0 });
+
+	struct cpu *cpu = vector_at(&history->cpus, event->sample->cpu);
+	struct runner *runner = event->task->tid ? (struct runner *)event->task : &cpu->idle;
+	u64 time = event->sample->time, began = MIN(cpu->last_switch, time);
+
+	if (passes && is_shown(history, event->task)) {
+		spread_add(&runner->runs, began ? time - began : 0);
+		if (!history->options->only_summary)
+			print_turn(history, event, runner, began);
+	}
+	history->first = history->first ?: passes ? time : 0;
+	history->last = passes ? time : history->last;
+	runner->left_at = cpu->last_switch = time;
+	runner->ready_at = 0;
+}
+
+static void print_aside(struct history *history, const struct sched_event *event)
+{
+	struct task *actor = schedule_task(&history->schedule, event->sample->tid);
+	bool moves = event->kind == SCHED_MIGRATE;
+
+	if (!is_shown(history, actor) && !is_shown(history, event->task))
+		return;
+	print_start(history, event->sample, actor, moves ? 'm' : ' ');
+	output_printf(history->out, "%34s%s: %s", "", moves ? "migrated" : "awakened",
+		      label_of(history, event->task));
+	if (moves)
+		output_printf(history->out, " cpu %lld => %lld", event->from_cpu, event->to_cpu);
+	output_char(history->out, '\n');
+}
+
+static void visit(void *context, const struct sched_event *event)
+{
+	struct history *history = context;
+	const struct sched_options *options = history->options;
+	struct runner *runner = (struct runner *)event->task;
+	bool passes = filter_passes_moment(options->filter, event->sample);
+
+	if (event->kind == SCHED_SWITCH)
+		take_switch(history, event, passes);
+	else if (event->kind == SCHED_WAKE)
+		runner->ready_at = runner->ready_at ?: event->sample->time;
+	runner->migrations += passes && event->kind == SCHED_MIGRATE;
+	if (passes && !options->only_summary &&
+	    (event->kind == SCHED_WAKE ? options->wakeups :
+					 event->kind == SCHED_MIGRATE && options->migrations))
+		print_aside(history, event);
+}
+
+static int compare_ids(const void *left, const void *right)
+{
+	return COMPARE((*(struct task *const *)left)->tid, (*(struct task *const *)right)->tid);
+}
+
+static void print_runner(struct history *history, struct runner *runner)
+{
+	const char *label = label_of(history, &runner->task);
+	struct output *out = history->out;
+
+	output_printf(out, "%*s   %5d  %9llu ", history->name_width, label, runner->task.parent,
+		      runner->runs.count);
+	print_milliseconds(out, runner->runs.sum, 8);
+	print_milliseconds(out, runner->runs.least, 6);
+	print_milliseconds(out, (u64)spread_mean(&runner->runs), 7);
+	print_milliseconds(out, runner->runs.most, 7);
+	output_printf(out, "  %5.2f   %5llu\n", spread_error(&runner->runs), runner->migrations);
+}
+
+static void print_summary(struct history *history)
+{
+	u64 tasks = 0, switches = 0, runtime = 0, span = history->last - history->first;
+	struct output *out = history->out;
+
+	output_printf(out,
+		      "\nRuntime summary\n%*s  parent   sched-in     run-time    min-run     "
+		      "avg-run     max-run  stddev  migrations\n",
+		      history->name_width, "comm");
+	output_printf(
+		out,
+		"%*s            (count)       (msec)     (msec)      (msec)      (msec)       %%\n",
+		history->name_width, "");
+	output_repeat(out, '-', 117);
+	output_char(out, '\n');
+	vector_sort(&history->schedule.tasks, compare_ids);
+	vector_foreach(task, &history->schedule.tasks) {
+		struct runner *runner = (struct runner *)*task;
+
+		if (runner->runs.count)
+			print_runner(history, runner);
+		tasks += !!runner->runs.count;
+		switches += runner->runs.count;
+		runtime += runner->runs.sum;
+	}
+	output_text(out, "\nIdle stats:\n");
+	vector_foreach(cpu, &history->cpus) {
+		int number = (int)(cpu - history->cpus.items);
+
+		if (!filter_passes_cpu(history->options->filter, number))
+			continue;
+		switches += cpu->idle.runs.count;
+		output_printf(out, "    CPU %2d %s", number,
+			      cpu->last_switch ? "idle for " : "has no switches\n");
+		if (!cpu->last_switch)
+			continue;
+		print_milliseconds(out, cpu->idle.runs.sum, 6);
+		output_printf(out, " msec  (%6.2f%%)\n",
+			      100.0 * (double)cpu->idle.runs.sum / (double)MAX(span, 1));
+	}
+	output_printf(out, "\n%32s: %llu\n%32s: %llu\n%32s: ", "Total number of unique tasks",
+		      tasks, "Total number of context switches", switches, "Total run time (msec)");
+	print_milliseconds(out, runtime, 2);
+	output_printf(out, "\n%32s: ", "Total scheduling time (msec)");
+	print_milliseconds(out, span, 2);
+	output_printf(out, " (x %u)\n", history->schedule.cpu_count);
+}
+
+struct error *sched_print_history(struct output *out, struct recording *recording,
+				  const struct sched_options *options)
+{
+	struct history history = { { recording, sizeof(struct runner), visit, &history },
+				   out,
+				   options,
+				   .name_width = NAME_WIDTH };
+	struct error *error = schedule_play(&history.schedule);
+
+	if (!error && (options->summary || options->only_summary))
+		print_summary(&history);
+	schedule_free(&history.schedule);
+	vector_free(&history.cpus);
+	return error;
+}

@@ -1,0 +1,46 @@
+/* Plays the scheduler's tracepoints in time order, as events about tasks. */
+#pragma once
+
+#include "replay/recording.h"
+
+/* A reader's own struct for a task starts with this. CPUs share the idle task, whose id is 0. */
+struct task {
+	s32 pid, tid, parent; /* the first and last are -1 while unknown */
+	bool renamed; /* set by each record that names it */
+	const char *name; /* see schedule_name() */
+	u32 name_epoch;
+};
+
+enum sched_kind { SCHED_NOTHING, SCHED_SWITCH, SCHED_WAKE, SCHED_RUNTIME, SCHED_MIGRATE };
+
+struct sched_event {
+	enum sched_kind kind;
+	const struct sample *sample;
+	struct task *task; /* that leaves the CPU, is woken, has run, or moves */
+	struct task *next; /* of a switch */
+	char state; /* in which a task leaves the CPU: 'R' if it could go on */
+	s64 runtime, from_cpu, to_cpu;
+};
+
+struct schedule {
+	/* The caller sets these. */
+	struct recording *recording;
+	size_t task_size;
+	void (*visit)(void *context, const struct sched_event *event);
+	void *context;
+
+	u32 cpu_count; /* it grows if a sample has a higher CPU than the header says */
+	VECTOR(struct task *) tasks;
+	struct pair_map by_id, states;
+	struct sched_decoder *decoders;
+	size_t decoder_count;
+	struct arena arena;
+};
+
+/* Free the schedule even after an error. */
+FALLIBLE struct error *schedule_play(struct schedule *schedule);
+void schedule_free(struct schedule *schedule);
+
+struct task *schedule_task(struct schedule *schedule, s32 tid);
+/* As of now. Printable and interned. */
+const char *schedule_name(struct schedule *schedule, struct task *task);

@@ -1,0 +1,19 @@
+/* The stretches of time for which tasks ran, were blocked, or waited for a CPU, by the scheduler's
+ * tracepoints. */
+#pragma once
+
+#include "replay/schedule.h"
+
+struct task_span {
+	const struct task *task;
+	const char *name;
+	enum thread_state state;
+	u64 start, end;
+};
+
+typedef void span_visitor(void *context, const struct task_span *span);
+
+/* Whether the recording is one of `sched record`. */
+bool spans_are_recorded(const struct header *header);
+/* In the order of their ends. */
+FALLIBLE struct error *spans_play(struct recording *recording, span_visitor *visit, void *context);
