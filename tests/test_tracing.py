@@ -148,7 +148,7 @@ def group():
 @pytest.mark.parametrize("flags", ["-O2 -fno-ipa-cp -fno-ipa-sra", "-O0 -no-pie"])
 def test_probes(group, flags):
     Path("probed.c").write_text(
-        """struct item { long id; struct { short x, y; } at; const char *name; };
+        """struct item { long id; struct { int x, y; } at; const char *name; };
         __attribute__((noipa)) int take(double d, int n, struct item *p) { return n + p->id + d; }
         int main(void) { struct item it = { 40, { 1, -2 }, "first" }; take(0, -7, &it); }"""
     )

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "capture/plan.h"
 #include "kernel/ring.h"
+#include "kernel/tracefs.h"
 
 #define MAX_RING_SIZE (1024 * MIB)
 #define SETTINGS struct sampling_settings
@@ -130,6 +131,17 @@ struct error *sampling_parse(const struct invocation *invocation,
 	capture->sources = sources;
 	capture->selectors = selectors;
 	return parse_events(invocation, settings, sources, selectors);
+}
+
+struct error *sampling_add_tracepoints(const struct invocation *invocation,
+				       struct sampling_settings *settings, const char *events)
+{
+	AUTO_FREE char *tracefs = NULL;
+
+	TRY(tracefs_find(&invocation->host, &tracefs));
+	vector_add(&settings->events, "event");
+	vector_add(&settings->events, events);
+	return NULL;
 }
 
 void sampling_choose_clock(struct capture_options *capture)

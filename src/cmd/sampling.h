@@ -19,5 +19,10 @@ extern const struct option sampling_options[];
 FALLIBLE struct error *sampling_parse(const struct invocation *invocation,
 				      struct sampling_settings *settings,
 				      struct event_sources *sources, selector_vector *selectors);
+/* For a command that chooses its own tracepoints, so that their absence is no fault of the user's
+ * line. */
+FALLIBLE struct error *sampling_add_tracepoints(const struct invocation *invocation,
+						struct sampling_settings *settings,
+						const char *events);
 /* The last step, once the stacks and any clock of the user's are known. */
 void sampling_choose_clock(struct capture_options *capture);

@@ -59,10 +59,10 @@ static struct error *run_record(struct invocation *invocation, void *own_setting
 	struct target_options *target = &sampling->capture.target;
 
 	/* perf 6.1 records sched_waking, but its latency report reads only sched_wakeup. */
-	vector_add(&sampling->events, "event");
-	vector_add(&sampling->events,
-		   "sched:sched_switch,sched:sched_stat_runtime,sched:sched_process_fork,"
-		   "sched:sched_wakeup,sched:sched_wakeup_new,sched:sched_migrate_task");
+	TRY(sampling_add_tracepoints(
+		invocation, sampling,
+		"sched:sched_switch,sched:sched_stat_runtime,sched:sched_process_fork,"
+		"sched:sched_wakeup,sched:sched_wakeup_new,sched:sched_migrate_task"));
 	if (target->pids || target->tids)
 		return error_usage("a task is woken by others, so sched records them all. Choose "
 				   "among them later, with `sched timehist -p`.");

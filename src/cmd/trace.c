@@ -135,9 +135,8 @@ static struct error *check_settings(const struct invocation *invocation, SETTING
 	if (!capture->command && !capture->target.pids && !capture->target.tids)
 		return error_usage("name a command to run, or a process with -p");
 	capture->quiet = capture->no_build_ids = true;
-	vector_add(&settings->sampling.events, "event");
-	vector_add(&settings->sampling.events, "raw_syscalls:sys_enter,raw_syscalls:sys_exit");
-	return NULL;
+	return sampling_add_tracepoints(invocation, &settings->sampling,
+					"raw_syscalls:sys_enter,raw_syscalls:sys_exit");
 }
 
 static struct error *run(struct invocation *invocation, void *own_settings)

@@ -35,14 +35,23 @@ void record_counts_add(struct record_counts *counts, const struct header *header
 		counts->by_type[block->wrapper]++;
 		counts->total++;
 	}
-	if (header->events.count == 1 && !block->others) {
+	if (!block->others) {
 		counts->total += block->samples;
 		counts->by_type[PERF_RECORD_SAMPLE] += block->samples;
+	}
+	if (!block->others && header->events.count == 1) {
 		counts->by_event.items[0].samples += block->samples;
 		return;
 	}
-	block_foreach(record, block)
-		count_record(counts, header, record);
+	block_foreach(record, block) {
+		const struct event *event =
+			block->others ? NULL : record_event(header, record, false);
+
+		if (block->others)
+			count_record(counts, header, record);
+		else if (event)
+			counts->by_event.items[event->index].samples++;
+	}
 }
 
 void record_counts_free(struct record_counts *counts)

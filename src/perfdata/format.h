@@ -78,6 +78,8 @@ enum feature {
 
 /* The record types that tools write. The kernel's are in linux/perf_event.h. */
 enum {
+	RECORD_CONDENSED =
+		0, /* in no file: what a reader keeps of a sample. It starts with its time. */
 	RECORD_FIRST_TOOL_TYPE = 64,
 	RECORD_ATTR = RECORD_FIRST_TOOL_TYPE,
 	RECORD_EVENT_TYPE,

@@ -24,6 +24,7 @@ struct event *header_add_event(struct header *header, const struct perf_event_at
 		(u32)__builtin_popcountll(attr->sample_type & LEADING_FIELDS) * sizeof(u64);
 	event->time_index = (u32)__builtin_popcountll(
 		attr->sample_type & (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID));
+	event->id_index = (u32)__builtin_popcountll(attr->sample_type & (PERF_SAMPLE_READ - 1));
 	event->members = 1;
 	event->name = intern_printable(&header->pool, name ?: implied);
 	event->unit = "";
@@ -35,6 +36,8 @@ struct event *header_add_event(struct header *header, const struct perf_event_at
 void header_add_id(struct header *header, struct event *event, u64 id)
 {
 	vector_add(&event->ids, id);
+	header->quick_ids[id % QUICK_IDS].id = id;
+	header->quick_ids[id % QUICK_IDS].event = event;
 	pair_map_set_pointer(&header->events_by_id, id, 0, event);
 }
 

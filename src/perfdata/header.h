@@ -11,11 +11,12 @@
 #include <time.h>
 
 #define MAX_EVENTS 16384
+#define QUICK_IDS 256
 
 struct event {
 	struct perf_event_attr attr;
 	u32 index;
-	u32 time_index; /* the word of a sample that holds its time, if it has one */
+	u32 time_index, id_index; /* the words of a sample that hold these, if it has them */
 	u32 leading_size; /* of a sample's fields up to the period */
 	const char *name;
 	u64_vector ids;
@@ -58,6 +59,11 @@ struct header {
 
 	VECTOR(struct event *) events;
 	struct pair_map events_by_id;
+	/* The kernel counts ids up, so their low bits nearly always tell them apart. */
+	struct {
+		u64 id;
+		struct event *event;
+	} quick_ids[QUICK_IDS];
 	VECTOR(struct listed_binary) binaries;
 	/* Each section as it is stored; `at` is NULL for those that are absent. */
 	struct cursor features[FEATURE_COUNT];
@@ -73,7 +79,9 @@ void header_add_id(struct header *header, struct event *event, u64 id);
 
 static inline struct event *header_event_by_id(const struct header *header, u64 id)
 {
-	return pair_map_get(&header->events_by_id, id, 0).pointer;
+	return header->quick_ids[id % QUICK_IDS].id == id ?
+		       header->quick_ids[id % QUICK_IDS].event :
+		       pair_map_get(&header->events_by_id, id, 0).pointer;
 }
 
 /* Keeps a copy of a section and takes in what it says. False if it is malformed. */

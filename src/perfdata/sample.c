@@ -41,7 +41,7 @@ const struct event *record_event(const struct header *header, const struct recor
 	if (fields & PERF_SAMPLE_IDENTIFIER)
 		id = word_at(record, sample ? 0 : -1);
 	else if (fields & PERF_SAMPLE_ID && sample)
-		id = word_at(record, (s64)words_for(fields & (PERF_SAMPLE_READ - 1)));
+		id = word_at(record, first->id_index);
 	else if (fields & PERF_SAMPLE_ID)
 		id = word_at(record, -1 - (s64)words_for(fields & (PERF_SAMPLE_STREAM_ID |
 								   PERF_SAMPLE_CPU)));
@@ -260,6 +260,9 @@ void sample_id_add(struct output *out, const struct event *event, s32 pid, s32 t
 
 u64 record_time(const struct header *header, const struct record *record)
 {
+	if (record->type == RECORD_CONDENSED)
+		return record_word(record, 0);
+
 	const struct event *event =
 		record->type < RECORD_FIRST_TOOL_TYPE ? record_event(header, record, false) : NULL;
 

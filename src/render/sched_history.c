@@ -132,8 +132,10 @@ static void print_stack(struct history *history, const struct sample *sample)
 static void print_next(struct history *history, const struct sched_event *event)
 {
 	const struct tracepoint *format =
-		tracepoint_of(history->schedule.recording->tracepoints, event->sample->event);
-	const struct trace_field *name = tracepoint_field(format, "next_comm");
+		event->sample->event ? tracepoint_of(history->schedule.recording->tracepoints,
+						     event->sample->event) :
+				       NULL;
+	const struct trace_field *name = format ? tracepoint_field(format, "next_comm") : NULL;
 	AUTO_OUTPUT struct output text = { 0 };
 
 	output_text(&text, " next: ");
@@ -288,7 +290,10 @@ static void print_summary(struct history *history)
 struct error *sched_print_history(struct output *out, struct recording *recording,
 				  const struct sched_options *options)
 {
-	struct history history = { { recording, sizeof(struct runner), visit, &history },
+	struct history history = { { recording, sizeof(struct runner), visit, &history,
+				     options->next ||
+					     (options->max_stack &&
+					      header_any(recording->header, attr_has_stacks)) },
 				   out,
 				   options,
 				   .name_width = NAME_WIDTH };

@@ -9,6 +9,7 @@
 struct player {
 	struct recording *recording;
 	bool in_time_order;
+	block_condenser *condense;
 	record_visitor *visit;
 	void *context;
 
@@ -30,7 +31,7 @@ static inline struct error *play_record(void *context, const struct record *reco
 	     machine_has_logs(machine) &&
 	     machine_advance(machine, record_time(player->recording->header, record), &time);)
 		;
-	if (record->type != PERF_RECORD_SAMPLE)
+	if (record->type != PERF_RECORD_SAMPLE && record->type != RECORD_CONDENSED)
 		machine_apply(machine, record);
 	return player->visit(player->context, record, offset);
 }
@@ -122,4 +123,66 @@ struct error *recording_play(struct recording *recording, bool in_time_order, re
 	handoff_free(&reading->handoff);
 	output_free(&reading->batch);
 	return error_first(error, reading->error);
+}
+
+static struct error *order_batch(struct order *order, struct output *batch)
+{
+	struct block block = { (const u8 *)batch->data, batch->length };
+
+	batch->length = 0;
+	return block.size ? order_add(order, &block) : NULL;
+}
+
+static struct error *condense_block(void *context, const struct block *block)
+{
+	struct player *player = context;
+
+	TRY(player->condense(player->context, block, &player->batch));
+	if (player->order)
+		return order_batch(player->order, &player->batch);
+	if (player->batch.length < BATCH_SIZE || handoff_send(&player->handoff, &player->batch))
+		return NULL;
+	return error_new("nobody wants the rest");
+}
+
+static void *condense_all(void *context)
+{
+	struct player *player = context;
+
+	player->error = recording_read_blocks(player->recording, !isatty(STDOUT_FILENO),
+					      condense_block, player);
+	handoff_send(&player->handoff, &player->batch);
+	handoff_close(&player->handoff);
+	return NULL;
+}
+
+struct error *recording_play_condensed(struct recording *recording, block_condenser *condense,
+				       record_visitor *visit, void *context)
+{
+	AUTO_FREE struct player *player = NEW(struct player);
+	struct order *order = order_new(recording->header, play_record, player);
+	AUTO_OUTPUT struct output batch = { 0 };
+	struct error *error = NULL;
+	pthread_t thread;
+
+	*player = (struct player){ recording, true, condense, visit, context };
+	recording_restart(recording);
+
+	bool ahead = header_is_final(recording->header) && workers_available() > 1 &&
+		     thread_start(&thread, condense_all, player);
+	if (!ahead) {
+		player->order = order;
+		condense_all(player);
+	}
+	while (!error && handoff_receive(&player->handoff, &batch))
+		error = order_batch(order, &batch);
+	handoff_close(&player->handoff);
+	if (ahead)
+		pthread_join(thread, NULL);
+	error = error_first(error ?: order_finish(order), player->error);
+	recording->counts.late = order_late_count(order);
+	order_free(order);
+	handoff_free(&player->handoff);
+	output_free(&player->batch);
+	return error;
 }

@@ -40,6 +40,15 @@ void recording_close(struct recording *recording);
 FALLIBLE struct error *recording_play(struct recording *recording, bool in_time_order,
 				      record_visitor *visit, void *context);
 
+/* Appends a block's records, with its samples left out or made into RECORD_CONDENSED. */
+typedef struct error *block_condenser(void *context, const struct block *block, struct output *out);
+
+/* The same in time order, for a visitor that needs little of each sample. The condenser runs on
+ * another thread, and the visitor is given no offsets. */
+FALLIBLE struct error *recording_play_condensed(struct recording *recording,
+						block_condenser *condense, record_visitor *visit,
+						void *context);
+
 /* Gives the machine its whole history, and rewinds so that threads can share the samples out. */
 FALLIBLE struct error *recording_index(struct recording *recording);
 u32 recording_find_epoch(const struct recording *recording, struct moment moment);

@@ -4,6 +4,7 @@
 
 struct sched_decoder {
 	enum sched_kind kind;
+	bool keeps;
 	const struct tracepoint *format;
 	const struct trace_field *fields[3];
 };
@@ -54,16 +55,19 @@ static struct error *prepare(struct schedule *schedule)
 	schedule->cpu_count = cursor_u32(&cpus);
 	schedule->cpu_count = MIN(schedule->cpu_count, MAX_CPUS);
 	schedule->decoder_count = header->events.count;
-	schedule->decoders =
-		ARENA_ARRAY(&schedule->arena, struct sched_decoder, header->events.count);
+	schedule->decoders = NEW_ARRAY(struct sched_decoder, header->events.count);
 	vector_foreach(event, &header->events)
 		if ((*event)->attr.sample_type & PERF_SAMPLE_CPU)
 			schedule->decoders[(*event)->index] = decoder_for(
 				tracepoint_of(schedule->recording->tracepoints, *event));
-	if (!find_decoder(schedule, "sched_switch"))
+
+	struct sched_decoder *switches = find_decoder(schedule, "sched_switch");
+	if (!switches)
 		return error_new(
 			"%s has no sched:sched_switch events. Record with `sear sched record`.",
 			header->path);
+
+	switches->keeps = schedule->keeps_switches;
 
 	/* Both tell of the same wake-up, and the first comes sooner. */
 	struct sched_decoder *second = find_decoder(schedule, "sched_wakeup");
@@ -74,10 +78,14 @@ static struct error *prepare(struct schedule *schedule)
 
 struct task *schedule_task(struct schedule *schedule, s32 tid)
 {
-	struct task *task = pair_map_get(&schedule->by_id, (u32)tid, 0).pointer;
+	struct task **recent = &schedule->recent[(u32)tid % RECENT_TASKS];
 
+	if (*recent && (*recent)->tid == tid)
+		return *recent;
+
+	struct task *task = pair_map_get(&schedule->by_id, (u32)tid, 0).pointer;
 	if (task)
-		return task;
+		return *recent = task;
 	task = memset(arena_allocate(&schedule->arena, schedule->task_size), 0,
 		      schedule->task_size);
 	*task = (struct task){ tid ? -1 : 0, tid, -1 };
@@ -117,44 +125,111 @@ static char state_letter(struct schedule *schedule, const struct sched_decoder *
 	return (char)letter;
 }
 
-static void take_sample(struct schedule *schedule, const struct sample *sample)
-{
-	const struct sched_decoder *decoder = &schedule->decoders[sample->event->index];
-	struct cursor raw = sample->extra.raw;
-	s64 second = trace_field_number(decoder->fields[1], raw);
-	struct sched_event event = { decoder->kind, sample,
-				     schedule_task(schedule, (s32)trace_field_number(
-								     decoder->fields[0], raw)),
-				     .runtime = second, .from_cpu = second };
+/* The sample itself may follow. */
+struct condensed {
+	struct record header;
+	u64 time;
+	s64 second;
+	s32 pid, tid, first;
+	u16 cpu;
+	u8 kind;
+	char state;
+} __attribute__((packed));
 
-	if (event.task->tid == sample->tid)
-		event.task->pid = sample->pid;
-	if (decoder->kind == SCHED_SWITCH) {
-		event.next = schedule_task(schedule, (s32)second);
-		event.state = state_letter(schedule, decoder, raw);
+static void condense_sample(struct schedule *schedule, const struct sched_decoder *decoder,
+			    const struct sample *sample, struct output *out)
+{
+	/* Field by field, as a copy in one piece would wait for the stores that have just made it.
+	 */
+	struct cursor raw =
+		cursor_over(sample->extra.raw.at, sample->extra.raw.left, sample->extra.raw.swap);
+	bool is_switch = decoder->kind == SCHED_SWITCH;
+	size_t kept = decoder->keeps && sample->record->size + sizeof(struct condensed) <=
+						RECORD_MAX_SIZE ?
+			      sample->record->size :
+			      0;
+	u64 second = (u64)trace_field_number(decoder->fields[1], raw);
+
+	if (decoder->kind == SCHED_MIGRATE)
+		second = second << 32 | (u32)trace_field_number(decoder->fields[2], raw);
+	*(struct condensed *)output_room(out, sizeof(struct condensed)) =
+		(struct condensed){ { .type = RECORD_CONDENSED,
+				      .size = (u16)(sizeof(struct condensed) + kept) },
+				    sample->time,
+				    (s64)second,
+				    sample->pid,
+				    sample->tid,
+				    (s32)trace_field_number(decoder->fields[0], raw),
+				    (u16)sample->cpu,
+				    (u8)decoder->kind,
+				    (char)(is_switch ? state_letter(schedule, decoder, raw) : 0) };
+	out->length += sizeof(struct condensed);
+	output_bytes(out, sample->record, kept);
+}
+
+static __attribute__((flatten)) struct error *condense(void *context, const struct block *block,
+						       struct output *out)
+{
+	struct schedule *schedule = context;
+	const struct recording *recording = schedule->recording;
+	const struct sched_decoder *decoders = schedule->decoders;
+	const size_t count = schedule->decoder_count;
+	struct sample sample;
+
+	block_foreach(record, block) {
+		if (record->type != PERF_RECORD_SAMPLE) {
+			output_bytes(out, record, record->size);
+			continue;
+		}
+
+		const char *fault = sample_parse(recording->header, record, &sample);
+		if (!fault && (sample.event->index >= count || !decoders[sample.event->index].kind))
+			continue;
+		if (fault || (u32)sample.cpu >= MAX_CPUS)
+			return reader_damaged(recording->reader, block_offset(block, record),
+					      fault ?: "a sample has an impossible CPU");
+		condense_sample(schedule, &decoders[sample.event->index], &sample, out);
 	}
-	event.to_cpu = trace_field_number(decoder->fields[2], raw);
-	schedule->cpu_count = MAX(schedule->cpu_count, (u32)sample->cpu + 1);
+	return NULL;
+}
+
+static void take_event(struct schedule *schedule, const struct condensed *it)
+{
+	struct sample *sample = &schedule->sample, whole;
+	struct sched_event event = { it->kind,
+				     sample,
+				     schedule_task(schedule, it->first),
+				     it->kind == SCHED_SWITCH ?
+					     schedule_task(schedule, (s32)it->second) :
+					     NULL,
+				     it->state,
+				     it->second,
+				     it->second >> 32,
+				     (s32)it->second };
+
+	sample->record = &it->header;
+	sample->time = it->time;
+	sample->pid = it->pid;
+	sample->tid = it->tid;
+	sample->cpu = it->cpu;
+	if (it->header.size > sizeof(*it) &&
+	    !sample_parse(schedule->recording->header, (const struct record *)(it + 1), &whole))
+		event.sample = &whole;
+	if (it->first == it->tid)
+		event.task->pid = it->pid;
+	if (it->cpu >= schedule->cpu_count)
+		schedule->cpu_count = it->cpu + 1U;
 	schedule->visit(schedule->context, &event);
 }
 
-static struct error *visit(void *context, const struct record *record, u64 offset)
+static struct error *visit(void *context, const struct record *record, UNUSED u64 offset)
 {
 	struct schedule *schedule = context;
 	const struct task_record *fork = (const void *)record;
 	const struct thread_record *named = (const void *)record;
-	struct sample sample;
 
-	if (record->type == PERF_RECORD_SAMPLE) {
-		const char *fault = sample_parse(schedule->recording->header, record, &sample);
-
-		if (!fault && (sample.event->index >= schedule->decoder_count ||
-			       !schedule->decoders[sample.event->index].kind))
-			return NULL;
-		if (fault || (u32)sample.cpu >= MAX_CPUS)
-			return reader_damaged(schedule->recording->reader, offset,
-					      fault ?: "a sample has an impossible CPU");
-		take_sample(schedule, &sample);
+	if (record->type == RECORD_CONDENSED) {
+		take_event(schedule, (const void *)record);
 	} else if (record->type == PERF_RECORD_FORK) {
 		schedule_task(schedule, fork->tid)->pid = fork->pid;
 		schedule_task(schedule, fork->tid)->parent = fork->parent_tid;
@@ -168,12 +243,13 @@ static struct error *visit(void *context, const struct record *record, u64 offse
 struct error *schedule_play(struct schedule *schedule)
 {
 	TRY(prepare(schedule));
-	return recording_play(schedule->recording, true, visit, schedule);
+	return recording_play_condensed(schedule->recording, condense, visit, schedule);
 }
 
 void schedule_free(struct schedule *schedule)
 {
 	vector_free(&schedule->tasks);
+	free(schedule->decoders);
 	pair_map_free(&schedule->by_id);
 	pair_map_free(&schedule->states);
 	arena_free(&schedule->arena);

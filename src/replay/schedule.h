@@ -15,6 +15,7 @@ enum sched_kind { SCHED_NOTHING, SCHED_SWITCH, SCHED_WAKE, SCHED_RUNTIME, SCHED_
 
 struct sched_event {
 	enum sched_kind kind;
+	/* Its time, CPU and thread; all of it for a switch, if the schedule keeps those. */
 	const struct sample *sample;
 	struct task *task; /* that leaves the CPU, is woken, has run, or moves */
 	struct task *next; /* of a switch */
@@ -22,19 +23,26 @@ struct sched_event {
 	s64 runtime, from_cpu, to_cpu;
 };
 
+#define RECENT_TASKS 256
+
 struct schedule {
 	/* The caller sets these. */
 	struct recording *recording;
 	size_t task_size;
 	void (*visit)(void *context, const struct sched_event *event);
 	void *context;
+	bool keeps_switches;
 
 	u32 cpu_count; /* it grows if a sample has a higher CPU than the header says */
 	VECTOR(struct task *) tasks;
-	struct pair_map by_id, states;
+	struct pair_map by_id;
+	struct task *recent[RECENT_TASKS];
+	struct sample sample;
+	struct arena arena;
+	u8 gap[2 * CACHE_LINE];
+	struct pair_map states; /* from here on, for the thread that reads */
 	struct sched_decoder *decoders;
 	size_t decoder_count;
-	struct arena arena;
 };
 
 /* Free the schedule even after an error. */
