@@ -253,7 +253,11 @@ def overhead(sear: str) -> None:
 def switches(sear: str) -> None:
     print("\nrecord --wall on two processes that do nothing but switch, on one CPU")
     workload = ["taskset", "-c", "0", "perf", "bench", "sched", "pipe", "-l", "200000"]
-    for label, words in (("alone", []), ("--wall", [sear, "record", "--wall", "-o", "wall.data"])):
+    ways: dict[str, list[str]] = {
+        "alone": [],
+        "--wall": [sear, "record", "--wall", "-o", "wall.data"],
+    }
+    for label, words in ways.items():
         texts = (text_of([*words, *workload]) for _ in range(5))
         trip = statistics.median(float(re.findall(r"(\S+) usecs/op", t)[0]) for t in texts)
         print(f"{label:7} {trip / 2:.2f} us a switch, {2e6 / trip:,.0f} a second")

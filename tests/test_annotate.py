@@ -175,7 +175,8 @@ def kernel_recording(address):
 def test_kernel_code_comes_from_vmlinux():
     need("as", "ld")
     Path("k.s").write_text(
-        ".globl _text\n_text: nop\n.type work,@function\nwork: cli; call _text; ret\n.size work,.-work\n"
+        ".globl _text\n_text: nop\n.type work,@function\n"
+        "work: cli; call _text; ret\n.size work,.-work\n"
     )
     run("as", "k.s", "-o", "k.o")
     run("ld", "k.o", "-e", "_text", f"-Ttext={KERNEL_BASE + 0x200000:#x}", "-o", "vmlinux")

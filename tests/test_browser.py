@@ -66,7 +66,7 @@ def test_the_question_changes_without_the_file(profile, terminal):
     t.press("o").type("srcline").shows("30.00% loop.c:15")
     t.press("o").type("nonsense").shows("'nonsense' is not supported").press("x")
     t.press("o").type("tid,sym").shows("1:loop").press("y").shows("+ 90.00% 1:loop")
-    t.press("+").shows("+ 60.00% [.] hot").press("y", "w", "End", "Enter").type("2")
+    t.press("+").shows("+ 60.00% [.] hot").press("y", "w", "End", "Up", "Enter").type("2")
     t.shows("CPU: 2", "passes_on").lacks("[.] hot").press("Left", "L").type("50").lacks("leaf")
     t.quits()
 

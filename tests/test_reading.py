@@ -30,7 +30,8 @@ def test_corpus_sample_counts(path, count):
     times = sear("script", "-i", "-", "-F", "time", "--ns", input=path.read_bytes()).out.split()
     assert len(times) == count
     assert times == sorted(times, key=lambda time: int(time.strip(":").replace(".", "")))
-    report = sear("report", "-f", "-i", path, "--no-group", "-F", "sample,comm", "-q", "-g", "none")
+    plain = ["--no-group", "--no-branch-stack", "-q", "-g", "none"]
+    report = sear("report", "-f", "-i", path, "-F", "sample,comm", *plain)
     assert sum(int(line.split()[0]) for line in report.out.splitlines() if line) == count
 
 

@@ -350,11 +350,9 @@ struct pipeline_sink waits_sink(struct waits *waits)
 void waits_note(const struct waits *waits)
 {
 	static const char *const remedies[STAND_IN_COUNT] = {
-		[UNSEEN] =
-			"The threads were waiting for a CPU, or sear itself was. Run as root, or "
-			"on a less busy machine",
-		[TOO_SHORT] = "Run as root, and the kernel gives stacks at the context switch",
-		[DENIED] = "Reading a blocked thread needs the right to debug it. Run as root",
+		[UNSEEN] = "Run as root, or on a less busy machine",
+		[TOO_SHORT] = "As root, stacks are taken at the switch",
+		[DENIED] = "That needs the right to debug the thread. Run as root",
 		[IN_KERNEL] = "Run as root, and without :u, to sample the kernel",
 	};
 

@@ -134,7 +134,7 @@ static struct error *check_wall(const struct capture_options *capture)
 		return error_usage("a waiting thread has no branches, data addresses or weights. "
 				   "Leave those out, or use --off-cpu.");
 
-	AUTO_FREE char *old = timer->name;
+	free(timer->name);
 	timer->name = format_text(WALL_EVENT_NAME "%s", timer->attr.exclude_kernel ? ":u" : "");
 	timer->stacks.method = STACKS_UNWIND;
 	return NULL;

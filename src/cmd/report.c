@@ -51,6 +51,7 @@ const struct option report_options[] = {
 	FLAG(0, "header-only", header_only, "describe the recording and stop"),
 	FLAG('I', "show-info", full_header, "include the topology in that description"),
 	FLAG(0, "stats", stats, "count the records of each type"),
+	FLAG(0, "stat", stats, "the same"),
 	CHOICE(0, "skip-empty", skip_empty, "leave out zero counts, and events without samples"),
 	FLAG('D', "dump-raw-trace", dump, "print every record in full"),
 	{ 0 },

@@ -111,7 +111,7 @@ const struct trace_payload *details_trace(struct profile *profile, const struct 
 				       (u32)raw.left, raw.swap };
 	made.length = 0;
 	output_bytes(&made, &head, sizeof(head));
-	output_repeat(&made, 0, common);
+	output_repeat(&made, 0, (s64)common);
 	output_bytes(&made, raw.at + common, raw.left - common);
 	return intern_bytes(&profile->pool, made.data, made.length);
 }
