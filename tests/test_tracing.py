@@ -52,6 +52,13 @@ def test_control_characters_and_damaged_formats():
     assert "sched_process_exec" in sear("script").out
 
 
+def test_a_format_that_divides_by_zero():
+    record("-e", "sched:sched_switch", *WORK)
+    whole = Path("perf.data").read_bytes()
+    Path("perf.data").write_bytes(whole.replace(b", REC->prev_prio,", b",REC->prev_pid/0,"))
+    assert "divides by zero" in sear("script", status=1).err
+
+
 @pytest.fixture
 def scheduled():
     sear("sched", "record", "-o", "perf.data", *WORK)

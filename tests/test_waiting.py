@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import SEAR, compile_program, need_sampling, paranoia, perf, rows, run, sear
+from support import SEAR, compile_program, need_root, need_sampling, paranoia, perf, rows, run, sear
 
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
@@ -118,6 +118,14 @@ def test_off_cpu_is_an_event_of_its_own(user):
     assert sear("evlist", "-f").out.split() == ["cpu-clock:u", "offcpu-time"]
     assert seconds("-e", "offcpu-time")["sleeps"] == pytest.approx(0.75, abs=0.08)
     assert "] sleeps" in perf("report", "-f", "--stdio").out.split("'offcpu-time'")[1]
+
+
+def test_the_whole_system_without_the_kernels_threads():
+    need_root()
+    sear("record", "-o", "perf.data", "--off-cpu", "-a", "-F", "99", "sleep", "0.3")
+    stacks = sear("export", "--format=folded", "-e", "offcpu-time").out
+    assert re.search(r"^sleep;.*nanosleep", stacks, re.M)
+    assert not re.search(r"^(kworker|rcu_|ksoftirqd)", stacks, re.M)
 
 
 def test_the_browser_diff_and_the_page_split_by_state(waiter, terminal):

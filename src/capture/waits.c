@@ -28,7 +28,7 @@ struct waiter {
 	u64 counted; /* up to this time */
 	u64_vector chain; /* of this wait, or empty */
 	struct scene scene;
-	bool denied, listed;
+	bool denied, has_had_stack;
 	s64 unsampled; /* time on the CPU beyond what its samples stand for */
 	/* Short waits without a stack, by state and class; and since when there are any. */
 	u64 debts[2][CLASSES], in_debt_since;
@@ -42,7 +42,7 @@ struct waits {
 	struct pair_map by_id;
 	VECTOR(struct waiter *) threads;
 	struct output record;
-	bool counts, counts_kernel;
+	bool counts, counts_kernel, whole_system;
 	u64 total, stood_in[STAND_IN_COUNT];
 	struct error *error;
 };
@@ -60,7 +60,9 @@ struct waits *waits_new(const struct capture_options *options, const struct head
 				 *vector_at(&unwound->events, unwound->events.count - 2),
 				 *vector_at(&unwound->events, unwound->events.count - 1),
 				 next,
-				 .counts_kernel = options->wall && event->attr.exclude_kernel };
+				 .counts_kernel = options->wall && event->attr.exclude_kernel,
+				 .whole_system = !options->target.pids && !options->target.tids &&
+						 (options->target.all_cpus || !options->command) };
 	return waits;
 }
 
@@ -139,6 +141,9 @@ static void emit(struct waits *waits, const struct waiter *thread, struct span s
 static void emit_stand_in(struct waits *waits, const struct waiter *thread, struct span span,
 			  enum stand_in kind)
 {
+	/* The kernel's own threads have no stack to show, and would bury the rest. */
+	if (waits->whole_system && !thread->has_had_stack && !thread->denied)
+		return;
 	waits->stood_in[kind] += span.length;
 	emit(waits, thread, span, (u64[]){ (u64)PERF_CONTEXT_KERNEL, stand_in_address(kind) }, 2);
 }
@@ -238,6 +243,7 @@ static void keep_stack(struct waiter *thread, const struct sample *sample,
 	if (sample->chain_length < 2 || sample->chain[1] == CHAIN_CUT)
 		return;
 	thread->denied = false;
+	thread->has_had_stack = true;
 	for (u64 i = 0; i < sample->chain_length; i++)
 		vector_add(&thread->chain, sample->chain[i]);
 }

@@ -251,7 +251,7 @@ static struct error *watch(struct top *top, const struct invocation *invocation)
 	TRY(table_settings_plan(&settings->table, live->recording.header, true, &top->browser.style,
 				&top->query, &live->options));
 	if (top->query.needs & (NEED_TIMES | DETAIL_NEEDS))
-		return error_usage("top cannot sort by time, memory access, branch or parallelism. "
+		return error_usage("top has only the keys of threads and code. "
 				   "Use `sear record` and `sear report`.");
 	TRY(filter_parse(&top->filter, &settings->filters, &live->recording));
 	live->options.filter = &top->filter;

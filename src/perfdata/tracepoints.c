@@ -4,6 +4,8 @@
 #include "base/text.h"
 #include "base/workers.h"
 
+#include <limits.h>
+#include <signal.h>
 #include <traceevent/event-parse.h>
 
 /* The library trusts a field's place, and a dynamic one's has 16 bits, as has its size. */
@@ -102,6 +104,24 @@ static bool read_section(struct tracepoints *set, struct cursor cursor)
 	return !cursor.overrun;
 }
 
+static char division_message[PATH_MAX];
+
+static void report_division(UNUSED int signal)
+{
+	die(division_message);
+}
+
+/* The library works out a format's arithmetic, and does not look for a divisor of zero. */
+static void catch_division(const struct header *header)
+{
+	AUTO_FREE char *path = text_printable(header->path);
+
+	snprintf(division_message, sizeof(division_message),
+		 "sear: %s is damaged: the format of a tracepoint divides by zero. Record again.\n",
+		 path);
+	sigaction(SIGFPE, &(struct sigaction){ .sa_handler = report_division }, NULL);
+}
+
 struct error *tracepoints_read(const struct header *header, struct tracepoints **result)
 {
 	void *library;
@@ -119,6 +139,7 @@ struct error *tracepoints_read(const struct header *header, struct tracepoints *
 				     .padded = allocate(PADDED_SIZE, 1) };
 	if (!set->tep)
 		out_of_memory();
+	catch_division(header);
 	LIBRARY_CALL(library, tep_set_loglevel, TEP_LOG_NONE);
 	LIBRARY_CALL(library, trace_seq_init, &set->text);
 	if (read_section(set, header->features[FEATURE_TRACING_DATA])) {
