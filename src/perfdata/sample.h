@@ -62,6 +62,22 @@ static inline bool sample_has(const struct sample *sample, u64 fields)
 	return sample->event->attr.sample_type & fields;
 }
 
+/* A tracepoint's data alone, for less than sample_parse() costs. `at` is NULL if it is damaged. */
+static inline struct cursor sample_raw(const struct header *header, const struct event *event,
+				       const struct record *record)
+{
+	struct cursor rest = cursor_over(record + 1, record->size - sizeof(*record), false);
+	struct sample sample;
+
+	if (event->attr.sample_type & (PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN))
+		return sample_parse(header, record, &sample) ? (struct cursor){ 0 } :
+							       sample.extra.raw;
+	cursor_bytes(&rest, event->leading_size);
+
+	struct cursor raw = cursor_part(&rest, cursor_u32(&rest));
+	return rest.overrun ? (struct cursor){ 0 } : raw;
+}
+
 /* One counter's value in a read-format buffer. */
 struct count {
 	u64 value, enabled, running, id, lost;

@@ -17,6 +17,7 @@ struct tracepoints {
 	struct tep_handle *tep;
 	VECTOR(struct tracepoint *) all;
 	struct pair_map by_id;
+	bool swap;
 	const char *(*find)(void *context, u64 *address);
 	void *context;
 
@@ -50,7 +51,7 @@ static struct tracepoint *describe(struct tracepoints *set, struct tep_event *fo
 				   it->name, (u32)it->offset, (u32)it->size,
 				   it->flags & TEP_FIELD_IS_SIGNED, it->flags & TEP_FIELD_IS_STRING,
 				   it->flags & TEP_FIELD_IS_ARRAY, it->flags & TEP_FIELD_IS_DYNAMIC,
-				   it->flags & TEP_FIELD_IS_RELATIVE });
+				   it->flags & TEP_FIELD_IS_RELATIVE, set->swap });
 	}
 	return made;
 }
@@ -82,7 +83,7 @@ static bool read_section(struct tracepoints *set, struct cursor cursor)
 	const u8 *sizes = cursor_bytes(&cursor, 2);
 	if (!start || !sizes || !text_starts(start, magic))
 		return false;
-	cursor.swap = !!sizes[0] != (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__);
+	set->swap = cursor.swap = !!sizes[0] != (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__);
 	LIBRARY_CALL(set->library, tep_set_file_bigendian, set->tep,
 		     sizes[0] ? TEP_BIG_ENDIAN : TEP_LITTLE_ENDIAN);
 	LIBRARY_CALL(set->library, tep_set_long_size, set->tep, sizes[1] == 4 ? 4 : 8);
@@ -212,7 +213,7 @@ void tracepoint_print(struct output *out, const struct tracepoint *tracepoint, s
 		return;
 	memcpy(set->padded, raw.at, size);
 	/* The library chooses the format by this field, and it must be the one that we checked. */
-	type = raw.swap ? __builtin_bswap16(type) : type;
+	type = set->swap ? __builtin_bswap16(type) : type;
 	memcpy(set->padded, &type, sizeof(type));
 	set->text.len = 0;
 	set->print(set->tep, &set->text,

@@ -13,6 +13,7 @@ struct trace_field {
 	u32 offset, size;
 	bool is_signed, is_text, is_array;
 	bool is_dynamic, is_relative; /* it holds the place and the size of its contents */
+	bool swap;
 };
 
 struct tracepoint {
@@ -46,6 +47,7 @@ static inline s64 trace_field_number(const struct trace_field *field, struct cur
 {
 	if (!field || !cursor_bytes(&raw, field->offset))
 		return 0;
+	raw.swap = field->swap;
 	switch (field->size) {
 	case 8:
 		return (s64)cursor_u64(&raw);

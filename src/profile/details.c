@@ -108,7 +108,7 @@ const struct trace_payload *details_trace(struct profile *profile, const struct 
 	tracepoint_print(&made, head.format, raw);
 	head = (struct trace_payload){ head.format,
 				       intern_text(&profile->pool, output_string(&made)),
-				       (u32)raw.left, raw.swap };
+				       raw.left };
 	made.length = 0;
 	output_bytes(&made, &head, sizeof(head));
 	output_repeat(&made, 0, (s64)common);

@@ -50,7 +50,7 @@ struct profile_options {
 struct trace_payload {
 	const struct tracepoint *format;
 	const char *text;
-	u32 size, swap;
+	u64 size;
 	u8 bytes[];
 };
 

@@ -11,7 +11,7 @@ KEY_TEXT(state)
 
 static struct cursor raw_of(const struct trace_payload *payload)
 {
-	return cursor_over(payload->bytes, payload->size, payload->swap);
+	return cursor_over(payload->bytes, payload->size, false);
 }
 
 TEXT_KEY(trace, it->context->detail.trace ? it->context->detail.trace->text : NULL, "N/A")

@@ -290,13 +290,14 @@ static void print_summary(struct history *history)
 struct error *sched_print_history(struct output *out, struct recording *recording,
 				  const struct sched_options *options)
 {
-	struct history history = { { recording, sizeof(struct runner), visit, &history,
-				     options->next ||
-					     (options->max_stack &&
-					      header_any(recording->header, attr_has_stacks)) },
-				   out,
-				   options,
-				   .name_width = NAME_WIDTH };
+	struct history history = {
+		{ recording, sizeof(struct runner), visit, &history, BIT(SCHED_RUNTIME),
+		  options->next ||
+			  (options->max_stack && header_any(recording->header, attr_has_stacks)) },
+		out,
+		options,
+		.name_width = NAME_WIDTH
+	};
 	struct error *error = schedule_play(&history.schedule);
 
 	if (!error && (options->summary || options->only_summary))

@@ -70,7 +70,9 @@ static void visit(void *context, const struct sched_event *event)
 struct error *sched_print_map(struct output *out, struct recording *recording,
 			      const struct sched_options *options)
 {
-	struct map map = { { recording, sizeof(struct mapped), visit, &map }, out, options };
+	struct map map = { { recording, sizeof(struct mapped), visit, &map, ~BIT(SCHED_SWITCH) },
+			   out,
+			   options };
 	struct error *error = schedule_play(&map.schedule);
 
 	schedule_free(&map.schedule);

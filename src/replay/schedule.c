@@ -5,6 +5,7 @@
 struct sched_decoder {
 	enum sched_kind kind;
 	bool keeps;
+	u32 time_index, cpu_index;
 	const struct tracepoint *format;
 	const struct trace_field *fields[3];
 };
@@ -22,9 +23,18 @@ static const struct {
 	{ "sched_migrate_task", SCHED_MIGRATE, { "pid", "orig_cpu", "dest_cpu" } },
 };
 
-static struct sched_decoder decoder_for(const struct tracepoint *format)
+static struct sched_decoder decoder_for(const struct recording *recording,
+					const struct event *event)
 {
-	struct sched_decoder decoder = { .format = format };
+	const u64 needed = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU,
+		  fields = event->attr.sample_type;
+	const struct tracepoint *format =
+		~fields & needed ? NULL : tracepoint_of(recording->tracepoints, event);
+	/* Of the leading fields, only the period follows the CPU. */
+	struct sched_decoder decoder = { .time_index = event->time_index,
+					 .cpu_index = event->leading_size / (u32)sizeof(u64) - 1 -
+						      !!(fields & PERF_SAMPLE_PERIOD),
+					 .format = format };
 
 	for (size_t i = 0; format && i < ARRAY_SIZE(known); i++) {
 		if (!text_equal(format->name, known[i].name))
@@ -57,9 +67,7 @@ static struct error *prepare(struct schedule *schedule)
 	schedule->decoder_count = header->events.count;
 	schedule->decoders = NEW_ARRAY(struct sched_decoder, header->events.count);
 	vector_foreach(event, &header->events)
-		if ((*event)->attr.sample_type & PERF_SAMPLE_CPU)
-			schedule->decoders[(*event)->index] = decoder_for(
-				tracepoint_of(schedule->recording->tracepoints, *event));
+		schedule->decoders[(*event)->index] = decoder_for(schedule->recording, *event);
 
 	struct sched_decoder *switches = find_decoder(schedule, "sched_switch");
 	if (!switches)
@@ -73,6 +81,9 @@ static struct error *prepare(struct schedule *schedule)
 	struct sched_decoder *second = find_decoder(schedule, "sched_wakeup");
 	if (second && find_decoder(schedule, "sched_waking"))
 		second->kind = SCHED_NOTHING;
+	for (size_t i = 0; i < schedule->decoder_count; i++)
+		if (schedule->unwanted & BIT(schedule->decoders[i].kind))
+			schedule->decoders[i].kind = SCHED_NOTHING;
 	return NULL;
 }
 
@@ -136,45 +147,76 @@ struct condensed {
 	char state;
 } __attribute__((packed));
 
-static void condense_sample(struct schedule *schedule, const struct sched_decoder *decoder,
-			    const struct sample *sample, struct output *out)
-{
-	/* Field by field, as a copy in one piece would wait for the stores that have just made it.
-	 */
-	struct cursor raw =
-		cursor_over(sample->extra.raw.at, sample->extra.raw.left, sample->extra.raw.swap);
-	bool is_switch = decoder->kind == SCHED_SWITCH;
-	size_t kept = decoder->keeps && sample->record->size + sizeof(struct condensed) <=
-						RECORD_MAX_SIZE ?
-			      sample->record->size :
-			      0;
-	u64 second = (u64)trace_field_number(decoder->fields[1], raw);
+#define OPEN_SUMS 64
 
+/* The condensing of one block. */
+struct condenser {
+	struct schedule *schedule;
+	struct output *out;
+	size_t sums[OPEN_SUMS]; /* by task: where its last run time ends in the output, or 0 */
+};
+
+/* Most events are run times, and their order does not matter. */
+static bool add_to_sum(struct condenser *condenser, s32 tid, u32 cpu, u64 runtime)
+{
+	size_t *end = &condenser->sums[(u32)tid % OPEN_SUMS];
+	struct condensed *sum = *end ? (struct condensed *)(condenser->out->data + *end) - 1 : NULL;
+
+	if (sum && sum->first == tid && sum->cpu == cpu) {
+		sum->second = (s64)((u64)sum->second + runtime);
+		return true;
+	}
+	*end = condenser->out->length + sizeof(*sum);
+	return false;
+}
+
+static u32 cpu_of(const struct sched_decoder *decoder, const struct record *record)
+{
+	return *(const raw_u32 *)((const raw_u64 *)(record + 1) + decoder->cpu_index);
+}
+
+static void condense_sample(struct condenser *condenser, const struct sched_decoder *decoder,
+			    const struct record *record, struct cursor raw)
+{
+	const raw_u64 *words = (const raw_u64 *)(record + 1);
+	const raw_u32 *thread = (const raw_u32 *)&words[decoder->time_index - 1];
+	u32 cpu = cpu_of(decoder, record);
+	s32 first = (s32)trace_field_number(decoder->fields[0], raw);
+	u64 second = (u64)trace_field_number(decoder->fields[1], raw);
+	size_t kept = decoder->keeps && record->size + sizeof(struct condensed) <= RECORD_MAX_SIZE ?
+			      record->size :
+			      0;
+	struct output *out = condenser->out;
+
+	if (decoder->kind == SCHED_RUNTIME && add_to_sum(condenser, first, cpu, second))
+		return;
 	if (decoder->kind == SCHED_MIGRATE)
 		second = second << 32 | (u32)trace_field_number(decoder->fields[2], raw);
-	*(struct condensed *)output_room(out, sizeof(struct condensed)) =
-		(struct condensed){ { .type = RECORD_CONDENSED,
-				      .size = (u16)(sizeof(struct condensed) + kept) },
-				    sample->time,
-				    (s64)second,
-				    sample->pid,
-				    sample->tid,
-				    (s32)trace_field_number(decoder->fields[0], raw),
-				    (u16)sample->cpu,
-				    (u8)decoder->kind,
-				    (char)(is_switch ? state_letter(schedule, decoder, raw) : 0) };
-	out->length += sizeof(struct condensed);
-	output_bytes(out, sample->record, kept);
+
+	struct condensed *made = (void *)output_room(out, sizeof(*made));
+	made->header =
+		(struct record){ .type = RECORD_CONDENSED, .size = (u16)(sizeof(*made) + kept) };
+	made->time = words[decoder->time_index];
+	made->second = (s64)second;
+	made->pid = (s32)thread[0];
+	made->tid = (s32)thread[1];
+	made->first = first;
+	made->cpu = (u16)cpu;
+	made->kind = (u8)decoder->kind;
+	made->state = (char)(decoder->kind == SCHED_SWITCH ?
+				     state_letter(condenser->schedule, decoder, raw) :
+				     0);
+	out->length += sizeof(*made);
+	output_bytes(out, record, kept);
 }
 
 static __attribute__((flatten)) struct error *condense(void *context, const struct block *block,
 						       struct output *out)
 {
-	struct schedule *schedule = context;
-	const struct recording *recording = schedule->recording;
-	const struct sched_decoder *decoders = schedule->decoders;
-	const size_t count = schedule->decoder_count;
-	struct sample sample;
+	struct condenser condenser = { context, out };
+	const struct recording *recording = condenser.schedule->recording;
+	const struct sched_decoder *decoders = condenser.schedule->decoders;
+	const size_t count = condenser.schedule->decoder_count;
 
 	block_foreach(record, block) {
 		if (record->type != PERF_RECORD_SAMPLE) {
@@ -182,13 +224,16 @@ static __attribute__((flatten)) struct error *condense(void *context, const stru
 			continue;
 		}
 
-		const char *fault = sample_parse(recording->header, record, &sample);
-		if (!fault && (sample.event->index >= count || !decoders[sample.event->index].kind))
+		const struct event *event = record_event(recording->header, record, false);
+		if (event && (event->index >= count || !decoders[event->index].kind))
 			continue;
-		if (fault || (u32)sample.cpu >= MAX_CPUS)
+
+		struct cursor raw =
+			event ? sample_raw(recording->header, event, record) : (struct cursor){ 0 };
+		if (!event || !raw.at || cpu_of(&decoders[event->index], record) >= MAX_CPUS)
 			return reader_damaged(recording->reader, block_offset(block, record),
-					      fault ?: "a sample has an impossible CPU");
-		condense_sample(schedule, &decoders[sample.event->index], &sample, out);
+					      "a sample of the scheduler is malformed");
+		condense_sample(&condenser, &decoders[event->index], record, raw);
 	}
 	return NULL;
 }

@@ -20,7 +20,8 @@ struct sched_event {
 	struct task *task; /* that leaves the CPU, is woken, has run, or moves */
 	struct task *next; /* of a switch */
 	char state; /* in which a task leaves the CPU: 'R' if it could go on */
-	s64 runtime, from_cpu, to_cpu;
+	s64 runtime; /* this may include some that come later */
+	s64 from_cpu, to_cpu;
 };
 
 #define RECENT_TASKS 256
@@ -31,6 +32,7 @@ struct schedule {
 	size_t task_size;
 	void (*visit)(void *context, const struct sched_event *event);
 	void *context;
+	u64 unwanted; /* a bit for each kind of event */
 	bool keeps_switches;
 
 	u32 cpu_count; /* it grows if a sample has a higher CPU than the header says */

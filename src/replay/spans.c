@@ -56,7 +56,8 @@ static void visit_event(void *context, const struct sched_event *event)
 
 struct error *spans_play(struct recording *recording, span_visitor *visit, void *context)
 {
-	struct spans spans = { { recording, sizeof(struct spanned), visit_event, &spans },
+	struct spans spans = { { recording, sizeof(struct spanned), visit_event, &spans,
+				 BIT(SCHED_RUNTIME) },
 			       visit,
 			       context };
 	struct error *error = schedule_play(&spans.schedule);
