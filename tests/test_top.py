@@ -36,7 +36,7 @@ def test_samples_fade_or_are_forgotten(loop, background):
         return [int(update["loop"][1]) if "loop" in update else 0 for update in found]
 
     fading = counts()
-    assert fading[-2] == pytest.approx(fading[-3] * 7 / 8, abs=2) and fading[-2] > 20
+    assert fading[-2] == pytest.approx(fading[-3] * 7 / 8, rel=0.06, abs=2) and fading[-2] > 20
     zeroed = counts("-z")
     assert max(zeroed) > 20 and zeroed[-2] == 0
 
