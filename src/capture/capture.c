@@ -215,8 +215,8 @@ struct error *capture_open(struct capture *capture, const struct capture_options
 void capture_connect(struct capture *capture, struct pipeline_sink sink)
 {
 	if (capture->watcher) {
-		capture->waits =
-			waits_new(capture->options, &capture->unwound, &capture->header, sink);
+		capture->waits = waits_new(capture->options, &capture->target, &capture->unwound,
+					   &capture->header, sink);
 		sink = waits_sink(capture->waits);
 	}
 	capture->pipeline = pipeline_new(capture->options, &capture->live, &capture->unwound,

@@ -47,8 +47,9 @@ struct waits {
 	struct error *error;
 };
 
-struct waits *waits_new(const struct capture_options *options, const struct header *unwound,
-			const struct header *stored, struct pipeline_sink next)
+struct waits *waits_new(const struct capture_options *options, const struct target *target,
+			const struct header *unwound, const struct header *stored,
+			struct pipeline_sink next)
 {
 	struct waits *waits = NEW(struct waits);
 	const struct event *event = *vector_at(&stored->events, stored->events.count - 1);
@@ -61,8 +62,7 @@ struct waits *waits_new(const struct capture_options *options, const struct head
 				 *vector_at(&unwound->events, unwound->events.count - 1),
 				 next,
 				 .counts_kernel = options->wall && event->attr.exclude_kernel,
-				 .whole_system = !options->target.pids && !options->target.tids &&
-						 (options->target.all_cpus || !options->command) };
+				 .whole_system = target->whole_cpus };
 	return waits;
 }
 
@@ -320,8 +320,10 @@ static struct error *take(void *context, const struct record *record, const stru
 	if (record_is_switch(record)) {
 		sample_id_parse(waits->unwound, record, &id);
 		passes = waits->options->switch_events;
-		if (id.tid > 0 && waiter_for(waits, &id)->counted != UINT64_MAX)
-			change_state(waits, waiter_for(waits, &id), record_state(record), id.time);
+
+		struct waiter *thread = id.tid > 0 ? waiter_for(waits, &id) : NULL;
+		if (thread && thread->counted != UINT64_MAX)
+			change_state(waits, thread, record_state(record), id.time);
 	} else if (record->type == PERF_RECORD_EXIT || record->type == PERF_RECORD_FORK) {
 		take_task(waits, (const void *)record);
 	} else if (sample && event == waits->sightings->index) {

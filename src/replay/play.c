@@ -66,15 +66,20 @@ static struct error *read_all(struct player *player, record_visitor *deliver)
 	return error;
 }
 
+static struct error *send_if_full(struct player *player)
+{
+	if (player->batch.length < BATCH_SIZE || handoff_send(&player->handoff, &player->batch))
+		return NULL;
+	return error_new("nobody wants the rest");
+}
+
 static struct error *send_record(void *context, const struct record *record, u64 offset)
 {
 	struct player *player = context;
 
 	output_bytes(&player->batch, &offset, sizeof(offset));
 	output_bytes(&player->batch, record, record->size);
-	if (player->batch.length < BATCH_SIZE || handoff_send(&player->handoff, &player->batch))
-		return NULL;
-	return error_new("nobody wants the rest");
+	return send_if_full(player);
 }
 
 static void *read_ahead(void *context)
@@ -140,9 +145,7 @@ static struct error *condense_block(void *context, const struct block *block)
 	TRY(player->condense(player->context, block, &player->batch));
 	if (player->order)
 		return order_batch(player->order, &player->batch);
-	if (player->batch.length < BATCH_SIZE || handoff_send(&player->handoff, &player->batch))
-		return NULL;
-	return error_new("nobody wants the rest");
+	return send_if_full(player);
 }
 
 static void *condense_all(void *context)
