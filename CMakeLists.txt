@@ -29,7 +29,7 @@ endif()
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libelf libdw libzstd zlib liblzma json-c)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libelf libdw libzstd libdeflate zlib liblzma json-c)
 find_library(IBERTY iberty REQUIRED)
 
 find_library(PROTOBUF_C libprotobuf-c.a REQUIRED)

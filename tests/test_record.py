@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import time
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -79,6 +80,15 @@ def test_attaching_to_a_process_and_to_a_thread(threads, background):
 def test_an_attached_recording_ends_with_its_process(threads, background):
     record("-p", background(threads, 1).pid)
     assert sample_count() > 100
+
+
+def test_threads_that_start_during_attaching_are_sampled_once(threads, background):
+    for _ in range(12):
+        # At this moment the process is starting its two threads.
+        record("-p", background(threads, 0.3).pid, "-F", "1000", "-q")
+        lines = sear("script", "-F", "tid,sym,ip").out.splitlines()
+        hot = Counter(line.split()[0] for line in lines if line.endswith(" hot"))
+        assert len(hot) == 2 and max(hot.values()) < 450
 
 
 @pytest.mark.parametrize("words, cpus", [(["-a"], None), (["-C", "0"], {"000"})])

@@ -82,6 +82,7 @@ void image_close(struct image *image)
 	close_scoped(&image->fd);
 	vector_free(&image->segments);
 	free(image->owned_bytes);
+	vector_free_all(&image->inflated, free);
 	free(image->path);
 	free(image);
 }
@@ -170,24 +171,6 @@ bool image_address_of(const struct image *image, u64 offset, u64 *address)
 	if (found)
 		*address = offset - found->offset + found->address;
 	return found;
-}
-
-/* libdw inflates every section that it knows, at once. It passes over those without contents. */
-Dwarf *image_begin_dwarf(const struct image *image, bool with_locations)
-{
-	static const char *const unused[] = { ".debug_loclists", ".debug_loc", ".debug_macro",
-					      ".debug_macinfo", ".debug_pubnames" };
-
-	for (size_t i = with_locations ? 2 : 0; i < ARRAY_SIZE(unused); i++) {
-		GElf_Shdr header;
-		Elf_Scn *section = image_section(image, unused[i], &header);
-
-		if (section) {
-			header.sh_type = SHT_NOBITS;
-			gelf_update_shdr(section, &header);
-		}
-	}
-	return dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);
 }
 
 bool image_offset_of(const struct image *image, u64 address, u64 *offset)

@@ -21,6 +21,7 @@ struct image {
 	VECTOR(struct segment) segments;
 	int fd; /* -1 once the contents are in memory */
 	void *owned_bytes;
+	VECTOR(void *) inflated; /* the contents of debug sections */
 };
 
 enum image_access {

@@ -174,6 +174,20 @@ struct error *capture_drain_in_background(struct capture *capture)
 	return capture->in_background ? NULL : error_new(NO_THREAD_MESSAGE);
 }
 
+static struct error *open_sampler(struct capture *capture)
+{
+	for (;;) {
+		TRY(sampler_open(&capture->sampler, capture->options, &capture->target));
+		bool grew =
+			target_catch_up(capture->host, &capture->options->target, &capture->target);
+		/* The list may have moved. */
+		capture->sampler.tracked.threads = capture->target.threads;
+		if (!grew)
+			return NULL;
+		sampler_close(&capture->sampler);
+	}
+}
+
 struct error *capture_open(struct capture *capture, const struct capture_options *options)
 {
 	*capture = (struct capture){ .options = options,
@@ -186,7 +200,7 @@ struct error *capture_open(struct capture *capture, const struct capture_options
 		capture->signals = workload_watch_signals();
 	TRY(target_resolve(capture->host, &options->target, capture->workload.pid,
 			   &capture->target));
-	TRY(sampler_open(&capture->sampler, options, &capture->target));
+	TRY(open_sampler(capture));
 	sampler_describe(&capture->sampler, &capture->header, EVENTS_STORED);
 	sampler_describe(&capture->sampler, &capture->unwound, EVENTS_UNWOUND);
 	sampler_describe(&capture->sampler, &capture->live, EVENTS_LIVE);

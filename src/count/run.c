@@ -136,6 +136,10 @@ static struct error *open_and_count(struct run *run, selector_vector *selectors)
 	meter.starts_at_exec = options->command && !target->attached && !target->whole_cpus &&
 			       !options->all_threads && !options->delay_ms;
 	TRY(meter_open(&run->meter, &meter, target, selectors));
+	while (target_catch_up(meter.host, &options->target, target)) {
+		meter_close(&run->meter);
+		TRY(meter_open(&run->meter, &meter, target, selectors));
+	}
 	TRY(options->opened(options->context, target));
 	return count(run, signals, meter.starts_at_exec);
 }

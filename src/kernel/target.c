@@ -5,6 +5,8 @@
 
 #include <sys/uio.h>
 
+#define MAX_CATCH_UPS 8
+
 const struct target own_thread = { .cpus = { (int[]){ -1 }, 1, 1 },
 				   .threads = { (struct target_thread[]){ { 0, 0 } }, 1, 1 } };
 
@@ -127,6 +129,25 @@ void target_use_all_threads(const struct host *host, struct target *target)
 		vector_foreach(tid, &tids)
 			vector_add(&target->threads, (struct target_thread){ *pid, *tid });
 	}
+}
+
+bool target_catch_up(const struct host *host, const struct target_options *options,
+		     struct target *target)
+{
+	size_t known = target->threads.count;
+
+	if (!options->pids)
+		return false;
+	/* A process that has ended meanwhile has no new threads. */
+	error_free(add_threads(host, options->pids, true, target));
+	if (target->threads.count == known)
+		return false;
+	if (++target->catch_ups <= MAX_CATCH_UPS)
+		return true;
+	target->threads.count = known;
+	notice("Note: the process starts threads all the time, so one that began while sear "
+	       "attached may be missing. Let sear start the program to be sure of them all.");
+	return false;
 }
 
 void target_free(struct target *target)

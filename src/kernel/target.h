@@ -22,6 +22,7 @@ struct target {
 	bool attached; /* -p or -t */
 	bool single_threads; /* -t */
 	bool all_threads; /* each of the system's, by itself */
+	u32 catch_ups;
 };
 
 /* The calling thread, on any CPU. */
@@ -33,6 +34,12 @@ FALLIBLE struct error *target_resolve(const struct host *host, const struct targ
 				      int workload, struct target *target);
 /* Turns a target of whole CPUs into one of every thread that there is. */
 void target_use_all_threads(const struct host *host, struct target *target);
+/*
+ * A thread that starts while counters are being opened may or may not inherit them. Call this once
+ * they are open: if it adds such threads, close the counters and open them again.
+ */
+bool target_catch_up(const struct host *host, const struct target_options *options,
+		     struct target *target);
 void target_free(struct target *target);
 
 /* Whether any attached process, or thread with -t, still runs. */

@@ -39,6 +39,8 @@ void record_counts_add(struct record_counts *counts, const struct header *header
 		counts->total += block->samples;
 		counts->by_type[PERF_RECORD_SAMPLE] += block->samples;
 	}
+	if (!block->others && counts->only_totals)
+		return;
 	if (!block->others && header->events.count == 1) {
 		counts->by_event.items[0].samples += block->samples;
 		return;

@@ -108,7 +108,8 @@ static struct error *release(struct order *order, u64 limit)
 static struct error *add_record(struct order *order, struct held_block *holder,
 				const struct record *record)
 {
-	u64 time = record_time(order->header, record);
+	u64 time = record->type == RECORD_CONDENSED ? record_word(record, 0) :
+						      record_time(order->header, record);
 
 	if (time) {
 		holder->users++;

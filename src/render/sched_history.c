@@ -28,6 +28,10 @@ struct history {
 	int name_width;
 	u64 first, last;
 	bool has_heading;
+	struct output stamp; /* the start of the last line, whose fraction ends at stamp_digits */
+	size_t stamp_digits;
+	u64 stamp_second;
+	s32 stamp_cpu;
 };
 
 static const char *label_of(struct history *history, struct task *task)
@@ -56,6 +60,42 @@ static void print_milliseconds(struct output *out, u64 time, int width)
 	output_decimal(out, time / NS_PER_MS, width, ' ');
 	output_text(out, ".000 ");
 	write_digits(out->data + out->length - 1, (u32)(time % NS_PER_MS / NS_PER_US), 3);
+}
+
+/* One of the three times in each line. Most are short, and then only the digits change. */
+static inline void print_duration(struct output *out, u64 time)
+{
+	static const char zero[] = "     0.000 ";
+	u32 microseconds = (u32)(time / NS_PER_US);
+
+	if (time >= 10 * NS_PER_MS) {
+		print_milliseconds(out, time, 6);
+		return;
+	}
+	char *at = memcpy(output_room(out, sizeof(zero)), zero, sizeof(zero));
+	write_digits(at + 6, microseconds / 1000, 1);
+	write_digits(at + 10, microseconds % 1000, 3);
+	out->length += sizeof(zero) - 1;
+}
+
+static void print_moment(struct history *history, const struct sample *sample)
+{
+	struct output *stamp = &history->stamp, *out = history->out;
+
+	if (!stamp->length || sample->time / NS_PER_SECOND != history->stamp_second ||
+	    sample->cpu != history->stamp_cpu) {
+		stamp->length = 0;
+		output_time(stamp, sample->time, 8, false);
+		history->stamp_digits = stamp->length;
+		output_text(stamp, " [");
+		output_decimal(stamp, (u32)sample->cpu, 4, '0');
+		output_text(stamp, "]  ");
+		history->stamp_second = sample->time / NS_PER_SECOND;
+		history->stamp_cpu = sample->cpu;
+	}
+	output_bytes(out, stamp->data, stamp->length);
+	write_digits(out->data + out->length - stamp->length + history->stamp_digits,
+		     (u32)(sample->time % NS_PER_SECOND / NS_PER_US), 6);
 }
 
 static void print_heading(struct history *history)
@@ -89,10 +129,7 @@ static void print_start(struct history *history, const struct sample *sample, st
 
 	if (!history->has_heading)
 		print_heading(history);
-	output_time(out, sample->time, 8, false);
-	output_text(out, " [");
-	output_decimal(out, (u32)sample->cpu, 4, '0');
-	output_text(out, "]  ");
+	print_moment(history, sample);
 	if (history->options->visual) {
 		output_repeat(out, ' ', sample->cpu + (mark == 'm'));
 		output_char(out, mark);
@@ -154,8 +191,8 @@ static void print_turn(struct history *history, const struct sched_event *event,
 
 	print_start(history, event->sample, event->task, event->task->tid ? 's' : 'i');
 	for (size_t i = 0; i < ARRAY_SIZE(times); i++)
-		print_milliseconds(out, times[i] && times[i] <= began ? began - times[i] : 0, 6);
-	print_milliseconds(out, began ? event->sample->time - began : 0, 6);
+		print_duration(out, times[i] && times[i] <= began ? began - times[i] : 0);
+	print_duration(out, began ? event->sample->time - began : 0);
 	if (options->state)
 		output_printf(out, " %5c ", event->task->tid ? event->state : 'I');
 	if (options->next)
@@ -202,7 +239,7 @@ static void print_aside(struct history *history, const struct sched_event *event
 	output_char(history->out, '\n');
 }
 
-static void visit(void *context, const struct sched_event *event)
+static __attribute__((flatten)) void visit(void *context, const struct sched_event *event)
 {
 	struct history *history = context;
 	const struct sched_options *options = history->options;
@@ -304,5 +341,6 @@ struct error *sched_print_history(struct output *out, struct recording *recordin
 		print_summary(&history);
 	schedule_free(&history.schedule);
 	vector_free(&history.cpus);
+	output_free(&history.stamp);
 	return error;
 }

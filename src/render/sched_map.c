@@ -28,7 +28,7 @@ static void print_cpu(const struct map *map, u32 cpu, u32 switching)
 	output_bytes(map->out, task ? task->mark : "   ", sizeof(task->mark));
 }
 
-static void visit(void *context, const struct sched_event *event)
+static __attribute__((flatten)) void visit(void *context, const struct sched_event *event)
 {
 	struct map *map = context;
 	struct mapped *next = (struct mapped *)event->next;

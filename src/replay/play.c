@@ -9,9 +9,11 @@
 struct player {
 	struct recording *recording;
 	bool in_time_order;
-	block_condenser *condense;
 	record_visitor *visit;
 	void *context;
+	block_condenser *condense;
+	void *condenser;
+	pthread_t thread;
 
 	/* The reading side, in cache lines of its own. */
 	u8 gap[2 * CACHE_LINE];
@@ -107,27 +109,32 @@ static struct error *play_batches(struct player *player)
 	return NULL;
 }
 
+static bool start_reading(struct player *player, void *(*read)(void *))
+{
+	return header_is_final(player->recording->header) && workers_available() > 1 &&
+	       thread_start(&player->thread, read, player);
+}
+
+static struct error *stop_reading(struct player *player, bool started, struct error *error)
+{
+	handoff_close(&player->handoff);
+	if (started)
+		pthread_join(player->thread, NULL);
+	handoff_free(&player->handoff);
+	output_free(&player->batch);
+	return error_first(error, player->error);
+}
+
 struct error *recording_play(struct recording *recording, bool in_time_order, record_visitor *visit,
 			     void *context)
 {
-	AUTO_FREE struct player *reading = NEW(struct player);
-	pthread_t thread;
+	AUTO_FREE struct player *player = NEW(struct player);
 
-	*reading = (struct player){ .recording = recording,
-				    .in_time_order = in_time_order,
-				    .visit = visit,
-				    .context = context };
+	*player = (struct player){ recording, in_time_order, visit, context };
 	recording_restart(recording);
-	if (!header_is_final(recording->header) || workers_available() < 2 ||
-	    !thread_start(&thread, read_ahead, reading))
-		return read_all(reading, play_record);
-
-	struct error *error = play_batches(reading);
-	handoff_close(&reading->handoff);
-	pthread_join(thread, NULL);
-	handoff_free(&reading->handoff);
-	output_free(&reading->batch);
-	return error_first(error, reading->error);
+	if (!start_reading(player, read_ahead))
+		return read_all(player, play_record);
+	return stop_reading(player, true, play_batches(player));
 }
 
 static struct error *order_batch(struct order *order, struct output *batch)
@@ -142,7 +149,7 @@ static struct error *condense_block(void *context, const struct block *block)
 {
 	struct player *player = context;
 
-	TRY(player->condense(player->context, block, &player->batch));
+	TRY(player->condense(player->condenser, block, &player->batch));
 	if (player->order)
 		return order_batch(player->order, &player->batch);
 	return send_if_full(player);
@@ -160,32 +167,25 @@ static void *condense_all(void *context)
 }
 
 struct error *recording_play_condensed(struct recording *recording, block_condenser *condense,
-				       record_visitor *visit, void *context)
+				       void *condenser, record_visitor *visit, void *context)
 {
 	AUTO_FREE struct player *player = NEW(struct player);
 	struct order *order = order_new(recording->header, play_record, player);
 	AUTO_OUTPUT struct output batch = { 0 };
 	struct error *error = NULL;
-	pthread_t thread;
 
-	*player = (struct player){ recording, true, condense, visit, context };
+	*player = (struct player){ recording, true, visit, context, condense, condenser };
 	recording_restart(recording);
-
-	bool ahead = header_is_final(recording->header) && workers_available() > 1 &&
-		     thread_start(&thread, condense_all, player);
-	if (!ahead) {
+	recording->counts.only_totals = true;
+	bool started = start_reading(player, condense_all);
+	if (!started) {
 		player->order = order;
 		condense_all(player);
 	}
 	while (!error && handoff_receive(&player->handoff, &batch))
 		error = order_batch(order, &batch);
-	handoff_close(&player->handoff);
-	if (ahead)
-		pthread_join(thread, NULL);
-	error = error_first(error ?: order_finish(order), player->error);
+	error = stop_reading(player, started, error ?: order_finish(order));
 	recording->counts.late = order_late_count(order);
 	order_free(order);
-	handoff_free(&player->handoff);
-	output_free(&player->batch);
 	return error;
 }

@@ -46,8 +46,8 @@ typedef struct error *block_condenser(void *context, const struct block *block, 
 /* The same in time order, for a visitor that needs little of each sample. The condenser runs on
  * another thread, and the visitor is given no offsets. */
 FALLIBLE struct error *recording_play_condensed(struct recording *recording,
-						block_condenser *condense, record_visitor *visit,
-						void *context);
+						block_condenser *condense, void *condenser,
+						record_visitor *visit, void *context);
 
 /* Gives the machine its whole history, and rewinds so that threads can share the samples out. */
 FALLIBLE struct error *recording_index(struct recording *recording);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "replay/recording.h"
+#include "replay/sched_samples.h"
 
 /* A reader's own struct for a task starts with this. CPUs share the idle task, whose id is 0. */
 struct task {
@@ -10,8 +11,6 @@ struct task {
 	const char *name; /* see schedule_name() */
 	u32 name_epoch;
 };
-
-enum sched_kind { SCHED_NOTHING, SCHED_SWITCH, SCHED_WAKE, SCHED_RUNTIME, SCHED_MIGRATE };
 
 struct sched_event {
 	enum sched_kind kind;
@@ -41,10 +40,6 @@ struct schedule {
 	struct task *recent[RECENT_TASKS];
 	struct sample sample;
 	struct arena arena;
-	u8 gap[2 * CACHE_LINE];
-	struct pair_map states; /* from here on, for the thread that reads */
-	struct sched_decoder *decoders;
-	size_t decoder_count;
 };
 
 /* Free the schedule even after an error. */
