@@ -35,9 +35,9 @@ lint: all
 	@cmake -S . -B $(BUILD) >/dev/null
 	@clang-format --dry-run --Werror $(C_FILES)
 	python3 tools/check_layers.py src
-	black --check --quiet bench tests tools
-	flake8 bench tests tools
-	mypy --strict bench tools
+	black --check --quiet bench python tests tools
+	flake8 bench python tests tools
+	mypy --strict bench python tools
 	@# Debian's eslint needs this path under any node but Debian's.
 	NODE_PATH=/usr/share/nodejs eslint --format unix web
 	tsc -p web
@@ -48,7 +48,7 @@ lint: all
 
 format:
 	@clang-format -i $(C_FILES)
-	black --quiet bench tests tools
+	black --quiet bench python tests tools
 
 clean:
 	rm -rf $(BUILD)

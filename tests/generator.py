@@ -71,8 +71,9 @@ class Recording:
     def add(self, kind, body=b"", misc=0):
         self.records.append(self.record(kind, body, misc))
 
-    def add_with_id(self, kind, body, misc=0, pid=0, tid=0, time=0):
-        parts = {"TID": self.pack("ii", pid, tid), "TIME": self.pack("Q", time), "CPU": bytes(8)}
+    def add_with_id(self, kind, body, misc=0, pid=0, tid=0, time=0, cpu=0):
+        parts = {"TID": self.pack("ii", pid, tid), "TIME": self.pack("Q", time)}
+        parts["CPU"] = self.pack("II", cpu, 0)
         for field in ("TID", "TIME", "ID", "STREAM_ID", "CPU", "IDENTIFIER"):
             if field in self.events[0].fields and self.events[0].more["sample_id_all"]:
                 body += parts.get(field, self.pack("Q", 100))

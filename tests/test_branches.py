@@ -40,7 +40,7 @@ def test_the_corpus_reads_as_in_perf(name):
 @pytest.fixture(scope="module")
 def true_path(loop, tmp_path_factory):
     stepper = compile_program("stepper.c", output=tmp_path_factory.mktemp("stepper") / "stepper")
-    path = [int(line, 16) for line in run(stepper, loop, 64).out.split()]
+    path = [int(word, 16) for word in run(stepper, loop, 64).out.split()[::2]]
     code = [line for name in ("hot", "leaf", "passes_on") for line in instructions(loop, name)]
     return stepped_branches(path, dict(code))
 

@@ -4,7 +4,8 @@ import sys
 from pathlib import Path
 
 LAYERS = (
-    "base perfdata kernel count binary replay unwind capture profile render export tui cmd"
+    "base perfdata kernel count binary replay unwind hwtrace capture profile render export "
+    "scripting tui cmd"
 ).split()
 
 

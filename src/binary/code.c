@@ -108,6 +108,27 @@ struct error *code_read(struct code *code, struct binary *binary, const struct s
 			 binary->label, symbol->start);
 }
 
+void code_read_at(struct code *code, struct binary *binary, u64 address, u64 size,
+		  u16 recorded_machine)
+{
+	/* This finds the files, and the kernel's bias. */
+	binary_symbol_at(binary, address);
+	struct symbol span = { address + binary->bias, address + binary->bias + size };
+	size_t file_size = 0;
+
+	if (binary_in_kernel(binary) || binary_is_generated(binary) || !binary->layout) {
+		error_free(code_read(code, binary, &span, recorded_machine));
+		return;
+	}
+	const char *file = elf_rawfile(binary->layout->elf, &file_size);
+	*code = (struct code){ .elf_machine = binary->layout->header.e_machine };
+	if (image_section(binary->layout, ".text", NULL) || !binary->layout->header.e_shnum)
+		take_bytes(code,
+			   part_of(cursor_over(file, file_size, false),
+				   &(struct symbol){ address, address + size }),
+			   binary->path);
+}
+
 void code_free(struct code *code)
 {
 	output_free(&code->bytes);

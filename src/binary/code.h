@@ -15,4 +15,7 @@ struct code {
  * had, and what to do. Free the code even then. */
 FALLIBLE struct error *code_read(struct code *code, struct binary *binary,
 				 const struct symbol *symbol, u16 recorded_machine);
+/* The same for some bytes from one of the binary's addresses. It has none if they cannot be had. */
+void code_read_at(struct code *code, struct binary *binary, u64 address, u64 size,
+		  u16 recorded_machine);
 void code_free(struct code *code);

@@ -9,7 +9,7 @@ struct disassembler {
 	void *state;
 };
 
-struct error *disassembler_new(u16 elf_machine, bool intel_syntax,
+struct error *disassembler_new(u16 elf_machine, enum syntax syntax,
 			       struct disassembler **disassembler)
 {
 	struct disassembler made = { elf_machine == EM_AARCH64 ? &arm64_instructions :
@@ -18,7 +18,7 @@ struct error *disassembler_new(u16 elf_machine, bool intel_syntax,
 	if (elf_machine != EM_X86_64 && elf_machine != EM_386 && elf_machine != EM_AARCH64)
 		return error_new("only x86 and arm64 code can be disassembled. Use `sear report -s "
 				 "srcline` for this machine's");
-	TRY(made.set->open(elf_machine, intel_syntax, &made.state));
+	TRY(made.set->open(elf_machine, syntax, &made.state));
 	*disassembler = copy_bytes(&made, sizeof(made));
 	return NULL;
 }

@@ -13,13 +13,26 @@ enum flow { FLOW_ON, FLOW_JUMP, FLOW_BRANCH /* conditional */, FLOW_CALL, FLOW_R
  */
 enum fusion { FUSES_NOTHING, FUSES_SIGNED, FUSES_CARRY, FUSES_ANY };
 
+/* The branches that may leave the program, or change its segment. */
+enum transfer {
+	TRANSFER_NONE,
+	TRANSFER_FAR,
+	TRANSFER_SYSCALL,
+	TRANSFER_SYSRET,
+	TRANSFER_INT,
+	TRANSFER_IRET
+};
+
+/* The last is AT&T's with a size after most mnemonics, and a space between operands. */
+enum syntax { SYNTAX_ATT, SYNTAX_INTEL, SYNTAX_SUFFIXED };
+
 struct instruction {
 	u64 address;
 	u64 target; /* of a direct jump or call */
 	u64 data; /* what a memory operand, or on arm64 a pair of instructions, refers to; or 0 */
 	const u8 *bytes;
 	u8 size;
-	u8 flow, fusion;
+	u8 flow, fusion, transfer;
 	bool has_target;
 	bool compares; /* it only sets flags; AMD's cores fuse no others */
 	bool invalid;
@@ -59,7 +72,7 @@ struct effect {
 struct disassembler;
 
 /* An error names a machine that is not supported, or a library that is missing. */
-FALLIBLE struct error *disassembler_new(u16 elf_machine, bool intel_syntax,
+FALLIBLE struct error *disassembler_new(u16 elf_machine, enum syntax syntax,
 					struct disassembler **disassembler);
 void disassembler_free(struct disassembler *disassembler);
 /* Takes one instruction off the code, or as few bytes as could be one. `text` may be NULL. */
@@ -72,7 +85,7 @@ void disassembler_effect(struct disassembler *disassembler, const struct instruc
 
 /* What each instruction set provides. */
 struct instruction_set {
-	struct error *(*open)(u16 elf_machine, bool intel_syntax, void **state);
+	struct error *(*open)(u16 elf_machine, enum syntax syntax, void **state);
 	void (*close)(void *state);
 	/* The instruction comes with its address and bytes. False if they are not one. */
 	bool (*decode)(void *state, size_t available, struct instruction *instruction,

@@ -16,11 +16,11 @@ struct arm64 {
 	u64 pages[32]; /* what adrp has last put in each register, or 0 */
 };
 
-static struct error *open_arm64(UNUSED u16 elf_machine, bool intel, void **state)
+static struct error *open_arm64(UNUSED u16 elf_machine, enum syntax syntax, void **state)
 {
 	struct arm64 arm64 = { 0 };
 
-	if (intel)
+	if (syntax == SYNTAX_INTEL)
 		return error_new("Intel syntax is for x86, and this code is arm64. Leave out -M");
 	TRY(library_load("libcapstone.so.4", "libcapstone4", &arm64.library));
 	if (LIBRARY_CALL(arm64.library, cs_open, CS_ARCH_ARM64, CS_MODE_LITTLE_ENDIAN,

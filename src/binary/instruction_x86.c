@@ -9,7 +9,7 @@
 
 #define ZYDIS(x86, function, ...) LIBRARY_CALL((x86)->library, Zydis##function, __VA_ARGS__)
 
-static struct error *open_x86(u16 elf_machine, bool intel, void **state)
+static struct error *open_x86(u16 elf_machine, enum syntax syntax, void **state)
 {
 	static const ZydisFormatterProperty unwanted[] = {
 		ZYDIS_FORMATTER_PROP_HEX_UPPERCASE,
@@ -18,7 +18,8 @@ static struct error *open_x86(u16 elf_machine, bool intel, void **state)
 		ZYDIS_FORMATTER_PROP_DISP_PADDING,
 		ZYDIS_FORMATTER_PROP_IMM_PADDING,
 	};
-	struct x86 x86 = { .intel = intel };
+	bool intel = syntax == SYNTAX_INTEL;
+	struct x86 x86 = { .intel = intel, .suffixed = syntax == SYNTAX_SUFFIXED };
 	bool wide = elf_machine == EM_X86_64;
 
 	TRY(library_load("libZydis.so.4.0", "libzydis4.0", &x86.library));
@@ -60,9 +61,38 @@ static enum flow flow_of(const ZydisDecodedInstruction *whole)
 	case ZYDIS_CATEGORY_UNCOND_BR:
 		return whole->mnemonic == ZYDIS_MNEMONIC_JMP ? FLOW_JUMP : FLOW_ON;
 	case ZYDIS_CATEGORY_COND_BR:
-		return whole->mnemonic == ZYDIS_MNEMONIC_XEND ? FLOW_ON : FLOW_BRANCH;
+		return whole->mnemonic == ZYDIS_MNEMONIC_XEND ||
+				       whole->mnemonic == ZYDIS_MNEMONIC_XBEGIN ?
+			       FLOW_ON :
+			       FLOW_BRANCH;
 	default:
 		return FLOW_ON;
+	}
+}
+
+static enum transfer transfer_of(const ZydisDecodedInstruction *whole)
+{
+	switch (whole->mnemonic) {
+	case ZYDIS_MNEMONIC_SYSCALL:
+	case ZYDIS_MNEMONIC_SYSENTER:
+		return TRANSFER_SYSCALL;
+	case ZYDIS_MNEMONIC_SYSRET:
+	case ZYDIS_MNEMONIC_SYSEXIT:
+		return TRANSFER_SYSRET;
+	case ZYDIS_MNEMONIC_INT:
+	case ZYDIS_MNEMONIC_INT1:
+	case ZYDIS_MNEMONIC_INT3:
+		return TRANSFER_INT;
+	case ZYDIS_MNEMONIC_IRET:
+	case ZYDIS_MNEMONIC_IRETD:
+	case ZYDIS_MNEMONIC_IRETQ:
+		return TRANSFER_IRET;
+	case ZYDIS_MNEMONIC_VMLAUNCH:
+	case ZYDIS_MNEMONIC_VMRESUME:
+		return TRANSFER_FAR;
+	default:
+		return whole->meta.branch_type == ZYDIS_BRANCH_TYPE_FAR ? TRANSFER_FAR :
+									  TRANSFER_NONE;
 	}
 }
 
@@ -140,7 +170,38 @@ static const char *att_suffix(const struct decoded *it, const char *name)
 	return size_suffix(memory->size);
 }
 
-static bool spell_condition(char *spelled, size_t room, const char *name)
+/* In the suffixed syntax, the operations on whole numbers have it always. */
+static const char *usual_suffix(const struct decoded *it)
+{
+	switch (it->whole.meta.category) {
+	case ZYDIS_CATEGORY_UNCOND_BR:
+	case ZYDIS_CATEGORY_MISC:
+		if (!it->whole.operand_count_visible || it->whole.raw.imm[0].is_relative)
+			return NULL;
+		break;
+	case ZYDIS_CATEGORY_BINARY:
+	case ZYDIS_CATEGORY_BITBYTE:
+	case ZYDIS_CATEGORY_CALL:
+	case ZYDIS_CATEGORY_CMOV:
+	case ZYDIS_CATEGORY_DATAXFER:
+	case ZYDIS_CATEGORY_LOGICAL:
+	case ZYDIS_CATEGORY_POP:
+	case ZYDIS_CATEGORY_PUSH:
+	case ZYDIS_CATEGORY_RET:
+	case ZYDIS_CATEGORY_ROTATE:
+	case ZYDIS_CATEGORY_SEMAPHORE:
+	case ZYDIS_CATEGORY_SHIFT:
+		break;
+	default:
+		return NULL;
+	}
+	return it->whole.meta.isa_ext == ZYDIS_ISA_EXT_BASE ||
+			       it->whole.meta.isa_ext == ZYDIS_ISA_EXT_LONGMODE ?
+		       size_suffix(it->whole.operand_width) :
+		       NULL;
+}
+
+static bool spell_condition(char *spelled, size_t room, const char *name, const char *suffix)
 {
 	static const char *const stems[] = { "j", "set", "cmov" };
 	static const char *const conditions[][2] = {
@@ -151,8 +212,8 @@ static bool spell_condition(char *spelled, size_t room, const char *name)
 	for (size_t i = 0; i < ARRAY_SIZE(stems); i++)
 		for (size_t k = 0; text_starts(name, stems[i]) && k < ARRAY_SIZE(conditions); k++)
 			if (text_equal(name + strlen(stems[i]), conditions[k][0]))
-				return snprintf(spelled, room, "%s%s", stems[i], conditions[k][1]) >
-				       0;
+				return snprintf(spelled, room, "%s%s%s", stems[i], conditions[k][1],
+						suffix) > 0;
 	return false;
 }
 
@@ -162,9 +223,10 @@ static void spell(const struct x86 *x86, const struct decoded *it, const char *n
 	static const char *const att_names[][2] = { { "cbw", "cbtw" },	{ "cwde", "cwtl" },
 						    { "cdqe", "cltq" }, { "cwd", "cwtd" },
 						    { "cdq", "cltd" },	{ "cqo", "cqto" } };
-	const char *suffix = x86->intel ? "" : att_suffix(it, name);
+	const char *usual = x86->suffixed ? usual_suffix(it) : NULL;
+	const char *suffix = x86->intel ? "" : usual ?: att_suffix(it, name);
 
-	if (spell_condition(spelled, room, name))
+	if (spell_condition(spelled, room, name, usual ?: ""))
 		return;
 	if (!x86->intel && (text_starts(name, "movzx") || text_starts(name, "movsx"))) {
 		snprintf(spelled, room, "%.4s%s%s", name, size_suffix(it->operands[1].size),
@@ -175,7 +237,7 @@ static void spell(const struct x86 *x86, const struct decoded *it, const char *n
 		name = text_equal(name, att_names[i][0]) ? att_names[i][1] : name;
 	if (it->whole.mnemonic == ZYDIS_MNEMONIC_MOV &&
 	    (it->whole.raw.imm[0].size == 64 || it->whole.raw.disp.size == 64))
-		suffix = "abs";
+		suffix = usual ? "absq" : "abs";
 	snprintf(spelled, room, "%s%s", name, suffix);
 }
 
@@ -192,7 +254,7 @@ static void copy_operands(const struct x86 *x86, const struct decoded *it, const
 	for (bool skip = true; *from && to + 1 < text->operands + sizeof(text->operands); from++) {
 		if (*from != ' ' || !(skip || from[1] == '{'))
 			*to++ = *from;
-		skip = *from == ',';
+		skip = *from == ',' && !x86->suffixed;
 	}
 	*to = '\0';
 	if (it->whole.meta.category == ZYDIS_CATEGORY_WIDENOP && x86->intel)
@@ -242,6 +304,7 @@ static bool decode_x86(void *state, size_t available, struct instruction *instru
 	instruction->size = it.whole.length;
 	instruction->flow = (u8)flow_of(&it.whole);
 	instruction->fusion = (u8)fusion_of(&it);
+	instruction->transfer = (u8)transfer_of(&it.whole);
 	instruction->compares =
 		it.whole.mnemonic == ZYDIS_MNEMONIC_CMP || it.whole.mnemonic == ZYDIS_MNEMONIC_TEST;
 	instruction->has_target = it.whole.raw.imm[0].is_relative;

@@ -11,7 +11,7 @@ struct x86 {
 	__typeof__(&ZydisRegisterGetLargestEnclosing) enclosing;
 	ZydisDecoder decoder;
 	ZydisFormatter formatter;
-	bool intel;
+	bool intel, suffixed;
 };
 
 struct decoded {

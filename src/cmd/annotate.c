@@ -42,6 +42,7 @@ static const struct option options[] = {
 	TEXT('d', "dsos", filters.dsos, "LIST", "only these binaries"),
 	INCLUDE(filter_option_table, filters),
 	INCLUDE(name_options, input),
+	INCLUDE(itrace_options, input),
 	{ 0 },
 };
 
@@ -269,7 +270,7 @@ static struct error *annotate_input(struct annotate *annotate, const struct invo
 	bool browses = false;
 
 	TRY(check_settings(annotate, invocation, &browses));
-	TRY(open_input(invocation, &settings->input, READ_TWICE, &annotate->recording));
+	TRY(open_profile_input(invocation, &settings->input, &annotate->recording));
 	TRY(filter_parse(&annotate->filter, &settings->filters, &annotate->recording));
 	if (settings->type || settings->type_statistics)
 		profile_options.needs = NEED_TYPES;

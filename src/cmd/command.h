@@ -61,4 +61,4 @@ const char *default_recording(void);
 extern const struct command sched_command, trace_command, probe_command, mem_command, diff_command,
 	export_command, annotate_command, top_command, config_command, list_command, stat_command,
 	archive_command, buildid_cache_command, buildid_list_command, evlist_command,
-	record_command, report_command, script_command;
+	record_command, inject_command, report_command, script_command;

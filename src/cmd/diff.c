@@ -230,7 +230,7 @@ static struct error *add_file(struct diff *diff, u32 file)
 	input.path = diff->paths.items[file];
 	filters.time = time;
 	filter_free(&diff->filter);
-	TRY(open_input(diff->invocation, &input, READ_TWICE, &recording));
+	TRY(open_profile_input(diff->invocation, &input, &recording));
 	TRY(filter_parse(&diff->filter, &filters, &recording));
 	TRY(profile_load(&profile, &recording,
 			 &(struct profile_options){ .needs = diff->query.needs,

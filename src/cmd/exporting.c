@@ -102,7 +102,7 @@ static struct error *add_recording(struct exporting *exporting, struct source *s
 	struct stat from, to;
 
 	input.path = path;
-	TRY(open_input(exporting->invocation, &input, READ_TWICE, &source->recording));
+	TRY(open_profile_input(exporting->invocation, &input, &source->recording));
 	if (!stat(source->recording.header->path, &from) && !stat(settings->output, &to) &&
 	    from.st_dev == to.st_dev && from.st_ino == to.st_ino)
 		return error_new("%s is the recording itself. Choose another name to write to.",

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "binary/debuginfod.h"
+#include "export/inject.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -13,6 +14,14 @@ const struct option input_options[] = {
 	FLAG('f', "force", force, "read a file that belongs to another user"),
 	OPTION(COUNT, 'v', "verbose", verbosity, NULL,
 	       "say more; three times, list the kernel's mappings"),
+	{ 0 },
+};
+
+const struct option itrace_options[] = {
+	OPTION(SWITCH_TEXT, 0, "itrace", itrace, "LETTERS",
+	       "from Intel PT: i[PERIOD] instructions, b branches, c calls, r returns, p power, e "
+	       "errors; "
+	       "g with stacks, l with branch stacks"),
 	{ 0 },
 };
 
@@ -102,6 +111,20 @@ struct error *open_input(const struct invocation *invocation, const struct input
 		vector_foreach(binary, &recording->header->binaries)
 			notice("build id of %s: %s", binary->path, build_id_text(&binary->id).text);
 	return error;
+}
+
+struct error *open_profile_input(const struct invocation *invocation,
+				 const struct input_settings *settings, struct recording *recording)
+{
+	struct itrace itrace;
+
+	TRY(itrace_parse(itrace_is_given(settings) ? settings->itrace : ITRACE_FOR_REPORTS,
+			 &itrace));
+	TRY(open_input(invocation, settings, READ_TWICE, recording));
+	recording->hides_trace = settings->itrace == OPTION_NEGATED;
+	/* The errors are counted for the note on trust. */
+	itrace.errors = true;
+	return recording->hides_trace ? NULL : recording_decode_trace(recording, &itrace);
 }
 
 void debug_kernel_maps(const struct invocation *invocation, const struct input_settings *settings,

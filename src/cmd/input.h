@@ -12,6 +12,7 @@ struct input_settings {
 	const char *kallsyms, *vmlinux, *symfs, *debuginfod;
 	enum choice demangle;
 	bool demangle_kernel;
+	const char *itrace; /* NULL, the letters, or OPTION_NEGATED */
 };
 
 struct source_settings {
@@ -28,6 +29,8 @@ static inline enum inlining inlining_of(const struct source_settings *settings)
 
 /* -i, -f and -v; and where names come from. Both are for a struct input_settings. */
 extern const struct option input_options[], name_options[];
+/* --itrace, for the same struct. */
+extern const struct option itrace_options[];
 /* --inline and --full-source-path, for a struct source_settings. */
 extern const struct option source_options[];
 /* For a struct filter_options. */
@@ -40,6 +43,16 @@ FALLIBLE struct error *names_parse(const struct invocation *invocation,
 FALLIBLE struct error *open_input(const struct invocation *invocation,
 				  const struct input_settings *settings, unsigned reader_flags,
 				  struct recording *recording);
+/* The same for a profile, with the samples that a trace gives. */
+FALLIBLE struct error *open_profile_input(const struct invocation *invocation,
+					  const struct input_settings *settings,
+					  struct recording *recording);
+
+static inline bool itrace_is_given(const struct input_settings *settings)
+{
+	return settings->itrace && settings->itrace != OPTION_NEGATED;
+}
+
 /* Lists the kernel's mappings on standard error, if --debug kmaps or -vvv asks for it. */
 void debug_kernel_maps(const struct invocation *invocation, const struct input_settings *settings,
 		       const struct recording *recording);

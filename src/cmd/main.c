@@ -14,7 +14,7 @@ static const struct command *const commands[] = {
 	&diff_command,		&export_command,  &mem_command,	     &script_command,
 	&sched_command,		&trace_command,	  &probe_command,    &stat_command,
 	&list_command,		&config_command,  &evlist_command,   &buildid_list_command,
-	&buildid_cache_command, &archive_command,
+	&buildid_cache_command, &archive_command, &inject_command,
 };
 
 struct global_settings {

@@ -4,6 +4,8 @@
 
 #define HELP_COLUMN 30
 
+const char OPTION_NEGATED[] = "no";
+
 typedef VECTOR(struct option) option_vector;
 
 struct parser {
@@ -30,6 +32,11 @@ static bool takes_value(const struct option *option)
 	return option->kind >= OPTION_INT;
 }
 
+static bool value_is_optional(const struct option *option)
+{
+	return option->kind >= OPTION_ATTACHED_TEXT && option->kind <= OPTION_TEXT_IF_ANY;
+}
+
 static struct error *misused(const struct option *option, const char *fault)
 {
 	return option->name ? error_usage("the option --%s %s", option->name, fault) :
@@ -47,7 +54,7 @@ static void negate(const struct option *option, void *value)
 	else if (option->kind >= OPTION_LIST)
 		((word_list *)value)->count = 0;
 	else
-		*(const char **)value = NULL;
+		*(const char **)value = option->kind == OPTION_SWITCH_TEXT ? OPTION_NEGATED : NULL;
 }
 
 static void add_to_list(word_list *list, const struct option *option, const char *text)
@@ -63,8 +70,8 @@ static struct error *apply(struct parser *parser, const struct option *option, c
 	void *value = parser->settings + option->offset;
 	const char *next = *parser->argv;
 
-	if (!text && option->kind != OPTION_ATTACHED_TEXT && takes_value(option) && next &&
-	    (option->kind != OPTION_TEXT_IF_ANY || *next != '-'))
+	if (!text && takes_value(option) && next &&
+	    (!value_is_optional(option) || (option->kind == OPTION_TEXT_IF_ANY && *next != '-')))
 		text = *parser->argv++;
 	if (option->kind == OPTION_FLAG)
 		*(bool *)value = true;
@@ -72,7 +79,7 @@ static struct error *apply(struct parser *parser, const struct option *option, c
 		*(enum choice *)value = CHOICE_YES;
 	else if (option->kind == OPTION_COUNT)
 		++*(int *)value;
-	else if (option->kind == OPTION_ATTACHED_TEXT || option->kind == OPTION_TEXT_IF_ANY)
+	else if (value_is_optional(option))
 		*(const char **)value = text ?: "";
 	else if (!text)
 		return misused(option, "needs a value");
@@ -231,8 +238,6 @@ void options_print_help(struct output *out, const struct option *table)
 	flatten(table, 0, &options);
 	vector_foreach(option, &options) {
 		AUTO_OUTPUT struct output form = { 0 };
-		bool optional =
-			option->kind == OPTION_ATTACHED_TEXT || option->kind == OPTION_TEXT_IF_ANY;
 
 		if (option->letter)
 			output_printf(&form, "  -%c%s", option->letter, option->name ? ", " : "");
@@ -240,7 +245,8 @@ void options_print_help(struct output *out, const struct option *table)
 			output_printf(&form, "%s--%s", option->letter ? "" : "      ",
 				      option->name);
 		if (option->value_name)
-			output_printf(&form, optional ? "[=%s]" : " %s", option->value_name);
+			output_printf(&form, value_is_optional(option) ? "[=%s]" : " %s",
+				      option->value_name);
 		if (form.length >= HELP_COLUMN - 1)
 			output_printf(&form, "\n%*s", HELP_COLUMN, "");
 		output_printf(out, "%-*s%s\n", HELP_COLUMN, output_string(&form), option->help);

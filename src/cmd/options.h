@@ -17,6 +17,7 @@ enum option_kind {
 	OPTION_TEXT, /* const char * */
 	OPTION_ATTACHED_TEXT, /* const char *: only -xVALUE or --name=VALUE gives a value, else it
 				 is "" */
+	OPTION_SWITCH_TEXT, /* const char *: the same, but --no-name makes it OPTION_NEGATED */
 	OPTION_TEXT_IF_ANY, /* const char *: it is "" if no word, or another option, follows */
 	OPTION_LIST, /* word_list: each use adds a value */
 	OPTION_SEQUENCE, /* word_list: each use adds the option's name and a value, where order
@@ -24,6 +25,8 @@ enum option_kind {
 	OPTION_WORDS, /* word_list: it takes all the words up to the next option */
 	OPTION_TABLE, /* more options, for a struct at this offset */
 };
+
+extern const char OPTION_NEGATED[];
 
 typedef VECTOR(const char *) word_list;
 

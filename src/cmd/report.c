@@ -47,6 +47,7 @@ const struct option report_options[] = {
 	INCLUDE(annotation_option_table, annotation),
 	INCLUDE(source_options, sources),
 	INCLUDE(name_options, input),
+	INCLUDE(itrace_options, input),
 	FLAG(0, "header", header, "describe the recording first"),
 	FLAG(0, "header-only", header_only, "describe the recording and stop"),
 	FLAG('I', "show-info", full_header, "include the topology in that description"),
@@ -235,10 +236,11 @@ static struct error *print_records(struct report *report)
 		header_print(report->out, recording->header, settings->full_header);
 	if (settings->header_only)
 		return NULL;
-	TRY(settings->dump ? dump_print(report->out, recording) :
+	TRY(settings->dump ? dump_print(report->out, recording, true) :
 			     recording_play(recording, false, check_sample, recording));
 	stats_print(report->out, recording->header, &recording->counts,
 		    settings->skip_empty ? settings->skip_empty == CHOICE_YES : settings->dump);
+	recording->hides_trace = true;
 	return NULL;
 }
 
@@ -248,8 +250,8 @@ static struct error *report_on(struct report *report, const struct invocation *i
 	bool records_only = settings->header_only || settings->dump || settings->stats;
 
 	TRY(check_settings(report, invocation));
-	TRY(open_input(invocation, &settings->input, records_only ? 0 : READ_TWICE,
-		       &report->recording));
+	TRY(records_only ? open_input(invocation, &settings->input, 0, &report->recording) :
+			   open_profile_input(invocation, &settings->input, &report->recording));
 	TRY(records_only ? print_records(report) : show_profile(report, invocation));
 	output_flush(report->out);
 	debug_kernel_maps(invocation, &settings->input, &report->recording);

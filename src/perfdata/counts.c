@@ -18,6 +18,8 @@ static void count_record(struct record_counts *counts, const struct header *head
 		counts->unknown++;
 	if (record->type == PERF_RECORD_SAMPLE) {
 		own->samples++;
+	} else if (record->type == RECORD_AUXTRACE_INFO) {
+		counts->trace_type = *(const raw_u32 *)(record + 1);
 	} else if (record->type == PERF_RECORD_LOST) {
 		counts->lost_records += record_word(record, 1);
 	} else if (record->type == PERF_RECORD_LOST_SAMPLES) {

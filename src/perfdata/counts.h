@@ -14,6 +14,7 @@ struct record_counts {
 	VECTOR(struct event_counts) by_event;
 	u64 lost_records; /* a ring was full */
 	u64 lost_samples; /* the same samples counted by event, and those that the PMU dropped */
+	u32 trace_type; /* of a hardware trace, if it has one */
 	bool only_totals; /* set it to spare the walk that counts samples by event */
 	u64 late; /* out of time order */
 };

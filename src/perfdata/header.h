@@ -26,6 +26,7 @@ struct event {
 	const char *group_name;
 	const char *unit;
 	double scale;
+	bool decoded; /* its samples come from a trace, and are in no record */
 };
 
 #define WALL_EVENT_NAME "wall-clock"

@@ -199,7 +199,7 @@ struct error *header_read(struct input *input, bool seekable, struct header *hea
 	header->modified = input->modified;
 	header->pipe = size == PIPE_HEADER_SIZE;
 	if (!input->seekable && (seekable || !header->pipe))
-		TRY(input_spool(input, start));
+		TRY(input_spool(input));
 	if (header->pipe)
 		return NULL;
 

@@ -48,32 +48,50 @@ struct error *input_open(struct input *input, const char *path, bool force)
 void input_close(struct input *input)
 {
 	close_scoped(&input->fd);
+	input_forget(input);
 }
 
 static void keep_reading(UNUSED int signal)
 {
 }
 
-struct error *input_spool(struct input *input, const void *taken)
+#define SCRATCH_ADVICE "Set TMPDIR to a directory with room for it."
+
+struct error *scratch_file_open(int *fd)
 {
 	const char *directory = getenv("TMPDIR") ?: "/tmp";
 	AUTO_FREE char *path = format_text("%s/sear-input-XXXXXX", directory);
-	int fd = mkostemp(path, O_CLOEXEC);
+
+	*fd = mkostemp(path, O_CLOEXEC);
+	return *fd >= 0 && !unlink(path) ?
+		       NULL :
+		       error_advise(error_system("cannot make a scratch file in %s", directory),
+				    SCRATCH_ADVICE);
+}
+
+struct error *input_spool(struct input *input)
+{
 	/* Ctrl-C ends the recorder at the other end of the pipe; what it wrote is still wanted. */
 	struct sigaction once = { .sa_handler = keep_reading, .sa_flags = (int)SA_RESETHAND }, old;
+	int fd;
 
+	TRY(scratch_file_open(&fd));
 	sigaction(SIGINT, &once, &old);
-	bool copied = fd >= 0 && !unlink(path) && file_write_all(fd, taken, input->consumed) &&
+	bool copied = file_write_all(fd, input->taken.data, input->taken.length) &&
 		      file_copy_rest(input->fd, fd);
-	struct error *error =
-		copied ? NULL : error_system("cannot keep %s in %s", input->name, directory);
+	struct error *error = copied ? NULL : error_system("cannot keep a copy of %s", input->name);
 	sigaction(SIGINT, &old, NULL);
-
 	close(input->fd);
 	input->fd = fd;
 	input->seekable = true;
 	input->size = (u64)lseek(fd, 0, SEEK_END);
-	return error ? error_advise(error, "Set TMPDIR to a directory with room for it.") : NULL;
+	return error ? error_advise(error, SCRATCH_ADVICE) : NULL;
+}
+
+void input_forget(struct input *input)
+{
+	output_free(&input->taken);
+	input->forgets = true;
 }
 
 struct error *input_read(struct input *input, u64 offset, void *buffer, size_t size, size_t *got)
@@ -89,6 +107,8 @@ struct error *input_read(struct input *input, u64 offset, void *buffer, size_t s
 		if (count <= 0)
 			break;
 		input->consumed += (u64)count;
+		if (!input->forgets)
+			output_bytes(&input->taken, buffer, (size_t)count);
 	}
 	*got = count > 0 ? (size_t)count : 0;
 	return count < 0 ? error_system("cannot read %s", input->name) : NULL;

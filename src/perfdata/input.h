@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/output.h"
 
 #include <sys/stat.h>
 
@@ -13,6 +14,8 @@ struct input {
 	u64 size; /* if seekable */
 	u64 consumed; /* if not */
 	time_t modified;
+	struct output taken; /* what a pipe has given, until input_forget() */
+	bool forgets;
 };
 
 /* "-" is standard input. Without `force`, a file of another user is refused, as perf does. */
@@ -21,7 +24,11 @@ void input_close(struct input *input);
 
 /* Makes a pipe seekable by copying it to its end, after the bytes that were already taken from it.
  */
-FALLIBLE struct error *input_spool(struct input *input, const void *taken);
+FALLIBLE struct error *input_spool(struct input *input);
+/* That will not be asked any more. */
+void input_forget(struct input *input);
+/* An empty file that has no name, in TMPDIR. */
+FALLIBLE struct error *scratch_file_open(int *fd);
 
 /* Reads what is there, up to `size` bytes; none at the end. A pipe can only skip forward. */
 FALLIBLE struct error *input_read(struct input *input, u64 offset, void *buffer, size_t size,

@@ -4,11 +4,12 @@
 #include "perfdata/header_read.h"
 #include "perfdata/swap.h"
 
+#include <fcntl.h>
 #include <stdatomic.h>
 #include <zstd.h>
 
-/* Small enough to stay in the cache between being read and being parsed. */
 #define MAX_FORMATS_SIZE (64 * MIB)
+/* Small enough to stay in the cache between being read and being parsed. */
 #define WINDOW_SIZE (256 * KIB)
 #define MAX_INFLATED_RECORD (256 * MIB)
 
@@ -354,25 +355,57 @@ static void start_pass(struct reader *reader)
 		ZSTD_DCtx_reset(reader->zstd, ZSTD_reset_session_only);
 }
 
-static struct error *open_reader(struct reader *reader, const char *path, unsigned flags)
+static bool announces_trace(const struct reader *reader)
 {
-	TRY(input_open(&reader->input, path, flags & READ_FORCE));
-	TRY(header_read(&reader->input, flags & READ_TWICE, &reader->header, &reader->shortfall));
-	reader->first_pass = true;
-	start_pass(reader);
-	return reader->header.pipe ? read_pipe_header(reader) : NULL;
+	const struct block leading = { (const u8 *)reader->leading.data, reader->leading.length };
+
+	block_foreach(record, &leading)
+		if (record->type == RECORD_AUXTRACE_INFO)
+			return true;
+	return false;
 }
 
-struct error *reader_open(const char *path, unsigned flags, struct reader **reader)
+static struct error *read_header(struct reader *reader, bool twice)
 {
-	*reader = NEW(struct reader);
+	struct input *input = &reader->input;
 
-	struct error *error = open_reader(*reader, path, flags);
+	TRY(header_read(input, twice, &reader->header, &reader->shortfall));
+	reader->first_pass = true;
+	start_pass(reader);
+	if (reader->header.pipe)
+		TRY(read_pipe_header(reader));
+	/* A trace is stored later than the records of its time, so it cannot be read as it comes.
+	 */
+	if (!input->seekable && announces_trace(reader)) {
+		TRY(input_spool(input));
+		reader->end = input->size;
+	}
+	input_forget(input);
+	return NULL;
+}
+
+static struct error *close_if_failed(struct reader **reader, struct error *error)
+{
 	if (error) {
 		reader_close(*reader);
 		*reader = NULL;
 	}
 	return error;
+}
+
+struct error *reader_open(const char *path, unsigned flags, struct reader **reader)
+{
+	*reader = NEW(struct reader);
+	return close_if_failed(reader, input_open(&(*reader)->input, path, flags & READ_FORCE) ?:
+					       read_header(*reader, flags & READ_TWICE));
+}
+
+struct error *reader_open_again(const struct reader *reader, struct reader **again)
+{
+	*again = NEW(struct reader);
+	(*again)->input = reader->input;
+	(*again)->input.fd = fcntl(reader->input.fd, F_DUPFD_CLOEXEC, 0);
+	return close_if_failed(again, read_header(*again, true));
 }
 
 void reader_close(struct reader *reader)
@@ -431,6 +464,32 @@ struct error *reader_take(struct reader *reader, struct output *buffer, struct b
 	*block = reader->extents.items[index];
 	block->data = room;
 	return input_read_all(&reader->input, block->offset, room, block->size, &block->size);
+}
+
+struct error *reader_read_at(struct reader *reader, u64 offset, u64 size, struct output *out)
+{
+	size_t got = 0;
+
+	size = MIN(size, reader->input.size - MIN(offset, reader->input.size));
+	struct error *error =
+		input_read_all(&reader->input, offset, output_room(out, size), size, &got);
+	out->length += got;
+	return error;
+}
+
+const struct event *reader_add_event(struct reader *reader, const struct perf_event_attr *attr,
+				     const char *name, u64 id)
+{
+	struct event *event = header_add_event(&reader->header, attr, name);
+
+	event->decoded = true;
+	header_add_id(&reader->header, event, id);
+	return event;
+}
+
+void reader_rename(struct reader *reader, const char *name)
+{
+	reader->header.path = reader->input.name = name;
 }
 
 struct error *reader_damaged(const struct reader *reader, u64 offset, const char *fault)

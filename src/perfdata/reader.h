@@ -16,6 +16,8 @@ enum reader_flags {
 };
 
 FALLIBLE struct error *reader_open(const char *path, unsigned flags, struct reader **reader);
+/* A second reader of a seekable input, at its start. */
+FALLIBLE struct error *reader_open_again(const struct reader *reader, struct reader **again);
 void reader_close(struct reader *reader);
 
 /* A pipe's header grows as its records are read. */
@@ -35,6 +37,16 @@ void reader_rewind(struct reader *reader);
 /* reader_next() for a later pass, from any number of threads. The block lives in `buffer`. */
 FALLIBLE struct error *reader_take(struct reader *reader, struct output *buffer,
 				   struct block *block);
+
+/* Appends bytes of a seekable input, such as those that follow a trace's record; fewer at its end.
+ */
+FALLIBLE struct error *reader_read_at(struct reader *reader, u64 offset, u64 size,
+				      struct output *out);
+/* Before a pass: adds an event whose samples will be decoded from a trace. */
+const struct event *reader_add_event(struct reader *reader, const struct perf_event_attr *attr,
+				     const char *name, u64 id);
+/* Messages will call it so. The name must outlive the reader. */
+void reader_rename(struct reader *reader, const char *name);
 
 MAKES_ERROR struct error *reader_damaged(const struct reader *reader, u64 offset,
 					 const char *fault);

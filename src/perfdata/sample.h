@@ -26,6 +26,7 @@ struct sample_extras {
 	u64 weight, data_source, transaction, physical_address, cgroup;
 	u64 data_page_size, code_page_size;
 	u16 instruction_latency, third_weight;
+	u32 moves, call_depth; /* for an event that is decoded from a trace; see trace_format.h */
 };
 
 struct sample {

@@ -51,7 +51,11 @@ static struct tracepoint *describe(struct tracepoints *set, struct tep_event *fo
 				   it->name, (u32)it->offset, (u32)it->size,
 				   it->flags & TEP_FIELD_IS_SIGNED, it->flags & TEP_FIELD_IS_STRING,
 				   it->flags & TEP_FIELD_IS_ARRAY, it->flags & TEP_FIELD_IS_DYNAMIC,
-				   it->flags & TEP_FIELD_IS_RELATIVE, set->swap });
+				   it->flags & TEP_FIELD_IS_RELATIVE, set->swap,
+				   it->elementsize == 2 || it->elementsize == 4 ||
+						   it->elementsize == 8 ?
+					   it->elementsize :
+					   1 });
 	}
 	return made;
 }

@@ -14,6 +14,7 @@ struct trace_field {
 	bool is_signed, is_text, is_array;
 	bool is_dynamic, is_relative; /* it holds the place and the size of its contents */
 	bool swap;
+	u32 item_size; /* in an array: 1, 2, 4 or 8 */
 };
 
 struct tracepoint {
@@ -59,6 +60,28 @@ static inline s64 trace_field_number(const struct trace_field *field, struct cur
 		return !raw.left ? 0 : *raw.at - (field->is_signed && *raw.at >> 7 ? 256 : 0);
 	}
 }
+
+/* Of an array, from its bytes. */
+static inline s64 trace_field_item(const struct trace_field *field, struct cursor bytes,
+				   size_t index)
+{
+	return trace_field_number(&(struct trace_field){ .offset = (u32)index * field->item_size,
+							 .size = field->item_size,
+							 .is_signed = field->is_signed,
+							 .swap = field->swap },
+				  bytes);
+}
+
+/* A name that a print statement gives to a field's value, or with a separator to some of its bits.
+ */
+struct value_name {
+	const char *field, *separator, *name;
+	u64 value;
+};
+
+void tracepoint_value_names(const struct tracepoint *tracepoint,
+			    void (*visit)(void *context, const struct value_name *name),
+			    void *context);
 
 static inline bool attr_is_tracepoint(const struct perf_event_attr *attr)
 {

@@ -21,6 +21,7 @@ struct writer {
 	struct header *header;
 	struct file_header file;
 	struct output pending, encoded;
+	struct output trace_index; /* the place and size of the record of each piece */
 	u64 size; /* of what is on disk */
 	bool failed;
 
@@ -270,6 +271,7 @@ static void release(struct writer *writer)
 	ZSTD_freeCStream(writer->zstd);
 	output_free(&writer->pending);
 	output_free(&writer->encoded);
+	output_free(&writer->trace_index);
 	free(writer->name);
 	free(writer);
 }
@@ -371,6 +373,38 @@ struct error *writer_flush(struct writer *writer)
 	return error;
 }
 
+struct error *writer_add_trace(struct writer *writer, struct trace_record piece,
+			       const struct output *bytes)
+{
+	TRY(writer_flush(writer));
+	if (writer->failed)
+		return NULL;
+	u64 place = writer->size;
+	piece.header = (struct record){ RECORD_AUXTRACE, 0, sizeof(piece) };
+	piece.size = ROUND_UP(bytes->length, 8);
+	TRY(append(writer, &(struct output){ (char *)&piece, sizeof(piece) }));
+	TRY(append(writer, bytes));
+	TRY(append(writer, &(struct output){ (char[8]){ 0 }, piece.size - bytes->length }));
+	output_u64(&writer->trace_index, place);
+	output_u64(&writer->trace_index, sizeof(piece));
+	writer->file.data.size = writer->size - writer->file.data.offset;
+	return update_header(writer);
+}
+
+u64 writer_size(const struct writer *writer)
+{
+	return writer->size;
+}
+
+static void describe_trace(struct writer *writer)
+{
+	AUTO_OUTPUT struct output section = { 0 };
+
+	output_u64(&section, writer->trace_index.length / sizeof(struct file_section));
+	output_bytes(&section, writer->trace_index.data, writer->trace_index.length);
+	feature_commit(writer->header, FEATURE_AUXTRACE, &section);
+}
+
 static struct error *add_features(struct writer *writer)
 {
 	const struct header *header = writer->header;
@@ -379,6 +413,8 @@ static struct error *add_features(struct writer *writer)
 
 	if (writer->zstd)
 		describe_compression(writer);
+	if (writer->trace_index.length)
+		describe_trace(writer);
 	for (u32 feature = 0; feature < FEATURE_COUNT; feature++)
 		bits |= header_has(header, feature) ? BIT(feature) : 0;
 	u64 first = writer->size + (u64)__builtin_popcountll(bits) * sizeof(struct file_section);

@@ -9,6 +9,7 @@
 
 #include "perfdata/header.h"
 #include "perfdata/record.h"
+#include "perfdata/trace_format.h"
 
 struct writer;
 
@@ -25,6 +26,13 @@ FALLIBLE struct error *writer_close(struct writer *writer, u64 *size);
 struct output *writer_buffer(struct writer *writer);
 /* Writes what has been appended. Records of a tool's types are never compressed. */
 FALLIBLE struct error *writer_flush(struct writer *writer);
+
+/* Flushes, and then adds a piece of a hardware trace. The record's header and size are filled in.
+ */
+FALLIBLE struct error *writer_add_trace(struct writer *writer, struct trace_record piece,
+					const struct output *bytes);
+/* What has been written so far, in bytes. */
+u64 writer_size(const struct writer *writer);
 
 /* A string in a feature section. */
 void feature_add_text(struct output *section, const char *text);

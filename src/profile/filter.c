@@ -23,9 +23,7 @@ static struct error *add_file_lines(const char *path, text_vector *names)
 		       error_new("the list %s is empty. Put one name on each line.", path);
 }
 
-/* A comma inside brackets belongs to a C++ name. An entry file://PATH stands for the file's lines.
- */
-static struct error *parse_names(const char *list, text_vector *names)
+struct error *filter_parse_names(const char *list, text_vector *names)
 {
 	while (list && *list) {
 		size_t length = 0;
@@ -174,9 +172,9 @@ static struct error *parse_states(const char *list, const struct header *header,
 struct error *filter_parse(struct filter *filter, const struct filter_options *options,
 			   struct recording *recording)
 {
-	TRY(parse_names(options->comms, &filter->comms));
-	TRY(parse_names(options->dsos, &filter->dsos));
-	TRY(parse_names(options->symbols, &filter->symbols));
+	TRY(filter_parse_names(options->comms, &filter->comms));
+	TRY(filter_parse_names(options->dsos, &filter->dsos));
+	TRY(filter_parse_names(options->symbols, &filter->symbols));
 	TRY(parse_ids(options->pids, "--pid", &filter->pids));
 	TRY(parse_ids(options->tids, "--tid", &filter->tids));
 	if (options->states)

@@ -22,6 +22,9 @@ struct filter {
 FALLIBLE struct error *filter_parse(struct filter *filter, const struct filter_options *options,
 				    struct recording *recording);
 void filter_free(struct filter *filter);
+/* A comma inside brackets belongs to a C++ name. An entry file://PATH stands for the file's lines.
+ */
+FALLIBLE struct error *filter_parse_names(const char *list, text_vector *names);
 /* Whether filter_parse() may need a pass of its own. */
 bool filter_reads_recording(const struct filter_options *options);
 

@@ -1,11 +1,14 @@
 /* The raw dump of -D. */
 #include "render/record_text.h"
 
+#include "render/trace_text.h"
+
 #define BYTES_PER_LINE 16
 
 struct dumper {
 	struct output *out;
 	struct recording *recording;
+	u32 trace_type;
 };
 
 static void print_bytes(struct output *out, const u8 *bytes, size_t size)
@@ -146,9 +149,29 @@ static void print_id_index(struct output *out, const struct record *record)
 			      entry[1], (s64)entry[2], (s64)entry[3]);
 }
 
+static struct error *dump_trace(struct dumper *dumper, const struct record *record, u64 offset)
+{
+	const struct trace_record *piece = (const void *)record;
+	struct reader *reader = dumper->recording->reader;
+
+	if (record->type == RECORD_AUXTRACE_INFO) {
+		dumper->trace_type = *(const raw_u32 *)(record + 1);
+		trace_facts_dump(dumper->out, record);
+		return NULL;
+	}
+	output_printf(dumper->out,
+		      "PERF_RECORD_AUXTRACE size: %#llx  offset: %#llx  ref: %#llx  idx: %u  tid: "
+		      "%d  cpu: %d\n",
+		      piece->size, piece->offset, piece->reference, piece->ring, piece->tid,
+		      piece->cpu);
+	return dumper->trace_type == TRACE_INTEL_PT && reader_is_seekable(reader) ?
+		       trace_packets_dump(dumper->out, reader, record, offset) :
+		       NULL;
+}
+
 static struct error *dump_record(void *context, const struct record *record, u64 offset)
 {
-	const struct dumper *dumper = context;
+	struct dumper *dumper = context;
 	const struct header *header = dumper->recording->header;
 	u64 fields = header_sample_type(header);
 	struct output *out = dumper->out;
@@ -175,6 +198,8 @@ static struct error *dump_record(void *context, const struct record *record, u64
 	scene_name_by_number(&scene, sample.tid, &dumper->recording->catalog->pool);
 	if (record->type == PERF_RECORD_SAMPLE)
 		print_sample(dumper, &sample, &scene);
+	else if (record->type == RECORD_AUXTRACE || record->type == RECORD_AUXTRACE_INFO)
+		return dump_trace(dumper, record, offset);
 	else if (record->type == RECORD_ID_INDEX)
 		print_id_index(out, record);
 	else if (record->type == PERF_RECORD_LOST)
@@ -188,7 +213,8 @@ static struct error *dump_record(void *context, const struct record *record, u64
 	return NULL;
 }
 
-struct error *dump_print(struct output *out, struct recording *recording)
+struct error *dump_print(struct output *out, struct recording *recording, bool in_time_order)
 {
-	return recording_play(recording, true, dump_record, &(struct dumper){ out, recording });
+	return recording_play(recording, in_time_order, dump_record,
+			      &(struct dumper){ out, recording });
 }

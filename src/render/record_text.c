@@ -186,3 +186,15 @@ const char *register_name(const char *arch, u32 bit)
 		return bit < ARRAY_SIZE(arm64) ? arm64[bit] : "unknown";
 	return (!arch || strstr(arch, "86")) && bit < ARRAY_SIZE(x86) ? x86[bit] : "unknown";
 }
+
+void registers_print(struct output *out, const struct header *header,
+		     const struct sample_registers *registers)
+{
+	const raw_u64 *value = registers->values;
+
+	for (u32 bit = 0; value && bit < 64; bit++)
+		if (registers->mask & BIT(bit))
+			output_printf(out, "%5s:0x%llx ",
+				      register_name(header_text(header, FEATURE_ARCH), bit),
+				      *value++);
+}

@@ -1,58 +1,50 @@
 #include "render/script.h"
 
+#include "base/file.h"
 #include "render/record_text.h"
 #include "render/script_line.h"
+#include "render/trace_text.h"
 
-#define RECENT_THREADS 64
+#include <fcntl.h>
 
 struct script {
 	struct output *out;
 	struct recording *recording;
+	const struct filter *filter;
 	const struct script_options *options;
 	struct line_printer *printer;
-	struct pair_map last_counts;
+	VECTOR(struct output) by_event;
 	bool silent[PERF_TYPE_MAX + 1]; /* -F gave this type of event no fields */
-	struct {
-		s32 pid, tid;
-		u32 next_epoch;
-		bool passes;
-		struct scene scene;
-	} recent[RECENT_THREADS];
 };
 
-static bool passes_code_filter(const struct filter *filter, const struct scene *scene,
-			       const struct sample *sample)
+/* A name may have slashes, as in cpu/cycles/. */
+static struct error *open_event_file(struct script *script, const struct event *event)
 {
-	const struct site *site = scene_resolve(scene, sample->cpumode, sample->ip);
+	AUTO_FREE char *path =
+		format_text("%s.%s.dump", script->recording->header->path, event->name);
 
-	return filter_passes_code(filter, site, site && site->symbol ? site->symbol->name : NULL,
-				  sample->ip);
+	for (char *slash = path + strlen(script->recording->header->path);
+	     (slash = strchr(slash, '/'));)
+		*slash = '_';
+	int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+	vector_add(&script->by_event,
+		   output_to(fd, intern_text(&script->recording->catalog->pool, path)));
+	return fd < 0 ? error_system("cannot create %s", path) : NULL;
 }
 
-static void print_sample(void *context, const struct sample *sample)
+static struct error *print_sample(void *context, const struct sample *sample,
+				  const struct scene *scene)
 {
 	struct script *script = context;
-	const struct machine *machine = script->recording->machine;
-	const struct filter *filter = script->options->filter;
-	__auto_type thread = &script->recent[(u32)sample->tid % RECENT_THREADS];
+	struct output *out = sample->event->index < script->by_event.count ?
+				     &script->by_event.items[sample->event->index] :
+				     script->out;
 
-	if (thread->tid != sample->tid || thread->pid != sample->pid ||
-	    thread->next_epoch != machine_epoch(machine) + 1) {
-		thread->pid = sample->pid;
-		thread->tid = sample->tid;
-		thread->next_epoch = machine_epoch(machine) + 1;
-		thread->scene = machine_scene(machine, sample->pid, sample->tid, EPOCH_NOW);
-		scene_name_by_number(&thread->scene, sample->tid,
-				     &script->recording->catalog->pool);
-		thread->passes =
-			filter_passes_thread(filter, sample->pid, sample->tid, thread->scene.comm);
-	}
-	if (!thread->passes || !filter_passes_moment(filter, sample) ||
-	    script->silent[MIN(sample->event->attr.type, PERF_TYPE_MAX)] ||
-	    (filter_looks_at_code(filter) && !passes_code_filter(filter, &thread->scene, sample)))
-		return;
-	line_print(script->printer, script->out, sample, &thread->scene, ~0ULL);
-	output_char(script->out, '\n');
+	if (script->silent[MIN(sample->event->attr.type, PERF_TYPE_MAX)])
+		return NULL;
+	line_print(script->printer, out, sample, scene, ~0ULL);
+	output_char(out, '\n');
+	return out->failure ? output_finish(out) : NULL;
 }
 
 /* A record about a thread is shown under that thread's name, whichever thread wrote it. */
@@ -83,7 +75,7 @@ static struct scene scene_of_record(const struct script *script, struct sample *
 
 static void print_other(struct script *script, const struct record *record)
 {
-	const struct filter *filter = script->options->filter;
+	const struct filter *filter = script->filter;
 
 	struct sample id;
 
@@ -97,25 +89,18 @@ static void print_other(struct script *script, const struct record *record)
 	record_print(script->out, record, &scene);
 }
 
-static struct error *visit(void *context, const struct record *record, u64 offset)
+static struct error *visit(void *context, const struct record *record, UNUSED u64 offset)
 {
 	struct script *script = context;
-	const struct recording *recording = script->recording;
-	struct sample sample;
 
-	if (record->type == PERF_RECORD_SAMPLE) {
-		const char *fault = sample_parse(recording->header, record, &sample);
-
-		if (fault)
-			return reader_damaged(recording->reader, offset, fault);
-		sample_expand(recording->header, &sample, &script->last_counts, print_sample,
-			      script);
-	} else if (record->type == RECORD_FINISHED_ROUND) {
+	if (record->type == RECORD_FINISHED_ROUND) {
 		if (script->options->show_rounds)
 			record_print(script->out, record, NULL);
 		/* A live recording is shown as it happens. */
-		if (!reader_is_seekable(recording->reader))
+		if (!reader_is_seekable(script->recording->reader))
 			output_flush(script->out);
+	} else if (record->type == RECORD_AUXTRACE_ERROR) {
+		trace_error_print(script->out, record);
 	} else if (record->type < RECORD_FIRST_TOOL_TYPE &&
 		   script->options->shown_records & BIT(record->type)) {
 		print_other(script, record);
@@ -123,37 +108,31 @@ static struct error *visit(void *context, const struct record *record, u64 offse
 	return script->out->failure ? output_finish(script->out) : NULL;
 }
 
-/* The rest of each line is still worth having. */
-static void read_tracepoints(struct recording *recording, const struct script_options *options)
-{
-	u64 fields = 0;
-
-	vector_foreach(event, &recording->header->events)
-		fields |= fields_for_event(options, *event);
-
-	struct error *error =
-		fields & BIT(FIELD_TRACE) ? recording_read_tracepoints(recording) : NULL;
-	if (error)
-		notice("Warning: the fields of tracepoints are left out: %s", error->message);
-	error_free(error);
-}
-
-struct error *script_print(struct output *out, struct recording *recording,
+struct error *script_print(struct output *out, struct stream *stream,
 			   const struct script_options *options)
 {
-	struct script script = { .out = out, .recording = recording, .options = options };
+	struct recording *recording = stream->recording;
+	struct script script = { out, recording, stream->options.filter, options };
+	struct error *error = NULL;
 
 	TRY(fields_check(options, recording->header));
-	read_tracepoints(recording, options);
 	for (u32 type = 0; type <= PERF_TYPE_MAX; type++)
 		script.silent[type] =
 			options->fields.types[type].replaced && !options->fields.types[type].added;
+	vector_foreach(event, &recording->header->events)
+		if (options->by_event && !error)
+			error = open_event_file(&script, *event);
 	if (reader_is_seekable(recording->reader))
 		output_write_behind(out);
-	script.printer = line_printer_new(options, recording);
-	/* The markers of rounds mean something only among records in their stored order. */
-	struct error *error = recording_play(recording, !options->show_rounds, visit, &script);
+	script.printer = line_printer_new(options, stream);
+	error = error ?: stream_play(stream, (struct trace_sink){ print_sample, visit, &script });
 	line_printer_free(script.printer);
-	pair_map_free(&script.last_counts);
+	vector_foreach(file, &script.by_event) {
+		error = error_first(error, output_finish(file));
+		close_scoped(&file->fd);
+		if (!error)
+			notice("[ sear script: Wrote %s ]", file->name);
+	}
+	vector_free(&script.by_event);
 	return error;
 }

@@ -2,7 +2,8 @@
  * asked. */
 #pragma once
 
+#include "profile/stream.h"
 #include "render/script_fields.h"
 
-FALLIBLE struct error *script_print(struct output *out, struct recording *recording,
+FALLIBLE struct error *script_print(struct output *out, struct stream *stream,
 				    const struct script_options *options);

@@ -1,6 +1,7 @@
 #include "render/script_fields.h"
 
 #include "base/text.h"
+#include "perfdata/trace_format.h"
 
 #define CODE_FIELDS (BIT(FIELD_IP) | BIT(FIELD_SYM) | BIT(FIELD_SYMOFF) | BIT(FIELD_DSO))
 #define MEMORY_FIELDS                                                                     \
@@ -21,7 +22,10 @@ static const struct {
 	[FIELD_TIME] = { "time", PERF_SAMPLE_TIME, "-T" },
 	[FIELD_PERIOD] = { "period" },
 	[FIELD_EVENT] = { "event" },
+	[FIELD_FLAGS] = { "flags" },
+	[FIELD_CALLINDENT] = { "callindent" },
 	[FIELD_TRACE] = { "trace" },
+	[FIELD_SYNTH] = { "synth" },
 	[FIELD_ADDR] = { "addr", PERF_SAMPLE_ADDR, "-d" },
 	[FIELD_DATA_SRC] = { "data_src", PERF_SAMPLE_DATA_SRC, "-d" },
 	[FIELD_WEIGHT] = { "weight", PERF_SAMPLE_WEIGHT_TYPE, "-W" },
@@ -36,6 +40,9 @@ static const struct {
 	[FIELD_BRSTACK] = { "brstack", PERF_SAMPLE_BRANCH_STACK, "-b" },
 	[FIELD_BRSTACKSYM] = { "brstacksym", PERF_SAMPLE_BRANCH_STACK, "-b" },
 	[FIELD_BRSTACKOFF] = { "brstackoff", PERF_SAMPLE_BRANCH_STACK, "-b" },
+	[FIELD_INSNLEN] = { "insnlen", PERF_SAMPLE_IP },
+	[FIELD_INSN] = { "insn", PERF_SAMPLE_IP },
+	[FIELD_DISASM] = { "disasm", PERF_SAMPLE_IP },
 	[FIELD_PHYS_ADDR] = { "phys_addr", PERF_SAMPLE_PHYS_ADDR, "--phys-data" },
 	[FIELD_DATA_PAGE_SIZE] = { "data_page_size", PERF_SAMPLE_DATA_PAGE_SIZE,
 				   "--data-page-size" },
@@ -49,6 +56,8 @@ static struct error *find_field(const char *name, u64 *bit)
 
 	for (u32 field = 0; field < FIELD_COUNT; field++) {
 		*bit = BIT(field);
+		if (!fields[field].name)
+			continue;
 		if (!strcasecmp(fields[field].name, name))
 			return NULL;
 		output_printf(&names, " %s", fields[field].name);
@@ -116,6 +125,8 @@ static u64 usual_fields(const struct script_options *options, const struct perf_
 	if (attr->type == PERF_TYPE_TRACEPOINT)
 		return usual | BIT(FIELD_TRACE) |
 		       (attr_has_stacks(attr) && !options->hide_stacks ? CODE_FIELDS : 0);
+	if (attr->type == EVENT_TYPE_PACKET)
+		return usual | BIT(FIELD_SYNTH) | CODE_FIELDS;
 	return usual | BIT(FIELD_PERIOD) | CODE_FIELDS |
 	       (attr->type == PERF_TYPE_RAW ? MEMORY_FIELDS : 0);
 }
@@ -126,6 +137,17 @@ u64 fields_chosen(const struct script_options *options, const struct perf_event_
 
 	return ((choice->replaced ? 0 : usual_fields(options, attr)) | choice->added) &
 	       ~choice->removed;
+}
+
+/* A branch shows its target unless the fields have been chosen without it. */
+static u64 with_target(const struct script_options *options, const struct perf_event_attr *attr,
+		       u64 chosen)
+{
+	__auto_type choice = &options->fields.types[attr->type];
+	bool usual = !choice->replaced && !((choice->added | choice->removed) & ~BIT(FIELD_FLAGS));
+
+	return usual || chosen & BIT(FIELD_ADDR) ? (chosen & ~BIT(FIELD_ADDR)) | BIT(FIELD_TARGET) :
+						   chosen;
 }
 
 u64 fields_for_event(const struct script_options *options, const struct event *event)
@@ -140,6 +162,12 @@ u64 fields_for_event(const struct script_options *options, const struct event *e
 	chosen &= chosen & BIT(FIELD_BRSTACK) ? ~(BIT(FIELD_BRSTACKSYM) | BIT(FIELD_BRSTACKOFF)) :
 		  chosen & BIT(FIELD_BRSTACKSYM) ? ~BIT(FIELD_BRSTACKOFF) :
 						   ~0ULL;
+	if (attr->type != EVENT_TYPE_PACKET || !(attr->sample_type & PERF_SAMPLE_RAW))
+		chosen &= ~BIT(FIELD_SYNTH);
+	if (attr_is_branch_trace(attr) && attr->sample_type & PERF_SAMPLE_ADDR)
+		chosen = with_target(options, attr, chosen);
+	else
+		chosen &= ~BIT(FIELD_CALLINDENT);
 	return attr->type == PERF_TYPE_TRACEPOINT ? chosen : chosen & ~BIT(FIELD_TRACE);
 }
 
@@ -150,6 +178,7 @@ struct error *fields_check(const struct script_options *options, const struct he
 	vector_foreach(event, &header->events) {
 		asked |= options->fields.types[MIN((*event)->attr.type, PERF_TYPE_MAX)].added;
 		printed |= fields_for_event(options, *event);
+		printed |= printed & BIT(FIELD_TARGET) ? BIT(FIELD_ADDR) : 0;
 		if (printed & (BIT(FIELD_BRSTACK) | BIT(FIELD_BRSTACKSYM)))
 			printed |= BIT(FIELD_BRSTACKSYM) | BIT(FIELD_BRSTACKOFF);
 	}

@@ -15,7 +15,10 @@ enum field {
 	FIELD_TIME,
 	FIELD_PERIOD,
 	FIELD_EVENT,
+	FIELD_FLAGS,
+	FIELD_CALLINDENT,
 	FIELD_TRACE,
+	FIELD_SYNTH,
 	FIELD_ADDR,
 	FIELD_DATA_SRC,
 	FIELD_WEIGHT,
@@ -25,11 +28,15 @@ enum field {
 	FIELD_SYMOFF,
 	FIELD_DSO,
 	FIELD_SRCLINE,
+	FIELD_TARGET, /* of a traced branch. It has no name: `addr` asks for it. */
 	FIELD_IREGS,
 	FIELD_UREGS,
 	FIELD_BRSTACK,
 	FIELD_BRSTACKSYM,
 	FIELD_BRSTACKOFF,
+	FIELD_INSNLEN,
+	FIELD_INSN,
+	FIELD_DISASM,
 	FIELD_PHYS_ADDR,
 	FIELD_DATA_PAGE_SIZE,
 	FIELD_CODE_PAGE_SIZE,
@@ -38,6 +45,8 @@ enum field {
 
 /* Those up to the time also start the lines of other records. */
 #define LINE_START_FIELDS (BIT(FIELD_TIME + 1) - 1)
+
+#define INSTRUCTION_FIELDS (BIT(FIELD_INSNLEN) | BIT(FIELD_INSN) | BIT(FIELD_DISASM))
 
 /* What -F has asked for, by the type of event. */
 struct field_choice {
@@ -49,9 +58,11 @@ struct field_choice {
 
 struct script_options {
 	struct field_choice fields;
-	const struct filter *filter;
 	u32 max_stack;
 	enum inlining inlining;
+	int binary_width; /* to which its name is padded */
+	const text_vector *last_frames; /* stacks end at these functions; or NULL */
+	bool narrow, by_event;
 	bool full_paths;
 	u64 shown_records; /* a bit for each of the kernel's record types */
 	bool show_rounds, hide_stacks, nanoseconds, relative_time, delta_time, kernel_paths;

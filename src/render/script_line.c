@@ -1,9 +1,12 @@
 #include "render/script_line.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "perfdata/data_source.h"
 #include "render/branch_text.h"
 #include "render/record_text.h"
+#include "render/script_code.h"
+#include "render/trace_text.h"
 #include "replay/chain.h"
 #include "unwind/unwinder.h"
 
@@ -11,12 +14,15 @@
 #define HEX_WIDTH 16
 /* Cached text is copied in pieces of this size, so it is padded to a whole number of them. */
 #define PIECE 32
+/* Kinds of cached text. */
 #define AFTER_CALL BIT(63)
+#define INSTRUCTION BIT(62)
 #define RECENT_STARTS 64
 
 struct event_format {
 	const struct event *event;
-	u64 fields;
+	u64 fields,
+		printed; /* the second has the one field that prints all those of the instruction */
 	bool stacks, inlines, unwound;
 	bool starts_repeat;
 	struct output name;
@@ -46,11 +52,11 @@ struct line_printer {
 	struct line_start starts[RECENT_STARTS];
 	const struct script_options *options;
 	struct recording *recording;
+	struct stream *stream;
 	VECTOR(struct event_format) formats;
-	struct unwinder unwinder;
 	struct arena texts;
 	struct output scratch;
-	size_t data_source_width;
+	size_t data_source_width, indent_width;
 	u64 time_origin;
 };
 
@@ -77,7 +83,10 @@ static void print_id(struct output *out, s32 id, int width)
 
 static void print_comm(const struct line *line)
 {
-	output_padded(line->out, line->scene->comm, line->format->stacks ? 0 : COMM_WIDTH);
+	if (line->printer->options->narrow)
+		output_printf(line->out, "%8.8s", line->scene->comm);
+	else
+		output_padded(line->out, line->scene->comm, line->format->stacks ? 0 : COMM_WIDTH);
 	output_char(line->out, ' ');
 }
 
@@ -98,6 +107,10 @@ static void print_tid(const struct line *line)
 
 static void print_cpu(const struct line *line)
 {
+	if (line->printer->options->narrow) {
+		output_printf(line->out, "%3d ", line->sample->cpu);
+		return;
+	}
 	output_char(line->out, '[');
 	if (line->sample->cpu < 0)
 		output_printf(line->out, "%03d", line->sample->cpu);
@@ -211,20 +224,43 @@ static void print_binary(const struct line *line, struct output *out, const stru
 
 static void print_address(const struct line *line)
 {
-	const struct perf_event_attr *attr = &line->sample->event->attr;
 	u64 address = line->sample->address;
 
 	output_hex(line->out, address, HEX_WIDTH, ' ');
-	if (attr->type != PERF_TYPE_SOFTWARE || (attr->config != PERF_COUNT_SW_PAGE_FAULTS &&
-						 attr->config != PERF_COUNT_SW_PAGE_FAULTS_MIN &&
-						 attr->config != PERF_COUNT_SW_PAGE_FAULTS_MAJ))
+	if (!attr_names_address(&line->sample->event->attr))
 		return;
-	/* A page fault's address has a name, in whichever half of memory it lies. */
-	const struct site *site = scene_resolve(
-		line->scene, address >> 63 ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER,
-		address);
+	const struct site *site = scene_resolve(line->scene, cpumode_of_address(address), address);
 	print_symbol(line, line->out, site, NULL);
 	print_binary(line, line->out, site);
+}
+
+static void print_target(const struct line *line)
+{
+	output_text(line->out, " => ");
+	print_address(line);
+}
+
+static void print_moves(const struct line *line)
+{
+	output_text(line->out, "  ");
+	moves_print(line->out, sample_moves(line->sample));
+	output_char(line->out, ' ');
+}
+
+static void print_call_indent(const struct line *line)
+{
+	const struct sample *sample = line->sample;
+	const struct site *site = scene_resolve(line->scene, sample->cpumode, sample->ip);
+
+	if (has(line, FIELD_DSO) && !has(line, FIELD_IP) && !has(line, FIELD_TARGET))
+		output_printf(line->out, "(%-*s)\t", line->printer->options->binary_width,
+			      site ? site->binary->label : "[unknown]");
+	call_indent_print(line->out, sample, line->scene, &line->printer->indent_width);
+}
+
+static void print_packet(const struct line *line)
+{
+	packet_event_print(line->out, line->sample);
 }
 
 static void print_data_source(const struct line *line)
@@ -298,7 +334,11 @@ static const struct cached_text *cache_frame(const struct line *line, u64 view, 
 	struct output *scratch = &line->printer->scratch;
 
 	scratch->length = 0;
-	format_frame(line, scratch, cpumode, address, view & AFTER_CALL);
+	if (view & INSTRUCTION)
+		code_fields_print(scratch, &line->printer->stream->fetcher, line->sample,
+				  line->scene, line->format->fields);
+	else
+		format_frame(line, scratch, cpumode, address, view & AFTER_CALL);
 
 	struct cached_text *text = arena_allocate(&line->printer->texts,
 						  sizeof(*text) + ROUND_UP(scratch->length, PIECE));
@@ -330,15 +370,27 @@ static void print_stack(const struct line *line, const struct sample *sample)
 {
 	struct chain_walk walk =
 		chain_walk(sample->chain, sample->chain_length, line->printer->options->max_stack);
+	const text_vector *last_frames = line->printer->options->last_frames;
 	u64 after_call = line->format->inlines || has(line, FIELD_SRCLINE) ? AFTER_CALL : 0;
 
 	output_char(line->out, '\n');
-	for (u64 address; chain_next(&walk, &address);)
+	for (u64 address; chain_next(&walk, &address);) {
 		print_text(line,
 			   frame_text(line, walk.cpumode, address,
 				      chain_gave_return_address(&walk, line->format->unwound) ?
 					      after_call :
 					      0));
+		if (last_frames &&
+		    text_vector_has(last_frames,
+				    stream_frame_at(line->scene, walk.cpumode, address).function ?:
+					    ""))
+			break;
+	}
+}
+
+static void print_instruction(const struct line *line)
+{
+	print_text(line, frame_text(line, line->sample->cpumode, line->sample->ip, INSTRUCTION));
 }
 
 static void print_code(const struct line *line)
@@ -348,7 +400,7 @@ static void print_code(const struct line *line)
 	} else if (attr_needs_unwinding(&line->sample->event->attr)) {
 		struct sample unwound = *line->sample;
 
-		unwind_if_needed(&line->printer->unwinder, &unwound, line->scene->user);
+		unwind_if_needed(&line->printer->stream->unwinder, &unwound, line->scene->user);
 		print_stack(line, &unwound);
 	} else {
 		print_stack(line, line->sample);
@@ -357,15 +409,9 @@ static void print_code(const struct line *line)
 
 static void print_registers(const struct line *line, const struct sample_registers *registers)
 {
-	const char *arch = header_text(line->printer->recording->header, FEATURE_ARCH);
-	const raw_u64 *value = registers->values;
-
-	if (!value)
-		return;
-	output_printf(line->out, " ABI:%llu ", registers->abi);
-	for (u32 bit = 0; bit < 64; bit++)
-		if (registers->mask & BIT(bit))
-			output_printf(line->out, "%5s:0x%llx ", register_name(arch, bit), *value++);
+	if (registers->values)
+		output_printf(line->out, " ABI:%llu ", registers->abi);
+	registers_print(line->out, line->printer->recording->header, registers);
 }
 
 static void print_interrupt_registers(const struct line *line)
@@ -419,17 +465,22 @@ static void (*const printers[FIELD_COUNT])(const struct line *line) = {
 	[FIELD_TIME] = print_time,
 	[FIELD_PERIOD] = print_period,
 	[FIELD_EVENT] = print_event,
+	[FIELD_FLAGS] = print_moves,
+	[FIELD_CALLINDENT] = print_call_indent,
 	[FIELD_TRACE] = print_trace,
+	[FIELD_SYNTH] = print_packet,
 	[FIELD_ADDR] = print_address,
 	[FIELD_DATA_SRC] = print_data_source,
 	[FIELD_WEIGHT] = print_weight,
 	[FIELD_INS_LAT] = print_latency,
 	[FIELD_IP] = print_code,
+	[FIELD_TARGET] = print_target,
 	[FIELD_IREGS] = print_interrupt_registers,
 	[FIELD_UREGS] = print_user_registers,
 	[FIELD_BRSTACK] = print_branches,
 	[FIELD_BRSTACKSYM] = print_branches,
 	[FIELD_BRSTACKOFF] = print_branches,
+	[FIELD_INSNLEN] = print_instruction,
 	[FIELD_PHYS_ADDR] = print_physical_address,
 	[FIELD_DATA_PAGE_SIZE] = print_data_page_size,
 	[FIELD_CODE_PAGE_SIZE] = print_code_page_size,
@@ -456,6 +507,8 @@ static void prepare_format(struct line_printer *printer, struct event_format *fo
 	/* perf never checks the fields of a dummy event, and shows a CPU of -1 for its records. */
 	if (attr_is_dummy(&event->attr) && is_first_of_type(printer->recording->header, event))
 		format->fields |= fields_chosen(printer->options, &event->attr) & BIT(FIELD_CPU);
+	format->printed =
+		format->fields | (format->fields & INSTRUCTION_FIELDS ? BIT(FIELD_INSNLEN) : 0);
 	format->stacks = format->fields & BIT(FIELD_IP) && attr_has_stacks(&event->attr) &&
 			 !printer->options->hide_stacks;
 	format->inlines =
@@ -471,7 +524,7 @@ static void prepare_format(struct line_printer *printer, struct event_format *fo
 
 static inline void print_fields(const struct line *line, u64 mask)
 {
-	for (u64 fields = line->format->fields & mask; fields; fields &= fields - 1)
+	for (u64 fields = line->format->printed & mask; fields; fields &= fields - 1)
 		if (printers[__builtin_ctzll(fields)])
 			printers[__builtin_ctzll(fields)](line);
 }
@@ -533,14 +586,14 @@ void line_print(struct line_printer *printer, struct output *out, const struct s
 		line.format->event = NULL;
 }
 
-struct line_printer *line_printer_new(const struct script_options *options,
-				      struct recording *recording)
+struct line_printer *line_printer_new(const struct script_options *options, struct stream *stream)
 {
+	struct recording *recording = stream->recording;
 	struct line_printer *printer = NEW(struct line_printer);
 
 	printer->options = options;
 	printer->recording = recording;
-	printer->unwinder = unwinder_for(recording->header);
+	printer->stream = stream;
 	vector_foreach(event, &recording->header->events) {
 		u64 fields = fields_for_event(options, *event);
 
@@ -560,7 +613,6 @@ void line_printer_free(struct line_printer *printer)
 		pair_map_free(&format->frames);
 	}
 	vector_free(&printer->formats);
-	unwinder_free(&printer->unwinder);
 	arena_free(&printer->texts);
 	output_free(&printer->scratch);
 	free(printer);

@@ -1,9 +1,20 @@
 #include "render/trust.h"
 
+#include "perfdata/trace_format.h"
 #include "profile/table.h"
 #include "replay/notes.h"
 
 #include <sys/stat.h>
+
+static const char *trace_name(u32 type)
+{
+	static const char *const names[] = {
+		"hardware", [TRACE_INTEL_PT] = "Intel PT", [TRACE_INTEL_BTS] = "Intel BTS",
+		[TRACE_CORESIGHT] = "CoreSight", [TRACE_ARM_SPE] = "Arm SPE"
+	};
+
+	return names[type < ARRAY_SIZE(names) ? type : 0];
+}
 
 void trust_note_recording(const struct recording *recording)
 {
@@ -17,10 +28,15 @@ void trust_note_recording(const struct recording *recording)
 	if (counts->late)
 		notice("Warning: %llu records were stored too late to be put in time order.",
 		       counts->late);
-	if (counts->by_type[RECORD_AUXTRACE])
-		notice("Note: the hardware trace in %s is not decoded. Only its ordinary samples "
-		       "are shown.",
-		       recording->header->path);
+	if (counts->by_type[RECORD_AUXTRACE] && !recording->hides_trace)
+		notice("Note: the %s trace in %s is not decoded. Only its ordinary samples are "
+		       "shown.",
+		       trace_name(counts->trace_type), recording->header->path);
+	if (counts->by_type[RECORD_AUXTRACE_ERROR])
+		notice("Warning: %llu instruction trace errors, after each of which a part of the "
+		       "trace "
+		       "is missing. `sear script --itrace=e` lists them.",
+		       counts->by_type[RECORD_AUXTRACE_ERROR]);
 }
 
 static void add_if_cut(struct cut_stacks *cuts, const struct profile *profile,

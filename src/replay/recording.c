@@ -28,6 +28,18 @@ void recording_close(struct recording *recording)
 	*recording = (struct recording){ 0 };
 }
 
+void recording_replace(struct recording *recording, struct reader *reader)
+{
+	struct binary_settings *settings = &recording->catalog->settings;
+
+	reader_rename(reader, intern_text(&recording->catalog->pool, recording->header->path));
+	reader_close(recording->reader);
+	recording->reader = reader;
+	recording->header = reader_header(reader);
+	recording->started = false;
+	settings->kernel_release = header_text(recording->header, FEATURE_OSRELEASE);
+}
+
 void recording_restart(struct recording *recording)
 {
 	if (recording->started)

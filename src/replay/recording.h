@@ -26,12 +26,15 @@ struct recording {
 	VECTOR(struct moment) epochs;
 	struct tracepoints *tracepoints; /* after recording_read_tracepoints() */
 	bool started;
+	bool hides_trace; /* the user knows that it is not decoded */
 };
 
 FALLIBLE struct error *recording_open(struct recording *recording, const char *path,
 				      unsigned reader_flags,
 				      const struct binary_settings *settings);
 void recording_close(struct recording *recording);
+/* Goes on with another reader, which takes the name of the first. */
+void recording_replace(struct recording *recording, struct reader *reader);
 
 /*
  * Visits every record, in time order or as stored. The machine has just applied the record, so

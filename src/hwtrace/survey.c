@@ -1,0 +1,113 @@
+#include "hwtrace/survey.h"
+
+#include "perfdata/sample.h"
+
+/* The record that announces a trace comes long before so many samples. */
+#define SAMPLES_BEFORE_GIVING_UP 1000
+
+static struct trace_stream *stream_of(struct survey *survey, s32 cpu, s32 tid)
+{
+	u64 owner = survey->facts[PT_BY_CPU] ? (u32)cpu : (u32)tid;
+	struct trace_stream *stream = pair_map_get(&survey->by_owner, owner, 0).pointer;
+
+	if (!stream) {
+		stream = vector_add(&survey->streams, NEW(struct trace_stream));
+		*stream = (struct trace_stream){ survey->facts[PT_BY_CPU] ? cpu : -1, tid };
+		pair_map_set_pointer(&survey->by_owner, owner, 0, stream);
+	}
+	return stream;
+}
+
+static void read_facts(struct survey *survey, const struct record *record)
+{
+	struct cursor body = cursor_over(record + 1, record->size - sizeof(*record), false);
+
+	survey->found = cursor_u32(&body) == TRACE_INTEL_PT;
+	cursor_u32(&body);
+	for (size_t i = 0; i < PT_FACT_COUNT; i++)
+		survey->facts[i] = cursor_u64(&body);
+}
+
+static struct error *note_record(struct survey *survey, const struct reader *reader,
+				 const struct record *record, u64 offset)
+{
+	const struct header *header = reader_header(reader);
+	const struct trace_record *piece = (const void *)record;
+	struct sample id;
+
+	if (record->type == RECORD_AUXTRACE_INFO) {
+		read_facts(survey, record);
+	} else if (record->type == RECORD_AUXTRACE) {
+		if (piece->size > MAX_TRACE_PIECE)
+			return reader_damaged(reader, offset,
+					      "a piece of trace passes the limit of 1 GiB");
+		vector_add(&stream_of(survey, piece->cpu, piece->tid)->pieces,
+			   (struct trace_piece){ offset + record->size, piece->size, piece->offset,
+						 piece->reference });
+	} else if (record->type == PERF_RECORD_AUX &&
+		   record_word(record, 2) & PERF_AUX_FLAG_TRUNCATED) {
+		sample_id_parse(header, record, &id);
+		vector_add(&stream_of(survey, id.cpu, id.tid)->losses,
+			   record_word(record, 0) + record_word(record, 1));
+	} else if (record->type == PERF_RECORD_MMAP || record->type == PERF_RECORD_MMAP2) {
+		struct mmap_fields mmap = record_mmap_fields(record);
+
+		if (mmap.executable && record_time(header, record))
+			vector_add(&survey->arrivals,
+				   (struct code_arrival){ record_time(header, record), mmap.start,
+							  mmap.length });
+	}
+	return NULL;
+}
+
+static struct error *read_records(struct survey *survey, struct reader *reader)
+{
+	for (u64 samples = 0; survey->found || samples < SAMPLES_BEFORE_GIVING_UP;) {
+		struct block block;
+		struct error *damage = reader_next(reader, &block);
+
+		/* The pass that plays the recording will come to the same place, and say so. */
+		error_free(damage);
+		if (damage || !block.data)
+			break;
+		samples += block.samples;
+		if (block.others)
+			block_foreach(record, &block)
+				TRY(note_record(survey, reader, record,
+						block_offset(&block, record)));
+	}
+	return NULL;
+}
+
+static bool is_of_own_pmu(const struct perf_event_attr *attr)
+{
+	return attr->type >= PERF_TYPE_MAX;
+}
+
+struct error *survey_take(struct survey *survey, const struct reader *reader)
+{
+	struct reader *own;
+
+	*survey = (struct survey){ 0 };
+	if (!reader_is_seekable(reader) || reader_header(reader)->swap ||
+	    !header_any(reader_header(reader), is_of_own_pmu))
+		return NULL;
+	TRY(reader_open_again(reader, &own));
+	struct error *error = read_records(survey, own);
+	reader_close(own);
+	return error;
+}
+
+static void free_stream(struct trace_stream *stream)
+{
+	vector_free(&stream->pieces);
+	vector_free(&stream->losses);
+	free(stream);
+}
+
+void survey_free(struct survey *survey)
+{
+	vector_free_all(&survey->streams, free_stream);
+	vector_free(&survey->arrivals);
+	pair_map_free(&survey->by_owner);
+}

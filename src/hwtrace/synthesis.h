@@ -1,0 +1,87 @@
+/* Turns what a trace says into samples, and keeps each thread's calls and latest branches for them.
+ */
+#pragma once
+
+#include "hwtrace/itrace.h"
+#include "perfdata/trace_format.h"
+#include "replay/recording.h"
+
+struct trace_sink {
+	/* The sample lasts for the call, and the scene's thread has a name. */
+	struct error *(*sample)(void *context, const struct sample *sample,
+				const struct scene *scene);
+	record_visitor *record; /* the recording's own, and errors of decoding */
+	void *context;
+};
+
+/* The codes are those that scripts know. */
+enum trace_fault {
+	FAULT_PACKET = 3,
+	FAULT_CODE = 5,
+	FAULT_MISMATCH,
+	FAULT_OVERFLOW,
+	FAULT_LOSS,
+	FAULT_LOOP = 10,
+};
+
+struct synthesis {
+	struct itrace wanted;
+	struct trace_sink sink;
+	/* NULL for those that are not wanted. */
+	const struct event *instructions, *branches, *transactions, *packets[PACKET_EVENT_COUNT];
+	u64 tick_mask; /* a sample is due when these bits of the time change; 0 to count instead */
+	u64 made, faults;
+	struct pair_map threads;
+	u64_vector chain;
+	struct error *error; /* from the sink */
+};
+
+/* Where one stream is: on which CPU, in which thread, and when. */
+struct lane {
+	struct synthesis *synthesis;
+	struct record header;
+	struct sample sample;
+	struct scene scene;
+	struct traced_thread *thread;
+	u64 ticks, since_tick, last_slice, since_sample;
+	bool in_transaction;
+};
+
+/* Adds the wanted events to the recording's header. They take after the one that was traced. */
+void synthesis_describe(struct synthesis *synthesis, struct reader *reader,
+			const struct perf_event_attr *traced, bool with_power_states);
+void synthesis_free(struct synthesis *synthesis);
+/* The thread has started another program. */
+void synthesis_forget_calls(struct synthesis *synthesis, s32 tid);
+
+void lane_enter(struct lane *lane, s32 pid, s32 tid, const struct scene *scene);
+void lane_set_time(struct lane *lane, u64 ticks, u64 nanoseconds);
+void lane_sample_instruction(struct lane *lane, u64 address, u32 moves);
+/* `size` is that of the instruction, if one caused it. */
+void lane_branch(struct lane *lane, u64 from, u64 to, u32 moves, u8 size);
+void lane_transaction(struct lane *lane, u64 address, bool aborted);
+void lane_packet(struct lane *lane, enum packet_event kind, u64 address, struct packet_data data);
+/* Calls and returns have been missed. */
+void lane_forget_calls(struct lane *lane);
+void lane_fault(struct lane *lane, enum trace_fault fault, u64 address, const char *detail);
+
+static inline u8 cpumode_of_address(u64 address)
+{
+	return address >> 63 ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
+}
+
+static inline void lane_instruction(struct lane *lane, u64 address, u32 moves)
+{
+	const struct synthesis *synthesis = lane->synthesis;
+	u64 slice = (lane->ticks + ++lane->since_tick) & synthesis->tick_mask;
+
+	lane->since_sample++;
+	if (!synthesis->instructions)
+		return;
+	/* Between time stamps, an instruction is taken to last one tick. */
+	if (synthesis->tick_mask ? slice > lane->last_slice :
+				   lane->since_sample >= synthesis->wanted.period) {
+		lane->last_slice = slice;
+		lane_sample_instruction(lane, address, moves);
+	}
+}
