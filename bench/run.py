@@ -98,6 +98,18 @@ def same_frames(ours: Path, theirs: Path) -> bool:
     return sum(agree(a, b) for a, b in pairs) >= 0.99 * len(pairs)
 
 
+def same_instructions(ours: Path, theirs: Path) -> bool:
+    """But for the names, since perf has those of PLT entries wrong."""
+    with open(ours) as first, open(theirs) as second:
+        pairs = zip(first, second, strict=True)
+        agree = all(
+            a == b or (a[:68], a.split(")")[-1]) == (b[:68], b.split(")")[-1]) for a, b in pairs
+        )
+    ours.unlink()
+    theirs.unlink()
+    return agree
+
+
 def same_percentages(ours: Path, theirs: Path) -> bool:
     own, perfs = (re.findall(r"([\d.]+) : +(\w+): ", path.read_text()) for path in (ours, theirs))
     return bool(own) and own == perfs
@@ -125,6 +137,7 @@ WORK = [
     Work("sched -i sched.data latency", 10, None),
     Work("sched -i sched.data timehist", 10, same_lines),
     Work("sched -i sched.data map", 10, same_lines),
+    Work("script --insn-trace=raw -i trace.data", 5, same_instructions),
     Work("record -o true.data true", 10, None),
     Work("stat true", 3, None),
     Work(

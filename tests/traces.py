@@ -31,8 +31,9 @@ def classify(code):
 class Run:
     """The instructions that a program ran, as (address, kind, size), and its code's mappings."""
 
-    def __init__(self, stepper, program):
-        done = subprocess.run([stepper, program], capture_output=True, text=True, check=True)
+    def __init__(self, stepper, program, *launcher):
+        words = [*launcher, stepper, program]
+        done = subprocess.run(words, capture_output=True, text=True, check=True)
         self.steps, self.mappings, kinds = [], [], {}
         for line in done.stdout.splitlines():
             if line not in kinds:
@@ -134,8 +135,8 @@ def encode(steps, **options):
 class Traced(Recording):
     """By CPU and with times, or by thread and without."""
 
-    def __init__(self, by_cpu=True, compress=True, snapshots=False, kind=1):
-        config = 0x2001 | TSC_BIT * by_cpu | NO_COMPRESSION_BIT * (not compress)
+    def __init__(self, by_cpu=True, compress=True, snapshots=False, kind=1, more_config=0):
+        config = 0x2001 | more_config | TSC_BIT * by_cpu | NO_COMPRESSION_BIT * (not compress)
         fields = "IP TID IDENTIFIER" + " TIME CPU" * by_cpu
         super().__init__(
             Event("intel_pt//u", fields, PT_TYPE, config, exclude_kernel=1),

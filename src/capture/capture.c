@@ -9,6 +9,7 @@
 #include "perfdata/sample.h"
 
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -38,6 +39,7 @@ static void drain(struct capture *capture, bool *had_tasks)
 	keeper_hold(capture->keeper, &capture->records);
 	ring_set_drain(&capture->sampler.samples, &capture->records,
 		       capture->unwinds ? &(struct ring_filter){ append_compact, capture } : NULL);
+	tracer_drain(&capture->tracer);
 	if (capture->watcher)
 		watcher_look(capture->watcher, &capture->records);
 	pipeline_put(capture->pipeline, &capture->records);
@@ -50,8 +52,8 @@ static bool samples_kernel(const struct perf_event_attr *attr)
 
 static void take_census(struct capture *capture)
 {
-	struct census census = { capture->host, capture->header.events.items[0],
-				 &capture->records };
+	struct census census = { capture->host, capture->header.events.items[0], &capture->records,
+				 capture->options->skips_mappings };
 
 	if (header_any(&capture->header, samples_kernel)) {
 		if (census_kernel(&census)) {
@@ -61,10 +63,13 @@ static void take_census(struct capture *capture)
 			       "samples will have no names. Run as root, or set it to 0.");
 		}
 	}
-	if (capture->target.attached || capture->target.whole_cpus)
+	if (!capture->target.attached && !capture->target.whole_cpus)
+		census_name(&census, capture->workload.pid, capture->workload.pid,
+			    WORKLOAD_WAITING_NAME);
+	else if (!capture->options->skips_tasks)
 		census_target(&census, &capture->target);
-	else
-		census_name(&census, capture->workload.pid, WORKLOAD_WAITING_NAME);
+	if (census.event->attr.cgroup && !capture->options->skips_cgroups)
+		census_cgroups(&census);
 	if (capture->watcher)
 		waits_name_frames(&capture->header, &capture->records);
 	record_end(&capture->records, record_begin(&capture->records, RECORD_FINISHED_INIT, 0));
@@ -72,10 +77,44 @@ static void take_census(struct capture *capture)
 
 static void start_sampling(struct capture *capture)
 {
+	capture->enable_at = 0;
+	capture->sampling = true;
 	if (capture->options->delay_ms || !capture->sampler.tracker.attr.enable_on_exec)
 		ring_set_enable(&capture->sampler.samples, true);
 	if (capture->watcher)
 		watcher_start(capture->watcher, &capture->target, &capture->records);
+}
+
+static void set_sampling(struct capture *capture, bool enable)
+{
+	capture->enable_at = 0;
+	capture->sampling = enable;
+	ring_set_enable(&capture->sampler.samples, enable);
+	if (!capture->options->quiet)
+		notice("Events %s", enable ? "enabled" : "disabled");
+}
+
+static void take_snapshot(struct capture *capture)
+{
+	tracer_snapshot(&capture->tracer, capture->sampling);
+	capture->wants_switch |= capture->options->switches_on_signal;
+}
+
+static void obey(struct capture *capture)
+{
+	struct control *control = capture->options->control;
+
+	if (capture->workload.nudged)
+		take_snapshot(capture);
+	capture->workload.nudged = false;
+	for (enum control_command command; control && (command = control_next(control));) {
+		if (command == CONTROL_ENABLE || command == CONTROL_DISABLE)
+			set_sampling(capture, command == CONTROL_ENABLE);
+		else if (command == CONTROL_SNAPSHOT)
+			take_snapshot(capture);
+		capture->told_to_stop |= command == CONTROL_STOP;
+		control_acknowledge(control);
+	}
 }
 
 static u64 round_interval(const struct capture *capture)
@@ -97,21 +136,24 @@ static void wait_for_records(struct capture *capture, bool pause_tasks)
 		timeout = MIN(timeout,
 			      (capture->enable_at - MIN(now, capture->enable_at)) / NS_PER_MS + 1);
 	for (size_t set = 0; set < set_count; set++)
-		for (size_t ring = 0; ring < sets[set]->target->cpus.count; ring++)
+		for (size_t ring = 0; ring < ring_set_size(sets[set]); ring++)
 			vector_add(&fds,
 				   (struct pollfd){ .fd = ring_set_watched_fd(sets[set], ring),
 						    .events = POLLIN });
 	vector_add(&fds, (struct pollfd){ .fd = capture->signals, .events = POLLIN });
+	if (capture->options->control)
+		vector_add(&fds, (struct pollfd){ .fd = capture->options->control->commands,
+						  .events = POLLIN });
 	poll(fds.items, fds.count, (int)timeout);
 	for (size_t set = 0; set < set_count; set++)
-		for (size_t ring = 0; ring < sets[set]->target->cpus.count; ring++)
+		for (size_t ring = 0; ring < ring_set_size(sets[set]); ring++)
 			sets[set]->watched[ring] +=
 				!!(fds.items[at++].revents & (POLLHUP | POLLERR));
 }
 
 static bool is_over(struct capture *capture)
 {
-	if (pipeline_has_stopped(capture->pipeline))
+	if (capture->told_to_stop || pipeline_has_stopped(capture->pipeline))
 		return true;
 	if (capture->options->command)
 		return workload_has_ended(&capture->workload);
@@ -128,7 +170,9 @@ static struct error *drain_until_over(struct capture *capture)
 		ring_set_enable(&capture->sampler.tasks, true);
 	take_census(capture);
 	drain(capture, &had_tasks);
-	if (options->delay_ms)
+	if (options->delay_ms < 0)
+		set_sampling(capture, false);
+	else if (options->delay_ms)
 		capture->enable_at = clock_now() + (u64)options->delay_ms * NS_PER_MS;
 	else
 		start_sampling(capture);
@@ -137,10 +181,9 @@ static struct error *drain_until_over(struct capture *capture)
 
 	while (!workload_take_signals(&capture->workload, capture->signals) && !is_over(capture)) {
 		wait_for_records(capture, had_tasks || capture->watcher);
-		if (capture->enable_at && clock_now() >= capture->enable_at) {
-			capture->enable_at = 0;
+		if (capture->enable_at && clock_now() >= capture->enable_at)
 			start_sampling(capture);
-		}
+		obey(capture);
 		drain(capture, &had_tasks);
 	}
 	return NULL;
@@ -152,6 +195,8 @@ struct error *capture_drain(struct capture *capture)
 	bool had_tasks;
 
 	ring_set_enable(&capture->sampler.samples, false);
+	if (capture->options->snapshot_at_exit)
+		tracer_snapshot(&capture->tracer, false);
 	if (capture->watcher)
 		watcher_end(capture->watcher, &capture->records);
 	capture->lost_task_records =
@@ -192,12 +237,21 @@ struct error *capture_open(struct capture *capture, const struct capture_options
 {
 	*capture = (struct capture){ .options = options,
 				     .host = &options->sources->host,
-				     .signals = -1 };
+				     .signals = -1,
+				     .tracer.sampler = &capture->sampler };
 	if (options->command)
 		TRY(workload_fork(&capture->workload, options->command,
 				  text_equal(options->output ?: "", "-")));
 	if (!options->names || options->command)
-		capture->signals = workload_watch_signals();
+		capture->signals =
+			workload_watch_signals(options->snapshots || options->switches_on_signal);
+	/* After the fork, so that the workload keeps its own. */
+	if (options->priority &&
+	    sched_setscheduler(0, SCHED_FIFO,
+			       &(struct sched_param){ .sched_priority = options->priority }))
+		return error_advise(
+			error_system("cannot take the real-time priority %d", options->priority),
+			"It is from 1 to 99, and needs root or `ulimit -r`.");
 	TRY(target_resolve(capture->host, &options->target, capture->workload.pid,
 			   &capture->target));
 	TRY(open_sampler(capture));
@@ -248,6 +302,7 @@ void capture_close(struct capture *capture)
 	workload_stop(&capture->workload);
 	close_scoped(&capture->signals);
 	pipeline_free(capture->pipeline);
+	tracer_free(&capture->tracer);
 	sampler_close(&capture->sampler);
 	target_free(&capture->target);
 	header_free(&capture->header);

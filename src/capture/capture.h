@@ -3,6 +3,7 @@
 
 #include "capture/pipeline.h"
 #include "capture/sampler.h"
+#include "capture/tracer.h"
 #include "capture/waits.h"
 #include "capture/watcher.h"
 #include "kernel/workload.h"
@@ -18,11 +19,13 @@ struct capture {
 	struct header header, live, unwound; /* for each enum event_form */
 	struct watcher *watcher; /* these two if waits are counted */
 	struct waits *waits;
+	struct tracer tracer;
 	struct keeper *keeper;
 	struct pipeline *pipeline;
 	struct output records;
 	int signals;
-	bool unwinds;
+	bool unwinds, sampling, told_to_stop;
+	atomic_bool wants_switch; /* to another file; whoever writes clears it */
 	u64 enable_at; /* with a delay, until it has passed */
 	u64 lost_task_records;
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "binary/binary.h"
+#include "kernel/control.h"
 #include "kernel/event_syntax.h"
 #include "kernel/target.h"
 
@@ -18,7 +19,12 @@ struct capture_options {
 	const char *cache; /* NULL to keep no copies */
 	u64 cache_limit; /* in bytes, or 0 */
 	const char *debuginfod; /* URLs from which to cache debug files, or NULL */
-	bool no_build_ids;
+	bool no_build_ids, all_build_ids, no_time_span;
+	bool dated_names, overwrite, unbuffered;
+	u64 most_size; /* in all, or 0 */
+	bool switches_on_signal;
+	u64 switch_size, switch_interval;
+	int most_files;
 
 	u64 frequency, period; /* at most one is set */
 	u64 most_frequency; /* that the kernel allows */
@@ -33,7 +39,19 @@ struct capture_options {
 	bool wall, off_cpu;
 
 	size_t ring_size; /* 0 to choose one */
-	int delay_ms;
+	size_t trace_ring_size; /* the same */
+	bool snapshots, snapshot_at_exit;
+	size_t snapshot_size; /* 0 for all there is */
+
+	u64 user_registers, interrupt_registers; /* masks */
+	u64 read_fields; /* PERF_FORMAT_* */
+	bool user_chains_only, kernel_chains_only, no_samples, counts_by_thread;
+	bool namespaces, no_bpf_events;
+	bool skips_tasks, skips_mappings, skips_cgroups; /* of those that are there before */
+
+	struct control *control; /* or NULL */
+	int priority; /* our own, under SCHED_FIFO; or 0 */
+	int delay_ms; /* if it is negative, until we are told */
 	bool quiet;
 	int verbosity;
 };

@@ -187,6 +187,11 @@ struct catalog *pipeline_catalog(const struct pipeline *pipeline)
 	return pipeline->catalog;
 }
 
+const struct machine *pipeline_machine(const struct pipeline *pipeline)
+{
+	return pipeline->machine;
+}
+
 bool pipeline_was_denied_stacks(const struct pipeline *pipeline)
 {
 	return stack_rewriter_was_denied(pipeline->rewriter);

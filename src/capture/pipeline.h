@@ -41,6 +41,7 @@ void pipeline_stop(struct pipeline *pipeline);
 
 /* The rest is for whoever does the work, or for afterwards. */
 struct catalog *pipeline_catalog(const struct pipeline *pipeline);
+const struct machine *pipeline_machine(const struct pipeline *pipeline);
 bool pipeline_was_denied_stacks(const struct pipeline *pipeline);
 /* Passes on the samples that wait for the rest of their stacks, as they are. */
 void pipeline_let_out(struct pipeline *pipeline);

@@ -7,15 +7,6 @@
 #define LARGEST_COPY_SIZE (60 * KIB)
 #define SAMPLES_IN_RING 32
 
-/* The registers that perf's dwarf mode asks for. */
-#if defined(__x86_64__)
-#define USER_REGISTERS 0xff0fffULL
-#elif defined(__aarch64__)
-#define USER_REGISTERS 0x1ffffffffULL
-#else
-#define USER_REGISTERS 0xffffULL
-#endif
-
 static void set_field(struct perf_event_attr *attr, u64 field, bool wanted)
 {
 	attr->sample_type = wanted ? attr->sample_type | field : attr->sample_type & ~field;
@@ -31,8 +22,12 @@ static struct stack_choice stacks_of(const struct capture_options *options,
 {
 	const struct stack_choice *own = &selector->stacks, *general = &options->stacks;
 
-	return (struct stack_choice){ own->method ?: general->method,
-				      own->copy_size ?: general->copy_size,
+	enum stack_method method = own->method ?: general->method;
+
+	/* The kernel follows its own frames, and a trace has no samples to take stacks with. */
+	if (selector->traces || (options->kernel_chains_only && method > STACKS_NONE))
+		method = selector->traces ? STACKS_NONE : STACKS_FRAME_POINTER;
+	return (struct stack_choice){ method, own->copy_size ?: general->copy_size,
 				      own->max_depth ?: general->max_depth };
 }
 
@@ -40,6 +35,14 @@ bool plan_uses(const struct capture_options *options, enum stack_method method)
 {
 	vector_foreach(selector, options->selectors)
 		if (stacks_of(options, selector).method == method)
+			return true;
+	return false;
+}
+
+bool plan_traces(const struct capture_options *options)
+{
+	vector_foreach(selector, options->selectors)
+		if (selector->traces)
 			return true;
 	return false;
 }
@@ -57,6 +60,10 @@ static void plan_rate(const struct capture_options *options, struct selector *se
 					      options->period ?:
 					      every_time      ? 1 :
 								MIN(usual, options->most_frequency);
+	}
+	if (selector->traces || options->no_samples) {
+		attr->freq = 0;
+		attr->sample_period = selector->traces;
 	}
 	set_field(attr, PERF_SAMPLE_PERIOD,
 		  decide(CHOICE_UNSET, options->store_period,
@@ -97,6 +104,20 @@ static bool starts_at_exec(const struct capture_options *options, const struct t
 	return options->command && !target->attached && !target->whole_cpus;
 }
 
+static void plan_contents(const struct capture_options *options, struct perf_event_attr *attr)
+{
+	if (attr->sample_type & PERF_SAMPLE_CALLCHAIN) {
+		attr->exclude_callchain_kernel |= options->user_chains_only;
+		attr->exclude_callchain_user |= options->kernel_chains_only;
+	}
+	attr->sample_regs_user |= options->user_registers;
+	attr->sample_regs_intr = options->interrupt_registers;
+	attr->sample_type |= (options->user_registers ? PERF_SAMPLE_REGS_USER : 0) |
+			     (options->interrupt_registers ? PERF_SAMPLE_REGS_INTR : 0);
+	attr->read_format |= options->read_fields;
+	attr->inherit_stat = options->counts_by_thread;
+}
+
 static void plan_event(const struct capture_options *options, const struct target *target,
 		       struct selector *selector, const struct selector *leader, size_t ring_size)
 {
@@ -105,32 +126,39 @@ static void plan_event(const struct capture_options *options, const struct targe
 	attr->sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | options->extra_fields;
 	attr->read_format = PERF_FORMAT_ID | PERF_FORMAT_LOST;
 	attr->sample_id_all = 1;
-	attr->inherit = decide(selector->inherit, options->inherit, !target->single_threads);
+	attr->inherit = !target->by_thread &&
+			decide(selector->inherit, options->inherit, !target->single_threads);
 	attr->disabled = selector == leader;
 	attr->enable_on_exec =
 		selector == leader && starts_at_exec(options, target) && !options->delay_ms;
 	attr->use_clockid = options->has_clock;
 	attr->clockid = options->has_clock ? options->clock : 0;
 	attr->watermark = 1;
-	attr->wakeup_watermark = (u32)MIN(ring_size / 4, UINT32_MAX);
+	attr->wakeup_watermark = options->unbuffered ? 1 : (u32)MIN(ring_size / 4, UINT32_MAX);
 	set_field(attr, PERF_SAMPLE_TIME,
 		  decide(selector->time, options->time, true) || plan_uses(options, STACKS_UNWIND));
 	if (target->whole_cpus || options->target.cpus)
 		attr->sample_type |= PERF_SAMPLE_CPU;
+	/* A trace is matched to its threads by the times and CPUs of other records. */
+	if (plan_traces(options) && !target->by_thread)
+		attr->sample_type |= PERF_SAMPLE_TIME | PERF_SAMPLE_CPU;
 	if (attr->type == PERF_TYPE_TRACEPOINT)
 		attr->sample_type |= PERF_SAMPLE_RAW | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU;
 	attr->branch_sample_type = options->branch_filter;
 	set_field(attr, PERF_SAMPLE_BRANCH_STACK, options->branch_filter);
 	plan_rate(options, selector);
 	plan_stacks(attr, stacks_of(options, selector), ring_size);
+	plan_contents(options, attr);
 	if (capture_counts_waits(options) && selector == vector_last(options->selectors)) {
+		attr->sample_regs_intr = 0;
 		attr->sample_type &= PERF_SAMPLE_CPU;
 		attr->sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
 		attr->branch_sample_type = 0;
 		attr->exclude_callchain_kernel = 1;
 		plan_stacks(attr, stacks_of(options, selector), ring_size);
 	}
-	if (options->wall || attr->exclude_callchain_kernel)
+	if (options->wall ||
+	    (capture_counts_waits(options) && selector == vector_last(options->selectors)))
 		attr->sample_type |= PERF_SAMPLE_PERIOD;
 
 	if (selector->read_on_sample || leader->read_on_sample) {
@@ -151,7 +179,7 @@ void plan_events(const struct capture_options *options, const struct target *tar
 		 size_t ring_size)
 {
 	const selector_vector *selectors = options->selectors;
-	bool alike = !capture_counts_waits(options);
+	bool alike = !capture_counts_waits(options) && !plan_traces(options);
 
 	vector_foreach(selector, selectors) {
 		plan_event(options, target, selector, &selectors->items[selector->leader],
@@ -162,7 +190,7 @@ void plan_events(const struct capture_options *options, const struct target *tar
 	}
 	/* Only an identifier can be found without knowing the layout. */
 	vector_foreach(selector, selectors)
-		if (selectors->count > 1)
+		if (selectors->count > 1 || plan_traces(options))
 			selector->attr.sample_type |=
 				alike ? PERF_SAMPLE_ID : PERF_SAMPLE_IDENTIFIER;
 }
@@ -186,10 +214,13 @@ struct selector plan_tracker(const struct capture_options *options, const struct
 			.read_format = PERF_FORMAT_ID | PERF_FORMAT_LOST,
 			.disabled = 1, .enable_on_exec = starts_at_exec(options, target), .inherit = inherit,
 			.exclude_kernel = 1, .exclude_hv = 1,
-			.mmap = 1, .mmap2 = 1, .comm = 1, .comm_exec = 1, .task = 1, .ksymbol = 1, .bpf_event = 1,
+			.mmap = 1, .mmap2 = 1, .comm = 1, .comm_exec = 1, .task = 1, .ksymbol = 1,
+			.bpf_event = !options->no_bpf_events, .namespaces = options->namespaces,
+			.cgroup = !!(options->extra_fields & PERF_SAMPLE_CGROUP),
 			.mmap_data = addresses,
 			.build_id = !options->no_build_ids,
-			.context_switch = options->switch_events || capture_counts_waits(options),
+			.context_switch = options->switch_events || capture_counts_waits(options) ||
+					  (plan_traces(options) && !target->by_thread),
 			.use_clockid = first->use_clockid, .clockid = first->clockid,
 			/* A wake-up for each switch would slow the program, so then we poll. */
 			.watermark = 1, .wakeup_watermark = capture_counts_waits(options) ? UINT32_MAX : 1,
@@ -216,7 +247,10 @@ struct perf_event_attr plan_stored_attr(const struct capture_options *options,
 		attr.ksymbol = tracker->attr.ksymbol;
 		attr.bpf_event = tracker->attr.bpf_event;
 		attr.mmap_data = tracker->attr.mmap_data;
-		attr.context_switch = options->switch_events;
+		attr.namespaces = tracker->attr.namespaces;
+		attr.cgroup = tracker->attr.cgroup;
+		attr.context_switch = capture_counts_waits(options) ? options->switch_events :
+								      tracker->attr.context_switch;
 	}
 	return attr;
 }

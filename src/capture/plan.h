@@ -3,6 +3,15 @@
 
 #include "capture/options.h"
 
+/* The registers that perf's dwarf mode asks for. */
+#if defined(__x86_64__)
+#define USER_REGISTERS 0xff0fffULL
+#elif defined(__aarch64__)
+#define USER_REGISTERS 0x1ffffffffULL
+#else
+#define USER_REGISTERS 0xffffULL
+#endif
+
 /* `ring_size` is that of each CPU's buffer for samples. */
 void plan_events(const struct capture_options *options, const struct target *target,
 		 size_t ring_size);
@@ -21,3 +30,4 @@ struct perf_event_attr plan_stored_attr(const struct capture_options *options,
 
 /* Whether any event takes its stacks by this method. */
 bool plan_uses(const struct capture_options *options, enum stack_method method);
+bool plan_traces(const struct capture_options *options);

@@ -9,32 +9,62 @@
 
 #define USUAL_RING_SIZE (512 * KIB)
 #define STACK_RING_SIZE (4 * MIB)
+#define TRACE_RING_SIZE (4 * MIB)
 #define SMALLEST_RING_SIZE (32 * KIB)
 /* All rings together; a machine with many CPUs gets smaller ones. */
 #define RING_BUDGET (512 * MIB)
 
 static void close_set(struct ring_set *set)
 {
-	for (size_t i = 0; set->rings && i < set->target->cpus.count; i++)
+	for (size_t i = 0; i < set->mapped_count; i++) {
+		trace_ring_unmap(&set->traces[i]);
 		ring_unmap(&set->rings[i]);
+	}
 	vector_foreach(counter, &set->counters)
 		counter_close(counter);
 	vector_free(&set->counters);
 	free(set->rings);
+	free(set->traces);
 	free(set->watched);
 	*set = (struct ring_set){ .target = set->target };
 }
 
+static size_t ring_of(const struct ring_set *set, const struct counter *counter, const int *fd)
+{
+	return (size_t)(fd - counter->fds) / (set->target->by_thread ? 1 : counter->thread_count);
+}
+
 static bool map_set(struct ring_set *set, size_t size)
 {
-	set->rings = NEW_ARRAY(struct ring, set->target->cpus.count);
-	set->watched = NEW_ARRAY(size_t, set->target->cpus.count);
+	set->mapped_count = ring_set_size(set);
+	set->rings = NEW_ARRAY(struct ring, set->mapped_count);
+	set->traces = NEW_ARRAY(struct trace_ring, set->mapped_count);
+	set->watched = NEW_ARRAY(size_t, set->mapped_count);
 	vector_foreach(counter, &set->counters)
 		counter_foreach_fd(fd, counter)
-			if (!ring_attach(&set->rings[(size_t)(fd - counter->fds) /
-						     counter->thread_count],
-					 *fd, size))
+			if (!ring_attach(&set->rings[ring_of(set, counter, fd)], *fd, size))
 				return false;
+	return true;
+}
+
+static bool map_traces(struct sampler *sampler, size_t size)
+{
+	struct ring_set *set = &sampler->samples;
+
+	sampler->tracing = NULL;
+	vector_foreach(counter, &set->counters) {
+		if (!counter->selector->traces)
+			continue;
+		sampler->tracing = counter;
+		counter_foreach_fd(fd, counter) {
+			size_t ring = ring_of(set, counter, fd);
+
+			if (!set->traces[ring].bytes &&
+			    !trace_ring_map(&set->traces[ring], &set->rings[ring], *fd, size,
+					    sampler->options->snapshots))
+				return false;
+		}
+	}
 	return true;
 }
 
@@ -98,7 +128,9 @@ static size_t first_ring_size(const struct capture_options *options, const struc
 {
 	bool copies = plan_uses(options, STACKS_COPY) || plan_uses(options, STACKS_UNWIND);
 	size_t size = copies ? STACK_RING_SIZE : USUAL_RING_SIZE;
-	while (size > USUAL_RING_SIZE && size * target->cpus.count > RING_BUDGET)
+	while (size > USUAL_RING_SIZE &&
+	       size * (target->by_thread ? target->threads.count : target->cpus.count) >
+		       RING_BUDGET)
 		size /= 2;
 	return options->ring_size ?: MAX(size, ring_page_size());
 }
@@ -113,7 +145,10 @@ struct error *sampler_open(struct sampler *sampler, const struct capture_options
 				     .tracked = *target,
 				     .ring_size = first_ring_size(options, target) };
 	sampler->tracked.cpus = (int_vector){ 0 };
-	host_online_cpus(host, &sampler->tracked.cpus);
+	if (target->by_thread)
+		vector_add(&sampler->tracked.cpus, -1);
+	else
+		host_online_cpus(host, &sampler->tracked.cpus);
 	sampler->samples.target = target;
 	sampler->tasks.target = &sampler->tracked;
 
@@ -122,7 +157,10 @@ struct error *sampler_open(struct sampler *sampler, const struct capture_options
 	for (size_t task_size = USUAL_RING_SIZE;; task_size /= 2) {
 		TRY(open_events(sampler, &kept_to_user));
 		if (map_set(&sampler->samples, sampler->ring_size) &&
-		    map_set(&sampler->tasks, MAX(task_size, ring_page_size())))
+		    map_set(&sampler->tasks, MAX(task_size, ring_page_size())) &&
+		    map_traces(sampler, options->trace_ring_size ?:
+						MAX(TRACE_RING_SIZE / USUAL_RING_SIZE * task_size,
+						    ring_page_size())))
 			break;
 		if ((errno != EPERM && errno != ENOMEM) || task_size < SMALLEST_RING_SIZE / 2)
 			return error_advise(
@@ -198,7 +236,7 @@ void sampler_describe(const struct sampler *sampler, struct header *header, enum
 static u64 count_lost(const struct counter *counter, size_t members)
 {
 	const struct perf_event_attr *attr = &counter->selector->attr;
-	size_t size = (3 * members + 1) * sizeof(u64);
+	size_t size = (3 * members + 3) * sizeof(u64);
 	AUTO_FREE void *buffer = allocate(size, 1);
 	u64 lost = 0;
 
@@ -243,16 +281,16 @@ void ring_set_enable(const struct ring_set *set, bool enable)
 void ring_set_drain(const struct ring_set *set, struct output *records,
 		    const struct ring_filter *filter)
 {
-	for (size_t i = 0; i < set->target->cpus.count; i++)
+	for (size_t i = 0; i < ring_set_size(set); i++)
 		ring_drain(&set->rings[i], records, filter);
 }
 
 int ring_set_watched_fd(const struct ring_set *set, size_t ring)
 {
-	size_t threads = set->target->threads.count;
+	size_t threads = set->target->by_thread ? 1 : set->target->threads.count;
 
 	for (size_t *at = &set->watched[ring]; *at < set->counters.count * threads; ++*at) {
-		int fd = counter_fd(&set->counters.items[*at / threads], ring, *at % threads);
+		int fd = set->counters.items[*at / threads].fds[ring * threads + *at % threads];
 
 		if (fd >= 0)
 			return fd;

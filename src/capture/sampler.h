@@ -4,13 +4,16 @@
 #include "capture/options.h"
 #include "kernel/counter.h"
 #include "kernel/ring.h"
+#include "kernel/trace_ring.h"
 #include "perfdata/header.h"
 
-/* One ring for each CPU of a target, shared by some counters. */
+/* One ring for each CPU of a target, or for each thread, shared by some counters. */
 struct ring_set {
 	const struct target *target;
 	VECTOR(struct counter) counters;
 	struct ring *rings;
+	struct trace_ring *traces;
+	size_t mapped_count; /* of both; the target may have grown since */
 	/* For each ring, which of the counters' descriptors to wait on; it moves on as threads end.
 	 */
 	size_t *watched;
@@ -22,6 +25,7 @@ struct sampler {
 	struct target tracked; /* the target on all CPUs, since a process may start on any */
 	struct ring_set samples, tasks;
 	size_t ring_size;
+	const struct counter *tracing; /* the one of Intel PT, or NULL */
 };
 
 /* Falls back to what this machine and this user can do, and says so. Close it even after an error.
@@ -41,6 +45,11 @@ void sampler_describe(const struct sampler *sampler, struct header *header, enum
  */
 u64 sampler_add_losses(const struct sampler *sampler, const struct header *header,
 		       struct output *records);
+
+static inline size_t ring_set_size(const struct ring_set *set)
+{
+	return set->target->by_thread ? set->target->threads.count : set->target->cpus.count;
+}
 
 void ring_set_enable(const struct ring_set *set, bool enable);
 void ring_set_drain(const struct ring_set *set, struct output *records,

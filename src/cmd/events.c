@@ -19,7 +19,7 @@ struct error *open_event_sources(const struct invocation *invocation, struct eve
 			   &sources->metrics);
 }
 
-static struct error *add_filter(selector_vector *selectors, size_t first, const char *filter)
+struct error *filter_tracepoints(selector_vector *selectors, size_t first, const char *filter)
 {
 	bool applied = false;
 
@@ -41,11 +41,46 @@ struct error *parse_event_options(struct event_sources *sources, const word_list
 {
 	for (size_t i = 0, first = 0; i < words->count; i += 2) {
 		if (text_equal(words->items[i], "filter")) {
-			TRY(add_filter(selectors, first, words->items[i + 1]));
+			TRY(filter_tracepoints(selectors, first, words->items[i + 1]));
 			continue;
 		}
 		first = selectors->count;
 		TRY(events_parse(sources, words->items[i + 1], selectors));
 	}
 	return NULL;
+}
+
+void set_cgroup(struct selector *selector, const char *root, const char *name)
+{
+	if (!*name || selector->tool)
+		return;
+	selector->cgroup = copy_text(name);
+	selector->cgroup_path = format_text("%s/%s", root, name);
+}
+
+struct error *assign_cgroups(const word_list *lists, const char *root, selector_vector *selectors)
+{
+	SCOPED(text_vector_free) text_vector names = { 0 };
+
+	vector_foreach(list, lists) {
+		AUTO_FREE char *copy = copy_text(*list);
+
+		for (char *rest = copy, *name; (name = strsep(&rest, ","));)
+			vector_add(&names, copy_text(text_trim(name)));
+	}
+	if (names.count > selectors->count)
+		return error_usage("-G names more cgroups than there are events. Name one for "
+				   "each, or one for all.");
+	for (size_t i = 0; i < (names.count == 1 ? selectors->count : names.count); i++)
+		set_cgroup(&selectors->items[i], root, names.items[MIN(i, names.count - 1)]);
+	return NULL;
+}
+
+void keep_to_level(struct selector *selector, bool user, bool kernel)
+{
+	if (!user && !kernel)
+		return;
+	selector->attr.exclude_kernel = user;
+	selector->attr.exclude_user = kernel;
+	selector->levels_given = true;
 }

@@ -4,11 +4,14 @@
 #include "base/text.h"
 #include "capture/plan.h"
 #include "capture/recorder.h"
+#include "cmd/events.h"
 #include "perfdata/header.h"
+#include "render/record_text.h"
 
+#include <sys/prctl.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
-#define MAX_ZSTD_LEVEL 22
 #define SWITCH_FREQUENCY 1000
 
 #define SETTINGS struct record_settings
@@ -40,15 +43,37 @@ const struct option record_options[] = {
 	TEXT('k', "clockid", clock, "CLOCK",
 	     "take times from monotonic, monotonic_raw, realtime, boottime or tai"),
 	OPTION(INT, 'D', "delay", sampling.capture.delay_ms, "MS",
-	       "start sampling after so many milliseconds"),
-	TEXT('o', "output", sampling.capture.output, "FILE",
-	     "the recording: perf.data, or - for standard output"),
-	OPTION(ATTACHED_TEXT, 'z', "compression-level", zstd_level, "N",
-	       "compress with zstd, at level 1 to 22"),
-	FLAG('N', "no-buildid-cache", no_cache, "keep no copies of the binaries"),
-	FLAG('B', "no-buildid", sampling.capture.no_build_ids, "record no build ids either"),
-	OPTION(ATTACHED_TEXT, 0, "debuginfod", debuginfod, "URL",
-	       "add debug files from this server, or from DEBUGINFOD_URLS, to the cache"),
+	       "start sampling after so many milliseconds; -1 waits for --control"),
+	TEXT(0, "control", control, "HOW",
+	     "take enable, disable, snapshot and stop from fd:N[,ACK] or fifo:PATH[,ACK]"),
+	OPTION(ATTACHED_TEXT, 'S', "snapshot", snapshots, "[e][SIZE]",
+	       "keep Intel PT only on SIGUSR2, and with e at the exit"),
+	FLAG(0, "per-thread", sampling.capture.target.by_thread,
+	     "a buffer for each thread, not each CPU; children are left out"),
+	FLAG(0, "group", group, "put all the events in one group"),
+	FLAG(0, "exclude-perf", without_self, "leave out the tracepoints that sear itself causes"),
+	FLAG(0, "user-callchains", sampling.capture.user_chains_only,
+	     "stacks have only their part in user space"),
+	FLAG(0, "kernel-callchains", sampling.capture.kernel_chains_only,
+	     "stacks have only their part in the kernel"),
+	OPTION(ATTACHED_TEXT, 'I', "intr-regs", interrupt_registers, "LIST",
+	       "record the registers, or some such as ax,sp"),
+	OPTION(ATTACHED_TEXT, 0, "user-regs", user_registers, "LIST",
+	       "the same for those of user space"),
+	FLAG('R', "raw-samples", raw, "record each event's raw data"),
+	FLAG(0, "transaction", transaction, "record why a transaction was aborted"),
+	FLAG(0, "running-time", running_time,
+	     "with :S, record how long the counters were enabled and ran"),
+	FLAG('s', "stat", sampling.capture.counts_by_thread,
+	     "record the count of each new thread when it ends"),
+	FLAG('n', "no-samples", sampling.capture.no_samples,
+	     "take no samples, only the other records"),
+	FLAG(0, "namespaces", sampling.capture.namespaces, "record each thread's namespaces"),
+	FLAG(0, "all-cgroups", cgroups, "record the cgroups, and that of each sample"),
+	TEXT(0, "synth", census, "LIST",
+	     "what to record of all that ran before: all, task, mmap, cgroup or no"),
+	INCLUDE(output_options, output),
+	FLAG(0, "dry-run", dry_run, "check the options, and stop"),
 	FLAG('q', "quiet", sampling.capture.quiet, "say nothing unless samples were lost"),
 	OPTION(COUNT, 'v', "verbose", sampling.capture.verbosity, NULL,
 	       "twice: print each event's attr"),
@@ -59,6 +84,9 @@ static u64 extra_fields(const struct record_settings *settings)
 {
 	return (settings->data ? PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC : 0) |
 	       (settings->cpu ? PERF_SAMPLE_CPU : 0) |
+	       (settings->raw ? PERF_SAMPLE_RAW | PERF_SAMPLE_CPU : 0) |
+	       (settings->transaction ? PERF_SAMPLE_TRANSACTION : 0) |
+	       (settings->cgroups ? PERF_SAMPLE_CGROUP : 0) |
 	       (settings->identifier ? PERF_SAMPLE_IDENTIFIER : 0) |
 	       (settings->weight ? PERF_SAMPLE_WEIGHT_STRUCT : 0) |
 	       (settings->physical ? PERF_SAMPLE_PHYS_ADDR : 0) |
@@ -66,32 +94,66 @@ static u64 extra_fields(const struct record_settings *settings)
 	       (settings->code_page_size ? PERF_SAMPLE_CODE_PAGE_SIZE : 0);
 }
 
-static struct error *parse_output(struct record_settings *settings)
+static struct error *parse_registers(const char *list, u64 *mask)
 {
-	struct capture_options *capture = &settings->sampling.capture;
-	const char *level = settings->zstd_level;
+	SCOPED(text_vector_free) text_vector names = { 0 };
+	AUTO_OUTPUT struct output known = { 0 };
+	struct utsname system;
 
-	if (level && (!text_to_int(*level ? level : "1", &capture->zstd_level) ||
-		      capture->zstd_level < 0 || capture->zstd_level > MAX_ZSTD_LEVEL))
-		return error_usage("the compression level is a number from 1 to %d, not '%s'",
-				   MAX_ZSTD_LEVEL, level);
-	capture->output = capture->output ?: default_recording();
-	if (text_equal(capture->output, "-") && isatty(STDOUT_FILENO))
-		return error_usage("-o - would write binary data to the terminal. Pipe it to `sear "
-				   "report -i -`, or name a file.");
+	if (!list || uname(&system))
+		return NULL;
+	text_split(list, ", ", &names);
+	*mask = names.count ? 0 : USER_REGISTERS;
+	vector_foreach(name, &names) {
+		u64 found = 0;
+
+		for (u32 bit = 0; bit < 64; bit++) {
+			if (USER_REGISTERS >> bit & 1)
+				output_printf(&known, " %s", register_name(system.machine, bit));
+			found |= strcasecmp(register_name(system.machine, bit), *name) ? 0 :
+											 BIT(bit);
+		}
+		if (!(found & USER_REGISTERS))
+			return error_usage("'%s' is not a register. These are:%s", *name,
+					   output_string(&known));
+		*mask |= found;
+		known.length = 0;
+	}
 	return NULL;
 }
 
-static struct error *parse_build_id_mode(void *own_settings, const char *text)
+static struct error *parse_census(const char *list, struct capture_options *capture)
 {
-	struct record_settings *settings = own_settings;
+	SCOPED(text_vector_free) text_vector words = { 0 };
 
-	if (!strcasecmp(text, "no-cache"))
-		settings->no_cache = true;
-	else if (!strcasecmp(text, "skip"))
-		settings->sampling.capture.no_build_ids = true;
-	else if (strcasecmp(text, "cache") != 0 && strcasecmp(text, "mmap") != 0)
-		return error_new("it must be cache, no-cache, skip or mmap");
+	text_split(list, ",", &words);
+	capture->skips_tasks = capture->skips_mappings = capture->skips_cgroups = true;
+	vector_foreach(word, &words) {
+		bool all = !strcasecmp(*word, "all"), mappings = all || !strcasecmp(*word, "mmap");
+		bool tasks = mappings || !strcasecmp(*word, "task"),
+		     cgroups = all || !strcasecmp(*word, "cgroup");
+
+		if (!tasks && !cgroups && strcasecmp(*word, "no") != 0)
+			return error_usage("--synth takes all, task, mmap, cgroup or no, not '%s'",
+					   *word);
+		capture->skips_tasks &= !tasks;
+		capture->skips_mappings &= !mappings;
+		capture->skips_cgroups &= !cgroups;
+	}
+	return NULL;
+}
+
+static struct error *parse_snapshots(const char *text, struct capture_options *capture)
+{
+	u64 size = 0;
+
+	capture->snapshots = true;
+	capture->snapshot_at_exit = *text == 'e';
+	text += capture->snapshot_at_exit;
+	if (*text && !text_to_size(text, &size))
+		return error_usage("--snapshot takes an e, a size such as 1M, or both; not '%s'",
+				   text);
+	capture->snapshot_size = size;
 	return NULL;
 }
 
@@ -100,22 +162,67 @@ static struct error *check_settings(struct record_settings *settings,
 {
 	struct capture_options *capture = &settings->sampling.capture;
 
-	TRY(parse_output(settings));
-	TRY(config_parse(invocation, "record.build-id", parse_build_id_mode, settings));
+	TRY(output_settings_parse(invocation, &settings->output, capture));
 	capture->has_clock = settings->clock;
 	if (settings->clock && !clock_parse(settings->clock, &capture->clock))
 		return error_usage("'%s' is not a clock. Use monotonic, monotonic_raw, realtime, "
 				   "boottime or tai.",
 				   settings->clock);
-	if (capture->delay_ms < 0)
-		return error_usage("a negative --delay is not supported");
+	if (capture->delay_ms < 0 && !settings->control)
+		return error_usage("a negative --delay waits for a command, so it needs --control");
+	if (capture_counts_waits(capture) && settings->control)
+		return error_usage("--wall and --off-cpu account for all of the time, so they take "
+				   "no --control");
+	if (capture->user_chains_only && capture->kernel_chains_only)
+		return error_usage("--user-callchains and --kernel-callchains would leave nothing. "
+				   "Choose one.");
 	if (settings->branches || settings->any_branches)
 		TRY(branch_filter_parse(settings->branches ?: "any", &capture->branch_filter));
+	if (settings->census)
+		TRY(parse_census(settings->census, capture));
+	if (settings->snapshots)
+		TRY(parse_snapshots(settings->snapshots, capture));
+	TRY(parse_registers(settings->user_registers, &capture->user_registers));
+	TRY(parse_registers(settings->interrupt_registers, &capture->interrupt_registers));
 	capture->extra_fields = extra_fields(settings);
-	capture->cache = settings->no_cache ? NULL : invocation->cache;
+	if (settings->running_time || capture->counts_by_thread)
+		capture->read_fields =
+			PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
 	capture->command = invocation->words.count ? (char *const *)invocation->words.items : NULL;
-	capture->debuginfod = debuginfod_choice(invocation, settings->debuginfod);
-	return configured_cache_limit(invocation, &capture->cache_limit);
+	return NULL;
+}
+
+static struct error *exclude_self(selector_vector *selectors)
+{
+	char name[16] = "";
+
+	prctl(PR_GET_NAME, name);
+	AUTO_FREE char *filter = format_text("COMM != \"%s\"", name);
+	struct error *error = filter_tracepoints(selectors, 0, filter);
+	error_free(error);
+	return error ? error_usage("--exclude-perf is for tracepoints. Name one with -e.") : NULL;
+}
+
+static struct error *check_events(const struct record_settings *settings,
+				  const struct capture_options *capture)
+{
+	if (capture->branch_filter && plan_uses(capture, STACKS_BRANCHES))
+		return error_usage("-b and --call-graph lbr both need the CPU's branch records. "
+				   "Choose one, or use -g for stacks.");
+	if (capture->user_registers && plan_uses(capture, STACKS_UNWIND))
+		return error_usage("-g uses up the user's registers. Use --call-graph dwarf or fp "
+				   "with --user-regs.");
+	if (!plan_traces(capture) && (capture->snapshots || capture->trace_ring_size))
+		return error_usage("--snapshot and a second size of -m are for -e intel_pt//");
+	if (plan_traces(capture) && (capture->has_clock || plan_uses(capture, STACKS_UNWIND) ||
+				     capture_counts_waits(capture) || capture->overwrite))
+		return error_usage(
+			"Intel PT has a clock and a buffer of its own, so it takes no -k, -g, "
+			"--wall or --overwrite. Its stacks come from --itrace=g, and --snapshot "
+			"keeps its end.");
+	if (settings->group)
+		selectors_group(capture->selectors, 0, NULL);
+	return settings->without_self ? exclude_self(capture->selectors) : NULL;
 }
 
 static struct error *check_wall(const struct capture_options *capture)
@@ -129,7 +236,8 @@ static struct error *check_wall(const struct capture_options *capture)
 	if ((timer->stacks.method ?: capture->stacks.method ?: STACKS_UNWIND) != STACKS_UNWIND)
 		return error_usage("--wall unwinds its stacks. Leave out --call-graph, or use "
 				   "--off-cpu.");
-	if (capture->branch_filter ||
+	if (capture->branch_filter || capture->user_registers || capture->interrupt_registers ||
+	    capture->kernel_chains_only ||
 	    capture->extra_fields & ~(u64)(PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER))
 		return error_usage("a waiting thread has no branches, data addresses or weights. "
 				   "Leave those out, or use --off-cpu.");
@@ -164,17 +272,19 @@ struct error *record_run(struct invocation *invocation, void *own_settings)
 	struct record_settings *settings = own_settings;
 	SCOPED(event_sources_free) struct event_sources sources = { 0 };
 	SCOPED(selectors_free) selector_vector selectors = { 0 };
+	SCOPED(control_close) struct control control;
 
+	TRY(control_open(&control, settings->control));
 	TRY(check_settings(settings, invocation));
 	TRY(sampling_parse(invocation, &settings->sampling, &sources, &selectors));
-	if (settings->sampling.capture.branch_filter &&
-	    plan_uses(&settings->sampling.capture, STACKS_BRANCHES))
-		return error_usage("-b and --call-graph lbr both need the CPU's branch records. "
-				   "Choose one, or use -g for stacks.");
-	if (capture_counts_waits(&settings->sampling.capture))
-		TRY(add_switch_event(&settings->sampling.capture));
-	sampling_choose_clock(&settings->sampling.capture);
-	return recorder_run(&settings->sampling.capture, &invocation->exit_code);
+
+	struct capture_options capture = settings->sampling.capture;
+	capture.control = settings->control ? &control : NULL;
+	TRY(check_events(settings, &capture));
+	if (capture_counts_waits(&capture))
+		TRY(add_switch_event(&capture));
+	sampling_choose_clock(&capture);
+	return settings->dry_run ? NULL : recorder_run(&capture, &invocation->exit_code);
 }
 
 const struct command record_command = {

@@ -1,12 +1,16 @@
 /* The `record` command, for the others that record. */
 #pragma once
 
+#include "cmd/record_output.h"
 #include "cmd/sampling.h"
 
 struct record_settings {
 	struct sampling_settings sampling;
-	const char *zstd_level, *clock, *debuginfod, *branches;
-	bool no_cache, any_branches;
+	struct output_settings output;
+	const char *clock, *branches, *snapshots, *control, *census, *user_registers,
+		*interrupt_registers;
+	bool any_branches, group, without_self, dry_run, running_time;
+	bool raw, transaction, cgroups;
 	bool data, cpu, identifier, weight, physical, data_page_size, code_page_size;
 };
 

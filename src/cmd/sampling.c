@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "capture/plan.h"
+#include "kernel/cgroup.h"
 #include "kernel/ring.h"
 #include "kernel/tracefs.h"
 
@@ -19,7 +20,17 @@ const struct option sampling_options[] = {
 	FLAG(0, "strict-freq", strict_frequency, "fail if the kernel allows fewer"),
 	TEXT('c', "count", period, "N", "sample every Nth event"),
 	FLAG('g', NULL, default_stacks, "take whole stacks, with or without frame pointers"),
-	TEXT('m', "mmap-pages", ring_size, "SIZE", "each CPU's buffer, in pages or as in 4M"),
+	TEXT('m', "mmap-pages", ring_size, "SIZE[,SIZE]",
+	     "each CPU's buffer, in pages or as in 4M; and that for a trace"),
+	TEXT('u', "uid", capture.target.user, "USER", "sample this user's processes"),
+	OPTION(LIST, 'G', "cgroup", cgroups, "LIST",
+	       "with -a or -C, sample each event only in its cgroup"),
+	FLAG(0, "all-user", all_user, "sample user space only"),
+	FLAG(0, "all-kernel", all_kernel, "sample the kernel only"),
+	FLAG(0, "no-bpf-event", capture.no_bpf_events,
+	     "leave out the records of BPF programs being loaded"),
+	OPTION(INT, 'r', "realtime", capture.priority, "N",
+	       "run sear itself with this real-time priority"),
 	{ 0 },
 };
 
@@ -70,6 +81,37 @@ static struct error *parse_ring_size(const char *text, size_t *size)
 	for (*size = ring_page_size(); *size < wanted;)
 		*size *= 2;
 	return NULL;
+}
+
+static struct error *parse_ring_sizes(const char *text, struct capture_options *capture)
+{
+	AUTO_FREE char *first = copy_text_part(text, strcspn(text, ","));
+
+	if (*first || !strchr(text, ','))
+		TRY(parse_ring_size(first, &capture->ring_size));
+	return strchr(text, ',') ?
+		       parse_ring_size(strchr(text, ',') + 1, &capture->trace_ring_size) :
+		       NULL;
+}
+
+static struct error *narrow_events(const struct invocation *invocation,
+				   const struct sampling_settings *settings,
+				   selector_vector *selectors)
+{
+	const struct target_options *target = &settings->capture.target;
+	AUTO_FREE char *root = NULL;
+
+	if (settings->all_user && settings->all_kernel)
+		return error_usage("--all-user and --all-kernel would leave nothing. Choose one.");
+	vector_foreach(selector, selectors)
+		keep_to_level(selector, settings->all_user, settings->all_kernel);
+	if (!settings->cgroups.count)
+		return NULL;
+	if (target->pids || target->tids || target->user ||
+	    (invocation->words.count && !target->all_cpus && !target->cpus))
+		return error_usage("cgroups are sampled on whole CPUs: give -a or -C with -G");
+	TRY(cgroup_root(&invocation->host, &root));
+	return assign_cgroups(&settings->cgroups, root, selectors);
 }
 
 static struct error *parse_stack_mode(void *stacks, const char *text)
@@ -125,12 +167,16 @@ struct error *sampling_parse(const struct invocation *invocation,
 	if (settings->stacks)
 		TRY(stack_choice_parse(settings->stacks, &capture->stacks));
 	if (settings->ring_size)
-		TRY(parse_ring_size(settings->ring_size, &capture->ring_size));
+		TRY(parse_ring_sizes(settings->ring_size, capture));
 	capture->inherit = settings->no_inherit ? CHOICE_NO : CHOICE_UNSET;
 	capture->argv = invocation->argv;
 	capture->sources = sources;
 	capture->selectors = selectors;
-	return parse_events(invocation, settings, sources, selectors);
+	TRY(parse_events(invocation, settings, sources, selectors));
+	if (plan_traces(capture) && !text_equal(invocation->name, "record"))
+		return error_usage("%s cannot follow a trace. Use `sear record`.",
+				   invocation->name);
+	return narrow_events(invocation, settings, selectors);
 }
 
 struct error *sampling_add_tracepoints(const struct invocation *invocation,

@@ -6,10 +6,10 @@
 
 struct sampling_settings {
 	struct capture_options capture;
-	word_list events;
+	word_list events, cgroups;
 	const char *frequency, *period, *ring_size;
 	const char *stacks; /* the command has an option of its own for this */
-	bool default_stacks, strict_frequency, no_inherit;
+	bool default_stacks, strict_frequency, no_inherit, all_user, all_kernel;
 };
 
 extern const struct option sampling_options[];

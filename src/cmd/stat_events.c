@@ -43,34 +43,6 @@ static struct error *add_events(const struct stat_settings *settings, bool whole
 	return settings->topdown ? metric_plan_add(plan, "TopdownL1", selectors) : NULL;
 }
 
-static void set_cgroup(struct selector *selector, const char *root, const char *name)
-{
-	if (!*name || selector->tool)
-		return;
-	selector->cgroup = copy_text(name);
-	selector->cgroup_path = format_text("%s/%s", root, name);
-}
-
-/* The names go to the events in order, and one name goes to all. An empty name means no cgroup. */
-static struct error *assign_cgroups(const word_list *lists, const char *root,
-				    selector_vector *selectors)
-{
-	SCOPED(text_vector_free) text_vector names = { 0 };
-
-	vector_foreach(list, lists) {
-		AUTO_FREE char *copy = copy_text(*list);
-
-		for (char *rest = copy, *name; (name = strsep(&rest, ","));)
-			vector_add(&names, copy_text(text_trim(name)));
-	}
-	if (names.count > selectors->count)
-		return error_usage("-G names more cgroups than there are events. Use "
-				   "--for-each-cgroup to count each event in each.");
-	for (size_t i = 0; i < (names.count == 1 ? selectors->count : names.count); i++)
-		set_cgroup(&selectors->items[i], root, names.items[MIN(i, names.count - 1)]);
-	return NULL;
-}
-
 static struct error *add_for_each_cgroup(const struct stat_settings *settings, const char *root,
 					 struct metric_plan *plan, selector_vector *selectors)
 {
@@ -106,11 +78,7 @@ static void finish_selector(const struct stat_settings *settings, struct selecto
 		selector->unit = copy_text("msec");
 		selector->scale = 1e-6;
 	}
-	if (settings->all_user || settings->all_kernel) {
-		selector->attr.exclude_kernel = settings->all_user;
-		selector->attr.exclude_user = settings->all_kernel;
-		selector->levels_given = true;
-	}
+	keep_to_level(selector, settings->all_user, settings->all_kernel);
 }
 
 struct error *stat_choose_events(const struct stat_settings *settings, bool whole_cpus,

@@ -42,6 +42,8 @@ static void obey(struct run *run)
 	for (enum control_command command; (command = control_next(control));) {
 		if (command == CONTROL_ENABLE || command == CONTROL_DISABLE)
 			set_counting(run, command == CONTROL_ENABLE, true);
+		if (command == CONTROL_SNAPSHOT)
+			notice("Warning: stat has no snapshots. Use -I for counts along the way.");
 		run->stopped |= command == CONTROL_STOP;
 		control_acknowledge(control);
 	}
@@ -124,7 +126,7 @@ static struct error *open_and_count(struct run *run, selector_vector *selectors)
 
 	if (options->command)
 		TRY(workload_fork(run->workload, options->command, options->output_to_stderr));
-	AUTO_CLOSE int signals = workload_watch_signals();
+	AUTO_CLOSE int signals = workload_watch_signals(false);
 	TRY(target_resolve(meter.host, &options->target, run->workload->pid, target));
 	if (options->all_threads)
 		target_use_all_threads(meter.host, target);

@@ -1,6 +1,7 @@
 #include "hwtrace/pt_walk.h"
 
 #define ADDRESS_BITS 48
+#define USUAL_BUS_KHZ 100000
 
 /* 0 if the packet has none. Most give only the bytes that have changed. */
 static u64 address_in(struct pt_flow *flow, const struct pt_packet_ip *packet)
@@ -154,8 +155,10 @@ static void take_address(struct pt_flow *flow, u64 address)
 		return;
 	if (pending == PENDING_PACKET)
 		lane_packet(&flow->lane, flow->pending_kind, address, flow->pending_data);
-	if (pending == PENDING_TRANSACTION)
+	if (pending == PENDING_TRANSACTION) {
+		flow->lane.in_transaction = flow->enters_transaction;
 		lane_transaction(&flow->lane, address, flow->aborted);
+	}
 	flow->interrupted = pending == PENDING_INTERRUPT || flow->aborted;
 	flow->pending = PENDING_INTERRUPT;
 }
@@ -164,9 +167,7 @@ static void tell_ratio(struct pt_flow *flow, u64 address)
 {
 	const u64 *facts = flow->clock.facts;
 	u64 base = facts[PT_BASE_RATIO], ratio = flow->clock.ratio;
-	/* In kHz, from the counter's rate to the nearest 100 MHz. */
-	u64 step =
-		base ? (pt_ticks(facts, NS_PER_SECOND) / base + 50000000) / 100000000 * 100000 : 0;
+	u64 step = base ? pt_ticks(facts, NS_PER_SECOND) / base / 1000 : USUAL_BUS_KHZ;
 
 	if (ratio == flow->ratio_told)
 		return;
@@ -242,9 +243,11 @@ static void take_mode(struct pt_flow *flow, const struct pt_packet_mode *mode)
 {
 	if (mode->leaf != pt_mol_tsx)
 		return;
-	flow->lane.in_transaction = mode->bits.tsx.intx;
-	if (flow->pending == PENDING_SYNC || !flow->ip)
+	flow->enters_transaction = mode->bits.tsx.intx;
+	if (flow->pending == PENDING_SYNC || !flow->ip) {
+		flow->lane.in_transaction = flow->enters_transaction;
 		return;
+	}
 	flow->aborted = mode->bits.tsx.abrt;
 	flow->pending = PENDING_TRANSACTION;
 }

@@ -40,7 +40,7 @@ struct pt_flow {
 	bool unfinished; /* that packet waits for a mapping */
 	u64 ip; /* 0 while it is unknown, or tracing is off */
 	u64 last_ip, sync_ip, sync_offset;
-	bool astray, interrupted, aborted;
+	bool astray, interrupted, aborted, enters_transaction;
 	const struct binary *unreadable;
 	enum pt_pending pending;
 	enum packet_event pending_kind;

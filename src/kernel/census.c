@@ -89,18 +89,13 @@ bool census_kernel(const struct census *census)
 	return true;
 }
 
-static void add_name(const struct census *census, int pid, int tid, const char *comm)
+void census_name(const struct census *census, int pid, int tid, const char *comm)
 {
 	size_t start = record_begin(census->records, PERF_RECORD_COMM, 0);
 
 	output_bytes(census->records, (s32[]){ pid, tid }, 2 * sizeof(s32));
 	record_add_text(census->records, comm);
 	end_record(census, start);
-}
-
-void census_name(const struct census *census, int pid, const char *comm)
-{
-	add_name(census, pid, pid, comm);
 }
 
 static void add_thread(const struct census *census, int pid, int tid, int parent)
@@ -119,7 +114,9 @@ static void add_thread(const struct census *census, int pid, int tid, int parent
 	output_bytes(out, (s32[]){ pid, parent, tid, parent }, 4 * sizeof(s32));
 	output_u64(out, 0);
 	end_record(census, start);
-	add_name(census, pid, tid, comm);
+	census_name(census, pid, tid, comm);
+	if (census->event->attr.namespaces)
+		census_namespaces(census, pid, tid);
 }
 
 /* A line of /proc/PID/maps: "start-end rwxp offset major:minor inode path". */
@@ -165,7 +162,7 @@ void census_process(const struct census *census, int pid)
 		if (*tid != pid)
 			add_thread(census, pid, *tid, pid);
 		/* A first thread that has ended shows no mappings. */
-		if (!maps || !*maps) {
+		if (!census->skips_mappings && (!maps || !*maps)) {
 			free(maps);
 			maps = file_read_value("%s/%d/maps", tasks, *tid);
 		}

@@ -72,7 +72,7 @@ static void read_more(struct control *control)
 enum control_command control_next(struct control *control)
 {
 	static const char *const names[] = {
-		[CONTROL_ENABLE] = "enable", "disable", "ping", "stop"
+		[CONTROL_ENABLE] = "enable", "disable", "ping", "snapshot", "stop"
 	};
 	struct output *pending = &control->pending;
 
@@ -89,7 +89,7 @@ enum control_command control_next(struct control *control)
 				return command;
 		if (*word)
 			notice("Warning: the control command '%s' is not supported. Send enable, "
-			       "disable, ping or stop.",
+			       "disable, ping, snapshot or stop.",
 			       word);
 	}
 	return CONTROL_NONE;

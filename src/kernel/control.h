@@ -1,4 +1,4 @@
-/* Commands from another process while we measure: lines of "enable", "disable", "ping" or "stop".
+/* Commands from another process while we measure: lines such as "enable" or "disable".
  */
 #pragma once
 
@@ -9,7 +9,14 @@ struct control {
 	struct output pending;
 };
 
-enum control_command { CONTROL_NONE, CONTROL_ENABLE, CONTROL_DISABLE, CONTROL_PING, CONTROL_STOP };
+enum control_command {
+	CONTROL_NONE,
+	CONTROL_ENABLE,
+	CONTROL_DISABLE,
+	CONTROL_PING,
+	CONTROL_SNAPSHOT,
+	CONTROL_STOP
+};
 
 /* `text` is "fd:N[,M]", "fifo:PATH[,PATH]", or NULL for no control. Close it even after an error.
  */

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "kernel/event_terms.h"
+#include "kernel/intel_pt.h"
 #include "kernel/tracefs.h"
 #include "perfdata/header.h"
 
@@ -156,6 +157,18 @@ static struct error *add_generic(struct parser *parser, const struct event_text 
 	return NULL;
 }
 
+static struct error *add_pmu_event(struct parser *parser, const struct pmu *pmu,
+				   const struct event_text *text)
+{
+	struct selector *selector = add_selector(parser, pmu);
+
+	selector->traces = pmu_is_intel_pt(pmu);
+	if (selector->traces)
+		TRY(intel_pt_set_defaults(pmu, &selector->attr));
+	TRY(complete(parser, selector, pmu, text));
+	return selector->traces ? intel_pt_check(pmu, &selector->attr) : NULL;
+}
+
 static struct error *add_pmu_events(struct parser *parser, const struct event_text *text)
 {
 	const pmu_vector *pmus = event_sources_pmus(parser->sources);
@@ -165,7 +178,7 @@ static struct error *add_pmu_events(struct parser *parser, const struct event_te
 		exact |= text_equal(pmu->name, text->name);
 	vector_foreach(pmu, pmus)
 		if (exact ? text_equal(pmu->name, text->name) : pmu_matches(pmu, text->name))
-			TRY(complete(parser, add_selector(parser, pmu), pmu, text));
+			TRY(add_pmu_event(parser, pmu, text));
 	return NULL;
 }
 
@@ -194,6 +207,10 @@ static struct error *unknown_event(struct parser *parser, const struct event_tex
 	SCOPED(text_vector_free) text_vector names = { 0 };
 	struct suggestion suggestion = { .word = text->name };
 
+	if (text_equal(text->name, "intel_pt"))
+		return error_new(
+			"this machine has no Intel PT. It needs an Intel CPU since Broadwell, "
+			"and most virtual machines hide it. For stacks, use -g.");
 	for (const struct generic_event *event = generic_events; event->name; event++) {
 		suggestion_offer(&suggestion, event->name);
 		suggestion_offer(&suggestion, event->alias ?: event->name);

@@ -43,6 +43,7 @@ struct selector {
 
 	int_vector cpus; /* empty when any CPU will do */
 	bool uncore;
+	bool traces; /* Intel PT */
 	u32 origin; /* equal for those that one name has turned into */
 	char *unit;
 	double scale;

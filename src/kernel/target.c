@@ -3,7 +3,9 @@
 #include "base/file.h"
 #include "base/text.h"
 
+#include <pwd.h>
 #include <sys/uio.h>
+#include <unistd.h>
 
 #define MAX_CATCH_UPS 8
 
@@ -93,16 +95,45 @@ static struct error *choose_cpus(const struct host *host, const char *list, stru
 	return NULL;
 }
 
+static struct error *add_user(const struct host *host, const char *name, struct target *target)
+{
+	const struct passwd *user = getpwnam(name);
+	SCOPED(free_scoped) int_vector pids = { 0 };
+	int id = user ? (int)user->pw_uid : -1;
+
+	if (!user && !text_to_int(name, &id))
+		return error_usage("there is no user '%s'", name);
+	procfs_list_ids(host->procfs, &pids);
+	vector_foreach(pid, &pids) {
+		AUTO_FREE char *word = format_text("%d", *pid);
+
+		/* One may have ended meanwhile. */
+		if (*pid != getpid() && procfs_status_number(host, *pid, "Uid") == id)
+			error_free(add_threads(host, word, true, target));
+	}
+	return target->threads.count ?
+		       NULL :
+		       error_new("the user %s has no processes. Start one first.", name);
+}
+
 struct error *target_resolve(const struct host *host, const struct target_options *options,
 			     int workload, struct target *target)
 {
-	target->attached = options->pids || options->tids;
+	target->attached = options->pids || options->tids || options->user;
 	target->single_threads = options->tids && !options->pids;
 	if (target->attached && options->all_cpus)
-		return error_usage(
-			"-a measures every process, so it cannot go with -p or -t. Choose one.");
+		return error_usage("-a measures every process, so it cannot go with -p, -t or -u. "
+				   "Choose one.");
 	target->whole_cpus = !target->attached && (options->all_cpus || options->cpus || !workload);
-	TRY(choose_cpus(host, options->cpus, target));
+	target->by_thread = options->by_thread;
+	if (target->by_thread && (target->whole_cpus || options->cpus))
+		return error_usage("--per-thread needs a command, -p or -t, and takes no -a or -C");
+	if (target->by_thread)
+		vector_add(&target->cpus, -1);
+	else
+		TRY(choose_cpus(host, options->cpus, target));
+	if (options->user)
+		TRY(add_user(host, options->user, target));
 	if (options->pids)
 		TRY(add_threads(host, options->pids, true, target));
 	if (options->tids)

@@ -7,7 +7,9 @@
 /* The options as they were typed. */
 struct target_options {
 	const char *pids, *tids, *cpus;
+	const char *user; /* all of whose processes are meant */
 	bool all_cpus;
+	bool by_thread; /* one counter follows each thread from CPU to CPU */
 };
 
 struct target_thread {
@@ -22,6 +24,7 @@ struct target {
 	bool attached; /* -p or -t */
 	bool single_threads; /* -t */
 	bool all_threads; /* each of the system's, by itself */
+	bool by_thread; /* its one CPU is -1 */
 	u32 catch_ups;
 };
 

@@ -143,7 +143,7 @@ void workload_stop(struct workload *workload)
 	reap(workload, 0);
 }
 
-int workload_watch_signals(void)
+int workload_watch_signals(bool with_nudges)
 {
 	static const int watched[] = { SIGINT, SIGTERM, SIGHUP, SIGCHLD };
 	sigset_t set;
@@ -160,6 +160,8 @@ int workload_watch_signals(void)
 		    action.sa_handler != SIG_IGN)
 			sigaddset(&set, watched[i]);
 	}
+	if (with_nudges)
+		sigaddset(&set, SIGUSR2);
 	sigprocmask(SIG_BLOCK, &set, NULL);
 	return signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
 }
@@ -169,7 +171,9 @@ bool workload_take_signals(struct workload *workload, int signals)
 	struct signalfd_siginfo info;
 
 	while (read(signals, &info, sizeof(info)) == sizeof(info))
-		if (info.ssi_signo != SIGCHLD)
+		if (info.ssi_signo == SIGUSR2)
+			workload->nudged = true;
+		else if (info.ssi_signo != SIGCHLD)
 			workload->interrupted_by = (int)info.ssi_signo;
 	return workload->interrupted_by;
 }

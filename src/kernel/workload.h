@@ -12,6 +12,7 @@ struct workload {
 	int channel;
 	int status; /* as wait() gives it */
 	int interrupted_by; /* the signal that told us to stop */
+	bool nudged; /* SIGUSR2 has come; the caller clears it */
 	bool stopped; /* we had to end it */
 	u64 user_time, system_time;
 };
@@ -30,7 +31,7 @@ void workload_stop(struct workload *workload);
  * Routes the signals that mean "stop", and the end of a child, to a descriptor to poll; and turns a
  * closed pipe or a size limit into a failed write. Call it after the fork.
  */
-int workload_watch_signals(void);
+int workload_watch_signals(bool with_nudges);
 /* Empties that descriptor. True once we have been told to stop. */
 bool workload_take_signals(struct workload *workload, int signals);
 

@@ -20,6 +20,8 @@ static void count_record(struct record_counts *counts, const struct header *head
 		own->samples++;
 	} else if (record->type == RECORD_AUXTRACE_INFO) {
 		counts->trace_type = *(const raw_u32 *)(record + 1);
+	} else if (record->type == PERF_RECORD_AUX) {
+		counts->lost_traces += !!(record_word(record, 2) & PERF_AUX_FLAG_TRUNCATED);
 	} else if (record->type == PERF_RECORD_LOST) {
 		counts->lost_records += record_word(record, 1);
 	} else if (record->type == PERF_RECORD_LOST_SAMPLES) {
@@ -56,6 +58,13 @@ void record_counts_add(struct record_counts *counts, const struct header *header
 		else if (event)
 			counts->by_event.items[event->index].samples++;
 	}
+}
+
+void record_counts_add_one(struct record_counts *counts, const struct header *header,
+			   const struct record *record)
+{
+	record_counts_add(counts, header,
+			  &(struct block){ (const u8 *)record, record->size, .others = 1 });
 }
 
 void record_counts_free(struct record_counts *counts)

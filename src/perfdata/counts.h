@@ -16,11 +16,14 @@ struct record_counts {
 	u64 lost_samples; /* the same samples counted by event, and those that the PMU dropped */
 	u32 trace_type; /* of a hardware trace, if it has one */
 	bool only_totals; /* set it to spare the walk that counts samples by event */
+	u64 lost_traces; /* the times that a trace's ring was full */
 	u64 late; /* out of time order */
 };
 
 void record_counts_add(struct record_counts *counts, const struct header *header,
 		       const struct block *block);
+void record_counts_add_one(struct record_counts *counts, const struct header *header,
+			   const struct record *record);
 /* Leaves the counts at zero. */
 void record_counts_free(struct record_counts *counts);
 

@@ -413,6 +413,7 @@ static struct error *add_features(struct writer *writer)
 
 	if (writer->zstd)
 		describe_compression(writer);
+	writer->header->features[FEATURE_AUXTRACE] = (struct cursor){ 0 };
 	if (writer->trace_index.length)
 		describe_trace(writer);
 	for (u32 feature = 0; feature < FEATURE_COUNT; feature++)

@@ -22,9 +22,7 @@ void trust_note_recording(const struct recording *recording)
 
 	if (recording->reader)
 		reader_warn(recording->reader);
-	note_losses(counts->by_type[PERF_RECORD_SAMPLE],
-		    MAX(counts->lost_samples, counts->lost_records),
-		    counts->by_type[PERF_RECORD_THROTTLE]);
+	note_counted_losses(counts);
 	if (counts->late)
 		notice("Warning: %llu records were stored too late to be put in time order.",
 		       counts->late);

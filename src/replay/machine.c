@@ -382,6 +382,32 @@ static void copy_thread(struct machine *machine, const struct thread *old, s32 t
 	copy_space(machine, thread->spaces, old->spaces, binaries);
 }
 
+static bool is_long_gone(const struct machine *machine, const struct thread *thread)
+{
+	return thread->exit_time && thread->exit_time + EXIT_GRACE < machine->last_exit_time;
+}
+
+void machine_visit_living(const struct machine *machine,
+			  void (*visit)(void *context, s32 pid, s32 tid, const struct scene *scene),
+			  void *context)
+{
+	SCOPED(pair_map_free) struct pair_map visited = { 0 };
+
+	pair_map_foreach(slot, &machine->threads_by_id) {
+		const struct thread *thread = value_at(slot->value.constant, EPOCH_NOW, false);
+		s32 tids[] = { thread->pid, (s32)slot->first };
+
+		for (size_t i = 0; i < ARRAY_SIZE(tids) && !is_long_gone(machine, thread); i++) {
+			struct scene scene =
+				machine_scene(machine, thread->pid, tids[i], EPOCH_NOW);
+
+			if (!pair_map_get(&visited, (u32)tids[i], 0).number)
+				visit(context, thread->pid, tids[i], &scene);
+			pair_map_set(&visited, (u32)tids[i], 0, 1);
+		}
+	}
+}
+
 struct machine *machine_without_past(struct machine *old, struct pair_map *binaries)
 {
 	struct machine *machine = machine_new(old->header, old->catalog);
@@ -395,7 +421,7 @@ struct machine *machine_without_past(struct machine *old, struct pair_map *binar
 		const struct thread *thread = value_at(slot->value.constant, EPOCH_NOW, false);
 		const struct thread *leader = find_thread(old, thread->pid, EPOCH_NOW);
 
-		if (thread->exit_time && thread->exit_time + EXIT_GRACE < old->last_exit_time)
+		if (is_long_gone(old, thread))
 			continue;
 		copy_thread(machine, thread, (s32)slot->first, binaries);
 		if (leader && leader->pid == thread->pid)

@@ -42,6 +42,10 @@ bool machine_has_logs(const struct machine *machine);
  */
 void machine_note_exit(struct machine *machine, const struct task_record *exit);
 struct machine *machine_without_past(struct machine *machine, struct pair_map *binaries);
+/* The threads that such a copy would have. */
+void machine_visit_living(const struct machine *machine,
+			  void (*visit)(void *context, s32 pid, s32 tid, const struct scene *scene),
+			  void *context);
 /* Roughly, in bytes. */
 size_t machine_size(const struct machine *machine);
 

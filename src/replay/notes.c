@@ -152,3 +152,15 @@ void note_cut_stacks(struct cut_stacks *cuts, u64 samples, const char *remedy)
 		notice("  %.1f%% go on beyond the copy of the stack. %s.", percent(deep, samples),
 		       remedy);
 }
+
+void note_counted_losses(const struct record_counts *counts)
+{
+	note_losses(counts->by_type[PERF_RECORD_SAMPLE],
+		    MAX(counts->lost_samples, counts->lost_records),
+		    counts->by_type[PERF_RECORD_THROTTLE]);
+	if (counts->lost_traces)
+		notice("Warning: the trace's buffer was full %llu times, and parts of the trace "
+		       "are lost. "
+		       "Record with a larger one, as in -m,128M.",
+		       counts->lost_traces);
+}

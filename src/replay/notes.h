@@ -2,8 +2,11 @@
 #pragma once
 
 #include "binary/binary.h"
+#include "perfdata/counts.h"
 
 void note_losses(u64 samples, u64 lost, u64 throttles);
+/* The same from counts, and that a trace's buffer was full. */
+void note_counted_losses(const struct record_counts *counts);
 
 struct blame {
 	struct binary *binary;

@@ -31,6 +31,7 @@ struct method {
 	EACH(struct object *, PyCFunction_NewEx, const struct method *, struct object *,        \
 	     struct object *)                                                                   \
 	EACH(struct object *, PyBytes_FromStringAndSize, const void *, ssize_t)                 \
+	EACH(struct object *, PyByteArray_FromStringAndSize, const void *, ssize_t)             \
 	EACH(struct object *, PyUnicode_DecodeUTF8, const char *, ssize_t, const char *)        \
 	EACH(struct object *, PyUnicode_DecodeFSDefault, const char *)                          \
 	EACH(struct object *, PyBool_FromLong, long)                                            \

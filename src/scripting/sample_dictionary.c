@@ -212,19 +212,16 @@ struct object *sample_fields(const struct python *python, const struct tracepoin
 
 	vector_foreach(field, &tracepoint->fields) {
 		struct cursor bytes = trace_field_bytes(field, raw);
-		const char *format = field->is_signed ? "L" : "K";
-		struct object *value =
-			field->is_text ? python->PyUnicode_DecodeUTF8(
-						 bytes.left ? (const char *)bytes.at : "",
-						 (ssize_t)bytes.left, "backslashreplace") :
-			field->is_array ? BUILD(python, "[]") :
-					  BUILD(python, format, trace_field_number(field, raw));
+		const char *start = bytes.left ? (const char *)bytes.at : "";
 
-		for (size_t i = 0;
-		     field->is_array && !field->is_text && i < bytes.left / field->item_size; i++)
-			python_append(python, value,
-				      BUILD(python, format, trace_field_item(field, bytes, i)));
-		python_append(python, values, value);
+		python_append(python, values,
+			      field->is_text ?
+				      python->PyUnicode_DecodeUTF8(start, (ssize_t)bytes.left,
+								   "backslashreplace") :
+			      field->is_array ? python->PyByteArray_FromStringAndSize(
+							start, (ssize_t)bytes.left) :
+						BUILD(python, field->is_signed ? "L" : "K",
+						      trace_field_number(field, raw)));
 	}
 	return values;
 }

@@ -1,0 +1,63 @@
+/*
+ * Preloaded, it stands in for the kernel's Intel PT: an event of type 8 becomes a file in memory,
+ * and its trace buffer gets the bytes of the file that FAKE_TRACE names.
+ */
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <linux/perf_event.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define PT_TYPE 8
+#define ARGUMENTS 6
+
+static int fake = -1;
+
+/* The workload must be laid out as it was when it was stepped. */
+__attribute__((constructor)) static void keep_to_this_process(void)
+{
+	if (getenv("FAKE_TRACE"))
+		unsetenv("LD_PRELOAD");
+}
+
+long syscall(long number, ...) /* NOLINT(readability-inconsistent-declaration-parameter-name) */
+{
+	long (*real)(long, ...) = (long (*)(long, ...))dlsym(RTLD_NEXT, "syscall");
+	void *words[ARGUMENTS];
+	va_list arguments;
+
+	va_start(arguments, number);
+	for (int i = 0; i < ARGUMENTS; i++)
+		words[i] =
+			va_arg(arguments, void *); /* NOLINT(clang-analyzer-valist.Uninitialized) */
+	va_end(arguments);
+	if (number != SYS_perf_event_open || ((struct perf_event_attr *)words[0])->type != PT_TYPE)
+		return real(number, words[0], words[1], words[2], words[3], words[4], words[5]);
+	fake = memfd_create("pt", MFD_CLOEXEC);
+	return ftruncate(fake, 1 << 26) ? -1 : fake;
+}
+
+/* Like the hardware, it goes round the buffer. */
+static void fill(off_t start, size_t size)
+{
+	struct perf_event_mmap_page page = { .time_mult = 1, .cap_user_time_zero = 1 };
+	const char *path = getenv("FAKE_TRACE");
+	int trace = path ? open(path, O_RDONLY) : -1;
+	char piece[8];
+
+	for (ssize_t got; (got = read(trace, piece, sizeof(piece))) > 0; page.aux_head += got)
+		pwrite(fake, piece, got, start + (off_t)(page.aux_head % size));
+	pwrite(fake, &page, sizeof(page), 0);
+	close(trace);
+}
+
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
+void *mmap64(void *place, size_t size, int protection, int flags, int fd, off64_t offset)
+{
+	if (fd == fake && fd >= 0 && offset)
+		fill(offset, size);
+	return mmap(place, size, protection, flags, fd, offset);
+}
