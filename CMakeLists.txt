@@ -3,6 +3,7 @@ project(sear VERSION 0.1.0 LANGUAGES C)
 
 option(SEAR_WERROR "Treat warnings as errors" OFF)
 set(SEAR_SANITIZE "" CACHE STRING "Sanitizers, as in address,undefined")
+option(SEAR_FUZZ "Build for libFuzzer, with clang" OFF)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo)
 endif()
@@ -25,6 +26,10 @@ endif()
 if(SEAR_SANITIZE)
   add_compile_options(-fsanitize=${SEAR_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${SEAR_SANITIZE})
+endif()
+
+if(SEAR_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 
 find_package(Threads REQUIRED)
@@ -79,6 +84,13 @@ target_link_libraries(searlib PUBLIC PkgConfig::LIBRARIES ${IBERTY} ${PROTOBUF_C
 
 add_executable(sear src/cmd/main.c)
 target_link_libraries(sear PRIVATE searlib)
+
+add_executable(fuzzer EXCLUDE_FROM_ALL tests/fuzz/targets.c)
+target_link_libraries(fuzzer PRIVATE searlib)
+if(SEAR_FUZZ)
+  target_compile_definitions(fuzzer PRIVATE WITH_LIBFUZZER)
+  target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
+endif()
 
 pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
 if(CMOCKA_FOUND)

@@ -2,9 +2,9 @@
 BUILD ?= build
 CMAKE_FLAGS ?=
 JOBS ?= $(shell nproc)
-C_FILES = $(wildcard src/*/*.[ch] tests/unit/*.[ch] tests/programs/*.[ch] examples/*.c)
+C_FILES = $(wildcard src/*/*.[ch] tests/unit/*.[ch] tests/fuzz/*.c tests/programs/*.[ch] examples/*.c)
 
-.PHONY: all demo test bench lint format clean
+.PHONY: all demo test bench fuzz lint format clean
 
 all: $(BUILD)/build.ninja
 	@cmake --build $(BUILD) -j$(JOBS)
@@ -30,6 +30,14 @@ bench: all
 	@tools/install-packages bench
 	python3 bench/run.py $(BUILD)/sear $(BUILD)/bench $(ONLY)
 
+# Each target runs for SECONDS; ONLY chooses among them.
+SECONDS ?= 600
+fuzz:
+	@tools/install-packages fuzz
+	@$(MAKE) BUILD=$(BUILD)/fuzz CMAKE_FLAGS='-DCMAKE_C_COMPILER=clang -DSEAR_FUZZ=ON -DSEAR_SANITIZE=address,undefined'
+	@cmake --build $(BUILD)/fuzz -j$(JOBS) --target fuzzer
+	tools/fuzz $(BUILD)/fuzz $(SECONDS) $(ONLY)
+
 lint: all
 	@tools/install-packages test lint
 	@cmake -S . -B $(BUILD) >/dev/null
@@ -41,8 +49,8 @@ lint: all
 	@# Debian's eslint needs this path under any node but Debian's.
 	NODE_PATH=/usr/share/nodejs eslint --format unix web
 	tsc -p web
-	shellcheck .ci/run bench/make-recordings tools/install-packages
-	@printf '%s\n' $(filter src/%.c tests/unit/%.c,$(C_FILES)) | \
+	shellcheck .ci/run bench/make-recordings tools/fuzz tools/install-packages
+	@printf '%s\n' $(filter src/%.c tests/unit/%.c tests/fuzz/%.c,$(C_FILES)) | \
 		xargs -P$(JOBS) -n4 clang-tidy --quiet -p $(BUILD) --extra-arg=-Wno-ignored-optimization-argument
 	clang-tidy --quiet $(filter tests/programs/%.c examples/%.c,$(C_FILES)) -- -D_GNU_SOURCE
 

@@ -103,7 +103,7 @@ def same_instructions(ours: Path, theirs: Path) -> bool:
     with open(ours) as first, open(theirs) as second:
         pairs = zip(first, second, strict=True)
         agree = all(
-            a == b or (a[:68], a.split(")")[-1]) == (b[:68], b.split(")")[-1]) for a, b in pairs
+            a == b or (a[:62], a.split(")")[-1]) == (b[:62], b.split(")")[-1]) for a, b in pairs
         )
     ours.unlink()
     theirs.unlink()

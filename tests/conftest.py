@@ -15,7 +15,7 @@ for variable in ("ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS"):
 def private_home(tmp_path_factory):
     """Keeps the tests away from the user's cache and configuration."""
     os.environ["HOME"] = str(tmp_path_factory.mktemp("home"))
-    os.environ["LC_ALL"] = "C"
+    os.environ["LC_ALL"], os.environ["PERF_PAGER"] = "C", "cat"
     for name in ("PERF_BUILDID_DIR", "PERF_CONFIG", "DEBUGINFOD_URLS", "XDG_CACHE_HOME"):
         os.environ.pop(name, None)
 

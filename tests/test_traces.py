@@ -1,4 +1,5 @@
 """Intel PT: real traces from the corpus, and a stepped program's path encoded as one."""
+import copy
 import json
 import os
 import platform
@@ -54,11 +55,13 @@ def test_both_tools_decode_the_stepped_addresses(traced, by_cpu, compress):
     recording = Traced(by_cpu, compress).start(traced)
     if by_cpu:
         recording.enter(1, 1000)
-    for at in range(0, len(encoder.data), 4000):
-        recording.trace(bytes(encoder.data[at : at + 4000]))
-    recording.write()
+    in_pieces = copy.deepcopy(recording)
+    recording.trace(bytes(encoder.data)).write()
     assert decoded() == traced.addresses == decoded(tool=perf)
-    assert decoded("-i", "-", input=recording.pipe_bytes()) == traced.addresses
+    # perf goes astray where a packet lies across two pieces.
+    for at in range(0, len(encoder.data), 37):
+        in_pieces.trace(bytes(encoder.data[at : at + 37]))
+    assert decoded("-i", "-", input=in_pieces.pipe_bytes()) == traced.addresses
     assert not faults()
 
 

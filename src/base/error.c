@@ -134,3 +134,8 @@ void die(const char *message)
 	file_write_all(STDERR_FILENO, message, strlen(message));
 	_exit(status_of_failure);
 }
+
+const char *program_name(void)
+{
+	return strcmp(program_invocation_short_name, "perf") != 0 ? "sear" : "perf";
+}

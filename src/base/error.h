@@ -1,6 +1,6 @@
 /*
  * A function that can fail returns an error, or NULL on success. The receiver owns it and passes it
- * up, adding context on the way, to main(), which prints it.
+ * up, adding context on the way, to dispatch(), which prints it.
  */
 #pragma once
 
@@ -27,6 +27,8 @@ void error_free(struct error *error);
 /* Returns the first error that is set, and frees the other. */
 FALLIBLE struct error *error_first(struct error *first, struct error *second);
 
+/* "perf" if we were started through a link of that name, and else "sear". */
+const char *program_name(void);
 /* Prints a line for the user on standard error, with control characters made visible. */
 PRINTF(1, 2) void notice(const char *format, ...);
 

@@ -36,9 +36,18 @@ static void *write_in_background(void *context)
 	return NULL;
 }
 
+static void prepare_to_write(struct output *out)
+{
+	if (out->before_writing)
+		out->before_writing();
+	out->before_writing = NULL;
+}
+
 void output_write_behind(struct output *out)
 {
 	struct background_writer *writer = NEW(struct background_writer);
+
+	prepare_to_write(out);
 
 	writer->fd = out->fd;
 	if (workers_available() > 1 && thread_start(&writer->thread, write_in_background, writer))
@@ -66,6 +75,8 @@ void output_flush(struct output *out)
 		return;
 	if (out->writer)
 		stop_writer(out);
+	if (out->length)
+		prepare_to_write(out);
 	if (!out->failure && !file_write_all(out->fd, out->data, out->length))
 		out->failure = errno;
 	out->length = 0;

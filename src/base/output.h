@@ -14,6 +14,7 @@ struct output {
 	int fd;
 	int failure; /* errno */
 	struct background_writer *writer;
+	void (*before_writing)(void); /* called once, if it is set */
 };
 
 struct output output_to(int fd, const char *name);

@@ -48,6 +48,7 @@ struct binary_settings {
 	const char *cache;
 	const char *kernel_release; /* of the recording, or NULL */
 	bool demangle, demangle_kernel;
+	bool ignores_vmlinux, ignores_modules;
 	unsigned sources; /* WANT_*; set it before the first binary is resolved */
 	bool variables; /* access_at() will be called; set it as early */
 	struct debuginfod *debuginfod; /* or NULL */

@@ -63,7 +63,7 @@ static bool read_kernel(struct binary *kernel)
 
 	if (settings->kallsyms)
 		return read_kallsyms(kernel, settings->kallsyms);
-	if (read_elf(kernel) || settings->vmlinux)
+	if (!settings->ignores_vmlinux && (read_elf(kernel) || settings->vmlinux))
 		return kernel->symbols.symbols.count;
 	/* The copy first: the kernel takes ten times as long to print its list as we take to read
 	 * it. */
@@ -108,6 +108,8 @@ static bool read_loaded_module(struct binary *module)
 
 void module_symbols_read(struct binary *module)
 {
+	if (module->settings->ignores_modules)
+		return;
 	if (module->settings->kallsyms && read_kallsyms(module, module->settings->kallsyms))
 		module->bias = module->start;
 	else if (!read_loaded_module(module) && !read_elf(module))

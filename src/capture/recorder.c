@@ -111,7 +111,7 @@ static struct error *switch_file(struct recorder *recorder)
 	ledger_describe(&recorder->ledger);
 	TRY(close_file(recorder, &name, &size));
 	if (!capture->options->quiet)
-		notice("[ sear record: Dump %s ]", name);
+		notice("[ %s record: Dump %s ]", program_name(), name);
 	note_counted_losses(&recorder->ledger.counts);
 	ledger_clear(&recorder->ledger);
 	TRY(open_file(recorder));
@@ -147,11 +147,11 @@ static void summarise(struct recorder *recorder, const char *name, u64 size)
 			notice("[ sear record: the size limit is reached, so recording has stopped "
 			       "]");
 		if (capture->sampler.tracing)
-			notice("[ sear record: Captured and wrote %.3f MB %s ]", (double)size / MIB,
-			       name);
+			notice("[ %s record: Captured and wrote %.3f MB %s ]", program_name(),
+			       (double)size / MIB, name);
 		else
-			notice("[ sear record: Captured and wrote %.3f MB %s (%llu samples) ]",
-			       (double)size / MIB, name,
+			notice("[ %s record: Captured and wrote %.3f MB %s (%llu samples) ]",
+			       program_name(), (double)size / MIB, name,
 			       recorder->ledger.counts.by_type[PERF_RECORD_SAMPLE]);
 		ledger_note_faults(&recorder->ledger);
 		if (capture->waits)

@@ -1,5 +1,7 @@
 #include "base/text.h"
 #include "cmd/annotate_types.h"
+#include "cmd/lacking.h"
+#include "cmd/pager.h"
 #include "cmd/view.h"
 #include "render/trust.h"
 
@@ -11,6 +13,7 @@ struct annotate_settings {
 	struct annotation_settings annotation;
 	struct screen_settings screen;
 	const char *symbol, *percent_limit, *color, *type;
+	bool dump;
 	enum choice group, skip_empty;
 	bool stdio2, samples, period, locations, full_paths, skip_missing, quiet, type_statistics;
 };
@@ -18,6 +21,7 @@ struct annotate_settings {
 #define SETTINGS struct annotate_settings
 
 static const struct option options[] = {
+	LACKS(annotate_lacks),
 	INCLUDE(input_options, input),
 	TEXT('s', "symbol", symbol, "NAME", "only this function"),
 	OPTION(ATTACHED_TEXT, 0, "data-type", type, "TYPE",
@@ -26,7 +30,8 @@ static const struct option options[] = {
 	     "say how many samples have a type, and why the rest have none"),
 	INCLUDE(screen_options, screen),
 	FLAG(0, "stdio2", stdio2, "print text in the browser's shorter form"),
-	TEXT(0, "stdio-color", color, "WHEN", "colour the text: always, never or auto"),
+	OPTION(TEXT_IF_ANY, 0, "stdio-color", color, "WHEN",
+	       "colour the text: always, never or auto"),
 	INCLUDE(annotation_option_table, annotation),
 	FLAG('n', "show-nr-samples", samples, "show numbers of samples, not percentages"),
 	FLAG(0, "show-total-period", period, "show the sums of their periods"),
@@ -42,6 +47,8 @@ static const struct option options[] = {
 	TEXT('d', "dsos", filters.dsos, "LIST", "only these binaries"),
 	INCLUDE(filter_option_table, filters),
 	INCLUDE(name_options, input),
+	CHOICE('m', NULL, input.modules, "the same as --modules"),
+	FLAG('D', "dump-raw-trace", dump, "print every record in full"),
 	INCLUDE(itrace_options, input),
 	{ 0 },
 };
@@ -229,7 +236,6 @@ static struct error *check_settings(struct annotate *annotate, const struct invo
 {
 	struct annotate_settings *settings = annotate->settings;
 	struct annotation_style *style = &annotate->browser.annotation_style;
-	const char *color = settings->color ?: "auto", *refusal = getenv("NO_COLOR");
 
 	if (invocation->words.count > 1 || (invocation->words.count && settings->symbol))
 		return error_usage(
@@ -237,9 +243,6 @@ static struct error *check_settings(struct annotate *annotate, const struct invo
 	if (settings->samples && settings->period)
 		return error_usage(
 			"-n and --show-total-period both replace the percentages. Choose one.");
-	if (strcasecmp(color, "auto") != 0 && strcasecmp(color, "always") != 0 &&
-	    strcasecmp(color, "never") != 0)
-		return error_usage("--stdio-color is always, never or auto, not '%s'", color);
 	settings->symbol = invocation->words.items[0] ?: settings->symbol;
 	settings->screen.stdio |= settings->stdio2 || settings->type_statistics;
 	if (settings->type || settings->type_statistics)
@@ -255,9 +258,8 @@ static struct error *check_settings(struct annotate *annotate, const struct invo
 	style->locations = settings->locations;
 	style->full_paths = settings->full_paths;
 	style->skip_empty = settings->skip_empty == CHOICE_YES;
-	style->color = !*browses && (strcasecmp(color, "auto") ?
-					     !strcasecmp(color, "always") :
-					     isatty(STDOUT_FILENO) && !(refusal && *refusal));
+	TRY(wants_color(invocation, settings->color, &style->color));
+	style->color &= !*browses;
 	return settings->percent_limit ?
 		       report_parse_limit(&annotate->browser.style, settings->percent_limit) :
 		       NULL;
@@ -270,6 +272,8 @@ static struct error *annotate_input(struct annotate *annotate, const struct invo
 	bool browses = false;
 
 	TRY(check_settings(annotate, invocation, &browses));
+	if (settings->dump)
+		return dump_input(invocation, &settings->input);
 	TRY(open_profile_input(invocation, &settings->input, &annotate->recording));
 	TRY(filter_parse(&annotate->filter, &settings->filters, &annotate->recording));
 	if (settings->type || settings->type_statistics)
@@ -316,4 +320,5 @@ const struct command annotate_command = {
 	.options = options,
 	DEFAULTS(0),
 	.run = run,
+	.pages = true,
 };

@@ -89,4 +89,5 @@ const struct command buildid_list_command = {
 	.options = options,
 	DEFAULTS(0),
 	.run = run,
+	.pages = true,
 };

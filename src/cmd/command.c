@@ -67,3 +67,11 @@ const char *default_recording(void)
 
 	return !fstat(STDOUT_FILENO, &status) && S_ISFIFO(status.st_mode) ? "-" : "perf.data";
 }
+
+const struct command *command_find_subcommand(const struct command *command, const char *word)
+{
+	for (const struct command *const *each = command->subcommands; each && *each; each++)
+		if (text_equal(strchr((*each)->name, ' ') + 1, word))
+			return *each;
+	return NULL;
+}

@@ -1,4 +1,5 @@
-/* A command is its option table and a function. main() parses the options and prints any error. */
+/* A command is its option table and a function. dispatch() parses the options and prints any error.
+ */
 #pragma once
 
 #include "base/config.h"
@@ -15,6 +16,8 @@ struct invocation {
 	const char *cache;
 	const char *vendor_events; /* a directory, or NULL */
 	bool debug_kernel_maps;
+	enum choice pager;
+	bool only_reads; /* all that the command makes is its output */
 	int verbosity; /* from --debug */
 	int exit_code; /* a command may set it, with or without an error */
 };
@@ -33,6 +36,7 @@ struct command {
 	const struct command *const *subcommands;
 	int failure_status; /* if it is not 1, which then means something else */
 	bool reads_no_config; /* so that it still works when a file is bad */
+	bool pages; /* its output is text for reading, so a terminal gets it through a pager */
 	bool runs_program; /* options end at the first other word */
 };
 
@@ -58,7 +62,5 @@ FALLIBLE struct error *config_parse(const struct invocation *invocation, const c
 /* "-" if standard output is a pipe, as in perf, and else "perf.data". */
 const char *default_recording(void);
 
-extern const struct command sched_command, trace_command, probe_command, mem_command, diff_command,
-	export_command, annotate_command, top_command, config_command, list_command, stat_command,
-	archive_command, buildid_cache_command, buildid_list_command, evlist_command,
-	record_command, inject_command, report_command, script_command;
+/* By its own word. NULL if the command has none such. */
+const struct command *command_find_subcommand(const struct command *command, const char *word);

@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "cmd/exporting.h"
+#include "cmd/lacking.h"
 #include "render/diff_text.h"
 #include "render/trust.h"
 
@@ -9,6 +10,7 @@
 #define EXIT_TROUBLE 2
 
 struct diff_settings {
+	bool dump;
 	struct export_settings export;
 	struct diff_style style;
 	word_list base, new;
@@ -19,6 +21,7 @@ struct diff_settings {
 #define SETTINGS struct diff_settings
 
 static const struct option options[] = {
+	LACKS(diff_lacks),
 	TEXT('c', "compute", computation, "HOW", "delta-abs (default), delta, ratio or wdiff:A,B"),
 	TEXT('o', "order", order, "N",
 	     "sort by the column of this file (1), or with 0 by the baseline"),
@@ -54,6 +57,8 @@ static const struct option options[] = {
 	INCLUDE(code_options, export.annotation),
 	INCLUDE(name_options, export.input),
 	FLAG('f', "force", export.input.force, "read files that belong to another user"),
+	CHOICE('m', NULL, export.input.modules, "the same as --modules"),
+	FLAG('D', "dump-raw-trace", dump, "print every record of each file in full"),
 	FLAG('q', "quiet", style.quiet, "print the rows and nothing else"),
 	FLAG('v', "verbose", style.verbose, "list the files"),
 	{ 0 },
@@ -284,6 +289,12 @@ static struct error *compare(struct diff *diff)
 	struct diff_settings *settings = diff->settings;
 
 	TRY(check_settings(diff));
+	for (size_t i = 0; settings->dump && i < diff->paths.count; i++) {
+		settings->export.input.path = diff->paths.items[i];
+		TRY(dump_input(diff->invocation, &settings->export.input));
+	}
+	if (settings->dump)
+		return NULL;
 	if (settings->export.output) {
 		bool also_prints = settings->stats || settings->json || settings->gate;
 
@@ -338,4 +349,5 @@ const struct command diff_command = {
 	DEFAULTS(.export.max_stack = INT32_MAX),
 	.run = run,
 	.failure_status = EXIT_TROUBLE,
+	.pages = true,
 };

@@ -68,4 +68,5 @@ const struct command evlist_command = {
 	.options = options,
 	DEFAULTS(0),
 	.run = run,
+	.pages = true,
 };

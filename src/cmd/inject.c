@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "cmd/input.h"
+#include "cmd/lacking.h"
 #include "render/trust.h"
 
 #include <unistd.h>
@@ -14,6 +15,7 @@ struct inject_settings {
 #define SETTINGS struct inject_settings
 
 static const struct option options[] = {
+	LACKS(inject_lacks),
 	INCLUDE(input_options, input),
 	TEXT('o', "output", inject.output, "FILE",
 	     "the new recording, or - for standard output (default)"),

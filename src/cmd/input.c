@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "binary/debuginfod.h"
 #include "export/inject.h"
+#include "render/record_text.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -28,6 +29,9 @@ const struct option itrace_options[] = {
 const struct option name_options[] = {
 	TEXT('k', "vmlinux", vmlinux, "FILE", "take the kernel's symbols from this ELF file"),
 	TEXT(0, "kallsyms", kallsyms, "FILE", "take them from this copy of /proc/kallsyms"),
+	FLAG(0, "ignore-vmlinux", ignores_vmlinux,
+	     "take them from kallsyms, even if there is such an ELF file"),
+	CHOICE(0, "modules", modules, "name the functions of kernel modules (default)"),
 	TEXT(0, "symfs", symfs, "DIR", "look for binaries under this root"),
 	OPTION(ATTACHED_TEXT, 0, "debuginfod", debuginfod, "URL",
 	       "fetch missing files from this server, or from DEBUGINFOD_URLS"),
@@ -57,6 +61,9 @@ const struct option filter_option_table[] = {
 	TEXT('C', "cpu", cpus, "LIST", "only these CPUs, as in 0,2-3"),
 	TEXT(0, "state", states, "LIST", "of wall-clock time, only running, blocked or waiting"),
 	TEXT(0, "time", time, "RANGE", "only this time: START,END in seconds, 10%-20% or 10%/2"),
+	TEXT(0, "switch-on", switch_on, "EVENT", "only from each sample of this event on"),
+	TEXT(0, "switch-off", switch_off, "EVENT", "and only up to the next of this one"),
+	FLAG(0, "show-on-off-events", shows_switches, "keep the samples of those two events"),
 	{ 0 },
 };
 
@@ -80,6 +87,8 @@ struct error *names_parse(const struct invocation *invocation,
 		.cache = invocation->cache,
 		.demangle = settings->demangle != CHOICE_NO,
 		.demangle_kernel = settings->demangle_kernel,
+		.ignores_vmlinux = settings->ignores_vmlinux,
+		.ignores_modules = settings->modules == CHOICE_NO,
 	};
 	TRY(check_readable("--kallsyms", settings->kallsyms));
 	TRY(check_readable("--vmlinux", settings->vmlinux));
@@ -125,6 +134,14 @@ struct error *open_profile_input(const struct invocation *invocation,
 	/* The errors are counted for the note on trust. */
 	itrace.errors = true;
 	return recording->hides_trace ? NULL : recording_decode_trace(recording, &itrace);
+}
+
+struct error *dump_input(const struct invocation *invocation, const struct input_settings *settings)
+{
+	SCOPED(recording_close) struct recording recording = { 0 };
+
+	TRY(open_input(invocation, settings, 0, &recording));
+	return dump_print(invocation->out, &recording, true);
 }
 
 void debug_kernel_maps(const struct invocation *invocation, const struct input_settings *settings,

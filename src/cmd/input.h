@@ -10,8 +10,8 @@ struct input_settings {
 	bool force;
 	int verbosity;
 	const char *kallsyms, *vmlinux, *symfs, *debuginfod;
-	enum choice demangle;
-	bool demangle_kernel;
+	enum choice demangle, modules;
+	bool demangle_kernel, ignores_vmlinux;
 	const char *itrace; /* NULL, the letters, or OPTION_NEGATED */
 };
 
@@ -47,6 +47,10 @@ FALLIBLE struct error *open_input(const struct invocation *invocation,
 FALLIBLE struct error *open_profile_input(const struct invocation *invocation,
 					  const struct input_settings *settings,
 					  struct recording *recording);
+
+/* For -D. */
+FALLIBLE struct error *dump_input(const struct invocation *invocation,
+				  const struct input_settings *settings);
 
 static inline bool itrace_is_given(const struct input_settings *settings)
 {

@@ -282,4 +282,5 @@ const struct command list_command = {
 	.options = options,
 	DEFAULTS(0),
 	.run = run,
+	.pages = true,
 };

@@ -2,11 +2,7 @@
 
 #include "base/text.h"
 
-#define HELP_COLUMN 30
-
 const char OPTION_NEGATED[] = "no";
-
-typedef VECTOR(struct option) option_vector;
 
 struct parser {
 	option_vector options;
@@ -41,6 +37,14 @@ static struct error *misused(const struct option *option, const char *fault)
 {
 	return option->name ? error_usage("the option --%s %s", option->name, fault) :
 			      error_usage("the option -%c %s", option->letter, fault);
+}
+
+static struct error *refuse(const struct option *option)
+{
+	if (option->letter)
+		return error_usage("the option --%s (-%c) is not supported. %s", option->name,
+				   option->letter, option->help);
+	return error_usage("the option --%s is not supported. %s", option->name, option->help);
 }
 
 static void negate(const struct option *option, void *value)
@@ -105,6 +109,8 @@ static struct error *parse_letters(struct parser *parser, const char *letters, b
 		if (!found)
 			return *help ? NULL :
 				       error_usage("the option -%c is not supported", *letters);
+		if (found->kind == OPTION_LACKING)
+			return refuse(found);
 		if (takes_value(found))
 			return apply(parser, found, letters[1] ? letters + 1 : NULL);
 		TRY(apply(parser, found, NULL));
@@ -145,8 +151,10 @@ static struct error *find_long(const struct parser *parser, const char *typed,
 			   negative = match_negated(option->name, typed);
 		int score = MAX(2 * (int)plain, 2 * (int)negative - (negative == WHOLE_MATCHES));
 
-		suggestion_offer(&suggestion, option->name);
-		if (score && score == best && (*found)->offset != option->offset)
+		if (option->kind != OPTION_LACKING)
+			suggestion_offer(&suggestion, option->name);
+		if (score && score == best &&
+		    ((*found)->offset != option->offset || (*found)->kind != option->kind))
 			rival = option;
 		/* A command may give its own meaning to an option of a table that it includes. */
 		if (score > best ||
@@ -176,6 +184,8 @@ static struct error *parse_long(struct parser *parser, const char *word)
 	TRY(find_long(parser, typed, &option, &negated));
 	if (!option)
 		return error_usage("the option --%s is not supported", typed);
+	if (option->kind == OPTION_LACKING)
+		return refuse(option);
 	if (text && (negated || !takes_value(option)))
 		return misused(option, "takes no value here");
 	if (!negated)
@@ -231,33 +241,41 @@ void options_free(const struct option *table, void *settings)
 			vector_free((word_list *)(void *)((char *)settings + option->offset));
 }
 
-void options_print_help(struct output *out, const struct option *table)
+/* A later row takes over the name or the letter of an earlier one. */
+void options_list(const struct option *table, bool lacking, option_vector *options)
 {
-	SCOPED(free_scoped) option_vector options = { 0 };
+	SCOPED(free_scoped) option_vector all = { 0 };
 
-	flatten(table, 0, &options);
-	vector_foreach(option, &options) {
-		AUTO_OUTPUT struct output form = { 0 };
-
-		if (option->letter)
-			output_printf(&form, "  -%c%s", option->letter, option->name ? ", " : "");
-		if (option->name)
-			output_printf(&form, "%s--%s", option->letter ? "" : "      ",
-				      option->name);
-		if (option->value_name)
-			output_printf(&form, value_is_optional(option) ? "[=%s]" : " %s",
-				      option->value_name);
-		if (form.length >= HELP_COLUMN - 1)
-			output_printf(&form, "\n%*s", HELP_COLUMN, "");
-		output_printf(out, "%-*s%s\n", HELP_COLUMN, output_string(&form), option->help);
+	flatten(table, 0, &all);
+	vector_foreach(option, &all) {
+		for (const struct option *later = option + 1; later < all.items + all.count;
+		     later++) {
+			if (later->letter == option->letter)
+				option->letter = 0;
+			if (option->name && later->name && text_equal(later->name, option->name))
+				option->name = NULL;
+		}
+		if ((option->name || (option->letter && !lacking)) &&
+		    (option->kind == OPTION_LACKING) == lacking)
+			vector_add(options, *option);
 	}
+}
+
+void option_print_form(struct output *out, const struct option *option)
+{
+	if (option->letter)
+		output_printf(out, "-%c%s", option->letter, option->name ? ", " : "");
+	if (option->name)
+		output_printf(out, "--%s", option->name);
+	if (option->value_name)
+		output_printf(out, value_is_optional(option) ? "[=%s]" : " %s", option->value_name);
 }
 
 void options_print_names(struct output *out, const struct option *table)
 {
 	SCOPED(free_scoped) option_vector options = { 0 };
 
-	flatten(table, 0, &options);
+	options_list(table, false, &options);
 	vector_foreach(option, &options)
 		if (option->name)
 			output_printf(out, "--%s ", option->name);

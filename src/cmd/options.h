@@ -10,6 +10,7 @@
 
 enum option_kind {
 	OPTION_END,
+	OPTION_LACKING, /* one of perf's that is refused, with its help as the advice */
 	OPTION_FLAG, /* bool */
 	OPTION_CHOICE, /* enum choice: unset until it is given or negated */
 	OPTION_COUNT, /* int */
@@ -68,5 +69,10 @@ FALLIBLE struct error *options_parse(const struct option *table, char *const *ar
 /* Frees the lists in the settings. */
 void options_free(const struct option *table, void *settings);
 
-void options_print_help(struct output *out, const struct option *table);
+typedef VECTOR(struct option) option_vector;
+
+/* Adds the options that work, or those that are lacking, each once. */
+void options_list(const struct option *table, bool lacking, option_vector *options);
+/* As in "-i, --input FILE". */
+void option_print_form(struct output *out, const struct option *option);
 void options_print_names(struct output *out, const struct option *table);

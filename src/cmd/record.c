@@ -5,6 +5,7 @@
 #include "capture/plan.h"
 #include "capture/recorder.h"
 #include "cmd/events.h"
+#include "cmd/lacking.h"
 #include "perfdata/header.h"
 #include "render/record_text.h"
 
@@ -17,6 +18,7 @@
 #define SETTINGS struct record_settings
 
 const struct option record_options[] = {
+	LACKS(record_lacks),
 	INCLUDE(sampling_options, sampling),
 	TEXT(0, "call-graph", sampling.stacks, "HOW",
 	     "record stacks: unwind[,BYTES] as -g does, fp[,DEPTH], dwarf[,BYTES] or lbr"),

@@ -2,14 +2,18 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "cmd/lacking.h"
+#include "cmd/pager.h"
 #include "render/header_text.h"
 #include "render/record_text.h"
 #include "render/stats_text.h"
+#include "render/tasks_text.h"
 #include "render/trust.h"
 
 #define SETTINGS struct report_settings
 
 const struct option report_options[] = {
+	LACKS(report_lacks),
 	INCLUDE(input_options, input),
 	INCLUDE(screen_options, screen),
 	INCLUDE(table_options, table),
@@ -37,20 +41,27 @@ const struct option report_options[] = {
 	     "only samples taken while so many threads ran, as in 1,4-8"),
 	INCLUDE(filter_option_table, filters),
 	TEXT('d', "dsos", filters.dsos, "LIST", "only these binaries"),
+	TEXT(0, "socket-filter", filters.socket, "N", "only the CPUs of this socket"),
 	TEXT(0, "symbol-filter", symbol_part, "TEXT",
 	     "only rows whose function's name contains this"),
 	FLAG('U', "hide-unresolved", table.query.hide_unresolved,
 	     "only samples that have a symbol"),
 	TEXT(0, "time-quantum", time_quantum, "TIME", "the step of the time key (100ms)"),
+	FLAG(0, "raw-trace", raw_traces, "show a tracepoint's fields as plain numbers"),
+	OPTION(TEXT_IF_ANY, 0, "stdio-color", color, "WHEN",
+	       "colour the text: always, never or auto"),
 	FLAG(0, "ns", nanoseconds, "show times in nanoseconds"),
 	TEXT('t', "field-separator", table.separator, "TEXT", "put this between columns"),
 	INCLUDE(annotation_option_table, annotation),
 	INCLUDE(source_options, sources),
 	INCLUDE(name_options, input),
+	CHOICE('m', NULL, input.modules, "the same as --modules"),
 	INCLUDE(itrace_options, input),
 	FLAG(0, "header", header, "describe the recording first"),
 	FLAG(0, "header-only", header_only, "describe the recording and stop"),
 	FLAG('I', "show-info", full_header, "include the topology in that description"),
+	FLAG(0, "tasks", tasks, "list the threads, each under the one that started it"),
+	FLAG(0, "mmaps", mappings, "the same with their mappings"),
 	FLAG(0, "stats", stats, "count the records of each type"),
 	FLAG(0, "stat", stats, "the same"),
 	CHOICE(0, "skip-empty", skip_empty, "leave out zero counts, and events without samples"),
@@ -118,6 +129,8 @@ static struct error *check_settings(struct report *report, const struct invocati
 	report->sources.symfs = settings->input.symfs;
 	settings->screen.stdio |= !settings->screen.tui && (settings->table.separator ||
 							    settings->header || settings->quiet);
+	TRY(wants_color(invocation, settings->color, &style->color));
+	style->color &= !settings->table.separator || settings->color;
 	TRY(wants_browser(invocation, &settings->screen, &report->browses));
 	return annotation_settings_parse(invocation, &settings->annotation, &report->sources,
 					 &report->browser);
@@ -138,6 +151,8 @@ static void offer_traces(struct report *report)
 	if (error && !report->settings->quiet)
 		notice("Note: the fields of tracepoints are left out: %s", error->message);
 	error_free(error);
+	if (recording->tracepoints && report->settings->raw_traces)
+		tracepoints_show_raw(recording->tracepoints);
 	query->traces = recording;
 	if (recording->tracepoints && !header_any(recording->header, is_no_tracepoint))
 		query->usual_keys = "trace";
@@ -236,6 +251,8 @@ static struct error *print_records(struct report *report)
 		header_print(report->out, recording->header, settings->full_header);
 	if (settings->header_only)
 		return NULL;
+	if (settings->tasks || settings->mappings)
+		return tasks_print(report->out, recording, settings->mappings);
 	TRY(settings->dump ? dump_print(report->out, recording, true) :
 			     recording_play(recording, false, check_sample, recording));
 	stats_print(report->out, recording->header, &recording->counts,
@@ -247,7 +264,8 @@ static struct error *print_records(struct report *report)
 static struct error *report_on(struct report *report, const struct invocation *invocation)
 {
 	const struct report_settings *settings = report->settings;
-	bool records_only = settings->header_only || settings->dump || settings->stats;
+	bool records_only = settings->header_only || settings->dump || settings->stats ||
+			    settings->tasks || settings->mappings;
 
 	TRY(check_settings(report, invocation));
 	TRY(records_only ? open_input(invocation, &settings->input, 0, &report->recording) :
@@ -289,4 +307,5 @@ const struct command report_command = {
 	.defaults = &(const SETTINGS)REPORT_DEFAULTS,
 	.settings_size = sizeof(SETTINGS),
 	.run = report_run,
+	.pages = true,
 };

@@ -10,9 +10,10 @@ struct report_settings {
 	struct table_settings table;
 	struct annotation_settings annotation;
 	struct screen_settings screen;
-	const char *time_quantum, *symbol_part;
+	const char *time_quantum, *symbol_part, *color;
 	enum choice skip_empty;
-	bool quiet, dump, stats, header, header_only, full_header, nanoseconds;
+	bool quiet, dump, stats, header, header_only, full_header, nanoseconds, tasks, mappings,
+		raw_traces;
 };
 
 #define REPORT_DEFAULTS                                               \

@@ -125,14 +125,22 @@ static const struct command sched_record = { "sched record",
 					     .run = run_record,
 					     .runs_program = true };
 static const struct command sched_latency = { "sched latency",
-					      "show how long tasks waited for a CPU", NULL,
-					      latency_options, .run = run_latency };
+					      "show how long tasks waited for a CPU",
+					      NULL,
+					      latency_options,
+					      .run = run_latency,
+					      .pages = true };
 static const struct command sched_history = { "sched timehist",
 					      "list each turn on a CPU, with the wait before it",
-					      NULL, history_options, .run = run_history };
-static const struct command sched_map = { "sched map",
-					  "show what ran on each CPU, switch by switch", NULL,
-					  map_options, .run = run_map };
+					      NULL,
+					      history_options,
+					      .run = run_history,
+					      .pages = true };
+static const struct command sched_map = {
+	"sched map",	"show what ran on each CPU, switch by switch",
+	NULL,		map_options,
+	.run = run_map, .pages = true
+};
 
 const struct command sched_command = {
 	.name = "sched",

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "cmd/input.h"
+#include "cmd/lacking.h"
 #include "cmd/script_counts.h"
 #include "render/header_text.h"
 #include "render/record_text.h"
@@ -27,6 +28,7 @@ struct script_settings {
 #define SETTINGS struct script_settings
 
 static const struct option options[] = {
+	LACKS(script_lacks),
 	INCLUDE(input_options, input),
 	OPTION(LIST, 'F', "fields", fields, "LIST",
 	       "the fields of a line, or changes such as +pid,-period"),
@@ -55,6 +57,8 @@ static const struct option options[] = {
 	TEXT(0, "graph-function", graph_functions, "LIST",
 	     "of a trace, only these functions and what they call"),
 	INCLUDE(filter_option_table, filters),
+	TEXT(0, "addr-range", filters.address_range, "BYTES",
+	     "with an address in -S, also so many after it"),
 	TEXT(0, "dsos", filters.dsos, "LIST", "only these binaries"),
 	FLAG(0, "show-task-events", tasks, "also print forks, names and exits"),
 	FLAG(0, "show-mmap-events", mappings, "also print mappings"),
@@ -298,4 +302,5 @@ const struct command script_command = {
 	DEFAULTS(.max_stack = INT32_MAX),
 	.run = run,
 	.runs_program = true,
+	.pages = true,
 };

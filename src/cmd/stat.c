@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cmd/input.h"
+#include "cmd/lacking.h"
 #include "count/stat_file.h"
 #include "kernel/describe.h"
 
@@ -30,10 +31,17 @@ static const struct option aggregation_options[] = {
 };
 
 static const struct option options[] = {
+	LACKS(stat_lacks),
 	INCLUDE(event_options, events),
 	OPTION(LIST, 'M', "metrics", metrics, "LIST",
 	       "count what these metrics or groups need, and compute them"),
 	FLAG(0, "topdown", topdown, "the same as -M TopdownL1"),
+	OPTION(INT, 0, "td-level", topdown_level, "N", "with --topdown, go down to this level"),
+	FLAG(0, "metric-no-group", ungrouped_metrics,
+	     "let a metric's events take turns by themselves"),
+	FLAG(0, "metric-no-merge", unshared_metrics, "count the events of each metric apart"),
+	FLAG('g', "group", group, "put all the events in one group"),
+	TEXT(0, "cputype", core, "KIND", "on a hybrid CPU, count only on core or on atom"),
 	OPTION(COUNT, 'd', "detailed", detail, NULL, "add cache events; up to three times"),
 	FLAG('n', "null", no_events, "count nothing, and only take the time"),
 	FLAG(0, "all-user", all_user, "count in user space only"),
@@ -53,6 +61,11 @@ static const struct option options[] = {
 	OPTION(INT, 'I', "interval-print", run.interval_ms, "MS",
 	       "print the counts of each interval"),
 	OPTION(INT, 0, "interval-count", run.interval_count, "N", "stop after so many intervals"),
+	FLAG(0, "interval-clear", clears, "clear the screen before each interval"),
+	FLAG(0, "summary", summary, "with -I, print the totals at the end"),
+	FLAG(0, "no-csv-summary", bare_summary,
+	     "in CSV, do not start those lines with the word summary"),
+	FLAG('S', "sync", syncs, "write the disks' caches out before each run"),
 	OPTION(INT, 'D', "delay", run.delay_ms, "MS",
 	       "start counting later; -1 waits for --control"),
 	OPTION(INT, 0, "timeout", run.timeout_ms, "MS", "end the command after this long"),
@@ -88,6 +101,7 @@ struct stat_job {
 	struct metric_plan plan;
 	selector_vector selectors;
 	struct sheet sheet;
+	reading_vector latest; /* for --summary */
 	char *subject;
 	bool aggregation_chosen, in_intervals;
 	enum aggregation stored_aggregation;
@@ -150,8 +164,10 @@ static struct error *check_run(const struct stat_job *job, bool whole_cpus)
 		return error_usage("-r needs a command, and cannot go with -I or `stat record`");
 	if (settings->style.table && settings->repeat < 2)
 		return error_usage("--table needs -r with more than one run");
-	if (run->interval_count && !run->interval_ms)
-		return error_usage("--interval-count needs -I");
+	if ((run->interval_count || settings->clears) && !run->interval_ms)
+		return error_usage("--interval-count and --interval-clear need -I");
+	if (settings->topdown_level < 0 || (settings->topdown_level && !settings->topdown))
+		return error_usage("--td-level takes a level from 1, and needs --topdown");
 	if (run->delay_ms < 0 && !settings->control)
 		return error_usage("a negative delay waits for a command, so it needs --control");
 	if (settings->all_user && settings->all_kernel)
@@ -250,6 +266,13 @@ static struct error *on_counted(void *context, const reading_vector *readings, u
 		return NULL;
 	sheet_set_interval(&job->sheet, readings, elapsed - job->last_time);
 	job->last_time = elapsed;
+	job->latest.count = 0;
+	vector_foreach(reading, readings)
+		vector_add(&job->latest, *reading);
+	if (job->settings->clears) {
+		output_text(&job->out, "\033[H\033[2J");
+		job->intervals = 0;
+	}
 	if (!job->settings->run.meter.quiet)
 		stat_print_interval(&job->out, &job->settings->style, &job->sheet, elapsed,
 				    job->intervals++);
@@ -271,6 +294,19 @@ static struct error *run_shell(const char *option, const char *line)
 					    NULL;
 }
 
+/* The sheet has the last interval, and the readings are totals. */
+static void sum_intervals(struct stat_job *job)
+{
+	struct stat_settings *settings = job->settings;
+
+	vector_foreach(reading, &job->sheet.previous)
+		*reading = (struct reading){ 0 };
+	sheet_set_interval(&job->sheet, &job->latest, job->last_time);
+	settings->style.first_field =
+		settings->style.separator && !settings->bare_summary ? "summary" : NULL;
+	job->in_intervals = false;
+}
+
 static struct error *repeat_runs(struct stat_job *job, int *exit_code)
 {
 	const struct stat_settings *settings = job->settings;
@@ -279,6 +315,8 @@ static struct error *repeat_runs(struct stat_job *job, int *exit_code)
 	for (int run = 0; (!settings->repeat || run < settings->repeat) && !workload.interrupted_by;
 	     run++) {
 		TRY(run_shell("--pre", settings->pre));
+		if (settings->syncs)
+			sync();
 		struct error *error = count_run(&settings->run, &job->selectors, &workload);
 		*exit_code = workload_exit_code(&workload);
 		TRY(error);
@@ -288,6 +326,8 @@ static struct error *repeat_runs(struct stat_job *job, int *exit_code)
 	const struct target_options *target = &settings->run.target;
 	bool own_times = settings->run.command && !target->all_cpus && !target->cpus &&
 			 !target->pids && !target->tids;
+	if (job->in_intervals && settings->summary)
+		sum_intervals(job);
 	if (!job->in_intervals && !settings->run.meter.quiet)
 		stat_print_totals(&job->out, &settings->style, &job->sheet,
 				  own_times ? (u64[]){ workload.user_time, workload.system_time } :
@@ -312,7 +352,9 @@ static struct error *count(struct stat_job *job, struct invocation *invocation)
 	TRY(check_run(job, whole_cpus));
 	TRY(open_event_sources(invocation, &job->sources));
 	job->plan = (struct metric_plan){ .sources = &job->sources,
-					  .whole_cores = whole_cpus && !run->target.cpus };
+					  .whole_cores = whole_cpus && !run->target.cpus,
+					  .ungrouped = settings->ungrouped_metrics,
+					  .unshared = settings->unshared_metrics };
 	TRY(stat_choose_events(settings, whole_cpus && !settings->by_thread, &job->plan,
 			       &job->selectors));
 	if (job->sheet.aggregation != BY_NOTHING && job->sheet.aggregation != BY_THREAD)
@@ -395,6 +437,7 @@ static struct error *run_job(struct invocation *invocation, struct stat_settings
 	error = error_first(error, output_finish(&job.out));
 	close_scoped(&job.out.fd);
 	sheet_free(&job.sheet);
+	vector_free(&job.latest);
 	selectors_free(&job.selectors);
 	vector_free(&job.plan.metrics);
 	event_sources_free(&job.sources);

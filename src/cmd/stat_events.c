@@ -40,7 +40,15 @@ static struct error *add_events(const struct stat_settings *settings, bool whole
 		TRY(events_parse(plan->sources, detailed[level], selectors));
 	vector_foreach(list, &settings->metrics)
 		TRY(metric_plan_add(plan, *list, selectors));
-	return settings->topdown ? metric_plan_add(plan, "TopdownL1", selectors) : NULL;
+	for (int level = 1; settings->topdown && level <= MAX(settings->topdown_level, 1);
+	     level++) {
+		AUTO_FREE char *group = format_text("TopdownL%d", level);
+
+		TRY(metric_plan_add(plan, group, selectors));
+	}
+	if (settings->group)
+		selectors_group(selectors, 0, NULL);
+	return NULL;
 }
 
 static struct error *add_for_each_cgroup(const struct stat_settings *settings, const char *root,
@@ -50,8 +58,8 @@ static struct error *add_for_each_cgroup(const struct stat_settings *settings, c
 
 	TRY(cgroup_expand(root, settings->each_cgroup, &names));
 	vector_foreach(name, &names) {
-		struct metric_plan own_plan = { .sources = plan->sources,
-						.whole_cores = plan->whole_cores };
+		struct metric_plan own_plan = { plan->sources, plan->whole_cores, plan->ungrouped,
+						plan->unshared };
 		SCOPED(free_scoped) selector_vector own = { 0 };
 		struct error *error = add_events(settings, true, &own_plan, &own);
 		u32 base = (u32)selectors->count;
@@ -81,6 +89,18 @@ static void finish_selector(const struct stat_settings *settings, struct selecto
 	keep_to_level(selector, settings->all_user, settings->all_kernel);
 }
 
+static struct error *choose_core(struct event_sources *sources, const char *kind)
+{
+	vector_foreach(pmu, event_sources_pmus(sources))
+		if (pmu->core && text_starts(pmu->name, "cpu_") &&
+		    !strcasecmp(pmu->name + strlen("cpu_"), kind))
+			sources->only_core = pmu;
+	return sources->only_core ?
+		       NULL :
+		       error_usage("this CPU has no cores of the kind '%s'. Leave out --cputype.",
+				   kind);
+}
+
 struct error *stat_choose_events(const struct stat_settings *settings, bool whole_cpus,
 				 struct metric_plan *plan, selector_vector *selectors)
 {
@@ -88,6 +108,8 @@ struct error *stat_choose_events(const struct stat_settings *settings, bool whol
 
 	if (settings->no_events)
 		return NULL;
+	if (settings->core)
+		TRY(choose_core(plan->sources, settings->core));
 	if (settings->metrics.count || settings->topdown)
 		metrics_add_built_in(plan->sources);
 	if (settings->cgroups.count || settings->each_cgroup) {

@@ -1,6 +1,7 @@
 #include "base/text.h"
 #include "binary/debuginfod.h"
 #include "capture/plan.h"
+#include "cmd/lacking.h"
 #include "cmd/sampling.h"
 #include "cmd/view.h"
 #include "profile/details.h"
@@ -30,6 +31,7 @@ struct top_settings {
 #define SETTINGS struct top_settings
 
 static const struct option options[] = {
+	LACKS(top_lacks),
 	INCLUDE(sampling_options, sampling),
 	TEXT(0, "call-graph", stacks, "HOW",
 	     "how to take stacks (unwind or fp), and then how to show them, as in report"),
@@ -50,6 +52,8 @@ static const struct option options[] = {
 	TEXT(0, "symbols", filters.symbols, "LIST", "only these functions"),
 	TEXT(0, "sym-annotate", annotated, "NAME",
 	     "with --stdio: annotate this function at each update"),
+	OPTION(COUNT, 'v', "verbose", sampling.capture.verbosity, NULL,
+	       "twice: print each event's attr"),
 	INCLUDE(annotation_option_table, annotation),
 	INCLUDE(source_options, sources),
 	INCLUDE(name_options, names),

@@ -19,6 +19,8 @@ const struct option table_options[] = {
 	       "count a function's callees toward it (default with stacks)"),
 	OPTION(INT, 0, "max-stack", max_stack, "N",
 	       "read only the innermost N frames of each stack"),
+	TEXT(0, "ignore-callees", query.leaves, "REGEX",
+	     "count what these functions call as their own"),
 	TEXT(0, "percent-limit", percent_limit, "PERCENT", "leave out lighter rows and branches"),
 	TEXT(0, "percentage", percentage, "HOW",
 	     "of all samples (absolute), or of those that pass (relative)"),
@@ -217,7 +219,14 @@ struct error *table_settings_plan(struct table_settings *settings, const struct 
 		return error_new("%s has no stacks, so samples have no parent. Record with -g.",
 				 header->path);
 
-	profile->needs = query->needs | (graph->style == GRAPH_NONE ? 0 : NEED_STACKS);
+	if (asked->leaves &&
+	    (!has_stacks || regcomp(&query->leaf_pattern, asked->leaves, REG_EXTENDED | REG_NOSUB)))
+		return error_usage(
+			"--ignore-callees needs a regular expression, and a recording with stacks");
+	query->has_leaves = asked->leaves;
+	profile->leaves = asked->leaves ? &query->leaf_pattern : NULL;
+	profile->needs = (asked->leaves ? NEED_STACKS : 0) | query->needs |
+			 (graph->style == GRAPH_NONE ? 0 : NEED_STACKS);
 	/* In the browser the question may change. */
 	if (browses)
 		profile->needs |= NEED_THREADS | NEED_CPUS | NEED_LINES_LATER |

@@ -254,7 +254,7 @@ static struct error *add_events(struct metric_plan *plan, const struct metric *m
 			}
 		}
 	}
-	if (wants_group(plan, metric))
+	if (!plan->ungrouped && wants_group(plan, metric))
 		selectors_group(selectors, first, NULL);
 	return NULL;
 }
@@ -272,7 +272,7 @@ static struct error *add_metric(struct metric_plan *plan, const struct metric *m
 	vector_foreach(earlier, &plan->metrics) {
 		if (earlier->metric == metric)
 			return NULL;
-		if (covers(selectors, *earlier, &events))
+		if (!plan->unshared && covers(selectors, *earlier, &events))
 			planned = (struct planned_metric){ metric, earlier->first, earlier->count };
 	}
 	if (!planned.count) {

@@ -12,6 +12,7 @@ struct planned_metric {
 struct metric_plan {
 	struct event_sources *sources;
 	bool whole_cores; /* every thread of each core is counted */
+	bool ungrouped, unshared; /* their events are in no group; no two metrics use the same */
 	VECTOR(struct planned_metric) metrics;
 };
 

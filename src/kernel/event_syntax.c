@@ -133,6 +133,11 @@ static void name_after_pmu(struct selector *selector, const struct pmu *pmu,
 		format_text("%s/%.*s/", pmu->name, (int)text->whole.length, text->whole.start);
 }
 
+static bool is_other_core(const struct parser *parser, const struct pmu *pmu)
+{
+	return pmu->core && parser->sources->only_core && pmu != parser->sources->only_core;
+}
+
 static struct error *add_generic(struct parser *parser, const struct event_text *text,
 				 const struct perf_event_attr *named)
 {
@@ -143,7 +148,7 @@ static struct error *add_generic(struct parser *parser, const struct event_text 
 	for (size_t i = 0; i < (hybrid ? pmus->count : 1); i++) {
 		const struct pmu *pmu = hybrid ? &pmus->items[i] : NULL;
 
-		if (pmu && !pmu->core)
+		if (pmu && (!pmu->core || is_other_core(parser, pmu)))
 			continue;
 		struct selector *selector = add_selector(parser, pmu);
 		selector->attr.type = named->type;
@@ -189,7 +194,7 @@ static struct error *add_aliases(struct parser *parser, const struct event_text 
 	vector_foreach(pmu, pmus) {
 		struct pmu_alias alias;
 
-		if (!pmu_find_alias(pmu, text->name, &alias))
+		if (is_other_core(parser, pmu) || !pmu_find_alias(pmu, text->name, &alias))
 			continue;
 		struct selector *selector = add_selector(parser, pmu);
 		struct error *error = event_alias_apply(selector, pmu, &alias);

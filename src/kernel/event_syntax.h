@@ -20,6 +20,7 @@ struct event_sources {
 	struct host host;
 	pmu_vector pmus;
 	bool pmus_read;
+	const struct pmu *only_core; /* of a hybrid CPU, for events that name no PMU; or NULL */
 	u32 names_parsed;
 	metric_vector metrics;
 	char *tracefs; /* once it has been needed */

@@ -17,7 +17,7 @@ struct tracepoints {
 	struct tep_handle *tep;
 	VECTOR(struct tracepoint *) all;
 	struct pair_map by_id;
-	bool swap;
+	bool swap, shows_raw;
 	const char *(*find)(void *context, u64 *address);
 	void *context;
 
@@ -206,14 +206,39 @@ const struct trace_field *tracepoint_field(const struct tracepoint *tracepoint, 
 	return NULL;
 }
 
+void tracepoints_show_raw(struct tracepoints *set)
+{
+	set->shows_raw = true;
+}
+
+static void print_raw_field(struct output *out, const struct trace_field *field, struct cursor raw)
+{
+	struct cursor bytes = trace_field_bytes(field, raw);
+	AUTO_OUTPUT struct output text = { 0 };
+
+	if (field->is_text) {
+		output_bytes(&text, bytes.at, bytes.left);
+		output_printable(out, output_string(&text));
+	} else if (field->is_array) {
+		for (size_t i = 0; i < bytes.left; i++)
+			output_hex(out, bytes.at[i], 2, '0');
+	} else {
+		output_printf(out, field->is_signed ? "%lld" : "%llu",
+			      trace_field_number(field, raw));
+	}
+}
+
 void tracepoint_print(struct output *out, const struct tracepoint *tracepoint, struct cursor raw)
 {
 	struct tracepoints *set = tracepoint->set;
 	size_t size = MIN(raw.left, LAST_FIELD_END);
 	u16 type = (u16)tracepoint->format->id;
+	for (size_t i = 0; set->shows_raw && i < tracepoint->fields.count; i++) {
+		output_printf(out, " %s=", tracepoint->fields.items[i].name);
+		print_raw_field(out, &tracepoint->fields.items[i], raw);
+	}
 	LOCK(&set->mutex);
-
-	if (size < sizeof(type))
+	if (set->shows_raw || size < sizeof(type))
 		return;
 	memcpy(set->padded, raw.at, size);
 	/* The library chooses the format by this field, and it must be the one that we checked. */
@@ -246,26 +271,16 @@ struct cursor trace_field_bytes(const struct trace_field *field, struct cursor r
 void trace_field_print(struct output *out, const struct tracepoint *tracepoint,
 		       const struct trace_field *field, struct cursor raw)
 {
-	struct cursor bytes = trace_field_bytes(field, raw);
+	AUTO_FREE char *label = format_text(" %s=", field->name);
 	AUTO_OUTPUT struct output whole = { 0 };
 
-	if (field->is_text) {
-		output_bytes(&whole, bytes.at, bytes.left);
-		output_printable(out, output_string(&whole));
-		return;
-	}
 	output_char(&whole, ' ');
-	tracepoint_print(&whole, tracepoint, raw);
-
-	AUTO_FREE char *label = format_text(" %s=", field->name);
+	if (!field->is_text)
+		tracepoint_print(&whole, tracepoint, raw);
 	const char *value = strstr(output_string(&whole), label);
 	/* A name from a profiled program may look like a label. */
 	if (value && !strstr(value + 1, label))
 		output_bytes(out, value + strlen(label), strcspn(value + strlen(label), " ,"));
-	else if (!field->is_array)
-		output_printf(out, field->is_signed ? "%lld" : "%llu",
-			      trace_field_number(field, raw));
 	else
-		for (size_t i = 0; i < bytes.left; i++)
-			output_hex(out, bytes.at[i], 2, '0');
+		print_raw_field(out, field, raw);
 }

@@ -31,6 +31,9 @@ void tracepoints_free(struct tracepoints *set);
 void tracepoints_name_functions(struct tracepoints *set,
 				const char *(*find)(void *context, u64 *address), void *context);
 
+/* From now on they are printed field by field, and not by their print statements. */
+void tracepoints_show_raw(struct tracepoints *set);
+
 /* NULL for other events, and for one whose format the recording lacks. */
 const struct tracepoint *tracepoint_of(const struct tracepoints *set, const struct event *event);
 const struct trace_field *tracepoint_field(const struct tracepoint *tracepoint, const char *name);

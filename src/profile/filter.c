@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "kernel/topology.h"
 
 #include <math.h>
 
@@ -119,14 +120,15 @@ static bool parse_percent_range(char *text, struct time_range span, struct time_
 
 bool filter_reads_recording(const struct filter_options *options)
 {
-	return options->time && strchr(options->time, '%');
+	return (options->time && strchr(options->time, '%')) || options->switch_on ||
+	       options->switch_off;
 }
 
 static struct error *parse_times(struct filter *filter, const struct filter_options *options,
 				 struct recording *recording)
 {
 	SCOPED(text_vector_free) text_vector parts = { 0 };
-	bool relative = filter_reads_recording(options);
+	bool relative = strchr(options->time, '%');
 	struct time_range span = { 0 }, range;
 
 	if (!(header_sample_type(recording->header) & PERF_SAMPLE_TIME))
@@ -169,6 +171,23 @@ static struct error *parse_states(const char *list, const struct header *header,
 				 header->path);
 }
 
+static struct error *parse_socket(const char *text, const struct header *header, int_vector *cpus)
+{
+	SCOPED(free_scoped) topology places = { 0 };
+	int socket;
+
+	if (!text_to_int(text, &socket) || cpus->count)
+		return error_usage("--socket-filter takes a number, and cannot go with -C");
+	topology_from_header(header, &places);
+	vector_foreach(place, &places)
+		if (place->socket == socket)
+			vector_add(cpus, (int)(place - places.items));
+	return cpus->count ?
+		       NULL :
+		       error_new("%s has no socket %d. `sear report --header-only -I` lists them.",
+				 header->path, socket);
+}
+
 struct error *filter_parse(struct filter *filter, const struct filter_options *options,
 			   struct recording *recording)
 {
@@ -185,7 +204,15 @@ struct error *filter_parse(struct filter *filter, const struct filter_options *o
 				   options->parallelism);
 	if (options->cpus && !text_to_ranges(options->cpus, MAX_CPUS, &filter->cpus))
 		return error_usage("'%s' is not a list of CPUs such as 0,2-3", options->cpus);
-	if (options->cpus && !(header_sample_type(recording->header) & PERF_SAMPLE_CPU))
+	if (options->socket)
+		TRY(parse_socket(options->socket, recording->header, &filter->cpus));
+	if (options->address_range &&
+	    !text_to_u64(options->address_range, 0, &filter->address_range))
+		return error_usage("--addr-range takes a number of bytes, not '%s'",
+				   options->address_range);
+	if (options->switch_on || options->switch_off)
+		TRY(filter_find_windows(filter, options, recording));
+	if (filter->cpus.count && !(header_sample_type(recording->header) & PERF_SAMPLE_CPU))
 		return error_new("the samples in %s do not say which CPU they ran on. Record with "
 				 "--sample-cpu or -a.",
 				 recording->header->path);
@@ -203,6 +230,7 @@ void filter_free(struct filter *filter)
 	vector_free(&filter->levels);
 	vector_free(&filter->states);
 	vector_free(&filter->times);
+	vector_free(&filter->windows);
 }
 
 static bool allows_number(const int_vector *numbers, int number)
@@ -250,7 +278,8 @@ bool filter_passes_code(const struct filter *filter, const struct site *site, co
 		if (function && text_equal(*symbol, function))
 			return true;
 		if (text_starts(*symbol, "0x") && text_to_u64(*symbol, 16, &address) &&
-		    (address == ip || (site && address == site->address)))
+		    (ip - address < MAX(filter->address_range, 1) ||
+		     (site && site->address - address < MAX(filter->address_range, 1))))
 			return true;
 	}
 	return !filter->symbols.count;

@@ -6,6 +6,8 @@
 /* The options as they were typed; each may be NULL. */
 struct filter_options {
 	const char *comms, *dsos, *symbols, *pids, *tids, *cpus, *time, *parallelism, *states;
+	const char *socket, *address_range, *switch_on, *switch_off;
+	bool shows_switches;
 };
 
 struct time_range {
@@ -15,7 +17,10 @@ struct time_range {
 struct filter {
 	text_vector comms, dsos, symbols;
 	int_vector pids, tids, cpus, levels, states;
-	VECTOR(struct time_range) times;
+	VECTOR(struct time_range) times, windows;
+	bool has_windows;
+	const struct event *hidden[2];
+	u64 address_range; /* so many bytes after an address among the symbols count too */
 };
 
 /* Times given as percentages may make it read the recording. */
@@ -27,6 +32,12 @@ void filter_free(struct filter *filter);
 FALLIBLE struct error *filter_parse_names(const char *list, text_vector *names);
 /* Whether filter_parse() may need a pass of its own. */
 bool filter_reads_recording(const struct filter_options *options);
+
+/* For --switch-on and --switch-off. */
+FALLIBLE struct error *filter_find_windows(struct filter *filter,
+					   const struct filter_options *options,
+					   struct recording *recording);
+bool filter_passes_window(const struct filter *filter, const struct sample *sample);
 
 bool filter_passes_cpu(const struct filter *filter, s32 cpu);
 bool filter_passes_parallelism(const struct filter *filter, int level);
@@ -52,6 +63,7 @@ static inline bool filter_passes_state(const struct filter *filter, u32 state)
 static inline bool filter_passes_moment(const struct filter *filter, const struct sample *sample)
 {
 	return filter_passes_state(filter, record_state(sample->record)) &&
+	       (!filter->has_windows || filter_passes_window(filter, sample)) &&
 	       (!filter->cpus.count || filter_passes_cpu(filter, sample->cpu)) &&
 	       (!filter->times.count || filter_passes_time(filter, sample->time));
 }

@@ -138,6 +138,26 @@ static void find_access(struct profile *profile, struct frame *frame)
 	frame->access = found;
 }
 
+static void cut_off_callees(struct profile *profile)
+{
+	AUTO_FREE bool *is_leaf = NEW_ARRAY(bool, profile->frames.count);
+
+	vector_foreach(frame, &profile->frames)
+		is_leaf[frame - profile->frames.items] =
+			frame->name && !regexec(profile->options.leaves, frame->name, 0, NULL, 0);
+	vector_foreach(tally, &profile->tallies) {
+		for (u32 inner = tally->depth; inner--;) {
+			if (!is_leaf[tally->stack[inner]])
+				continue;
+			tally->stack += inner;
+			tally->depth -= inner;
+			tally->self = *tally->stack;
+			tally->cpumode = vector_at(&profile->frames, tally->self)->cpumode;
+			break;
+		}
+	}
+}
+
 void frames_finish(struct profile *profile)
 {
 	size_t addresses = profile->frames.count;
@@ -153,6 +173,8 @@ void frames_finish(struct profile *profile)
 						tally_attr(profile, tally)))
 				expand_inlines(profile, inlines, tally);
 
+	if (profile->options.leaves)
+		cut_off_callees(profile);
 	for (size_t i = 0; profile->options.needs & NEED_TYPES && i < profile->tallies.count; i++)
 		if (!profile->frames.items[profile->tallies.items[i].self].access)
 			find_access(profile,

@@ -13,6 +13,8 @@
 #include "replay/chain.h"
 #include "replay/parallelism.h"
 
+#include <regex.h>
+
 /* What a question needs to tell apart. Whatever is left out is merged, which saves memory and time.
  */
 enum profile_needs {
@@ -44,6 +46,7 @@ struct profile_options {
 	bool full_paths;
 	u64 time_quantum;
 	const struct filter *filter;
+	const regex_t *leaves; /* what these functions call counts as their own; or NULL */
 };
 
 /* What a tracepoint's sample says. Interned. */

@@ -196,6 +196,9 @@ struct error *query_parse(struct query *query, const struct query_options *optio
 
 void query_free(struct query *query)
 {
+	if (query->has_leaves)
+		regfree(&query->leaf_pattern);
+	query->has_leaves = false;
 	vector_free(&query->columns);
 	vector_free(&query->order);
 	vector_free_all(&query->field_keys, free);

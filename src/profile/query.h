@@ -15,7 +15,7 @@ struct column {
 typedef VECTOR(struct column) column_vector;
 
 struct query_options {
-	const char *sort, *fields, *parent; /* as typed, or NULL */
+	const char *sort, *fields, *parent, *leaves; /* as typed, or NULL */
 	const char *usual_keys; /* if not those of samples */
 	unsigned needs; /* of the mode, whatever the keys */
 	bool children, hierarchy, latency;
@@ -35,8 +35,8 @@ struct query {
 	VECTOR(struct sort_key *) field_keys;
 	u32 levels;
 	unsigned needs;
-	regex_t parent_pattern;
-	bool has_parent, has_breakdowns;
+	regex_t parent_pattern, leaf_pattern;
+	bool has_leaves, has_parent, has_breakdowns;
 };
 
 /* Free the query even after an error. */

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "profile/table.h"
+#include "render/color.h"
 #include "render/heading.h"
 
 #define RAW_BYTES_WIDTH 24
@@ -88,9 +89,7 @@ static void print_value(struct output *out, const struct annotation *annotation,
 			u32 event, int width)
 {
 	double percent = annotation_percent(annotation, style, line, event);
-	const char *color = !style->color || percent < WARM_PERCENT ? NULL :
-			    percent < HOT_PERCENT		    ? "\033[32m" :
-								      "\033[31m";
+	const char *color = style->color ? percent_color(percent) : NULL;
 
 	output_text(out, color ?: "");
 	if (style->value == SHOW_PERCENT)
@@ -99,7 +98,7 @@ static void print_value(struct output *out, const struct annotation *annotation,
 		output_printf(out, "%*llu", width,
 			      style->value == SHOW_PERIOD ? line->weights[event].period :
 							    line->weights[event].samples);
-	output_text(out, color ? "\033[m" : "");
+	output_text(out, color ? COLOR_END : "");
 }
 
 static void print_symbol(struct output *out, const struct symbol *symbol, u64 address)

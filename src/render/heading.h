@@ -4,10 +4,6 @@
 #include "profile/live.h"
 #include "profile/selection.h"
 
-/* Shares from which a row or a line is coloured, as in perf. */
-#define WARM_PERCENT 0.5
-#define HOT_PERCENT 5.0
-
 #define ESTIMATE_NOTE                                                                             \
 	"An estimate: these samples are not precise, so each is given to the instruction before " \
 	"it."

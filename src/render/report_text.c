@@ -1,6 +1,7 @@
 #include "render/report_text.h"
 
 #include "base/text.h"
+#include "render/color.h"
 #include "render/heading.h"
 
 #define NO_ENTRY_INDENT 12
@@ -139,11 +140,19 @@ static void print_hierarchy_titles(struct output *out, const struct layout *layo
 static void print_cell(struct output *out, const struct layout *layout,
 		       const struct shown_column *shown, const struct row *row, bool last)
 {
-	size_t start = out->length;
+	const struct measure *measure = shown->column.measure;
+	const char *color =
+		layout->style->color && measure && measure->percent && !measure->classify ?
+			percent_color(percent_of(measure_value(measure, row->weights),
+						 measure_total(measure, layout->table->totals))) :
+			NULL;
 
+	output_text(out, color ?: "");
+	size_t start = out->length;
 	cell_print(out, layout->table, &layout->style->cells, shown, row);
 	if (!last || (shown->column.key && !shown->column.key->ragged))
 		output_repeat(out, ' ', shown->full_width - (s64)(out->length - start));
+	output_text(out, color ? COLOR_END : "");
 }
 
 static void print_row(struct output *out, const struct layout *layout, const struct row *row)

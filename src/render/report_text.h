@@ -12,6 +12,7 @@ struct report_style {
 	size_t most_rows; /* 0 for all */
 	const char *symbol_part; /* only rows whose symbol contains this, if set */
 	const char *time_slices; /* to name in the heading */
+	bool color;
 	bool quiet; /* rows only */
 };
 

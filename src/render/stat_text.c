@@ -109,6 +109,10 @@ static void start_line(struct printer *printer, const struct sheet_row *row, u32
 		else
 			print_field(printer, "interval", output_string(&time), false);
 	}
+	if (printer->style->first_field) {
+		output_padded(&time, printer->style->first_field, 16);
+		print_field(printer, "", output_string(&time), false);
+	}
 	if (by == BY_NOTHING)
 		return;
 

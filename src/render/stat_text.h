@@ -9,6 +9,7 @@ struct stat_style {
 	bool big_numbers; /* aligned text follows the locale; CSV and JSON never do */
 	bool figures_only, table, hide_zero_rows;
 	const struct metric_plan *metrics; /* or NULL */
+	const char *first_field; /* of each line of CSV that has no time; or NULL */
 	const char *subject; /* what was counted, for the heading */
 };
 

@@ -9,7 +9,7 @@
 #define FILE_INPUT 257
 
 /* Python's own extension modules expect its functions to be global. */
-static struct error *load(void **library)
+struct error *python_load(void **library)
 {
 	const char *chosen = getenv("SEAR_LIBPYTHON");
 
@@ -32,7 +32,7 @@ struct error *python_start(struct python *python)
 {
 	void *library;
 
-	TRY(load(&library));
+	TRY(python_load(&library));
 #define FIND(result, name, ...) \
 	python->name = (__typeof__(python->name))library_function(library, #name);
 	PYTHON_FUNCTIONS(FIND)

@@ -47,6 +47,7 @@ struct python {
 #undef DECLARE
 };
 
+FALLIBLE struct error *python_load(void **library);
 /* Loads the library and starts the interpreter, once in a process. */
 FALLIBLE struct error *python_start(struct python *python);
 /* Makes a module of its source. */

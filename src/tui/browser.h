@@ -9,6 +9,7 @@
 
 #include "profile/live.h"
 #include "render/annotation_text.h"
+#include "render/color.h"
 #include "render/heading.h"
 #include "render/report_text.h"
 #include "tui/terminal.h"

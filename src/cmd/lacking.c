@@ -1,0 +1,114 @@
+#include "cmd/lacking.h"
+
+#define LACK(letter, name, advice)                             \
+	{                                                      \
+		OPTION_LACKING, letter, name, .help = (advice) \
+	}
+
+#define OWN_THREADS \
+	"sear drains, unwinds and writes on threads of its own. If samples are lost, raise -m."
+#define NO_BPF "Use a tracepoint with --filter, or `sear probe`."
+#define OWN_CENSUS "Leave it out: sear reads the mappings of running processes without a limit."
+#define OWN_DISASSEMBLER "sear disassembles by itself; -M chooses the syntax."
+#define NO_STITCHING "Record with -g, which gives whole stacks."
+#define NO_GUESTS "Run sear in the guest."
+#define NO_FILTERS "Use a Python script (-s), or filter the lines of --json."
+#define NOT_LIVE "Use `sear record` with this option, and then `sear report`."
+
+const struct option record_lacks[] = {
+	LACK(0, "affinity", "Run sear under taskset."),
+	LACK(0, "aio", OWN_THREADS),
+	LACK(0, "aux-sample", "Use --snapshot."),
+	LACK(0, "clang-opt", NO_BPF),
+	LACK(0, "clang-path", NO_BPF),
+	LACK(0, "kcore", "Give the kernel's ELF file to `sear report` with -k."),
+	LACK(0, "mmap-flush", "Use --no-buffering for the least delay."),
+	LACK(0, "num-thread-synthesize", OWN_CENSUS),
+	LACK(0, "proc-map-timeout", OWN_CENSUS),
+	LACK(0, "switch-output-event", "Use --switch-output=signal, and send SIGUSR2."),
+	LACK(0, "tail-synthesize",
+	     "Leave it out: with --overwrite too, sear keeps every name and mapping."),
+	LACK(0, "threads", OWN_THREADS),
+	LACK(0, "vmlinux", "Give it to `sear report` with -k."),
+	{ 0 },
+};
+
+const struct option stat_lacks[] = {
+	LACK(0, "hybrid-merge",
+	     "Add up the rows of the two kinds of core, or choose one with --cputype."),
+	LACK(0, "iostat", "Count the uncore's events with -a -e."),
+	LACK(0, "percore-show-thread", "Use --per-core."),
+	LACK(0, "smi-cost", "Use -e msr/smi/,msr/aperf/,cycles."),
+	LACK('T', "transaction", "Use -e cpu/tx-start/,cpu/cycles-t/,cycles."),
+	{ 0 },
+};
+
+const struct option report_lacks[] = {
+	LACK(0, "disable-order", "Leave it out: a report does not sort the samples."),
+	LACK(0, "gtk", "Use `sear export -o report.html`."),
+	LACK(0, "objdump", OWN_DISASSEMBLER),
+	LACK(0, "pretty", "Use `sear stat --per-thread`."),
+	LACK(0, "samples", "Press r in the browser, or use `sear script -S FUNCTION`."),
+	LACK(0, "show-ref-call-graph", "Record stacks for each event that needs them."),
+	LACK(0, "stitch-lbr", NO_STITCHING),
+	LACK('T', "threads", "Use -s tid, or `sear stat --per-thread`."),
+	LACK(0, "total-cycles", "Use -b -s symbol_from,cycles, or `sear annotate`."),
+	{ 0 },
+};
+
+const struct option annotate_lacks[] = {
+	LACK(0, "gtk", "Use `sear export -o report.html`."),
+	LACK(0, "objdump", OWN_DISASSEMBLER),
+	{ 0 },
+};
+
+const struct option diff_lacks[] = {
+	LACK(0, "cycles-hist", "Use --stats for the spread of each function's cost."),
+	LACK(0, "stream", "Use -O diff.html for a flame graph of the change."),
+	{ 0 },
+};
+
+const struct option script_lacks[] = {
+	LACK('a', "all-cpus", "Record with `sear record -a` first."),
+	LACK(0, "dlarg", NO_FILTERS),
+	LACK(0, "dlfilter", NO_FILTERS),
+	LACK(0, "guest-code", NO_GUESTS),
+	LACK(0, "guestkallsyms", NO_GUESTS),
+	LACK(0, "guestmodules", NO_GUESTS),
+	LACK(0, "guestmount", NO_GUESTS),
+	LACK(0, "guestvmlinux", NO_GUESTS),
+	LACK(0, "list-dlfilters", NO_FILTERS),
+	LACK(0, "max-blocks", "Use -F +brstacksym, or `sear annotate`."),
+	LACK(0, "stitch-lbr", NO_STITCHING),
+	LACK(0, "xed", "Use --insn-trace=disasm, or -F +disasm."),
+	{ 0 },
+};
+
+const struct option top_lacks[] = {
+	LACK(0, "all-cgroups", "Choose cgroups with -G."),
+	LACK('b', "branch-any", NOT_LIVE),
+	LACK('j', "branch-filter", NOT_LIVE),
+	LACK('D', "dump-symtab", "Use nm."),
+	LACK(0, "force", "Leave it out: top reads no recording."),
+	LACK(0, "namespaces", NOT_LIVE),
+	LACK(0, "num-thread-synthesize", OWN_CENSUS),
+	LACK(0, "objdump", OWN_DISASSEMBLER),
+	LACK(0, "overwrite", "Use -z to show only the latest samples."),
+	LACK(0, "proc-map-timeout", OWN_CENSUS),
+	LACK(0, "raw-trace", "Use `sear record`, and then `sear report --raw-trace`."),
+	LACK(0, "show-on-off-events", "Use `sear record`, and give it to `sear report`."),
+	LACK(0, "stitch-lbr", "Use -g, which gives whole stacks."),
+	LACK(0, "switch-off", "Use `sear record`, and give it to `sear report`."),
+	LACK(0, "switch-on", "Use `sear record`, and give it to `sear report`."),
+	{ 0 },
+};
+
+const struct option inject_lacks[] = {
+	LACK(0, "guest-data", NO_GUESTS),
+	LACK(0, "guestmount", NO_GUESTS),
+	LACK(0, "known-build-ids",
+	     "Add the binaries with `sear buildid-cache -a`, or give their root with --symfs."),
+	LACK('s', "sched-stat", "Record with --wall or --off-cpu."),
+	LACK(0, "vm-time-correlation", NO_GUESTS),
+	{ 0 },
+};

@@ -1,0 +1,13 @@
+/* perf's options that we lack, each with the nearest thing that we have. */
+#pragma once
+
+#include "cmd/options.h"
+
+/* First in a command's table, so that the command's own letters and names come before them. */
+#define LACKS(options)                           \
+	{                                        \
+		OPTION_TABLE, .table = (options) \
+	}
+
+extern const struct option record_lacks[], stat_lacks[], report_lacks[], annotate_lacks[],
+	diff_lacks[], script_lacks[], top_lacks[], inject_lacks[];

@@ -1,0 +1,114 @@
+"""Writes inputs from which the fuzzers start, a directory for each target.
+
+usage: seeds.py SEAR DIRECTORY
+"""
+import os
+import struct
+import subprocess
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parent.parent))
+
+from generator import CONTEXT_USER, FIELDS, Event, Recording  # noqa: E402
+from traces import Run, Traced, encode  # noqa: E402
+
+PROGRAMS = Path(__file__).resolve().parent.parent / "programs"
+COMMANDS = 11
+TEXTS = {
+    "events": [
+        "cycles:upp,{cs,faults}:S,name{r1a8,L1-dcache-load-misses}:W",
+        "cpu-clock/period=10,name='a,b',call-graph=dwarf,max-stack=4/k,mem:0x1000/8:rw:u",
+        "software/config=2,freq=99/u,msr/tsc/,duration_time,sched:sched_sw*",
+    ],
+    "jitmap": ["1000 20 LazyCompile:*f a.js:1\r\n0x1010 8 _ZN1a1bEv\n"],
+    "kallsyms": [
+        "ffffffff81000000 T _text\nffffffff81000010 t a\nffffffffc0000000 w b\t[module]\n"
+    ],
+    "config": [
+        '\ufeff# a\n[report]\n\tchildren = false ; b\n[a "b"]\nname = "x\\n" \\\n y\r\nalone\n'
+    ],
+    "formula": [
+        "max(a\\-b@c@, 1e3) / d_ratio(#num_cpus, 2) if has_event(x) > 1 else source_count(y) % -3"
+    ],
+}
+
+
+def recordings(sear):
+    for order in "<>":
+        fields = " ".join(name for name in FIELDS if name != "WEIGHT")
+        recording = Recording(
+            Event(fields=fields, registers=7), Event("b", "IDENTIFIER IP TID"), order=order
+        )
+        recording.kernel_mmap()
+        recording.comm(1, "a")
+        recording.fork(2, 1)
+        recording.mmap(1, 0x1000, 0x1000, "/a", build_id=bytes(20))
+        recording.sample(
+            0x1100,
+            5,
+            chain=[CONTEXT_USER, 0x1100, 0x1200],
+            branches=[(1, 2, 3)],
+            registers=(1, 2, 3),
+            stack=bytes(16),
+        )
+        recording.sample(0x1100, 6, event=1)
+        recording.end_round()
+        yield from (recording.file_bytes(), recording.pipe_bytes())
+        recording.compress(100)
+        yield recording.file_bytes()
+    for program in ("stepper", "traced"):
+        subprocess.run(
+            ["gcc", "-O2", "-static", PROGRAMS / f"{program}.c", "-o", program], check=True
+        )
+    run = Run("./stepper", "./traced")
+    run.mappings = [(start, length, "/traced", offset) for start, length, _, offset in run.mappings]
+    for by_cpu in (True, False):
+        recording = Traced(by_cpu, snapshots=not by_cpu).start(run)
+        recording.enter(1, 5)
+        trace = encode(run.steps[-1500:], time=10**9 * by_cpu, sync_every=20)
+        yield recording.trace(trace[:80]).trace(trace[80:]).file_bytes()
+    for words in (
+        "stat record -e cs,faults",
+        "record -N -e sched:sched_switch,sched:sched_wakeup",
+        "record -N -g -F 50",
+    ):
+        line = [sear, *words.split(), "-o", "real.data", "sleep", "0.001"]
+        if not subprocess.run(line, capture_output=True).returncode:
+            yield Path("real.data").read_bytes()
+
+
+def binaries():
+    for name in ("dynamic_frames", "own_trampoline", "prologues"):
+        flags = "-Os -nostdlib -shared -fPIC -Wl,-z,noseparate-code,-z,max-page-size=16,-z,norelro"
+        subprocess.run(
+            ["gcc", *flags.split(), PROGRAMS / f"{name}.c", "-o", "small.so"], check=True
+        )
+        data = Path("small.so").read_bytes()
+        yield data + bytes(-len(data) % 3)
+
+
+def main(sear, directory):
+    sear = os.path.abspath(sear)
+    os.chdir(directory)
+    load = struct.pack("<IIQQQQ", 1, 1, 0x7000, 0x7000, 4, 1) + b"name\0\x90\x90\x90\xc3"
+    move = struct.pack("<IIQQQQQ", 1, 1, 0x8000, 0x7000, 0x8000, 4, 1)
+    dump = struct.pack("<6IQQ", 0x4A695444, 1, 40, 62, 0, 1, 0, 0)
+    dump += b"".join(
+        struct.pack("<IIQ", kind, 16 + len(body), 9) + body
+        for kind, body in enumerate((load, move))
+    )
+    seeds = {name: [text.encode() for text in texts] for name, texts in TEXTS.items()}
+    # The size of a recording chooses the command that reads it.
+    seeds["recording"] = [
+        data + bytes(more) for data in recordings(sear) for more in range(COMMANDS)
+    ]
+    seeds |= {"jitdump": [dump], "unwinding": list(binaries())}
+    for name, inputs in seeds.items():
+        os.makedirs(name, exist_ok=True)
+        for index, data in enumerate(inputs):
+            Path(name, f"seed-{index}").write_bytes(data)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
