@@ -1,10 +1,11 @@
 # The front door. CMake does the building, in $(BUILD).
 BUILD ?= build
 CMAKE_FLAGS ?=
+PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
 C_FILES = $(wildcard src/*/*.[ch] tests/unit/*.[ch] tests/fuzz/*.c tests/programs/*.[ch] examples/*.c)
 
-.PHONY: all demo test bench fuzz lint format clean
+.PHONY: all install deb cross docs demo test bench fuzz lint format clean
 
 all: $(BUILD)/build.ninja
 	@cmake --build $(BUILD) -j$(JOBS)
@@ -12,6 +13,22 @@ all: $(BUILD)/build.ninja
 $(BUILD)/build.ninja:
 	@tools/install-packages build
 	cmake -S . -B $(BUILD) -G Ninja $(CMAKE_FLAGS)
+
+install: all
+	DESTDIR='$(DESTDIR)' cmake --install $(BUILD) --prefix '$(PREFIX)'
+
+deb: all
+	@tools/install-packages deb
+	cd $(BUILD) && cpack
+
+cross:
+	@tools/install-packages build cross
+	@$(MAKE) BUILD=$(BUILD)/arm64 CMAKE_FLAGS='$(CMAKE_FLAGS) --toolchain $(CURDIR)/cmake/arm64.cmake'
+
+# The end of the compatibility page comes from the option tables.
+docs: all
+	sed -i '/^| Command that sear lacks/,$$d' docs/compatibility.md
+	$(BUILD)/sear help --compatibility >>docs/compatibility.md
 
 demo: all
 	$(CC) -O2 -g examples/words.c -o $(BUILD)/words
@@ -49,7 +66,7 @@ lint: all
 	@# Debian's eslint needs this path under any node but Debian's.
 	NODE_PATH=/usr/share/nodejs eslint --format unix web
 	tsc -p web
-	shellcheck .ci/run bench/make-recordings tools/fuzz tools/install-packages
+	shellcheck .ci/run bench/make-recordings tools/fuzz tools/install-packages tools/write-manual
 	@printf '%s\n' $(filter src/%.c tests/unit/%.c tests/fuzz/%.c,$(C_FILES)) | \
 		xargs -P$(JOBS) -n4 clang-tidy --quiet -p $(BUILD) --extra-arg=-Wno-ignored-optimization-argument
 	clang-tidy --quiet $(filter tests/programs/%.c examples/%.c,$(C_FILES)) -- -D_GNU_SOURCE

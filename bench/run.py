@@ -19,6 +19,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import keyboard
+import load
 import noise
 
 PERF_TIME_LIMIT = 75.0
@@ -200,6 +201,16 @@ def scaling(sear: str) -> None:
     os.unlink("tenfold.data")
 
 
+def large(sear: str) -> None:
+    print("\nA recording of 5 GB (under 500 MB of heap)")
+    repeat_records("fp.data", "large.data", 5 * 10**9 // os.path.getsize("fp.data") + 2)
+    for command in ("report", "script"):
+        cost = run_once([sear, command, "-i", "large.data"], memory=True)
+        size = os.path.getsize("large.data") / 1e9
+        print(f"{command} {size:.1f} GB in {cost.seconds:.1f} s, {cost.megabytes:.0f} MB at most")
+    os.unlink("large.data")
+
+
 PYTHON_WORK = """
 import json, re, zlib
 def fib(n): return n if n < 2 else fib(n - 1) + fib(n - 2)
@@ -328,6 +339,9 @@ SECTIONS: list[Callable[[str], None]] = [
     stacks,
     overhead,
     switches,
+    large,
+    load.crowds,
+    load.kills,
 ]
 
 

@@ -97,7 +97,7 @@ def shares(*words):
 
 
 def comparable(report):
-    """A report's lines, without what differs by design: see docs/differences.md."""
+    """A report's lines, without what differs by design: see docs/compatibility.md."""
     report = re.sub(
         r"\[k\] (?=0)", "[.] ", re.sub(r".*\(Tip: .*|(?<=\.\]) \(inlined\)", "", report)
     )

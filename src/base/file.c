@@ -13,6 +13,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define MAX_WHOLE_FILE (1024 * MIB)
 #define READ_SIZE (64 * KIB)
 
 #define FORMAT_PATH(path, format)                                 \
@@ -52,8 +53,13 @@ char *file_read_fd(int fd, size_t *size)
 	struct output text = { 0 };
 	struct stat status;
 
-	if (!fstat(fd, &status) && S_ISREG(status.st_mode))
-		output_room(&text, (size_t)status.st_size + READ_SIZE);
+	size_t expected =
+		!fstat(fd, &status) && S_ISREG(status.st_mode) ? (size_t)status.st_size : 0;
+
+	errno = EFBIG;
+	if (expected > MAX_WHOLE_FILE)
+		return NULL;
+	output_room(&text, expected + READ_SIZE);
 	for (;;) {
 		char *room = output_room(&text, READ_SIZE);
 		ssize_t got = TEMP_FAILURE_RETRY(read(fd, room, text.capacity - text.length - 1));
@@ -208,4 +214,16 @@ mode_t file_usual_mode(void)
 
 	umask(mask);
 	return 0666 & ~mask;
+}
+
+struct error *scratch_file_open(int *fd)
+{
+	const char *directory = getenv("TMPDIR") ?: "/tmp";
+	AUTO_FREE char *path = format_text("%s/sear-input-XXXXXX", directory);
+
+	*fd = mkostemp(path, O_CLOEXEC);
+	return *fd >= 0 && !unlink(path) ?
+		       NULL :
+		       error_advise(error_system("cannot make a scratch file in %s", directory),
+				    SCRATCH_ADVICE);
 }

@@ -12,7 +12,8 @@ void close_scoped(int *fd);
 /* Opens a regular file to read. A path from a recording may name a FIFO or a device: those fail. */
 int file_open_regular(const char *path);
 
-/* The whole contents with a NUL after them, on the heap, or NULL. `size` may be NULL. */
+/* The whole contents with a NUL after them, on the heap, or NULL, as for one above 1 GiB. `size`
+ * may be NULL. */
 char *file_read_fd(int fd, size_t *size);
 char *file_read(const char *path, size_t *size);
 /* A short file such as sysfs has, without the white space around it, or NULL. */
@@ -42,6 +43,10 @@ struct new_file {
 FALLIBLE struct error *new_file_begin(struct new_file *file, const char *path, mode_t mode);
 /* Publishes the file if `written`, else removes it and reports errno. */
 FALLIBLE struct error *new_file_end(struct new_file *file, bool written);
+
+#define SCRATCH_ADVICE "Set TMPDIR to a directory with room for it."
+/* An empty file that has no name, in TMPDIR. */
+FALLIBLE struct error *scratch_file_open(int *fd);
 
 /* Raises the soft limit on open files to the hard one, and returns it. */
 u64 file_raise_limit(void);

@@ -14,3 +14,11 @@ void (*library_function(void *library, const char *name))(void);
 	((__typeof__(&(function)))library_function(library, #function))
 #define LIBRARY_CALL(library, function, ...) \
 	((__typeof__(&(function)))library_function(library, #function))(__VA_ARGS__)
+
+const char *library_blame(const char *message);
+void library_unblame(const char *const *earlier);
+
+/* For a library that crashes on bad input: until the end of the block, a crash of this thread ends
+ * the program with the message. */
+#define BLAME_CRASHES(message) \
+	UNUSED SCOPED(library_unblame) const char *const blamed_ = library_blame(message)

@@ -9,6 +9,7 @@
 #include <archive.h>
 #include <archive_entry.h>
 #include <time.h>
+#include <unistd.h>
 
 #define READ_SIZE (64 * KIB)
 #define MAX_FILE_SIZE (4096 * MIB)
@@ -158,9 +159,8 @@ static struct error *unpack_member(const struct tar *tar, struct archive_entry *
 {
 	AUTO_FREE char *name = format_text("/%s", CALL(entry_pathname, member) ?: "");
 	const char *file = text_basename(name);
-	AUTO_OUTPUT struct output bytes = { 0 };
+	AUTO_CLOSE int scratch = -1;
 	struct build_id id;
-	la_ssize_t got;
 
 	*strrchr(name, '/') = '\0';
 	if (CALL(entry_filetype, member) != AE_IFREG || !build_id_parse(text_basename(name), &id) ||
@@ -170,13 +170,11 @@ static struct error *unpack_member(const struct tar *tar, struct archive_entry *
 		return error_new("%s holds a file beyond the limit of 4 GiB. Unpack it with tar.",
 				 tar->path);
 	*strrchr(name, '/') = '\0';
-	while ((got = CALL(read_data, tar->archive, output_room(&bytes, READ_SIZE), READ_SIZE)) > 0)
-		bytes.length += (size_t)got;
-	if (got < 0)
+	TRY(scratch_file_open(&scratch));
+	if (CALL(read_data_into_fd, tar->archive, scratch) || lseek(scratch, 0, SEEK_SET))
 		return failure(tar, "read");
 	++*files;
-	return cache_store(cache, &id, name, file,
-			   (struct cache_contents){ .bytes = bytes.data, .size = bytes.length });
+	return cache_store(cache, &id, name, file, (struct cache_contents){ .fd = scratch });
 }
 
 static struct error *unpack(const struct tar *tar, int fd, const char *cache, size_t *files)

@@ -4,7 +4,9 @@
 #include "base/workers.h"
 #include "binary/image.h"
 
+#include <dwarf.h>
 #include <libdeflate.h>
+#include <sys/stat.h>
 #include <zstd.h>
 
 #define COMPRESSED_BY_ZSTD 2
@@ -72,6 +74,44 @@ static void replace_contents(struct image *image, const struct packed_section *i
 	gelf_update_shdr(it->section, &header);
 }
 
+static bool is_special(const char *directory, const char *name)
+{
+	AUTO_FREE char *path = format_text("%s/%s", *name == '/' ? "" : directory, name);
+	struct stat status;
+
+	return !stat(path, &status) && !S_ISREG(status.st_mode);
+}
+
+/* libdw opens a split unit's file by itself, and would wait for ever on a FIFO. */
+static bool names_special_file(const struct image *image, Dwarf *dwarf)
+{
+	AUTO_FREE char *own = realpath(image->path, NULL) ?: copy_text("./");
+	Dwarf_Attribute attribute;
+	Dwarf_Die die;
+	u8 type;
+
+	*strrchr(own, '/') = '\0';
+	for (Dwarf_CU *unit = NULL;
+	     !dwarf_get_units(dwarf, unit, &unit, NULL, &type, &die, NULL);) {
+		const char *name =
+			type != DW_UT_skeleton ?
+				NULL :
+				dwarf_formstring(
+					dwarf_attr(&die, DW_AT_dwo_name, &attribute) ?:
+						dwarf_attr(&die, DW_AT_GNU_dwo_name, &attribute));
+		const char *built_in =
+			name ? dwarf_formstring(dwarf_attr(&die, DW_AT_comp_dir, &attribute)) ?:
+												"." :
+			       "";
+		AUTO_FREE char *below =
+			name ? format_text("%s/%s", *built_in == '/' ? "" : own, built_in) : NULL;
+
+		if (name && (is_special(own, name) || is_special(below, name)))
+			return true;
+	}
+	return false;
+}
+
 Dwarf *image_begin_dwarf(const struct image *image, bool with_locations)
 {
 	AUTO_VECTOR(struct packed_section) packed = { 0 };
@@ -94,5 +134,10 @@ Dwarf *image_begin_dwarf(const struct image *image, bool with_locations)
 	workers_run(packed.count, inflate_section, packed.items);
 	vector_foreach(it, &packed)
 		replace_contents((struct image *)image, it);
-	return dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);
+	Dwarf *dwarf = dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);
+	if (!dwarf || !image_section(image, ".debug_addr", NULL) ||
+	    !names_special_file(image, dwarf))
+		return dwarf;
+	dwarf_end(dwarf);
+	return NULL;
 }

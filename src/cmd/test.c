@@ -7,7 +7,6 @@
 #include "cmd/record.h"
 #include "kernel/counter.h"
 #include "kernel/tracefs.h"
-#include "perfdata/input.h"
 #include "profile/profile.h"
 #include "scripting/python.h"
 

@@ -5,7 +5,6 @@
 #include "binary/files.h"
 #include "export/jit_files.h"
 #include "hwtrace/hwtrace.h"
-#include "perfdata/input.h"
 #include "perfdata/sample_write.h"
 #include "perfdata/writer.h"
 #include "profile/profile.h"

@@ -173,8 +173,9 @@ static void tell_ratio(struct pt_flow *flow, u64 address)
 		return;
 	flow->ratio_told = (u8)ratio;
 	pt_catch_up(flow);
-	lane_packet(&flow->lane, PACKET_RATIO, address,
-		    (struct packet_data){ (u32)(ratio | (u8)base << 16), (u32)(ratio * step) });
+	lane_packet(
+		&flow->lane, PACKET_RATIO, address,
+		(struct packet_data){ (u32)(ratio | (base & 0xff) << 16), (u32)(ratio * step) });
 }
 
 static void begin_sync(struct pt_flow *flow)

@@ -55,20 +55,6 @@ static void keep_reading(UNUSED int signal)
 {
 }
 
-#define SCRATCH_ADVICE "Set TMPDIR to a directory with room for it."
-
-struct error *scratch_file_open(int *fd)
-{
-	const char *directory = getenv("TMPDIR") ?: "/tmp";
-	AUTO_FREE char *path = format_text("%s/sear-input-XXXXXX", directory);
-
-	*fd = mkostemp(path, O_CLOEXEC);
-	return *fd >= 0 && !unlink(path) ?
-		       NULL :
-		       error_advise(error_system("cannot make a scratch file in %s", directory),
-				    SCRATCH_ADVICE);
-}
-
 struct error *input_spool(struct input *input)
 {
 	/* Ctrl-C ends the recorder at the other end of the pipe; what it wrote is still wanted. */

@@ -27,8 +27,6 @@ void input_close(struct input *input);
 FALLIBLE struct error *input_spool(struct input *input);
 /* That will not be asked any more. */
 void input_forget(struct input *input);
-/* An empty file that has no name, in TMPDIR. */
-FALLIBLE struct error *scratch_file_open(int *fd);
 
 /* Reads what is there, up to `size` bytes; none at the end. A pipe can only skip forward. */
 FALLIBLE struct error *input_read(struct input *input, u64 offset, void *buffer, size_t size,

@@ -4,8 +4,6 @@
 #include "base/text.h"
 #include "base/workers.h"
 
-#include <limits.h>
-#include <signal.h>
 #include <traceevent/event-parse.h>
 
 /* The library trusts a field's place, and a dynamic one's has 16 bits, as has its size. */
@@ -25,6 +23,7 @@ struct tracepoints {
 	__typeof__(&tep_print_event) print;
 	struct trace_seq text;
 	u8 *padded;
+	char *crash_message; /* the library trusts a format, and works out its arithmetic */
 };
 
 static const char *take_text(struct cursor *cursor)
@@ -77,6 +76,20 @@ static void read_formats(struct tracepoints *set, struct cursor *cursor, const c
 	}
 }
 
+/* Lines of the form: 0xADDRESS : "text". The library looks at the last three bytes of any text. */
+static void read_strings(struct tracepoints *set, struct cursor strings)
+{
+	AUTO_FREE char *copy = copy_text_part((const char *)strings.at, strings.left);
+
+	for (char *rest = copy, *line; (line = text_next_line(&rest));) {
+		const char *text = strchr(line, '"');
+
+		if (text && strlen(text) > 3)
+			LIBRARY_CALL(set->library, tep_register_print_string, set->tep, text,
+				     strtoull(line, NULL, 16));
+	}
+}
+
 static bool read_section(struct tracepoints *set, struct cursor cursor)
 {
 	static const char magic[] = "\x17\x08\x44tracing";
@@ -102,29 +115,15 @@ static bool read_section(struct tracepoints *set, struct cursor cursor)
 	cursor_bytes(&cursor, cursor_u32(&cursor)); /* kallsyms */
 
 	struct cursor strings = cursor_part(&cursor, cursor_u32(&cursor));
-	AUTO_FREE char *copy =
-		strings.left ? copy_text_part((const char *)strings.at, strings.left) : NULL;
-	if (copy)
-		LIBRARY_CALL(set->library, tep_parse_printk_formats, set->tep, copy);
+	if (strings.left)
+		read_strings(set, strings);
 	return !cursor.overrun;
 }
 
-static char division_message[PATH_MAX];
-
-static void report_division(UNUSED int signal)
+static bool read_guarded(struct tracepoints *set, struct cursor section)
 {
-	die(division_message);
-}
-
-/* The library works out a format's arithmetic, and does not look for a divisor of zero. */
-static void catch_division(const struct header *header)
-{
-	AUTO_FREE char *path = text_printable(header->path);
-
-	snprintf(division_message, sizeof(division_message),
-		 "sear: %s is damaged: the format of a tracepoint divides by zero. Record again.\n",
-		 path);
-	sigaction(SIGFPE, &(struct sigaction){ .sa_handler = report_division }, NULL);
+	BLAME_CRASHES(set->crash_message);
+	return read_section(set, section);
 }
 
 struct error *tracepoints_read(const struct header *header, struct tracepoints **result)
@@ -144,10 +143,14 @@ struct error *tracepoints_read(const struct header *header, struct tracepoints *
 				     .padded = allocate(PADDED_SIZE, 1) };
 	if (!set->tep)
 		out_of_memory();
-	catch_division(header);
+	AUTO_FREE char *path = text_printable(header->path);
+	set->crash_message =
+		format_text("sear: %s is damaged: the format of a tracepoint is malformed, "
+			    "or divides by zero. Record again.\n",
+			    path);
 	LIBRARY_CALL(library, tep_set_loglevel, TEP_LOG_NONE);
 	LIBRARY_CALL(library, trace_seq_init, &set->text);
-	if (read_section(set, header->features[FEATURE_TRACING_DATA])) {
+	if (read_guarded(set, header->features[FEATURE_TRACING_DATA])) {
 		*result = set;
 		return NULL;
 	}
@@ -172,6 +175,7 @@ void tracepoints_free(struct tracepoints *set)
 	vector_free_all(&set->all, free_tracepoint);
 	pair_map_free(&set->by_id);
 	free(set->padded);
+	free(set->crash_message);
 	free(set);
 }
 
@@ -245,6 +249,7 @@ void tracepoint_print(struct output *out, const struct tracepoint *tracepoint, s
 	type = set->swap ? __builtin_bswap16(type) : type;
 	memcpy(set->padded, &type, sizeof(type));
 	set->text.len = 0;
+	BLAME_CRASHES(set->crash_message);
 	set->print(set->tep, &set->text,
 		   &(struct tep_record){ .data = set->padded, .size = (int)size }, "%s",
 		   TEP_PRINT_INFO);

@@ -5,37 +5,6 @@
 #define BYTES_SHOWN 16
 #define LINE_WITH_PADDING 8
 
-void trace_facts_dump(struct output *out, const struct record *record)
-{
-	static const char *const labels[PT_FACT_COUNT] = {
-		"PMU Type",
-		"Time Shift",
-		"Time Multiplier",
-		"Time Zero",
-		"Cap Time Zero",
-		"TSC bit",
-		"NoRETComp bit",
-		"Have sched_switch",
-		"Snapshot mode",
-		"Per-cpu maps",
-		"MTC bit",
-		"MTC freq bits",
-		"TSC:CTC numerator",
-		"TSC:CTC denominator",
-		"CYC bit",
-		"Max non-turbo ratio",
-		"Filter string len.",
-	};
-	struct cursor body = cursor_over(record + 1, record->size - sizeof(*record), false);
-	u32 type = cursor_u32(&body);
-
-	output_printf(out, "PERF_RECORD_AUXTRACE_INFO type: %u\n", type);
-	cursor_u32(&body);
-	for (size_t i = 0; type == TRACE_INTEL_PT && i < PT_FACT_COUNT && body.left; i++)
-		output_printf(out, strstr(labels[i], " bit") ? "  %-20s%#llx\n" : "  %-20s%llu\n",
-			      labels[i], cursor_u64(&body));
-}
-
 static void print_bits(struct output *out, const struct pt_packet_tnt *bits)
 {
 	output_text(out, "TNT ");

@@ -27,8 +27,7 @@ struct fuzz_input {
 static void fuzz_recording(const struct fuzz_input *input)
 {
 	static const char *const lines[] = {
-		"script --symfs . --show-task-events --show-mmap-events --show-switch-events "
-		"--header -I",
+		"script --symfs . --show-task --show-mmap --show-switch --header -I",
 		"report --symfs . --stdio",
 		"report --symfs . -D",
 		"script --symfs . --json --itrace=i9ibxwpegl",

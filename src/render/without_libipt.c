@@ -1,0 +1,27 @@
+/* Takes the place of the decoder where libipt does not exist. A trace is then named as not decoded.
+ */
+#include "hwtrace/hwtrace.h"
+#include "render/trace_text.h"
+
+struct error *hwtrace_open(UNUSED struct recording *recording, UNUSED const struct itrace *wanted,
+			   struct hwtrace **trace)
+{
+	*trace = NULL;
+	return NULL;
+}
+
+void hwtrace_close(UNUSED struct hwtrace **trace)
+{
+}
+
+struct error *hwtrace_play(UNUSED struct hwtrace *trace, UNUSED struct trace_sink sink)
+{
+	return error_new("this sear was built without libipt. Decode the trace on x86.");
+}
+
+struct error *trace_packets_dump(struct output *out, UNUSED struct reader *reader,
+				 UNUSED const struct record *record, UNUSED u64 offset)
+{
+	output_text(out, ". ... Intel Processor Trace data: this sear was built without libipt\n");
+	return NULL;
+}
