@@ -3,7 +3,7 @@ BUILD ?= build
 CMAKE_FLAGS ?=
 PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
-C_FILES = $(wildcard src/*/*.[ch] tests/unit/*.[ch] tests/fuzz/*.c tests/programs/*.[ch] examples/*.c)
+C_FILES = $(wildcard src/*/*.[ch] tests/unit/*.[ch] tests/fuzz/*.c tests/programs/*.[ch] examples/*.c bench/*.c)
 
 .PHONY: all install deb cross docs demo test bench fuzz lint format clean
 
@@ -69,7 +69,7 @@ lint: all
 	shellcheck .ci/run bench/make-recordings tools/fuzz tools/install-packages tools/write-manual
 	@printf '%s\n' $(filter src/%.c tests/unit/%.c tests/fuzz/%.c,$(C_FILES)) | \
 		xargs -P$(JOBS) -n4 clang-tidy --quiet -p $(BUILD) --extra-arg=-Wno-ignored-optimization-argument
-	clang-tidy --quiet $(filter tests/programs/%.c examples/%.c,$(C_FILES)) -- -D_GNU_SOURCE
+	clang-tidy --quiet $(filter tests/programs/%.c examples/%.c bench/%.c,$(C_FILES)) -- -D_GNU_SOURCE
 
 format:
 	@clang-format -i $(C_FILES)

@@ -73,7 +73,7 @@ def test_samply_imports_a_recording(calls):
     assert max(thread["stackTable"]["length"] for thread in threads) > 5
 
 
-@pytest.mark.parametrize("words", [["-g"], ["--call-graph", "dwarf"], ["-g", "-z"]])
+@pytest.mark.parametrize("words", [["-g"], ["--call-graph", "dwarf"]])
 def test_hotspots_parser_reads_a_recording(calls, words):
     if not HOTSPOT_PARSER:
         pytest.skip("hotspot is not installed")

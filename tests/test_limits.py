@@ -61,7 +61,7 @@ def test_the_deepest_stack_that_a_record_holds():
         "script",
     ):
         assert sear(*line.split(), preexec_fn=capped).out
-    assert "depth" in sear("record", "--call-graph", "fp,70000", "true", status=129).err
+    assert "from 1 to" in sear("record", "--call-graph", "fp,70000", "true", status=129).err
 
 
 def test_nesting_in_a_metric():

@@ -153,7 +153,6 @@ def switched(loop):
     [
         ("--switch-on on --switch-off off", "348"),
         ("--switch-on on --switch-off off --show-on-off-events", "234578"),
-        ("--switch-off off", "1234"),
     ],
 )
 def test_samples_between_two_events(switched, words, times):
@@ -165,6 +164,11 @@ def test_samples_between_two_events(switched, words, times):
     assert sum(
         int(row[1]) for row in rows(sear("report", "--no-children", "-n", *words.split()).out)
     ) == len(times)
+
+
+def test_an_event_that_ends_the_samples_for_good(switched):
+    lines = sear("script", "--ns", "-F", "time", "--switch-off", "off").out
+    assert re.findall(r"(\d):", lines) == list("1234")
 
 
 def test_callees_stack_ends_and_ranges(switched):

@@ -10,13 +10,14 @@ from generator import CONTEXT_USER, FIELDS, Event, Recording
 from support import addresses, rows, sear
 
 SEEDS = range(6)
-OPTIONAL = sorted(set(FIELDS) - {"IP", "TID", "TIME", "IDENTIFIER", "READ", "WEIGHT", "STACK_USER"})
+ALWAYS = ["IP", "TID", "TIME", "CALLCHAIN", "PERIOD"]
+OPTIONAL = sorted(set(FIELDS) - {*ALWAYS, "IDENTIFIER", "READ", "WEIGHT", "STACK_USER"})
 
 
 def random_recording(seed, program, count=400):
     """Stacks of a few functions, so with much recursion, from two CPUs whose times interleave."""
     chance = random.Random(seed)
-    fields = ["IP", "TID", "TIME", "CALLCHAIN", "PERIOD", *chance.sample(OPTIONAL, 6)]
+    fields = [*ALWAYS, *chance.sample(OPTIONAL, 6)]
     recording = Recording(Event(fields=" ".join(fields), registers=7)).load(program)
     recording.fork(2, 1)
     places = [addresses(program)[name] + 1 for name in ("hot", "leaf", "passes_on", "main")] + [
