@@ -34,7 +34,7 @@ def kills(sear: str) -> None:
     chance, readable, by_perf, absent = random.Random(1), 0, 0, 0
     for turn in range(100):
         Path("killed.data").unlink(missing_ok=True)
-        options = [["-g"], ["-g", "-z"], [], ["--call-graph", "dwarf"]][turn % 4]
+        options = ("-g", "-g -z", "", "--call-graph dwarf")[turn % 4].split()
         line = [sear, "record", "-q", "-o", "killed.data", *options, "./inlined", "60"]
         with subprocess.Popen(line, stdout=subprocess.DEVNULL, start_new_session=True) as recorder:
             time.sleep(chance.uniform(0, 0.02) if turn % 5 == 0 else chance.uniform(0, 1))

@@ -166,9 +166,8 @@ def test_completion(installed, terminal, typed, expected):
         screen.call("send-keys", "-l", f"sear {typed}")
         screen.press("Tab").shows(f"{expected}").press("C-u")
         screen.type("clear; zsh -f").lacks(expected)
-        screen.type(
-            f"fpath+=({installed}/share/zsh/vendor-completions); autoload compinit; compinit -uD; clear; echo {shell}$((1+1))"
-        )
+        screen.type(f"fpath+=({installed}/share/zsh/vendor-completions); autoload compinit")
+        screen.type(f"compinit -uD; clear; echo {shell}$((1+1))")
         screen.shows(f"{shell}2")
 
 

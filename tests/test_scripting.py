@@ -130,8 +130,8 @@ import os, sys
 sys.path.append(os.environ["PERF_EXEC_PATH"] + "/scripts/python/Perf-Trace-Util/lib/Perf/Trace")
 from perf_trace_context import *
 from Core import *
-def sched__sched_switch(name, context, cpu, s, ns, pid, comm, chain, a, b, c, state, d, e, f, whole):
-    print(name, cpu, s, ns, pid, comm, chain, a, b, c, d, e, f, whole["symbol"], common_pc(context),
+def sched__sched_switch(name, context, cpu, s, ns, pid, comm, chain, a, b, c, state, d, e, f, rest):
+    print(name, cpu, s, ns, pid, comm, chain, a, b, c, d, e, f, rest["symbol"], common_pc(context),
           common_flags(context), flag_str(name, "prev_state", state))
 def trace_unhandled(name, context, fields):
     print(name, fields)
