@@ -30,7 +30,7 @@ def test_version():
         ("report --hierarcy", "Did you mean --hierarchy?"),
         ("report --h", "could be"),
         ("report --gtk", "--gtk is not supported"),
-        ("report -T", "-T is not supported"),
+        ("report -T", "--threads (-T) is not supported"),
         ("report -s nonsense", "'nonsense' is not supported"),
         ("report -g sideways", "does not support 'sideways'"),
         ("report --time 9,1", "is not a time range"),

@@ -27,10 +27,11 @@ def corpus(comparable_only=False):
 @pytest.mark.parametrize("path, count", corpus())
 def test_corpus_sample_counts(path, count):
     assert sample_count("-f", "-i", path) == count
-    times = sear("script", "-i", "-", "-F", "time", "--ns", input=path.read_bytes()).out.split()
+    words = ["script", "-i", "-", "-F", "time", "--ns", "--no-itrace"]
+    times = sear(*words, input=path.read_bytes()).out.split()
     assert len(times) == count
     assert times == sorted(times, key=lambda time: int(time.strip(":").replace(".", "")))
-    plain = ["--no-group", "--no-branch-stack", "-q", "-g", "none"]
+    plain = ["--no-itrace", "--no-group", "--no-branch-stack", "-q", "-g", "none"]
     report = sear("report", "-f", "-i", path, "-F", "sample,comm", *plain)
     assert sum(int(line.split()[0]) for line in report.out.splitlines() if line) == count
 
@@ -45,9 +46,8 @@ def test_corpus_script_equals_perfs(path, count):
 
 @pytest.mark.parametrize("path, count", corpus(comparable_only=True))
 def test_corpus_rows_equal_perfs(path, count):
-    if "intel-pt" in path.name:
-        pytest.skip("perf adds samples that it decodes from the trace")
     words = ["report", "-f", "-i", path, "--stdio", "--no-branch-stack", "-g", "none", "-n"]
+    words += ["--no-itrace"]
     words += ["-w", "0,0,0,20" if "callgraph" in path.name else "0,0,20"]
     ours, theirs = ("\n".join(comparable(tool(*words).out)) for tool in (sear, perf))
     assert sorted(rows(ours)) == sorted(rows(theirs)) != []
