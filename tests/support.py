@@ -69,6 +69,12 @@ def need_sampling():
         pytest.skip(f"this user cannot sample: {refusal()}")
 
 
+def need_tracepoints():
+    need_root()
+    if "sched:sched_switch" not in sear("list", "sched:*", status=None).out:
+        pytest.skip("tracefs cannot be read")
+
+
 def record(*words, **options):
     """Records into perf.data, with the timer unless the words name an event."""
     need_sampling()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from generator import CONTEXT_USER, Event, Recording
-from support import CORPUS, SEAR, addresses, need_root, perf, record, run, sear
+from support import CORPUS, SEAR, addresses, need_root, need_tracepoints, perf, record, run, sear
 
 INSTALLED = Path("/usr/lib/perf-core/scripts/python")
 SHOW = """
@@ -21,12 +21,6 @@ def process_event(event):
 def script(source, *words, tool=sear, **options):
     Path("mine.py").write_text(source)
     return tool("script", "-s", "mine.py", *words, **options)
-
-
-def need_tracepoints():
-    need_root()
-    if not sear("list", "sched:sched_switch").out.strip():
-        pytest.skip("there is no tracefs")
 
 
 @pytest.fixture
@@ -146,13 +140,14 @@ def trace_unhandled(name, context, fields):
     assert "prev_comm=sleep, prev_pid=" in sear("script", "-s", "perf-script.py").out
     assert "exists already" in sear("script", "-g", "python", status=1).err
     fields = [json.loads(line)["fields"] for line in sear("script", "--json").out.splitlines()]
-    assert len(fields[0]["args"]) == 6 and any(each.get("prev_comm") == "sleep" for each in fields)
+    assert {len(each["args"]) for each in fields if "args" in each} == {6}
+    assert any(each.get("prev_comm") == "sleep" for each in fields)
 
 
 @pytest.mark.parametrize(
     "name, words",
     [
-        ("stackcollapse", "--call-graph fp -e cpu-clock:k"),
+        ("stackcollapse", "--call-graph fp --kernel-callchains -e cpu-clock:k"),
         ("syscall-counts", "-e raw_syscalls:sys_enter"),
         ("syscall-counts-by-pid", "-e raw_syscalls:sys_enter"),
         ("failed-syscalls-by-pid", "-e raw_syscalls:sys_exit"),

@@ -4,7 +4,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import compile_program, need_root, perf, record, rows, run, sear
+from support import compile_program, need_tracepoints, perf, record, rows, run, sear
 
 TRACEFS = Path("/sys/kernel/tracing")
 WORK = ["sh", "-c", "for i in 1 2 3 4 5; do sleep 0.01; done"]
@@ -12,9 +12,7 @@ WORK = ["sh", "-c", "for i in 1 2 3 4 5; do sleep 0.01; done"]
 
 @pytest.fixture(autouse=True)
 def tracing():
-    need_root()
-    if "sched:sched_switch" not in sear("list", "sched:*", status=None).out:
-        pytest.skip("tracefs cannot be read")
+    need_tracepoints()
 
 
 @pytest.mark.parametrize("recorder", [sear, perf])

@@ -15,16 +15,14 @@ struct capture_options {
 
 	const char *output; /* NULL if nothing is written */
 	const struct binary_settings *names; /* for a sink that resolves addresses, or NULL */
-	int zstd_level;
 	const char *cache; /* NULL to keep no copies */
 	u64 cache_limit; /* in bytes, or 0 */
 	const char *debuginfod; /* URLs from which to cache debug files, or NULL */
 	bool no_build_ids, all_build_ids, no_time_span;
-	bool dated_names, overwrite, unbuffered;
+	bool dated_names, overwrite, unbuffered, switches_on_signal;
 	u64 most_size; /* in all, or 0 */
-	bool switches_on_signal;
 	u64 switch_size, switch_interval;
-	int most_files;
+	int most_files, zstd_level;
 
 	u64 frequency, period; /* at most one is set */
 	u64 most_frequency; /* that the kernel allows */
@@ -40,13 +38,13 @@ struct capture_options {
 
 	size_t ring_size; /* 0 to choose one */
 	size_t trace_ring_size; /* the same */
-	bool snapshots, snapshot_at_exit;
 	size_t snapshot_size; /* 0 for all there is */
 
 	u64 user_registers, interrupt_registers; /* masks */
 	u64 read_fields; /* PERF_FORMAT_* */
 	bool user_chains_only, kernel_chains_only, no_samples, counts_by_thread;
 	bool namespaces, no_bpf_events;
+	bool snapshots, snapshot_at_exit; /* of a hardware trace */
 	bool skips_tasks, skips_mappings, skips_cgroups; /* of those that are there before */
 
 	struct control *control; /* or NULL */

@@ -41,14 +41,17 @@ static struct error *note_record(struct survey *survey, const struct reader *rea
 		if (piece->size > MAX_TRACE_PIECE)
 			return reader_damaged(reader, offset,
 					      "a piece of trace passes the limit of 1 GiB");
-		vector_add(&stream_of(survey, piece->cpu, piece->tid)->pieces,
+		struct trace_stream *stream = stream_of(survey, piece->cpu, piece->tid);
+
+		vector_add(&stream->pieces,
 			   (struct trace_piece){ offset + record->size, piece->size, piece->offset,
 						 piece->reference });
 	} else if (record->type == PERF_RECORD_AUX &&
 		   record_word(record, 2) & PERF_AUX_FLAG_TRUNCATED) {
 		sample_id_parse(header, record, &id);
-		vector_add(&stream_of(survey, id.cpu, id.tid)->losses,
-			   record_word(record, 0) + record_word(record, 1));
+
+		struct trace_stream *stream = stream_of(survey, id.cpu, id.tid);
+		vector_add(&stream->losses, record_word(record, 0) + record_word(record, 1));
 	} else if (record->type == PERF_RECORD_MMAP || record->type == PERF_RECORD_MMAP2) {
 		struct mmap_fields mmap = record_mmap_fields(record);
 

@@ -47,7 +47,7 @@ static void fix_places(struct sched_decoder *decoder, const struct event *event)
 	for (size_t i = 0; i < FIELD_COUNT; i++) {
 		const struct trace_field *field = decoder->fields[i] ?: decoder->fields[0];
 
-		if (field->swap || field->offset > RECORD_MAX_SIZE ||
+		if (!field || field->swap || field->offset > RECORD_MAX_SIZE ||
 		    (field->size != sizeof(u64) && field->size != sizeof(u32)))
 			return;
 		decoder->places[i] = start + field->offset;
