@@ -1,13 +1,15 @@
 /* Eight functions of fixed work. The argument makes the first do so many percent more. */
 #include <stdlib.h>
 
-#define WORK(name)                                          \
-	__attribute__((noipa)) static long name(long steps) \
-	{                                                   \
-		unsigned long x = 1;                        \
-		while (steps--)                             \
-			x = (x ^ x >> 7) * 31 + __LINE__;   \
-		return (long)x;                             \
+#include "../tests/programs/spin.h"
+
+#define WORK(name)                                        \
+	KEEP static long name(long steps)                 \
+	{                                                 \
+		unsigned long x = 1;                      \
+		while (steps--)                           \
+			x = (x ^ x >> 7) * 31 + __LINE__; \
+		return (long)x;                           \
 	}
 
 WORK(watched)
