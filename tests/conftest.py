@@ -4,11 +4,12 @@ import subprocess
 import tempfile
 
 import pytest
-from support import SANITIZER_EXIT, SEAR, compile_program, need, need_root, paranoia
+from support import ROOT, SANITIZER_EXIT, SEAR, compile_program, need, need_root, paranoia
 from terminal import Terminal
 
 for variable in ("ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS"):
     os.environ[variable] = f"exitcode={SANITIZER_EXIT}"
+os.environ["LSAN_OPTIONS"] = f"suppressions={ROOT}/tests/leaks.supp:print_suppressions=0"
 
 
 @pytest.fixture(scope="session", autouse=True)
