@@ -3,13 +3,14 @@
 
 #include "../tests/programs/spin.h"
 
-#define WORK(name)                                        \
-	KEEP static long name(long steps)                 \
-	{                                                 \
-		unsigned long x = 1;                      \
-		while (steps--)                           \
-			x = (x ^ x >> 7) * 31 + __LINE__; \
-		return (long)x;                           \
+#define WORK(name)                                            \
+	KEEP static long name(long steps)                     \
+	{                                                     \
+		unsigned long x = 1;                          \
+		while (steps--)                               \
+			x = (x ^ x >> 7) * 31 + __LINE__;     \
+		NOT_TAIL(); /* or the calls leave the loop */ \
+		return (long)x;                               \
 	}
 
 WORK(watched)
