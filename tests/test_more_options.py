@@ -13,6 +13,7 @@ from support import (
     perf,
     record,
     rows,
+    run,
     sample_count,
     sear,
     shares,
@@ -105,6 +106,13 @@ def test_groups_names_and_build_ids(calls):
     )
     header = sear("report", "--header-only", "-i", name).out
     assert "group: {cpu-clock" in header and "time of first sample" not in header
+
+
+def test_the_recorder_goes_first_and_the_workload_does_not():
+    need_root()
+    if os.nice(0) or run("nice", "-n", -20, "nice").out != "-20\n":
+        pytest.skip("priorities cannot be raised from 0 here")
+    assert record("sh", "-c", "nice; cut -d' ' -f19 /proc/$PPID/stat").out.split() == ["0", "-20"]
 
 
 def test_real_time_priority_is_sears_own():

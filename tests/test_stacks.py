@@ -1,4 +1,5 @@
 """record -g, and the same unwinder on stack copies."""
+import collections
 import os
 import platform
 import re
@@ -9,7 +10,7 @@ from pathlib import Path
 import pytest
 from generator import Event, Recording
 from support import NOBODY, compile_program, need, need_sampling, perf, record, run, sample_count
-from support import sear, stacks, wait_until
+from support import need_tracepoints, sear, stacks, wait_until
 
 START = r"( \S+)* _start"
 CASES = {
@@ -87,6 +88,17 @@ def test_prologues_stubs_and_the_vdso(name):
 def test_threads_and_children(threads):
     record_stacks("sh", "-c", f"{threads} & {threads}; wait")
     assert_stacks(r"hot (first|second)_thread \S+ \S+")
+
+
+def test_the_call_that_starts_a_thread():
+    need_tracepoints()
+    program = compile_program("threads.c")
+    record("-e", "raw_syscalls:sys_exit", "--filter", "id == 56 || id == 435", "-g", program, 0)
+    found = collections.Counter(
+        "parent" if "main" in stack else stack[-1].lstrip("_").rstrip("3")
+        for stack in stacks("--no-inline").elements()
+    )
+    assert found == {"parent": 2, "clone": 2}
 
 
 def test_libraries_that_come_and_go():

@@ -4,6 +4,7 @@
 #include "base/cursor.h"
 
 #define MAX_REGISTERS 33
+#define CLONE_REACH 10
 
 /* What can be told of a function's frame from its instructions, where there is no unwind table. */
 enum frame_shape {
@@ -39,6 +40,9 @@ struct arch {
 	struct frame_guess (*shape_in_stub)(struct cursor code, u64 at, bool is_first);
 	/* Where the direct call that ends the code leads, relative to that end. */
 	bool (*call_before)(struct cursor code, s64 *distance);
+	/* Whether the middle of the code, which reaches CLONE_REACH bytes to each side, lies
+	 * between glibc's clone system call and its return. NULL where glibc has rules for that. */
+	bool (*is_in_clone)(struct cursor code);
 };
 
 extern const struct arch arch_x86_64, arch_i386, arch_arm64;

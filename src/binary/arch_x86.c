@@ -80,6 +80,16 @@ static bool call_before(struct cursor code, s64 *distance)
 	return true;
 }
 
+/* syscall; test %rax, %rax; jl failed; je child; ret */
+static bool is_in_clone(struct cursor code)
+{
+	for (u64 at = 1; at <= CLONE_REACH; at++)
+		if (starts_with(code, at, "\x0f\x05\x48\x85\xc0\x7c") &&
+		    starts_with(code, at + 7, "\x74\x01\xc3"))
+			return true;
+	return false;
+}
+
 const struct arch arch_x86_64 = {
 	.elf_machine = EM_X86_64,
 	.word_size = 8,
@@ -95,6 +105,7 @@ const struct arch arch_x86_64 = {
 	.shape_in_function = shape_in_function,
 	.shape_in_stub = shape_in_stub,
 	.call_before = call_before,
+	.is_in_clone = is_in_clone,
 };
 
 const struct arch arch_i386 = {

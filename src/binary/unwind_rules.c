@@ -239,6 +239,18 @@ static bool is_entry_code(const struct binary *binary, u64 address)
 	       address - binary->unwind->image->header.e_entry < ENTRY_CODE_SIZE;
 }
 
+/* glibc leaves these few instructions without rules, since two threads come out of them. */
+static bool draft_clone(const struct image *image, const struct arch *arch, u64 address,
+			struct draft *draft)
+{
+	if (!arch->is_in_clone ||
+	    !arch->is_in_clone(image_bytes_at(image, address - CLONE_REACH, 2ULL * CLONE_REACH)))
+		return false;
+	draft_from_guess(arch, (struct frame_guess){ SHAPE_BARE }, draft);
+	draft->rule.clones = true;
+	return true;
+}
+
 static void draft_rule(struct binary *binary, const struct arch *arch, u64 offset,
 		       bool is_return_address, struct draft *draft)
 {
@@ -253,7 +265,8 @@ static void draft_rule(struct binary *binary, const struct arch *arch, u64 offse
 	    !image_address_of(tables->image, offset, &address) ||
 	    draft_from_table(binary, arch, tables->eh_frame, address, draft) ||
 	    draft_from_table(binary, arch, debug_frame(binary), address, draft) ||
-	    draft_signal_frame(binary, arch, address + is_return_address, draft))
+	    draft_signal_frame(binary, arch, address + is_return_address, draft) ||
+	    draft_clone(tables->image, arch, address, draft))
 		return;
 
 	const struct symbol *function = binary_symbol_at(binary, offset);

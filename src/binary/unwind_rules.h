@@ -32,6 +32,7 @@ enum rule_kind {
 struct unwind_rule {
 	enum rule_kind kind;
 	bool signal; /* the next frame was interrupted, so its address is not a return address */
+	bool clones; /* with 0 in the first register this is a new thread, which has no callers */
 	u8 return_register;
 	u8 count;
 	struct unwind_formula cfa; /* the caller's stack pointer */

@@ -11,11 +11,13 @@
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 /* A record reaches the file after two more rounds and a flush, which must stay well within a
  * second. */
 #define ROUND_INTERVAL_MS 100
+#define LEAST_NICE (-20)
 /* After a task record, more usually follow; they are left to gather for this long. */
 #define TASK_PAUSE_MS 1
 /* A deep stack is read from the live thread, the sooner after its sample the better. */
@@ -233,6 +235,21 @@ static struct error *open_sampler(struct capture *capture)
 	}
 }
 
+static struct error *take_priority(const struct capture_options *options)
+{
+	/* Beside thousands of busy threads, an equal share is too little to empty the rings.
+	 * Without the privilege this fails, and the losses are reported. */
+	if (options->output && !getpriority(PRIO_PROCESS, 0))
+		setpriority(PRIO_PROCESS, 0, LEAST_NICE);
+	if (options->priority &&
+	    sched_setscheduler(0, SCHED_FIFO,
+			       &(struct sched_param){ .sched_priority = options->priority }))
+		return error_advise(
+			error_system("cannot take the real-time priority %d", options->priority),
+			"It is from 1 to 99, and needs root or `ulimit -r`.");
+	return NULL;
+}
+
 struct error *capture_open(struct capture *capture, const struct capture_options *options)
 {
 	*capture = (struct capture){ .options = options,
@@ -246,12 +263,7 @@ struct error *capture_open(struct capture *capture, const struct capture_options
 		capture->signals =
 			workload_watch_signals(options->snapshots || options->switches_on_signal);
 	/* After the fork, so that the workload keeps its own. */
-	if (options->priority &&
-	    sched_setscheduler(0, SCHED_FIFO,
-			       &(struct sched_param){ .sched_priority = options->priority }))
-		return error_advise(
-			error_system("cannot take the real-time priority %d", options->priority),
-			"It is from 1 to 99, and needs root or `ulimit -r`.");
+	TRY(take_priority(options));
 	TRY(target_resolve(capture->host, &options->target, capture->workload.pid,
 			   &capture->target));
 	TRY(open_sampler(capture));

@@ -147,6 +147,10 @@ void unwind_further(struct unwinder *unwinder, const struct space *space,
 		const struct unwind_rule *rule = rule_for(unwinder, mapping, &stack->state);
 		struct return_slot slot = { 0 };
 
+		if (rule->clones && stack->state.known & BIT(0) && !stack->state.values[0]) {
+			stack->end = UNWOUND_WHOLE;
+			return;
+		}
 		if (rule->kind != RULE_STEP || stack->addresses.count >= MAX_STACK_DEPTH) {
 			stack->end = rule->kind == RULE_OUTERMOST ? UNWOUND_WHOLE : UNWOUND_STUCK;
 			return;
