@@ -101,6 +101,16 @@ def test_the_call_that_starts_a_thread():
     assert found == {"parent": 2, "clone": 2}
 
 
+def test_unwind_rules_that_name_an_absurd_register():
+    Path("odd.c").write_text(
+        'int main(void) { asm(".cfi_offset 1000000, -8");'
+        "for (volatile long i = 0; i < 100000000; i++); }"
+    )
+    run("gcc", "-O2", "odd.c", "-o", "odd")
+    assert re.search(r"unwind tables of \S+/odd are damaged", record_stacks("./odd").err)
+    assert stacks().most_common(1)[0][0] == ("main", "[cut]")
+
+
 def test_libraries_that_come_and_go():
     for name, size in [("small", 8), ("large", 4000)]:
         flags = ["-shared", "-fPIC", f"-DNAME=hot_{name}", f"-DFRAME={size}"]

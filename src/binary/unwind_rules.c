@@ -4,15 +4,17 @@
 #include "binary/files.h"
 
 #include <dwarf.h>
+#include <malloc.h>
 
 #define STUB_SIZE 16
 #define ENTRY_CODE_SIZE 96
+#define MAX_FRAME_SIZE MIB
 
 struct unwind_tables {
 	const struct image *image;
 	Dwarf_CFI *eh_frame;
 	Dwarf *debug; /* opened when .eh_frame first fails */
-	bool debug_tried;
+	bool debug_tried, damaged;
 	struct pair_map rules;
 };
 
@@ -120,10 +122,18 @@ static bool draft_from_table(struct binary *binary, const struct arch *arch, Dwa
 			     u64 address, struct draft *draft)
 {
 	Dwarf_Frame *frame = NULL;
-	bool found = table && !dwarf_cfi_addrframe(table, address, &frame);
+	bool found =
+		table && !binary->unwind->damaged && !dwarf_cfi_addrframe(table, address, &frame);
 
-	if (found)
+	/* libdw makes room up to the highest register's number, anew for each address. */
+	if (found && malloc_usable_size(frame) > MAX_FRAME_SIZE) {
+		notice("Warning: the unwind tables of %s are damaged: they name a register beyond "
+		       "65,000. Stacks are cut there. Build or install it again.",
+		       binary->label);
+		binary->unwind->damaged = true;
+	} else if (found) {
 		draft_from_frame(binary, arch, frame, draft);
+	}
 	free(frame);
 	return found;
 }

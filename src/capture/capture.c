@@ -239,7 +239,7 @@ static struct error *take_priority(const struct capture_options *options)
 {
 	/* Beside thousands of busy threads, an equal share is too little to empty the rings.
 	 * Without the privilege this fails, and the losses are reported. */
-	if (options->output && !getpriority(PRIO_PROCESS, 0))
+	if (options->output && getpriority(PRIO_PROCESS, 0) <= 0)
 		setpriority(PRIO_PROCESS, 0, LEAST_NICE);
 	if (options->priority &&
 	    sched_setscheduler(0, SCHED_FIFO,

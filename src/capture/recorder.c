@@ -160,8 +160,8 @@ static void summarise(struct recorder *recorder, const char *name, u64 size)
 	note_counted_losses(&recorder->ledger.counts);
 	if (capture->lost_task_records)
 		notice("Warning: %llu records of processes and mappings were lost, so some names "
-		       "may be missing or wrong. Record on a less busy machine, or under `nice -n "
-		       "-10`.",
+		       "may be missing or wrong. Record on a less busy machine, or as root with -r "
+		       "1.",
 		       capture->lost_task_records);
 }
 

@@ -21,8 +21,7 @@ const struct option input_options[] = {
 const struct option itrace_options[] = {
 	OPTION(SWITCH_TEXT, 0, "itrace", itrace, "LETTERS",
 	       "from Intel PT: i[PERIOD] instructions, b branches, c calls, r returns, p power, e "
-	       "errors; "
-	       "g with stacks, l with branch stacks"),
+	       "errors; g with stacks, l with branch stacks"),
 	{ 0 },
 };
 

@@ -272,7 +272,6 @@ void syscall_log_finish(struct syscall_log *log)
 	output_flush(log->out);
 	if (log->lost_records || log->lost_samples)
 		notice("Warning: %llu entries and exits were lost, so calls are missing and some "
-		       "durations "
-		       "are wrong. Use a larger -m, or choose calls with -e.",
+		       "durations are wrong. Use a larger -m, or choose calls with -e.",
 		       MAX(log->lost_records, log->lost_samples));
 }

@@ -32,8 +32,7 @@ void trust_note_recording(const struct recording *recording)
 		       trace_name(counts->trace_type), recording->header->path);
 	if (counts->by_type[RECORD_AUXTRACE_ERROR])
 		notice("Warning: %llu instruction trace errors, after each of which a part of the "
-		       "trace "
-		       "is missing. `sear script --itrace=e` lists them.",
+		       "trace is missing. `sear script --itrace=e` lists them.",
 		       counts->by_type[RECORD_AUXTRACE_ERROR]);
 }
 

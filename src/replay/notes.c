@@ -160,7 +160,6 @@ void note_counted_losses(const struct record_counts *counts)
 		    counts->by_type[PERF_RECORD_THROTTLE]);
 	if (counts->lost_traces)
 		notice("Warning: the trace's buffer was full %llu times, and parts of the trace "
-		       "are lost. "
-		       "Record with a larger one, as in -m,128M.",
+		       "are lost. Record with a larger one, as in -m,128M.",
 		       counts->lost_traces);
 }
