@@ -143,8 +143,8 @@ static struct error *try_kernel_symbols(struct trial *trial)
 	return host_kernel_text(&trial->sources.host, &start, &end, &symbol) ?
 		       NULL :
 		       error_new("The kernel's addresses are hidden. Run as root, or set "
-				 "kernel.kptr_restrict "
-				 "to 0 and kernel.perf_event_paranoid to 1 with sysctl.");
+				 "kernel.kptr_restrict to 0 and kernel.perf_event_paranoid to 1 "
+				 "with sysctl.");
 }
 
 static struct error *try_cache(struct trial *trial)
@@ -182,21 +182,21 @@ static const struct {
 	{ "Scripts: Python", try_python },
 };
 
-static void spin(void)
+/* It leaves at once: what runs at a normal exit is no part of the trial. */
+static _Noreturn void spin(void)
 {
 	while (clock_ns(CLOCK_THREAD_CPUTIME_ID) < SPIN_TIME)
 		for (volatile int round = 0; round < SPIN_ROUNDS; round++)
 			;
+	_exit(0);
 }
 
 static struct error *run(struct invocation *invocation, void *settings)
 {
 	struct trial trial = { invocation, { .host = invocation->host } };
 
-	if (((SETTINGS *)settings)->spins) {
+	if (((SETTINGS *)settings)->spins)
 		spin();
-		return NULL;
-	}
 	for (size_t i = 0; i < ARRAY_SIZE(checks); i++) {
 		struct error *error = checks[i].run(&trial);
 
