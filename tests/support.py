@@ -111,8 +111,11 @@ def comparable(report):
 
 
 def without_plt(script):
-    """perf names a PLT entry after the symbol that comes before it."""
-    return re.sub(r" (\S*@plt|_init)\+0x\w+ ", " PLT ", script)
+    """perf names a PLT entry after the symbol that comes before it.
+
+    The PLT's first entry, which calls the loader, has no name at all in sear.
+    """
+    return re.sub(r" ((\S*@plt|_init)\+0x\w+|\[unknown\](?= \(/)) ", " PLT ", script)
 
 
 def stacks(*words):

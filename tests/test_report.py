@@ -29,7 +29,8 @@ def live(tmp_path_factory, calls):
 
 
 def has_plt_samples(path):
-    return "@plt" in sear("script", "-i", path, "-G").out
+    lines = sear("script", "-i", path, "-G").out
+    return "@plt" in lines or "_init+" in perf("script", "-i", path, "-G").out
 
 
 @pytest.mark.parametrize(
