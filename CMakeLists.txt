@@ -16,7 +16,7 @@ add_compile_options(-Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wundef -Wvla
   -Wstrict-prototypes -Wmissing-prototypes -Wpointer-arith
   # Tables leave the fields that a row does not need at zero.
   -Wno-missing-field-initializers -Wno-missing-braces)
-if(NOT SEAR_SANITIZE)
+if(NOT SEAR_SANITIZE AND NOT DEFINED CMAKE_INTERPROCEDURAL_OPTIMIZATION)
   # The path of a sample crosses several layers, and gains a fifth from being inlined across them.
   set(CMAKE_INTERPROCEDURAL_OPTIMIZATION ON)
 endif()

@@ -2,12 +2,12 @@
 
 #include "base/text.h"
 #include "binary/files.h"
+#include "binary/runtime_frames.h"
 
 #include <dwarf.h>
 #include <malloc.h>
 
 #define STUB_SIZE 16
-#define ENTRY_CODE_SIZE 96
 #define MAX_FRAME_SIZE MIB
 
 struct unwind_tables {
@@ -15,13 +15,8 @@ struct unwind_tables {
 	Dwarf_CFI *eh_frame;
 	Dwarf *debug; /* opened when .eh_frame first fails */
 	bool debug_tried, damaged;
+	struct runtime_frames *runtime;
 	struct pair_map rules;
-};
-
-/* A rule in the making, with room for every register. */
-struct draft {
-	struct unwind_rule rule;
-	struct unwind_formula room[MAX_REGISTERS];
 };
 
 static struct unwind_tables *tables_of(struct binary *binary)
@@ -30,8 +25,10 @@ static struct unwind_tables *tables_of(struct binary *binary)
 		binary->unwind = NEW(struct unwind_tables);
 		if (binary->kind == BINARY_FILE || binary->kind == BINARY_VDSO)
 			binary->unwind->image = binary_executable(binary);
-		if (binary->unwind->image)
+		if (binary->unwind->image) {
 			binary->unwind->eh_frame = dwarf_getcfi_elf(binary->unwind->image->elf);
+			binary->unwind->runtime = runtime_frames_new(binary, binary->unwind->image);
+		}
 	}
 	return binary->unwind;
 }
@@ -43,6 +40,7 @@ void unwind_tables_free(struct unwind_tables *tables)
 	if (tables->eh_frame)
 		dwarf_cfi_end(tables->eh_frame);
 	dwarf_end(tables->debug);
+	runtime_frames_free(tables->runtime);
 	pair_map_free(&tables->rules);
 	free(tables);
 }
@@ -242,13 +240,6 @@ static bool draft_signal_frame(struct binary *binary, const struct arch *arch, u
 	return true;
 }
 
-/* The dynamic loader starts with code that has no rules. */
-static bool is_entry_code(const struct binary *binary, u64 address)
-{
-	return text_starts(binary->name, "ld-") &&
-	       address - binary->unwind->image->header.e_entry < ENTRY_CODE_SIZE;
-}
-
 /* glibc leaves these few instructions without rules, since two threads come out of them. */
 static bool draft_clone(const struct image *image, const struct arch *arch, u64 address,
 			struct draft *draft)
@@ -273,20 +264,15 @@ static void draft_rule(struct binary *binary, const struct arch *arch, u64 offse
 	}
 	if (!tables->image || tables->image->header.e_machine != arch->elf_machine ||
 	    !image_address_of(tables->image, offset, &address) ||
+	    runtime_frames_overrule(tables->runtime, arch, address, is_return_address, draft) ||
 	    draft_from_table(binary, arch, tables->eh_frame, address, draft) ||
 	    draft_from_table(binary, arch, debug_frame(binary), address, draft) ||
 	    draft_signal_frame(binary, arch, address + is_return_address, draft) ||
-	    draft_clone(tables->image, arch, address, draft))
+	    draft_clone(tables->image, arch, address, draft) ||
+	    runtime_frames_fill_gap(tables->runtime, arch, address, is_return_address, draft))
 		return;
-
-	const struct symbol *function = binary_symbol_at(binary, offset);
-	if (is_entry_code(binary, address) ||
-	    (function && function->start == tables->image->header.e_entry &&
-	     text_equal(function->raw_name, "_start")))
-		draft->rule.kind = RULE_OUTERMOST;
-	else
-		draft_from_guess(
-			arch, guess_frame(binary, arch, offset, address, is_return_address), draft);
+	draft_from_guess(arch, guess_frame(binary, arch, offset, address, is_return_address),
+			 draft);
 }
 
 const struct unwind_rule *binary_unwind_rule(struct binary *binary, const struct arch *arch,
@@ -317,18 +303,4 @@ bool binary_lacks_rule(struct binary *binary, u64 address)
 	const struct arch *arch = image ? arch_of_machine(image->header.e_machine) : NULL;
 
 	return !arch || binary_unwind_rule(binary, arch, address, true)->kind == RULE_NONE;
-}
-
-bool binary_calls(struct binary *binary, const struct arch *arch, u64 return_address, u64 callee)
-{
-	LOCK(&binary->mutex);
-	const struct image *image = tables_of(binary)->image;
-	const struct symbol *function = image ? binary_symbol_at(binary, callee) : NULL;
-	u64 end;
-	s64 distance;
-
-	return function && image_address_of(image, return_address, &end) &&
-	       arch->call_before(image_bytes_at(image, end - sizeof(u64), sizeof(u64)),
-				 &distance) &&
-	       end + (u64)distance == function->start;
 }

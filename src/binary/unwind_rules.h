@@ -33,6 +33,8 @@ struct unwind_rule {
 	enum rule_kind kind;
 	bool signal; /* the next frame was interrupted, so its address is not a return address */
 	bool clones; /* with 0 in the first register this is a new thread, which has no callers */
+	bool migrates; /* this is the outermost frame of a stack that may go from thread to thread
+			*/
 	u8 return_register;
 	u8 count;
 	struct unwind_formula cfa; /* the caller's stack pointer */
@@ -43,7 +45,5 @@ const struct unwind_rule *binary_unwind_rule(struct binary *binary, const struct
 					     u64 address, bool is_return_address);
 /* Whether nothing tells how to unwind from an address, whatever the stack holds. */
 bool binary_lacks_rule(struct binary *binary, u64 address);
-/* Whether the instruction before a return address is a call to the function that holds `callee`. */
-bool binary_calls(struct binary *binary, const struct arch *arch, u64 return_address, u64 callee);
 
 void unwind_tables_free(struct unwind_tables *tables);

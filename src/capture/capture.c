@@ -20,9 +20,7 @@
 #define LEAST_NICE (-20)
 /* After a task record, more usually follow; they are left to gather for this long. */
 #define TASK_PAUSE_MS 1
-/* A deep stack is read from the live thread, the sooner after its sample the better. */
 #define UNWINDING_INTERVAL_MS 20
-#define SNAPSHOT_INTERVAL_MS 4
 
 static void append_compact(void *context, struct output *records, const struct record *record)
 {
@@ -121,10 +119,7 @@ static void obey(struct capture *capture)
 
 static u64 round_interval(const struct capture *capture)
 {
-	if (!capture->unwinds)
-		return ROUND_INTERVAL_MS;
-	return pipeline_wants_rounds(capture->pipeline) ? SNAPSHOT_INTERVAL_MS :
-							  UNWINDING_INTERVAL_MS;
+	return capture->unwinds ? UNWINDING_INTERVAL_MS : ROUND_INTERVAL_MS;
 }
 
 static void wait_for_records(struct capture *capture, bool pause_tasks)

@@ -128,11 +128,7 @@ void ledger_note_faults(struct ledger *ledger)
 	    !ledger->capture->options->no_samples)
 		notice("Note: no samples were taken. Run the program for longer, or raise the rate "
 		       "with -F or -c.");
-	note_cut_stacks(&ledger->cuts, ledger->seen,
-			pipeline_was_denied_stacks(ledger->capture->pipeline) ?
-				"The rest could not be read, which needs the right to debug the "
-				"process. Run as root, or let sear start it" :
-				CUT_REMEDY);
+	note_cut_stacks(&ledger->cuts, ledger->seen, CUT_REMEDY);
 	pair_map_foreach(slot, &ledger->samples_by_address) {
 		struct binary *binary = (struct binary *)(uintptr_t)slot->first;
 

@@ -20,7 +20,7 @@ struct pipeline {
 	pthread_t thread;
 	bool has_thread;
 	atomic_size_t backlog;
-	atomic_bool stopped, wants_rounds;
+	atomic_bool stopped;
 	struct error *error;
 
 	struct order *order;
@@ -32,8 +32,6 @@ struct pipeline {
 
 static struct error *end_round(struct pipeline *pipeline)
 {
-	TRY(stack_rewriter_release(pipeline->rewriter, false));
-	pipeline->wants_rounds = stack_rewriter_is_waiting(pipeline->rewriter);
 	return pipeline->sink.end_round ? pipeline->sink.end_round(pipeline->sink.context) : NULL;
 }
 
@@ -48,10 +46,11 @@ static struct error *take_record(void *context, const struct record *record, UNU
 		machine_note_exit(pipeline->machine, (const void *)record);
 	if (record->type != PERF_RECORD_SAMPLE || sample_parse(pipeline->live, record, &sample)) {
 		machine_apply(pipeline->machine, record);
-		return stack_rewriter_add(pipeline->rewriter, record, NULL, NULL);
+		return pipeline->sink.take(pipeline->sink.context, record, NULL, NULL);
 	}
 	struct scene scene = machine_scene(pipeline->machine, sample.pid, sample.tid, EPOCH_NOW);
-	return stack_rewriter_add(pipeline->rewriter, record, &sample, &scene);
+	record = stack_rewriter_rewrite(pipeline->rewriter, &sample, scene.user);
+	return pipeline->sink.take(pipeline->sink.context, record, &sample, &scene);
 }
 
 static void drop_batch(struct pipeline *pipeline, struct output *batch)
@@ -84,8 +83,7 @@ static void *run(void *context)
 static void start_rewriter(struct pipeline *pipeline)
 {
 	stack_rewriter_free(pipeline->rewriter);
-	pipeline->rewriter = stack_rewriter_new(pipeline->live, pipeline->unwound,
-						pipeline->sink.take, pipeline->sink.context);
+	pipeline->rewriter = stack_rewriter_new(pipeline->unwound);
 }
 
 struct pipeline *pipeline_new(const struct capture_options *options, const struct header *live,
@@ -142,11 +140,6 @@ bool pipeline_has_stopped(const struct pipeline *pipeline)
 	return pipeline->stopped;
 }
 
-bool pipeline_wants_rounds(const struct pipeline *pipeline)
-{
-	return pipeline->wants_rounds;
-}
-
 struct error *pipeline_start(struct pipeline *pipeline)
 {
 	pipeline->has_thread = thread_start(&pipeline->thread, run, pipeline);
@@ -174,7 +167,7 @@ struct error *pipeline_work(struct pipeline *pipeline, bool last)
 	pipeline->error = NULL;
 	if (error || !last)
 		return error;
-	return order_finish(pipeline->order) ?: stack_rewriter_release(pipeline->rewriter, true);
+	return order_finish(pipeline->order);
 }
 
 void pipeline_stop(struct pipeline *pipeline)
@@ -192,11 +185,6 @@ const struct machine *pipeline_machine(const struct pipeline *pipeline)
 	return pipeline->machine;
 }
 
-bool pipeline_was_denied_stacks(const struct pipeline *pipeline)
-{
-	return stack_rewriter_was_denied(pipeline->rewriter);
-}
-
 static size_t remembered_size(const struct pipeline *pipeline)
 {
 	return machine_size(pipeline->machine) + pipeline->catalog->binaries.count * BINARY_SIZE;
@@ -205,12 +193,6 @@ static size_t remembered_size(const struct pipeline *pipeline)
 bool pipeline_has_much_to_forget(const struct pipeline *pipeline)
 {
 	return remembered_size(pipeline) > pipeline->size_after_forgetting * 3 / 2 + MIB;
-}
-
-void pipeline_let_out(struct pipeline *pipeline)
-{
-	pipeline->error =
-		error_first(pipeline->error, stack_rewriter_release(pipeline->rewriter, true));
 }
 
 void pipeline_forget(struct pipeline *pipeline, struct pair_map *kept)

@@ -9,6 +9,10 @@
 
 struct pipeline;
 
+/* `sample` is NULL for other records; it has the final chain, and lasts only for the call. */
+typedef struct error *record_sink(void *context, const struct record *record,
+				  const struct sample *sample, const struct scene *scene);
+
 struct pipeline_sink {
 	record_sink *take;
 	struct error *(*end_round)(void *context); /* or NULL */
@@ -29,8 +33,6 @@ void pipeline_free(struct pipeline *pipeline);
 void pipeline_put(struct pipeline *pipeline, struct output *records);
 /* The sink has failed, or nobody wants more. */
 bool pipeline_has_stopped(const struct pipeline *pipeline);
-/* Deep stacks wait for snapshots, and each round gives the chance of one. */
-bool pipeline_wants_rounds(const struct pipeline *pipeline);
 
 /* The work is done either on a thread of its own, from the first call to the second... */
 FALLIBLE struct error *pipeline_start(struct pipeline *pipeline);
@@ -42,10 +44,7 @@ void pipeline_stop(struct pipeline *pipeline);
 /* The rest is for whoever does the work, or for afterwards. */
 struct catalog *pipeline_catalog(const struct pipeline *pipeline);
 const struct machine *pipeline_machine(const struct pipeline *pipeline);
-bool pipeline_was_denied_stacks(const struct pipeline *pipeline);
-/* Passes on the samples that wait for the rest of their stacks, as they are. */
-void pipeline_let_out(struct pipeline *pipeline);
-/* After that: drops all history, the processes that have ended, and the binaries that neither the
+/* Drops all history, the processes that have ended, and the binaries that neither the
  * others nor `kept` have. */
 void pipeline_forget(struct pipeline *pipeline, struct pair_map *kept);
 bool pipeline_has_much_to_forget(const struct pipeline *pipeline);

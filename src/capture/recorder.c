@@ -106,7 +106,6 @@ static struct error *switch_file(struct recorder *recorder)
 	const char *name = NULL;
 	u64 size;
 
-	pipeline_let_out(capture->pipeline);
 	TRY(write_rest(recorder));
 	ledger_describe(&recorder->ledger);
 	TRY(close_file(recorder, &name, &size));

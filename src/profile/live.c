@@ -128,7 +128,6 @@ static void forget_the_past(struct live *live)
 {
 	SCOPED(pair_map_free) struct pair_map kept = { 0 };
 
-	pipeline_let_out(live->capture.pipeline);
 	vector_foreach(stack, &live->stacks)
 		for (size_t i = 0; i < address_count(*stack); i++)
 			keep_site(&kept, (*stack)->addresses[i].site);

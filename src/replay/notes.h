@@ -38,9 +38,7 @@ struct cut_stacks {
  * only user frame. */
 void cut_stacks_add(struct cut_stacks *cuts, struct binary *binary, u64 address, bool alone,
 		    u64 samples);
-#define CUT_REMEDY                                                                              \
-	"They changed too fast for the rest to be read safely. Try --call-graph fp on a build " \
-	"with frame pointers"
+#define CUT_REMEDY "Try --call-graph fp on a build with frame pointers"
 
 /* `remedy` is for the stacks that were too deep for their copy. */
 void note_cut_stacks(struct cut_stacks *cuts, u64 samples, const char *remedy);

@@ -27,21 +27,6 @@ void unwinder_free(struct unwinder *unwinder)
 	vector_free(&unwinder->chain);
 }
 
-bool stack_memory_read(const struct stack_memory *memory, u64 address, u8 size, u64 *value)
-{
-	for (const struct stack_region *region = memory->regions;
-	     region < memory->regions + ARRAY_SIZE(memory->regions); region++) {
-		u64 at = address - region->start;
-
-		if (at < region->size && region->size - at >= size) {
-			*value = size == sizeof(u64) ? *(const raw_u64 *)(region->bytes + at) :
-						       *(const raw_u32 *)(region->bytes + at);
-			return true;
-		}
-	}
-	return false;
-}
-
 static u64 lookup_address(const struct frame_state *state)
 {
 	return state->values[state->arch->program_counter] - !state->interrupted;
@@ -75,7 +60,8 @@ static inline enum evaluation evaluate(const struct unwind_formula *formula,
 	return EVALUATED;
 }
 
-/* Computes the caller's registers. `slot` is set if the return address came from memory. */
+/* Computes the caller's registers. `slot` is set if the return address came from memory, or to
+ * the place that could not be read. */
 static enum evaluation step(const struct unwind_rule *rule, const struct frame_state *state,
 			    const struct stack_memory *memory, struct frame_state *caller,
 			    struct return_slot *slot)
@@ -109,7 +95,7 @@ static enum evaluation step(const struct unwind_rule *rule, const struct frame_s
 				continue;
 			if (!stack_memory_read(memory, place, arch->word_size, &value))
 				outcome = EVALUATION_OUT_OF_STACK;
-			else if (saved->target == rule->return_register)
+			if (outcome || saved->target == rule->return_register)
 				*slot = (struct return_slot){ place, value };
 		}
 		if (outcome == EVALUATION_OUT_OF_STACK)
@@ -153,12 +139,14 @@ void unwind_further(struct unwinder *unwinder, const struct space *space,
 		}
 		if (rule->kind != RULE_STEP || stack->addresses.count >= MAX_STACK_DEPTH) {
 			stack->end = rule->kind == RULE_OUTERMOST ? UNWOUND_WHOLE : UNWOUND_STUCK;
+			stack->migrates = rule->migrates;
 			return;
 		}
 		enum evaluation outcome = step(rule, &stack->state, memory, &caller, &slot);
 		if (outcome) {
 			stack->end = outcome == EVALUATION_OUT_OF_STACK ? UNWOUND_OUT_OF_STACK :
 									  UNWOUND_STUCK;
+			stack->wanted = slot.place;
 			return;
 		}
 		/* What does not point at code is no caller, so it is left out. */
@@ -167,11 +155,10 @@ void unwind_further(struct unwinder *unwinder, const struct space *space,
 			return;
 		stack->state = caller;
 		/* A signal's trampoline is returned to at its first byte, without a call. */
-		vector_add(&stack->addresses,
-			   lookup_address(&caller) +
-				   (!caller.interrupted &&
-				    rule_for(unwinder, mapping, &caller)->signal));
-		if (slot.place)
+		bool to_trampoline =
+			!caller.interrupted && rule_for(unwinder, mapping, &caller)->signal;
+		vector_add(&stack->addresses, lookup_address(&caller) + to_trampoline);
+		if (slot.place && !to_trampoline && !rule->signal)
 			vector_add(&stack->slots, slot);
 	}
 }
@@ -192,7 +179,7 @@ static void load_registers(struct frame_state *state, const struct sample_regist
 }
 
 void unwind_sample(struct unwinder *unwinder, const struct sample *sample,
-		   const struct space *space)
+		   const struct space *space, const struct stack_memory *memory)
 {
 	const struct sample_registers *registers = &sample->extra.user_registers;
 	const struct arch *arch =
@@ -200,6 +187,7 @@ void unwind_sample(struct unwinder *unwinder, const struct sample *sample,
 	struct unwound *stack = &unwinder->stack;
 
 	stack->addresses.count = stack->slots.count = 0;
+	stack->migrates = false;
 	/* A kernel thread has no user part. */
 	stack->end = registers->values ? UNWOUND_STUCK : UNWOUND_WHOLE;
 	stack->state = (struct frame_state){ .arch = arch, .interrupted = true };
@@ -214,10 +202,10 @@ void unwind_sample(struct unwinder *unwinder, const struct sample *sample,
 		return;
 	}
 
-	struct stack_memory copy = { { { stack->state.values[arch->stack_pointer],
-					 sample->extra.stack_size, sample->extra.stack } } };
+	struct stack_region copy = { stack->state.values[arch->stack_pointer],
+				     sample->extra.stack_size, sample->extra.stack };
 	vector_add(&stack->addresses, lookup_address(&stack->state));
-	unwind_further(unwinder, space, &copy, stack);
+	unwind_further(unwinder, space, memory ?: &(struct stack_memory){ &copy, 1 }, stack);
 }
 
 void unwinder_give_chain(struct unwinder *unwinder, struct sample *sample)
@@ -268,6 +256,6 @@ void unwind_if_needed(struct unwinder *unwinder, struct sample *sample, const st
 	for (u64 i = 0; i + 1 < sample->chain_length; i++)
 		if (sample->chain[i] == (u64)PERF_CONTEXT_USER)
 			return;
-	unwind_sample(unwinder, sample, space);
+	unwind_sample(unwinder, sample, space, NULL);
 	unwinder_give_chain(unwinder, sample);
 }

@@ -7,19 +7,10 @@
 #include "binary/unwind_rules.h"
 #include "perfdata/sample.h"
 #include "replay/space.h"
+#include "unwind/stack_memory.h"
 
 /* A record must hold the chain, with room left for the kernel's part. */
 #define MAX_STACK_DEPTH 7800
-
-struct stack_region {
-	u64 start, size;
-	const u8 *bytes;
-};
-
-/* A second region is for a signal handler that runs on a stack of its own. */
-struct stack_memory {
-	struct stack_region regions[2];
-};
 
 /* A frame's registers. */
 struct frame_state {
@@ -35,7 +26,7 @@ enum unwind_end {
 	UNWOUND_STUCK,
 };
 
-/* Where a return address was found, and what it was. */
+/* Where a call has left its return address, and what that is. */
 struct return_slot {
 	u64 place, value;
 };
@@ -45,6 +36,8 @@ struct unwound {
 	u64_vector addresses;
 	VECTOR(struct return_slot) slots;
 	enum unwind_end end;
+	bool migrates; /* it is whole, and is a fiber's or a goroutine's, not the thread's own */
+	u64 wanted; /* the address that it ran out of stack at */
 	struct frame_state state; /* of the last frame */
 };
 
@@ -60,11 +53,10 @@ struct unwinder unwinder_for(const struct header *header);
 void unwinder_free(struct unwinder *unwinder);
 void unwound_free(struct unwound *stack);
 
-bool stack_memory_read(const struct stack_memory *memory, u64 address, u8 size, u64 *value);
-
-/* Unwinds the user part of a sample with a stack copy into unwinder->stack. */
+/* Unwinds the user part of a sample into unwinder->stack. Without `memory`, it reads the sample's
+ * own copy of the stack. */
 void unwind_sample(struct unwinder *unwinder, const struct sample *sample,
-		   const struct space *space);
+		   const struct space *space, const struct stack_memory *memory);
 /* Adds the callers of stack->state. */
 void unwind_further(struct unwinder *unwinder, const struct space *space,
 		    const struct stack_memory *memory, struct unwound *stack);

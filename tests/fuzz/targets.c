@@ -64,7 +64,8 @@ static void fuzz_unwinding(const struct fuzz_input *input)
 		catalog_new(&(struct binary_settings){ host_from_environment(), .cache = "" });
 	struct binary *binary =
 		catalog_get(catalog, BINARY_FILE, input->path, &(struct build_id){ 0 }, 0);
-	struct stack_memory memory = { { { STACK_START, input->size, (const u8 *)input->text } } };
+	struct stack_region region = { STACK_START, input->size, (const u8 *)input->text };
+	struct stack_memory memory = { &region, 1 };
 	struct unwinder unwinder = { 0 };
 	struct arena arena = { 0 };
 	const struct space *space = space_map(
