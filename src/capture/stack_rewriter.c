@@ -81,7 +81,7 @@ static const struct record *rewrite(struct stack_rewriter *rewriter, struct samp
 
 	if (stack->addresses.count > (RECORD_MAX_SIZE - others) / sizeof(u64)) {
 		stack->addresses.count = (RECORD_MAX_SIZE - others) / sizeof(u64);
-		stack->end = UNWOUND_STUCK;
+		stack->end = UNWOUND_TOO_DEEP;
 	}
 	unwinder_give_chain(&rewriter->unwinder, sample);
 	out->length = 0;

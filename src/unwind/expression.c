@@ -90,7 +90,7 @@ static void push_register(struct evaluator *evaluator, const struct frame_state 
 	if (number < MAX_REGISTERS && state->known & BIT(number))
 		push(evaluator, state->values[number] + offset);
 	else
-		evaluator->outcome = EVALUATION_FAILED;
+		evaluator->outcome = EVALUATION_UNKNOWN_REGISTER;
 }
 
 static void execute(struct evaluator *evaluator, const Dwarf_Op *operation,

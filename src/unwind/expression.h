@@ -3,7 +3,12 @@
 
 #include "unwind/unwinder.h"
 
-enum evaluation { EVALUATED, EVALUATION_OUT_OF_STACK, EVALUATION_FAILED };
+enum evaluation {
+	EVALUATED,
+	EVALUATION_OUT_OF_STACK,
+	EVALUATION_UNKNOWN_REGISTER,
+	EVALUATION_FAILED,
+};
 
 enum evaluation expression_evaluate(const struct unwind_formula *formula,
 				    const struct frame_state *state, u64 cfa,

@@ -54,7 +54,7 @@ static inline enum evaluation evaluate(const struct unwind_formula *formula,
 	if (formula->operations)
 		return expression_evaluate(formula, state, cfa, memory, result);
 	if (formula->base != BASE_CFA && !(state->known & BIT(formula->base)))
-		return EVALUATION_FAILED;
+		return EVALUATION_UNKNOWN_REGISTER;
 	*result = (formula->base == BASE_CFA ? cfa : state->values[formula->base]) +
 		  (u64)formula->offset;
 	return EVALUATED;
@@ -106,7 +106,7 @@ static enum evaluation step(const struct unwind_rule *rule, const struct frame_s
 	}
 	if (!(caller->known & BIT(rule->return_register)) ||
 	    !(caller->known & BIT(arch->stack_pointer)))
-		return EVALUATION_FAILED;
+		return EVALUATION_UNKNOWN_REGISTER;
 	caller->values[arch->program_counter] =
 		caller->values[rule->return_register] & arch->address_mask;
 	caller->known |= BIT(arch->program_counter);
@@ -122,13 +122,20 @@ static const struct mapping *code_at(const struct space *space, const struct map
 	return likely && likely->executable ? likely : NULL;
 }
 
+static enum unwind_end end_after(enum evaluation outcome)
+{
+	return outcome == EVALUATION_OUT_OF_STACK     ? UNWOUND_OUT_OF_STACK :
+	       outcome == EVALUATION_UNKNOWN_REGISTER ? UNWOUND_UNKNOWN_REGISTER :
+							UNWOUND_IMPLAUSIBLE;
+}
+
 void unwind_further(struct unwinder *unwinder, const struct space *space,
 		    const struct stack_memory *memory, struct unwound *stack)
 {
 	const struct mapping *mapping = code_at(space, NULL, lookup_address(&stack->state));
 	struct frame_state caller;
 
-	stack->end = UNWOUND_STUCK;
+	stack->end = UNWOUND_NO_RULE;
 	while (mapping) {
 		const struct unwind_rule *rule = rule_for(unwinder, mapping, &stack->state);
 		struct return_slot slot = { 0 };
@@ -138,21 +145,24 @@ void unwind_further(struct unwinder *unwinder, const struct space *space,
 			return;
 		}
 		if (rule->kind != RULE_STEP || stack->addresses.count >= MAX_STACK_DEPTH) {
-			stack->end = rule->kind == RULE_OUTERMOST ? UNWOUND_WHOLE : UNWOUND_STUCK;
+			stack->end = rule->kind == RULE_OUTERMOST ? UNWOUND_WHOLE :
+				     rule->kind == RULE_NONE	  ? UNWOUND_NO_RULE :
+								    UNWOUND_TOO_DEEP;
 			stack->migrates = rule->migrates;
 			return;
 		}
 		enum evaluation outcome = step(rule, &stack->state, memory, &caller, &slot);
 		if (outcome) {
-			stack->end = outcome == EVALUATION_OUT_OF_STACK ? UNWOUND_OUT_OF_STACK :
-									  UNWOUND_STUCK;
+			stack->end = end_after(outcome);
 			stack->wanted = slot.place;
 			return;
 		}
 		/* What does not point at code is no caller, so it is left out. */
 		mapping = code_at(space, mapping, lookup_address(&caller));
-		if (!mapping)
+		if (!mapping) {
+			stack->end = UNWOUND_IMPLAUSIBLE;
 			return;
+		}
 		stack->state = caller;
 		/* A signal's trampoline is returned to at its first byte, without a call. */
 		bool to_trampoline =
@@ -189,7 +199,7 @@ void unwind_sample(struct unwinder *unwinder, const struct sample *sample,
 	stack->addresses.count = stack->slots.count = 0;
 	stack->migrates = false;
 	/* A kernel thread has no user part. */
-	stack->end = registers->values ? UNWOUND_STUCK : UNWOUND_WHOLE;
+	stack->end = registers->values ? UNWOUND_UNKNOWN_REGISTER : UNWOUND_WHOLE;
 	stack->state = (struct frame_state){ .arch = arch, .interrupted = true };
 	if (registers->values && arch)
 		load_registers(&stack->state, registers);
@@ -197,7 +207,7 @@ void unwind_sample(struct unwinder *unwinder, const struct sample *sample,
 	    ~stack->state.known & (BIT(arch->program_counter) | BIT(arch->stack_pointer))) {
 		if (sample->cpumode == PERF_RECORD_MISC_USER) {
 			vector_add(&stack->addresses, sample->ip);
-			stack->end = UNWOUND_STUCK;
+			stack->end = UNWOUND_UNKNOWN_REGISTER;
 		}
 		return;
 	}

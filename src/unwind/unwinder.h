@@ -23,7 +23,10 @@ struct frame_state {
 enum unwind_end {
 	UNWOUND_WHOLE,
 	UNWOUND_OUT_OF_STACK, /* more memory would let it go on from `state` */
-	UNWOUND_STUCK,
+	UNWOUND_NO_RULE, /* nothing tells how to leave the last frame's code */
+	UNWOUND_UNKNOWN_REGISTER, /* the rule needs a register that was not sampled or saved */
+	UNWOUND_IMPLAUSIBLE, /* the rule leads to something that cannot be a caller */
+	UNWOUND_TOO_DEEP, /* there are more frames than a record holds */
 };
 
 /* Where a call has left its return address, and what that is. */
