@@ -95,10 +95,11 @@ static enum evaluation step(const struct unwind_rule *rule, const struct frame_s
 				continue;
 			if (!stack_memory_read(memory, place, arch->word_size, &value))
 				outcome = EVALUATION_OUT_OF_STACK;
-			if (outcome || saved->target == rule->return_register)
-				*slot = (struct return_slot){ place, value };
+			if (saved->target == rule->return_register)
+				*slot = (struct return_slot){ place, value, cfa };
 		}
-		if (outcome == EVALUATION_OUT_OF_STACK)
+		/* The callers may do without the other registers. */
+		if (outcome == EVALUATION_OUT_OF_STACK && saved->target == rule->return_register)
 			return outcome;
 		caller->values[saved->target] = value;
 		caller->known =
@@ -154,7 +155,7 @@ void unwind_further(struct unwinder *unwinder, const struct space *space,
 		enum evaluation outcome = step(rule, &stack->state, memory, &caller, &slot);
 		if (outcome) {
 			stack->end = end_after(outcome);
-			stack->wanted = slot.place;
+			stack->wanted = slot;
 			return;
 		}
 		/* What does not point at code is no caller, so it is left out. */

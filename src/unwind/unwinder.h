@@ -32,6 +32,7 @@ enum unwind_end {
 /* Where a call has left its return address, and what that is. */
 struct return_slot {
 	u64 place, value;
+	u64 frame_end; /* the callers' frames lie from here on */
 };
 
 struct unwound {
@@ -40,7 +41,7 @@ struct unwound {
 	VECTOR(struct return_slot) slots;
 	enum unwind_end end;
 	bool migrates; /* it is whole, and is a fiber's or a goroutine's, not the thread's own */
-	u64 wanted; /* the address that it ran out of stack at */
+	struct return_slot wanted; /* that it ran out of stack at; its place may be 0 */
 	struct frame_state state; /* of the last frame */
 };
 
