@@ -23,6 +23,7 @@ void binary_free(struct binary *binary)
 	symbols_free(&binary->symbols);
 	free(binary->symbol_text);
 	free(binary->symbol_path);
+	free(binary->unread_path);
 	arena_free(&binary->arena);
 	pair_map_free(&binary->sites);
 	vector_free(&binary->unresolved);
@@ -67,13 +68,14 @@ static void read_jit_symbols(struct binary *binary)
 
 	binary->symbol_path = copy_text(binary->id.size && file_exists(copy) ? copy : path);
 	binary->symbol_text = file_read(binary->symbol_path, &binary->symbol_size);
+	bool unreadable = !binary->symbol_text && binary_note_unread(binary, binary->symbol_path);
 	if (binary->kind == BINARY_JIT)
 		jit_map_parse(binary->symbol_text, &binary->symbols);
 	else
 		jit_dump_parse(binary->symbol_text, binary->symbol_size, &binary->symbols,
 			       &binary->loads);
 	if (!binary->symbols.symbols.count)
-		binary->trouble = TROUBLE_MISSING;
+		binary->trouble = unreadable ? TROUBLE_UNREADABLE : TROUBLE_MISSING;
 }
 
 static void read_symbols(struct binary *binary)

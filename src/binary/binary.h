@@ -33,6 +33,7 @@ enum binary_kind {
 enum binary_trouble {
 	TROUBLE_NONE,
 	TROUBLE_MISSING,
+	TROUBLE_UNREADABLE, /* see `unread_path` */
 	TROUBLE_CHANGED, /* the file has another build id */
 	TROUBLE_DAMAGED,
 	TROUBLE_STRIPPED,
@@ -86,6 +87,9 @@ struct binary {
 	u64 start, size, anchor;
 	const char *anchor_name;
 	enum binary_trouble trouble;
+	/* The first of its files that could not be opened though it may be there, and the errno. */
+	char *unread_path;
+	int unread_number;
 	u32 pins; /* while there are any, catalog_sweep() leaves it alone */
 
 	/* The rest belongs to this layer. */
@@ -116,6 +120,12 @@ static inline bool binary_in_kernel(const struct binary *binary)
 static inline bool binary_is_generated(const struct binary *binary)
 {
 	return binary->kind == BINARY_JIT || binary->kind == BINARY_JIT_DUMP;
+}
+
+/* Whether its own file, or its list of names, cannot be used at all. */
+static inline bool binary_is_lost(const struct binary *binary)
+{
+	return binary->trouble && binary->trouble != TROUBLE_STRIPPED;
 }
 
 /* Whether a site has been asked of it. */

@@ -7,9 +7,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-#define KERNEL_REMEDY                                                                             \
-	"Give the recorded kernel's ELF file with -k, or run as root on that kernel, which must " \
-	"have /proc/kcore"
+#define KERNEL_REMEDY "Give the recorded kernel's ELF file with -k"
 
 static bool take_bytes(struct code *code, struct cursor bytes, const char *origin)
 {
@@ -41,9 +39,15 @@ static struct error *read_kcore(struct code *code, const struct host *host, u64 
 {
 	AUTO_FREE char *path = format_text("%s/kcore", host->procfs);
 	int fd = file_open_regular(path);
+	bool refused = fd < 0 && (errno == EACCES || errno == EPERM);
 
 	if (fd < 0)
-		return error_advise(error_system("cannot read %s", path), KERNEL_REMEDY);
+		return error_advise(
+			error_system("cannot read %s", path), KERNEL_REMEDY "%s",
+			!refused  ? "" :
+			geteuid() ? ", or run as root" :
+				    ", or give sear CAP_SYS_RAWIO on a kernel that is not "
+				    "locked down");
 
 	AUTO_IMAGE struct image *core = image_from_fd(fd, path, IMAGE_READ);
 	for (size_t i = 0; core && i < core->segments.count; i++) {
@@ -79,7 +83,7 @@ static struct error *read_kernel(struct code *code, struct binary *binary,
 		return NULL;
 	if (!kernel_running_address(binary, symbol->start, &address))
 		return error_new("no file with that kernel's code was found, and it is not the one "
-				 "that runs. " KERNEL_REMEDY);
+				 "that runs. " KERNEL_REMEDY ", or annotate where it runs");
 	return read_kcore(code, &binary->settings->host, address, symbol->end - symbol->start);
 }
 

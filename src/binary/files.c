@@ -7,8 +7,11 @@
 #include "binary/debuginfod.h"
 
 #include <elfutils/libdwelf.h>
+#include <errno.h>
 #include <lzma.h>
+#include <sys/resource.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 #include <zlib.h>
 
 #define MAX_EMBEDDED_SIZE (256 * MIB)
@@ -56,13 +59,33 @@ static enum image_access access_for(const struct binary *binary)
 	return binary->settings->open_held ? IMAGE_READ : IMAGE_MAPPED;
 }
 
+bool binary_note_unread(struct binary *binary, const char *path)
+{
+	int number = errno;
+
+	/* Another user's cache says nothing about whether it has the file. */
+	if (number == ENOENT || number == ENOTDIR ||
+	    (number == EACCES && *binary->settings->cache &&
+	     text_starts(path, binary->settings->cache) && access(path, F_OK)))
+		return false;
+	if (!binary->unread_path) {
+		binary->unread_path = copy_text(path);
+		binary->unread_number = number;
+	}
+	return true;
+}
+
 /* Takes over the path, which may be NULL. */
 static struct image *try_path(struct binary *binary, char *owned_path)
 {
 	AUTO_FREE char *path = owned_path;
 	int fd = path ? file_open_regular(path) : -1;
 
-	return fd < 0 ? NULL : accept_image(binary, image_from_fd(fd, path, access_for(binary)));
+	if (fd >= 0)
+		return accept_image(binary, image_from_fd(fd, path, access_for(binary)));
+	if (path && binary_note_unread(binary, path) && binary->trouble == TROUBLE_MISSING)
+		binary->trouble = TROUBLE_UNREADABLE;
+	return NULL;
 }
 
 static const char *root(const struct binary *binary)
@@ -248,6 +271,23 @@ static finder *const finders[] = {
 	find_debug_in_cache, find_debug_by_link, fetch_debug,	   find_embedded,
 };
 
+/* The recorder copies such a file from its descriptor. */
+static bool finds_unsettled(size_t index)
+{
+	return finders[index] == find_debug_by_link || finders[index] == fetch_debug;
+}
+
+/* New descriptors take the lowest free number, so a high one shows that few are left. Then memory
+ * is the lesser cost. */
+static void spare_descriptor(struct image *image)
+{
+	struct rlimit limit;
+
+	if (image->fd >= 0 && !getrlimit(RLIMIT_NOFILE, &limit) &&
+	    (rlim_t)image->fd >= limit.rlim_cur / 2 && !elf_cntl(image->elf, ELF_C_FDREAD))
+		close_scoped(&image->fd);
+}
+
 static const struct image *image_from_finder(struct binary *binary, size_t index)
 {
 	if (!binary->files) {
@@ -260,6 +300,8 @@ static const struct image *image_from_finder(struct binary *binary, size_t index
 		struct image *image = finders[index](binary);
 
 		vector_add(&files->images, image);
+		if (image && !(finds_unsettled(index) && binary->settings->open_held))
+			spare_descriptor(image);
 		if (image && !files->executable && index < EXECUTABLE_FINDERS) {
 			files->executable = image;
 			binary->trouble = TROUBLE_NONE;
@@ -294,8 +336,7 @@ const struct image *binary_unsettled_debug_image(struct binary *binary)
 		binary_image_with(binary, ".debug_info") ?: binary_image_with(binary, ".symtab");
 
 	for (size_t i = 0; image && i < binary->files->images.count; i++)
-		if (binary->files->images.items[i] == image &&
-		    (finders[i] == find_debug_by_link || finders[i] == fetch_debug))
+		if (binary->files->images.items[i] == image && finds_unsettled(i))
 			return image;
 	return NULL;
 }

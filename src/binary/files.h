@@ -16,6 +16,9 @@ const struct image *binary_unsettled_debug_image(struct binary *binary);
 /* The file of shared DWARF that one of them names. The caller closes it. */
 struct image *binary_find_shared(const struct binary *binary, const struct image *user,
 				 const char *name, const struct build_id *id);
+/* After a failure to open one of its files: remembers errno and returns true, unless the file is
+ * simply not there. */
+bool binary_note_unread(struct binary *binary, const char *path);
 void binary_files_free(struct binary_files *files);
 
 /* Whether the recording was made on a kernel of the release that runs now. */

@@ -3,20 +3,26 @@
 #include "capture/keeper.h"
 #include "replay/chain.h"
 
+static void keep_binary(struct ledger *ledger, struct binary *binary, bool at_once)
+{
+	if (pair_map_get(&ledger->is_hit, KEY(binary), 0).number)
+		return;
+	pair_map_set(&ledger->is_hit, KEY(binary), 0, 1);
+	vector_add(&ledger->hit, binary);
+	keeper_store(ledger->capture->keeper, binary, at_once);
+}
+
 static const struct mapping *mark_hit(struct ledger *ledger, const struct scene *scene, u8 cpumode,
-				      u64 address, u64 samples)
+				      u64 address)
 {
 	const struct mapping *mapping = space_find(scene_space(scene, cpumode), address);
 	struct binary *binary = mapping				   ? mapping->binary :
 				cpumode == PERF_RECORD_MISC_KERNEL ? scene->kernel_image :
 								     NULL;
-	size_t known = ledger->hit.entries.count;
 
-	if (binary)
-		blame_add(&ledger->hit, binary, samples);
 	/* Whoever reads a pipe may need the copy as soon as the sample arrives. */
-	if (ledger->hit.entries.count > known)
-		keeper_store(ledger->capture->keeper, binary, ledger->capture->header.pipe);
+	if (binary)
+		keep_binary(ledger, binary, ledger->capture->header.pipe);
 	return mapping;
 }
 
@@ -26,33 +32,46 @@ static void mark_chain(struct ledger *ledger, const struct sample *sample,
 	struct chain_walk walk = chain_walk(sample->chain, sample->chain_length, UINT32_MAX);
 	const struct mapping *mapping = NULL;
 
-	for (u64 address, previous = 0; chain_next(&walk, &address); previous = address) {
-		if (address == CHAIN_CUT)
-			cut_stacks_add(
-				&ledger->cuts, mapping && walk.place > 1 ? mapping->binary : NULL,
-				mapping ? mapping_offset(mapping, previous) : 0,
-				sample->cpumode == PERF_RECORD_MISC_KERNEL && walk.place <= 2, 1);
-		else if (!mapping || address - mapping->start >= mapping->end - mapping->start)
-			mapping = mark_hit(ledger, scene, walk.cpumode, address, 0);
+	for (u64 address; chain_next(&walk, &address);)
+		if (address != CHAIN_CUT &&
+		    (!mapping || address - mapping->start >= mapping->end - mapping->start))
+			mapping = mark_hit(ledger, scene, walk.cpumode, address);
+}
+
+/* `mapping` is that of the sample's own address, or NULL. */
+static void weigh(struct ledger *ledger, const struct sample *sample, const struct scene *scene,
+		  const struct mapping *mapping)
+{
+	while (ledger->events.count <= sample->event->index)
+		vector_add(&ledger->events, (struct event_ledger){ 0 });
+
+	struct event_ledger *own = vector_at(&ledger->events, sample->event->index);
+	struct share share = { 1, sample->period };
+
+	share_add(&own->whole, share);
+	cut_stacks_add_sample(&own->cuts, sample, scene);
+	if (!mapping || binary_in_kernel(mapping->binary))
+		return;
+	blame_add(&own->by_binary, (struct blame){ mapping->binary, scene->user, share });
+
+	u64 offset = mapping_offset(mapping, sample->ip);
+	u64 place = pair_map_get(&own->places, KEY(mapping->binary), offset).number;
+	if (!place) {
+		vector_add(&own->by_address, (struct share){ 0 });
+		place = own->by_address.count;
+		pair_map_set(&own->places, KEY(mapping->binary), offset, place);
 	}
+	share_add(vector_at(&own->by_address, place - 1), share);
 }
 
 void ledger_see(struct ledger *ledger, const struct sample *sample, const struct scene *scene)
 {
-	const struct mapping *mapping = mark_hit(ledger, scene, sample->cpumode, sample->ip, 1);
-
-	ledger->seen++;
-	if (mapping && !binary_in_kernel(mapping->binary)) {
-		u64 binary = KEY(mapping->binary), offset = mapping_offset(mapping, sample->ip);
-
-		pair_map_set(&ledger->samples_by_address, binary, offset,
-			     pair_map_get(&ledger->samples_by_address, binary, offset).number + 1);
-	}
+	weigh(ledger, sample, scene, mark_hit(ledger, scene, sample->cpumode, sample->ip));
 	mark_chain(ledger, sample, scene);
 	for (u64 i = 0;
 	     sample_has(sample, PERF_SAMPLE_BRANCH_STACK) && i < sample->extra.branch_count; i++)
 		mark_hit(ledger, scene, scene_cpumode_of(scene, sample->extra.branches[i].from),
-			 sample->extra.branches[i].from, 0);
+			 sample->extra.branches[i].from);
 	/* A stored stack copy will lead to binaries that no address here shows. */
 	if (attr_has_stack_copy(
 		    &ledger->capture->header.events.items[sample->event->index]->attr) &&
@@ -61,7 +80,7 @@ void ledger_see(struct ledger *ledger, const struct sample *sample, const struct
 		for (const struct mapping *each = space_next(scene->user, 0); each;
 		     each = space_next(scene->user, each->end))
 			if (each->executable)
-				mark_hit(ledger, scene, PERF_RECORD_MISC_USER, each->start, 0);
+				mark_hit(ledger, scene, PERF_RECORD_MISC_USER, each->start);
 	}
 }
 
@@ -75,17 +94,6 @@ void ledger_count(struct ledger *ledger, const struct record *record)
 	ledger->last_time = MAX(ledger->last_time, time);
 }
 
-/* A trace may go through any of them. */
-static void mark_all(struct ledger *ledger)
-{
-	vector_foreach(each, &pipeline_catalog(ledger->capture->pipeline)->binaries) {
-		if (pair_map_get(&ledger->hit.places, KEY(*each), 0).number)
-			continue;
-		blame_add(&ledger->hit, *each, 0);
-		keeper_store(ledger->capture->keeper, *each, false);
-	}
-}
-
 void ledger_describe(struct ledger *ledger)
 {
 	AUTO_OUTPUT struct output section = { 0 };
@@ -95,12 +103,14 @@ void ledger_describe(struct ledger *ledger)
 		output_u64(&section, ledger->last_time);
 		feature_commit(&ledger->capture->header, FEATURE_SAMPLE_TIME, &section);
 	}
+	/* A trace may go through any of them. */
 	if (ledger->capture->options->all_build_ids || ledger->capture->sampler.tracing)
-		mark_all(ledger);
+		vector_foreach(each, &pipeline_catalog(ledger->capture->pipeline)->binaries)
+			keep_binary(ledger, *each, false);
 	if (ledger->capture->options->no_build_ids)
 		return;
-	vector_foreach(entry, &ledger->hit.entries) {
-		const struct binary *binary = entry->binary;
+	vector_foreach(each, &ledger->hit) {
+		const struct binary *binary = *each;
 
 		if (binary->id.size)
 			record_add_build_id(&section, &binary->id, binary->path,
@@ -110,42 +120,66 @@ void ledger_describe(struct ledger *ledger)
 	feature_commit(&ledger->capture->header, FEATURE_BUILD_ID, &section);
 }
 
-/* Only the binaries that could reach a note are worth reading. */
-static bool is_busy(const struct ledger *ledger, const struct binary *binary)
+/* Jitdump files, and debug files from a server, give their names only to a report. */
+static bool may_get_names_later(const struct capture *capture, const struct binary *binary)
 {
-	return ledger->hit.entries
-			       .items[pair_map_get(&ledger->hit.places, KEY(binary), 0).number - 1]
-			       .samples *
-		       100 >=
-	       ledger->seen;
+	return binary->kind == BINARY_JIT ?
+		       keeper_has_jit_dumps(capture->keeper) :
+		       binary->trouble == TROUBLE_STRIPPED && capture->options->debuginfod;
+}
+
+static void note_names(const struct ledger *ledger, const struct event_ledger *own,
+		       const struct note_basis *basis)
+{
+	SCOPED(blame_list_free) struct blame_list nameless = { 0 };
+
+	pair_map_foreach(slot, &own->places) {
+		struct binary *binary = (struct binary *)(uintptr_t)slot->first;
+		const struct blame *all = blame_find(&own->by_binary, binary);
+
+		/* Only the binaries that could reach a note are worth reading. */
+		if (share_percent(all->share, basis) >= 1 &&
+		    !binary_symbol_at(binary, slot->second) &&
+		    !may_get_names_later(ledger->capture, binary))
+			blame_add(&nameless,
+				  (struct blame){ binary, all->space,
+						  own->by_address.items[slot->value.number - 1] });
+	}
+	note_missing_names(&nameless, basis);
 }
 
 void ledger_note_faults(struct ledger *ledger)
 {
-	SCOPED(blame_list_free) struct blame_list nameless = { 0 };
+	const struct capture *capture = ledger->capture;
+	size_t with_samples = 0;
 
-	if (!ledger->seen && !ledger->capture->sampler.tracing &&
-	    !ledger->capture->options->no_samples)
+	vector_foreach(own, &ledger->events)
+		with_samples += !!own->whole.samples;
+	if (!with_samples && !capture->sampler.tracing && !capture->options->no_samples)
 		notice("Note: no samples were taken. Run the program for longer, or raise the rate "
 		       "with -F or -c.");
-	note_cut_stacks(&ledger->cuts, ledger->seen, CUT_REMEDY);
-	pair_map_foreach(slot, &ledger->samples_by_address) {
-		struct binary *binary = (struct binary *)(uintptr_t)slot->first;
+	vector_foreach(own, &ledger->events) {
+		struct note_basis basis = {
+			capture->header.events.items[own - ledger->events.items], own->whole,
+			with_samples > 1
+		};
 
-		if (is_busy(ledger, binary) &&
-		    !(binary->kind == BINARY_JIT &&
-		      keeper_has_jit_dumps(ledger->capture->keeper)) &&
-		    !binary_symbol_at(binary, slot->second))
-			blame_add(&nameless, binary, slot->value.number);
+		note_cut_stacks(&own->cuts, &basis);
+		note_names(ledger, own, &basis);
 	}
-	note_missing_names(&nameless, ledger->seen);
 }
 
 void ledger_clear(struct ledger *ledger)
 {
-	blame_list_free(&ledger->hit);
-	blame_list_free(&ledger->cuts.no_rule);
-	pair_map_free(&ledger->samples_by_address);
+	vector_foreach(own, &ledger->events) {
+		blame_list_free(&own->by_binary);
+		pair_map_free(&own->places);
+		vector_free(&own->by_address);
+		cut_stacks_free(&own->cuts);
+	}
+	vector_free(&ledger->events);
+	vector_free(&ledger->hit);
+	pair_map_free(&ledger->is_hit);
 	pair_map_free(&ledger->whole_spaces);
 	record_counts_free(&ledger->counts);
 	*ledger = (struct ledger){ ledger->capture };

@@ -4,16 +4,25 @@
 
 #include "capture/capture.h"
 #include "perfdata/counts.h"
-#include "replay/notes.h"
+#include "replay/cut_notes.h"
+
+/* One event's samples, for the notes. */
+struct event_ledger {
+	struct share whole;
+	struct blame_list by_binary; /* in which the sample's own address lies */
+	struct pair_map places; /* a binary and an address in it, to a number in `by_address` */
+	VECTOR(struct share) by_address;
+	struct cut_stacks cuts;
+};
 
 /* Set the capture; the rest starts at zero. */
 struct ledger {
 	struct capture *capture;
-	struct blame_list hit; /* with the samples whose own address lies in each */
-	struct pair_map samples_by_address, whole_spaces;
-	struct cut_stacks cuts;
+	VECTOR(struct binary *) hit;
+	struct pair_map is_hit, whole_spaces;
+	VECTOR(struct event_ledger) events;
 	struct record_counts counts;
-	u64 seen, first_time, last_time;
+	u64 first_time, last_time;
 };
 
 /* For every sample, so that its binaries are kept. */

@@ -6,6 +6,8 @@
 #include "capture/restate.h"
 #include "capture/series.h"
 
+#include <unistd.h>
+
 #define FLUSH_INTERVAL (100 * NS_PER_MS)
 #define FLUSH_SIZE (256 * KIB)
 /* A sample reaches us so many rounds after it was taken. */
@@ -159,9 +161,8 @@ static void summarise(struct recorder *recorder, const char *name, u64 size)
 	note_counted_losses(&recorder->ledger.counts);
 	if (capture->lost_task_records)
 		notice("Warning: %llu records of processes and mappings were lost, so some names "
-		       "may be missing or wrong. Record on a less busy machine, or as root with -r "
-		       "1.",
-		       capture->lost_task_records);
+		       "may be missing or wrong. Record on a less busy machine, or %swith -r 1.",
+		       capture->lost_task_records, geteuid() ? "as root " : "");
 }
 
 static struct error *finish(struct recorder *recorder, bool started)

@@ -206,7 +206,7 @@ static void print_profile(struct report *report)
 		notice("Note: %s has no samples. Record for longer, or with a higher -F.",
 		       recording->header->path);
 	if (!settings->quiet)
-		trust_note_profile(&report->profile);
+		trust_note_shares(&report->profile, report->query.options.relative);
 }
 
 static struct error *show_profile(struct report *report, const struct invocation *invocation)

@@ -6,6 +6,7 @@
 #include "cmd/input.h"
 #include "cmd/record.h"
 #include "kernel/counter.h"
+#include "kernel/privilege.h"
 #include "kernel/tracefs.h"
 #include "profile/profile.h"
 #include "scripting/python.h"
@@ -142,9 +143,8 @@ static struct error *try_kernel_symbols(struct trial *trial)
 
 	return host_kernel_text(&trial->sources.host, &start, &end, &symbol) ?
 		       NULL :
-		       error_new("The kernel's addresses are hidden. Run as root, or set "
-				 "kernel.kptr_restrict to 0 and kernel.perf_event_paranoid to 1 "
-				 "with sysctl.");
+		       error_new("The kernel's addresses are hidden. %s.",
+				 privilege_for_kernel_addresses(&trial->sources.host));
 }
 
 static struct error *try_cache(struct trial *trial)

@@ -128,6 +128,17 @@ static struct error *add_loads(struct jit_files *files, struct followed_dump *fr
 	return NULL;
 }
 
+static void warn_of_empty_dump(const struct binary *dump)
+{
+	if (dump->unread_path)
+		notice("Warning: %s cannot be opened: %s.", dump->unread_path,
+		       strerror(dump->unread_number));
+	else
+		notice("Warning: %s is missing or has no code. Put it back, or give its root with "
+		       "--symfs.",
+		       dump->label);
+}
+
 static struct error *follow_dump(struct jit_files *files, const struct mmap_fields *mmap)
 {
 	const struct header *header = files->recording->header;
@@ -140,9 +151,7 @@ static struct error *follow_dump(struct jit_files *files, const struct mmap_fiel
 			"the times in %s are not on the clock of %s. Record with -k monotonic.",
 			header->path, dump->label);
 	if (!binary_jit_loads(dump)->count)
-		notice("Warning: %s is missing or has no code. Put it back, or give its root with "
-		       "--symfs.",
-		       dump->label);
+		warn_of_empty_dump(dump);
 	vector_add(&files->dumps, (struct followed_dump){ dump, mmap->pid });
 	return NULL;
 }

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <unistd.h>
 
 static char *list_path(const char *tracefs, bool in_kernel)
 {
@@ -13,8 +14,14 @@ static char *list_path(const char *tracefs, bool in_kernel)
 
 static struct error *refusal(const char *path, bool in_kernel)
 {
+	if (errno == EACCES || errno == EPERM || errno == EROFS)
+		return error_advise(error_system("cannot open %s", path), "%s",
+				    geteuid() ?
+					    "Probes need root." :
+					    "Probes need a tracefs that is mounted for writing, "
+					    "and a kernel that is not locked down.");
 	if (errno != ENOENT)
-		return error_advise(error_system("cannot open %s", path), "Probes need root.");
+		return error_system("cannot open %s", path);
 	return error_new("this kernel has no %s",
 			 in_kernel ? "kprobes (CONFIG_KPROBE_EVENTS). Probe a program with -x, or "
 				     "use a tracepoint from `sear list`." :

@@ -26,9 +26,14 @@ struct error *tracefs_find(const struct host *host, char **directory)
 	if (!access(events, R_OK))
 		*directory = format_text("%s/kernel/tracing", host->sysfs);
 	else if (!text_equal(host->sysfs, "/sys") || !(*directory = mount_privately()))
-		return error_new("tracepoints need %s, which cannot be read. Run as root, or have "
-				 "root run: mount -t tracefs -o mode=755 none %s/kernel/tracing",
-				 events, host->sysfs);
+		return error_new("tracepoints need %s, which cannot be read. %s: mount -t tracefs "
+				 "-o mode=755 none %s/kernel/tracing",
+				 events,
+				 geteuid() ?
+					 "Run as root, or have root run" :
+					 "On a kernel with tracing, and with CAP_SYS_ADMIN (in a "
+					 "container, --cap-add SYS_ADMIN), run",
+				 host->sysfs);
 	return NULL;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "binary/arch.h"
+#include "replay/remedies.h"
 
 #include <sys/stat.h>
 
@@ -177,9 +178,9 @@ static struct error *disassemble(struct annotation *annotation, const struct hea
 	}
 	if (options->sources && !weaver.file && !annotation->symbol->stub)
 		vector_add(&annotation->notes,
-			   format_text("%s has no line numbers, so there is no source. Build it "
-				       "with -g, or install its debug symbols.",
-				       annotation->binary->label));
+			   format_text("%s has no line numbers, so there is no source. %s.",
+				       annotation->binary->label,
+				       remedy_for_lines(annotation->binary)));
 	disassembler_free(disassembler);
 	pair_map_free(&weaver.furthest);
 	pair_map_free(&weaver.noted);

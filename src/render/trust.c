@@ -2,7 +2,7 @@
 
 #include "perfdata/trace_format.h"
 #include "profile/table.h"
-#include "replay/notes.h"
+#include "replay/cut_notes.h"
 
 #include <sys/stat.h>
 
@@ -49,9 +49,12 @@ static void add_if_cut(struct cut_stacks *cuts, const struct profile *profile,
 			       !frames[tally->stack[i]].inlined;
 
 	const struct site *last = user_frames ? frames[tally->stack[tally->depth - 2]].site : NULL;
-	cut_stacks_add(cuts, last ? last->binary : NULL, last ? last->address : 0,
-		       tally->cpumode == PERF_RECORD_MISC_KERNEL && user_frames <= 1,
-		       tally->samples);
+	cut_stacks_add(cuts,
+		       (struct blame){ last ? last->binary : NULL,
+				       tally->context->scene.user,
+				       { tally->samples, tally->period } },
+		       last ? last->address : 0,
+		       tally->cpumode == PERF_RECORD_MISC_KERNEL && user_frames <= 1);
 }
 
 /* Without a build id, nothing else can tell that the file is not the one that ran. */
@@ -82,29 +85,56 @@ static void note_missing_cycles(const struct profile *profile)
 		       "and Cycle columns. They need a newer CPU, such as Intel's since Skylake.");
 }
 
-void trust_note_profile(const struct profile *profile)
+struct event_faults {
+	struct share whole;
+	struct blame_list nameless;
+	struct cut_stacks cuts;
+};
+
+static void add_faults(struct event_faults *faults, const struct profile *profile,
+		       const struct tally *tally, bool relative)
 {
-	SCOPED(blame_list_free) struct blame_list nameless = { 0 };
-	bool copies = header_any(profile->recording->header, attr_has_stack_copy);
-	struct cut_stacks cuts = { 0 };
-	u64 samples = 0;
+	const struct frame *frame = &profile->frames.items[tally->self];
+	struct share share = { tally->samples, tally->period };
+	bool shown = !tally->context->excluded && frame_passes(frame, profile->options.filter);
 
-	vector_foreach(tally, &profile->tallies) {
-		const struct frame *frame = &profile->frames.items[tally->self];
+	if (shown || !relative)
+		share_add(&faults->whole, share);
+	if (!shown)
+		return;
+	if (frame->site && !frame->name)
+		blame_add(&faults->nameless,
+			  (struct blame){ frame->site->binary, tally->context->scene.user, share });
+	add_if_cut(&faults->cuts, profile, tally);
+}
 
-		if (tally->context->excluded)
-			continue;
-		samples += tally->samples;
-		if (frame->site && !frame->name)
-			blame_add(&nameless, frame->site->binary, tally->samples);
-		add_if_cut(&cuts, profile, tally);
+void trust_note_shares(const struct profile *profile, bool relative)
+{
+	const struct header *header = profile->recording->header;
+	AUTO_FREE struct event_faults *faults =
+		NEW_ARRAY(struct event_faults, header->events.count);
+	size_t with_samples = 0;
+
+	vector_foreach(tally, &profile->tallies)
+		add_faults(&faults[tally->context->event], profile, tally, relative);
+	for (size_t i = 0; i < header->events.count; i++)
+		with_samples += !!faults[i].whole.samples;
+	for (size_t i = 0; i < header->events.count; i++) {
+		struct note_basis basis = { header->events.items[i], faults[i].whole,
+					    with_samples > 1 };
+
+		note_cut_stacks(&faults[i].cuts, &basis);
+		note_missing_names(&faults[i].nameless, &basis);
+		cut_stacks_free(&faults[i].cuts);
+		blame_list_free(&faults[i].nameless);
 	}
-	note_cut_stacks(&cuts, samples,
-			copies ? "Record with `sear record -g`, which reads the rest" : CUT_REMEDY);
-	blame_list_free(&cuts.no_rule);
-	note_missing_names(&nameless, samples);
 	note_doubtful_files(profile->recording);
 	note_missing_cycles(profile);
+}
+
+void trust_note_profile(const struct profile *profile)
+{
+	trust_note_shares(profile, false);
 }
 
 void trust_list(const struct profile *profile, bool names_file, text_vector *notes)

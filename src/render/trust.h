@@ -10,3 +10,5 @@ void trust_note_recording(const struct recording *recording);
 void trust_list(const struct profile *profile, bool names_file, text_vector *notes);
 /* Cut stacks, and binaries that lack symbols or unwind tables. */
 void trust_note_profile(const struct profile *profile);
+/* The same, with shares of what passes the filters if `relative` is set. */
+void trust_note_shares(const struct profile *profile, bool relative);

@@ -1,16 +1,47 @@
-/* What the recorder and the report both tell the user when something is off. */
+/*
+ * What the recorder and the report both tell the user when something is off.
+ *
+ * A percentage in a note is a share of one event's weight, as those in a report are. The weights of
+ * different events are in different units, so each event has its own lists and its own notes.
+ */
 #pragma once
 
-#include "binary/binary.h"
 #include "perfdata/counts.h"
+#include "replay/space.h"
 
 void note_losses(u64 samples, u64 lost, u64 throttles);
 /* The same from counts, and that a trace's buffer was full. */
 void note_counted_losses(const struct record_counts *counts);
 
+/* Some of an event's samples. */
+struct share {
+	u64 samples, period;
+};
+
+static inline void share_add(struct share *sum, struct share part)
+{
+	sum->samples += part.samples;
+	sum->period += part.period;
+}
+
+/* What shares are measured against. */
+struct note_basis {
+	const struct event *event;
+	struct share whole;
+	bool names_event; /* other events have samples too */
+};
+
+double share_percent(struct share part, const struct note_basis *basis);
+/* Whether it is at least one percent, and more than the chance of a sample or two. */
+bool share_is_noticeable(struct share part, const struct note_basis *basis);
+/* Prints "Note: 12.3% " and the rest, naming the event if need be. */
+PRINTF(3, 4)
+void note_share(struct share part, const struct note_basis *basis, const char *format, ...);
+
 struct blame {
 	struct binary *binary;
-	u64 samples;
+	const struct space *space; /* of a process that had it, or NULL */
+	struct share share;
 };
 
 /* Samples by the binary that let them down. A zero-filled list is empty. */
@@ -19,26 +50,12 @@ struct blame_list {
 	struct pair_map places;
 };
 
-void blame_add(struct blame_list *list, struct binary *binary, u64 samples);
+void blame_add(struct blame_list *list, struct blame blame);
+/* The binary's entry, or NULL. */
+const struct blame *blame_find(const struct blame_list *list, const struct binary *binary);
+/* Sorts the list, heaviest first, and drops the entries that do not deserve a line. */
+void blame_list_rank(struct blame_list *list, const struct note_basis *basis);
 void blame_list_free(struct blame_list *list);
 
-/* Why an address in the binary has no symbol, and what to do, without a full stop. */
-const char *remedy_for_names(const struct binary *binary);
-/* Names the binaries in which at least one percent of all samples have no symbol. */
-void note_missing_names(struct blame_list *nameless, u64 samples);
-
-/* Why stacks are cut. A zero-filled one has seen none. */
-struct cut_stacks {
-	u64 count;
-	u64 without_stack; /* the kernel found no user stack to copy */
-	struct blame_list no_rule;
-};
-
-/* `binary` and `address` give the last frame, if it is mapped. `alone`: it is a kernel sample's
- * only user frame. */
-void cut_stacks_add(struct cut_stacks *cuts, struct binary *binary, u64 address, bool alone,
-		    u64 samples);
-#define CUT_REMEDY "Try --call-graph fp on a build with frame pointers"
-
-/* `remedy` is for the stacks that were too deep for their copy. */
-void note_cut_stacks(struct cut_stacks *cuts, u64 samples, const char *remedy);
+/* Names the binaries in which at least one percent of the weight has no symbol. */
+void note_missing_names(struct blame_list *nameless, const struct note_basis *basis);

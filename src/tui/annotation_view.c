@@ -1,5 +1,5 @@
 #include "base/text.h"
-#include "replay/notes.h"
+#include "replay/remedies.h"
 #include "tui/views.h"
 
 #include <ctype.h>
@@ -442,15 +442,32 @@ bool view_annotation(struct browser *browser, struct binary *binary, const struc
 	return key == 'q';
 }
 
+static const struct space *space_with(const struct profile *profile, const struct binary *binary)
+{
+	vector_foreach(tally, &profile->tallies) {
+		const struct site *site = profile->frames.items[tally->self].site;
+
+		if (site && site->binary == binary)
+			return tally->context->scene.user;
+	}
+	return NULL;
+}
+
+static void explain_missing_symbol(struct browser *browser, const struct binary *binary)
+{
+	AUTO_FREE char *remedy = remedy_for_names(binary, space_with(browser->profile, binary));
+
+	dialog_check(browser, error_new("This address has no symbol in %s, so there is no function "
+					"to annotate. %s.",
+					binary->label, remedy));
+}
+
 void view_annotation_of(struct browser *browser, const struct frame *frame)
 {
 	if (frame && frame->site && frame->site->symbol)
 		view_annotation(browser, frame->site->binary, frame->site->symbol);
 	else if (frame && frame->site)
-		dialog_check(browser, error_new("This address has no symbol in %s, so there is no "
-						"function to annotate. %s.",
-						frame->site->binary->label,
-						remedy_for_names(frame->site->binary)));
+		explain_missing_symbol(browser, frame->site->binary);
 	else
 		browser_say(browser, "There is no function here to annotate.");
 }

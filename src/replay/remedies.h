@@ -1,0 +1,24 @@
+/* Advice that fits the case: the runtime that is in the process, and who made the binary. */
+#pragma once
+
+#include "replay/space.h"
+
+/* Of those in one process, the last here is the likeliest to have generated its code. */
+enum runtime { RUNTIME_OTHER, RUNTIME_PYTHON, RUNTIME_NODE, RUNTIME_JAVA };
+
+/* By the names of the mapped files. */
+enum runtime runtime_in(const struct space *space);
+
+enum origin {
+	ORIGIN_OWN, /* nothing shows that another has built it */
+	ORIGIN_DISTRIBUTION,
+	ORIGIN_VENDOR, /* it came ready-made, by another way than the distribution's packages */
+};
+
+enum origin binary_origin(const struct binary *binary);
+
+/* Why an address in the binary has no symbol, and what to do: on the heap, without a full stop.
+ * `space` is that of a process which had the binary, or NULL. */
+char *remedy_for_names(const struct binary *binary, const struct space *space);
+/* How to get line numbers for it, without a full stop. */
+const char *remedy_for_lines(const struct binary *binary);
