@@ -66,6 +66,18 @@ function(embed name)
   target_sources(searlib PRIVATE ${GENERATED}/${name}.c)
 endfunction()
 
+# The programs that run in the kernel are built by clang, whatever builds the rest, and embedded.
+find_program(BPF_CLANG NAMES clang REQUIRED)
+file(GLOB BPF_HEADERS CONFIGURE_DEPENDS src/capture/bpf/*.h)
+add_custom_command(OUTPUT ${GENERATED}/bpf_stacks_object.c
+  COMMAND ${BPF_CLANG} -target bpf -mcpu=v3 -O2 -g -Wall -Wextra $<$<BOOL:${SEAR_WERROR}>:-Werror>
+    -fdebug-compilation-dir=. -DFOR_${CMAKE_SYSTEM_PROCESSOR} -Isrc
+    -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
+    -c src/capture/bpf/stacks.c -o ${GENERATED}/bpf_stacks_object
+  COMMAND ${CMAKE_COMMAND} -DFILE=${GENERATED}/bpf_stacks_object -P cmake/embed_bytes.cmake
+  WORKING_DIRECTORY ${CMAKE_SOURCE_DIR} COMMAND_EXPAND_LISTS
+  DEPENDS src/capture/bpf/stacks.c ${BPF_HEADERS} cmake/embed_bytes.cmake)
+
 file(GLOB SOURCES CONFIGURE_DEPENDS src/*/*.c)
 list(REMOVE_ITEM SOURCES ${CMAKE_SOURCE_DIR}/src/cmd/main.c)
 # Debian has libipt for x86 only.
@@ -75,7 +87,7 @@ if(HAVE_LIBIPT)
 else()
   list(FILTER SOURCES EXCLUDE REGEX "/src/(hwtrace/(hwtrace|pt_[a-z]+)|render/trace_dump).c$")
 endif()
-add_library(searlib STATIC ${SOURCES} ${GENERATED}/pprof.pb-c.c)
+add_library(searlib STATIC ${SOURCES} ${GENERATED}/pprof.pb-c.c ${GENERATED}/bpf_stacks_object.c)
 embed(page_html web/page.html)
 embed(page_style web/page.css)
 embed(page_script web/view.js web/model.js web/timeline.js web/flame.js web/functions.js web/page.js)

@@ -27,7 +27,7 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # These are loaded on demand, so dpkg-shlibdeps cannot see them.
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "libarchive13, libcapstone4, libdebuginfod1, libncursesw6, libtraceevent1, libzydis4.0")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libarchive13, libbpf1, libcapstone4, libdebuginfod1, libncursesw6, libtraceevent1, libzydis4.0")
 if(HAVE_LIBIPT)
   string(APPEND CPACK_DEBIAN_PACKAGE_DEPENDS ", libipt2")
 endif()

@@ -16,29 +16,29 @@
 
 /* A record reaches the file after two more rounds and a flush, which must stay well within a
  * second. */
-#define ROUND_INTERVAL_MS 100
-#define LEAST_NICE (-20)
+#define ROUND_INTERVAL (100 * NS_PER_MS)
+#define UNWINDING_INTERVAL (20 * NS_PER_MS)
+/* A deep stack is cut until it has a guard, which takes three rounds. So rounds are short while
+ * guards are being set, and at first, when a few samples are much of the profile. */
+#define GUARDING_INTERVAL (2 * NS_PER_MS)
+#define SHORTEST_INTERVAL (200 * NS_PER_US)
+#define ROUNDS_IN_RECORDING 512
 /* After a task record, more usually follow; they are left to gather for this long. */
-#define TASK_PAUSE_MS 1
-#define UNWINDING_INTERVAL_MS 20
-
-static void append_compact(void *context, struct output *records, const struct record *record)
-{
-	const struct capture *capture = context;
-
-	record_append_compact(records, &capture->live, &capture->unwound, record);
-}
+#define TASK_PAUSE NS_PER_MS
+#define LEAST_NICE (-20)
 
 static void drain(struct capture *capture, bool *had_tasks)
 {
 	size_t start = capture->records.length;
 
 	output_room(&capture->records, 1);
-	ring_set_drain(&capture->sampler.tasks, &capture->records, NULL);
+	ring_set_drain(&capture->sampler.tasks, &capture->records);
 	*had_tasks = capture->records.length > start;
 	keeper_hold(capture->keeper, &capture->records);
-	ring_set_drain(&capture->sampler.samples, &capture->records,
-		       capture->unwinds ? &(struct ring_filter){ append_compact, capture } : NULL);
+	if (capture->intake)
+		sample_intake_drain(capture->intake, &capture->records);
+	else
+		ring_set_drain(&capture->sampler.samples, &capture->records);
 	tracer_drain(&capture->tracer);
 	if (capture->watcher)
 		watcher_look(capture->watcher, &capture->records);
@@ -79,6 +79,7 @@ static void start_sampling(struct capture *capture)
 {
 	capture->enable_at = 0;
 	capture->sampling = true;
+	capture->began = clock_now();
 	if (capture->options->delay_ms || !capture->sampler.tracker.attr.enable_on_exec)
 		ring_set_enable(&capture->sampler.samples, true);
 	if (capture->watcher)
@@ -89,6 +90,7 @@ static void set_sampling(struct capture *capture, bool enable)
 {
 	capture->enable_at = 0;
 	capture->sampling = enable;
+	capture->began = clock_now();
 	ring_set_enable(&capture->sampler.samples, enable);
 	if (!capture->options->quiet)
 		notice("Events %s", enable ? "enabled" : "disabled");
@@ -117,21 +119,26 @@ static void obey(struct capture *capture)
 	}
 }
 
-static u64 round_interval(const struct capture *capture)
+static u64 round_interval(const struct capture *capture, u64 now)
 {
-	return capture->unwinds ? UNWINDING_INTERVAL_MS : ROUND_INTERVAL_MS;
+	if (!capture->sampling || !plan_needs_guards(capture->options))
+		return capture->intake ? UNWINDING_INTERVAL : ROUND_INTERVAL;
+	return MIN(MAX((now - capture->began) / ROUNDS_IN_RECORDING, SHORTEST_INTERVAL),
+		   pipeline_wants_rounds(capture->pipeline) ? GUARDING_INTERVAL :
+							      UNWINDING_INTERVAL);
 }
 
 static void wait_for_records(struct capture *capture, bool pause_tasks)
 {
 	struct ring_set *sets[] = { &capture->sampler.samples, &capture->sampler.tasks };
 	AUTO_VECTOR(struct pollfd) fds = { 0 };
-	u64 timeout = pause_tasks ? TASK_PAUSE_MS : round_interval(capture), now = clock_now();
+	u64 now = clock_now(), timeout = round_interval(capture, now);
 	size_t set_count = pause_tasks ? 1 : 2, at = 0;
 
+	if (pause_tasks)
+		timeout = MIN(timeout, TASK_PAUSE);
 	if (capture->enable_at)
-		timeout = MIN(timeout,
-			      (capture->enable_at - MIN(now, capture->enable_at)) / NS_PER_MS + 1);
+		timeout = MIN(timeout, capture->enable_at - MIN(now, capture->enable_at));
 	for (size_t set = 0; set < set_count; set++)
 		for (size_t ring = 0; ring < ring_set_size(sets[set]); ring++)
 			vector_add(&fds,
@@ -141,7 +148,7 @@ static void wait_for_records(struct capture *capture, bool pause_tasks)
 	if (capture->options->control)
 		vector_add(&fds, (struct pollfd){ .fd = capture->options->control->commands,
 						  .events = POLLIN });
-	poll(fds.items, fds.count, (int)timeout);
+	ppoll(fds.items, fds.count, &(struct timespec){ .tv_nsec = (long)timeout }, NULL);
 	for (size_t set = 0; set < set_count; set++)
 		for (size_t ring = 0; ring < ring_set_size(sets[set]); ring++)
 			sets[set]->watched[ring] +=
@@ -219,13 +226,23 @@ struct error *capture_drain_in_background(struct capture *capture)
 static struct error *open_sampler(struct capture *capture)
 {
 	for (;;) {
-		TRY(sampler_open(&capture->sampler, capture->options, &capture->target));
+		TRY(sampler_open(&capture->sampler, capture->options, &capture->target,
+				 capture->bpf));
+
+		struct error *refusal =
+			capture->bpf ? bpf_stacks_attach(capture->bpf, &capture->sampler) : NULL;
 		bool grew =
 			target_catch_up(capture->host, &capture->options->target, &capture->target);
 		/* The list may have moved. */
 		capture->sampler.tracked.threads = capture->target.threads;
-		if (!grew)
+		if (!grew && !refusal)
 			return NULL;
+		bpf_stacks_detach(capture->bpf);
+		if (refusal) {
+			bpf_stacks_free(capture->bpf);
+			capture->bpf = NULL;
+			capture->without_bpf = refusal;
+		}
 		sampler_close(&capture->sampler);
 	}
 }
@@ -261,6 +278,10 @@ struct error *capture_open(struct capture *capture, const struct capture_options
 	TRY(take_priority(options));
 	TRY(target_resolve(capture->host, &options->target, capture->workload.pid,
 			   &capture->target));
+	if (plan_wants_bpf(options) && bpf_stacks_are_permitted())
+		capture->without_bpf = bpf_stacks_load(options, &capture->target, &capture->bpf);
+	if (capture->without_bpf && options->verbosity)
+		notice("BPF cannot be used: %s", capture->without_bpf->message);
 	TRY(open_sampler(capture));
 	sampler_describe(&capture->sampler, &capture->header, EVENTS_STORED);
 	sampler_describe(&capture->sampler, &capture->unwound, EVENTS_UNWOUND);
@@ -271,7 +292,9 @@ struct error *capture_open(struct capture *capture, const struct capture_options
 		capture->watcher = watcher_new(capture->host, &capture->live);
 	}
 	capture->header.path = "this sampling";
-	capture->unwinds = plan_uses(options, STACKS_UNWIND);
+	if (plan_uses(options, STACKS_UNWIND))
+		capture->intake = sample_intake_new(&capture->sampler.samples, &capture->live,
+						    &capture->unwound, capture->bpf);
 	if (options->verbosity > 1)
 		vector_foreach(event, &capture->header.events)
 			attr_show(&(*event)->attr);
@@ -294,8 +317,10 @@ void capture_connect(struct capture *capture, struct pipeline_sink sink)
 					   &capture->header, sink);
 		sink = waits_sink(capture->waits);
 	}
-	capture->pipeline = pipeline_new(capture->options, &capture->live, &capture->unwound,
-					 &capture->header, capture->keeper, sink);
+	capture->pipeline =
+		pipeline_new(capture->options, &capture->live, &capture->header,
+			     stack_rewriter_new(capture->options, &capture->unwound, capture->bpf),
+			     capture->keeper, sink);
 }
 
 void capture_close(struct capture *capture)
@@ -310,6 +335,9 @@ void capture_close(struct capture *capture)
 	close_scoped(&capture->signals);
 	pipeline_free(capture->pipeline);
 	tracer_free(&capture->tracer);
+	sample_intake_free(capture->intake);
+	bpf_stacks_free(capture->bpf);
+	error_free(capture->without_bpf);
 	sampler_close(&capture->sampler);
 	target_free(&capture->target);
 	header_free(&capture->header);

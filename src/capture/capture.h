@@ -2,7 +2,7 @@
 #pragma once
 
 #include "capture/pipeline.h"
-#include "capture/sampler.h"
+#include "capture/sample_intake.h"
 #include "capture/tracer.h"
 #include "capture/waits.h"
 #include "capture/watcher.h"
@@ -16,6 +16,9 @@ struct capture {
 	struct workload workload;
 	struct target target;
 	struct sampler sampler;
+	struct bpf_stacks *bpf; /* or NULL */
+	struct error *without_bpf; /* why not, if it was wanted and permitted */
+	struct sample_intake *intake; /* if stacks are unwound */
 	struct header header, live, unwound; /* for each enum event_form */
 	struct watcher *watcher; /* these two if waits are counted */
 	struct waits *waits;
@@ -24,8 +27,9 @@ struct capture {
 	struct pipeline *pipeline;
 	struct output records;
 	int signals;
-	bool unwinds, sampling, told_to_stop;
+	bool sampling, told_to_stop;
 	atomic_bool wants_switch; /* to another file; whoever writes clears it */
+	u64 began; /* the sampling, lately */
 	u64 enable_at; /* with a delay, until it has passed */
 	u64 lost_task_records;
 

@@ -12,7 +12,7 @@
 #define BINARY_SIZE (16 * KIB)
 
 struct pipeline {
-	const struct header *live, *unwound;
+	const struct header *live;
 	struct keeper *keeper;
 	struct pipeline_sink sink;
 
@@ -20,7 +20,7 @@ struct pipeline {
 	pthread_t thread;
 	bool has_thread;
 	atomic_size_t backlog;
-	atomic_bool stopped;
+	atomic_bool stopped, wants_rounds;
 	struct error *error;
 
 	struct order *order;
@@ -32,6 +32,7 @@ struct pipeline {
 
 static struct error *end_round(struct pipeline *pipeline)
 {
+	pipeline->wants_rounds = stack_rewriter_is_in_a_hurry(pipeline->rewriter);
 	return pipeline->sink.end_round ? pipeline->sink.end_round(pipeline->sink.context) : NULL;
 }
 
@@ -40,6 +41,8 @@ static struct error *take_record(void *context, const struct record *record, UNU
 	struct pipeline *pipeline = context;
 	struct sample sample;
 
+	if (record->type != PERF_RECORD_SAMPLE && stack_rewriter_follow(pipeline->rewriter, record))
+		return NULL;
 	if (record->type == RECORD_FINISHED_ROUND)
 		return end_round(pipeline);
 	if (record->type == PERF_RECORD_EXIT)
@@ -80,14 +83,8 @@ static void *run(void *context)
 	return NULL;
 }
 
-static void start_rewriter(struct pipeline *pipeline)
-{
-	stack_rewriter_free(pipeline->rewriter);
-	pipeline->rewriter = stack_rewriter_new(pipeline->unwound);
-}
-
 struct pipeline *pipeline_new(const struct capture_options *options, const struct header *live,
-			      const struct header *unwound, const struct header *header,
+			      const struct header *header, struct stack_rewriter *rewriter,
 			      struct keeper *keeper, struct pipeline_sink sink)
 {
 	struct pipeline *pipeline = NEW(struct pipeline);
@@ -101,12 +98,11 @@ struct pipeline *pipeline_new(const struct capture_options *options, const struc
 	names.open_held = keeper_open;
 	names.holder = keeper;
 	*pipeline = (struct pipeline){
-		.live = live, .unwound = unwound, .keeper = keeper, .sink = sink
+		.live = live, .rewriter = rewriter, .keeper = keeper, .sink = sink
 	};
 	pipeline->order = order_new(live, take_record, pipeline);
 	pipeline->catalog = catalog_new(&names);
 	pipeline->machine = machine_new(header, pipeline->catalog);
-	start_rewriter(pipeline);
 	return pipeline;
 }
 
@@ -138,6 +134,11 @@ void pipeline_put(struct pipeline *pipeline, struct output *records)
 bool pipeline_has_stopped(const struct pipeline *pipeline)
 {
 	return pipeline->stopped;
+}
+
+bool pipeline_wants_rounds(const struct pipeline *pipeline)
+{
+	return pipeline->wants_rounds;
 }
 
 struct error *pipeline_start(struct pipeline *pipeline)
@@ -185,6 +186,11 @@ const struct machine *pipeline_machine(const struct pipeline *pipeline)
 	return pipeline->machine;
 }
 
+const struct stack_rewriter *pipeline_rewriter(const struct pipeline *pipeline)
+{
+	return pipeline->rewriter;
+}
+
 static size_t remembered_size(const struct pipeline *pipeline)
 {
 	return machine_size(pipeline->machine) + pipeline->catalog->binaries.count * BINARY_SIZE;
@@ -197,8 +203,7 @@ bool pipeline_has_much_to_forget(const struct pipeline *pipeline)
 
 void pipeline_forget(struct pipeline *pipeline, struct pair_map *kept)
 {
-	/* The rewriter knows address spaces and binaries by their addresses. */
-	start_rewriter(pipeline);
+	stack_rewriter_forget(pipeline->rewriter);
 	pipeline->machine = machine_without_past(pipeline->machine, kept);
 	catalog_sweep(pipeline->catalog, kept, keeper_release, pipeline->keeper);
 	pipeline->size_after_forgetting = remembered_size(pipeline);

@@ -19,10 +19,10 @@ struct pipeline_sink {
 	void *context;
 };
 
-/* `live` has the attrs as they were opened, `unwound` as the sink gets them, and `header` the
- * features. */
+/* `live` has the attrs as they were opened, and `header` the features. It takes over the rewriter.
+ */
 struct pipeline *pipeline_new(const struct capture_options *options, const struct header *live,
-			      const struct header *unwound, const struct header *header,
+			      const struct header *header, struct stack_rewriter *rewriter,
 			      struct keeper *keeper, struct pipeline_sink sink);
 void pipeline_free(struct pipeline *pipeline);
 
@@ -33,6 +33,8 @@ void pipeline_free(struct pipeline *pipeline);
 void pipeline_put(struct pipeline *pipeline, struct output *records);
 /* The sink has failed, or nobody wants more. */
 bool pipeline_has_stopped(const struct pipeline *pipeline);
+/* See stack_rewriter_is_in_a_hurry(). */
+bool pipeline_wants_rounds(const struct pipeline *pipeline);
 
 /* The work is done either on a thread of its own, from the first call to the second... */
 FALLIBLE struct error *pipeline_start(struct pipeline *pipeline);
@@ -44,6 +46,7 @@ void pipeline_stop(struct pipeline *pipeline);
 /* The rest is for whoever does the work, or for afterwards. */
 struct catalog *pipeline_catalog(const struct pipeline *pipeline);
 const struct machine *pipeline_machine(const struct pipeline *pipeline);
+const struct stack_rewriter *pipeline_rewriter(const struct pipeline *pipeline);
 /* Drops all history, the processes that have ended, and the binaries that neither the
  * others nor `kept` have. */
 void pipeline_forget(struct pipeline *pipeline, struct pair_map *kept);

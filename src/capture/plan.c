@@ -5,7 +5,9 @@
 #define DEFAULT_COPY_SIZE 8192
 /* The kernel reserves the whole copy in the ring for each sample, however little it fills. */
 #define LARGEST_COPY_SIZE (60 * KIB)
-#define SAMPLES_IN_RING 32
+#define SAMPLES_IN_RING 16
+/* Beside BPF, the kernel's copy serves only if the ring has had no room for the real one. */
+#define SPARE_COPY_SIZE 512
 
 static void set_field(struct perf_event_attr *attr, u64 field, bool wanted)
 {
@@ -35,6 +37,29 @@ bool plan_uses(const struct capture_options *options, enum stack_method method)
 {
 	vector_foreach(selector, options->selectors)
 		if (stacks_of(options, selector).method == method)
+			return true;
+	return false;
+}
+
+/* A program on a tracepoint would run for every process, and for every other tracer. */
+static bool takes_bpf(const struct capture_options *options, const struct selector *selector)
+{
+	return stacks_of(options, selector).method == STACKS_UNWIND &&
+	       selector->attr.type != PERF_TYPE_TRACEPOINT;
+}
+
+bool plan_wants_bpf(const struct capture_options *options)
+{
+	vector_foreach(selector, options->selectors)
+		if (takes_bpf(options, selector))
+			return true;
+	return false;
+}
+
+bool plan_needs_guards(const struct capture_options *options)
+{
+	vector_foreach(selector, options->selectors)
+		if (stacks_of(options, selector).method == STACKS_UNWIND && !selector->runs_bpf)
 			return true;
 	return false;
 }
@@ -70,8 +95,9 @@ static void plan_rate(const struct capture_options *options, struct selector *se
 			 attr->freq || attr->type == PERF_TYPE_TRACEPOINT));
 }
 
-static void plan_stacks(struct perf_event_attr *attr, struct stack_choice stacks, size_t ring_size)
+static void plan_stacks(struct selector *selector, struct stack_choice stacks, size_t ring_size)
 {
+	struct perf_event_attr *attr = &selector->attr;
 	u32 roomy_size =
 		(u32)MIN(MAX(ring_size / SAMPLES_IN_RING, MIN(DEFAULT_COPY_SIZE, ring_size / 4)),
 			 LARGEST_COPY_SIZE);
@@ -92,6 +118,7 @@ static void plan_stacks(struct perf_event_attr *attr, struct stack_choice stacks
 	attr->sample_regs_user = USER_REGISTERS;
 	attr->sample_stack_user = stacks.copy_size		       ?:
 					  stacks.method == STACKS_COPY ? DEFAULT_COPY_SIZE :
+				  selector->runs_bpf		       ? SPARE_COPY_SIZE :
 									 roomy_size;
 	attr->exclude_callchain_user = 1;
 	/* Addresses bring the mappings of data with them, which perf needs in order to unwind. */
@@ -147,7 +174,7 @@ static void plan_event(const struct capture_options *options, const struct targe
 	attr->branch_sample_type = options->branch_filter;
 	set_field(attr, PERF_SAMPLE_BRANCH_STACK, options->branch_filter);
 	plan_rate(options, selector);
-	plan_stacks(attr, stacks_of(options, selector), ring_size);
+	plan_stacks(selector, stacks_of(options, selector), ring_size);
 	plan_contents(options, attr);
 	if (capture_counts_waits(options) && selector == vector_last(options->selectors)) {
 		attr->sample_regs_intr = 0;
@@ -155,7 +182,7 @@ static void plan_event(const struct capture_options *options, const struct targe
 		attr->sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
 		attr->branch_sample_type = 0;
 		attr->exclude_callchain_kernel = 1;
-		plan_stacks(attr, stacks_of(options, selector), ring_size);
+		plan_stacks(selector, stacks_of(options, selector), ring_size);
 	}
 	if (options->wall ||
 	    (capture_counts_waits(options) && selector == vector_last(options->selectors)))
@@ -176,12 +203,13 @@ static void plan_event(const struct capture_options *options, const struct targe
 }
 
 void plan_events(const struct capture_options *options, const struct target *target,
-		 size_t ring_size)
+		 size_t ring_size, bool has_bpf)
 {
 	const selector_vector *selectors = options->selectors;
 	bool alike = !capture_counts_waits(options) && !plan_traces(options);
 
 	vector_foreach(selector, selectors) {
+		selector->runs_bpf = has_bpf && takes_bpf(options, selector);
 		plan_event(options, target, selector, &selectors->items[selector->leader],
 			   ring_size);
 		alike &= selector->attr.sample_type == selectors->items[0].attr.sample_type &&

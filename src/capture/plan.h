@@ -12,9 +12,9 @@
 #define USER_REGISTERS 0xffffULL
 #endif
 
-/* `ring_size` is that of each CPU's buffer for samples. */
+/* `ring_size` is that of each CPU's buffer for samples. `has_bpf`: a program can copy stacks. */
 void plan_events(const struct capture_options *options, const struct target *target,
-		 size_t ring_size);
+		 size_t ring_size, bool has_bpf);
 
 /*
  * The event that reports tasks and mappings. It has rings of its own, so that a flood of samples
@@ -30,4 +30,8 @@ struct perf_event_attr plan_stored_attr(const struct capture_options *options,
 
 /* Whether any event takes its stacks by this method. */
 bool plan_uses(const struct capture_options *options, enum stack_method method);
+/* Whether any event would gain from such a program. */
+bool plan_wants_bpf(const struct capture_options *options);
+/* Whether any event that is unwound has only the kernel's copy. */
+bool plan_needs_guards(const struct capture_options *options);
 bool plan_traces(const struct capture_options *options);

@@ -107,12 +107,12 @@ static struct error *open_event(struct sampler *sampler, struct selector *select
 	return error;
 }
 
-static struct error *open_events(struct sampler *sampler, bool *kept_to_user)
+static struct error *open_events(struct sampler *sampler, bool has_bpf, bool *kept_to_user)
 {
 	const struct capture_options *options = sampler->options;
 	struct counter counter;
 
-	plan_events(options, sampler->samples.target, sampler->ring_size);
+	plan_events(options, sampler->samples.target, sampler->ring_size, has_bpf);
 	vector_foreach(selector, options->selectors) {
 		TRY(open_event(sampler, selector));
 		*kept_to_user |= vector_last(&sampler->samples.counters)->kept_to_user;
@@ -136,7 +136,7 @@ static size_t first_ring_size(const struct capture_options *options, const struc
 }
 
 struct error *sampler_open(struct sampler *sampler, const struct capture_options *options,
-			   const struct target *target)
+			   const struct target *target, bool has_bpf)
 {
 	const struct host *host = &options->sources->host;
 	bool kept_to_user = false;
@@ -155,7 +155,7 @@ struct error *sampler_open(struct sampler *sampler, const struct capture_options
 	/* The limit on locked memory is shared with the user's other processes, so we learn it by
 	 * trying. */
 	for (size_t task_size = USUAL_RING_SIZE;; task_size /= 2) {
-		TRY(open_events(sampler, &kept_to_user));
+		TRY(open_events(sampler, has_bpf, &kept_to_user));
 		if (map_set(&sampler->samples, sampler->ring_size) &&
 		    map_set(&sampler->tasks, MAX(task_size, ring_page_size())) &&
 		    map_traces(sampler, options->trace_ring_size ?:
@@ -278,11 +278,10 @@ void ring_set_enable(const struct ring_set *set, bool enable)
 			counter_enable(counter, enable);
 }
 
-void ring_set_drain(const struct ring_set *set, struct output *records,
-		    const struct ring_filter *filter)
+void ring_set_drain(const struct ring_set *set, struct output *records)
 {
 	for (size_t i = 0; i < ring_set_size(set); i++)
-		ring_drain(&set->rings[i], records, filter);
+		ring_drain(&set->rings[i], records, NULL);
 }
 
 int ring_set_watched_fd(const struct ring_set *set, size_t ring)

@@ -31,7 +31,7 @@ struct sampler {
 /* Falls back to what this machine and this user can do, and says so. Close it even after an error.
  */
 FALLIBLE struct error *sampler_open(struct sampler *sampler, const struct capture_options *options,
-				    const struct target *target);
+				    const struct target *target, bool has_bpf);
 void sampler_close(struct sampler *sampler);
 
 enum event_form {
@@ -52,7 +52,6 @@ static inline size_t ring_set_size(const struct ring_set *set)
 }
 
 void ring_set_enable(const struct ring_set *set, bool enable);
-void ring_set_drain(const struct ring_set *set, struct output *records,
-		    const struct ring_filter *filter);
+void ring_set_drain(const struct ring_set *set, struct output *records);
 /* The descriptor that signals data in a ring, or -1 once all its threads have ended. */
 int ring_set_watched_fd(const struct ring_set *set, size_t ring);

@@ -1,18 +1,26 @@
 #include "capture/stack_rewriter.h"
 
-#include "unwind/unwinder.h"
+#include "capture/stack_guards.h"
+#include "capture/stack_mirror.h"
 
 struct stack_rewriter {
+	const selector_vector *selectors;
 	const struct header *stored;
 	struct unwinder unwinder;
+	struct stack_mirror *mirror;
+	struct stack_guards *guards;
 	struct output rewritten;
 };
 
-struct stack_rewriter *stack_rewriter_new(const struct header *stored)
+struct stack_rewriter *stack_rewriter_new(const struct capture_options *options,
+					  const struct header *stored, const struct bpf_stacks *bpf)
 {
 	struct stack_rewriter *rewriter = NEW(struct stack_rewriter);
 
-	*rewriter = (struct stack_rewriter){ .stored = stored, .unwinder = unwinder_for(stored) };
+	*rewriter = (struct stack_rewriter){
+		options->selectors, stored, unwinder_for(stored), stack_mirror_new(bpf),
+		stack_guards_new(&options->sources->host, options->clock)
+	};
 	return rewriter;
 }
 
@@ -21,11 +29,42 @@ void stack_rewriter_free(struct stack_rewriter *rewriter)
 	if (!rewriter)
 		return;
 	unwinder_free(&rewriter->unwinder);
+	stack_mirror_free(rewriter->mirror);
+	stack_guards_free(rewriter->guards);
 	output_free(&rewriter->rewritten);
 	free(rewriter);
 }
 
-static bool is_rewritten(const struct header *stored, const struct sample *sample)
+/* The unwinder knows binaries by their addresses. */
+void stack_rewriter_forget(struct stack_rewriter *rewriter)
+{
+	unwinder_free(&rewriter->unwinder);
+	rewriter->unwinder = unwinder_for(rewriter->stored);
+}
+
+bool stack_rewriter_is_in_a_hurry(const struct stack_rewriter *rewriter)
+{
+	return stack_guards_are_busy(rewriter->guards);
+}
+
+int stack_rewriter_refusal(const struct stack_rewriter *rewriter)
+{
+	return stack_guards_refusal(rewriter->guards);
+}
+
+bool stack_rewriter_follow(struct stack_rewriter *rewriter, const struct record *record)
+{
+	if (record->type == RECORD_CONDENSED)
+		stack_mirror_apply(rewriter->mirror, (const void *)record);
+	else if (record->type == RECORD_FINISHED_ROUND)
+		stack_guards_check(rewriter->guards);
+	else if (record->type == PERF_RECORD_EXIT)
+		stack_guards_forget_thread(rewriter->guards,
+					   ((const struct task_record *)record)->tid);
+	return record->type == RECORD_CONDENSED;
+}
+
+bool sample_is_rewritten(const struct header *stored, const struct sample *sample)
 {
 	return attr_is_unwound(&stored->events.items[sample->event->index]->attr);
 }
@@ -44,25 +83,17 @@ static void append_rest(struct output *out, const struct sample *sample)
 		    (const u8 *)sample->record + sample->record->size);
 }
 
-void record_append_compact(struct output *out, const struct header *live,
-			   const struct header *stored, const struct record *record)
+void sample_append_compact(struct output *out, const struct sample *sample)
 {
 	size_t start = out->length;
-	struct sample sample;
+	u64 size = sample->extra.stack_size & ~7ULL;
 
-	if (record->type != PERF_RECORD_SAMPLE || sample_parse(live, record, &sample) ||
-	    !is_rewritten(stored, &sample)) {
-		output_bytes(out, record, record->size);
-		return;
-	}
-	u64 size = sample.extra.stack_size & ~7ULL;
-
-	append_span(out, record, sample.extra.stack - sizeof(u64));
+	append_span(out, sample->record, sample->extra.stack - sizeof(u64));
 	output_u64(out, size);
-	output_bytes(out, sample.extra.stack, size);
+	output_bytes(out, sample->extra.stack, size);
 	if (size)
 		output_u64(out, size);
-	append_rest(out, &sample);
+	append_rest(out, sample);
 	record_end(out, start);
 }
 
@@ -94,11 +125,39 @@ static const struct record *rewrite(struct stack_rewriter *rewriter, struct samp
 	return (const struct record *)out->data;
 }
 
+/* Returns what is to blame if the stack has run out. */
+static enum cut_cause unwind(struct stack_rewriter *rewriter, const struct sample *sample,
+			     const struct space *space)
+{
+	const struct stack_memory *view = stack_mirror_view(rewriter->mirror, sample);
+	struct unwinder *unwinder = &rewriter->unwinder;
+	u32 event = sample->event->index;
+
+	unwind_sample(unwinder, sample, space, view);
+	if (view) {
+		stack_mirror_learn(rewriter->mirror, &unwinder->stack);
+		return stack_mirror_limit(rewriter->mirror);
+	}
+	/* The watcher's event is not one of the kernel's. */
+	if (event >= rewriter->selectors->count)
+		return CUT_BEYOND_COPY;
+	if (rewriter->selectors->items[event].runs_bpf)
+		return CUT_NO_ROOM;
+	if (unwinder->stack.end == UNWOUND_OUT_OF_STACK && sample->event->attr.use_clockid)
+		stack_guards_finish(rewriter->guards, unwinder, sample, space);
+	return CUT_BEYOND_COPY;
+}
+
 const struct record *stack_rewriter_rewrite(struct stack_rewriter *rewriter, struct sample *sample,
 					    const struct space *space)
 {
-	if (!is_rewritten(rewriter->stored, sample))
+	if (!sample_is_rewritten(rewriter->stored, sample))
 		return sample->record;
-	unwind_sample(&rewriter->unwinder, sample, space, NULL);
-	return rewrite(rewriter, sample);
+
+	enum cut_cause limit = unwind(rewriter, sample, space);
+	const struct record *record = rewrite(rewriter, sample);
+
+	if (sample->cut_cause == CUT_BEYOND_COPY)
+		sample->cut_cause = (u8)limit;
+	return record;
 }

@@ -147,6 +147,28 @@ bool host_kernel_text(const struct host *host, u64 *start, u64 *end, const char 
 	return *start;
 }
 
+bool host_scheduler_text(const struct host *host, u64 *start, u64 *end)
+{
+	AUTO_STREAM FILE *stream = open_proc(host, "kallsyms");
+	char line[1024];
+
+	*start = *end = 0;
+	while (stream && !*end && fgets(line, sizeof(line), stream)) {
+		if (text_ends(line, " __sched_text_start\n"))
+			*start = strtoull(line, NULL, 16);
+		else if (text_ends(line, " __sched_text_end\n"))
+			*end = strtoull(line, NULL, 16) ?: ~0ULL;
+	}
+	return *start && *end;
+}
+
+bool host_clocks_are_shifted(const struct host *host)
+{
+	AUTO_FREE char *offsets = file_read_value("%s/self/timens_offsets", host->procfs);
+
+	return offsets && strpbrk(offsets, "123456789");
+}
+
 void host_modules(const struct host *host, module_vector *modules)
 {
 	AUTO_FREE char *text = file_read_value("%s/modules", host->procfs);

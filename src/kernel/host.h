@@ -21,10 +21,14 @@ int host_setting(const struct host *host, const char *name, int otherwise);
 char *host_cpu_field(const struct host *host, const char *name);
 /* "vendor,family,model,stepping" on x86, the main id register on Arm; on the heap, or NULL. */
 char *host_cpu_id(const struct host *host);
+/* Whether our clocks differ from those of samples, as they do in a time namespace. */
+bool host_clocks_are_shifted(const struct host *host);
 
 struct build_id host_kernel_build_id(const struct host *host);
 /* Where the kernel's code lies. False if addresses are hidden from this user. */
 bool host_kernel_text(const struct host *host, u64 *start, u64 *end, const char **start_symbol);
+/* Where the functions lie that only put a thread to sleep. False if that is hidden or unknown. */
+bool host_scheduler_text(const struct host *host, u64 *start, u64 *end);
 
 struct host_module {
 	char name[64];

@@ -61,6 +61,7 @@ struct selector {
 
 	bool rate_given; /* period= or freq= has set the attr */
 	struct stack_choice stacks;
+	bool runs_bpf; /* a BPF program copies its stacks */
 	enum choice time, inherit;
 };
 

@@ -203,6 +203,7 @@ const char *sample_parse(const struct header *header, const struct record *recor
 	sample->record = record;
 	sample->event = event;
 	sample->cpumode = record_cpumode(record);
+	sample->cut_cause = CUT_UNTOLD;
 	sample->id = fields & PERF_SAMPLE_IDENTIFIER ? *word++ : 0;
 	sample->ip = fields & PERF_SAMPLE_IP ? *word++ : 0;
 	word = parse_shared(word, fields, sample);

@@ -29,12 +29,27 @@ struct sample_extras {
 	u32 moves, call_depth; /* for an event that is decoded from a trace; see trace_format.h */
 };
 
+/* Why a chain ends in CHAIN_CUT. No file holds this: only who has just unwound the stack knows. */
+enum cut_cause {
+	CUT_UNTOLD,
+	CUT_NO_RULE,
+	CUT_UNKNOWN_REGISTER,
+	CUT_IMPLAUSIBLE,
+	CUT_TOO_MANY_FRAMES,
+	CUT_BEYOND_COPY, /* the kernel's */
+	CUT_BEYOND_REACH, /* of the BPF program */
+	CUT_NO_ROOM, /* in the ring, for what the BPF program had read */
+	CUT_NO_TIME, /* the BPF program had used up its share of the CPU */
+	CUT_CAUSE_COUNT
+};
+
 struct sample {
 	const struct record *record;
 	const struct event *event;
 	u64 ip, time, address, id, stream_id, period;
 	s32 pid, tid, cpu; /* -1 when absent */
 	u8 cpumode;
+	u8 cut_cause;
 	const raw_u64 *chain;
 	u64 chain_length;
 	/* Valid only for the fields in the event's sample type. */

@@ -213,17 +213,23 @@ void unwind_sample(struct unwinder *unwinder, const struct sample *sample,
 		return;
 	}
 
-	struct stack_region copy = { stack->state.values[arch->stack_pointer],
-				     sample->extra.stack_size, sample->extra.stack };
+	stack->copy = (struct stack_region){ stack->state.values[arch->stack_pointer],
+					     sample->extra.stack_size, sample->extra.stack };
 	vector_add(&stack->addresses, lookup_address(&stack->state));
-	unwind_further(unwinder, space, memory ?: &(struct stack_memory){ &copy, 1 }, stack);
+	unwind_further(unwinder, space, memory ?: &(struct stack_memory){ &stack->copy, 1 }, stack);
 }
 
 void unwinder_give_chain(struct unwinder *unwinder, struct sample *sample)
 {
+	static const u8 causes[] = { [UNWOUND_OUT_OF_STACK] = CUT_BEYOND_COPY,
+				     [UNWOUND_NO_RULE] = CUT_NO_RULE,
+				     [UNWOUND_UNKNOWN_REGISTER] = CUT_UNKNOWN_REGISTER,
+				     [UNWOUND_IMPLAUSIBLE] = CUT_IMPLAUSIBLE,
+				     [UNWOUND_TOO_DEEP] = CUT_TOO_MANY_FRAMES };
 	const struct unwound *stack = &unwinder->stack;
 	u64_vector *chain = &unwinder->chain;
 
+	sample->cut_cause = causes[stack->end];
 	chain->count = 0;
 	vector_reserve(chain, sample->chain_length + stack->addresses.count + 2);
 	for (u64 i = 0; i < sample->chain_length && sample->chain[i] != (u64)PERF_CONTEXT_USER; i++)

@@ -39,6 +39,7 @@ struct unwound {
 	/* A caller's is its return address less one, which lies in the call, as perf gives it. */
 	u64_vector addresses;
 	VECTOR(struct return_slot) slots;
+	struct stack_region copy; /* the sample's own */
 	enum unwind_end end;
 	bool migrates; /* it is whole, and is a fiber's or a goroutine's, not the thread's own */
 	struct return_slot wanted; /* that it ran out of stack at; its place may be 0 */

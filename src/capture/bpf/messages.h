@@ -1,0 +1,82 @@
+/*
+ * What the programs in the kernel and the recorder say to each other.
+ *
+ * Most of a deep stack is the same from one sample to the next, so both sides keep a mirror for
+ * each CPU: a circle of slots that hold a page each. At a sample, the program compares every page
+ * of the stack with its slot, sends those that differ, and then sends a layout that says which
+ * slots make up the stack. The messages go into the sample's own ring, just before it.
+ */
+#pragma once
+
+#include <linux/types.h>
+
+/* The unit of copying, whatever the size of the machine's pages. */
+#define MIRROR_PAGE 4096ULL
+#define MIRROR_SLOTS 512U
+#define MOST_STACK (MIRROR_SLOTS * MIRROR_PAGE)
+
+/* In a ring this is the upper half of a record's first word, which no address or id has. */
+#define MESSAGE_MARK 0x5ea25ea2U
+
+enum message_kind { MESSAGE_PAGE, MESSAGE_LAYOUT };
+
+struct message {
+	__u32 mark;
+	__u16 kind;
+	__u16 slot; /* of the page, or of the layout's first page */
+};
+
+struct page_message {
+	struct message head;
+	__u64 words[MIRROR_PAGE / sizeof(__u64)];
+};
+
+struct page_run {
+	__u64 start; /* need not be the start of a page */
+	__u64 pages;
+};
+
+/* What ended the copy. */
+enum stack_bound {
+	BOUND_KNOWN, /* the top of the stack */
+	BOUND_THREAD, /* the thread's control block; a fiber's stack ends sooner */
+	BOUND_GUESS,
+	BOUND_TIME, /* copying has taken its share of the CPU */
+	BOUND_ROOM, /* the ring is full */
+};
+
+/* The second run is the stack that a signal has interrupted, and takes the slots after the first.
+ */
+struct layout_message {
+	struct message head;
+	struct page_run runs[2];
+	__u32 process; /* as the kernel numbers it, outside any namespace */
+	__u32 bound;
+	__u64 present[MIRROR_SLOTS / 64]; /* a bit for each slot whose page could be read */
+};
+
+/* The recorder says how far to copy where the top is not known, for each zone of addresses. */
+struct stack_zone {
+	__u64 process, number;
+};
+
+#define ZONE_OF(address) ((address) / MOST_STACK)
+
+/* What the program keeps for each CPU. */
+struct copier_state {
+	__u64 failures; /* messages for which the ring had no room */
+	__u64 busy_until;
+	struct layout_message layout;
+	struct page_message page;
+};
+
+#define SLEEPER_FRAMES 48
+#define SLEEPER_REGISTERS 33
+
+/* A thread that is off the CPU. Its registers are in the order of the kernel's pt_regs. */
+struct sleeper {
+	__u32 tid;
+	__u32 frame_count;
+	__u64 registers[SLEEPER_REGISTERS];
+	__u64 frames[SLEEPER_FRAMES];
+};

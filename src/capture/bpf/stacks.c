@@ -1,0 +1,300 @@
+/* The programs that run in the kernel. messages.h says what they send. */
+#include "capture/bpf/kernel_types.h"
+#include "capture/bpf/messages.h"
+
+#define WORDS_AT_ONCE 16
+#define PAGE_WORDS (MIRROR_PAGE / sizeof(__u64))
+#define FIRST_GUESS (256 * 1024ULL)
+#define MOST_ZONES 4096
+#define LEAST_GOROUTINE_STACK 2048
+/* The registers that lie between a signal's frame and the top of its stack take up to this. */
+#define SIGNAL_FRAME_REACH (16 * 1024U)
+
+/* Copying may take one part in so many of a CPU's time, and be so far ahead of that. */
+#define TIME_SHARE 3
+#define TIME_AHEAD 30000000
+#define HURRIED_PAGES 16
+
+#define UNREADABLE 0
+#define MIRRORED 1
+#define NO_ROOM (-1)
+
+/* The kernel lets only programs under a licence like its own read a process's memory. */
+char licence[] SEC("license") = "Dual MIT/GPL";
+
+struct page {
+	__u64 words[PAGE_WORDS];
+};
+
+/* The recorder sets the sizes of these three, from the number of CPUs. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
+	__type(key, __u32);
+	__type(value, __u32);
+} rings SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__type(key, __u32);
+	__type(value, struct copier_state);
+} states SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__type(key, __u32);
+	__type(value, struct page);
+} mirrors SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, MOST_ZONES);
+	__type(key, struct stack_zone);
+	__type(value, __u64);
+} reaches SEC(".maps");
+
+static __always_inline struct copier_state *own_state(void)
+{
+	__u32 cpu = bpf_get_smp_processor_id();
+
+	return bpf_map_lookup_elem(&states, &cpu);
+}
+
+static __always_inline struct page *own_slot(__u32 slot)
+{
+	__u32 index = bpf_get_smp_processor_id() * MIRROR_SLOTS + slot;
+
+	return bpf_map_lookup_elem(&mirrors, &index);
+}
+
+/* Functions that are not static are verified once, not anew for each turn of a caller's loop. */
+
+/* Reads a page into the message. Returns -1 if it cannot, else whether it differs from its slot. */
+__noinline int read_page(__u64 address, __u32 slot)
+{
+	struct copier_state *state = own_state();
+	const struct page *old = own_slot(slot);
+
+	if (!state || !old || bpf_probe_read_user(state->page.words, MIRROR_PAGE, (void *)address))
+		return -1;
+	for (__u32 at = 0; at < PAGE_WORDS; at += WORDS_AT_ONCE) {
+		__u64 differences = 0;
+
+#pragma unroll
+		for (__u32 i = 0; i < WORDS_AT_ONCE; i++)
+			differences |= state->page.words[at + i] ^ old->words[at + i];
+		if (differences)
+			return 1;
+	}
+	return 0;
+}
+
+static __always_inline bool send(struct bpf_perf_event_data *context, struct copier_state *state,
+				 void *message, __u32 size)
+{
+	if (!bpf_perf_event_output(context, &rings, BPF_F_CURRENT_CPU, message, size))
+		return true;
+	state->failures++;
+	return false;
+}
+
+/* Deals with one page of the layout, counted through both its runs. */
+__noinline int mirror_page(struct bpf_perf_event_data *context, __u32 number)
+{
+	struct copier_state *state = own_state();
+
+	if (!state)
+		return NO_ROOM;
+
+	struct layout_message *layout = &state->layout;
+	__u32 slot = (layout->head.slot + number) % MIRROR_SLOTS;
+	__u64 address =
+		number < layout->runs[0].pages ?
+			layout->runs[0].start + number * MIRROR_PAGE :
+			layout->runs[1].start + (number - layout->runs[0].pages) * MIRROR_PAGE;
+	int differs = read_page(address & -MIRROR_PAGE, slot);
+	struct page *old = own_slot(slot);
+
+	if (differs < 0 || !old)
+		return UNREADABLE;
+	if (differs) {
+		state->page.head = (struct message){ MESSAGE_MARK, MESSAGE_PAGE, slot };
+		if (!send(context, state, &state->page, sizeof(state->page)))
+			return NO_ROOM;
+		bpf_probe_read_kernel(old->words, MIRROR_PAGE, state->page.words);
+	}
+	layout->present[slot / 64] |= 1ULL << slot % 64;
+	return MIRRORED;
+}
+
+/* Go keeps the bounds of the running goroutine's stack at the start of its description. */
+static __always_inline __u64 top_of_goroutine(const struct task_struct *task, __u64 goroutine,
+					      __u64 pointer)
+{
+	__u64 bounds[2] = { 0 }, current = 0;
+
+	/* In another language the register may point anywhere, even at a device. */
+#if defined(FOR_aarch64)
+	current = task->THREAD_POINTER ? 0 : goroutine;
+#else
+	bpf_probe_read_user(&current, sizeof(current),
+			    (void *)task->THREAD_POINTER - sizeof(current));
+#endif
+	if (!current || current != goroutine ||
+	    bpf_probe_read_user(bounds, sizeof(bounds), (void *)goroutine))
+		return 0;
+
+	__u64 size = bounds[1] - bounds[0];
+	return pointer - bounds[0] < size && size >= LEAST_GOROUTINE_STACK && !(size & (size - 1)) ?
+		       bounds[1] :
+		       0;
+}
+
+/* How many bytes from a stack pointer on are worth copying. It also sets the layout's bound. */
+__noinline int measure_stack(__u64 pointer, __u64 goroutine)
+{
+	const struct task_struct *task = bpf_get_current_task_btf();
+	struct copier_state *state = own_state();
+	__u64 size = task->mm->start_stack - pointer;
+
+	if (!state)
+		return 0;
+	state->layout.bound = BOUND_KNOWN;
+	if (size < MOST_STACK)
+		return (int)size + 1;
+	size = top_of_goroutine(task, goroutine, pointer);
+	if (size)
+		return (int)(size - pointer < MOST_STACK ? size - pointer : MOST_STACK);
+
+	/* glibc and musl put a thread's control block just above its stack. */
+	struct stack_zone zone = { (__u32)task->tgid, ZONE_OF(pointer) };
+	const __u64 *reach = bpf_map_lookup_elem(&reaches, &zone);
+	size = task->THREAD_POINTER - pointer;
+	if (size < (reach ? *reach : MOST_STACK)) {
+		state->layout.bound = BOUND_THREAD;
+		return (int)size;
+	}
+	state->layout.bound = BOUND_GUESS;
+	return (int)(reach ? *reach : FIRST_GUESS);
+}
+
+/* Whether a signal's frame describes the alternate stack at this address. */
+__noinline int describes_signal_stack(__u64 address)
+{
+	const struct task_struct *task = bpf_get_current_task_btf();
+	__u64 description[3];
+
+	return !bpf_probe_read_user(description, sizeof(description), (void *)address) &&
+	       description[0] == task->sas_ss_sp && description[2] == task->sas_ss_size;
+}
+
+/* The stack pointer that the first signal on the alternate stack interrupted, or 0. It only
+ * chooses what is copied: the recorder reads the frame itself. */
+static __always_inline __u64 interrupted_pointer(__u64 pointer, __u64 top)
+{
+	__u64 saved = 0;
+
+	for (__u32 depth = SAVED_POINTER_DISTANCE; depth < SIGNAL_FRAME_REACH; depth += 8) {
+		__u64 address = (top & -8ULL) - depth;
+
+		if (address < pointer)
+			break;
+		if (describes_signal_stack(address)) {
+			bpf_probe_read_user(&saved, sizeof(saved),
+					    (void *)address + SAVED_POINTER_DISTANCE);
+			break;
+		}
+	}
+	return saved;
+}
+
+static __always_inline struct page_run run_of(__u64 start, __u64 size, __u64 most_pages)
+{
+	__u64 pages = (start % MIRROR_PAGE + size + MIRROR_PAGE - 1) / MIRROR_PAGE;
+
+	return (struct page_run){ start, pages < most_pages ? pages : most_pages };
+}
+
+/* Fills in the layout but for its pages, and returns their number. */
+__noinline int plan_layout(__u32 most_pages)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	const struct pt_regs *registers = (void *)bpf_task_pt_regs(task);
+	struct copier_state *state = own_state();
+	__u64 pointer = registers->sp, goroutine = registers->GOROUTINE;
+
+	if (!state || !task->mm)
+		return 0;
+
+	struct layout_message *layout = &state->layout;
+	*layout = (struct layout_message){
+		.head = { MESSAGE_MARK, MESSAGE_LAYOUT, pointer / MIRROR_PAGE % MIRROR_SLOTS },
+		.process = (__u32)task->tgid,
+	};
+	if (pointer - task->sas_ss_sp >= task->sas_ss_size) {
+		layout->runs[0] =
+			run_of(pointer, (__u32)measure_stack(pointer, goroutine), most_pages);
+		return (int)layout->runs[0].pages;
+	}
+
+	__u64 top = task->sas_ss_sp + task->sas_ss_size;
+	layout->runs[0] = run_of(pointer, top - pointer, most_pages);
+	pointer = interrupted_pointer(pointer, top);
+	if (pointer)
+		layout->runs[1] = run_of(pointer, (__u32)measure_stack(pointer, 0),
+					 most_pages - layout->runs[0].pages);
+	return (int)(layout->runs[0].pages + layout->runs[1].pages);
+}
+
+/* It runs as a sample is taken, while the thread stands still. The sample is always kept. */
+SEC("perf_event")
+int sear_copy_stack(struct bpf_perf_event_data *context)
+{
+	struct copier_state *state = own_state();
+	__u64 began = bpf_ktime_get_ns();
+
+	if (!state)
+		return 1;
+
+	bool hurried = state->busy_until > began + TIME_AHEAD;
+	int pages = plan_layout(hurried ? HURRIED_PAGES : MIRROR_SLOTS);
+	if (!pages)
+		return 1;
+	if (hurried && pages == HURRIED_PAGES)
+		state->layout.bound = BOUND_TIME;
+	for (__u32 number = 0; number < MIRROR_SLOTS && (int)number < pages; number++) {
+		if (mirror_page(context, number) == NO_ROOM) {
+			state->layout.bound = BOUND_ROOM;
+			break;
+		}
+	}
+	send(context, state, &state->layout, sizeof(state->layout));
+	state->busy_until = (state->busy_until > began ? state->busy_until : began) +
+			    (bpf_ktime_get_ns() - began) * TIME_SHARE;
+	return 1;
+}
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct sleeper);
+} sleepers SEC(".maps");
+
+/* procfs has only two of a sleeping thread's registers. This gives them all, without waking it. */
+SEC("iter/task")
+int sear_sleeper(struct bpf_iter__task *context)
+{
+	struct task_struct *task = context->task;
+	struct sleeper *sleeper = bpf_map_lookup_elem(&sleepers, &(__u32){ 0 });
+
+	if (!task || !sleeper ||
+	    bpf_probe_read_kernel(sleeper->registers, REGISTER_WORDS * sizeof(__u64),
+				  (void *)bpf_task_pt_regs(task)))
+		return 0;
+
+	long size = bpf_get_task_stack(task, sleeper->frames, sizeof(sleeper->frames), 0);
+	sleeper->tid = (__u32)task->pid;
+	sleeper->frame_count = size > 0 ? (__u64)size / sizeof(__u64) : 0;
+	bpf_seq_write(context->meta->seq, sleeper, sizeof(*sleeper));
+	return 0;
+}

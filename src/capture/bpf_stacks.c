@@ -1,0 +1,218 @@
+#include "capture/bpf_stacks.h"
+
+#include "base/file.h"
+#include "base/library.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <linux/capability.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define BPF(stacks, ...) LIBRARY_CALL((stacks)->library, __VA_ARGS__)
+#define KERNEL_TYPES "/sys/kernel/btf/vmlinux"
+
+/* Where pt_regs has each register that a sample has. */
+#if defined(__x86_64__)
+static const u8 register_places[] = { 10, 5,  11, 12, 13, 14, 4, 19, 16, 18,
+				      17, 20, 9,  8,  7,  6,  3, 2,  1,	 0 };
+#else
+static const u8 register_places[] = { 0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10,
+				      11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21,
+				      22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32 };
+#endif
+
+extern const unsigned char bpf_stacks_object[];
+extern const size_t bpf_stacks_object_size;
+
+struct writer_event {
+	int fd, cpu;
+	u64 id;
+};
+
+struct bpf_stacks {
+	void *library;
+	struct bpf_object *object;
+	int copier, sleeper; /* programs */
+	int rings, states, reaches; /* maps */
+	VECTOR(struct writer_event) writers; /* for each ring */
+};
+
+bool bpf_stacks_are_permitted(void)
+{
+	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
+
+	if (syscall(SYS_capget, &header, sets))
+		return false;
+
+	u64 held = sets[0].effective | (u64)sets[1].effective << 32;
+	return held & BIT(CAP_SYS_ADMIN) || (held & BIT(CAP_BPF) && held & BIT(CAP_PERFMON));
+}
+
+static struct bpf_map *find_map(const struct bpf_stacks *stacks, const char *name)
+{
+	return BPF(stacks, bpf_object__find_map_by_name, stacks->object, name);
+}
+
+static struct bpf_program *find_program(const struct bpf_stacks *stacks, const char *name)
+{
+	return BPF(stacks, bpf_object__find_program_by_name, stacks->object, name);
+}
+
+static struct error *explain_refusal(void)
+{
+	if (errno == EPERM || errno == EACCES)
+		return error_system("a sandbox or a security policy refuses it");
+	if (errno == ENOMEM)
+		return error_system("there is no memory for it");
+	return error_system(
+		"it needs Linux 5.15, and this kernel refuses the program (-vv shows why)");
+}
+
+static struct error *load(struct bpf_stacks *stacks, const struct capture_options *options,
+			  u32 cpu_count)
+{
+	if (!file_exists(KERNEL_TYPES))
+		return error_new("this kernel does not describe its types in " KERNEL_TYPES);
+	TRY(library_load("libbpf.so.1", "libbpf1", &stacks->library));
+	if (options->verbosity < 2)
+		BPF(stacks, libbpf_set_print, NULL);
+	stacks->object =
+		BPF(stacks, bpf_object__open_mem, bpf_stacks_object, bpf_stacks_object_size, NULL);
+	if (!stacks->object)
+		return error_system("libbpf cannot read the program");
+	BPF(stacks, bpf_map__set_max_entries, find_map(stacks, "rings"), cpu_count);
+	BPF(stacks, bpf_map__set_max_entries, find_map(stacks, "states"), cpu_count);
+	BPF(stacks, bpf_map__set_max_entries, find_map(stacks, "mirrors"),
+	    cpu_count * MIRROR_SLOTS);
+	BPF(stacks, bpf_program__set_autoload, find_program(stacks, "sear_sleeper"),
+	    capture_counts_waits(options));
+	if (BPF(stacks, bpf_object__load, stacks->object))
+		return explain_refusal();
+	stacks->copier = BPF(stacks, bpf_program__fd, find_program(stacks, "sear_copy_stack"));
+	stacks->sleeper = BPF(stacks, bpf_program__fd, find_program(stacks, "sear_sleeper"));
+	stacks->rings = BPF(stacks, bpf_map__fd, find_map(stacks, "rings"));
+	stacks->states = BPF(stacks, bpf_map__fd, find_map(stacks, "states"));
+	stacks->reaches = BPF(stacks, bpf_map__fd, find_map(stacks, "reaches"));
+	return NULL;
+}
+
+struct error *bpf_stacks_load(const struct capture_options *options, const struct target *target,
+			      struct bpf_stacks **stacks)
+{
+	int last_cpu = 0;
+
+	if (target->by_thread)
+		return error_new("it needs a ring for each CPU, not --per-thread");
+	vector_foreach(cpu, &target->cpus)
+		last_cpu = MAX(last_cpu, *cpu);
+	*stacks = NEW(struct bpf_stacks);
+
+	struct error *error = load(*stacks, options, (u32)last_cpu + 1);
+	if (error) {
+		bpf_stacks_free(*stacks);
+		*stacks = NULL;
+	}
+	return error;
+}
+
+static struct error *add_writer(struct bpf_stacks *stacks, const struct capture_options *options,
+				int cpu, const struct ring *ring)
+{
+	struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE,
+					.size = sizeof(attr),
+					.config = PERF_COUNT_SW_BPF_OUTPUT,
+					.sample_period = 1,
+					.sample_type = PERF_SAMPLE_RAW,
+					.use_clockid = options->has_clock,
+					.clockid = options->has_clock ? options->clock : 0 };
+	int fd = ring->page ? (int)syscall(SYS_perf_event_open, &attr, -1, cpu, -1,
+					   PERF_FLAG_FD_CLOEXEC) :
+			      -1;
+
+	vector_add(&stacks->writers, (struct writer_event){ fd, cpu, fd < 0 ? 0 : counter_id(fd) });
+	if (ring->page && (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) ||
+			   BPF(stacks, bpf_map_update_elem, stacks->rings, &cpu, &fd, BPF_ANY)))
+		return error_system("the kernel refuses it the ring of CPU %d", cpu);
+	return NULL;
+}
+
+struct error *bpf_stacks_attach(struct bpf_stacks *stacks, const struct sampler *sampler)
+{
+	const struct ring_set *set = &sampler->samples;
+
+	for (size_t ring = 0; ring < ring_set_size(set); ring++)
+		TRY(add_writer(stacks, sampler->options, set->target->cpus.items[ring],
+			       &set->rings[ring]));
+	vector_foreach(counter, &set->counters)
+		counter_foreach_fd(fd, counter)
+			if (counter->selector->runs_bpf &&
+			    ioctl(*fd, PERF_EVENT_IOC_SET_BPF, stacks->copier))
+				return error_system("the kernel refuses it on the event %s",
+						    counter->selector->name);
+	return NULL;
+}
+
+void bpf_stacks_detach(struct bpf_stacks *stacks)
+{
+	if (!stacks)
+		return;
+	vector_foreach(writer, &stacks->writers) {
+		BPF(stacks, bpf_map_delete_elem, stacks->rings, &writer->cpu);
+		close_scoped(&writer->fd);
+	}
+	vector_free(&stacks->writers);
+}
+
+void bpf_stacks_free(struct bpf_stacks *stacks)
+{
+	bpf_stacks_detach(stacks);
+	if (stacks && stacks->object)
+		BPF(stacks, bpf_object__close, stacks->object);
+	free(stacks);
+}
+
+u64 bpf_stacks_writer(const struct bpf_stacks *stacks, size_t ring)
+{
+	return stacks->writers.items[ring].id;
+}
+
+u64 bpf_stacks_failures(const struct bpf_stacks *stacks, size_t ring)
+{
+	struct copier_state state = { 0 };
+
+	BPF(stacks, bpf_map_lookup_elem, stacks->states, &stacks->writers.items[ring].cpu, &state);
+	return state.failures;
+}
+
+void bpf_stacks_set_reach(const struct bpf_stacks *stacks, struct stack_zone zone, u64 reach)
+{
+	BPF(stacks, bpf_map_update_elem, stacks->reaches, &zone, &reach, BPF_ANY);
+}
+
+/* Before Linux 6.1 the iterator cannot be kept to one thread, and goes through them all. */
+bool bpf_stacks_read_sleeper(const struct bpf_stacks *stacks, s32 tid, struct sleeper *sleeper)
+{
+	union bpf_iter_link_info thread = { .task.tid = (u32)tid };
+	struct bpf_link_create_opts choice = { sizeof(choice), .iter_info = &thread,
+					       .iter_info_len = sizeof(thread) };
+	AUTO_CLOSE int link =
+		BPF(stacks, bpf_link_create, stacks->sleeper, 0, BPF_TRACE_ITER, &choice);
+	AUTO_CLOSE int iterator = link < 0 ? -1 : BPF(stacks, bpf_iter_create, link);
+	struct sleeper found = { 0 };
+	size_t count = 0;
+
+	while (iterator >= 0 && found.tid != (u32)tid &&
+	       read(iterator, &found, sizeof(found)) == sizeof(found))
+		count++;
+	/* In a namespace the thread has another number. */
+	if (found.tid != (u32)tid && count != 1)
+		return false;
+	*sleeper = found;
+	for (size_t i = 0; i < ARRAY_SIZE(register_places); i++)
+		sleeper->registers[i] = found.registers[register_places[i]];
+	return true;
+}

@@ -1,0 +1,30 @@
+/*
+ * The BPF programs that read stacks, from the recorder's side: see bpf/messages.h. They need Linux
+ * 5.15 with BTF, and CAP_BPF and CAP_PERFMON.
+ */
+#pragma once
+
+#include "capture/bpf/messages.h"
+#include "capture/sampler.h"
+
+struct bpf_stacks;
+
+bool bpf_stacks_are_permitted(void);
+/* An error's message is the reason, and reads on from "BPF cannot be used: ". */
+FALLIBLE struct error *bpf_stacks_load(const struct capture_options *options,
+				       const struct target *target, struct bpf_stacks **stacks);
+/* Puts the program on the events that the plan has chosen for it, and gives it their rings. */
+FALLIBLE struct error *bpf_stacks_attach(struct bpf_stacks *stacks, const struct sampler *sampler);
+/* Lets go of those rings, which must be done before they are unmapped. */
+void bpf_stacks_detach(struct bpf_stacks *stacks);
+void bpf_stacks_free(struct bpf_stacks *stacks);
+
+/* The id of the event through which the program writes to a ring. */
+u64 bpf_stacks_writer(const struct bpf_stacks *stacks, size_t ring);
+/* How many of its messages a ring has had no room for, so far. */
+u64 bpf_stacks_failures(const struct bpf_stacks *stacks, size_t ring);
+void bpf_stacks_set_reach(const struct bpf_stacks *stacks, struct stack_zone zone, u64 reach);
+
+/* The registers of a thread that is off the CPU, in the order of USER_REGISTERS, and its kernel
+ * frames. False if the thread is gone. Only where waits are counted. */
+bool bpf_stacks_read_sleeper(const struct bpf_stacks *stacks, s32 tid, struct sleeper *sleeper);

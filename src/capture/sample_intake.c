@@ -1,0 +1,136 @@
+#include "capture/sample_intake.h"
+
+#include "capture/stack_mirror.h"
+#include "capture/stack_rewriter.h"
+
+/* What is kept for one ring. */
+struct lane {
+	struct sample_intake *intake;
+	u32 number;
+	struct output pages; /* records that wait for a sample's time */
+	struct layout_message layout;
+	bool has_layout;
+	u64 time; /* that the last pages were given */
+	u64 excused; /* losses that were put down to messages */
+};
+
+struct sample_intake {
+	const struct ring_set *rings;
+	const struct header *live, *unwound;
+	const struct bpf_stacks *bpf;
+	VECTOR(struct lane) lanes;
+};
+
+struct sample_intake *sample_intake_new(const struct ring_set *rings, const struct header *live,
+					const struct header *unwound, const struct bpf_stacks *bpf)
+{
+	struct sample_intake *intake = NEW(struct sample_intake);
+
+	*intake = (struct sample_intake){ rings, live, unwound, bpf };
+	for (u32 i = 0; i < rings->mapped_count; i++)
+		vector_add(&intake->lanes, (struct lane){ intake, i });
+	return intake;
+}
+
+void sample_intake_free(struct sample_intake *intake)
+{
+	if (!intake)
+		return;
+	vector_foreach(lane, &intake->lanes)
+		output_free(&lane->pages);
+	vector_free(&intake->lanes);
+	free(intake);
+}
+
+/* A message is a sample with nothing but raw data, which follows its size. */
+static bool take_message(struct lane *lane, const struct record *record)
+{
+	struct cursor raw = cursor_over(record + 1, record->size - sizeof(*record), false);
+	struct message head;
+
+	if (cursor_u32(&raw) != raw.left || raw.left < sizeof(lane->layout))
+		return false;
+	memcpy(&head, raw.at, sizeof(head));
+	if (head.mark != MESSAGE_MARK)
+		return false;
+	lane->has_layout = head.kind == MESSAGE_LAYOUT;
+	if (lane->has_layout)
+		memcpy(&lane->layout, raw.at, sizeof(lane->layout));
+	else
+		mirror_record_add(&lane->pages, (struct mirror_record){ .mirror = lane->number },
+				  raw.at, sizeof(struct page_message));
+	return true;
+}
+
+/* The kernel counts lost messages along with lost samples. */
+static void take_loss(struct lane *lane, const struct record *record, struct output *out)
+{
+	const struct sample_intake *intake = lane->intake;
+	const struct event *first = intake->live->events.items[0];
+	u64 id = record_word(record, 0), lost = record_word(record, 1);
+	u64 excused = MIN(lost, bpf_stacks_failures(intake->bpf, lane->number) - lane->excused);
+	bool is_own = id == bpf_stacks_writer(intake->bpf, lane->number);
+	size_t known_size = sizeof(*record) + 2 * sizeof(u64);
+
+	/* Its sample may be among the lost. */
+	lane->has_layout = false;
+	lane->excused += excused;
+	if (lost == excused)
+		return;
+
+	size_t start = record_begin(out, PERF_RECORD_LOST, record->misc);
+	output_u64(out, is_own ? first->ids.items[0] : id);
+	output_u64(out, lost - excused);
+	if (is_own)
+		sample_id_add(out, first, 0, 0, lane->time);
+	else
+		output_bytes(out, (const u8 *)record + known_size, record->size - known_size);
+	record_end(out, start);
+}
+
+/* A sample that interrupts another is stored first, with the later time. The pages must stay in the
+ * order in which they were sent, even if they then come too late for their own sample. */
+static void release_messages(struct lane *lane, const struct sample *sample, struct output *out)
+{
+	struct block pages = { (const u8 *)lane->pages.data, lane->pages.length };
+
+	lane->time = MAX(lane->time, sample->time);
+	block_foreach(page, &pages)
+		((struct mirror_record *)page)->time = lane->time;
+	output_bytes(out, pages.data, pages.size);
+	lane->pages.length = 0;
+	if (lane->has_layout && lane->time == sample->time)
+		mirror_record_add(out,
+				  (struct mirror_record){ .time = lane->time,
+							  .mirror = lane->number,
+							  .tid = sample->tid },
+				  &lane->layout, sizeof(lane->layout));
+	lane->has_layout = false;
+}
+
+static void take_record(void *context, struct output *out, const struct record *record)
+{
+	struct lane *lane = context;
+	const struct sample_intake *intake = lane->intake;
+	bool is_sample = record->type == PERF_RECORD_SAMPLE;
+	struct sample sample;
+
+	if (intake->bpf && is_sample && take_message(lane, record))
+		return;
+	if (intake->bpf && record->type == PERF_RECORD_LOST) {
+		take_loss(lane, record, out);
+	} else if (is_sample && !sample_parse(intake->live, record, &sample) &&
+		   sample_is_rewritten(intake->unwound, &sample)) {
+		release_messages(lane, &sample, out);
+		sample_append_compact(out, &sample);
+	} else {
+		output_bytes(out, record, record->size);
+	}
+}
+
+void sample_intake_drain(struct sample_intake *intake, struct output *records)
+{
+	vector_foreach(lane, &intake->lanes)
+		ring_drain(&intake->rings->rings[lane->number], records,
+			   &(struct ring_filter){ take_record, lane });
+}

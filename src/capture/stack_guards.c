@@ -1,0 +1,309 @@
+#include "capture/stack_guards.h"
+
+#include "base/clock.h"
+#include "capture/bpf/messages.h"
+#include "kernel/target.h"
+#include "kernel/watchpoint.h"
+
+#include <errno.h>
+
+#define MOST_THREADS 256
+#define FIRST_READ (64 * KIB)
+/* The copy, the two watched words, the callers, and the stack that a signal has interrupted. */
+enum { REGION_COPY, REGION_RETURN, REGION_LINK, REGION_CALLERS, MOST_REGIONS = REGION_CALLERS + 2 };
+
+#define IDLE_TIME NS_PER_SECOND
+#define LEAST_PAUSE (NS_PER_MS / 2)
+#define LONGEST_PAUSE (250 * NS_PER_MS)
+/* A guard is given up after so many samples in a row have had no frame at its place. */
+#define MOST_MISSES 3
+#define WORTHWHILE_USES 3
+
+/* The word under a return address is watched too: with frame pointers, it links the frames. */
+struct guard {
+	struct return_slot slot;
+	struct watchpoint on_return, on_link;
+	u64 ready; /* the time at which its copy was complete; 0 if there is no guard */
+	u64 words[2];
+	struct stack_region callers[MOST_REGIONS - REGION_CALLERS];
+	u32 uses, misses;
+};
+
+struct guarded_thread {
+	s32 tid;
+	/* Samples reach us late, so the guard before may still prove some. */
+	struct guard current, earlier;
+	u64 last_wanted, pause, next_try;
+};
+
+struct stack_guards {
+	clockid_t clock;
+	VECTOR(struct guarded_thread) threads;
+	int refusal;
+	bool clock_is_shifted;
+};
+
+struct stack_guards *stack_guards_new(const struct host *host, clockid_t clock)
+{
+	struct stack_guards *guards = NEW(struct stack_guards);
+
+	guards->clock = clock;
+	guards->clock_is_shifted = host_clocks_are_shifted(host);
+	return guards;
+}
+
+static void drop_guard(struct guard *guard)
+{
+	watchpoint_close(&guard->on_return);
+	watchpoint_close(&guard->on_link);
+	for (size_t i = 0; i < ARRAY_SIZE(guard->callers); i++)
+		free((void *)guard->callers[i].bytes);
+	*guard = (struct guard){ 0 };
+}
+
+static void drop_thread(struct stack_guards *guards, size_t index)
+{
+	struct guarded_thread *thread = vector_at(&guards->threads, index);
+
+	drop_guard(&thread->current);
+	drop_guard(&thread->earlier);
+	*thread = guards->threads.items[--guards->threads.count];
+}
+
+void stack_guards_free(struct stack_guards *guards)
+{
+	if (!guards)
+		return;
+	while (guards->threads.count)
+		drop_thread(guards, 0);
+	vector_free(&guards->threads);
+	free(guards);
+}
+
+void stack_guards_forget_thread(struct stack_guards *guards, s32 tid)
+{
+	for (size_t i = guards->threads.count; i--;)
+		if (guards->threads.items[i].tid == tid)
+			drop_thread(guards, i);
+}
+
+void stack_guards_check(struct stack_guards *guards)
+{
+	u64 now = guards->threads.count ? clock_ns(guards->clock) : 0;
+
+	for (size_t i = guards->threads.count; i--;) {
+		struct guarded_thread *thread = &guards->threads.items[i];
+
+		if (thread->last_wanted + IDLE_TIME < now) {
+			drop_thread(guards, i);
+		} else {
+			watchpoint_ask(&thread->current.on_return, guards->clock);
+			watchpoint_ask(&thread->current.on_link, guards->clock);
+		}
+	}
+}
+
+bool stack_guards_are_busy(const struct stack_guards *guards)
+{
+	vector_foreach(thread, &guards->threads)
+		if (thread->pause < LONGEST_PAUSE)
+			return true;
+	return false;
+}
+
+int stack_guards_refusal(const struct stack_guards *guards)
+{
+	return guards->refusal;
+}
+
+static struct guarded_thread *thread_for(struct stack_guards *guards, s32 tid)
+{
+	vector_foreach(thread, &guards->threads)
+		if (thread->tid == tid)
+			return thread;
+	if (guards->threads.count == MOST_THREADS)
+		return NULL;
+	vector_add(&guards->threads, (struct guarded_thread){ .tid = tid });
+	return vector_last(&guards->threads);
+}
+
+static bool is_same_place(const struct return_slot *one, const struct return_slot *other)
+{
+	return one->place == other->place && one->frame_end == other->frame_end;
+}
+
+/* Only frames that a call has made are listed. The kernel makes a signal handler's, unseen. */
+static bool has_frame(const struct unwound *stack, const struct guard *guard)
+{
+	vector_foreach(slot, &stack->slots)
+		if (is_same_place(slot, &guard->slot))
+			return true;
+	return false;
+}
+
+/* Whether the sample's own copy, which has been unwound, leads to the guard's frame. If the return
+ * address is just beyond the copy, it must not have become a signal handler's. */
+static bool leads_to(const struct unwound *stack, const struct guard *guard, s32 tid)
+{
+	u8 word = stack->state.arch->word_size;
+	u64 now;
+
+	if (!is_same_place(&stack->wanted, &guard->slot))
+		return has_frame(stack, guard);
+	return process_read(tid, guard->slot.place, &now, word) != word ||
+	       !memcmp(&now, (const u8 *)guard->words + word, word);
+}
+
+/* Whether it gives the whole of a stack that belongs to the thread. The watchpoint does not see
+ * what other threads write, and a fiber may have run on one of those. */
+static bool unwind_with(const struct guard *guard, bool with_link, struct unwinder *unwinder,
+			const struct sample *sample, const struct space *space)
+{
+	u64 word = unwinder->stack.state.arch->word_size;
+	struct stack_region regions[MOST_REGIONS] = {
+		[REGION_COPY] = unwinder->stack.copy,
+		[REGION_RETURN] = { guard->slot.place, word, (const u8 *)guard->words + word },
+		[REGION_LINK] = { guard->slot.place - word, with_link ? word : 0,
+				  (const u8 *)guard->words },
+	};
+
+	memcpy(regions + REGION_CALLERS, guard->callers, sizeof(guard->callers));
+	unwind_sample(unwinder, sample, space, &(struct stack_memory){ regions, MOST_REGIONS });
+	return unwinder->stack.end == UNWOUND_WHOLE && !unwinder->stack.migrates &&
+	       has_frame(&unwinder->stack, guard);
+}
+
+static bool prove(struct stack_guards *guards, struct guard *guard, struct unwinder *unwinder,
+		  const struct sample *sample, const struct space *space)
+{
+	if (!guard->ready || sample->time <= guard->ready)
+		return false;
+	guard->misses = leads_to(&unwinder->stack, guard, sample->tid) ? 0 : guard->misses + 1;
+	if (guard->misses || !watchpoint_was_quiet(&guard->on_return, guards->clock, sample->time))
+		return false;
+	if (unwind_with(guard, watchpoint_was_quiet(&guard->on_link, guards->clock, sample->time),
+			unwinder, sample, space)) {
+		guard->uses++;
+		return true;
+	}
+	guard->misses = MOST_MISSES;
+	unwind_sample(unwinder, sample, space, NULL);
+	return false;
+}
+
+/* An outer frame lasts longer, but must still be in reach when the stack has grown a little. */
+static struct return_slot choose_slot(const struct unwound *stack, const struct sample *sample)
+{
+	u64 reach = sample->event->attr.sample_stack_user / 4ULL * 3;
+
+	vector_foreach(slot, &stack->slots)
+		if (slot->place - stack->copy.start > reach)
+			return *slot;
+	return stack->wanted.place || !stack->slots.count ? stack->wanted :
+							    *vector_last(&stack->slots);
+}
+
+/* Reads on until the region has the address, or starts a region there. False if it gets no more. */
+static bool read_towards(struct stack_region *region, s32 tid, u64 address)
+{
+	u64 start = region->size ? region->start : address;
+	size_t size = MIN(MAX(2 * (address - start), FIRST_READ), MOST_STACK);
+	u8 *bytes = reallocate((void *)region->bytes, size, 1);
+	s64 got =
+		process_read(tid, start + region->size, bytes + region->size, size - region->size);
+
+	*region = (struct stack_region){ start, region->size + (u64)MAX(got, 0), bytes };
+	return got > 0;
+}
+
+/* The sample is from before the guard, so unwinding it only shows how much to read. */
+static bool read_callers(struct guard *guard, struct unwinder *unwinder,
+			 const struct sample *sample, const struct space *space)
+{
+	u64 word = unwinder->stack.state.arch->word_size, wanted = guard->slot.frame_end;
+	struct stack_region *region = guard->callers;
+
+	if (process_read(sample->tid, guard->slot.place - word, guard->words, 2 * word) < 0)
+		return false;
+	while (read_towards(region, sample->tid, wanted)) {
+		if (unwind_with(guard, true, unwinder, sample, space))
+			return true;
+		wanted = unwinder->stack.wanted.place;
+		if (unwinder->stack.end != UNWOUND_OUT_OF_STACK || !wanted)
+			break;
+		if (wanted - region->start >= MOST_STACK) {
+			/* After a signal, the interrupted frames start at their stack pointer. */
+			wanted = unwinder->stack.state
+					 .values[unwinder->stack.state.arch->stack_pointer];
+			if (++region == guard->callers + ARRAY_SIZE(guard->callers))
+				break;
+		}
+	}
+	errno = 0;
+	return false;
+}
+
+static void set_guard(struct stack_guards *guards, struct guard *guard, struct unwinder *unwinder,
+		      const struct sample *sample, const struct space *space)
+{
+	u8 word = unwinder->stack.state.arch->word_size;
+	bool is_set;
+
+	guard->slot = choose_slot(&unwinder->stack, sample);
+	if (!guard->slot.place || guard->slot.place % word)
+		return;
+	is_set = watchpoint_open(&guard->on_return, sample->tid, guard->slot.place, word);
+	if (is_set) {
+		/* If there is no room for this one, it is never quiet. */
+		watchpoint_open(&guard->on_link, sample->tid, guard->slot.place - word, word);
+		is_set = read_callers(guard, unwinder, sample, space);
+	}
+	if (is_set) {
+		guard->ready = clock_ns(guards->clock);
+	} else {
+		guards->refusal =
+			!errno || errno == ESRCH || errno == EFAULT ? guards->refusal : errno;
+		drop_guard(guard);
+	}
+	unwind_sample(unwinder, sample, space, NULL);
+}
+
+/* Where frames come and go too fast for guards to be of use, they are set ever more rarely. */
+static void replace_guard(struct stack_guards *guards, struct guarded_thread *thread,
+			  struct unwinder *unwinder, const struct sample *sample,
+			  const struct space *space)
+{
+	struct guard *guard = &thread->current;
+	u64 now = clock_ns(guards->clock);
+
+	if (now < thread->next_try)
+		return;
+	thread->pause = guard->uses >= WORTHWHILE_USES ?
+				LEAST_PAUSE :
+				MIN(MAX(2 * thread->pause, LEAST_PAUSE), LONGEST_PAUSE);
+	thread->next_try = now + thread->pause;
+	watchpoint_ask(&guard->on_return, guards->clock);
+	watchpoint_ask(&guard->on_link, guards->clock);
+	watchpoint_close(&guard->on_return);
+	watchpoint_close(&guard->on_link);
+	drop_guard(&thread->earlier);
+	thread->earlier = *guard;
+	*guard = (struct guard){ 0 };
+	set_guard(guards, guard, unwinder, sample, space);
+}
+
+void stack_guards_finish(struct stack_guards *guards, struct unwinder *unwinder,
+			 const struct sample *sample, const struct space *space)
+{
+	struct guarded_thread *thread = guards->clock_is_shifted || sample->tid <= 0 ?
+						NULL :
+						thread_for(guards, sample->tid);
+
+	if (!thread)
+		return;
+	thread->last_wanted = clock_ns(guards->clock);
+	if (!prove(guards, &thread->current, unwinder, sample, space) &&
+	    !prove(guards, &thread->earlier, unwinder, sample, space) &&
+	    (!thread->current.on_return.is_open || thread->current.misses >= MOST_MISSES))
+		replace_guard(guards, thread, unwinder, sample, space);
+}

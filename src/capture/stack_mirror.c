@@ -1,0 +1,141 @@
+#include "capture/stack_mirror.h"
+
+#define REMEMBERED_ZONES 256
+#define LEAST_REACH (64 * KIB)
+/* A stack may get so many times as deep as it has been, and still be copied whole. */
+#define REACH_MARGIN 4
+
+struct zone_reach {
+	struct stack_zone zone;
+	u64 reach;
+};
+
+struct stack_mirror {
+	const struct bpf_stacks *bpf;
+	VECTOR(u8 *) circles; /* for each sender, once it has sent something */
+	struct mirror_record last; /* of the layout, until it is used */
+	struct layout_message layout;
+	VECTOR(struct stack_region) regions;
+	struct stack_memory view;
+	struct zone_reach told[REMEMBERED_ZONES];
+};
+
+void mirror_record_add(struct output *out, struct mirror_record head, const void *message,
+		       size_t size)
+{
+	head.header = (struct record){ RECORD_CONDENSED, 0, (u16)(sizeof(head) + size) };
+	output_bytes(out, &head, sizeof(head));
+	output_bytes(out, message, size);
+}
+
+struct stack_mirror *stack_mirror_new(const struct bpf_stacks *bpf)
+{
+	struct stack_mirror *mirror = NEW(struct stack_mirror);
+
+	mirror->bpf = bpf;
+	return mirror;
+}
+
+void stack_mirror_free(struct stack_mirror *mirror)
+{
+	if (!mirror)
+		return;
+	vector_free_all(&mirror->circles, free);
+	vector_free(&mirror->regions);
+	free(mirror);
+}
+
+static u8 *circle_of(struct stack_mirror *mirror, u32 sender)
+{
+	while (mirror->circles.count <= sender)
+		vector_add(&mirror->circles, NULL);
+
+	u8 **circle = vector_at(&mirror->circles, sender);
+	if (!*circle)
+		*circle = NEW_ARRAY(u8, MOST_STACK);
+	return *circle;
+}
+
+void stack_mirror_apply(struct stack_mirror *mirror, const struct mirror_record *record)
+{
+	const struct message *message = (const void *)(record + 1);
+
+	if (message->kind == MESSAGE_PAGE) {
+		memcpy(circle_of(mirror, record->mirror) + message->slot * MIRROR_PAGE,
+		       ((const struct page_message *)message)->words, MIRROR_PAGE);
+	} else {
+		mirror->last = *record;
+		mirror->layout = *(const struct layout_message *)message;
+	}
+}
+
+/* Pages that follow each other, in the process and in the circle, make one region. */
+static void add_run(struct stack_mirror *mirror, const u8 *circle, struct page_run run, u32 slot)
+{
+	bool joins = false;
+
+	for (u64 page = 0; page < run.pages; page++, slot = (slot + 1) % MIRROR_SLOTS) {
+		u64 skipped = page ? 0 : run.start % MIRROR_PAGE;
+		bool present = mirror->layout.present[slot / 64] & BIT(slot % 64);
+
+		if (present && joins && slot)
+			vector_last(&mirror->regions)->size += MIRROR_PAGE;
+		else if (present)
+			vector_add(&mirror->regions,
+				   (struct stack_region){ (run.start & -MIRROR_PAGE) +
+								  page * MIRROR_PAGE + skipped,
+							  MIRROR_PAGE - skipped,
+							  circle + slot * MIRROR_PAGE + skipped });
+		joins = present;
+	}
+}
+
+const struct stack_memory *stack_mirror_view(struct stack_mirror *mirror,
+					     const struct sample *sample)
+{
+	const struct layout_message *layout = &mirror->layout;
+
+	if (!mirror->last.time || mirror->last.time != sample->time ||
+	    mirror->last.tid != sample->tid)
+		return NULL;
+
+	const u8 *circle = circle_of(mirror, mirror->last.mirror);
+	mirror->last.time = 0;
+	mirror->regions.count = 0;
+	add_run(mirror, circle, layout->runs[0], layout->head.slot);
+	add_run(mirror, circle, layout->runs[1],
+		(u32)(layout->head.slot + layout->runs[0].pages) % MIRROR_SLOTS);
+	mirror->view = (struct stack_memory){ mirror->regions.items, mirror->regions.count };
+	return &mirror->view;
+}
+
+enum cut_cause stack_mirror_limit(const struct stack_mirror *mirror)
+{
+	return mirror->layout.bound == BOUND_TIME ? CUT_NO_TIME :
+	       mirror->layout.bound == BOUND_ROOM ? CUT_NO_ROOM :
+						    CUT_BEYOND_REACH;
+}
+
+void stack_mirror_learn(struct stack_mirror *mirror, const struct unwound *stack)
+{
+	const struct layout_message *layout = &mirror->layout;
+	u64 start = layout->runs[!!layout->runs[1].pages].start, depth;
+
+	if (layout->bound == BOUND_GUESS && stack->end == UNWOUND_OUT_OF_STACK)
+		depth = stack->wanted.place - start;
+	else if ((layout->bound == BOUND_GUESS || layout->bound == BOUND_THREAD) && stack->migrates)
+		depth = stack->state.values[stack->state.arch->stack_pointer] - start;
+	else
+		return;
+
+	struct stack_zone zone = { layout->process, ZONE_OF(start) };
+	struct zone_reach *told = &mirror->told[(zone.process + zone.number) % REMEMBERED_ZONES];
+	bool is_known = !memcmp(&told->zone, &zone, sizeof(zone));
+
+	/* What lies further away is on another stack. */
+	if (depth > MOST_STACK || (is_known && MIN(2 * depth, MOST_STACK) <= told->reach))
+		return;
+	*told = (struct zone_reach){ zone,
+				     MIN(MAX(depth * REACH_MARGIN, LEAST_REACH), MOST_STACK) };
+	bpf_stacks_set_reach(mirror->bpf, zone, told->reach);
+}

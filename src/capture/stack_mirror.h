@@ -1,0 +1,34 @@
+/*
+ * The recorder's side of the mirrors that bpf/messages.h describes. The messages come as records,
+ * in time order with the samples, and each layout comes just before the sample that it is for.
+ */
+#pragma once
+
+#include "capture/bpf_stacks.h"
+#include "unwind/unwinder.h"
+
+/* A RECORD_CONDENSED. The message follows. */
+struct PACKED mirror_record {
+	struct record header;
+	u64 time;
+	u32 mirror; /* small numbers, one for each sender */
+	s32 tid; /* of a layout */
+};
+
+void mirror_record_add(struct output *out, struct mirror_record head, const void *message,
+		       size_t size);
+
+struct stack_mirror;
+
+/* `bpf` may be NULL. */
+struct stack_mirror *stack_mirror_new(const struct bpf_stacks *bpf);
+void stack_mirror_free(struct stack_mirror *mirror);
+void stack_mirror_apply(struct stack_mirror *mirror, const struct mirror_record *record);
+
+/* The sample's stack, or NULL if no layout came for it. It lasts until the next record. */
+const struct stack_memory *stack_mirror_view(struct stack_mirror *mirror,
+					     const struct sample *sample);
+/* Why that view may lack a part of the stack. */
+enum cut_cause stack_mirror_limit(const struct stack_mirror *mirror);
+/* After a view has been unwound: tells the program if it should copy more or less next time. */
+void stack_mirror_learn(struct stack_mirror *mirror, const struct unwound *stack);
