@@ -1,6 +1,7 @@
 #include "binary/runtime_frames.h"
 
 #include "base/text.h"
+#include "binary/known_code.h"
 
 #define ENTRY_CODE_SIZE 96
 
@@ -19,11 +20,10 @@ void runtime_frames_free(struct runtime_frames *frames)
 	free(frames);
 }
 
-bool runtime_frames_overrule(UNUSED struct runtime_frames *frames, UNUSED const struct arch *arch,
-			     UNUSED u64 address, UNUSED bool is_return_address,
-			     UNUSED struct draft *draft)
+bool runtime_frames_overrule(struct runtime_frames *frames, const struct arch *arch, u64 address,
+			     bool is_return_address, struct draft *draft)
 {
-	return false;
+	return known_code_draft(frames->image, arch, address, is_return_address, draft);
 }
 
 /* The dynamic loader starts with code that has no rules. */

@@ -96,6 +96,7 @@ static void draft_from_frame(struct binary *binary, const struct arch *arch, Dwa
 	    dwarf_frame_cfa(frame, &operations, &count) || !count)
 		return;
 	draft->rule.kind = RULE_STEP;
+	draft->rule.uncalled = draft->rule.signal;
 	draft->rule.return_register = (u8)return_register;
 	draft->rule.cfa = formula_from(binary, operations, count, 0);
 	for (u8 number = 0; number < arch->register_count; number++) {
@@ -228,6 +229,7 @@ static bool draft_signal_frame(struct binary *binary, const struct arch *arch, u
 		return false;
 	draft->rule = (struct unwind_rule){ .kind = RULE_STEP,
 					    .signal = true,
+					    .uncalled = true,
 					    .return_register = arch->program_counter,
 					    .count = arch->register_count,
 					    .cfa.base = arch->stack_pointer };

@@ -35,6 +35,8 @@ struct unwind_rule {
 	bool clones; /* with 0 in the first register this is a new thread, which has no callers */
 	bool migrates; /* this is the outermost frame of a stack that may go from thread to thread
 			*/
+	bool uncalled; /* it is returned to at its first byte, with no call before that */
+	bool switches; /* it is outermost if the CFA's base register points into another stack */
 	u8 return_register;
 	u8 count;
 	struct unwind_formula cfa; /* the caller's stack pointer */

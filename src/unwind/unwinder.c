@@ -1,6 +1,7 @@
 #include "unwind/unwinder.h"
 
 #include "unwind/expression.h"
+#include "unwind/stack_start.h"
 
 struct unwinder unwinder_for(const struct header *header)
 {
@@ -141,7 +142,7 @@ void unwind_further(struct unwinder *unwinder, const struct space *space,
 		const struct unwind_rule *rule = rule_for(unwinder, mapping, &stack->state);
 		struct return_slot slot = { 0 };
 
-		if (rule->clones && stack->state.known & BIT(0) && !stack->state.values[0]) {
+		if (frame_starts_stack(rule, &stack->state)) {
 			stack->end = UNWOUND_WHOLE;
 			return;
 		}
@@ -161,13 +162,14 @@ void unwind_further(struct unwinder *unwinder, const struct space *space,
 		/* What does not point at code is no caller, so it is left out. */
 		mapping = code_at(space, mapping, lookup_address(&caller));
 		if (!mapping) {
-			stack->end = UNWOUND_IMPLAUSIBLE;
+			stack->migrates = frame_is_null(&caller); /* it may be a fiber's */
+			stack->end = stack->migrates ? UNWOUND_WHOLE : UNWOUND_IMPLAUSIBLE;
 			return;
 		}
 		stack->state = caller;
 		/* A signal's trampoline is returned to at its first byte, without a call. */
 		bool to_trampoline =
-			!caller.interrupted && rule_for(unwinder, mapping, &caller)->signal;
+			!caller.interrupted && rule_for(unwinder, mapping, &caller)->uncalled;
 		vector_add(&stack->addresses, lookup_address(&caller) + to_trampoline);
 		if (slot.place && !to_trampoline && !rule->signal)
 			vector_add(&stack->slots, slot);
