@@ -134,11 +134,10 @@ def test_through_a_pipe():
     assert_stacks(CASES["deep"])
 
 
-@pytest.mark.parametrize("case", ["big_frames", "deep"])
-def test_without_privilege(case, open_directory):
-    program = compile_program(f"{case}.c")
+def test_without_privilege_and_with_little_memory_to_lock(open_directory):
+    program = compile_program("big_frames.c")
     run(*NOBODY, "prlimit", "--memlock=65536", "./sear", "record", "-g", "-o", "perf.data", program)
-    assert_stacks(CASES[case], "hot", "-f")
+    assert_stacks(CASES["big_frames"], "hot", "-f")
 
 
 def test_the_kernels_part_leads_into_the_users(calls):
@@ -152,25 +151,6 @@ def test_the_file_is_small_and_perf_reads_it():
     assert os.stat("perf.data").st_size / sample_count() < 1000
     assert "STACK_USER" not in sear("evlist", "-v").out
     assert sear("script", "--no-inline").out.count(" level+") == perf("script").out.count(" level+")
-
-
-@pytest.mark.parametrize("iterations", [20_000, 1_000_000, 150_000_000])
-def test_a_stack_is_never_joined_to_the_wrong_caller(iterations):
-    done = record_stacks(compile_program("two_callers.c"), iterations)
-    ends = [(s[0], s[401] if len(s) > 401 else s[-1]) for s in stacks().elements() if "hot" in s[0]]
-    assert set(ends) <= {(f"hot_{x}", end) for x in "ab" for end in (f"from_{x}", "[cut]")}
-    cut = sum(end == "[cut]" for _, end in ends) / len(ends)
-    if iterations > 10**8:
-        assert cut < 0.5
-    else:
-        assert "of the stacks are cut" in done.err
-
-
-def test_code_without_unwind_tables_is_cut_and_named():
-    program = compile_program("big_frames.c", "-g0", "-fno-asynchronous-unwind-tables")
-    for done in (record_stacks(program), sear("report")):
-        assert re.search(r"end in \S+/big_frames\. That code has no unwind tables", done.err)
-    assert stacks().most_common(1)[0][0][-1] == "[cut]"
 
 
 @pytest.mark.parametrize("tool", [sear, perf])

@@ -287,9 +287,9 @@ struct error *capture_open(struct capture *capture, const struct capture_options
 	sampler_describe(&capture->sampler, &capture->unwound, EVENTS_UNWOUND);
 	sampler_describe(&capture->sampler, &capture->live, EVENTS_LIVE);
 	if (capture_counts_waits(options)) {
-		watcher_describe(&capture->unwound, true);
-		watcher_describe(&capture->live, false);
-		capture->watcher = watcher_new(capture->host, &capture->live);
+		watcher_describe(&capture->unwound, true, capture->bpf);
+		watcher_describe(&capture->live, false, capture->bpf);
+		capture->watcher = watcher_new(capture->host, &capture->live, capture->bpf);
 	}
 	capture->header.path = "this sampling";
 	if (plan_uses(options, STACKS_UNWIND))
@@ -314,13 +314,36 @@ void capture_connect(struct capture *capture, struct pipeline_sink sink)
 {
 	if (capture->watcher) {
 		capture->waits = waits_new(capture->options, &capture->target, &capture->unwound,
-					   &capture->header, sink);
+					   &capture->header, capture->watcher, sink);
 		sink = waits_sink(capture->waits);
 	}
 	capture->pipeline =
 		pipeline_new(capture->options, &capture->live, &capture->header,
 			     stack_rewriter_new(capture->options, &capture->unwound, capture->bpf),
 			     capture->keeper, sink);
+}
+
+char *capture_explain_no_bpf(const struct capture *capture, const struct event *event)
+{
+	int refusal = stack_rewriter_refusal(pipeline_rewriter(capture->pipeline));
+	AUTO_FREE char *no_guards =
+		refusal ? format_text("The watchpoints that finish such stacks were refused (%s). ",
+				      strerror(refusal)) :
+			  copy_text("");
+
+	if (event->attr.type == PERF_TYPE_TRACEPOINT)
+		return format_text(
+			"%sBPF reads more only for other events than tracepoints, so try "
+			"--call-graph fp on a build with frame pointers",
+			no_guards);
+	if (capture->bpf)
+		return NULL;
+	if (capture->without_bpf)
+		return format_text("%sBPF would read the rest, but %s", no_guards,
+				   capture->without_bpf->message);
+	return format_text("%sBPF would read the rest: %s", no_guards,
+			   geteuid() ? "run as root" :
+				       "give this container --cap-add BPF --cap-add PERFMON");
 }
 
 void capture_close(struct capture *capture)

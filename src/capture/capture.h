@@ -42,6 +42,9 @@ struct capture {
 FALLIBLE struct error *capture_open(struct capture *capture, const struct capture_options *options);
 void capture_close(struct capture *capture);
 void capture_connect(struct capture *capture, struct pipeline_sink sink);
+/* Why the event's stacks were read without BPF, and what to do: on the heap, without a full stop.
+ * NULL if they were read with it. For when the pipeline is at rest. */
+char *capture_explain_no_bpf(const struct capture *capture, const struct event *event);
 /* Until the workload or the target ends, or a signal or the pipeline tells us to stop. */
 FALLIBLE struct error *capture_drain(struct capture *capture);
 /* The same on a thread, without a workload. */

@@ -164,7 +164,9 @@ void ledger_note_faults(struct ledger *ledger)
 			with_samples > 1
 		};
 
-		note_cut_stacks(&own->cuts, &basis);
+		AUTO_FREE char *without_bpf = capture_explain_no_bpf(capture, basis.event);
+
+		note_cut_stacks(&own->cuts, &basis, without_bpf);
 		note_names(ledger, own, &basis);
 	}
 }

@@ -1,5 +1,7 @@
 #include "capture/plan.h"
 
+#include "capture/bpf/messages.h"
+
 #define DEFAULT_FREQUENCY 4000
 #define UNWINDING_FREQUENCY 1000
 #define DEFAULT_COPY_SIZE 8192
@@ -31,6 +33,12 @@ static struct stack_choice stacks_of(const struct capture_options *options,
 		method = selector->traces ? STACKS_NONE : STACKS_FRAME_POINTER;
 	return (struct stack_choice){ method, own->copy_size ?: general->copy_size,
 				      own->max_depth ?: general->max_depth };
+}
+
+enum stack_method plan_stack_method(const struct capture_options *options,
+				    const struct selector *selector)
+{
+	return stacks_of(options, selector).method;
 }
 
 bool plan_uses(const struct capture_options *options, enum stack_method method)
@@ -181,7 +189,8 @@ static void plan_event(const struct capture_options *options, const struct targe
 		attr->sample_type &= PERF_SAMPLE_CPU;
 		attr->sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
 		attr->branch_sample_type = 0;
-		attr->exclude_callchain_kernel = 1;
+		attr->exclude_callchain_kernel = options->user_chains_only ||
+						 options->selectors->items[0].attr.exclude_kernel;
 		plan_stacks(selector, stacks_of(options, selector), ring_size);
 	}
 	if (options->wall ||
@@ -264,10 +273,11 @@ struct perf_event_attr plan_stored_attr(const struct capture_options *options,
 
 	attr.watermark = 0;
 	attr.wakeup_watermark = 0;
-	/* The size of the copy stays, as the sign that these chains were unwound. */
+	/* How much of a stack was read stays, as the sign that these chains were unwound. */
 	if (attr_has_stack_copy(&attr) && stacks_of(options, selector).method == STACKS_UNWIND) {
 		attr.sample_type &= ~(u64)(PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER);
 		attr.sample_regs_user = 0;
+		attr.sample_stack_user = selector->runs_bpf ? MOST_STACK : attr.sample_stack_user;
 		attr.exclude_callchain_user = 0;
 	}
 	if (selector == options->selectors->items) {

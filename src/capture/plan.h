@@ -28,6 +28,8 @@ struct perf_event_attr plan_stored_attr(const struct capture_options *options,
 					const struct selector *selector,
 					const struct selector *tracker);
 
+enum stack_method plan_stack_method(const struct capture_options *options,
+				    const struct selector *selector);
 /* Whether any event takes its stacks by this method. */
 bool plan_uses(const struct capture_options *options, enum stack_method method);
 /* Whether any event would gain from such a program. */

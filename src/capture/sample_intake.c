@@ -57,8 +57,9 @@ static bool take_message(struct lane *lane, const struct record *record)
 	if (lane->has_layout)
 		memcpy(&lane->layout, raw.at, sizeof(lane->layout));
 	else
-		mirror_record_add(&lane->pages, (struct mirror_record){ .mirror = lane->number },
-				  raw.at, sizeof(struct page_message));
+		mirror_record_add(&lane->pages,
+				  (struct mirror_record){ .mirror = lane->number + 1 }, raw.at,
+				  sizeof(struct page_message));
 	return true;
 }
 
@@ -102,7 +103,7 @@ static void release_messages(struct lane *lane, const struct sample *sample, str
 	if (lane->has_layout && lane->time == sample->time)
 		mirror_record_add(out,
 				  (struct mirror_record){ .time = lane->time,
-							  .mirror = lane->number,
+							  .mirror = lane->number + 1,
 							  .tid = sample->tid },
 				  &lane->layout, sizeof(lane->layout));
 	lane->has_layout = false;

@@ -243,29 +243,40 @@ static bool read_callers(struct guard *guard, struct unwinder *unwinder,
 	return false;
 }
 
-static void set_guard(struct stack_guards *guards, struct guard *guard, struct unwinder *unwinder,
+static bool try_guard(struct stack_guards *guards, struct guard *guard, struct unwinder *unwinder,
 		      const struct sample *sample, const struct space *space)
 {
 	u8 word = unwinder->stack.state.arch->word_size;
-	bool is_set;
 
-	guard->slot = choose_slot(&unwinder->stack, sample);
-	if (!guard->slot.place || guard->slot.place % word)
-		return;
-	is_set = watchpoint_open(&guard->on_return, sample->tid, guard->slot.place, word);
-	if (is_set) {
+	errno = 0;
+	if (guard->slot.place && !(guard->slot.place % word) &&
+	    watchpoint_open(&guard->on_return, sample->tid, guard->slot.place, word)) {
 		/* If there is no room for this one, it is never quiet. */
 		watchpoint_open(&guard->on_link, sample->tid, guard->slot.place - word, word);
-		is_set = read_callers(guard, unwinder, sample, space);
+		if (read_callers(guard, unwinder, sample, space))
+			guard->ready = clock_ns(guards->clock);
 	}
-	if (is_set) {
-		guard->ready = clock_ns(guards->clock);
-	} else {
-		guards->refusal =
-			!errno || errno == ESRCH || errno == EFAULT ? guards->refusal : errno;
+	if (!guard->ready && errno && errno != ESRCH && errno != EFAULT)
+		guards->refusal = errno;
+	if (!guard->ready)
 		drop_guard(guard);
-	}
 	unwind_sample(unwinder, sample, space, NULL);
+	return guard->ready;
+}
+
+/* The frame that the copy ends in may have saved a register that its callers need. Then only a
+ * frame within the copy will do. */
+static void set_guard(struct stack_guards *guards, struct guard *guard, struct unwinder *unwinder,
+		      const struct sample *sample, const struct space *space)
+{
+	const struct unwound *stack = &unwinder->stack;
+	struct return_slot chosen = guard->slot = choose_slot(stack, sample);
+
+	if (try_guard(guards, guard, unwinder, sample, space) || !stack->slots.count ||
+	    !is_same_place(&chosen, &stack->wanted))
+		return;
+	guard->slot = *vector_last(&stack->slots);
+	try_guard(guards, guard, unwinder, sample, space);
 }
 
 /* Where frames come and go too fast for guards to be of use, they are set ever more rarely. */

@@ -28,6 +28,23 @@ void mirror_record_add(struct output *out, struct mirror_record head, const void
 	output_bytes(out, message, size);
 }
 
+void mirror_send(struct output *out, struct mirror_record head, struct stack_region stack)
+{
+	u64 skipped = stack.start % MIRROR_PAGE;
+	struct layout_message layout = { { MESSAGE_MARK, MESSAGE_LAYOUT },
+					 { { stack.start,
+					     (skipped + stack.size) / MIRROR_PAGE } } };
+	struct page_message page = { { MESSAGE_MARK, MESSAGE_PAGE } };
+
+	for (; page.head.slot < layout.runs[0].pages; page.head.slot++) {
+		memcpy(page.words, stack.bytes - skipped + page.head.slot * MIRROR_PAGE,
+		       MIRROR_PAGE);
+		mirror_record_add(out, head, &page, sizeof(page));
+	}
+	memset(layout.present, 0xff, sizeof(layout.present));
+	mirror_record_add(out, head, &layout, sizeof(layout));
+}
+
 struct stack_mirror *stack_mirror_new(const struct bpf_stacks *bpf)
 {
 	struct stack_mirror *mirror = NEW(struct stack_mirror);
@@ -107,6 +124,11 @@ const struct stack_memory *stack_mirror_view(struct stack_mirror *mirror,
 		(u32)(layout->head.slot + layout->runs[0].pages) % MIRROR_SLOTS);
 	mirror->view = (struct stack_memory){ mirror->regions.items, mirror->regions.count };
 	return &mirror->view;
+}
+
+bool stack_mirror_saw_no_program(const struct stack_mirror *mirror)
+{
+	return mirror->layout.bound == BOUND_NO_PROGRAM;
 }
 
 enum cut_cause stack_mirror_limit(const struct stack_mirror *mirror)

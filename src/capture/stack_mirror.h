@@ -11,12 +11,15 @@
 struct PACKED mirror_record {
 	struct record header;
 	u64 time;
-	u32 mirror; /* small numbers, one for each sender */
+	u32 mirror; /* 0 for the watcher's, and one more than its number for a ring's */
 	s32 tid; /* of a layout */
 };
 
 void mirror_record_add(struct output *out, struct mirror_record head, const void *message,
 		       size_t size);
+/* Appends all the messages for a stack that ends with a page, and whose first page is in memory
+ * from its start. */
+void mirror_send(struct output *out, struct mirror_record head, struct stack_region stack);
 
 struct stack_mirror;
 
@@ -28,6 +31,9 @@ void stack_mirror_apply(struct stack_mirror *mirror, const struct mirror_record 
 /* The sample's stack, or NULL if no layout came for it. It lasts until the next record. */
 const struct stack_memory *stack_mirror_view(struct stack_mirror *mirror,
 					     const struct sample *sample);
+/* Whether the thread had no program at that sample, so that its registers are left from one that
+ * is gone. */
+bool stack_mirror_saw_no_program(const struct stack_mirror *mirror);
 /* Why that view may lack a part of the stack. */
 enum cut_cause stack_mirror_limit(const struct stack_mirror *mirror);
 /* After a view has been unwound: tells the program if it should copy more or less next time. */

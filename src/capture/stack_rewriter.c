@@ -134,6 +134,11 @@ static enum cut_cause unwind(struct stack_rewriter *rewriter, const struct sampl
 	u32 event = sample->event->index;
 
 	unwind_sample(unwinder, sample, space, view);
+	if (view && sample->cpumode != PERF_RECORD_MISC_USER &&
+	    stack_mirror_saw_no_program(rewriter->mirror)) {
+		unwinder->stack.addresses.count = 0;
+		unwinder->stack.end = UNWOUND_WHOLE;
+	}
 	if (view) {
 		stack_mirror_learn(rewriter->mirror, &unwinder->stack);
 		return stack_mirror_limit(rewriter->mirror);

@@ -1,7 +1,8 @@
 #include "capture/waits.h"
 
 #include "base/clock.h"
-#include "capture/watcher.h"
+
+#include <unistd.h>
 
 /* Waits that differ by less than a factor of two are of one class. Longer ones are all looked at.
  */
@@ -27,6 +28,8 @@ struct waiter {
 	u64 began; /* this state; 0 while it is not known */
 	u64 counted; /* up to this time */
 	u64_vector chain; /* of this wait, or empty */
+	size_t user_part; /* where that starts in it */
+	u8 cut_cause;
 	struct scene scene;
 	bool denied, has_had_stack;
 	s64 unsampled; /* time on the CPU beyond what its samples stand for */
@@ -39,17 +42,20 @@ struct waits {
 	const struct header *unwound, *stored;
 	const struct event *event, *switches, *sightings;
 	struct pipeline_sink next;
+	struct watcher *watcher;
 	struct pair_map by_id;
 	VECTOR(struct waiter *) threads;
 	struct output record;
 	bool counts, counts_kernel, whole_system;
+	bool knows_scheduler;
+	u64 scheduler_start, scheduler_end;
 	u64 total, stood_in[STAND_IN_COUNT];
 	struct error *error;
 };
 
 struct waits *waits_new(const struct capture_options *options, const struct target *target,
 			const struct header *unwound, const struct header *stored,
-			struct pipeline_sink next)
+			struct watcher *watcher, struct pipeline_sink next)
 {
 	struct waits *waits = NEW(struct waits);
 	const struct event *event = *vector_at(&stored->events, stored->events.count - 1);
@@ -61,6 +67,7 @@ struct waits *waits_new(const struct capture_options *options, const struct targ
 				 *vector_at(&unwound->events, unwound->events.count - 2),
 				 *vector_at(&unwound->events, unwound->events.count - 1),
 				 next,
+				 watcher,
 				 .counts_kernel = options->wall && event->attr.exclude_kernel,
 				 .whole_system = target->whole_cpus };
 	return waits;
@@ -109,7 +116,7 @@ struct span {
 };
 
 static void emit(struct waits *waits, const struct waiter *thread, struct span span,
-		 const u64 *chain, size_t depth)
+		 const u64 *chain, size_t depth, const struct scene *scene)
 {
 	struct output *out = &waits->record;
 	u16 level = chain[0] == (u64)PERF_CONTEXT_USER ? PERF_RECORD_MISC_USER :
@@ -132,10 +139,10 @@ static void emit(struct waits *waits, const struct waiter *thread, struct span s
 	output_bytes(out, chain, depth * sizeof(u64));
 	record_end(out, 0);
 	waits->total += span.length;
-	if (!sample_parse(waits->stored, (const void *)out->data, &sample))
-		waits->error = waits->next.take(
-			waits->next.context, sample.record, &sample,
-			level == PERF_RECORD_MISC_USER ? &thread->scene : &(struct scene){ 0 });
+	if (sample_parse(waits->stored, (const void *)out->data, &sample))
+		return;
+	sample.cut_cause = thread->cut_cause;
+	waits->error = waits->next.take(waits->next.context, sample.record, &sample, scene);
 }
 
 static void emit_stand_in(struct waits *waits, const struct waiter *thread, struct span span,
@@ -145,7 +152,8 @@ static void emit_stand_in(struct waits *waits, const struct waiter *thread, stru
 	if (waits->whole_system && !thread->has_had_stack && !thread->denied)
 		return;
 	waits->stood_in[kind] += span.length;
-	emit(waits, thread, span, (u64[]){ (u64)PERF_CONTEXT_KERNEL, stand_in_address(kind) }, 2);
+	emit(waits, thread, span, (u64[]){ (u64)PERF_CONTEXT_KERNEL, stand_in_address(kind) }, 2,
+	     &(struct scene){ 0 });
 }
 
 static void write_off_debts(struct waits *waits, struct waiter *thread, u64 time)
@@ -196,8 +204,12 @@ static void count_until(struct waits *waits, struct waiter *thread, u64 time)
 						      [63 - __builtin_clzll(whole | 1)] :
 					NULL;
 	if (thread->chain.count) {
+		/* How the kernel came to preempt a thread is of no interest. */
+		size_t first = span.state == STATE_BLOCKED ? 0 : thread->user_part;
+
 		span.length += debt ? *debt : 0;
-		emit(waits, thread, span, thread->chain.items, thread->chain.count);
+		emit(waits, thread, span, thread->chain.items + first, thread->chain.count - first,
+		     &thread->scene);
 	} else if (!debt) {
 		emit_stand_in(waits, thread, span,
 			      thread->denied && span.state == STATE_BLOCKED ? DENIED : UNSEEN);
@@ -235,17 +247,40 @@ static struct waiter *waiter_for(struct waits *waits, const struct sample *sampl
 	return thread;
 }
 
-static void keep_stack(struct waiter *thread, const struct sample *sample,
+static bool is_in_scheduler(struct waits *waits, u64 address)
+{
+	if (!waits->knows_scheduler &&
+	    !host_scheduler_text(&waits->options->sources->host, &waits->scheduler_start,
+				 &waits->scheduler_end))
+		waits->scheduler_end = 0;
+	waits->knows_scheduler = true;
+	return address >= waits->scheduler_start && address < waits->scheduler_end;
+}
+
+/* Every wait ends in the scheduler. Without its frames, the innermost one tells what is awaited. */
+static void keep_stack(struct waits *waits, struct waiter *thread, const struct sample *sample,
 		       const struct scene *scene)
 {
+	u64 user = 0, first = 1;
+
 	thread->chain.count = 0;
 	thread->scene = *scene;
-	if (sample->chain_length < 2 || sample->chain[1] == CHAIN_CUT)
+	while (user < sample->chain_length && sample->chain[user] != (u64)PERF_CONTEXT_USER)
+		user++;
+	if (user + 1 >= sample->chain_length || sample->chain[user + 1] == CHAIN_CUT)
 		return;
+	while (first < user && is_in_scheduler(waits, sample->chain[first]))
+		first++;
+	if (first < user)
+		vector_add(&thread->chain, (u64)PERF_CONTEXT_KERNEL);
+	for (u64 i = MIN(first, user); i < sample->chain_length; i++) {
+		if (i == user)
+			thread->user_part = thread->chain.count;
+		vector_add(&thread->chain, sample->chain[i]);
+	}
+	thread->cut_cause = sample->cut_cause;
 	thread->denied = false;
 	thread->has_had_stack = true;
-	for (u64 i = 0; i < sample->chain_length; i++)
-		vector_add(&thread->chain, sample->chain[i]);
 }
 
 /* Long waits are written in pieces, so that the file has them even if they never end. */
@@ -263,6 +298,12 @@ static void take_time(struct waits *waits, enum sighting kind, u64 time)
 	waits->counts = kind == SIGHTING_START || (waits->counts && kind == SIGHTING_TICK);
 }
 
+static void want_more_if_cut(struct waits *waits, const struct sample *sample)
+{
+	if (sample->cut_cause == CUT_BEYOND_COPY || sample->cut_cause == CUT_BEYOND_REACH)
+		watcher_want_more(waits->watcher, sample->tid);
+}
+
 /* A stack holds only if the thread was in one and the same wait all the time that it was read. */
 static void take_sighting(struct waits *waits, const struct sample *sample,
 			  const struct scene *scene)
@@ -271,11 +312,13 @@ static void take_sighting(struct waits *waits, const struct sample *sample,
 
 	if (!thread->began && !thread->counted)
 		change_state(waits, thread, STATE_BLOCKED, sample->period);
-	if (sample->address == SIGHTING_DENIED)
+	if (sample->address == SIGHTING_DENIED) {
 		thread->denied = true;
-	else if (thread->state == STATE_BLOCKED && thread->began <= sample->period &&
-		 !thread->chain.count)
-		keep_stack(thread, sample, scene);
+	} else if (thread->state == STATE_BLOCKED && thread->began <= sample->period &&
+		   (!thread->chain.count || thread->cut_cause)) {
+		keep_stack(waits, thread, sample, scene);
+		want_more_if_cut(waits, sample);
+	}
 }
 
 static void take_own_sample(struct waits *waits, const struct sample *sample)
@@ -332,7 +375,8 @@ static struct error *take(void *context, const struct record *record, const stru
 		else
 			take_sighting(waits, sample, scene);
 	} else if (sample && event == waits->switches->index) {
-		keep_stack(waiter_for(waits, sample), sample, scene);
+		keep_stack(waits, waiter_for(waits, sample), sample, scene);
+		want_more_if_cut(waits, sample);
 	} else if (sample && waits->options->wall) {
 		take_own_sample(waits, sample);
 	}
@@ -355,18 +399,31 @@ struct pipeline_sink waits_sink(struct waits *waits)
 	return (struct pipeline_sink){ take, end_round, waits };
 }
 
+static const char *remedy_for(const struct waits *waits, enum stand_in kind)
+{
+	bool sees_switches = !waits->switches->attr.exclude_kernel;
+
+	if (kind == DENIED)
+		return geteuid() ? "That needs the right to debug the thread. Run as root" :
+				   "That needs the right to debug the thread. In a container, add "
+				   "--cap-add SYS_PTRACE";
+	if (sees_switches)
+		return kind == IN_KERNEL ?
+			       "Leave out :u to sample the kernel" :
+			       "Their switches were not sampled. Raise the rate with -F";
+	if (!geteuid())
+		return "The kernel was not sampled. In a container, "
+		       "add "
+		       "--cap-add PERFMON";
+	return kind == IN_KERNEL ? "Run as root, and without :u, to sample the kernel" :
+				   "Run as root, so that stacks are taken at the switch";
+}
+
 void waits_note(const struct waits *waits)
 {
-	static const char *const remedies[STAND_IN_COUNT] = {
-		[UNSEEN] = "Run as root, or on a less busy machine",
-		[TOO_SHORT] = "As root, stacks are taken at the switch",
-		[DENIED] = "That needs the right to debug the thread. Run as root",
-		[IN_KERNEL] = "Run as root, and without :u, to sample the kernel",
-	};
-
 	for (enum stand_in kind = 0; kind < STAND_IN_COUNT; kind++)
 		if (waits->stood_in[kind] * 100 > waits->total)
 			notice("Note: %.1f%% of the time is under %s. %s.",
 			       100.0 * (double)waits->stood_in[kind] / (double)waits->total,
-			       stand_in_names[kind], remedies[kind]);
+			       stand_in_names[kind], remedy_for(waits, kind));
 }

@@ -5,13 +5,14 @@
 #pragma once
 
 #include "capture/pipeline.h"
+#include "capture/watcher.h"
 
 struct waits;
 
 /* `unwound` has the events of the records that come in, and `stored` those that go to `next`. */
 struct waits *waits_new(const struct capture_options *options, const struct target *target,
 			const struct header *unwound, const struct header *stored,
-			struct pipeline_sink next);
+			struct watcher *watcher, struct pipeline_sink next);
 void waits_free(struct waits *waits);
 struct pipeline_sink waits_sink(struct waits *waits);
 

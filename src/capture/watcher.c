@@ -3,29 +3,35 @@
 #include "base/arena.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "capture/plan.h"
+#include "capture/stack_mirror.h"
 
 #include <errno.h>
 
 /* No id of the kernel's comes near it. */
 #define WATCHER_ID (BIT(62) + 1)
+/* What is read of a stack at first, and fits in a sample. More goes through a mirror. */
 #define COPY_SIZE (60 * KIB)
+#define LARGEST_READ (MOST_STACK - MIRROR_PAGE)
+#define READ_GROWTH 4
 #define TICK_INTERVAL (200 * NS_PER_MS)
 /* This bounds our cost, however many threads block. */
-#define MOST_READS_IN_ROUND 16
+#define MOST_READ_IN_ROUND (16 * COPY_SIZE)
 /* Where the kernel samples the switches, those samples stand for the shorter waits. */
 #define PATIENCE NS_PER_MS
 
-/* The stack pointer and the program counter, which come in this order. */
+/* Their places among USER_REGISTERS, which up to there are their bits too. */
 #if defined(__aarch64__)
-#define KNOWN_REGISTERS (BIT(31) | BIT(32))
+enum { STACK_POINTER = 31, PROGRAM_COUNTER };
 #else
-#define KNOWN_REGISTERS (BIT(7) | BIT(8))
+enum { STACK_POINTER = 7, PROGRAM_COUNTER };
 #endif
 
 /* The rings are not in order among themselves, so each time is the latest of its kind. */
 struct watched {
 	s32 pid, tid;
 	u64 blocked, ran, seen;
+	size_t read_size;
 	bool listed;
 };
 
@@ -37,10 +43,18 @@ struct watcher {
 	struct arena arena;
 	VECTOR(struct watched *) suspects;
 	u64 next_tick; /* 0 before the start */
-	u8 copy[COPY_SIZE];
+	const struct bpf_stacks *bpf;
+	pthread_mutex_t mutex; /* for the next one */
+	int_vector wanting_more;
+	struct output copy; /* from the start of the stack pointer's page */
 };
 
-void watcher_describe(struct header *header, bool unwound)
+static u64 known_registers(bool has_bpf)
+{
+	return has_bpf ? USER_REGISTERS : BIT(STACK_POINTER) | BIT(PROGRAM_COUNTER);
+}
+
+void watcher_describe(struct header *header, bool unwound, bool has_bpf)
 {
 	struct perf_event_attr attr = {
 		.type = PERF_TYPE_SOFTWARE,
@@ -49,7 +63,7 @@ void watcher_describe(struct header *header, bool unwound)
 			       PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR | PERF_SAMPLE_PERIOD |
 			       PERF_SAMPLE_CALLCHAIN |
 			       (unwound ? 0 : PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER),
-		.sample_regs_user = unwound ? 0 : KNOWN_REGISTERS,
+		.sample_regs_user = unwound ? 0 : known_registers(has_bpf),
 		.sample_stack_user = COPY_SIZE,
 		.sample_id_all = 1,
 	};
@@ -57,12 +71,14 @@ void watcher_describe(struct header *header, bool unwound)
 	header_add_id(header, header_add_event(header, &attr, NULL), WATCHER_ID);
 }
 
-struct watcher *watcher_new(const struct host *host, const struct header *live)
+struct watcher *watcher_new(const struct host *host, const struct header *live,
+			    const struct bpf_stacks *bpf)
 {
 	struct watcher *watcher = NEW(struct watcher);
 
 	watcher->host = host;
 	watcher->live = live;
+	watcher->bpf = bpf;
 	watcher->switches = *vector_at(&live->events, live->events.count - 2);
 	return watcher;
 }
@@ -74,6 +90,8 @@ void watcher_free(struct watcher *watcher)
 	pair_map_free(&watcher->by_id);
 	arena_free(&watcher->arena);
 	vector_free(&watcher->suspects);
+	vector_free(&watcher->wanting_more);
+	output_free(&watcher->copy);
 	free(watcher);
 }
 
@@ -84,40 +102,67 @@ static u64 now(const struct watcher *watcher)
 
 struct sight {
 	enum sighting kind;
-	u64 began, stack_pointer, program_counter, size;
+	u64 began, size;
+	struct sleeper thread;
 };
 
-static void add_sighting(const struct watcher *watcher, const struct watched *thread,
-			 struct sight sight, struct output *out)
+static void add_kernel_frames(const struct watcher *watcher, const struct sleeper *thread,
+			      struct output *out)
 {
-	size_t start = record_begin(out, PERF_RECORD_SAMPLE,
-				    sight.size ? PERF_RECORD_MISC_USER : PERF_RECORD_MISC_KERNEL);
+	u64 count = watcher->switches->attr.exclude_callchain_kernel ? 0 : thread->frame_count;
 
+	output_u64(out, count + !!count);
+	if (count)
+		output_u64(out, (u64)PERF_CONTEXT_KERNEL);
+	output_bytes(out, thread->frames, count * sizeof(u64));
+}
+
+static void add_registers(const struct watcher *watcher, const u64 *registers, struct output *out)
+{
+	output_u64(out, (registers[STACK_POINTER] | registers[PROGRAM_COUNTER]) >> 32 ?
+				PERF_SAMPLE_REGS_ABI_64 :
+				PERF_SAMPLE_REGS_ABI_32);
+	output_bytes(out, watcher->bpf ? registers : registers + STACK_POINTER,
+		     (size_t)__builtin_popcountll(known_registers(watcher->bpf)) * sizeof(u64));
+}
+
+static void add_sighting(const struct watcher *watcher, const struct watched *thread,
+			 const struct sight *sight, struct output *out)
+{
+	const u64 *registers = sight->thread.registers;
+	u64 time = now(watcher), size = sight->size > COPY_SIZE ? sizeof(u64) : sight->size;
+	const char *stack =
+		size ? watcher->copy.data + registers[STACK_POINTER] % MIRROR_PAGE : NULL;
+
+	if (size < sight->size)
+		mirror_send(out, (struct mirror_record){ .time = time, .tid = thread->tid },
+			    (struct stack_region){ registers[STACK_POINTER], sight->size,
+						   (const u8 *)stack });
+
+	size_t start = record_begin(out, PERF_RECORD_SAMPLE,
+				    size ? PERF_RECORD_MISC_USER : PERF_RECORD_MISC_KERNEL);
 	output_u64(out, WATCHER_ID);
-	output_u64(out, sight.program_counter);
+	output_u64(out, registers[PROGRAM_COUNTER]);
 	output_u32(out, (u32)thread->pid);
 	output_u32(out, (u32)thread->tid);
-	output_u64(out, now(watcher));
-	output_u64(out, sight.kind);
-	output_u64(out, sight.began);
-	output_u64(out, 0); /* the chain */
-	output_u64(out, !sight.size		    ? PERF_SAMPLE_REGS_ABI_NONE :
-			sight.stack_pointer >> 32   ? PERF_SAMPLE_REGS_ABI_64 :
-			sight.program_counter >> 32 ? PERF_SAMPLE_REGS_ABI_64 :
-						      PERF_SAMPLE_REGS_ABI_32);
-	if (sight.size) {
-		output_u64(out, sight.stack_pointer);
-		output_u64(out, sight.program_counter);
-		output_u64(out, sight.size);
-		output_bytes(out, watcher->copy, sight.size);
+	output_u64(out, time);
+	output_u64(out, sight->kind);
+	output_u64(out, sight->began);
+	add_kernel_frames(watcher, &sight->thread, out);
+	if (size) {
+		add_registers(watcher, registers, out);
+		output_u64(out, size);
+		output_bytes(out, stack, size);
+	} else {
+		output_u64(out, PERF_SAMPLE_REGS_ABI_NONE);
 	}
-	output_u64(out, sight.size);
+	output_u64(out, size);
 	record_end(out, start);
 }
 
 static void tell_time(struct watcher *watcher, enum sighting kind, struct output *records)
 {
-	add_sighting(watcher, &(struct watched){ 0 }, (struct sight){ kind }, records);
+	add_sighting(watcher, &(struct watched){ 0 }, &(struct sight){ kind }, records);
 	watcher->next_tick = now(watcher) + TICK_INTERVAL;
 }
 
@@ -130,29 +175,47 @@ static bool is_asleep(const struct watcher *watcher, const struct watched *threa
 	return name_end && name_end[1] && !strchr("RZX", name_end[2]);
 }
 
-/* The line is "running", or else it ends in the two registers. */
-static void read_stack(struct watcher *watcher, struct watched *thread, struct output *records)
+/* False if the thread runs or has gone; then errno may tell that we are not allowed to see it. The
+ * line in procfs is "running", or else it ends in the two registers. */
+static bool read_registers(const struct watcher *watcher, const struct watched *thread,
+			   struct sleeper *sleeper)
 {
-	struct sight sight = { SIGHTING_STACK, thread->seen = now(watcher) };
 	AUTO_FREE char *line = file_read_value("%s/%d/task/%d/syscall", watcher->host->procfs,
 					       thread->pid, thread->tid);
 	char *last = line ? strrchr(line, ' ') : NULL;
 	const char *before = last ? memrchr(line, ' ', (size_t)(last - line)) : NULL;
+	int refusal = line ? 0 : errno;
+	bool found = before &&
+		     (!watcher->bpf || bpf_stacks_read_sleeper(watcher->bpf, thread->tid, sleeper));
+
+	if (found && !watcher->bpf) {
+		sleeper->registers[STACK_POINTER] = strtoull(before, NULL, 16);
+		sleeper->registers[PROGRAM_COUNTER] = strtoull(last, NULL, 16);
+	}
+	errno = refusal;
+	return found;
+}
+
+static void read_stack(struct watcher *watcher, struct watched *thread, struct output *records)
+{
+	struct sight sight = { SIGHTING_STACK, thread->seen = now(watcher) };
+	char *pages = output_room(&watcher->copy, thread->read_size + 2 * MIRROR_PAGE);
 	s64 size = -1;
 
-	if (before) {
-		sight.stack_pointer = strtoull(before, NULL, 16);
-		sight.program_counter = strtoull(last, NULL, 16);
-		size = process_read(thread->tid, sight.stack_pointer, watcher->copy, COPY_SIZE);
+	if (read_registers(watcher, thread, &sight.thread)) {
+		u64 pointer = sight.thread.registers[STACK_POINTER],
+		    skipped = pointer % MIRROR_PAGE;
+
+		size = process_read(thread->tid, pointer, pages + skipped,
+				    thread->read_size - skipped);
 	}
 	if (size >= (s64)sizeof(u64))
 		sight.size = (u64)size & ~7ULL;
-	else if ((before || !line) && (errno == EPERM || errno == EACCES) &&
-		 is_asleep(watcher, thread))
-		sight.kind = SIGHTING_DENIED;
+	else if ((errno == EPERM || errno == EACCES) && is_asleep(watcher, thread))
+		sight = (struct sight){ SIGHTING_DENIED, sight.began };
 	else
 		return;
-	add_sighting(watcher, thread, sight, records);
+	add_sighting(watcher, thread, &sight, records);
 }
 
 static struct watched *thread_for(struct watcher *watcher, s32 pid, s32 tid)
@@ -161,6 +224,7 @@ static struct watched *thread_for(struct watcher *watcher, s32 pid, s32 tid)
 
 	if (!thread) {
 		thread = ARENA_NEW(&watcher->arena, struct watched);
+		thread->read_size = COPY_SIZE;
 		pair_map_set_pointer(&watcher->by_id, (u32)tid, 0, thread);
 	}
 	thread->pid = pid;
@@ -205,22 +269,46 @@ static void follow(struct watcher *watcher, const struct record *record)
 		suspect(watcher, thread, sample.time);
 }
 
+void watcher_want_more(struct watcher *watcher, s32 tid)
+{
+	LOCK(&watcher->mutex);
+	vector_add(&watcher->wanting_more, tid);
+}
+
+/* If such a thread is still in the same wait, it is read again. */
+static void take_wishes(struct watcher *watcher)
+{
+	LOCK(&watcher->mutex);
+	vector_foreach(tid, &watcher->wanting_more) {
+		struct watched *thread = pair_map_get(&watcher->by_id, (u32)*tid, 0).pointer;
+
+		if (!thread || thread->read_size == LARGEST_READ)
+			continue;
+		thread->read_size = MIN(thread->read_size * READ_GROWTH, LARGEST_READ);
+		thread->seen = 0;
+		suspect(watcher, thread, 0);
+	}
+	watcher->wanting_more.count = 0;
+}
+
 void watcher_look(struct watcher *watcher, struct output *records)
 {
 	struct block block = { (const u8 *)records->data, records->length };
 	u64 time = now(watcher), patience = watcher->switches->attr.exclude_kernel ? 0 : PATIENCE;
-	size_t kept = 0, reads = 0;
+	size_t kept = 0, read = 0;
 
 	block_foreach(record, &block)
 		follow(watcher, record);
 	if (!watcher->next_tick)
 		return;
+	take_wishes(watcher);
 	vector_foreach(each, &watcher->suspects) {
 		struct watched *thread = *each;
 
 		thread->listed = thread->blocked > thread->ran && thread->seen <= thread->ran;
 		if (thread->listed && thread->blocked + patience <= time &&
-		    reads++ < MOST_READS_IN_ROUND) {
+		    read < MOST_READ_IN_ROUND) {
+			read += thread->read_size;
 			read_stack(watcher, thread, records);
 			thread->listed = false;
 		}

@@ -129,6 +129,25 @@ static struct error *parse_copy_size(void *stacks, const char *text)
 	return NULL;
 }
 
+static bool copies_stack(const struct capture_options *capture, const struct selector *selector)
+{
+	return plan_stack_method(capture, selector) >= STACKS_COPY;
+}
+
+/* The CPU notes a precise sample's address at once, and the stack is copied at the interrupt. */
+static void warn_of_precision(const struct capture_options *capture)
+{
+	vector_foreach(selector, capture->selectors)
+		if ((selector->most_precise || selector->attr.precise_ip) &&
+		    selector->attr.type != PERF_TYPE_SOFTWARE && copies_stack(capture, selector) &&
+		    !capture->quiet)
+			notice("Warning: %s is precise, so a sample's address comes from an "
+			       "earlier "
+			       "moment than its stack, and some stacks will be cut or wrong. Leave "
+			       "out the p or P modifier.",
+			       selector->name);
+}
+
 static struct error *parse_events(const struct invocation *invocation,
 				  const struct sampling_settings *settings,
 				  struct event_sources *sources, selector_vector *selectors)
@@ -145,7 +164,7 @@ static struct error *parse_events(const struct invocation *invocation,
 		return events_parse(sources, "cpu-clock", selectors);
 	TRY(events_parse(sources, "cycles", selectors));
 	vector_foreach(selector, selectors)
-		selector->most_precise = true;
+		selector->most_precise = !copies_stack(&settings->capture, selector);
 	return NULL;
 }
 
@@ -173,6 +192,7 @@ struct error *sampling_parse(const struct invocation *invocation,
 	capture->sources = sources;
 	capture->selectors = selectors;
 	TRY(parse_events(invocation, settings, sources, selectors));
+	warn_of_precision(capture);
 	if (plan_traces(capture) && !text_equal(invocation->name, "record"))
 		return error_usage("%s cannot follow a trace. Use `sear record`.",
 				   invocation->name);
@@ -192,8 +212,7 @@ struct error *sampling_add_tracepoints(const struct invocation *invocation,
 
 void sampling_choose_clock(struct capture_options *capture)
 {
-	/* Snapshots of live stacks, and jitdump files, must be timed by the same clock as the
-	 * samples. */
+	/* Guards, sightings of waits and jitdump files must be timed by the samples' clock. */
 	if (!capture->has_clock && plan_uses(capture, STACKS_UNWIND)) {
 		capture->has_clock = true;
 		capture->clock = CLOCK_MONOTONIC;

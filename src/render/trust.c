@@ -54,7 +54,7 @@ static void add_if_cut(struct cut_stacks *cuts, const struct profile *profile,
 				       tally->context->scene.user,
 				       { tally->samples, tally->period } },
 		       last ? last->address : 0,
-		       tally->cpumode == PERF_RECORD_MISC_KERNEL && user_frames <= 1);
+		       tally->cpumode == PERF_RECORD_MISC_KERNEL && user_frames <= 1, CUT_UNTOLD);
 }
 
 /* Without a build id, nothing else can tell that the file is not the one that ran. */
@@ -123,7 +123,7 @@ void trust_note_shares(const struct profile *profile, bool relative)
 		struct note_basis basis = { header->events.items[i], faults[i].whole,
 					    with_samples > 1 };
 
-		note_cut_stacks(&faults[i].cuts, &basis);
+		note_cut_stacks(&faults[i].cuts, &basis, NULL);
 		note_missing_names(&faults[i].nameless, &basis);
 		cut_stacks_free(&faults[i].cuts);
 		blame_list_free(&faults[i].nameless);

@@ -1,17 +1,25 @@
 #include "replay/cut_notes.h"
 
 #include "base/error.h"
+#include "base/text.h"
 #include "binary/unwind_rules.h"
 #include "replay/chain.h"
 #include "replay/remedies.h"
 
-void cut_stacks_add(struct cut_stacks *cuts, struct blame last, u64 address, bool alone)
+void cut_stacks_add(struct cut_stacks *cuts, struct blame last, u64 address, bool alone,
+		    enum cut_cause cause)
 {
+	bool has_room = cause != CUT_NO_ROOM && cause != CUT_NO_TIME;
+
 	share_add(&cuts->all, last.share);
-	if (last.binary && binary_lacks_rule(last.binary, address))
+	if (last.binary &&
+	    (cause == CUT_NO_RULE || ((cause == CUT_UNTOLD || binary_is_generated(last.binary)) &&
+				      has_room && binary_lacks_rule(last.binary, address))))
 		blame_add(&cuts->no_rule, last);
+	else if (alone && has_room && cause != CUT_UNKNOWN_REGISTER && cause != CUT_BEYOND_REACH)
+		share_add(&cuts->without_stack, last.share);
 	else
-		share_add(alone ? &cuts->without_stack : &cuts->too_deep, last.share);
+		share_add(&cuts->by_cause[cause], last.share);
 }
 
 void cut_stacks_add_sample(struct cut_stacks *cuts, const struct sample *sample,
@@ -28,12 +36,12 @@ void cut_stacks_add_sample(struct cut_stacks *cuts, const struct sample *sample,
 
 	const struct mapping *mapping =
 		walk.place ? space_find(scene_space(scene, walk.cpumode), last) : NULL;
-	cut_stacks_add(cuts,
-		       (struct blame){ mapping ? mapping->binary : NULL,
-				       scene->user,
-				       { 1, sample->period } },
-		       mapping ? mapping_offset(mapping, last) : 0,
-		       sample->cpumode == PERF_RECORD_MISC_KERNEL && walk.place <= 1);
+	cut_stacks_add(
+		cuts,
+		(struct blame){
+			mapping ? mapping->binary : NULL, scene->user, { 1, sample->period } },
+		mapping ? mapping_offset(mapping, last) : 0,
+		sample->cpumode == PERF_RECORD_MISC_KERNEL && walk.place <= 1, sample->cut_cause);
 }
 
 void cut_stacks_free(struct cut_stacks *cuts)
@@ -64,20 +72,75 @@ static char *remedy_for_rules(const struct blame *blame)
 	if (binary_is_lost(blame->binary))
 		return remedy_for_names(blame->binary, blame->space);
 	if (binary_origin(blame->binary) != ORIGIN_OWN)
-		return copy_text("That code has no unwind tables. If it keeps frame pointers, "
-				 "--call-graph fp can follow it");
-	return copy_text("That code has no unwind tables. Build it with "
-			 "-fasynchronous-unwind-tables, or try --call-graph fp");
+		return copy_text(
+			"That code has no unwind tables, and its instructions do not show its "
+			"frame. If it keeps frame pointers, --call-graph fp can follow it");
+	return copy_text(
+		"That code has no unwind tables, and its instructions do not show its frame. Build "
+		"it with -fasynchronous-unwind-tables, or give assembly .cfi directives");
 }
 
-static const char *remedy_for_depth(const struct event *event)
+#define TRY_FRAME_POINTERS "Try --call-graph fp on a build with frame pointers"
+
+/* A file does not hold each stack's cause, but it tells how much of a stack was read. */
+static char *likely_cause(const struct perf_event_attr *attr)
 {
-	return attr_has_stack_copy(&event->attr) ?
-		       "Record with `sear record -g`, which reads the rest" :
-		       "Try --call-graph fp on a build with frame pointers";
+	u32 size = attr->sample_stack_user;
+
+	if (attr_has_stack_copy(attr))
+		return copy_text(
+			"go on beyond the copy of the stack. Record with `sear record -g`, "
+			"which reads the rest");
+	if (size > RECORD_MAX_SIZE)
+		return format_text("were too deep, or led to something that is not a caller. `sear "
+				   "record` tells which, as it ends");
+	return format_text(
+		"were deeper than the %u KiB that the kernel copied, or led to something "
+		"that is not a caller. `sear record` tells which, and the remedy, as it ends",
+		(u32)(size / KIB));
 }
 
-void note_cut_stacks(struct cut_stacks *cuts, const struct note_basis *basis)
+static char *explain(enum cut_cause cause, const struct perf_event_attr *attr,
+		     const char *without_bpf)
+{
+	switch (cause) {
+	case CUT_NO_RULE:
+		return copy_text("end in code that no mapping is known for. If records were lost, "
+				 "record on a less busy machine");
+	case CUT_UNKNOWN_REGISTER:
+		return format_text("need a register that is not known there. %s",
+				   without_bpf ?: TRY_FRAME_POINTERS);
+	case CUT_IMPLAUSIBLE:
+		return copy_text(
+			"lead to something that is not a caller: the program switches stacks in a "
+			"way that sear does not know, or its unwind tables are "
+			"wrong. " TRY_FRAME_POINTERS);
+	case CUT_TOO_MANY_FRAMES:
+		return copy_text(
+			"have more frames than a sample holds, about 7,800. Their inner frames "
+			"are right; use --no-children");
+	case CUT_BEYOND_COPY:
+		return format_text(
+			"go on beyond the %u KiB that the kernel copies, or a page that was "
+			"never touched. %s",
+			(u32)(attr->sample_stack_user / KIB), without_bpf ?: TRY_FRAME_POINTERS);
+	case CUT_BEYOND_REACH:
+		return copy_text(
+			"go on beyond the 2 MiB that sear reads, or on a stack that it could not "
+			"find. " TRY_FRAME_POINTERS);
+	case CUT_NO_ROOM:
+		return copy_text(
+			"found no room in the buffer. Record with a larger -m or a lower -F");
+	case CUT_NO_TIME:
+		return copy_text("were too deep to read at this rate in a third of the CPU's time. "
+				 "Record with a lower -F");
+	default:
+		return likely_cause(attr);
+	}
+}
+
+void note_cut_stacks(struct cut_stacks *cuts, const struct note_basis *basis,
+		     const char *without_bpf)
 {
 	if (!share_is_noticeable(cuts->all, basis))
 		return;
@@ -95,7 +158,10 @@ void note_cut_stacks(struct cut_stacks *cuts, const struct note_basis *basis)
 		notice("  %.1f%% were in the kernel while a process had no stack to copy, as in "
 		       "exec and exit. Sample user space only (:u) to leave those out.",
 		       share_percent(cuts->without_stack, basis));
-	if (share_is_noticeable(cuts->too_deep, basis))
-		notice("  %.1f%% go on beyond the copy of the stack. %s.",
-		       share_percent(cuts->too_deep, basis), remedy_for_depth(basis->event));
+	for (enum cut_cause cause = 0; cause < CUT_CAUSE_COUNT; cause++) {
+		AUTO_FREE char *text = explain(cause, &basis->event->attr, without_bpf);
+
+		if (share_is_noticeable(cuts->by_cause[cause], basis))
+			notice("  %.1f%% %s.", share_percent(cuts->by_cause[cause], basis), text);
+	}
 }

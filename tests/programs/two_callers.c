@@ -1,57 +1,49 @@
-/*
- * from_a and from_b take turns, for so many iterations each, at a recursion that is too deep for a
- * stack copy and looks the same under both. Only the leaf tells: hot_a is never under from_b.
- */
-#include <stdlib.h>
-
+/* Like a server: two callers take turns through one helper with a 64 KiB buffer, and then it idles.
+ * Right: hot_a only ever under caller_a, and hot_b only under caller_b. A cut stack is a nuisance;
+ * the other caller is a lie. */
 #include "spin.h"
+#include <string.h>
+#include <unistd.h>
 
-static long iterations;
-static void (*volatile leaf)(void);
+static void (*volatile work)(void);
 
-KEEP void hot_a(void)
+KEEP void hot_a(void){ SPIN(0.005) } KEEP void hot_b(void){ SPIN(0.001) }
+
+KEEP void helper(void)
 {
-	for (volatile long i = 0; i < iterations; i++) {
-	}
-}
-
-KEEP void hot_b(void)
-{
-	for (volatile long i = iterations; i > 0; i--) {
-	}
-}
-
-KEEP void level(int n)
-{
-	volatile char pad[256];
-
-	pad[0] = 0;
-	if (n > 1)
-		level(n - 1);
-	else
-		leaf();
-	pad[1] = pad[0];
-}
-
-KEEP void from_a(void)
-{
-	leaf = hot_a;
-	level(400);
+	char buffer[64 * 1024];
+	memset(buffer, 0, sizeof(buffer));
+	__asm__ volatile("" ::"r"(buffer) : "memory");
+	work();
 	NOT_TAIL();
 }
 
-KEEP void from_b(void)
+KEEP void caller_a(void)
 {
-	leaf = hot_b;
-	level(400);
+	work = hot_a;
+	helper();
+	NOT_TAIL();
+}
+KEEP void caller_b(void)
+{
+	work = hot_b;
+	helper();
 	NOT_TAIL();
 }
 
-int main(int argc, char **argv)
+KEEP void handle(void)
 {
-	iterations = strtol(argv[argc - 1], NULL, 10);
-	for (long done = 0; done < 600000000; done += 2 * iterations) {
-		from_a();
-		from_b();
+	volatile char request[512];
+	request[0] = 0;
+	caller_a();
+	caller_b();
+	request[1] = request[0];
+}
+
+int main(void)
+{
+	for (int i = 0; i < 200; i++) {
+		handle();
+		usleep(10000);
 	}
 }

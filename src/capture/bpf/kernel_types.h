@@ -41,7 +41,7 @@ struct thread_struct {
 #endif
 
 struct mm_struct {
-	unsigned long start_stack;
+	unsigned long start_stack, end_code;
 } RELOCATED;
 
 struct task_struct {

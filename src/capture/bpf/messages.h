@@ -43,6 +43,7 @@ enum stack_bound {
 	BOUND_GUESS,
 	BOUND_TIME, /* copying has taken its share of the CPU */
 	BOUND_ROOM, /* the ring is full */
+	BOUND_NO_PROGRAM, /* exit or exec has done away with the process's memory */
 };
 
 /* The second run is the stack that a signal has interrupted, and takes the slots after the first.

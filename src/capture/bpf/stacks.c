@@ -222,7 +222,7 @@ __noinline int plan_layout(__u32 most_pages)
 	struct copier_state *state = own_state();
 	__u64 pointer = registers->sp, goroutine = registers->GOROUTINE;
 
-	if (!state || !task->mm)
+	if (!state)
 		return 0;
 
 	struct layout_message *layout = &state->layout;
@@ -230,6 +230,11 @@ __noinline int plan_layout(__u32 most_pages)
 		.head = { MESSAGE_MARK, MESSAGE_LAYOUT, pointer / MIRROR_PAGE % MIRROR_SLOTS },
 		.process = (__u32)task->tgid,
 	};
+	/* The end of the code is the last thing that exec sets. */
+	if (!task->mm || !task->mm->end_code) {
+		layout->bound = BOUND_NO_PROGRAM;
+		return 0;
+	}
 	if (pointer - task->sas_ss_sp >= task->sas_ss_size) {
 		layout->runs[0] =
 			run_of(pointer, (__u32)measure_stack(pointer, goroutine), most_pages);
@@ -257,8 +262,6 @@ int sear_copy_stack(struct bpf_perf_event_data *context)
 
 	bool hurried = state->busy_until > began + TIME_AHEAD;
 	int pages = plan_layout(hurried ? HURRIED_PAGES : MIRROR_SLOTS);
-	if (!pages)
-		return 1;
 	if (hurried && pages == HURRIED_PAGES)
 		state->layout.bound = BOUND_TIME;
 	for (__u32 number = 0; number < MIRROR_SLOTS && (int)number < pages; number++) {
