@@ -6,6 +6,7 @@
 #include "binary/cache.h"
 #include "binary/elf_symbols.h"
 #include "binary/files.h"
+#include "binary/go_table.h"
 #include "binary/kernel_symbols.h"
 #include "binary/sources.h"
 #include "binary/text_symbols.h"
@@ -56,6 +57,8 @@ static void read_elf_symbols(struct binary *binary)
 	else if (binary->kind != BINARY_VDSO)
 		binary->trouble = image_section(binary->layout, ".text", NULL) ? TROUBLE_STRIPPED :
 										 TROUBLE_DAMAGED;
+	if (!full)
+		go_symbols_add(binary->layout, &binary->symbols);
 	elf_symbols_add(binary->layout, ".dynsym", &binary->symbols);
 	plt_symbols_add(binary->layout, &binary->symbols);
 }

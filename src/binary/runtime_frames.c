@@ -1,6 +1,7 @@
 #include "binary/runtime_frames.h"
 
 #include "base/text.h"
+#include "binary/go_frames.h"
 #include "binary/known_code.h"
 
 #define ENTRY_CODE_SIZE 96
@@ -8,11 +9,13 @@
 struct runtime_frames {
 	struct binary *binary;
 	const struct image *image;
+	struct go_table go;
 };
 
 struct runtime_frames *runtime_frames_new(struct binary *binary, const struct image *image)
 {
-	return copy_bytes(&(struct runtime_frames){ binary, image }, sizeof(struct runtime_frames));
+	return copy_bytes(&(struct runtime_frames){ binary, image, go_table_of(image) },
+			  sizeof(struct runtime_frames));
 }
 
 void runtime_frames_free(struct runtime_frames *frames)
@@ -23,7 +26,9 @@ void runtime_frames_free(struct runtime_frames *frames)
 bool runtime_frames_overrule(struct runtime_frames *frames, const struct arch *arch, u64 address,
 			     bool is_return_address, struct draft *draft)
 {
-	return known_code_draft(frames->image, arch, address, is_return_address, draft);
+	return go_frames_draft(frames->image, &frames->go, arch, address, is_return_address,
+			       &frames->binary->arena, draft) ||
+	       known_code_draft(frames->image, arch, address, is_return_address, draft);
 }
 
 /* The dynamic loader starts with code that has no rules. */

@@ -1,0 +1,42 @@
+/*
+ * The table of functions that a Go program has for its own tracebacks (pclntab), from Go 1.16 on.
+ * It survives stripping. Each function has a name, flags, and lists that give a value for each of
+ * its addresses: the size of the frame, the file and the line. All of it points into the image.
+ */
+#pragma once
+
+#include "binary/image.h"
+#include "binary/symbols.h"
+
+/* By the first release that wrote it. */
+enum go_format { GO_FORMAT_NONE, GO_FORMAT_1_16, GO_FORMAT_1_18, GO_FORMAT_1_20 };
+
+struct go_table {
+	enum go_format format;
+	u8 instruction_unit, word_size;
+	u64 function_count;
+	u64 text; /* what the functions' addresses count from */
+	struct cursor names, units, files, lists, functions;
+};
+
+/* Go 1.16 sets neither. */
+enum { GO_TOP_FRAME = 1, GO_WRITES_STACK_POINTER = 2 };
+
+struct go_function {
+	u64 start, end; /* with the padding after it */
+	const char *name;
+	u32 frame_sizes, files, lines; /* lists, for go_table_value(); 0 where there is none */
+	u32 unit; /* where its file numbers start in `units` */
+	u8 flags;
+};
+
+/* Its format is GO_FORMAT_NONE if the image has no table that can be read. */
+struct go_table go_table_of(const struct image *image);
+
+bool go_table_find(const struct go_table *table, u64 address, struct go_function *function);
+/* False if the list ends before the address. */
+bool go_table_value(const struct go_table *table, const struct go_function *function, u32 list,
+		    u64 address, s32 *value);
+
+/* Adds a symbol for each function in the image's table. */
+void go_symbols_add(const struct image *image, struct symbol_table *symbols);
