@@ -196,7 +196,7 @@ def test_rustc(with_bpf, monkeypatch):
     monkeypatch.setenv("RUSTUP_HOME", os.environ.get("RUSTUP_HOME", f"{REAL_HOME}/.rustup"))
     if run("rustc", "--version", status=None).returncode:
         pytest.skip("rustc has no toolchain")
-    Path("small.rs").write_text('fn main() { println!("{:?}", Vec::from_iter(std::env::args())); }')
+    Path("small.rs").write_text('fn main() { println!("{:?}", std::env::args().count()); }')
     record("-g", "-F", 4000, "rustc", "-O", "small.rs")
     found = stacks("--no-inline")
     assert sum(n for stack, n in found.items() if stack[-1] == "[cut]") < found.total() / 100

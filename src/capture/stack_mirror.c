@@ -145,7 +145,9 @@ void stack_mirror_learn(struct stack_mirror *mirror, const struct unwound *stack
 
 	if (layout->bound == BOUND_GUESS && stack->end == UNWOUND_OUT_OF_STACK)
 		depth = stack->wanted.place - start;
-	else if ((layout->bound == BOUND_GUESS || layout->bound == BOUND_THREAD) && stack->migrates)
+	else if ((layout->bound == BOUND_GUESS && stack->end == UNWOUND_WHOLE &&
+		  stack->state.arch) ||
+		 (layout->bound == BOUND_THREAD && stack->migrates))
 		depth = stack->state.values[stack->state.arch->stack_pointer] - start;
 	else
 		return;

@@ -132,7 +132,7 @@ static char *explain(enum cut_cause cause, const struct perf_event_attr *attr,
 		return copy_text(
 			"found no room in the buffer. Record with a larger -m or a lower -F");
 	case CUT_NO_TIME:
-		return copy_text("were too deep to read at this rate in a third of the CPU's time. "
+		return copy_text("were too deep to read at this rate in half of the CPU's time. "
 				 "Record with a lower -F");
 	default:
 		return likely_cause(attr);

@@ -11,8 +11,10 @@
 #define SIGNAL_FRAME_REACH (16 * 1024U)
 
 /* Copying may take one part in so many of a CPU's time, and be so far ahead of that. */
-#define TIME_SHARE 3
+#define TIME_SHARE 2
 #define TIME_AHEAD 30000000
+/* If a copy seems to take longer, the whole virtual machine has stood still. */
+#define LONGEST_COPY 1000000
 #define HURRIED_PAGES 16
 
 #define UNREADABLE 0
@@ -271,8 +273,10 @@ int sear_copy_stack(struct bpf_perf_event_data *context)
 		}
 	}
 	send(context, state, &state->layout, sizeof(state->layout));
+
+	__u64 spent = bpf_ktime_get_ns() - began;
 	state->busy_until = (state->busy_until > began ? state->busy_until : began) +
-			    (bpf_ktime_get_ns() - began) * TIME_SHARE;
+			    (spent < LONGEST_COPY ? spent : LONGEST_COPY) * TIME_SHARE;
 	return 1;
 }
 
