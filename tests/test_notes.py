@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 from generator import CONTEXT_USER, KERNEL_BASE, Event, Recording
-from support import NOBODY, addresses, compile_program, need, record, rows, run, sear, shares
+from support import NOBODY, addresses, compile_program, need, need_root, perf, record, rows, run
+from support import sample_count, sampling_error, sear, shares
 
 CUT = 0xFFFFFFFFFFFFF000
 LIBRARY = 0x7F0000000000
@@ -247,3 +248,67 @@ def test_root_is_not_told_to_be_root(open_directory):
     assert "No symbols of that kernel" in notes() and "as root" not in notes()
     assert "as root" in run(*NOBODY, "./sear", "report", "-f").err
     assert "that --kallsyms names" in notes("--kallsyms=perf.data")
+
+
+MISSED = r"Note: (?:up to )?(\d+)% of the CPU time.* is in no sample: (\d+) processes"
+
+
+@pytest.fixture(scope="module")
+def short_children(tmp_path_factory):
+    output = tmp_path_factory.mktemp("children") / "short_children"
+    return compile_program("short_children.c", output=output)
+
+
+def sampled_seconds():
+    return int(re.search(r"Event count \(approx.\): (\d+)", sear("report").out)[1]) / 1e9
+
+
+def test_time_that_short_children_took_with_them_is_told(short_children):
+    need_root()
+    done = record("-F", 1000, short_children)
+    percent, tasks = map(int, re.search(MISSED, done.err).groups())
+    missed = 1 - sampled_seconds() / sum(map(float, done.out.split()))
+    assert tasks == 501
+    assert percent / 100 == pytest.approx(missed, abs=sampling_error(sample_count()))
+    assert re.search(MISSED, notes())[0] == re.search(MISSED, done.err)[0]
+    assert "in_parent" in perf("report", "--stdio").out
+    stream = sear("record", "-o", "-", "-e", "cpu-clock", "-F", 1000, short_children).stdout
+    assert re.search(MISSED, sear("report", "-i", "-", input=stream).err)
+    assert "in_parent" in perf("report", "--stdio", "-i", "-", input=stream).out
+
+
+@pytest.mark.parametrize("words", ["-F 1000", "-c 1000000", "-F 1000 -e cpu-clock:u"])
+def test_the_rate_that_the_note_gives_catches_short_children(short_children, words):
+    said = record(*words.split(), short_children).err
+    record(
+        *words.split()[2:], *re.search(r"Record with (-[Fc]) (\d+)", said).groups(), short_children
+    )
+    found = shares("-s", "sym")
+    assert found["[.] in_children"] > found["[.] in_parent"] / 2
+
+
+def test_children_that_nobody_waits_for_count_too(short_children):
+    assert re.search(MISSED, record("-F", 1000, "sh", "-c", f"({short_children} &) | cat").err)
+
+
+def test_nothing_is_called_missed_in_other_runs(short_children, threads):
+    for words in (
+        [threads],
+        ["-D", 100, threads],
+        ["--no-inherit", short_children],
+        ["-e", "page-faults:u", "-c", 1, short_children],
+        ["-e", "cpu-clock:u", "sh", "-c", "dd if=/dev/zero of=/dev/null bs=1M count=5000; :"],
+    ):
+        assert "in no sample" not in record(*words).err + notes()
+
+
+@pytest.mark.parametrize("order", "<>")
+def test_missed_time_is_read_from_a_file(order):
+    recording = Recording(order=order)
+    recording.add(78, recording.words([0x5300000000000053, 100, 10**9, 4 * 10**9, 77, 50000]))
+    recording.write()
+    assert "25% of the CPU time (1.00 s) is in no sample: 77 processes" in notes()
+    assert "-c 50000" in notes()
+    recording.add(78, recording.words([0x5300000000000053, 100]))
+    recording.write()
+    assert "too short" in sear("report", status=None).err

@@ -157,7 +157,10 @@ void ledger_note_faults(struct ledger *ledger)
 		with_samples += !!own->whole.samples;
 	if (!with_samples && !capture->sampler.tracing && !capture->options->no_samples)
 		notice("Note: no samples were taken. Run the program for longer, or raise the rate "
-		       "with -F or -c.");
+		       "with -F or -c.%s",
+		       capture_counts_waits(capture->options) ?
+			       "" :
+			       " If it mostly waits, record with --wall.");
 	vector_foreach(own, &ledger->events) {
 		struct note_basis basis = {
 			capture->header.events.items[own - ledger->events.items], own->whole,

@@ -5,6 +5,7 @@
 #include "capture/ledger.h"
 #include "capture/restate.h"
 #include "capture/series.h"
+#include "capture/unsampled.h"
 
 #include <unistd.h>
 
@@ -18,6 +19,7 @@ struct recorder {
 	/* The pipeline's thread has the rest until it is finished. */
 	struct writer *writer;
 	struct ledger ledger;
+	struct unsampled unsampled;
 	struct series series;
 	struct backlog backlog;
 	u64 last_flush, earlier_size;
@@ -64,6 +66,7 @@ static struct error *take_record(void *context, const struct record *record,
 
 	if (!recorder->writer)
 		return NULL;
+	unsampled_see(&recorder->unsampled, record, sample);
 	if (sample)
 		ledger_see(&recorder->ledger, sample, scene);
 	if (!recorder->capture.options->overwrite || !(sample || record_is_switch(record)))
@@ -90,6 +93,20 @@ static struct error *write_rest(struct recorder *recorder)
 		TRY(write_record(recorder, record));
 	TRY(tracer_write(&recorder->capture.tracer, recorder->writer));
 	return flush(recorder);
+}
+
+static struct error *write_missed_weight(struct recorder *recorder)
+{
+	AUTO_OUTPUT struct output records = { 0 };
+
+	/* What came after the size limit was never seen. */
+	if (!recorder->is_full)
+		unsampled_add_records(&recorder->unsampled, &recorder->capture, &records);
+
+	struct block block = { .data = (const u8 *)records.data, .size = records.length };
+	block_foreach(record, &block)
+		TRY(write_record(recorder, record));
+	return NULL;
 }
 
 static struct error *close_file(struct recorder *recorder, const char **name, u64 *size)
@@ -154,6 +171,7 @@ static void summarise(struct recorder *recorder, const char *name, u64 size)
 			notice("[ %s record: Captured and wrote %.3f MB %s (%llu samples) ]",
 			       program_name(), (double)size / MIB, name,
 			       recorder->ledger.counts.by_type[PERF_RECORD_SAMPLE]);
+		note_missed_weight(&recorder->ledger.counts, &capture->header);
 		ledger_note_faults(&recorder->ledger);
 		if (capture->waits)
 			waits_note(capture->waits);
@@ -168,7 +186,9 @@ static void summarise(struct recorder *recorder, const char *name, u64 size)
 static struct error *finish(struct recorder *recorder, bool started)
 {
 	struct capture *capture = &recorder->capture;
-	struct error *error = pipeline_finish(capture->pipeline) ?: write_rest(recorder);
+	struct error *error = pipeline_finish(capture->pipeline)    ?:
+				      write_missed_weight(recorder) ?:
+								      write_rest(recorder);
 	const char *name = NULL;
 	u64 size = 0;
 
@@ -212,6 +232,7 @@ struct error *recorder_run(const struct capture_options *options, int *exit_code
 	capture_close(&recorder.capture);
 	*exit_code = workload_exit_code(&recorder.capture.workload);
 	ledger_clear(&recorder.ledger);
+	unsampled_free(&recorder.unsampled);
 	text_vector_free(&recorder.series.kept);
 	output_free(&recorder.backlog.records);
 	return error;

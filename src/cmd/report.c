@@ -203,7 +203,8 @@ static void print_profile(struct report *report)
 		report_print_tip(out, recording->header);
 	output_flush(out);
 	if (!recording->counts.by_type[PERF_RECORD_SAMPLE])
-		notice("Note: %s has no samples. Record for longer, or with a higher -F.",
+		notice("Note: %s has no samples. Record for longer, or with a higher -F; or with "
+		       "--wall, if the program mostly waits.",
 		       recording->header->path);
 	if (!settings->quiet)
 		trust_note_shares(&report->profile, report->query.options.relative);

@@ -2,6 +2,28 @@
 
 #include "perfdata/sample.h"
 
+void record_add_missed(struct output *records, const struct event *event,
+		       const struct missed_weight *missed)
+{
+	size_t start = record_begin(records, RECORD_EVENT_UPDATE, 0);
+
+	output_u64(records, UPDATE_MISSED);
+	output_u64(records, event->ids.items[0]);
+	output_bytes(records, missed, sizeof(*missed));
+	record_end(records, start);
+}
+
+static void count_missed(struct record_counts *counts, const struct header *header,
+			 const struct record *record)
+{
+	const struct event *event = header_event_by_id(header, record_word(record, 1));
+
+	if (event && event->index < counts->by_event.count)
+		counts->by_event.items[event->index].missed =
+			(struct missed_weight){ record_word(record, 2), record_word(record, 3),
+						record_word(record, 4), record_word(record, 5) };
+}
+
 static void count_record(struct record_counts *counts, const struct header *header,
 			 const struct record *record)
 {
@@ -27,6 +49,8 @@ static void count_record(struct record_counts *counts, const struct header *head
 	} else if (record->type == PERF_RECORD_LOST_SAMPLES) {
 		counts->lost_samples += record_word(record, 0);
 		own->lost_samples += record_word(record, 0);
+	} else if (record_is_missed_weight(record)) {
+		count_missed(counts, header, record);
 	}
 }
 

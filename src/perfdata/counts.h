@@ -4,8 +4,19 @@
 #include "perfdata/header.h"
 #include "perfdata/record.h"
 
+/* What an event counted in tasks that ended before their next sample. */
+struct missed_weight {
+	u64 period, whole;
+	u64 tasks;
+	u64 better_rate; /* for -F or -c, whichever the event has; 0 if none would do */
+};
+
+void record_add_missed(struct output *records, const struct event *event,
+		       const struct missed_weight *missed);
+
 struct event_counts {
 	u64 samples, lost_samples;
+	struct missed_weight missed;
 };
 
 struct record_counts {

@@ -105,6 +105,8 @@ enum {
 };
 
 enum { UPDATE_UNIT, UPDATE_SCALE, UPDATE_NAME, UPDATE_CPUS };
+/* Our own kind, which perf passes over. It reads the same in both byte orders. */
+#define UPDATE_MISSED 0x5300000000000053ULL
 
 /* In the misc field of a build-id record: the size byte is valid. */
 #define MISC_BUILD_ID_SIZE 0x8000

@@ -61,6 +61,8 @@ const char *record_layout(const struct record *record)
 {
 	if (record->type == PERF_RECORD_MMAP2 && record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID)
 		return "44888bbb44t";
+	if (record_is_missed_weight(record))
+		return "888888";
 	return record_type_name(record->type) ? types[record->type].layout : "";
 }
 

@@ -33,6 +33,14 @@ static inline enum thread_state record_state(const struct record *record)
 								    STATE_BLOCKED;
 }
 
+/* See struct missed_weight. */
+static inline bool record_is_missed_weight(const struct record *record)
+{
+	return record->type == RECORD_EVENT_UPDATE &&
+	       record->size >= sizeof(*record) + sizeof(u64) &&
+	       record_word(record, 0) == UPDATE_MISSED;
+}
+
 static inline u16 state_misc(enum thread_state state)
 {
 	return (state == STATE_RUNNING ? 0 : PERF_RECORD_MISC_SWITCH_OUT) |

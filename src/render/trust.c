@@ -23,6 +23,7 @@ void trust_note_recording(const struct recording *recording)
 	if (recording->reader)
 		reader_warn(recording->reader);
 	note_counted_losses(counts);
+	note_missed_weight(counts, recording->header);
 	if (counts->late)
 		notice("Warning: %llu records were stored too late to be put in time order.",
 		       counts->late);

@@ -6,6 +6,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #define MOST_NAMED 5
 /* In a very short recording one sample is many percent, and says nothing. */
@@ -37,6 +38,37 @@ void note_counted_losses(const struct record_counts *counts)
 		notice("Warning: the trace's buffer was full %llu times, and parts of the trace "
 		       "are lost. Record with a larger one, as in -m,128M.",
 		       counts->lost_traces);
+}
+
+static void note_missed(const struct event *event, const struct missed_weight *missed)
+{
+	const struct perf_event_attr *attr = &event->attr;
+	bool user_time = attr_is_clock(attr) && attr->exclude_kernel;
+	AUTO_FREE char *amount =
+		attr_is_clock(attr) ?
+			format_text("the CPU time%s (%.2f s)", user_time ? " in user space" : "",
+				    (double)missed->period / NS_PER_SECOND) :
+			format_text("%s (%llu)", event->name, missed->period);
+	AUTO_FREE char *faster = missed->better_rate ?
+					 format_text("with -%c %llu, or ", attr->freq ? 'F' : 'c',
+						     missed->better_rate) :
+					 copy_text("");
+
+	notice("Note: %s%.0f%% of %s is in no sample: %llu processes or threads ended, and each "
+	       "is first sampled only after a whole period. Short ones count for too little. "
+	       "Record %swith -a%s, which samples whole CPUs.",
+	       user_time ? "up to " : "", percent(missed->period, missed->whole), amount,
+	       missed->tasks, faster, geteuid() ? " as root" : "");
+}
+
+void note_missed_weight(const struct record_counts *counts, const struct header *header)
+{
+	vector_foreach(event, &header->events) {
+		struct missed_weight missed = record_counts_of(counts, *event).missed;
+
+		if (missed.period && missed.period <= missed.whole)
+			note_missed(*event, &missed);
+	}
 }
 
 double share_percent(struct share part, const struct note_basis *basis)

@@ -12,6 +12,8 @@
 void note_losses(u64 samples, u64 lost, u64 throttles);
 /* The same from counts, and that a trace's buffer was full. */
 void note_counted_losses(const struct record_counts *counts);
+/* That much of an event was in tasks too short for its period. */
+void note_missed_weight(const struct record_counts *counts, const struct header *header);
 
 /* Some of an event's samples. */
 struct share {
