@@ -199,6 +199,12 @@ static void count_until(struct waits *waits, struct waiter *thread, u64 time)
 		return;
 	}
 
+	/* The timer runs on through a switch, so samples may stand for a part of the wait already.
+	 */
+	thread->unsampled += (s64)span.length;
+	span.length = (u64)MAX(MIN(thread->unsampled, (s64)span.length), 0);
+	thread->unsampled -= (s64)span.length;
+
 	u64 whole = time - thread->began;
 	u64 *debt = whole < LONG_WAIT ? &thread->debts[span.state - STATE_BLOCKED]
 						      [63 - __builtin_clzll(whole | 1)] :
