@@ -5,6 +5,7 @@ import tempfile
 
 import pytest
 from support import ROOT, SANITIZER_EXIT, SEAR, compile_program, need, need_root, paranoia
+from support import task_fields, user_time, wait_until
 from terminal import Terminal
 
 for variable in ("ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS"):
@@ -72,6 +73,18 @@ def background():
     for process in started:
         process.kill()
         process.wait()
+
+
+@pytest.fixture
+def spinning(threads, background):
+    """A process whose first thread sleeps, and whose two `tids` are in hot()."""
+    process = background(threads, 100)
+    pid = process.pid
+    wait_until(lambda: len(os.listdir(f"/proc/{pid}/task")) == 3)
+    process.tids = sorted(set(os.listdir(f"/proc/{pid}/task")) - {str(pid)})
+    wait_until(lambda: all(user_time(pid, tid) for tid in process.tids))
+    wait_until(lambda: task_fields(pid, pid)[0] == "S")
+    return process
 
 
 @pytest.fixture

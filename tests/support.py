@@ -136,6 +136,27 @@ def wait_until(condition, seconds=20):
         time.sleep(0.01)
 
 
+def sampling_error(samples):
+    """Five standard deviations, at the most, of a share that so many samples give."""
+    return 5 * 0.5 / samples**0.5
+
+
+def task_fields(pid, tid=None):
+    """The fields of a process's or a thread's stat file, from its state on."""
+    path = Path(f"/proc/{pid}/task/{tid}/stat" if tid else f"/proc/{pid}/stat")
+    return path.read_text().rpartition(")")[2].split()
+
+
+def user_time(pid, tid=None):
+    return int(task_fields(pid, tid)[11]) / os.sysconf("SC_CLK_TCK")
+
+
+def wait_for_work(pid, seconds):
+    """Waits until a process has had so much more CPU time."""
+    wanted = user_time(pid) + seconds
+    wait_until(lambda: user_time(pid) >= wanted)
+
+
 def addresses(program):
     """The address of each of a program's symbols."""
     lines = (line.split() for line in run("nm", program).out.splitlines())

@@ -1,10 +1,10 @@
 import collections
-import os
 import re
 
 import pytest
 from generator import CONTEXT_USER, Event, Recording, stepped_branches
 from support import CORPUS, addresses, compile_program, instructions, perf, record, rows, run, sear
+from support import sample_count, sampling_error
 
 FIELDS = "IP TID TIME PERIOD BRANCH_STACK"
 
@@ -125,16 +125,22 @@ def test_recording_branches_without_a_pmu_is_explained(options):
 
 
 def test_serial_code_stands_out_by_latency():
-    if len(os.sched_getaffinity(0)) < 2:
-        pytest.skip("this needs two CPUs")
-    record("--latency", compile_program("phases.c"))
+    lines = record("--latency", compile_program("phases.c")).out.splitlines()
+    (serial, _, _), *both = ([float(word) for word in line.split()] for line in lines)
+    used, starts, ends = zip(*both)
+    # The time in which at least one of the two threads ran lies between these.
+    least, most = max(used), min(sum(used), max(ends) - min(starts))
     found = rows(sear("report", "--latency", "-s", "sym").out)
-    shares = {row[2][4:]: [float(cell[:-1]) for cell in row[:2]] for row in found}
-    if shares["serial"][1] > 39:
-        pytest.skip("the machine was too busy to run two threads at once")
-    assert shares["serial"] == pytest.approx([50, 33], abs=9)
-    assert shares["serial"][0] > shares["serial"][1] + 5
-    assert rows(sear("report", "--parallelism", "2-8", "-s", "sym").out)[0][1] == "[.] parallel"
+    share = {row[2][4:]: [float(cell[:-1]) / 100 for cell in row[:2]] for row in found}
+    latency, overhead = (
+        own / (own + other) for own, other in zip(share["serial"], share["parallel"])
+    )
+    error = sampling_error(sample_count())
+    assert overhead == pytest.approx(serial / (serial + sum(used)), abs=error)
+    assert serial / (serial + most) - error < latency < serial / (serial + least) + error
+    if most < sum(used) * (1 - error):
+        at_once = rows(sear("report", "--parallelism", "2-8", "-s", "sym").out)
+        assert at_once[0][1] == "[.] parallel"
 
 
 def test_latency_of_known_switches(loop):

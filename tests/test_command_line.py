@@ -1,9 +1,13 @@
 """Help, and what a wrong command line is told."""
+import fcntl
 import os
 import pty
+import subprocess
+import termios
+import time
 
 import pytest
-from support import SEAR, run, sear
+from support import SEAR, sear, wait_until
 from test_reading import simple_recording
 
 COMMANDS = ["record", "report", "script", "evlist", "buildid-list", "buildid-cache", "archive"]
@@ -63,12 +67,21 @@ def test_a_failed_write_is_an_error():
 
 def test_long_work_shows_progress_on_a_terminal_only():
     stream = simple_recording().pipe_bytes()
-    script = f"(head -c 700 x; sleep 0.5; tail -c +701 x) | {SEAR} script -i - >/dev/null"
-    with open("x", "wb") as file:
-        file.write(stream)
-    assert run("sh", "-c", script).err == ""
+
+    def read_slowly(errors):
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL, "stderr": errors}
+        process = subprocess.Popen([SEAR, "script", "-i", "-"], bufsize=0, **pipes)
+        process.stdin.write(stream[:700])
+        # The pause counts from when sear has begun to read.
+        wait_until(lambda: not any(fcntl.ioctl(process.stdin, termios.FIONREAD, bytes(4))))
+        time.sleep(0.5)
+        said = process.communicate(stream[700:])[1]
+        assert process.returncode == 0
+        return said
+
+    assert read_slowly(subprocess.PIPE) == b""
     ours, theirs = pty.openpty()
-    run("sh", "-c", f"{script} 2>{os.ttyname(theirs)}")
+    read_slowly(theirs)
+    os.close(theirs)
     assert b"Reading" in os.read(ours, 1000)
     os.close(ours)
-    os.close(theirs)

@@ -2,7 +2,9 @@
 import glob
 import os
 import re
+import resource
 import signal
+from pathlib import Path
 
 from support import (
     SEAR,
@@ -13,12 +15,17 @@ from support import (
     sample_count,
     sear,
     shares,
+    wait_for_work,
     wait_until,
 )
 
 
 def parts():
     return sorted(glob.glob("perf.data.2*"))
+
+
+def hottest(*words):
+    return next(iter(shares("-s", "comm,sym", *words)))
 
 
 def times(*words):
@@ -30,7 +37,7 @@ def test_each_file_of_a_series_stands_alone(threads):
     assert len(parts()) >= 3 and done.err.count("Dump perf.data.") == len(parts()) - 1
     assert not os.path.exists("perf.data")
     for part in parts()[:2]:
-        assert shares("-i", part, "-s", "comm,sym")["threads [.] hot"] > 80
+        assert hottest("-i", part) == "threads [.] hot"
         assert "first_thread" in perf("script", "-i", part).out
     assert max(times("-i", parts()[0])) <= min(times("-i", parts()[1]))
 
@@ -48,8 +55,10 @@ def test_the_size_limit_ends_the_recording(threads):
 
 
 def test_overwrite_keeps_the_end(calls, threads):
-    record("--overwrite", "-m", "16", "sh", "-c", f"{calls}; exec {threads} 2")
-    assert set(shares("-s", "comm")) == {"threads"} and sample_count() > 1000
+    # It keeps as much as its rings hold, of samples with 40 bytes. The end has twice as many.
+    room = 16 * resource.getpagesize() * os.cpu_count() // 40
+    record("--overwrite", "-m", "16", "sh", "-c", f"{calls}; exec {threads} {room / 4000}")
+    assert set(shares("-s", "comm")) == {"threads"} and sample_count() >= room // 2
     assert not perf("script").err and times() == sorted(times())
 
 
@@ -59,10 +68,11 @@ def test_a_signal_dumps_what_overwrite_holds(threads, background):
         SEAR, "record", "-e", "cpu-clock", "--overwrite", "--switch-output", threads, 60
     )
     wait_until(lambda: os.path.exists("perf.data") and b"libc" in open("perf.data", "rb").read())
+    wait_for_work(int(Path(f"/proc/{recorder.pid}/task/{recorder.pid}/children").read_text()), 0.5)
     assert sample_count() == 0
     recorder.send_signal(signal.SIGUSR2)
     wait_until(parts)
-    assert shares("-i", parts()[0], "-s", "sym")["[.] hot"] > 50
+    assert hottest("-i", parts()[0]) == "threads [.] hot"
     recorder.terminate()
     recorder.wait()
 
@@ -74,4 +84,4 @@ def test_a_program_chooses_what_is_sampled():
     done = record("-D", "-1", "--control", "fifo:commands,acks", "-e", "cpu-clock:u", program)
     assert re.findall(r"Events (\w+)", done.err) == ["disabled", "enabled", "disabled"]
     found = shares("-s", "sym")
-    assert found["[.] wanted"] > 90 and "[.] unwanted" not in found
+    assert next(iter(found)) == "[.] wanted" and "[.] unwanted" not in found

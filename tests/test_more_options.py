@@ -52,16 +52,14 @@ def test_counts_of_threads_without_samples(threads):
     assert sample_count() == 0 and re.search(r"READ events: +[1-9]", sear("report", "--stats").out)
 
 
-def test_buffers_by_thread_when_attached(threads, background):
-    pid = background(threads, 30).pid
-    wait_until(lambda: len(os.listdir(f"/proc/{pid}/task")) == 3)
-    record("--per-thread", "-p", pid, "sleep", 0.3)
-    assert len(shares("-s", "tid")) == 2 and shares("-s", "sym")["[.] hot"] > 80
+def test_buffers_by_thread_when_attached(spinning):
+    record("--per-thread", "-e", "cpu-clock:u", "-p", spinning.pid, "sleep", 0.3)
+    assert len(shares("-s", "tid")) == 2 and shares("-s", "sym") == {"[.] hot": 100}
 
 
 @pytest.mark.parametrize("what, mapped, named", [("no", 0, 0), ("task", 0, 1), ("mmap", 1, 1)])
-def test_what_is_told_of_a_running_process(threads, background, what, mapped, named):
-    record("--synth", what, "-p", background(threads, 30).pid, "sleep", 0.1)
+def test_what_is_told_of_a_running_process(threads, spinning, what, mapped, named):
+    record("--synth", what, "-p", spinning.pid, "sleep", 0.1)
     text = sear("script", "--show-task-events", "--show-mmap-events").out
     assert (f"{threads}\n" in text, "COMM: threads" in text) == (mapped, named)
 

@@ -6,12 +6,12 @@ import shutil
 import signal
 import subprocess
 import time
-from collections import Counter
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
 from support import NOBODY, SEAR, need_root, need_sampling, perf, record, rows, run, sample_count
-from support import sear, shares, wait_until, without_plt
+from support import sear, shares, wait_for_work, wait_until, without_plt
 
 
 def assert_perf_agrees(*words):
@@ -66,29 +66,35 @@ def test_stacks_for_one_event_only(calls):
     assert_perf_agrees()
 
 
-def test_attaching_to_a_process_and_to_a_thread(threads, background):
-    pid = background(threads, 30).pid
-    wait_until(lambda: len(os.listdir(f"/proc/{pid}/task")) == 3)
-    tids = sorted(set(os.listdir(f"/proc/{pid}/task")) - {str(pid)})
-    for option, value, expected in [("-p", pid, tids), ("-t", tids[1], tids[1:])]:
-        record(option, value, "sleep", 0.3)
+def test_attaching_to_a_process_and_to_a_thread(spinning):
+    tids = spinning.tids
+    for option, value, expected in [("-p", spinning.pid, tids), ("-t", tids[1], tids[1:])]:
+        record("-e", "cpu-clock:u", option, value, "sleep", 0.3)
         assert set(shares("-s", "tid")) == {f"{tid}:threads" for tid in expected}
-        assert shares("-s", "sym")["[.] hot"] > 80
+        assert shares("-s", "sym") == {"[.] hot": 100}
         assert_perf_agrees()
 
 
-def test_an_attached_recording_ends_with_its_process(threads, background):
-    record("-p", background(threads, 1).pid)
-    assert sample_count() > 100
+def test_an_attached_recording_ends_with_its_process(spinning, background):
+    recorder = start_recording(background, "-p", spinning.pid)
+    spinning.kill()
+    assert recorder.wait(20) == 0
+    assert "was not finished" not in sear("report").err and "[.] hot" in shares("-s", "sym")
 
 
 def test_threads_that_start_during_attaching_are_sampled_once(threads, background):
     for _ in range(12):
         # At this moment the process is starting its two threads.
-        record("-p", background(threads, 0.3).pid, "-F", "1000", "-q")
-        lines = sear("script", "-F", "tid,sym,ip").out.splitlines()
-        hot = Counter(line.split()[0] for line in lines if line.endswith(" hot"))
-        assert len(hot) == 2 and max(hot.values()) < 450
+        process = background(threads, 100)
+        record("-p", process.pid, "-F", "1000", "-q", "sleep", 0.3)
+        process.kill()
+        hot = defaultdict(list)
+        for line in sear("script", "-F", "tid,time,sym,ip").out.splitlines():
+            if line.endswith(" hot"):
+                hot[line.split()[0]].append(float(line.split()[1][:-1]))
+        assert len(hot) == 2
+        # Halfway between once and twice in each period.
+        assert all(len(times) - 1 <= 1.5 * 1000 * (times[-1] - times[0]) for times in hot.values())
 
 
 @pytest.mark.parametrize("words, cpus", [(["-a"], None), (["-C", "0"], {"000"})])
@@ -100,10 +106,11 @@ def test_whole_cpus(threads, words, cpus):
     assert perf("report", "--stdio", "-s", "comm").out.count("%") >= 1
 
 
-def test_a_delay_leaves_the_start_out(calls, threads):
-    record("-D", "1200", "sh", "-c", f"{calls}; exec {threads} 1.5")
-    assert set(shares("-s", "comm")) == {"threads"}
-    assert shares("-s", "sym")["[.] hot"] > 80
+def test_a_delay_leaves_the_start_out(threads):
+    before = time.monotonic()
+    record("-D", "500", "-k", "mono", "-e", "cpu-clock:u", "sh", "-c", f"exec {threads} 1")
+    assert float(sear("script", "-F", "time").out.split(":")[0]) >= before + 0.5
+    assert next(iter(shares("-s", "comm,sym"))) == "threads [.] hot"
 
 
 def test_the_clock_can_be_chosen():
@@ -182,11 +189,14 @@ def test_a_full_disk_leaves_a_file_that_opens(threads):
     assert_perf_agrees()
 
 
-def test_lost_samples_are_reported(threads, background):
-    recorder = start_recording(background, "-m", "1", threads, 2)
+def test_lost_samples_are_reported(spinning, background):
+    recorder = start_recording(background, "-m", "1", "-F", "4000", "-p", spinning.pid)
     recorder.send_signal(signal.SIGSTOP)
-    time.sleep(0.3)
+    # Each ring holds a page of samples, of at least 32 bytes. Twice what is needed comes.
+    room = os.cpu_count() * resource.getpagesize() // 32
+    wait_for_work(spinning.pid, 2 * (room + 500) / 4000)
     recorder.send_signal(signal.SIGCONT)
+    spinning.kill()
     lost = re.search(r"(\d+) samples \(.*\) were lost", recorder.communicate()[1])[1]
     assert int(lost) > 500
     assert f"Total Lost Samples: {lost}\n" in sear("report").out

@@ -6,6 +6,7 @@ import re
 import resource
 import shutil
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -39,14 +40,14 @@ def shape(text):
     -j -e task-clock,cs,duration_time true
     -x; -r2 -e task-clock,cs true
     -r3 --table -e task-clock,page-faults true
-    -I 100 -e cs sleep 0.15
+    -I 300 --interval-count 2 -e cs sleep 1
     -a -e cpu-clock,cs true
     -a -A -e cpu-clock,cs true
     -C 0 -x, -A -e cs true
     -a --per-core -e cpu-clock,cs true
     -a --per-die -x, -e cs true
-    -a --per-socket -j -I 100 -e cs sleep 0.01
-    -a --per-node -I 100 -e cs sleep 0.01""".splitlines(),
+    -a --per-socket -j -I 2000 -e cs sleep 0.01
+    -a --per-node -I 2000 -e cs sleep 0.01""".splitlines(),
     ids=str.strip,
 )
 def test_layout_equals_perfs(line):
@@ -111,18 +112,18 @@ def test_timeout_delay_and_tool_events(threads):
     words = ["-e", "duration_time,user_time,system_time,task-clock", "--timeout", 400, threads, 30]
     duration, user, system, task = (float(row[0]) for row in table(*words))
     assert (
-        0.4e9 <= duration < 10e9
+        0.4e9 <= duration < 30e9
         and user > system
         and user + system == pytest.approx(task * 1e6, rel=0.3)
     )
-    early = int(table("-e", "page-faults", "sleep", 0.5)[0][0])
-    late = table("-D", 300, "-e", "page-faults", "sleep", 0.5)[0][0]
-    assert late == "<not counted>" or int(late) < early / 2
+    assert table("-D", 20000, "-e", "page-faults", "true")[0][0] == "<not counted>"
+    before = time.monotonic()
+    late = float(table("-D", 300, "-e", "task-clock", threads, 0.6)[0][0]) / 1000
+    assert 0 < late <= 2 * (time.monotonic() - before - 0.3)
 
 
-def test_intervals_and_threads(threads, background):
-    pid = background(threads, 30).pid
-    wait_until(lambda: len(os.listdir(f"/proc/{pid}/task")) == 3)
+def test_intervals_and_threads(spinning):
+    pid = spinning.pid
     found = table("-p", pid, "--per-thread", "-I", 100, "--interval-count", 2, "-e", "task-clock")
     assert len(found) == 6 and found[2][1:3] == [f"threads-{pid}", "<not counted>"]
     assert 0 < float(found[3][2]) <= (float(found[3][0]) - float(found[0][0])) * 1500
@@ -306,13 +307,13 @@ def test_built_in_metrics():
     assert set(entry) == {"CPUs_utilized", "page_faults_per_second", "cs_per_second"}
 
 
-def test_top_down_where_the_pmu_has_it():
+def test_top_down_where_the_pmu_has_it(threads):
     # The software PMU's two clocks stand in for the slots, so each share is about the whole.
     parts = ["retiring", "bad-spec", "fe-bound", "be-bound"]
     add_pmu(
         "cpu", 1, events={"slots": "event=1", **{f"topdown-{part}": "event=1" for part in parts}}
     )
-    found = table("--topdown", "true", env=fake())
+    found = table("--topdown", threads, 0.1, env=fake())
     assert found[0][2].startswith("slots")
     assert (
         len([row for row in found if row[6].startswith("%  tma_") and 80 < float(row[5]) < 120])

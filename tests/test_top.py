@@ -1,12 +1,12 @@
+import itertools
 import re
 import shutil
 import signal
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
-from support import BUILD, SEAR, need_root, need_sampling, rows, sear
+from support import BUILD, SEAR, need_root, need_sampling, rows
 
 FOREVER = 10**12
 
@@ -16,37 +16,61 @@ def sampling():
     need_sampling()
 
 
-def updates(text):
-    return [{row[-1]: row for row in rows(update)} for update in text.split("PerfTop:")[1:]]
+def updates(watcher):
+    """The text of each update, as it comes."""
+    text = ""
+    for line in watcher.stdout:
+        if "PerfTop:" in line and "PerfTop:" in text:
+            yield text
+            text = ""
+        text += line
+    yield text
 
 
-def top(*words):
-    return sear("top", "--stdio", "-e", "cpu-clock:u", "-d", "0.2", *words)
+@pytest.fixture
+def top(loop, background):
+    """Watches a loop that runs for ever. Gives its process, and the first updates."""
+
+    def start(*words):
+        process = background(loop, FOREVER)
+        words = ["top", "--stdio", "-e", "cpu-clock:u", "-d", "0.1", "-p", process.pid, *words]
+        process.watcher = background(SEAR, *words, stdout=subprocess.PIPE, text=True)
+        return process, itertools.islice(updates(process.watcher), 200)
+
+    return start
 
 
-def test_text_ends_with_the_process(loop, background):
-    last = updates(top("-g", "-p", background(loop, 3 * 10**8).pid).out)[-1]
-    assert float(last["[.] main"][0].rstrip("%")) > 95 and "[.] _start" in last
+def test_text_ends_with_the_process(top):
+    process, texts = top("-g")
+    assert any("[.] hot" in text for text in texts)
+    process.kill()
+    *_, last = texts
+    assert process.watcher.wait(20) == 0
+    share = {row[-1]: float(row[0].rstrip("%")) for row in rows(last)}
+    assert share["[.] _start"] >= share["[.] main"] >= share["[.] hot"] > 0
 
 
-def test_samples_fade_or_are_forgotten(loop, background):
-    def counts(*words):
-        process = background("sh", "-c", f"sleep 0.2; {loop} 50000000; sleep 1.5")
-        found = updates(top("-n", "-s", "comm", "-p", process.pid, *words).out)
-        return [int(update["loop"][1]) if "loop" in update else 0 for update in found]
+@pytest.mark.parametrize("zeroes", [False, True])
+def test_samples_fade_or_are_forgotten(top, zeroes):
+    process, texts = top("--show-total-period", "-c", 250_000, "-s", "comm", *["-z"] * zeroes)
+    weights = (sum(int(row[1]) for row in rows(text)) / 250_000 for text in texts)
+    seen = [next(weight for weight in weights if weight > 100)]
+    process.send_signal(signal.SIGSTOP)
+    while seen[-1] > 40:
+        seen.append(next(weights))
+    if zeroes:
+        seen += [next(weights), next(weights)]
+        assert any(new < old / 2 for old, new in zip(seen, seen[1:]))
+    else:
+        # An address is dropped at 1/32 of a sample, and the loop has fewer than 64.
+        assert all(new >= old * 7 / 8 - 2 for old, new in zip(seen, seen[1:]))
+        assert seen[-1] < seen[-2] * 7 / 8 + 0.01
 
-    fading = counts()
-    assert fading[-2] == pytest.approx(fading[-3] * 7 / 8, rel=0.06, abs=2) and fading[-2] > 20
-    zeroed = counts("-z")
-    assert max(zeroed) > 20 and zeroed[-2] == 0
 
-
-def test_hierarchy_and_annotation_as_text(loop, background):
-    text = top("-H", "-p", background(loop, 2 * 10**8).pid).out
-    assert re.search(r"% +loop *\n +[\d.]+% +loop *\n +[\d.]+% +\[\.\] hot", text)
-    assert (
-        "<passes_on>" in top("--sym-annotate", "hot", "-p", background(loop, 2 * 10**8).pid).out
-    )
+def test_hierarchy_and_annotation_as_text(top):
+    tree = r"% +loop *\n +[\d.]+% +loop *\n +[\d.]+% +\[\.\] hot"
+    assert any(re.search(tree, text) for text in top("-H")[1])
+    assert any("<passes_on>" in text for text in top("--sym-annotate", "hot")[1])
 
 
 def test_the_whole_system(loop, background):
@@ -74,13 +98,16 @@ def test_memory_is_level_as_processes_come_and_go(background):
         pytest.skip("ASan keeps freed memory")
     for number in range(20):
         shutil.copy(shutil.which("true"), f"true{number}")
-    shell = background("sh", "-c", "while :; do for each in ./true*; do $each; done; done")
+    script = "while read go; do for each in ./true*; do $each; done; echo; done"
+    shell = background("sh", "-c", script, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
     words = ["top", "--stdio", "-g", "-d", "0.1", "-p", shell.pid]
     watcher = background(SEAR, *words, stdout=subprocess.DEVNULL)
 
-    def peak_after(seconds):
-        time.sleep(seconds)
+    def peak_after(rounds):
+        for _ in range(rounds):
+            shell.stdin.write(b"\n")
+            shell.stdout.readline()
         return int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{watcher.pid}/status").read_text())[1])
 
-    settled = peak_after(5)
-    assert peak_after(5) < settled * 1.15
+    settled = peak_after(400)
+    assert peak_after(400) < settled * 1.15

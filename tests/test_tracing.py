@@ -2,6 +2,7 @@ import os
 import re
 import subprocess
 from pathlib import Path
+from time import monotonic
 
 import pytest
 from support import compile_program, need_tracepoints, perf, record, rows, run, sear
@@ -117,10 +118,12 @@ def test_the_summary_and_the_timeline(scheduled):
 
 
 def test_trace():
+    before = monotonic()
     done = sear("trace", "sh", "-c", "cat /no/such/file; sleep 0.05; exit 3", status=3)
     failed = r"cat/\d+ openat\(dfd: CWD, filename: (0x\w+|./no/such/file.), flags: RDONLY\) += "
     assert re.search(failed + r"-1 ENOENT \(No such file or directory\)", done.err)
-    assert 50 <= float(re.search(r"\( *(\S+) ms\): sleep/\d+ clock_nanosleep", done.err)[1]) < 500
+    slept = float(re.search(r"\( *(\S+) ms\): sleep/\d+ clock_nanosleep", done.err)[1]) / 1000
+    assert 0.05 <= slept < monotonic() - before
     assert re.search(r"exit_group\(error_code: 3\) += \?", done.err)
 
     def calls(*words):

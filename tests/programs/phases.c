@@ -1,20 +1,28 @@
-/* For half a second one thread runs serial(); for another, two run parallel(). */
+/* For half a second one thread runs serial(); for another, two run parallel(). Each run prints
+ * its CPU time, and when it began and ended. */
 #include "spin.h"
 
 #include <pthread.h>
+#include <stdio.h>
 #include <time.h>
+
+static double seconds(clockid_t clock)
+{
+	struct timespec time;
+
+	clock_gettime(clock, &time);
+	return time.tv_sec + time.tv_nsec * 1e-9;
+}
 
 static inline __attribute__((always_inline)) void run_for_half_a_second(void)
 {
-	struct timespec start, now;
+	double start = seconds(CLOCK_MONOTONIC), used = seconds(CLOCK_THREAD_CPUTIME_ID);
 
-	clock_gettime(CLOCK_MONOTONIC, &start);
-	do {
+	while (seconds(CLOCK_MONOTONIC) < start + 0.5)
 		for (volatile int i = 0; i < 100000; i++)
 			;
-		clock_gettime(CLOCK_MONOTONIC, &now);
-	} while ((now.tv_sec - start.tv_sec) * 1000000000 + now.tv_nsec - start.tv_nsec <
-		 500000000);
+	used = seconds(CLOCK_THREAD_CPUTIME_ID) - used;
+	printf("%f %f %f\n", used, start, seconds(CLOCK_MONOTONIC));
 }
 
 KEEP void serial(void)

@@ -1,8 +1,8 @@
-/* Two threads, first_thread and second_thread, run hot() for as many seconds as the argument says.
- */
+/* Two threads, first_thread and second_thread, run hot() until they have had as many seconds of CPU
+ * time each, on average, as the argument says. So a busy machine gives no fewer samples. */
 #include <pthread.h>
 #include <stdlib.h>
-#include <unistd.h>
+#include <time.h>
 
 #include "spin.h"
 
@@ -30,11 +30,13 @@ KEEP void *second_thread(void *unused)
 
 int main(int argc, char **argv)
 {
+	double seconds = 2 * (argc > 1 ? strtod(argv[1], NULL) : 0.3);
+	struct timespec both = { (time_t)seconds, (long)(1e9 * (seconds - (long)seconds)) };
 	pthread_t first, second;
 
 	pthread_create(&first, NULL, first_thread, NULL);
 	pthread_create(&second, NULL, second_thread, NULL);
-	usleep((useconds_t)(1e6 * (argc > 1 ? strtod(argv[1], NULL) : 0.3)));
+	clock_nanosleep(CLOCK_PROCESS_CPUTIME_ID, 0, &both, NULL);
 	done = 1;
 	pthread_join(first, NULL);
 	pthread_join(second, NULL);
