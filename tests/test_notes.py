@@ -312,3 +312,10 @@ def test_missed_time_is_read_from_a_file(order):
     recording.add(78, recording.words([0x5300000000000053, 100]))
     recording.write()
     assert "too short" in sear("report", status=None).err
+
+
+def test_root_without_capabilities_is_told_which_it_lacks(open_directory):
+    words = ["setpriv", "--bounding-set=-all", "--inh-caps=-all", "./sear", "record", "-o", "x"]
+    for more in ([], ["-a"], ["--wall"]):
+        said = run(*words, *more, "true", status=None).err
+        assert "CAP_PERFMON" in said and "as root" not in said.lower()

@@ -6,6 +6,7 @@
 #include "capture/plan.h"
 #include "kernel/census.h"
 #include "kernel/describe.h"
+#include "kernel/privilege.h"
 #include "perfdata/sample.h"
 
 #include <poll.h>
@@ -59,8 +60,9 @@ static void take_census(struct capture *capture)
 		if (census_kernel(&census)) {
 			keeper_store_kernel(capture->keeper);
 		} else if (!capture->options->quiet) {
-			notice("Note: kernel.kptr_restrict hides the kernel's addresses, so its "
-			       "samples will have no names. Run as root, or set it to 0.");
+			notice("Note: the kernel's addresses are hidden, so its "
+			       "samples will have no names. %s.",
+			       privilege_for_kernel_addresses(capture->host));
 		}
 	}
 	if (!capture->target.attached && !capture->target.whole_cpus)

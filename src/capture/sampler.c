@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "capture/plan.h"
+#include "kernel/privilege.h"
 #include "perfdata/sample.h"
 
 #include <errno.h>
@@ -175,9 +176,9 @@ struct error *sampler_open(struct sampler *sampler, const struct capture_options
 			sampler->ring_size /= 2;
 	}
 	if (kept_to_user && !options->quiet)
-		notice("Note: kernel.perf_event_paranoid is %d, so only user space is sampled. Run "
-		       "as root, or set it to 1, to include the kernel.",
-		       host_setting(host, "perf_event_paranoid", 2));
+		notice("Note: kernel.perf_event_paranoid is %d, so only user space is sampled. "
+		       "%s, or set it to 1, to include the kernel.",
+		       host_setting(host, "perf_event_paranoid", 2), privilege_for_sampling());
 	return NULL;
 }
 

@@ -126,8 +126,8 @@ static struct error *explain_refusal(struct error *error, const struct host *hos
 		error,
 		"kernel.perf_event_paranoid is %d. This needs CAP_PERFMON, and a seccomp or "
 		"security policy that\n"
-		"allows perf_event_open. Run sear as root; in a container, add --cap-add PERFMON.",
-		paranoid);
+		"allows perf_event_open. %s a container, add --cap-add PERFMON.",
+		paranoid, geteuid() ? "Run sear as root; in" : "In");
 }
 
 static struct error *explain(int number, const struct host *host, const struct target *target,
