@@ -104,6 +104,8 @@ target_link_libraries(searlib PUBLIC PkgConfig::LIBRARIES ${IBERTY} ${PROTOBUF_C
 add_executable(sear src/cmd/main.c)
 target_link_libraries(sear PRIVATE searlib)
 
+add_executable(check_derived EXCLUDE_FROM_ALL tests/derived/check_derived.c)
+target_link_libraries(check_derived PRIVATE searlib)
 add_executable(fuzzer EXCLUDE_FROM_ALL tests/fuzz/targets.c)
 target_link_libraries(fuzzer PRIVATE searlib)
 if(SEAR_FUZZ)
@@ -120,7 +122,7 @@ if(CMOCKA_FOUND)
     target_link_libraries(${name} PRIVATE searlib PkgConfig::CMOCKA)
     list(APPEND UNIT_TEST_TARGETS ${name})
   endforeach()
-  add_custom_target(unit-tests DEPENDS ${UNIT_TEST_TARGETS} fuzzer)
+  add_custom_target(unit-tests DEPENDS ${UNIT_TEST_TARGETS} fuzzer check_derived)
 endif()
 
 include(cmake/install.cmake)

@@ -3,9 +3,9 @@ BUILD ?= build
 CMAKE_FLAGS ?=
 PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
-C_FILES = $(wildcard src/*/*.[ch] tests/unit/*.[ch] tests/fuzz/*.c tests/programs/*.[ch] examples/*.c bench/*.c)
+C_FILES = $(wildcard src/*/*.[ch] tests/unit/*.[ch] tests/fuzz/*.c tests/derived/*.c tests/programs/*.[ch] examples/*.c bench/*.c)
 
-.PHONY: all install deb cross docs demo test bench fuzz lint format clean
+.PHONY: all install deb cross docs demo test bench check-derived fuzz lint format clean
 
 all: $(BUILD)/build.ninja
 	@cmake --build $(BUILD) -j$(JOBS)
@@ -47,6 +47,14 @@ bench: all
 	@tools/install-packages bench
 	python3 bench/run.py $(BUILD)/sear $(BUILD)/bench $(ONLY)
 
+# Compares the rules that are derived from instructions with the unwind tables of BINARIES.
+BINARIES ?= $(foreach name,libc.so.6 libstdc++.so.6,$(shell $(CC) -print-file-name=$(name))) \
+	$(shell $(CC) -print-prog-name=cc1plus) \
+	$(wildcard $(addprefix /usr/aarch64-linux-gnu/lib/,libc.so.6 libstdc++.so.6))
+check-derived: all
+	@cmake --build $(BUILD) -j$(JOBS) --target check_derived
+	$(BUILD)/check_derived $(BINARIES)
+
 # Each target runs for SECONDS; ONLY chooses among them.
 SECONDS ?= 600
 fuzz:
@@ -67,7 +75,7 @@ lint: all
 	NODE_PATH=/usr/share/nodejs eslint --format unix web
 	tsc -p web
 	shellcheck .ci/run bench/make-recordings tools/fuzz tools/install-packages tools/write-manual
-	@printf '%s\n' $(filter src/%.c tests/unit/%.c tests/fuzz/%.c,$(C_FILES)) | \
+	@printf '%s\n' $(filter src/%.c tests/unit/%.c tests/fuzz/%.c tests/derived/%.c,$(C_FILES)) | \
 		xargs -P$(JOBS) -n4 clang-tidy --quiet -p $(BUILD) --extra-arg=-Wno-ignored-optimization-argument
 	clang-tidy --quiet $(filter tests/programs/%.c examples/%.c bench/%.c,$(C_FILES)) -- -D_GNU_SOURCE
 

@@ -5,6 +5,7 @@
 
 #define MAX_REGISTERS 33
 #define CLONE_REACH 10
+#define STACK_ALIGNMENT 16
 
 /* What can be told of a function's frame from its instructions, where there is no unwind table. */
 enum frame_shape {
@@ -29,6 +30,12 @@ struct arch {
 	u8 register_count, sample_bits[MAX_REGISTERS];
 	u64 address_mask; /* removes the signature from a return address */
 
+	/* For deriving rules from instructions, which is done where `preserved` is set. */
+	u64 preserved,
+		arguments; /* a bit for each register that a call keeps, and that it passes */
+	u8 system_call_register;
+	u8 final_system_calls[3]; /* exit, exit_group and rt_sigreturn */
+
 	/* The code through which a signal handler returns, and each register's word in the frame
 	 * under it. */
 	const char *signal_return;
@@ -38,14 +45,17 @@ struct arch {
 	/* `code` starts with a function or a PLT entry, and `at` is the offset in it. */
 	struct frame_guess (*shape_in_function)(struct cursor code, u64 at, bool is_return_address);
 	struct frame_guess (*shape_in_stub)(struct cursor code, u64 at, bool is_first);
-	/* Where the direct call that ends the code leads, relative to that end. */
-	bool (*call_before)(struct cursor code, s64 *distance);
 	/* Whether the middle of the code, which reaches CLONE_REACH bytes to each side, lies
 	 * between glibc's clone system call and its return. NULL where glibc has rules for that. */
 	bool (*is_in_clone)(struct cursor code);
 };
 
 extern const struct arch arch_x86_64, arch_i386, arch_arm64;
+
+static inline s64 arch_pushed_by_call(const struct arch *arch)
+{
+	return arch->link_register ? 0 : arch->word_size;
+}
 
 /* By the name that uname gives, and whether the process is 32-bit. NULL if it is not supported. */
 const struct arch *arch_find(const char *name, bool narrow);

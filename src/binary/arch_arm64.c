@@ -31,17 +31,6 @@ static struct frame_guess shape_in_stub(UNUSED struct cursor code, u64 at, bool 
 	return (struct frame_guess){ SHAPE_BARE, is_first && at ? 2 : 0 };
 }
 
-static bool call_before(struct cursor code, s64 *distance)
-{
-	u32 call = code.left < INSTRUCTION_SIZE ?
-			   0 :
-			   instruction_at(code, code.left - INSTRUCTION_SIZE);
-	s64 words = (s64)(call & 0x1ffffff) - (s64)(call & 0x2000000);
-
-	*distance = (words - 1) * INSTRUCTION_SIZE;
-	return call >> 26 == 0x25; /* bl */
-}
-
 const struct arch arch_arm64 = {
 	.elf_machine = EM_AARCH64,
 	.word_size = 8,
@@ -53,11 +42,14 @@ const struct arch arch_arm64 = {
 	.sample_bits = { 0,  1,	 2,  3,	 4,  5,	 6,  7,	 8,  9,	 10, 11, 12, 13, 14, 15, 16,
 			 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32 },
 	.address_mask = BIT(48) - 1,
+	.preserved = BIT(30) - BIT(19),
+	.arguments = BIT(8) - 1,
+	.system_call_register = 8,
+	.final_system_calls = { 93, 94, 139 },
 	.signal_return = "\x68\x11\x80\xd2\x01\x00\x00\xd4", /* mov x8, 139; svc 0 */
 	.signal_return_size = 8,
 	.signal_words = { 39, 40, 41, 42, 43, 44, 45, 46, 47, 48, 49, 50, 51, 52, 53, 54, 55,
 			  56, 57, 58, 59, 60, 61, 62, 63, 64, 65, 66, 67, 68, 69, 70, 71 },
 	.shape_in_function = shape_in_function,
 	.shape_in_stub = shape_in_stub,
-	.call_before = call_before,
 };

@@ -6,8 +6,6 @@
 #define END_BRANCH_SIZE 4
 #define PUSH_FRAME_POINTER 0x55
 #define RETURN 0xc3
-#define CALL 0xe8
-#define CALL_SIZE 5
 /* Compilers may put a few other instructions between the two that link a frame. */
 #define PROLOGUE_REACH 32
 
@@ -71,15 +69,6 @@ static struct frame_guess shape_in_stub(struct cursor code, u64 at, bool is_firs
 	return (struct frame_guess){ next == at ? SHAPE_BARE : SHAPE_UNKNOWN, pushed };
 }
 
-static bool call_before(struct cursor code, s64 *distance)
-{
-	if (code.left < CALL_SIZE || code.at[code.left - CALL_SIZE] != CALL)
-		return false;
-	cursor_bytes(&code, code.left - sizeof(u32));
-	*distance = (s32)cursor_u32(&code);
-	return true;
-}
-
 /* syscall; test %rax, %rax; jl failed; je child; ret */
 static bool is_in_clone(struct cursor code)
 {
@@ -99,12 +88,14 @@ const struct arch arch_x86_64 = {
 	.register_count = 17,
 	.sample_bits = { 0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23, 8 },
 	.address_mask = ~0ULL,
+	.preserved = BIT(3) | BIT(6) | BIT(12) | BIT(13) | BIT(14) | BIT(15),
+	.arguments = BIT(5) | BIT(4) | BIT(1) | BIT(2) | BIT(8) | BIT(9),
+	.final_system_calls = { 60, 231, 15 },
 	.signal_return = "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05", /* mov $15, %rax; syscall */
 	.signal_return_size = 9,
 	.signal_words = { 18, 17, 19, 16, 14, 13, 15, 20, 5, 6, 7, 8, 9, 10, 11, 12, 21 },
 	.shape_in_function = shape_in_function,
 	.shape_in_stub = shape_in_stub,
-	.call_before = call_before,
 	.is_in_clone = is_in_clone,
 };
 
@@ -119,5 +110,4 @@ const struct arch arch_i386 = {
 	.address_mask = UINT32_MAX,
 	.shape_in_function = shape_in_function,
 	.shape_in_stub = shape_in_stub,
-	.call_before = call_before,
 };

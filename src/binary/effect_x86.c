@@ -1,7 +1,7 @@
 /* What an x86-64 instruction does to the registers that may hold addresses. */
 #include "binary/zydis.h"
 
-static u8 register_number(const struct x86 *x86, ZydisRegister part)
+u8 x86_register_number(const struct x86 *x86, ZydisRegister part)
 {
 	static const u8 dwarf_numbers[] = { 0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15 };
 	ZydisRegister whole = x86->enclosing(ZYDIS_MACHINE_MODE_LONG_64, part);
@@ -26,8 +26,8 @@ static void find_memory(const struct x86 *x86, const struct decoded *it, struct 
 		effect->stores = operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE;
 		effect->thread_local = operand->mem.segment == ZYDIS_REGISTER_FS ||
 				       operand->mem.segment == ZYDIS_REGISTER_GS;
-		effect->base = register_number(x86, operand->mem.base);
-		effect->index = register_number(x86, operand->mem.index);
+		effect->base = x86_register_number(x86, operand->mem.base);
+		effect->index = x86_register_number(x86, operand->mem.index);
 		effect->scale = operand->mem.scale;
 		effect->displacement = operand->mem.disp.value;
 	}
@@ -82,7 +82,7 @@ void x86_effect(void *state, const struct instruction *instruction, struct effec
 								    0;
 	for (u8 i = 0; i < it.whole.operand_count; i++) {
 		u8 number = it.operands[i].type == ZYDIS_OPERAND_TYPE_REGISTER ?
-				    register_number(x86, it.operands[i].reg.value) :
+				    x86_register_number(x86, it.operands[i].reg.value) :
 				    NO_REGISTER;
 		bool visible = i < it.whole.operand_count_visible,
 		     written = it.operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE;

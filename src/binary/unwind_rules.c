@@ -1,11 +1,13 @@
 #include "binary/unwind_rules.h"
 
 #include "base/text.h"
+#include "binary/derived_rules.h"
 #include "binary/files.h"
 #include "binary/runtime_frames.h"
 
 #include <dwarf.h>
 #include <malloc.h>
+#include <stdatomic.h>
 
 #define STUB_SIZE 16
 #define MAX_FRAME_SIZE MIB
@@ -16,6 +18,7 @@ struct unwind_tables {
 	Dwarf *debug; /* opened when .eh_frame first fails */
 	bool debug_tried, damaged;
 	struct runtime_frames *runtime;
+	struct walker walker; /* it has a map once a rule has been derived */
 	struct pair_map rules;
 };
 
@@ -41,6 +44,7 @@ void unwind_tables_free(struct unwind_tables *tables)
 		dwarf_cfi_end(tables->eh_frame);
 	dwarf_end(tables->debug);
 	runtime_frames_free(tables->runtime);
+	walker_free(&tables->walker);
 	pair_map_free(&tables->rules);
 	free(tables);
 }
@@ -127,7 +131,7 @@ static bool draft_from_table(struct binary *binary, const struct arch *arch, Dwa
 	/* libdw makes room up to the highest register's number, anew for each address. */
 	if (found && malloc_usable_size(frame) > MAX_FRAME_SIZE) {
 		notice("Warning: the unwind tables of %s are damaged: they name a register beyond "
-		       "65,000. Stacks are cut there. Build or install it again.",
+		       "65,000. They are not used. Build or install it again.",
 		       binary->label);
 		binary->unwind->damaged = true;
 	} else if (found) {
@@ -185,9 +189,9 @@ static bool guess_in_stub(const struct image *image, const struct arch *arch, u6
 }
 
 /*
- * In code built without frame pointers the register may still hold an outer frame's, and following
- * it would drop callers without a trace. So it is followed only where the function is seen to set
- * it.
+ * For the code that rules cannot be derived for. In code built without frame pointers the register
+ * may still hold an outer frame's, and following it would drop callers without a trace. So it is
+ * followed only where the function is seen to set it.
  */
 static struct frame_guess guess_frame(struct binary *binary, const struct arch *arch, u64 offset,
 				      u64 address, bool is_return_address)
@@ -198,19 +202,48 @@ static struct frame_guess guess_frame(struct binary *binary, const struct arch *
 	if (guess_in_stub(image, arch, address, &guess))
 		return guess;
 	const struct symbol *function = binary_symbol_at(binary, offset);
-	if (function) {
+	/* V8's built-in code keeps the register for frames throughout, and returns to generated
+	 * code, in which no call can be seen. */
+	bool always_links = function && text_starts(function->raw_name, "Builtins_");
+
+	if (function && (always_links || !arch->preserved)) {
 		u64 at = address - function->start;
 
 		guess = arch->shape_in_function(
 			image_bytes_at(image, function->start, at + 2ULL * sizeof(u32)),
 			at + is_return_address, is_return_address);
 	}
-	/* Go, and V8's built-in code, keep the register for frames throughout. */
-	if (guess.shape == SHAPE_UNKNOWN &&
-	    (image_section(image, ".gopclntab", NULL) ||
-	     (function && text_starts(function->raw_name, "Builtins_"))))
+	if (guess.shape == SHAPE_UNKNOWN && always_links)
 		guess.shape = SHAPE_LINKED;
 	return guess;
+}
+
+/* NULL if the binary's instructions cannot be followed. */
+static struct walker *walker_of(struct unwind_tables *tables, const struct arch *arch)
+{
+	static atomic_bool lacks_decoder;
+
+	if (!arch->preserved || (lacks_decoder && arch == &arch_x86_64))
+		return NULL;
+	struct error *error =
+		tables->walker.map ? NULL : code_map_new(tables->image, &tables->walker.map);
+
+	if (error && !atomic_exchange(&lacks_decoder, true))
+		notice("Warning: stacks are cut in code without unwind tables: %s", error->message);
+	error_free(error);
+	tables->walker.arch = arch;
+	return tables->walker.map ? &tables->walker : NULL;
+}
+
+static void draft_from_code(struct binary *binary, const struct arch *arch, u64 offset, u64 address,
+			    bool is_return_address, struct draft *draft)
+{
+	struct frame_guess guess = guess_frame(binary, arch, offset, address, is_return_address);
+	struct walker *walker =
+		guess.shape == SHAPE_UNKNOWN ? walker_of(binary->unwind, arch) : NULL;
+
+	if (!walker || !derive_rule(walker, address, is_return_address, draft))
+		draft_from_guess(arch, guess, draft);
 }
 
 /* A handler returns to the first byte of its trampoline, for which the byte before says nothing. */
@@ -254,6 +287,13 @@ static bool draft_clone(const struct image *image, const struct arch *arch, u64 
 	return true;
 }
 
+static bool find_code(const struct unwind_tables *tables, const struct arch *arch, u64 offset,
+		      u64 *address)
+{
+	return tables->image && tables->image->header.e_machine == arch->elf_machine &&
+	       image_address_of(tables->image, offset, address);
+}
+
 static void draft_rule(struct binary *binary, const struct arch *arch, u64 offset,
 		       bool is_return_address, struct draft *draft)
 {
@@ -264,8 +304,7 @@ static void draft_rule(struct binary *binary, const struct arch *arch, u64 offse
 		draft_from_guess(arch, (struct frame_guess){ SHAPE_LINKED }, draft);
 		return;
 	}
-	if (!tables->image || tables->image->header.e_machine != arch->elf_machine ||
-	    !image_address_of(tables->image, offset, &address) ||
+	if (!find_code(tables, arch, offset, &address) ||
 	    runtime_frames_overrule(tables->runtime, arch, address, is_return_address, draft) ||
 	    draft_from_table(binary, arch, tables->eh_frame, address, draft) ||
 	    draft_from_table(binary, arch, debug_frame(binary), address, draft) ||
@@ -273,8 +312,7 @@ static void draft_rule(struct binary *binary, const struct arch *arch, u64 offse
 	    draft_clone(tables->image, arch, address, draft) ||
 	    runtime_frames_fill_gap(tables->runtime, arch, address, is_return_address, draft))
 		return;
-	draft_from_guess(arch, guess_frame(binary, arch, offset, address, is_return_address),
-			 draft);
+	draft_from_code(binary, arch, offset, address, is_return_address, draft);
 }
 
 const struct unwind_rule *binary_unwind_rule(struct binary *binary, const struct arch *arch,
@@ -297,6 +335,31 @@ const struct unwind_rule *binary_unwind_rule(struct binary *binary, const struct
 		pair_map_set_pointer(&tables->rules, address, kind, rule);
 	}
 	return rule;
+}
+
+const struct unwind_rule *binary_unwind_rule_from_stack_pointer(struct binary *binary,
+								const struct arch *arch,
+								u64 address, bool is_return_address)
+{
+	static const struct unwind_rule none = { RULE_NONE };
+	struct unwind_rule rule = *binary_unwind_rule(binary, arch, address, is_return_address);
+	LOCK(&binary->mutex);
+	struct unwind_tables *tables = binary->unwind;
+
+	if (!find_code(tables, arch, address, &address) || !walker_of(tables, arch) ||
+	    !derive_from_stack_pointer(&tables->walker, address, is_return_address, &rule))
+		return &none;
+	return arena_copy(&binary->arena, &rule, sizeof(rule));
+}
+
+bool binary_call_ends_at(struct binary *binary, const struct arch *arch, u64 address)
+{
+	LOCK(&binary->mutex);
+	struct unwind_tables *tables = tables_of(binary);
+	struct lifted call;
+
+	return find_code(tables, arch, address, &address) && walker_of(tables, arch) &&
+	       code_map_call_before(tables->walker.map, address + 1, &call);
 }
 
 bool binary_lacks_rule(struct binary *binary, u64 address)

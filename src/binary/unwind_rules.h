@@ -1,6 +1,6 @@
 /*
  * How to get from a frame to its caller, for each address of a binary. Rules come from .eh_frame,
- * then .debug_frame, and else from the instructions where those leave no doubt. Unlike the rest of
+ * then .debug_frame, and else from the instructions (derived_rules.h). Unlike the rest of
  * a binary, these functions lock it, so several threads may ask. A rule lasts as long as its
  * binary.
  */
@@ -37,14 +37,25 @@ struct unwind_rule {
 			*/
 	bool uncalled; /* it is returned to at its first byte, with no call before that */
 	bool switches; /* it is outermost if the CFA's base register points into another stack */
+	bool derived; /* from instructions, so its return address must follow a call */
+	bool loads_cfa; /* `cfa` gives the place of a word, to which `cfa_addend` is added */
 	u8 return_register;
 	u8 count;
+	s32 cfa_addend;
+	u64 lost; /* a bit for each register that the caller's value of is not known */
 	struct unwind_formula cfa; /* the caller's stack pointer */
 	const struct unwind_formula *saved; /* other registers keep their values */
 };
 
 const struct unwind_rule *binary_unwind_rule(struct binary *binary, const struct arch *arch,
 					     u64 address, bool is_return_address);
+/* The same rule for a thread of which only the stack pointer is known, or one of RULE_NONE. */
+const struct unwind_rule *binary_unwind_rule_from_stack_pointer(struct binary *binary,
+								const struct arch *arch,
+								u64 address,
+								bool is_return_address);
+/* Whether the byte at an address is the last of a call. */
+bool binary_call_ends_at(struct binary *binary, const struct arch *arch, u64 address);
 /* Whether nothing tells how to unwind from an address, whatever the stack holds. */
 bool binary_lacks_rule(struct binary *binary, u64 address);
 

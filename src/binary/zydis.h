@@ -19,4 +19,6 @@ struct decoded {
 	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
 };
 
+/* The DWARF number of the general register that has this part, or NO_REGISTER. */
+u8 x86_register_number(const struct x86 *x86, ZydisRegister part);
 void x86_effect(void *state, const struct instruction *instruction, struct effect *effect);

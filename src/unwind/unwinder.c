@@ -24,6 +24,8 @@ void unwound_free(struct unwound *stack)
 void unwinder_free(struct unwinder *unwinder)
 {
 	pair_map_free(&unwinder->rules);
+	pair_map_free(&unwinder->rules_from_stack_pointer);
+	pair_map_free(&unwinder->calls);
 	unwound_free(&unwinder->stack);
 	vector_free(&unwinder->chain);
 }
@@ -33,11 +35,17 @@ static u64 lookup_address(const struct frame_state *state)
 	return state->values[state->arch->program_counter] - !state->interrupted;
 }
 
+/* Binaries are aligned, which leaves room in the key. */
+static u64 key_of(const struct mapping *mapping, const struct frame_state *state)
+{
+	return KEY(mapping->binary) | state->interrupted | (state->arch->word_size & 4);
+}
+
 static const struct unwind_rule *rule_for(struct unwinder *unwinder, const struct mapping *mapping,
 					  const struct frame_state *state)
 {
 	u64 offset = mapping_offset(mapping, lookup_address(state));
-	u64 kind = KEY(mapping->binary) | state->interrupted | (state->arch->word_size & 4);
+	u64 kind = key_of(mapping, state);
 	const struct unwind_rule *rule = pair_map_get(&unwinder->rules, kind, offset).constant;
 
 	if (!rule) {
@@ -46,6 +54,44 @@ static const struct unwind_rule *rule_for(struct unwinder *unwinder, const struc
 		pair_map_set_pointer(&unwinder->rules, kind, offset, rule);
 	}
 	return rule;
+}
+
+/* Of a thread that sleeps, /proc tells no register but the stack pointer and the program counter.
+ */
+static const struct unwind_rule *rule_from_stack_pointer(struct unwinder *unwinder,
+							 const struct mapping *mapping,
+							 const struct frame_state *state)
+{
+	u64 offset = mapping_offset(mapping, lookup_address(state)), kind = key_of(mapping, state);
+	const struct unwind_rule *rule =
+		pair_map_get(&unwinder->rules_from_stack_pointer, kind, offset).constant;
+
+	if (!rule) {
+		rule = binary_unwind_rule_from_stack_pointer(mapping->binary, state->arch, offset,
+							     !state->interrupted);
+		pair_map_set_pointer(&unwinder->rules_from_stack_pointer, kind, offset, rule);
+	}
+	return rule;
+}
+
+/* Only a signal's trampoline and the base of a fiber are returned to without having called. */
+static bool is_returned_to(struct unwinder *unwinder, const struct mapping *mapping,
+			   const struct frame_state *caller)
+{
+	u64 offset = mapping_offset(mapping, lookup_address(caller)),
+	    kind = key_of(mapping, caller);
+	u64 answer = pair_map_get(&unwinder->calls, kind, offset).number;
+
+	if (!answer) {
+		const struct unwind_rule *rule = rule_for(unwinder, mapping, caller);
+
+		answer = rule->uncalled || binary_call_ends_at(mapping->binary, caller->arch,
+							       offset) ?
+				 CHOICE_YES :
+				 CHOICE_NO;
+		pair_map_set(&unwinder->calls, kind, offset, answer);
+	}
+	return answer == CHOICE_YES;
 }
 
 static inline enum evaluation evaluate(const struct unwind_formula *formula,
@@ -61,6 +107,19 @@ static inline enum evaluation evaluate(const struct unwind_formula *formula,
 	return EVALUATED;
 }
 
+static enum evaluation find_cfa(const struct unwind_rule *rule, const struct frame_state *state,
+				const struct stack_memory *memory, u64 *cfa)
+{
+	enum evaluation outcome = evaluate(&rule->cfa, state, 0, memory, cfa);
+
+	if (outcome || !rule->loads_cfa)
+		return outcome;
+	if (!stack_memory_read(memory, *cfa, state->arch->word_size, cfa))
+		return EVALUATION_OUT_OF_STACK;
+	*cfa += (u64)rule->cfa_addend;
+	return EVALUATED;
+}
+
 /* Computes the caller's registers. `slot` is set if the return address came from memory, or to
  * the place that could not be read. */
 static enum evaluation step(const struct unwind_rule *rule, const struct frame_state *state,
@@ -69,7 +128,7 @@ static enum evaluation step(const struct unwind_rule *rule, const struct frame_s
 {
 	const struct arch *arch = state->arch;
 	u64 stack_pointer = state->values[arch->stack_pointer], cfa = 0, value = 0;
-	enum evaluation outcome = evaluate(&rule->cfa, state, 0, memory, &cfa);
+	enum evaluation outcome = find_cfa(rule, state, memory, &cfa);
 
 	/* Stacks grow down. Only a signal may lead to another stack, and only a leaf has no frame.
 	 */
@@ -78,6 +137,7 @@ static enum evaluation step(const struct unwind_rule *rule, const struct frame_s
 	*caller = *state;
 	caller->values[arch->stack_pointer] = cfa;
 	caller->interrupted = rule->signal;
+	caller->known &= ~rule->lost;
 	/* After a call, the link register no longer says where this frame returns to. */
 	if (!state->interrupted || !arch->link_register)
 		caller->known &= ~BIT(rule->return_register);
@@ -89,9 +149,9 @@ static enum evaluation step(const struct unwind_rule *rule, const struct frame_s
 		outcome = evaluate(saved, state, cfa, memory, &place);
 		value = place;
 		if (!outcome && !saved->is_value) {
-			/* In an epilogue the rules still name the places of registers that are
+			/* In an epilogue the tables still name the places of registers that are
 			 * already back. */
-			if (place < stack_pointer && state->interrupted &&
+			if (place < stack_pointer && state->interrupted && !rule->derived &&
 			    saved->target != rule->return_register)
 				continue;
 			if (!stack_memory_read(memory, place, arch->word_size, &value))
@@ -154,6 +214,11 @@ void unwind_further(struct unwinder *unwinder, const struct space *space,
 			return;
 		}
 		enum evaluation outcome = step(rule, &stack->state, memory, &caller, &slot);
+		if (outcome == EVALUATION_UNKNOWN_REGISTER) {
+			rule = rule_from_stack_pointer(unwinder, mapping, &stack->state);
+			if (rule->kind == RULE_STEP)
+				outcome = step(rule, &stack->state, memory, &caller, &slot);
+		}
 		if (outcome) {
 			stack->end = end_after(outcome);
 			stack->wanted = slot;
@@ -161,8 +226,9 @@ void unwind_further(struct unwinder *unwinder, const struct space *space,
 		}
 		/* What does not point at code is no caller, so it is left out. */
 		mapping = code_at(space, mapping, lookup_address(&caller));
-		if (!mapping) {
-			stack->migrates = frame_is_null(&caller); /* it may be a fiber's */
+		if (!mapping || (rule->derived && !is_returned_to(unwinder, mapping, &caller))) {
+			/* It may be a fiber's, but only a table is trusted to have found that. */
+			stack->migrates = !rule->derived && frame_is_null(&caller);
 			stack->end = stack->migrates ? UNWOUND_WHOLE : UNWOUND_IMPLAUSIBLE;
 			return;
 		}

@@ -48,7 +48,8 @@ struct unwound {
 
 struct unwinder {
 	const char *arch_name;
-	struct pair_map rules;
+	struct pair_map rules, rules_from_stack_pointer;
+	struct pair_map calls; /* whether an address may be returned to */
 	struct unwound stack;
 	u64_vector chain;
 };

@@ -1,0 +1,133 @@
+#include "binary/entry_trace.h"
+
+void entry_trace_free(struct entry_trace *trace)
+{
+	walk_free(&trace->walk);
+}
+
+bool entry_trace_find_saved(struct entry_trace *trace, const struct path *path, u8 reg, s64 *offset)
+{
+	struct path_history *history = &trace->walk.history;
+	const struct store *first = NULL;
+
+	path_foreach_store(store, path, history) {
+		history->stores_searched++;
+		if (!value_equal(store->value, first_value(reg)))
+			continue;
+		/* Once the register is restored, other paths need not have it in that place. */
+		if (!store->size && (first || value_equal(path->registers[reg], store->value)))
+			break;
+		if (store->size == sizeof(u64))
+			first = store;
+	}
+	if (!first || first->address.root != trace->walk.walker->arch->stack_pointer)
+		return false;
+	*offset = (s64)first->address.offset;
+	return *offset < 0 && value_equal(path_load(path, history, first->address), first->value);
+}
+
+bool entry_trace_is_linked(struct entry_trace *trace, const struct path *path)
+{
+	const struct arch *arch = trace->walk.walker->arch;
+	struct value frame = path->registers[arch->frame_pointer];
+	s64 saved;
+
+	return frame.root == arch->stack_pointer &&
+	       entry_trace_find_saved(trace, path, arch->frame_pointer, &saved) &&
+	       (u64)saved == frame.offset;
+}
+
+/* A function that calls has saved its return address, and has aligned the stack. */
+static bool is_ready_to_call(struct entry_trace *trace)
+{
+	const struct arch *arch = trace->walk.walker->arch;
+	const struct path *path = &trace->walk.path;
+	struct value stack = path->registers[arch->stack_pointer];
+	s64 saved;
+
+	if (arch->link_register)
+		return entry_trace_find_saved(trace, path, arch->link_register, &saved);
+	if (stack.root != arch->stack_pointer)
+		return entry_trace_is_linked(trace, path);
+	return (s64)stack.offset < 0 && (stack.offset - arch->word_size) % STACK_ALIGNMENT == 0;
+}
+
+/* These two are false for what no function does that starts at the entry. */
+static bool check_call(struct entry_trace *trace)
+{
+	struct walk *walk = &trace->walk;
+
+	if (is_ready_to_call(trace)) {
+		trace->confirmed = true;
+		return true;
+	}
+	return code_map_named_start(walk->walker->map, walk->start) == walk->start ||
+	       walk->path.registers[walk->walker->arch->stack_pointer].root !=
+		       walk->walker->arch->stack_pointer ||
+	       (walk->lifted.through == NO_REGISTER && !walk->walker->arch->link_register &&
+		walker_judge(walk->walker, walk->lifted.target) == RETURNS_SURELY);
+}
+
+static bool check_leaving(struct entry_trace *trace, enum leaving leaving)
+{
+	struct walk *walk = &trace->walk;
+	u8 stack_pointer = walk->walker->arch->stack_pointer;
+
+	if (walk_is_balanced(walk)) {
+		trace->confirmed |= leaving != LEAVES_PERHAPS;
+		return true;
+	}
+	walk->partial |= leaving == LEAVES_PERHAPS;
+	return leaving == LEAVES_PERHAPS ||
+	       walk->path.registers[stack_pointer].root != stack_pointer;
+}
+
+/* The loop that touches each page of a large frame moves the stack pointer by design. It is left
+ * at once, as if on its last turn. */
+static bool closes_probing_loop(const struct walk *walk)
+{
+	return walk->lifted.flow == FLOW_BRANCH && walk->lifted.condition == WHEN_UNEQUAL &&
+	       walk->lifted.target < walk->path.address &&
+	       path_compares_stack(&walk->path, walk->walker->arch);
+}
+
+bool entry_trace_run(struct entry_trace *trace, struct walker *walker, u64 entry, u64 address)
+{
+	struct walk *walk = &trace->walk;
+	u8 stack_pointer = walker->arch->stack_pointer;
+	bool reached = false;
+
+	walk_begin(walk, walker, entry);
+	walk->stays_within = trace->steady = true;
+	trace->confirmed = false;
+	while (walk_next(walk)) {
+		struct value stack = walk->path.registers[stack_pointer];
+
+		if (walk->path.address == address && !reached)
+			trace->path = walk->path;
+		if (walk->path.address == address) {
+			trace->steady &= value_equal(stack, trace->path.registers[stack_pointer]);
+			reached = true;
+		}
+		if (closes_probing_loop(walk)) {
+			trace->steady &=
+				address < walk->lifted.target || address > walk->path.address;
+			walk->lifted.target = walk->path.address + walk->lifted.size;
+			path_decide(&walk->path, walker->arch, WHEN_UNEQUAL, false);
+		}
+		if ((stack.root == stack_pointer && (s64)stack.offset > 0) ||
+		    (walk->lifted.flow == FLOW_CALL && !check_call(trace)))
+			return false;
+
+		enum leaving leaving = walk_execute(walk);
+		if (leaving != LEAVES_NOT && !check_leaving(trace, leaving))
+			return false;
+	}
+	if (!reached)
+		return false;
+	/* What was not followed may call alloca(), but only in a function with a frame pointer. */
+	trace->steady &= !walk->unsteady &&
+			 trace->path.registers[stack_pointer].root == stack_pointer &&
+			 !(walk->partial && entry_trace_is_linked(trace, &trace->path));
+	return true;
+}

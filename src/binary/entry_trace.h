@@ -1,0 +1,26 @@
+/*
+ * Follows a function from its entry to one of its instructions. That tells where the frame is in
+ * code that never returns, and how far a frame pointer is from the stack pointer.
+ */
+#pragma once
+
+#include "binary/code_walk.h"
+
+struct entry_trace {
+	struct walk walk;
+	struct path path; /* before the instruction */
+	/* Every path gets there with this stack pointer: there is no alloca(), for one. */
+	bool steady;
+	/* The code was seen to do something that is right only in a function that starts there. */
+	bool confirmed;
+};
+
+/* False if the address is not reached, or if the code cannot be a function that starts at the
+ * entry. The trace must be freed either way. */
+bool entry_trace_run(struct entry_trace *trace, struct walker *walker, u64 entry, u64 address);
+void entry_trace_free(struct entry_trace *trace);
+/* Where the caller's value of a register was saved, as an offset from the first stack pointer. */
+bool entry_trace_find_saved(struct entry_trace *trace, const struct path *path, u8 reg,
+			    s64 *offset);
+/* Whether the frame pointer points at the caller's. */
+bool entry_trace_is_linked(struct entry_trace *trace, const struct path *path);
