@@ -108,7 +108,7 @@ def test_unwind_rules_that_name_an_absurd_register():
     )
     run("gcc", "-O2", "odd.c", "-o", "odd")
     assert re.search(r"unwind tables of \S+/odd are damaged", record_stacks("./odd").err)
-    assert stacks().most_common(1)[0][0] == ("main", "[cut]")
+    assert re.fullmatch("main" + START, " ".join(stacks().most_common(1)[0][0]))
 
 
 def test_libraries_that_come_and_go():
@@ -228,4 +228,4 @@ def test_code_next_to_the_entry_point_is_not_taken_for_the_outermost_frame():
     if run("gcc", "-nostdlib", "-static", "-s", "near.s", "-o", "near", status=None).returncode:
         pytest.skip("the program is written for x86-64")
     record_stacks("./near")
-    assert set(stacks()) == {("[unknown]", "[cut]")}
+    assert set(stacks()) == {("[unknown]", "[unknown]", "[cut]")}
