@@ -1,5 +1,6 @@
 #include "capture/pipeline.h"
 
+#include "capture/moved_code_check.h"
 #include "perfdata/order.h"
 #include "replay/machine.h"
 
@@ -48,6 +49,8 @@ static struct error *take_record(void *context, const struct record *record, UNU
 	if (record->type == PERF_RECORD_EXIT)
 		machine_note_exit(pipeline->machine, (const void *)record);
 	if (record->type != PERF_RECORD_SAMPLE || sample_parse(pipeline->live, record, &sample)) {
+		AUTO_OUTPUT struct output room = { 0 };
+		record = moved_code_check(pipeline->machine, pipeline->catalog, record, &room);
 		machine_apply(pipeline->machine, record);
 		return pipeline->sink.take(pipeline->sink.context, record, NULL, NULL);
 	}

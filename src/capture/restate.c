@@ -32,12 +32,14 @@ static void add_mapping(const struct census *census, s32 pid, const struct mappi
 static void add_thread(void *context, s32 pid, s32 tid, const struct scene *scene)
 {
 	const struct census *census = context;
+	u32 program = pid == tid ? space_program(scene->user) : 0;
 
 	if (pid > 0 && scene->comm)
 		census_name(census, pid, tid, scene->comm);
 	for (const struct mapping *each = pid == tid ? space_next(scene->user, 0) : NULL; each;
 	     each = space_next(scene->user, each->end))
-		add_mapping(census, pid, each);
+		if (each->program == program)
+			add_mapping(census, pid, each);
 }
 
 static void add_kernel_function(const struct census *census, const struct mapping *mapping)

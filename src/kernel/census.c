@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "kernel/mappings.h"
 #include "perfdata/sample.h"
 
 #include <sys/mman.h>
@@ -119,25 +120,19 @@ static void add_thread(const struct census *census, int pid, int tid, int parent
 		census_namespaces(census, pid, tid);
 }
 
-/* A line of /proc/PID/maps: "start-end rwxp offset major:minor inode path". */
-static void add_mapping(const struct census *census, int pid, char *line)
+static void add_mapping(const struct census *census, int pid, const struct process_mapping *mapping)
 {
-	struct mmap2_record record = { .pid = pid, .tid = pid };
+	struct mmap2_record record = { .pid = pid,
+				       .tid = pid,
+				       .start = mapping->start,
+				       .length = mapping->end - mapping->start,
+				       .offset = mapping->offset,
+				       .major = mapping->major,
+				       .minor = mapping->minor,
+				       .inode = mapping->inode,
+				       .protection = mapping->protection,
+				       .flags = mapping->flags };
 	struct output *out = census->records;
-
-	record.start = strtoull(line, &line, 16);
-	record.length = strtoull(line + !!*line, &line, 16) - record.start;
-	if (strlen(line) < strlen(" rwxp 0 0:0 0"))
-		return;
-	record.protection = (line[1] == 'r' ? PROT_READ : 0) | (line[2] == 'w' ? PROT_WRITE : 0) |
-			    (line[3] == 'x' ? PROT_EXEC : 0);
-	record.flags = line[4] == 's' ? MAP_SHARED : MAP_PRIVATE;
-	record.offset = strtoull(line + 5, &line, 16);
-	record.major = (u32)strtoul(line, &line, 16);
-	record.minor = (u32)strtoul(line + !!*line, &line, 16);
-	record.inode = strtoull(line, &line, 10);
-	line += strspn(line, " ");
-
 	bool code = record.protection & PROT_EXEC;
 	if (!code && !(census->event->attr.mmap_data && record.protection & PROT_READ))
 		return;
@@ -145,7 +140,7 @@ static void add_mapping(const struct census *census, int pid, char *line)
 		record_begin(out, PERF_RECORD_MMAP2,
 			     PERF_RECORD_MISC_USER | (code ? 0 : PERF_RECORD_MISC_MMAP_DATA));
 	output_bytes(out, &record.header + 1, sizeof(record) - sizeof(record.header));
-	record_add_text(out, *line ? line : "//anon");
+	record_add_text(out, mapping->path);
 	end_record(census, start);
 }
 
@@ -153,7 +148,7 @@ void census_process(const struct census *census, int pid)
 {
 	AUTO_FREE char *tasks = format_text("%s/%d/task", census->host->procfs, pid);
 	SCOPED(free_scoped) int_vector tids = { 0 };
-	AUTO_FREE char *maps = NULL;
+	SCOPED(process_mappings_free) struct process_mappings mappings = { 0 };
 	int parent = procfs_status_number(census->host, pid, "PPid");
 
 	add_thread(census, pid, pid, MAX(parent, 0));
@@ -162,13 +157,13 @@ void census_process(const struct census *census, int pid)
 		if (*tid != pid)
 			add_thread(census, pid, *tid, pid);
 		/* A first thread that has ended shows no mappings. */
-		if (!census->skips_mappings && (!maps || !*maps)) {
-			free(maps);
-			maps = file_read_value("%s/%d/maps", tasks, *tid);
+		if (!census->skips_mappings && !mappings.list.count) {
+			process_mappings_free(&mappings);
+			mappings = process_mappings_read(census->host, pid, *tid);
 		}
 	}
-	for (char *rest = maps, *line; (line = text_next_line(&rest));)
-		add_mapping(census, pid, line);
+	vector_foreach(mapping, &mappings.list)
+		add_mapping(census, pid, mapping);
 }
 
 void census_target(const struct census *census, const struct target *target)

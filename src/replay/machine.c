@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "binary/jit_dump.h"
 #include "perfdata/record.h"
+#include "replay/moved_code.h"
 
 /* Samples follow an exit, but not for this long. */
 #define EXIT_GRACE (200 * NS_PER_MS)
@@ -15,18 +16,23 @@ struct version {
 
 typedef VECTOR(struct version) history;
 
+struct process {
+	history spaces;
+	u32 program; /* for its new mappings */
+};
+
 struct thread {
 	s32 pid;
 	u64 exit_time; /* 0 while it lives, and wherever exits are not noted */
 	history comms;
-	history *spaces; /* of its process */
-	history own_spaces;
+	struct process *process;
+	struct process own_process;
 };
 
 /* A jitdump file whose loads are being applied as their times come. */
 struct jit_log {
 	struct binary *dump;
-	history *spaces;
+	struct process *process;
 	const struct jit_load *next, *end;
 };
 
@@ -40,7 +46,8 @@ struct machine {
 	/* For each thread id, the history of the threads that have had it. */
 	struct pair_map threads_by_id;
 	VECTOR(history *) histories;
-	history kernel_spaces;
+	struct process kernel;
+	struct pair_map staying; /* whether a binary stays loaded in a program, plus one */
 	struct binary *kernel_image;
 	const char *kernel_path;
 	u64 last_exit_time;
@@ -81,8 +88,8 @@ static struct thread *add_thread(struct machine *machine, s32 pid, s32 tid)
 	struct thread *thread = ARENA_NEW(&machine->arena, struct thread);
 
 	thread->pid = pid;
-	thread->spaces = pid == tid || pid == -1 ? &thread->own_spaces :
-						   get_thread(machine, pid, pid)->spaces;
+	thread->process = pid == tid || pid == -1 ? &thread->own_process :
+						    get_thread(machine, pid, pid)->process;
 	if (!holders) {
 		holders = ARENA_NEW(&machine->arena, history);
 		pair_map_set_pointer(&machine->threads_by_id, (u32)tid, 0, holders);
@@ -113,32 +120,47 @@ static void set_comm(struct machine *machine, s32 pid, s32 tid, const char *comm
 	       intern_printable(&machine->catalog->pool, comm));
 }
 
+static const struct space *space_now(const struct process *process)
+{
+	return value_at(&process->spaces, EPOCH_NOW, false);
+}
+
 static void apply_fork(struct machine *machine, const struct task_record *fork)
 {
 	const struct thread *parent = get_thread(machine, fork->parent_pid, fork->parent_tid);
 	struct thread *child = add_thread(machine, fork->pid, fork->tid);
 
 	change(machine, &child->comms, value_at(&parent->comms, EPOCH_NOW, false));
-	if (fork->pid != fork->parent_pid && !(fork->header.misc & PERF_RECORD_MISC_FORK_EXEC))
-		change(machine, child->spaces, value_at(parent->spaces, EPOCH_NOW, false));
+	if (fork->pid != fork->parent_pid && !(fork->header.misc & PERF_RECORD_MISC_FORK_EXEC)) {
+		change(machine, &child->process->spaces, space_now(parent->process));
+		child->process->program = parent->process->program;
+	}
 }
 
-static void map(struct machine *machine, history *spaces, const struct mmap_fields *mmap,
+static void place(struct machine *machine, struct process *process, struct mapping mapping)
+{
+	change(machine, &process->spaces, space_map(&machine->arena, space_now(process), mapping));
+}
+
+static u64 end_of(const struct mmap_fields *mmap)
+{
+	return mmap->start + mmap->length < mmap->start ? ~0ULL : mmap->start + mmap->length;
+}
+
+static void map(struct machine *machine, struct process *process, const struct mmap_fields *mmap,
 		struct binary *binary)
 {
-	u64 end = mmap->start + mmap->length < mmap->start ? ~0ULL : mmap->start + mmap->length;
-	struct mapping mapping = { mmap->start, end, mmap->offset, binary, mmap->executable };
-
 	if (mmap->length)
-		change(machine, spaces,
-		       space_map(&machine->arena, value_at(spaces, EPOCH_NOW, false), mapping));
+		place(machine, process,
+		      (struct mapping){ mmap->start, end_of(mmap), mmap->offset, binary,
+					mmap->executable, .program = process->program });
 }
 
 /* A JIT compiler announces its memory again and again, which must not wipe out the code in it. */
-static void map_around_loads(struct machine *machine, history *spaces,
+static void map_around_loads(struct machine *machine, struct process *process,
 			     const struct mmap_fields *mmap, struct binary *binary)
 {
-	const struct space *space = value_at(spaces, EPOCH_NOW, false);
+	const struct space *space = space_now(process);
 	u64 start = mmap->start, end = start + mmap->length;
 
 	for (const struct mapping *next = space_next(space, start); start < end;
@@ -148,7 +170,7 @@ static void map_around_loads(struct machine *machine, history *spaces,
 
 		if (inside && !binary_is_generated(next->binary))
 			continue;
-		map(machine, spaces,
+		map(machine, process,
 		    &(struct mmap_fields){ .start = start,
 					   .length = gap_end - start,
 					   .offset = start,
@@ -160,15 +182,16 @@ static void map_around_loads(struct machine *machine, history *spaces,
 	}
 }
 
-static void begin_jit_log(struct machine *machine, history *spaces, const struct mmap_fields *mmap)
+static void begin_jit_log(struct machine *machine, struct process *process,
+			  const struct mmap_fields *mmap)
 {
 	struct binary *dump =
 		catalog_get(machine->catalog, BINARY_JIT_DUMP, mmap->path, &mmap->build_id, 0);
 	const jit_load_vector *loads = binary_jit_loads(dump);
 
-	if (loads->count && !pair_map_get(&machine->logged_processes, KEY(spaces), 0).number) {
-		pair_map_set(&machine->logged_processes, KEY(spaces), 0, 1);
-		vector_add(&machine->jit_logs, (struct jit_log){ dump, spaces, loads->items,
+	if (loads->count && !pair_map_get(&machine->logged_processes, KEY(process), 0).number) {
+		pair_map_set(&machine->logged_processes, KEY(process), 0, 1);
+		vector_add(&machine->jit_logs, (struct jit_log){ dump, process, loads->items,
 								 loads->items + loads->count });
 	}
 }
@@ -196,7 +219,7 @@ bool machine_advance(struct machine *machine, u64 limit, u64 *time)
 	if (*time > limit)
 		return false;
 	machine->epoch++;
-	map(machine, earliest->spaces,
+	map(machine, earliest->process,
 	    &(struct mmap_fields){ .start = load->address,
 				   .length = load->size,
 				   .offset = load->offset,
@@ -215,7 +238,7 @@ static void map_kernel_part(struct machine *machine, enum binary_kind kind,
 
 	part->start = mmap->start;
 	part->size = mmap->length;
-	map(machine, &machine->kernel_spaces,
+	map(machine, &machine->kernel,
 	    &(struct mmap_fields){
 		    .start = mmap->start, .length = mmap->length, .executable = true },
 	    part);
@@ -239,6 +262,70 @@ static void apply_kernel_mmap(struct machine *machine, const struct mmap_fields 
 	machine->kernel_image = kernel;
 }
 
+static bool stays_loaded(struct machine *machine, const struct process *process,
+			 const struct space *space, const struct mapping *file)
+{
+	u64 program = hash_pair(KEY(process), process->program);
+
+	if (!pair_map_get(&machine->staying, KEY(file->binary), program).number)
+		pair_map_set(&machine->staying, KEY(file->binary), program,
+			     code_stays_loaded(space, file) + 1);
+	return pair_map_get(&machine->staying, KEY(file->binary), program).number - 1;
+}
+
+/* Gives back to a binary the code that anonymous memory has just replaced in the space `before`. */
+static void keep_moved_code(struct machine *machine, struct process *process,
+			    const struct space *before, const struct mmap_fields *mmap)
+{
+	struct mapping code;
+
+	for (const struct mapping *each = space_next(before, mmap->start);
+	     each && each->start < end_of(mmap); each = space_next(before, each->end))
+		if (each->program == process->program &&
+		    code_in_range(each, mmap->start, end_of(mmap), &code) &&
+		    stays_loaded(machine, process, before, each))
+			place(machine, process, code);
+}
+
+/* In a list of what is mapped, anonymous code in the midst of a file's code is part of that. */
+static void join_listed(struct machine *machine, struct process *process,
+			const struct mapping *file, const struct mapping *memory)
+{
+	struct mapping code;
+
+	if (file && memory && memory->listed && file->program == process->program &&
+	    memory->program == process->program &&
+	    code_in_range(file, memory->start, memory->end, &code))
+		place(machine, process, code);
+}
+
+/* The kernel gives anonymous memory its address as the offset, and /proc/PID/maps gives it 0. */
+static void map_anonymous(struct machine *machine, struct process *process, struct mmap_fields mmap,
+			  struct binary *binary)
+{
+	const struct space *before = space_now(process);
+	const struct mapping *next = space_next(before, mmap.start);
+	struct mapping memory = {
+		mmap.start,
+		end_of(&mmap),
+		mmap.start,
+		binary,
+		mmap.executable,
+		mmap.executable && !mmap.offset && (!next || next->start >= end_of(&mmap)),
+		process->program
+	};
+
+	if (binary->kind == BINARY_JIT &&
+	    pair_map_get(&machine->logged_processes, KEY(process), 0).number)
+		map_around_loads(machine, process, &mmap, binary);
+	else if (mmap.length)
+		place(machine, process, memory);
+	if (memory.listed)
+		join_listed(machine, process, space_find(before, mmap.start - 1), &memory);
+	else
+		keep_moved_code(machine, process, before, &mmap);
+}
+
 static void apply_mmap(struct machine *machine, const struct record *record)
 {
 	struct mmap_fields mmap = record_mmap_fields(record);
@@ -253,7 +340,6 @@ static void apply_mmap(struct machine *machine, const struct record *record)
 		return;
 	if (mmap_is_anonymous(&mmap)) {
 		kind = mmap.executable ? BINARY_JIT : BINARY_MEMORY;
-		mmap.offset = mmap.start;
 		if (mmap.executable)
 			mmap.path = jit_path = format_text(JIT_MAP_PATH, mmap.pid);
 	} else if (text_equal(mmap.path, "[vdso]")) {
@@ -261,24 +347,29 @@ static void apply_mmap(struct machine *machine, const struct record *record)
 		mmap.offset = 0;
 	}
 
-	history *spaces = get_thread(machine, mmap.pid, mmap.tid)->spaces;
+	struct process *process = get_thread(machine, mmap.pid, mmap.tid)->process;
 	/* While we record, the log is still being written. */
 	if (jit_dump_is_named(mmap.path) && !machine->catalog->settings.open_held)
-		begin_jit_log(machine, spaces, &mmap);
+		begin_jit_log(machine, process, &mmap);
 
 	struct binary *binary = catalog_get(machine->catalog, kind, mmap.path, &mmap.build_id, 0);
-	if (kind == BINARY_JIT && pair_map_get(&machine->logged_processes, KEY(spaces), 0).number)
-		map_around_loads(machine, spaces, &mmap, binary);
-	else
-		map(machine, spaces, &mmap, binary);
+	if (kind == BINARY_JIT || kind == BINARY_MEMORY) {
+		map_anonymous(machine, process, mmap, binary);
+		return;
+	}
+	map(machine, process, &mmap, binary);
+	const struct mapping *below =
+		mmap.offset ? space_find(space_now(process), mmap.start - 1) : NULL;
+	if (below && below->listed)
+		join_listed(machine, process, space_find(space_now(process), mmap.start), below);
 }
 
 static void apply_ksymbol(struct machine *machine, const struct ksymbol_record *symbol)
 {
-	const struct space *space = value_at(&machine->kernel_spaces, EPOCH_NOW, false);
+	const struct space *space = value_at(&machine->kernel.spaces, EPOCH_NOW, false);
 
 	if (symbol->flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER)
-		change(machine, &machine->kernel_spaces,
+		change(machine, &machine->kernel.spaces,
 		       space_unmap(&machine->arena, space, symbol->address,
 				   symbol->address + symbol->length));
 	else
@@ -317,6 +408,8 @@ void machine_apply(struct machine *machine, const struct record *record)
 	machine->epoch++;
 	if (record->type == PERF_RECORD_COMM) {
 		set_comm(machine, comm->pid, comm->tid, comm->comm);
+		if (record->misc & PERF_RECORD_MISC_COMM_EXEC)
+			get_thread(machine, comm->pid, comm->tid)->process->program++;
 	} else if (record->type == PERF_RECORD_FORK) {
 		apply_fork(machine, (const void *)record);
 	} else if (record->type == PERF_RECORD_KSYMBOL) {
@@ -353,6 +446,7 @@ void machine_free(struct machine *machine)
 	vector_free(&machine->histories);
 	vector_free(&machine->jit_logs);
 	pair_map_free(&machine->logged_processes);
+	pair_map_free(&machine->staying);
 	pair_map_free(&machine->threads_by_id);
 	arena_free(&machine->arena);
 	free(machine);
@@ -364,12 +458,13 @@ void machine_note_exit(struct machine *machine, const struct task_record *exit)
 		exit->time ?: 1;
 }
 
-static void copy_space(struct machine *machine, history *to, const history *from,
+static void copy_space(struct machine *machine, struct process *to, const struct process *from,
 		       struct pair_map *binaries)
 {
-	if (!to->count)
-		change(machine, to,
-		       space_copy(&machine->arena, value_at(from, EPOCH_NOW, false), binaries));
+	to->program = from->program;
+	if (!to->spaces.count)
+		change(machine, &to->spaces,
+		       space_copy(&machine->arena, space_now(from), binaries));
 }
 
 static void copy_thread(struct machine *machine, const struct thread *old, s32 tid,
@@ -379,7 +474,7 @@ static void copy_thread(struct machine *machine, const struct thread *old, s32 t
 
 	thread->exit_time = old->exit_time;
 	change(machine, &thread->comms, value_at(&old->comms, EPOCH_NOW, false));
-	copy_space(machine, thread->spaces, old->spaces, binaries);
+	copy_space(machine, thread->process, old->process, binaries);
 }
 
 static bool is_long_gone(const struct machine *machine, const struct thread *thread)
@@ -416,7 +511,7 @@ struct machine *machine_without_past(struct machine *old, struct pair_map *binar
 	machine->kernel_path = old->kernel_path;
 	machine->last_exit_time = old->last_exit_time;
 	pair_map_set(binaries, KEY(old->kernel_image), 0, 1);
-	copy_space(machine, &machine->kernel_spaces, &old->kernel_spaces, binaries);
+	copy_space(machine, &machine->kernel, &old->kernel, binaries);
 	pair_map_foreach(slot, &old->threads_by_id) {
 		const struct thread *thread = value_at(slot->value.constant, EPOCH_NOW, false);
 		const struct thread *leader = find_thread(old, thread->pid, EPOCH_NOW);
@@ -446,7 +541,7 @@ struct scene machine_scene(const struct machine *machine, s32 pid, s32 tid, u32 
 {
 	const struct thread *thread = find_thread(machine, tid, epoch),
 			    *leader = find_thread(machine, pid, epoch);
-	struct scene scene = { .kernel = value_at(&machine->kernel_spaces, epoch, false),
+	struct scene scene = { .kernel = value_at(&machine->kernel.spaces, epoch, false),
 			       .kernel_image = machine->kernel_image };
 
 	if (thread && !is_of_process(thread, pid, tid))
@@ -458,7 +553,7 @@ struct scene machine_scene(const struct machine *machine, s32 pid, s32 tid, u32 
 	if (leader)
 		scene.process_comm = value_at(&leader->comms, EPOCH_NOW, true);
 	if (thread || leader)
-		scene.user = value_at((thread ?: leader)->spaces, epoch, false);
+		scene.user = value_at(&(thread ?: leader)->process->spaces, epoch, false);
 	return scene;
 }
 

@@ -58,9 +58,11 @@ static const struct space *insert(struct arena *arena, const struct space *space
 static const struct space *insert_part(struct arena *arena, const struct space *space,
 				       const struct mapping *whole, u64 start, u64 end)
 {
-	struct mapping part = { start, end, mapping_offset(whole, start), whole->binary,
-				whole->executable };
+	struct mapping part = *whole;
 
+	part.start = start;
+	part.end = end;
+	part.offset = mapping_offset(whole, start);
 	return start < end ? insert(arena, space, arena_copy(arena, &part, sizeof(part))) : space;
 }
 
@@ -85,7 +87,7 @@ const struct space *space_map(struct arena *arena, const struct space *space,
 	/* JIT compilers change the protection of their code all the time, and each change is a
 	 * record. */
 	if (old && old->end >= mapping.end && old->binary == mapping.binary &&
-	    old->executable >= mapping.executable &&
+	    old->executable >= mapping.executable && old->program == mapping.program &&
 	    mapping_offset(old, mapping.start) == mapping.offset)
 		return space;
 	return insert_part(arena, space_unmap(arena, space, mapping.start, mapping.end), &mapping,
@@ -101,6 +103,14 @@ const struct space *space_copy(struct arena *arena, const struct space *space,
 	return node(arena, space_copy(arena, space->low, binaries),
 		    arena_copy(arena, space->mapping, sizeof(struct mapping)),
 		    space_copy(arena, space->high, binaries));
+}
+
+u32 space_program(const struct space *space)
+{
+	if (!space)
+		return 0;
+	u32 low = space_program(space->low), high = space_program(space->high);
+	return MAX(space->mapping->program, MAX(low, high));
 }
 
 const struct mapping *space_next(const struct space *space, u64 address)

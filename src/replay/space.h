@@ -15,6 +15,8 @@ struct mapping {
 	u64 offset; /* the binary's address that lies at `start` */
 	struct binary *binary;
 	bool executable;
+	bool listed; /* it comes from /proc/PID/maps, which shows nothing that has been unmapped */
+	u32 program; /* rises with each exec, which leaves the earlier mappings in the space */
 };
 
 /* The mapping replaces whatever it overlaps. */
@@ -25,6 +27,9 @@ const struct space *space_unmap(struct arena *arena, const struct space *space, 
 /* Also adds the binaries in it to a map, by their address and 0. */
 const struct space *space_copy(struct arena *arena, const struct space *space,
 			       struct pair_map *binaries);
+
+/* The highest that a mapping has. */
+u32 space_program(const struct space *space);
 
 const struct mapping *space_find(const struct space *space, u64 address);
 /* The first mapping that ends after the address, or NULL. */
