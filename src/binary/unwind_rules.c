@@ -202,19 +202,14 @@ static struct frame_guess guess_frame(struct binary *binary, const struct arch *
 	if (guess_in_stub(image, arch, address, &guess))
 		return guess;
 	const struct symbol *function = binary_symbol_at(binary, offset);
-	/* V8's built-in code keeps the register for frames throughout, and returns to generated
-	 * code, in which no call can be seen. */
-	bool always_links = function && text_starts(function->raw_name, "Builtins_");
 
-	if (function && (always_links || !arch->preserved)) {
+	if (function && !arch->preserved) {
 		u64 at = address - function->start;
 
 		guess = arch->shape_in_function(
 			image_bytes_at(image, function->start, at + 2ULL * sizeof(u32)),
 			at + is_return_address, is_return_address);
 	}
-	if (guess.shape == SHAPE_UNKNOWN && always_links)
-		guess.shape = SHAPE_LINKED;
 	return guess;
 }
 
@@ -294,6 +289,20 @@ static bool find_code(const struct unwind_tables *tables, const struct arch *arc
 	       image_address_of(tables->image, offset, address);
 }
 
+static bool draft_generated(const struct arch *arch, struct draft *draft)
+{
+	draft_from_guess(arch, (struct frame_guess){ SHAPE_LINKED }, draft);
+	return draft->rule.generated = true;
+}
+
+/* V8's built-in code was generated as V8 was built, and keeps the ways of the rest. */
+static bool is_built_in(struct binary *binary, u64 offset)
+{
+	const struct symbol *function = binary_symbol_at(binary, offset);
+
+	return function && text_starts(function->raw_name, "Builtins_");
+}
+
 static void draft_rule(struct binary *binary, const struct arch *arch, u64 offset,
 		       bool is_return_address, struct draft *draft)
 {
@@ -301,7 +310,7 @@ static void draft_rule(struct binary *binary, const struct arch *arch, u64 offse
 	u64 address;
 
 	if (binary_is_generated(binary)) {
-		draft_from_guess(arch, (struct frame_guess){ SHAPE_LINKED }, draft);
+		draft_generated(arch, draft);
 		return;
 	}
 	if (!find_code(tables, arch, offset, &address) ||
@@ -310,7 +319,8 @@ static void draft_rule(struct binary *binary, const struct arch *arch, u64 offse
 	    draft_from_table(binary, arch, debug_frame(binary), address, draft) ||
 	    draft_signal_frame(binary, arch, address + is_return_address, draft) ||
 	    draft_clone(tables->image, arch, address, draft) ||
-	    runtime_frames_fill_gap(tables->runtime, arch, address, is_return_address, draft))
+	    runtime_frames_fill_gap(tables->runtime, arch, address, is_return_address, draft) ||
+	    (is_built_in(binary, offset) && draft_generated(arch, draft)))
 		return;
 	draft_from_code(binary, arch, offset, address, is_return_address, draft);
 }

@@ -38,6 +38,7 @@ struct unwind_rule {
 	bool uncalled; /* it is returned to at its first byte, with no call before that */
 	bool switches; /* it is outermost if the CFA's base register points into another stack */
 	bool derived; /* from instructions, so its return address must follow a call */
+	bool generated; /* it follows the frame pointer on trust: see generated_frames.h */
 	bool loads_cfa; /* `cfa` gives the place of a word, to which `cfa_addend` is added */
 	u8 return_register;
 	u8 count;

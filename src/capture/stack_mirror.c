@@ -126,6 +126,12 @@ const struct stack_memory *stack_mirror_view(struct stack_mirror *mirror,
 	return &mirror->view;
 }
 
+struct stack_region stack_mirror_code(const struct stack_mirror *mirror)
+{
+	return (struct stack_region){ mirror->layout.code_start, mirror->layout.code_size,
+				      mirror->layout.code };
+}
+
 bool stack_mirror_saw_no_program(const struct stack_mirror *mirror)
 {
 	return mirror->layout.bound == BOUND_NO_PROGRAM;

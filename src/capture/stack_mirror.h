@@ -31,6 +31,8 @@ void stack_mirror_apply(struct stack_mirror *mirror, const struct mirror_record 
 /* The sample's stack, or NULL if no layout came for it. It lasts until the next record. */
 const struct stack_memory *stack_mirror_view(struct stack_mirror *mirror,
 					     const struct sample *sample);
+/* The instructions at that sample's address. */
+struct stack_region stack_mirror_code(const struct stack_mirror *mirror);
 /* Whether the thread had no program at that sample, so that its registers are left from one that
  * is gone. */
 bool stack_mirror_saw_no_program(const struct stack_mirror *mirror);

@@ -1,5 +1,6 @@
 #include "capture/stack_rewriter.h"
 
+#include "capture/live_code.h"
 #include "capture/stack_guards.h"
 #include "capture/stack_mirror.h"
 
@@ -9,6 +10,7 @@ struct stack_rewriter {
 	struct unwinder unwinder;
 	struct stack_mirror *mirror;
 	struct stack_guards *guards;
+	struct live_code *code;
 	struct output rewritten;
 };
 
@@ -17,10 +19,13 @@ struct stack_rewriter *stack_rewriter_new(const struct capture_options *options,
 {
 	struct stack_rewriter *rewriter = NEW(struct stack_rewriter);
 
-	*rewriter = (struct stack_rewriter){
-		options->selectors, stored, unwinder_for(stored), stack_mirror_new(bpf),
-		stack_guards_new(&options->sources->host, options->clock)
-	};
+	*rewriter =
+		(struct stack_rewriter){ options->selectors,
+					 stored,
+					 unwinder_for(stored),
+					 stack_mirror_new(bpf),
+					 stack_guards_new(&options->sources->host, options->clock),
+					 live_code_new(&options->sources->host, options->clock) };
 	return rewriter;
 }
 
@@ -31,6 +36,7 @@ void stack_rewriter_free(struct stack_rewriter *rewriter)
 	unwinder_free(&rewriter->unwinder);
 	stack_mirror_free(rewriter->mirror);
 	stack_guards_free(rewriter->guards);
+	live_code_free(rewriter->code);
 	output_free(&rewriter->rewritten);
 	free(rewriter);
 }
@@ -125,6 +131,17 @@ static const struct record *rewrite(struct stack_rewriter *rewriter, struct samp
 	return (const struct record *)out->data;
 }
 
+static struct stack_region generated_code(struct stack_rewriter *rewriter,
+					  const struct sample *sample, const struct space *space)
+{
+	const struct mapping *mapping =
+		sample->cpumode == PERF_RECORD_MISC_USER ? space_find(space, sample->ip) : NULL;
+
+	return mapping && binary_is_generated(mapping->binary) && sample->event->attr.use_clockid ?
+		       live_code_at(rewriter->code, sample, sample->ip) :
+		       (struct stack_region){ 0 };
+}
+
 /* Returns what is to blame if the stack has run out. */
 static enum cut_cause unwind(struct stack_rewriter *rewriter, const struct sample *sample,
 			     const struct space *space)
@@ -133,7 +150,15 @@ static enum cut_cause unwind(struct stack_rewriter *rewriter, const struct sampl
 	struct unwinder *unwinder = &rewriter->unwinder;
 	u32 event = sample->event->index;
 
+	unwinder->code = view ? stack_mirror_code(rewriter->mirror) :
+				generated_code(rewriter, sample, space);
+	unwinder->trusts_links = false;
 	unwind_sample(unwinder, sample, space, view);
+	if (unwinder->stack.end == UNWOUND_NO_RULE &&
+	    live_code_links_frames(rewriter->code, sample->pid, space)) {
+		unwinder->trusts_links = true;
+		unwind_sample(unwinder, sample, space, view);
+	}
 	if (view && sample->cpumode != PERF_RECORD_MISC_USER &&
 	    stack_mirror_saw_no_program(rewriter->mirror)) {
 		unwinder->stack.addresses.count = 0;

@@ -53,9 +53,11 @@ static const char *remedy_for_generated_code(enum runtime runtime)
 {
 	switch (runtime) {
 	case RUNTIME_JAVA:
-		return "Java's code keeps frame pointers only under -XX:+PreserveFramePointer";
+		return "Java's code keeps frame pointers only under -XX:+PreserveFramePointer, and "
+		       "never in its stubs";
 	case RUNTIME_NODE:
-		return "Some of Node's code sets up no frame, and no option changes that";
+		return "They were taken where Node's code may not have had a frame, and no option "
+		       "changes that";
 	case RUNTIME_PYTHON:
 		return "That generated code has no frame pointers to follow. If Python ran with -X "
 		       "perf or PYTHONPERFSUPPORT, leave that out for whole native stacks";

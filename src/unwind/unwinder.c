@@ -1,6 +1,7 @@
 #include "unwind/unwinder.h"
 
 #include "unwind/expression.h"
+#include "unwind/generated_frames.h"
 #include "unwind/stack_start.h"
 
 struct unwinder unwinder_for(const struct header *header)
@@ -26,6 +27,7 @@ void unwinder_free(struct unwinder *unwinder)
 	pair_map_free(&unwinder->rules);
 	pair_map_free(&unwinder->rules_from_stack_pointer);
 	pair_map_free(&unwinder->calls);
+	generated_frames_close(unwinder);
 	unwound_free(&unwinder->stack);
 	vector_free(&unwinder->chain);
 }
@@ -196,12 +198,16 @@ void unwind_further(struct unwinder *unwinder, const struct space *space,
 {
 	const struct mapping *mapping = code_at(space, NULL, lookup_address(&stack->state));
 	struct frame_state caller;
+	struct draft room;
 
 	stack->end = UNWOUND_NO_RULE;
 	while (mapping) {
 		const struct unwind_rule *rule = rule_for(unwinder, mapping, &stack->state);
 		struct return_slot slot = { 0 };
 
+		if (rule->generated)
+			rule = generated_frame_rule(unwinder, space, &stack->state, memory, rule,
+						    &room);
 		if (frame_starts_stack(rule, &stack->state)) {
 			stack->end = UNWOUND_WHOLE;
 			return;

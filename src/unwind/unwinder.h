@@ -50,6 +50,10 @@ struct unwinder {
 	const char *arch_name;
 	struct pair_map rules, rules_from_stack_pointer;
 	struct pair_map calls; /* whether an address may be returned to */
+	struct stack_region code; /* at the next sample's address, if its caller knows that */
+	bool trusts_links; /* the next sample's runtime is known to link every frame that calls */
+	void *decoder; /* of generated code */
+	bool has_tried_decoder;
 	struct unwound stack;
 	u64_vector chain;
 };

@@ -11,7 +11,7 @@
 
 #if defined(FOR_aarch64)
 struct pt_regs {
-	__u64 regs[31], sp;
+	__u64 regs[31], sp, pc;
 } RELOCATED;
 
 struct thread_struct {
@@ -20,6 +20,7 @@ struct thread_struct {
 	} RELOCATED uw;
 } RELOCATED;
 
+#define PROGRAM_COUNTER pc
 #define GOROUTINE regs[28]
 #define THREAD_POINTER thread.uw.tp_value
 #define REGISTER_WORDS 33
@@ -27,13 +28,14 @@ struct thread_struct {
 #define SAVED_POINTER_DISTANCE 416
 #else
 struct pt_regs {
-	unsigned long r14, sp;
+	unsigned long r14, ip, sp;
 } RELOCATED;
 
 struct thread_struct {
 	unsigned long fsbase;
 } RELOCATED;
 
+#define PROGRAM_COUNTER ip
 #define GOROUTINE r14
 #define THREAD_POINTER thread.fsbase
 #define REGISTER_WORDS 21

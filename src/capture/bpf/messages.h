@@ -15,6 +15,9 @@
 #define MIRROR_SLOTS 512U
 #define MOST_STACK (MIRROR_SLOTS * MIRROR_PAGE)
 
+/* So many bytes of instructions tell whether generated code has linked its frame. */
+#define CODE_AHEAD 256U
+
 /* In a ring this is the upper half of a record's first word, which no address or id has. */
 #define MESSAGE_MARK 0x5ea25ea2U
 
@@ -54,6 +57,8 @@ struct layout_message {
 	__u32 process; /* as the kernel numbers it, outside any namespace */
 	__u32 bound;
 	__u64 present[MIRROR_SLOTS / 64]; /* a bit for each slot whose page could be read */
+	__u64 code_start, code_size;
+	__u8 code[CODE_AHEAD];
 };
 
 /* The recorder says how far to copy where the top is not known, for each zone of addresses. */

@@ -216,6 +216,17 @@ static __always_inline struct page_run run_of(__u64 start, __u64 size, __u64 mos
 	return (struct page_run){ start, pages < most_pages ? pages : most_pages };
 }
 
+static __always_inline void read_code(struct layout_message *layout, __u64 address)
+{
+	__u32 to_end = MIRROR_PAGE - address % MIRROR_PAGE;
+
+	layout->code_start = address;
+	if (!bpf_probe_read_user(layout->code, CODE_AHEAD, (void *)address))
+		layout->code_size = CODE_AHEAD;
+	else if (to_end < CODE_AHEAD && !bpf_probe_read_user(layout->code, to_end, (void *)address))
+		layout->code_size = to_end;
+}
+
 /* Fills in the layout but for its pages, and returns their number. */
 __noinline int plan_layout(__u32 most_pages)
 {
@@ -228,15 +239,16 @@ __noinline int plan_layout(__u32 most_pages)
 		return 0;
 
 	struct layout_message *layout = &state->layout;
-	*layout = (struct layout_message){
-		.head = { MESSAGE_MARK, MESSAGE_LAYOUT, pointer / MIRROR_PAGE % MIRROR_SLOTS },
-		.process = (__u32)task->tgid,
-	};
+	__builtin_memset(layout, 0, __builtin_offsetof(struct layout_message, code));
+	layout->head = (struct message){ MESSAGE_MARK, MESSAGE_LAYOUT,
+					 pointer / MIRROR_PAGE % MIRROR_SLOTS };
+	layout->process = (__u32)task->tgid;
 	/* The end of the code is the last thing that exec sets. */
 	if (!task->mm || !task->mm->end_code) {
 		layout->bound = BOUND_NO_PROGRAM;
 		return 0;
 	}
+	read_code(layout, registers->PROGRAM_COUNTER);
 	if (pointer - task->sas_ss_sp >= task->sas_ss_size) {
 		layout->runs[0] =
 			run_of(pointer, (__u32)measure_stack(pointer, goroutine), most_pages);
