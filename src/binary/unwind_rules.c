@@ -138,7 +138,7 @@ static bool draft_from_table(struct binary *binary, const struct arch *arch, Dwa
 		draft_from_frame(binary, arch, frame, draft);
 	}
 	free(frame);
-	return found;
+	return found && !binary->unwind->damaged;
 }
 
 static void draft_from_guess(const struct arch *arch, struct frame_guess guess, struct draft *draft)
