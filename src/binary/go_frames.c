@@ -58,20 +58,6 @@ static void restore(struct draft *draft, u8 target, s64 offset)
 }
 
 /* Go preserves no registers, and the C code that called it may count on some. */
-static void forget_preserved(const struct arch *arch, bool keeps_frame_pointer, struct draft *draft)
-{
-	u64 preserved = arch->link_register  ? BIT(30) - BIT(19) :
-			arch->word_size == 8 ? BIT(3) | BIT(6) | (BIT(16) - BIT(12)) :
-					       BIT(3) | BIT(5) | BIT(6) | BIT(7);
-
-	for (u8 number = 0; number < arch->register_count; number++)
-		if (preserved & BIT(number) &&
-		    !(keeps_frame_pointer && number == arch->frame_pointer))
-			draft->room[draft->rule.count++] = (struct unwind_formula){
-				.base = MAX_REGISTERS, .target = number, .is_value = true
-			};
-}
-
 static void draft_way_back_to_c(const struct go_frame *frame, s64 link_offset)
 {
 	const struct arch *arch = frame->code.arch;
@@ -79,7 +65,7 @@ static void draft_way_back_to_c(const struct go_frame *frame, s64 link_offset)
 		frame->is_return_address && text_equal(frame->code.function.name, "crosscall2") &&
 		frame->code.table->format != GO_FORMAT_1_16 && arch->word_size == 8;
 
-	forget_preserved(arch, saves_frame_pointer, frame->draft);
+	frame->draft->rule.lost = ~BIT(arch->stack_pointer);
 	if (saves_frame_pointer)
 		restore(frame->draft, arch->frame_pointer, link_offset - arch->word_size);
 }

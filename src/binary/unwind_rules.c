@@ -4,6 +4,7 @@
 #include "binary/derived_rules.h"
 #include "binary/files.h"
 #include "binary/runtime_frames.h"
+#include "binary/sframe.h"
 
 #include <dwarf.h>
 #include <malloc.h>
@@ -317,6 +318,7 @@ static void draft_rule(struct binary *binary, const struct arch *arch, u64 offse
 	    runtime_frames_overrule(tables->runtime, arch, address, is_return_address, draft) ||
 	    draft_from_table(binary, arch, tables->eh_frame, address, draft) ||
 	    draft_from_table(binary, arch, debug_frame(binary), address, draft) ||
+	    sframe_draft(tables->image, arch, address, &binary->arena, draft) ||
 	    draft_signal_frame(binary, arch, address + is_return_address, draft) ||
 	    draft_clone(tables->image, arch, address, draft) ||
 	    runtime_frames_fill_gap(tables->runtime, arch, address, is_return_address, draft) ||
