@@ -106,6 +106,7 @@ def test_boost_switches_give_no_wrong_frame():
         ("boost", " like_boost"),
         ("clone", " like_clone"),
         ("start", ""),
+        ("musl", " calls_main"),
     ],
 )
 def test_where_arm64_stacks_begin(way, end):

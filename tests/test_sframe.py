@@ -41,7 +41,7 @@ def test_arm64(flags):
 
 
 def table(version, functions, flags=1):
-    """For a section at address 0. A function is its start, its kind, and rows of start and words."""
+    """For a section at address 0. A function is a start, a kind, and rows of start and words."""
     entries, rows = b"", b""
     for start, kind, own in functions:
         start -= (28 + len(entries)) * (flags >> 2)

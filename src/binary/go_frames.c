@@ -5,7 +5,7 @@
 
 #include <dwarf.h>
 
-#define MAX_SCANNED_SIZE (64 * KIB)
+#define MAX_SCANNED_SIZE (16 * KIB)
 /* On arm64 the runtime saves the link register in so much room before it injects a call. */
 #define INJECTED_ROOM 16
 

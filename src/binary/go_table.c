@@ -3,6 +3,7 @@
 /* The runtime's description of a module starts with the addresses of the table and of its names,
  * and has that of the text in this word. */
 #define MODULE_TEXT_WORD 22
+#define MAX_TRIED_HEADERS 16
 
 static u64 take_number(struct cursor *cursor, u8 size)
 {
@@ -196,12 +197,12 @@ static u64 text_in_data(const struct image *image, const struct go_table *table,
 }
 
 /* Since Go 1.26 the header leaves out the address of the text. */
-static bool read_table(const struct image *image, struct cursor bytes, u64 address,
-		       struct go_table *table)
+static bool locate_text(const struct image *image, struct cursor bytes, u64 address,
+			struct go_table *table)
 {
 	struct go_function first;
 
-	if (!read_header(bytes, table) || table->names.overrun)
+	if (table->names.overrun)
 		return false;
 	u64 names = address + (bytes.left - table->names.left);
 	if (table->format != GO_FORMAT_1_16 && !table->text)
@@ -220,6 +221,7 @@ struct go_table go_table_of(const struct image *image)
 	bool is_go = image_section(image, ".go.buildinfo", NULL) ||
 		     image_section(image, ".noptrdata", NULL);
 	struct go_table table;
+	size_t tried = 0;
 	GElf_Shdr header;
 
 	for (size_t i = 0; is_go && i < ARRAY_SIZE(sections); i++) {
@@ -227,8 +229,9 @@ struct go_table go_table_of(const struct image *image)
 			continue;
 		for (struct cursor bytes = image_section_bytes(image, sections[i]); bytes.left;
 		     cursor_u32(&bytes))
-			if (read_table(image, bytes, header.sh_addr + header.sh_size - bytes.left,
-				       &table))
+			if (read_header(bytes, &table) && tried++ < MAX_TRIED_HEADERS &&
+			    locate_text(image, bytes, header.sh_addr + header.sh_size - bytes.left,
+					&table))
 				return table;
 	}
 	return (struct go_table){ GO_FORMAT_NONE };

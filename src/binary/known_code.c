@@ -49,6 +49,11 @@ static const struct sequence sequences[] = {
 	  { { ROLE_NONE, "881b80d2 010000d4" },
 	    { ROLE_CLONE, "400000b4 c0035fd6" },
 	    { ROLE_THREAD, "1d0080d2 e103c1a8 20003fd6 a80b80d2 010000d4" } } },
+	/* On arm64 its _start leaves no frame, so the function that calls main is the outermost. */
+	{ EM_AARCH64,
+	  { { ROLE_THREAD,
+	      "fd7bbda9 fd030091 f55b02a9 5.cc218b f.0300aa ..220091 f35301a9 f.03012a "
+	      "f.0302aa ......9. e2031.aa e1031.aa e0031.2a .0023fd6 ......9." } } },
 
 	/* glibc: where the function that makecontext was given returns to. */
 	{ EM_X86_64, { { ROLE_FIBER, END_BRANCH START_CONTEXT } } },
