@@ -24,6 +24,8 @@ import noise
 
 PERF_TIME_LIMIT = 75.0
 
+HERE = Path(__file__).resolve().parent
+
 
 @dataclass
 class Cost:
@@ -274,6 +276,15 @@ def overhead(sear: str) -> None:
         print(f"{label:11} workload {seconds:.2f} s{details if ways[label] else ''}")
 
 
+def depth(sear: str) -> None:
+    print("\nMicroseconds that a sample takes from its thread, by the depth of its stack")
+    run_once(["gcc", "-O2", str(HERE / "pauses.c"), "-o", "pauses"])
+    for label, words in list(recorders(sear).items())[:2]:
+        for kib in ("1", "100", "900"):
+            runs = (float(text_of([*words, "./pauses", kib])) for _ in range(5))
+            print(f"{label:11} {kib:>4} KiB {statistics.median(runs):6.1f}", flush=True)
+
+
 def switches(sear: str) -> None:
     print("\nrecord --wall on two processes that do nothing but switch, on one CPU")
     workload = ["taskset", "-c", "0", "perf", "bench", "sched", "pipe", "-l", "200000"]
@@ -338,6 +349,7 @@ SECTIONS: list[Callable[[str], None]] = [
     scaling,
     stacks,
     overhead,
+    depth,
     switches,
     large,
     load.crowds,

@@ -13,7 +13,7 @@ FRAMES = {
     "sized": "char pad[{size} + zero];",
     "aligned": "_Alignas(64) char pad[{size}]; pad[0] = 0;",
 }
-HEAD = f"""
+HEAD = """
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,15 +21,15 @@ HEAD = f"""
 #include <unistd.h>
 #include "spin.h"
 
-struct step {{ void (*call)(const struct step *, int); }};
+struct step { void (*call)(const struct step *, int); };
 static volatile int zero;
 
 static double used(void)
-{{
+{
     struct timespec time;
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
     return time.tv_sec + time.tv_nsec / 1e9;
-}}
+}
 """
 INNER = """
 KEEP void {name}(const struct step *path, int at)
