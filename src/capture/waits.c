@@ -375,6 +375,9 @@ static struct error *take(void *context, const struct record *record, const stru
 			change_state(waits, thread, record_state(record), id.time);
 	} else if (record->type == PERF_RECORD_EXIT || record->type == PERF_RECORD_FORK) {
 		take_task(waits, (const void *)record);
+	} else if (record->type == PERF_RECORD_COMM && record->misc & PERF_RECORD_MISC_COMM_EXEC) {
+		sample_id_parse(waits->unwound, record, &id);
+		change_state(waits, waiter_for(waits, &id), STATE_RUNNING, id.time);
 	} else if (sample && event == waits->sightings->index) {
 		if (sample->address >= SIGHTING_START)
 			take_time(waits, (enum sighting)sample->address, sample->time);
