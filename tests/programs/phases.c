@@ -11,7 +11,7 @@ static double seconds(clockid_t clock)
 	struct timespec time;
 
 	clock_gettime(clock, &time);
-	return time.tv_sec + time.tv_nsec * 1e-9;
+	return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
 }
 
 static inline __attribute__((always_inline)) void run_for_half_a_second(void)

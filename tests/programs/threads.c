@@ -31,7 +31,7 @@ KEEP void *second_thread(void *unused)
 int main(int argc, char **argv)
 {
 	double seconds = 2 * (argc > 1 ? strtod(argv[1], NULL) : 0.3);
-	struct timespec both = { (time_t)seconds, (long)(1e9 * (seconds - (long)seconds)) };
+	struct timespec both = { (time_t)seconds, (long)(1e9 * (seconds - (double)(long)seconds)) };
 	pthread_t first, second;
 
 	pthread_create(&first, NULL, first_thread, NULL);
