@@ -24,6 +24,7 @@ struct code_map {
 	VECTOR(struct named_function) functions;
 	VECTOR(struct import) imports;
 	struct pair_map imports_by_slot; /* the index, from 1 */
+	struct pair_map last_callees;
 	u64_vector references;
 	u64 index_address; /* of .eh_frame_hdr */
 };
@@ -51,6 +52,7 @@ void code_map_free(struct code_map *map)
 	vector_free(&map->functions);
 	vector_free(&map->imports);
 	pair_map_free(&map->imports_by_slot);
+	pair_map_free(&map->last_callees);
 	vector_free(&map->references);
 	free(map);
 }
@@ -174,6 +176,7 @@ static int compare_functions(const void *a, const void *b)
 static void read_symbols(struct code_map *map)
 {
 	static const char *const tables[] = { ".symtab", ".dynsym" };
+	struct lifted call;
 	GElf_Shdr header;
 
 	if (map->symbols_read)
@@ -182,8 +185,19 @@ static void read_symbols(struct code_map *map)
 	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
 		read_functions(map, image_section(map->image, tables[i], &header), &header);
 	vector_sort(&map->functions, compare_functions);
+	vector_foreach(function, &map->functions)
+		if (function->size &&
+		    is_call_of_size(map, function->start + function->size,
+				    map->decoder ? DIRECT_CALL_SIZE : sizeof(u32), &call))
+			pair_map_set(&map->last_callees, call.target, 0, true);
 	read_imports(map, ".rela.plt");
 	read_imports(map, ".rela.dyn");
+}
+
+bool code_map_is_last_callee(struct code_map *map, u64 function)
+{
+	read_symbols(map);
+	return pair_map_get(&map->last_callees, function, 0).number;
 }
 
 const struct import *code_map_import(struct code_map *map, u64 slot)

@@ -28,6 +28,8 @@ bool code_map_has_code(const struct code_map *map, u64 address);
 void code_map_lift(struct code_map *map, u64 address, struct lifted *lifted);
 /* The call that would return to an address. */
 bool code_map_call_before(struct code_map *map, u64 address, struct lifted *call);
+/* Whether some named function ends in a call of this one, which then does not always return. */
+bool code_map_is_last_callee(struct code_map *map, u64 function);
 /* NULL if the slot has no named relocation. */
 const struct import *code_map_import(struct code_map *map, u64 slot);
 

@@ -8,6 +8,7 @@
 #define STORES_PER_STEP 32
 #define MAX_CALLEE_DEPTH 40
 #define MAX_PADDING 64
+#define FAR (32 * KIB)
 
 /* In walker->callees, beside the verdicts. Above it is the number of the one question for which a
  * callee counts as never returning. */
@@ -211,7 +212,9 @@ static bool pass_call(struct walk *walk, struct value callee)
 	u64 next = after_padding(walk->walker->map, path->address);
 
 	walk->calls_out |= returning != RETURNS_SURELY;
-	if (returning == RETURNS_NEVER || is_end_of_function(walk, next))
+	if (returning == RETURNS_NEVER || is_end_of_function(walk, next) ||
+	    (walk->is_wary && callee.root == ROOT_ZERO &&
+	     code_map_is_last_callee(walk->walker->map, callee.offset)))
 		return false;
 	if (returning != RETURNS_SURELY || next != path->address) {
 		if (stack.root == path->aligned_stack.root &&
@@ -264,6 +267,20 @@ bool walk_next(struct walk *walk)
 	return true;
 }
 
+/*
+ * Compilers gather the cold parts of all functions far from the rest, and many of those end in a
+ * call that could return, but does not there. A path that has passed a call may thus have run into
+ * another function's cold part, and must not follow that back.
+ */
+static bool may_jump_to(struct walk *walk, u64 target)
+{
+	bool may = walk->goes_far || walk->path.pops || walk->path.call_stack.root == ROOT_ZERO ||
+		   target - walk->path.address + FAR <= 2 * FAR;
+
+	walk->partial |= !may;
+	return may;
+}
+
 static struct path *fork_to(struct walk *walk, u64 address)
 {
 	struct path *fork = &vector_reserve(&walk->ready, walk->ready.count + 1)[walk->ready.count];
@@ -279,7 +296,7 @@ static void branch(struct walk *walk)
 	struct path *taken = fork_to(walk, walk->lifted.target);
 
 	path_decide(taken, arch, walk->lifted.condition, true);
-	walk->ready.count += arrives_first(walk, taken);
+	walk->ready.count += may_jump_to(walk, taken->address) && arrives_first(walk, taken);
 	path_decide(&walk->path, arch, walk->lifted.condition, false);
 	walk->running = arrives_first(walk, &walk->path);
 }
@@ -323,6 +340,8 @@ static enum leaving jump(struct walk *walk, struct value target)
 	u64 slot;
 
 	if (target.root == ROOT_ZERO) {
+		if (!may_jump_to(walk, target.offset))
+			return LEAVES_NOT;
 		walk->path.address = target.offset;
 		walk->running = arrives_first(walk, &walk->path);
 		return LEAVES_NOT;

@@ -53,6 +53,9 @@ struct walk {
 	struct lifted lifted;
 	bool running; /* `path` goes on */
 	bool stays_within; /* it does not follow a jump to another named function */
+	bool is_wary; /* it passes no call of a function that is known not to return in some place
+		       */
+	bool goes_far; /* it follows jumps into and out of cold parts, whose ends are known */
 	bool unsteady; /* paths have met with different stack pointers */
 	bool partial; /* some paths were not followed */
 	bool calls_out; /* it has met a callee that does not surely return */

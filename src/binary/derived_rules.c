@@ -152,6 +152,7 @@ static enum quality follow_to_return(struct walker *walker, u64 address, struct 
 	struct draft found;
 
 	walk_begin(&walk, walker, address);
+	walk.is_wary = true;
 	while (walk_next(&walk)) {
 		enum leaving leaving = walk_execute(&walk);
 

@@ -28,6 +28,7 @@ struct options {
 struct check {
 	struct options options;
 	struct walker walker;
+	struct walker referee; /* for comparing: it shares the map, and knows where functions end */
 	Dwarf_CFI *table;
 	u64 function, function_end;
 	u64 counts[VERDICTS];
@@ -208,8 +209,8 @@ static enum verdict compare_after_trace(struct check *check, u64 address, struct
 {
 	SCOPED(entry_trace_free) struct entry_trace trace;
 
-	walker_begin_question(&check->walker);
-	if (!entry_trace_run(&trace, &check->walker, check->function, address))
+	walker_begin_question(&check->referee);
+	if (!entry_trace_run(&trace, &check->referee, check->function, address))
 		return UNDECIDED;
 	it.path = &trace.path;
 	it.history = &trace.walk.history;
@@ -269,9 +270,9 @@ static bool has_caller(Dwarf_Frame *frame)
 
 static bool goes_on(struct check *check, const struct lifted *lifted)
 {
-	walker_begin_question(&check->walker);
+	walker_begin_question(&check->referee);
 	if (lifted->flow == FLOW_CALL && lifted->through == NO_REGISTER)
-		return walker_judge(&check->walker, lifted->target) != RETURNS_NEVER;
+		return walker_judge(&check->referee, lifted->target) != RETURNS_NEVER;
 	return !lifted->stops && lifted->flow != FLOW_JUMP && lifted->flow != FLOW_RETURN;
 }
 
@@ -350,9 +351,12 @@ static bool check_binary(const char *path, struct options options)
 		error_free(error);
 		return false;
 	}
+	check.referee = (struct walker){ check.walker.map, check.walker.arch };
 	check.table = dwarf_getcfi_elf(image->elf);
 	check_text(&check, &text);
 	dwarf_cfi_end(check.table);
+	check.referee.map = NULL;
+	walker_free(&check.referee);
 	walker_free(&check.walker);
 	return print_counts(path, check.counts);
 }

@@ -3,6 +3,7 @@
 usage: seeds.py SEAR DIRECTORY
 """
 import os
+import shutil
 import struct
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from traces import Run, Traced, encode  # noqa: E402
 
 PROGRAMS = Path(__file__).resolve().parent.parent / "programs"
 COMMANDS = 11
+ARM64_COMPILER = "aarch64-linux-gnu-gcc"
 TEXTS = {
     "events": [
         "cycles:upp,{cs,faults}:S,name{r1a8,L1-dcache-load-misses}:W",
@@ -79,13 +81,20 @@ def recordings(sear):
 
 
 def binaries():
-    for name in ("dynamic_frames", "own_trampoline", "prologues"):
+    no_tables = " -fno-asynchronous-unwind-tables -fno-unwind-tables"
+    builds = [("gcc", name, "") for name in ("dynamic_frames", "own_trampoline", "prologues")]
+    builds += [("gcc", name, no_tables) for name in ("dynamic_frames", "odd_frames", "no_return")]
+    if shutil.which(ARM64_COMPILER):
+        builds += [(ARM64_COMPILER, name, no_tables) for name in ("dynamic_frames", "no_return")]
+    for compiler, name, more in builds:
         flags = "-Os -nostdlib -shared -fPIC -Wl,-z,noseparate-code,-z,max-page-size=16,-z,norelro"
         subprocess.run(
-            ["gcc", *flags.split(), PROGRAMS / f"{name}.c", "-o", "small.so"], check=True
+            [compiler, *(flags + more).split(), PROGRAMS / f"{name}.c", "-o", "small.so"],
+            check=True,
         )
         data = Path("small.so").read_bytes()
-        yield data + bytes(-len(data) % 3)
+        # The size chooses the machine.
+        yield data + bytes((2 * (compiler == ARM64_COMPILER) - len(data)) % 3)
 
 
 def main(sear, directory):

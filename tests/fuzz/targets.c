@@ -17,7 +17,7 @@
 
 #define CODE_START 0x10000
 #define STACK_START 0x7000
-#define UNWOUND_BYTES 0x400
+#define UNWOUND_BYTES 0x800
 
 struct fuzz_input {
 	char *text, *path; /* the bytes with a NUL after them, and a file that has them */
@@ -74,8 +74,13 @@ static void fuzz_unwinding(const struct fuzz_input *input)
 	for (u64 offset = 0; offset < UNWOUND_BYTES; offset += 3) {
 		const struct arch *arch = (const struct arch *[]){ &arch_x86_64, &arch_i386,
 								   &arch_arm64 }[input->size % 3];
-		struct unwound stack = { .state = { arch, .known = ~0ULL, .interrupted = true } };
+		struct unwound stack = { .state = { arch, .known = ~0ULL } };
 
+		/* Rules are derived anew for a caller, and for a thread whose registers are
+		 * unknown. */
+		stack.state.interrupted = offset % 5;
+		if (offset % 7 < 2)
+			stack.state.known = BIT(arch->stack_pointer) | BIT(arch->program_counter);
 		for (size_t i = 0; i < MAX_REGISTERS; i++)
 			stack.state.values[i] = STACK_START + 8 * i;
 		stack.state.values[arch->program_counter] = CODE_START + offset;
