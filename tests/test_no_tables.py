@@ -67,6 +67,12 @@ def test_ways_to_build_without_tables(build):
     assert_whole(stacks_of(program, stripped=True), ORDINARY["dynamic_frames"])
 
 
+@pytest.mark.parametrize("flags", [[], ["-fno-pie", "-no-pie"]])
+def test_an_interpreter_without_tables(flags):
+    found = stacks_of(compile_program("interpreter.c", *NO_TABLES, *flags))
+    assert_whole(found, "hot interpret main" + START)
+
+
 def test_prologues_and_epilogues_without_tables():
     record_stacks("-F", "5000", compile_program("prologues.c", *NO_TABLES))
     start_up = r"(?!.*(tiny|busy))(?!.* main ).*_start\w*"
@@ -112,9 +118,10 @@ def test_odd_frames(shape, stripped):
 
 
 @x86_only
-def test_what_follows_a_call_that_never_returns_is_not_followed():
-    program = compile_program("odd_frames.c")
-    found = {stack for stack in stacks_of(program, "ends_in_call") if stack[0] == "hot"}
+@pytest.mark.parametrize("stripped", [False, True])
+def test_what_follows_a_call_that_never_returns_is_not_followed(stripped):
+    found = stacks_of(compile_program("odd_frames.c"), "ends_in_call", stripped=stripped)
+    found = {stack for stack in found if stack[0] == "hot"}
     assert {stack[:5] for stack in found} == {
         ("hot", "spin_and_exit", "ends_in_call", "run", "main")
     }

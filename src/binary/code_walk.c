@@ -8,6 +8,7 @@
 #define STORES_PER_STEP 32
 #define MAX_CALLEE_DEPTH 40
 #define MAX_PADDING 64
+#define MAX_LABELS 256
 #define FAR (32 * KIB)
 
 /* In walker->callees, beside the verdicts. Above it is the number of the one question for which a
@@ -178,11 +179,13 @@ static u64 after_padding(struct code_map *map, u64 address)
 	return address;
 }
 
+/* Whether the path would leave its function by running on to an address. */
 static bool is_end_of_function(const struct walk *walk, u64 address)
 {
 	struct code_map *map = walk->walker->map;
 
-	return code_map_named_start(map, address) == address ||
+	return code_map_named_start(map, address) !=
+		       code_map_named_start(map, walk->path.address - 1) ||
 	       (!walk->walker->hides_tables && code_map_listed_start(map, address) == address);
 }
 
@@ -212,10 +215,13 @@ static bool pass_call(struct walk *walk, struct value callee)
 	u64 next = after_padding(walk->walker->map, path->address);
 
 	walk->calls_out |= returning != RETURNS_SURELY;
-	if (returning == RETURNS_NEVER || is_end_of_function(walk, next) ||
-	    (walk->is_wary && callee.root == ROOT_ZERO &&
-	     code_map_is_last_callee(walk->walker->map, callee.offset)))
+	if (returning == RETURNS_NEVER || is_end_of_function(walk, next))
 		return false;
+	if (walk->is_wary && callee.root == ROOT_ZERO &&
+	    code_map_is_last_callee(walk->walker->map, callee.offset)) {
+		walk->partial = true;
+		return false;
+	}
 	if (returning != RETURNS_SURELY || next != path->address) {
 		if (stack.root == path->aligned_stack.root &&
 		    (stack.offset - path->aligned_stack.offset) % STACK_ALIGNMENT) {
@@ -313,13 +319,46 @@ static bool read_entry(struct cursor *table, const struct loaded *entry, u64 *nu
 	return bytes;
 }
 
-/* Of a table whose length is not known, only the first entry is sure to be one. */
+static void fork_to_entry(struct walk *walk, u64 target)
+{
+	bool is_new = arrives_first(walk, fork_to(walk, target));
+
+	walk->ready.count += is_new;
+	walk->walker->work_left--;
+}
+
+/* An interpreter jumps through a table of addresses without checking the index. Whatever the
+ * table's length, an address inside the function is one of its labels. */
+static bool follow_labels(struct walk *walk, const struct loaded *entry)
+{
+	struct code_map *map = walk->walker->map;
+	struct cursor table = code_map_bytes(map, entry->address.offset);
+	u64 function = code_map_named_start(map, walk->lifted.address), target;
+	bool found = false;
+
+	for (u32 i = 0; function && i < MAX_LABELS && read_entry(&table, entry, &target); i++) {
+		if (target != function && code_map_named_start(map, target) == function) {
+			fork_to_entry(walk, target);
+			found = true;
+		}
+	}
+	return found;
+}
+
+/* Of any other table whose length is not known, only the first entry is sure to be one. */
 static bool follow_table(struct walk *walk, const struct loaded *entry, u64 origin)
 {
 	struct cursor table = code_map_bytes(walk->walker->map, entry->address.offset);
 	u64 number;
 
+	/* An interpreter has the same jump at the end of each operation. */
+	if (walk->labels && walk->labels == entry->address.offset)
+		return true;
 	walk->partial |= !entry->count;
+	if (!entry->count && entry->size == sizeof(u64) && !origin && follow_labels(walk, entry)) {
+		walk->labels = entry->address.offset;
+		return true;
+	}
 	for (u32 i = 0; i < MAX(entry->count, 1); i++) {
 		if (!read_entry(&table, entry, &number))
 			return false;
@@ -327,9 +366,7 @@ static bool follow_table(struct walk *walk, const struct loaded *entry, u64 orig
 
 		if (!target || !code_map_has_code(walk->walker->map, target))
 			return false;
-		walk->walker->work_left--;
-		bool is_new = arrives_first(walk, fork_to(walk, target));
-		walk->ready.count += is_new;
+		fork_to_entry(walk, target);
 	}
 	return true;
 }

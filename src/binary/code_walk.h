@@ -61,6 +61,7 @@ struct walk {
 	bool calls_out; /* it has met a callee that does not surely return */
 	bool misaligned; /* a path was given up because its calls disagree on the alignment */
 	u64 start, steps;
+	u64 labels; /* the last table of them that was followed */
 	VECTOR(struct path) ready;
 	VECTOR(struct calling_path) calling;
 	size_t calls_judged;

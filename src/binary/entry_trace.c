@@ -101,6 +101,7 @@ bool entry_trace_run(struct entry_trace *trace, struct walker *walker, u64 entry
 	walk->stays_within = trace->steady = true;
 	walk->goes_far =
 		!walker->hides_tables && code_map_listed_start(walker->map, entry) == entry;
+	walk->is_wary = !walk->goes_far && code_map_named_start(walker->map, address) != entry;
 	trace->confirmed = false;
 	while (walk_next(walk)) {
 		struct value stack = walk->path.registers[stack_pointer];
