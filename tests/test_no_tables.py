@@ -1,4 +1,4 @@
-"""Stacks through code that has no unwind tables, by rules that are derived from its instructions."""
+"""Stacks through code that has no unwind tables, by rules derived from its instructions."""
 import platform
 import re
 import shutil

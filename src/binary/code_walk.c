@@ -145,6 +145,7 @@ void walker_free(struct walker *walker)
 {
 	code_map_free(walker->map);
 	pair_map_free(&walker->callees);
+	pair_map_free(&walker->entries);
 }
 
 void walk_begin(struct walk *walk, struct walker *walker, u64 address)

@@ -21,6 +21,7 @@ struct walker {
 	const struct arch *arch;
 	bool hides_tables; /* not even their index is used, so that they can check the result */
 	struct pair_map callees;
+	struct pair_map entries; /* for entry_trace.c */
 	u64 question; /* counts them */
 	s64 work_left;
 	u32 depth;

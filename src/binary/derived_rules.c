@@ -2,11 +2,9 @@
 
 #include "binary/entry_trace.h"
 
-/* How many likely entries are tried, how many of them may turn out to be other functions, and how
- * far before the address they may be. */
+/* How many likely entries are tried, and how many of them may turn out to be other functions. */
 #define MAX_ENTRIES 100
 #define MAX_OTHER_FUNCTIONS 2
-#define ENTRY_REACH (64 * KIB)
 #define MAX_FRAME_SIZE (1024 * MIB)
 
 enum quality {
@@ -218,8 +216,7 @@ static bool trace_from_some_entry(struct walker *walker, u64 address, struct ent
 		entry = code_map_likely_start(walker->map, entry - 1, ENTRY_REACH);
 		if (entry <= named || walker->work_left < 0)
 			break;
-		if (entry_trace_run(trace, walker, entry, address) && trace->confirmed &&
-		    !trace->walk.misaligned)
+		if (entry_trace_try(trace, walker, entry, address))
 			return true;
 		functions += trace->confirmed;
 		entry_trace_free(trace);

@@ -96,6 +96,7 @@ bool entry_trace_run(struct entry_trace *trace, struct walker *walker, u64 entry
 	struct walk *walk = &trace->walk;
 	u8 stack_pointer = walker->arch->stack_pointer;
 	bool reached = false;
+	u64 reach = 0;
 
 	walk_begin(walk, walker, entry);
 	walk->stays_within = trace->steady = true;
@@ -103,9 +104,12 @@ bool entry_trace_run(struct entry_trace *trace, struct walker *walker, u64 entry
 		!walker->hides_tables && code_map_listed_start(walker->map, entry) == entry;
 	walk->is_wary = !walk->goes_far && code_map_named_start(walker->map, address) != entry;
 	trace->confirmed = false;
+	trace->reach = 0;
 	while (walk_next(walk)) {
 		struct value stack = walk->path.registers[stack_pointer];
 
+		if (walk->path.address - entry <= ENTRY_REACH)
+			reach = MAX(reach, walk->path.address - entry + 1);
 		if (walk->path.address == address && !reached)
 			trace->path = walk->path;
 		if (walk->path.address == address) {
@@ -126,6 +130,7 @@ bool entry_trace_run(struct entry_trace *trace, struct walker *walker, u64 entry
 		if (leaving != LEAVES_NOT && !check_leaving(trace, leaving))
 			return false;
 	}
+	trace->reach = reach;
 	if (!reached)
 		return false;
 	/* What was not followed may call alloca(), but only in a function with a frame pointer. */
@@ -133,4 +138,24 @@ bool entry_trace_run(struct entry_trace *trace, struct walker *walker, u64 entry
 			 trace->path.registers[stack_pointer].root == stack_pointer &&
 			 !(walk->partial && entry_trace_is_linked(trace, &trace->path));
 	return true;
+}
+
+bool entry_trace_try(struct entry_trace *trace, struct walker *walker, u64 entry, u64 address)
+{
+	enum { KNOWN = 1, CONFIRMED = 2, REACH_SHIFT = 2 };
+	u64 known = pair_map_get(&walker->entries, entry, 0).number;
+
+	if (known && address - entry >= known >> REACH_SHIFT) {
+		walk_begin(&trace->walk, walker, entry);
+		trace->confirmed = known & CONFIRMED;
+		return false;
+	}
+	bool reached = entry_trace_run(trace, walker, entry, address);
+	bool is_sound = trace->confirmed && !trace->walk.misaligned;
+
+	if (walker->work_left >= 0)
+		pair_map_set(&walker->entries, entry, 0,
+			     KNOWN | (trace->confirmed ? CONFIRMED : 0) |
+				     (is_sound ? trace->reach << REACH_SHIFT : 0));
+	return reached && is_sound;
 }

@@ -6,6 +6,9 @@
 
 #include "binary/code_walk.h"
 
+/* How far before an address a likely entry may be. */
+#define ENTRY_REACH (64 * KIB)
+
 struct entry_trace {
 	struct walk walk;
 	struct path path; /* before the instruction */
@@ -13,11 +16,15 @@ struct entry_trace {
 	bool steady;
 	/* The code was seen to do something that is right only in a function that starts there. */
 	bool confirmed;
+	u64 reach; /* of the entry, up to ENTRY_REACH; or 0 if the code is no function */
 };
 
 /* False if the address is not reached, or if the code cannot be a function that starts at the
  * entry. The trace must be freed either way. */
 bool entry_trace_run(struct entry_trace *trace, struct walker *walker, u64 entry, u64 address);
+/* The same for an entry that is only likely, which must also be confirmed. What is learned of it is
+ * kept, so that it is not traced again for an address that it cannot lead to. */
+bool entry_trace_try(struct entry_trace *trace, struct walker *walker, u64 entry, u64 address);
 void entry_trace_free(struct entry_trace *trace);
 /* Where the caller's value of a register was saved, as an offset from the first stack pointer. */
 bool entry_trace_find_saved(struct entry_trace *trace, const struct path *path, u8 reg,
