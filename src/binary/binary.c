@@ -2,23 +2,23 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "binary/access.h"
-#include "binary/cache.h"
+#include "binary/cache_paths.h"
 #include "binary/elf_symbols.h"
 #include "binary/files.h"
 #include "binary/go_table.h"
 #include "binary/kernel_symbols.h"
 #include "binary/sources.h"
 #include "binary/text_symbols.h"
-#include "binary/unwind_rules.h"
 
 #include <sys/stat.h>
 
 void binary_free(struct binary *binary)
 {
-	accesses_free(binary->accesses);
+	if (binary->accesses)
+		binary->free_accesses(binary->accesses);
 	sources_free(binary->sources);
-	unwind_tables_free(binary->unwind);
+	if (binary->unwind)
+		binary->free_unwind(binary->unwind);
 	binary_files_free(binary->files);
 	vector_free(&binary->loads);
 	symbols_free(&binary->symbols);

@@ -92,12 +92,16 @@ struct binary {
 	int unread_number;
 	u32 pins; /* while there are any, catalog_sweep() leaves it alone */
 
-	/* The rest belongs to this layer. */
-	pthread_mutex_t mutex; /* see unwind_rules.h */
-	struct binary_files *files;
+	/* What later layers have found out. Each sets the function that frees its part. */
 	struct unwind_tables *unwind;
-	struct sources *sources;
+	void (*free_unwind)(struct unwind_tables *tables);
+	pthread_mutex_t mutex; /* see unwind_rules.h */
 	struct accesses *accesses;
+	void (*free_accesses)(struct accesses *accesses);
+
+	/* The rest belongs to this layer. */
+	struct binary_files *files;
+	struct sources *sources;
 	jit_load_vector loads;
 	bool symbols_read;
 	struct symbol_table symbols;

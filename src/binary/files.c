@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "base/output.h"
 #include "base/text.h"
-#include "binary/cache.h"
+#include "binary/cache_paths.h"
 #include "binary/debuginfod.h"
 
 #include <elfutils/libdwelf.h>

@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "binary/cache.h"
+#include "binary/cache_paths.h"
 #include "binary/elf_symbols.h"
 #include "binary/files.h"
 #include "binary/text_symbols.h"

@@ -4,8 +4,8 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "capture/plan.h"
-#include "kernel/census.h"
 #include "kernel/describe.h"
+#include "kernel/initial_records.h"
 #include "kernel/privilege.h"
 #include "perfdata/sample.h"
 
@@ -35,14 +35,14 @@ static void drain(struct capture *capture, bool *had_tasks)
 	output_room(&capture->records, 1);
 	ring_set_drain(&capture->sampler.tasks, &capture->records);
 	*had_tasks = capture->records.length > start;
-	keeper_hold(capture->keeper, &capture->records);
+	open_binaries_hold(capture->held, &capture->records);
 	if (capture->intake)
 		sample_intake_drain(capture->intake, &capture->records);
 	else
 		ring_set_drain(&capture->sampler.samples, &capture->records);
-	tracer_drain(&capture->tracer);
-	if (capture->watcher)
-		watcher_look(capture->watcher, &capture->records);
+	aux_intake_drain(&capture->aux);
+	if (capture->blocked)
+		blocked_stacks_look(capture->blocked, &capture->records);
 	pipeline_put(capture->pipeline, &capture->records);
 }
 
@@ -51,14 +51,14 @@ static bool samples_kernel(const struct perf_event_attr *attr)
 	return !attr->exclude_kernel;
 }
 
-static void take_census(struct capture *capture)
+static void make_initial_records(struct capture *capture)
 {
-	struct census census = { capture->host, capture->header.events.items[0], &capture->records,
-				 capture->options->skips_mappings };
+	struct initial_records initial = { capture->host, capture->header.events.items[0],
+					   &capture->records, capture->options->skips_mappings };
 
 	if (header_any(&capture->header, samples_kernel)) {
-		if (census_kernel(&census)) {
-			keeper_store_kernel(capture->keeper);
+		if (initial_records_kernel(&initial)) {
+			open_binaries_store_kernel(capture->held);
 		} else if (!capture->options->quiet) {
 			notice("Note: the kernel's addresses are hidden, so its "
 			       "samples will have no names. %s.",
@@ -66,13 +66,13 @@ static void take_census(struct capture *capture)
 		}
 	}
 	if (!capture->target.attached && !capture->target.whole_cpus)
-		census_name(&census, capture->workload.pid, capture->workload.pid,
-			    WORKLOAD_WAITING_NAME);
+		initial_records_name(&initial, capture->workload.pid, capture->workload.pid,
+				     WORKLOAD_WAITING_NAME);
 	else if (!capture->options->skips_tasks)
-		census_target(&census, &capture->target);
-	if (census.event->attr.cgroup && !capture->options->skips_cgroups)
-		census_cgroups(&census);
-	if (capture->watcher)
+		initial_records_target(&initial, &capture->target);
+	if (initial.event->attr.cgroup && !capture->options->skips_cgroups)
+		initial_records_cgroups(&initial);
+	if (capture->blocked)
 		waits_name_frames(&capture->header, &capture->records);
 	record_end(&capture->records, record_begin(&capture->records, RECORD_FINISHED_INIT, 0));
 }
@@ -84,8 +84,8 @@ static void start_sampling(struct capture *capture)
 	capture->began = clock_now();
 	if (capture->options->delay_ms || !capture->sampler.tracker.attr.enable_on_exec)
 		ring_set_enable(&capture->sampler.samples, true);
-	if (capture->watcher)
-		watcher_start(capture->watcher, &capture->target, &capture->records);
+	if (capture->blocked)
+		blocked_stacks_start(capture->blocked, &capture->target, &capture->records);
 }
 
 static void set_sampling(struct capture *capture, bool enable)
@@ -100,7 +100,7 @@ static void set_sampling(struct capture *capture, bool enable)
 
 static void take_snapshot(struct capture *capture)
 {
-	tracer_snapshot(&capture->tracer, capture->sampling);
+	aux_intake_snapshot(&capture->aux, capture->sampling);
 	capture->wants_switch |= capture->options->switches_on_signal;
 }
 
@@ -171,10 +171,11 @@ static struct error *drain_until_over(struct capture *capture)
 	const struct capture_options *options = capture->options;
 	bool had_tasks = false;
 
-	/* Tracking starts before the census, so that nothing falls between the two. */
+	/* Tracking starts before the initial records are made, so that nothing falls between the
+	 * two. */
 	if (!capture->sampler.tracker.attr.enable_on_exec)
 		ring_set_enable(&capture->sampler.tasks, true);
-	take_census(capture);
+	make_initial_records(capture);
 	drain(capture, &had_tasks);
 	if (options->delay_ms < 0)
 		set_sampling(capture, false);
@@ -186,7 +187,7 @@ static struct error *drain_until_over(struct capture *capture)
 		TRY(workload_start(&capture->workload));
 
 	while (!workload_take_signals(&capture->workload, capture->signals) && !is_over(capture)) {
-		wait_for_records(capture, had_tasks || capture->watcher);
+		wait_for_records(capture, had_tasks || capture->blocked);
 		if (capture->enable_at && clock_now() >= capture->enable_at)
 			start_sampling(capture);
 		obey(capture);
@@ -202,9 +203,9 @@ struct error *capture_drain(struct capture *capture)
 
 	ring_set_enable(&capture->sampler.samples, false);
 	if (capture->options->snapshot_at_exit)
-		tracer_snapshot(&capture->tracer, false);
-	if (capture->watcher)
-		watcher_end(capture->watcher, &capture->records);
+		aux_intake_snapshot(&capture->aux, false);
+	if (capture->blocked)
+		blocked_stacks_end(capture->blocked, &capture->records);
 	capture->lost_task_records =
 		sampler_add_losses(&capture->sampler, &capture->header, &capture->records);
 	drain(capture, &had_tasks);
@@ -269,7 +270,7 @@ struct error *capture_open(struct capture *capture, const struct capture_options
 	*capture = (struct capture){ .options = options,
 				     .host = &options->sources->host,
 				     .signals = -1,
-				     .tracer.sampler = &capture->sampler };
+				     .aux.sampler = &capture->sampler };
 	if (options->command)
 		TRY(workload_fork(&capture->workload, options->command,
 				  text_equal(options->output ?: "", "-")));
@@ -289,9 +290,9 @@ struct error *capture_open(struct capture *capture, const struct capture_options
 	sampler_describe(&capture->sampler, &capture->unwound, EVENTS_UNWOUND);
 	sampler_describe(&capture->sampler, &capture->live, EVENTS_LIVE);
 	if (capture_counts_waits(options)) {
-		watcher_describe(&capture->unwound, true, capture->bpf);
-		watcher_describe(&capture->live, false, capture->bpf);
-		capture->watcher = watcher_new(capture->host, &capture->live, capture->bpf);
+		blocked_stacks_describe(&capture->unwound, true, capture->bpf);
+		blocked_stacks_describe(&capture->live, false, capture->bpf);
+		capture->blocked = blocked_stacks_new(capture->host, &capture->live, capture->bpf);
 	}
 	capture->header.path = "this sampling";
 	if (plan_uses(options, STACKS_UNWIND))
@@ -309,20 +310,20 @@ struct error *capture_open(struct capture *capture, const struct capture_options
 		header_set_feature(&capture->header, FEATURE_BRANCH_STACK, "", 0);
 	if (options->has_clock)
 		describe_clock(options->clock, &capture->header);
-	return keeper_new(options, &capture->keeper);
+	return open_binaries_new(options, &capture->held);
 }
 
-void capture_connect(struct capture *capture, struct pipeline_sink sink)
+void capture_connect(struct capture *capture, struct sink sink)
 {
-	if (capture->watcher) {
+	if (capture->blocked) {
 		capture->waits = waits_new(capture->options, &capture->target, &capture->unwound,
-					   &capture->header, capture->watcher, sink);
+					   &capture->header, capture->blocked, sink);
 		sink = waits_sink(capture->waits);
 	}
 	capture->pipeline =
 		pipeline_new(capture->options, &capture->live, &capture->header,
 			     stack_rewriter_new(capture->options, &capture->unwound, capture->bpf),
-			     capture->keeper, sink);
+			     capture->held, sink);
 }
 
 char *capture_explain_no_bpf(const struct capture *capture, const struct event *event)
@@ -359,7 +360,7 @@ void capture_close(struct capture *capture)
 	workload_stop(&capture->workload);
 	close_scoped(&capture->signals);
 	pipeline_free(capture->pipeline);
-	tracer_free(&capture->tracer);
+	aux_intake_free(&capture->aux);
 	sample_intake_free(capture->intake);
 	bpf_stacks_free(capture->bpf);
 	error_free(capture->without_bpf);
@@ -368,8 +369,8 @@ void capture_close(struct capture *capture)
 	header_free(&capture->header);
 	header_free(&capture->live);
 	header_free(&capture->unwound);
-	watcher_free(capture->watcher);
+	blocked_stacks_free(capture->blocked);
 	waits_free(capture->waits);
-	keeper_free(capture->keeper);
+	open_binaries_free(capture->held);
 	output_free(&capture->records);
 }

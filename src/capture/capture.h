@@ -1,11 +1,11 @@
 /* Opens the events, starts the workload, and drains the rings into a pipeline until it is over. */
 #pragma once
 
+#include "capture/aux_intake.h"
+#include "capture/blocked_stacks.h"
 #include "capture/pipeline.h"
 #include "capture/sample_intake.h"
-#include "capture/tracer.h"
 #include "capture/waits.h"
-#include "capture/watcher.h"
 #include "kernel/workload.h"
 
 #include <stdatomic.h>
@@ -20,10 +20,10 @@ struct capture {
 	struct error *without_bpf; /* why not, if it was wanted and permitted */
 	struct sample_intake *intake; /* if stacks are unwound */
 	struct header header, live, unwound; /* for each enum event_form */
-	struct watcher *watcher; /* these two if waits are counted */
+	struct blocked_stacks *blocked; /* these two if waits are counted */
 	struct waits *waits;
-	struct tracer tracer;
-	struct keeper *keeper;
+	struct aux_intake aux;
+	struct open_binaries *held;
 	struct pipeline *pipeline;
 	struct output records;
 	int signals;
@@ -41,7 +41,7 @@ struct capture {
 /* It must stay where it is. Close it even after an error, which also ends the workload. */
 FALLIBLE struct error *capture_open(struct capture *capture, const struct capture_options *options);
 void capture_close(struct capture *capture);
-void capture_connect(struct capture *capture, struct pipeline_sink sink);
+void capture_connect(struct capture *capture, struct sink sink);
 /* Why the event's stacks were read without BPF, and what to do: on the heap, without a full stop.
  * NULL if they were read with it. For when the pipeline is at rest. */
 char *capture_explain_no_bpf(const struct capture *capture, const struct event *event);

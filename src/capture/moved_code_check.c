@@ -23,8 +23,8 @@ static bool is_still_loaded(const struct host *host, const struct mmap_fields *m
 	return false;
 }
 
-static const struct record *restate(const struct mmap2_record *old, const struct mapping *code,
-				    struct output *out)
+static const struct record *as_mapping_of_code(const struct mmap2_record *old,
+					       const struct mapping *code, struct output *out)
 {
 	const struct build_id *id = &code->binary->id;
 	const char *sample_id = old->path + ROUND_UP(strlen(old->path) + 1, sizeof(u64));
@@ -63,6 +63,6 @@ const struct record *moved_code_check(const struct machine *machine, const struc
 	     each = space_next(space, each->end))
 		if (code_in_range(each, mmap.start, end, &code) &&
 		    is_still_loaded(&catalog->settings.host, &mmap, &code))
-			return restate((const void *)record, &code, out);
+			return as_mapping_of_code((const void *)record, &code, out);
 	return record;
 }

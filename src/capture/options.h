@@ -37,7 +37,7 @@ struct capture_options {
 	bool wall, off_cpu;
 
 	size_t ring_size; /* 0 to choose one */
-	size_t trace_ring_size; /* the same */
+	size_t aux_ring_size; /* the same */
 	size_t snapshot_size; /* 0 for all there is */
 
 	u64 user_registers, interrupt_registers; /* masks */

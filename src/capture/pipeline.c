@@ -14,8 +14,8 @@
 
 struct pipeline {
 	const struct header *live;
-	struct keeper *keeper;
-	struct pipeline_sink sink;
+	struct open_binaries *held;
+	struct sink sink;
 
 	struct queue batches;
 	pthread_t thread;
@@ -31,12 +31,6 @@ struct pipeline {
 	size_t size_after_forgetting;
 };
 
-static struct error *end_round(struct pipeline *pipeline)
-{
-	pipeline->wants_rounds = stack_rewriter_is_in_a_hurry(pipeline->rewriter);
-	return pipeline->sink.end_round ? pipeline->sink.end_round(pipeline->sink.context) : NULL;
-}
-
 static struct error *take_record(void *context, const struct record *record, UNUSED u64 offset)
 {
 	struct pipeline *pipeline = context;
@@ -44,19 +38,21 @@ static struct error *take_record(void *context, const struct record *record, UNU
 
 	if (record->type != PERF_RECORD_SAMPLE && stack_rewriter_follow(pipeline->rewriter, record))
 		return NULL;
-	if (record->type == RECORD_FINISHED_ROUND)
-		return end_round(pipeline);
+	if (record->type == RECORD_FINISHED_ROUND) {
+		pipeline->wants_rounds = stack_rewriter_is_in_a_hurry(pipeline->rewriter);
+		return sink_record(&pipeline->sink, record, 0);
+	}
 	if (record->type == PERF_RECORD_EXIT)
 		machine_note_exit(pipeline->machine, (const void *)record);
 	if (record->type != PERF_RECORD_SAMPLE || sample_parse(pipeline->live, record, &sample)) {
 		AUTO_OUTPUT struct output room = { 0 };
 		record = moved_code_check(pipeline->machine, pipeline->catalog, record, &room);
 		machine_apply(pipeline->machine, record);
-		return pipeline->sink.take(pipeline->sink.context, record, NULL, NULL);
+		return sink_record(&pipeline->sink, record, 0);
 	}
 	struct scene scene = machine_scene(pipeline->machine, sample.pid, sample.tid, EPOCH_NOW);
-	record = stack_rewriter_rewrite(pipeline->rewriter, &sample, scene.user);
-	return pipeline->sink.take(pipeline->sink.context, record, &sample, &scene);
+	sample.record = stack_rewriter_rewrite(pipeline->rewriter, &sample, scene.user);
+	return sink_sample(&pipeline->sink, &sample, &scene);
 }
 
 static void drop_batch(struct pipeline *pipeline, struct output *batch)
@@ -88,7 +84,7 @@ static void *run(void *context)
 
 struct pipeline *pipeline_new(const struct capture_options *options, const struct header *live,
 			      const struct header *header, struct stack_rewriter *rewriter,
-			      struct keeper *keeper, struct pipeline_sink sink)
+			      struct open_binaries *held, struct sink sink)
 {
 	struct pipeline *pipeline = NEW(struct pipeline);
 	struct binary_settings names = { .host = options->sources->host,
@@ -98,11 +94,10 @@ struct pipeline *pipeline_new(const struct capture_options *options, const struc
 		names = *options->names;
 		names.kernel_release = header_text(header, FEATURE_OSRELEASE);
 	}
-	names.open_held = keeper_open;
-	names.holder = keeper;
-	*pipeline = (struct pipeline){
-		.live = live, .rewriter = rewriter, .keeper = keeper, .sink = sink
-	};
+	names.open_held = open_binaries_open;
+	names.holder = held;
+	*pipeline =
+		(struct pipeline){ .live = live, .rewriter = rewriter, .held = held, .sink = sink };
 	pipeline->order = order_new(live, take_record, pipeline);
 	pipeline->catalog = catalog_new(&names);
 	pipeline->machine = machine_new(header, pipeline->catalog);
@@ -208,6 +203,6 @@ void pipeline_forget(struct pipeline *pipeline, struct pair_map *kept)
 {
 	stack_rewriter_forget(pipeline->rewriter);
 	pipeline->machine = machine_without_past(pipeline->machine, kept);
-	catalog_sweep(pipeline->catalog, kept, keeper_release, pipeline->keeper);
+	catalog_sweep(pipeline->catalog, kept, open_binaries_release, pipeline->held);
 	pipeline->size_after_forgetting = remembered_size(pipeline);
 }

@@ -4,26 +4,17 @@
  */
 #pragma once
 
-#include "capture/keeper.h"
+#include "capture/open_binaries.h"
 #include "capture/stack_rewriter.h"
+#include "replay/sink.h"
 
 struct pipeline;
-
-/* `sample` is NULL for other records; it has the final chain, and lasts only for the call. */
-typedef struct error *record_sink(void *context, const struct record *record,
-				  const struct sample *sample, const struct scene *scene);
-
-struct pipeline_sink {
-	record_sink *take;
-	struct error *(*end_round)(void *context); /* or NULL */
-	void *context;
-};
 
 /* `live` has the attrs as they were opened, and `header` the features. It takes over the rewriter.
  */
 struct pipeline *pipeline_new(const struct capture_options *options, const struct header *live,
 			      const struct header *header, struct stack_rewriter *rewriter,
-			      struct keeper *keeper, struct pipeline_sink sink);
+			      struct open_binaries *held, struct sink sink);
 void pipeline_free(struct pipeline *pipeline);
 
 /* For the thread that drains the rings. */

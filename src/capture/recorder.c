@@ -1,10 +1,10 @@
 #include "capture/recorder.h"
 
 #include "base/clock.h"
-#include "capture/backlog.h"
-#include "capture/ledger.h"
-#include "capture/restate.h"
-#include "capture/series.h"
+#include "capture/file_contents.h"
+#include "capture/latest_samples.h"
+#include "capture/output_files.h"
+#include "capture/state_records.h"
 #include "capture/unsampled.h"
 
 #include <unistd.h>
@@ -18,10 +18,10 @@ struct recorder {
 	struct capture capture;
 	/* The pipeline's thread has the rest until it is finished. */
 	struct writer *writer;
-	struct ledger ledger;
+	struct file_contents contents;
 	struct unsampled unsampled;
-	struct series series;
-	struct backlog backlog;
+	struct output_files files;
+	struct latest_samples latest;
 	u64 last_flush, earlier_size;
 	u32 rounds_to_switch;
 	bool is_full;
@@ -33,7 +33,7 @@ static struct error *flush(struct recorder *recorder)
 	struct output *out = writer_buffer(recorder->writer);
 
 	recorder->last_flush = clock_now();
-	/* A backlog is written after newer records. */
+	/* The latest samples are written after newer records. */
 	if (out->length && !recorder->capture.options->overwrite)
 		record_end(out, record_begin(out, RECORD_FINISHED_ROUND, 0));
 	return writer_flush(recorder->writer);
@@ -54,25 +54,31 @@ static struct error *write_record(struct recorder *recorder, const struct record
 		pipeline_stop(recorder->capture.pipeline);
 		return NULL;
 	}
-	ledger_count(&recorder->ledger, record);
+	file_contents_count(&recorder->contents, record);
 	output_bytes(out, record, record->size);
 	return out->length >= FLUSH_SIZE ? flush(recorder) : NULL;
 }
 
-static struct error *take_record(void *context, const struct record *record,
-				 const struct sample *sample, const struct scene *scene)
+/* With --overwrite, what is part of a flood waits in memory. */
+static struct error *keep_record(struct recorder *recorder, const struct record *record,
+				 bool floods)
+{
+	if (!recorder->capture.options->overwrite || !floods)
+		return write_record(recorder, record);
+	latest_samples_add(&recorder->latest, record);
+	return NULL;
+}
+
+static struct error *take_sample(void *context, const struct sample *sample,
+				 const struct scene *scene)
 {
 	struct recorder *recorder = context;
 
 	if (!recorder->writer)
 		return NULL;
-	unsampled_see(&recorder->unsampled, record, sample);
-	if (sample)
-		ledger_see(&recorder->ledger, sample, scene);
-	if (!recorder->capture.options->overwrite || !(sample || record_is_switch(record)))
-		return write_record(recorder, record);
-	backlog_add(&recorder->backlog, record);
-	return NULL;
+	unsampled_see(&recorder->unsampled, sample->record, sample);
+	file_contents_see(&recorder->contents, sample, scene);
+	return keep_record(recorder, sample->record, true);
 }
 
 static struct error *open_file(struct recorder *recorder)
@@ -81,17 +87,17 @@ static struct error *open_file(struct recorder *recorder)
 
 	TRY(writer_open(capture->options->output, &capture->header, capture->options->zstd_level,
 			&recorder->writer));
-	tracer_announce(&capture->tracer, writer_buffer(recorder->writer));
+	aux_intake_announce(&capture->aux, writer_buffer(recorder->writer));
 	return NULL;
 }
 
 static struct error *write_rest(struct recorder *recorder)
 {
-	struct block backlog = backlog_take(&recorder->backlog);
+	struct block latest = latest_samples_take(&recorder->latest);
 
-	block_foreach(record, &backlog)
+	block_foreach(record, &latest)
 		TRY(write_record(recorder, record));
-	TRY(tracer_write(&recorder->capture.tracer, recorder->writer));
+	TRY(aux_intake_write(&recorder->capture.aux, recorder->writer));
 	return flush(recorder);
 }
 
@@ -115,7 +121,7 @@ static struct error *close_file(struct recorder *recorder, const char **name, u6
 
 	recorder->writer = NULL;
 	recorder->earlier_size += *size;
-	return error ?: series_finish_file(&recorder->series, name);
+	return error ?: output_files_finish_one(&recorder->files, name);
 }
 
 /* Each file can be read by itself. */
@@ -126,34 +132,47 @@ static struct error *switch_file(struct recorder *recorder)
 	u64 size;
 
 	TRY(write_rest(recorder));
-	ledger_describe(&recorder->ledger);
+	file_contents_describe(&recorder->contents);
 	TRY(close_file(recorder, &name, &size));
 	if (!capture->options->quiet)
 		notice("[ %s record: Dump %s ]", program_name(), name);
-	note_counted_losses(&recorder->ledger.counts);
-	ledger_clear(&recorder->ledger);
+	note_counted_losses(&recorder->contents.counts);
+	file_contents_clear(&recorder->contents);
 	TRY(open_file(recorder));
-	restate_machine(pipeline_machine(capture->pipeline),
-			&(struct census){ capture->host, *vector_at(&capture->header.events, 0),
-					  writer_buffer(recorder->writer) });
+	state_records_make(pipeline_machine(capture->pipeline),
+			   &(struct initial_records){ capture->host,
+						      *vector_at(&capture->header.events, 0),
+						      writer_buffer(recorder->writer) });
 	return flush(recorder);
 }
 
-static struct error *end_round(void *context)
+static struct error *end_round(struct recorder *recorder)
 {
-	struct recorder *recorder = context;
 	struct capture *capture = &recorder->capture;
 
-	TRY(tracer_write(&capture->tracer, recorder->is_full ? NULL : recorder->writer));
+	TRY(aux_intake_write(&capture->aux, recorder->is_full ? NULL : recorder->writer));
 	if (atomic_exchange(&capture->wants_switch, false) && !recorder->rounds_to_switch)
 		recorder->rounds_to_switch = ROUNDS_OF_DELAY;
-	if (!capture->over && ((recorder->rounds_to_switch && !--recorder->rounds_to_switch) ||
-			       series_is_due(&recorder->series, writer_size(recorder->writer))))
+	if (!capture->over &&
+	    ((recorder->rounds_to_switch && !--recorder->rounds_to_switch) ||
+	     output_files_switch_is_due(&recorder->files, writer_size(recorder->writer))))
 		return switch_file(recorder);
 	return capture->options->unbuffered ||
 			       clock_now() - recorder->last_flush >= FLUSH_INTERVAL ?
 		       flush(recorder) :
 		       NULL;
+}
+
+static struct error *take_record(void *context, const struct record *record, UNUSED u64 offset)
+{
+	struct recorder *recorder = context;
+
+	if (record->type == RECORD_FINISHED_ROUND)
+		return end_round(recorder);
+	if (!recorder->writer)
+		return NULL;
+	unsampled_see(&recorder->unsampled, record, NULL);
+	return keep_record(recorder, record, record_is_switch(record));
 }
 
 static void summarise(struct recorder *recorder, const char *name, u64 size)
@@ -170,13 +189,13 @@ static void summarise(struct recorder *recorder, const char *name, u64 size)
 		else
 			notice("[ %s record: Captured and wrote %.3f MB %s (%llu samples) ]",
 			       program_name(), (double)size / MIB, name,
-			       recorder->ledger.counts.by_type[PERF_RECORD_SAMPLE]);
-		note_missed_weight(&recorder->ledger.counts, &capture->header);
-		ledger_note_faults(&recorder->ledger);
+			       recorder->contents.counts.by_type[PERF_RECORD_SAMPLE]);
+		note_missed_weight(&recorder->contents.counts, &capture->header);
+		file_contents_note_faults(&recorder->contents);
 		if (capture->waits)
 			waits_note(capture->waits);
 	}
-	note_counted_losses(&recorder->ledger.counts);
+	note_counted_losses(&recorder->contents.counts);
 	if (capture->lost_task_records)
 		notice("Warning: %llu records of processes and mappings were lost, so some names "
 		       "may be missing or wrong. Record on a less busy machine, or %swith -r 1.",
@@ -192,9 +211,9 @@ static struct error *finish(struct recorder *recorder, bool started)
 	const char *name = NULL;
 	u64 size = 0;
 
-	ledger_describe(&recorder->ledger);
+	file_contents_describe(&recorder->contents);
 	/* The copies are done before the output ends, for the sake of whoever reads a pipe. */
-	struct error *uncached = keeper_finish(capture->keeper);
+	struct error *uncached = open_binaries_finish(capture->held);
 	if (recorder->writer)
 		error = error_first(error, close_file(recorder, &name, &size));
 	if (error)
@@ -216,24 +235,24 @@ static struct error *record(struct recorder *recorder, const struct capture_opti
 
 	TRY(capture_open(capture, options));
 	TRY(open_file(recorder));
-	recorder->backlog.limit =
+	recorder->latest.limit =
 		capture->sampler.ring_size * ring_set_size(&capture->sampler.samples);
-	capture_connect(capture, (struct pipeline_sink){ take_record, end_round, recorder });
+	capture_connect(capture, (struct sink){ take_sample, take_record, recorder });
 	struct error *error = pipeline_start(capture->pipeline) ?: capture_drain(capture);
 	return error_first(error, finish(recorder, !error));
 }
 
 struct error *recorder_run(const struct capture_options *options, int *exit_code)
 {
-	struct recorder recorder = { .ledger.capture = &recorder.capture,
-				     .series.options = options };
+	struct recorder recorder = { .contents.capture = &recorder.capture,
+				     .files.options = options };
 	struct error *error = record(&recorder, options);
 
 	capture_close(&recorder.capture);
 	*exit_code = workload_exit_code(&recorder.capture.workload);
-	ledger_clear(&recorder.ledger);
+	file_contents_clear(&recorder.contents);
 	unsampled_free(&recorder.unsampled);
-	text_vector_free(&recorder.series.kept);
-	output_free(&recorder.backlog.records);
+	text_vector_free(&recorder.files.kept);
+	output_free(&recorder.latest.records);
 	return error;
 }

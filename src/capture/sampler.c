@@ -10,7 +10,7 @@
 
 #define USUAL_RING_SIZE (512 * KIB)
 #define STACK_RING_SIZE (4 * MIB)
-#define TRACE_RING_SIZE (4 * MIB)
+#define AUX_RING_SIZE (4 * MIB)
 #define SMALLEST_RING_SIZE (32 * KIB)
 /* All rings together; a machine with many CPUs gets smaller ones. */
 #define RING_BUDGET (512 * MIB)
@@ -18,7 +18,7 @@
 static void close_set(struct ring_set *set)
 {
 	for (size_t i = 0; i < set->mapped_count; i++) {
-		trace_ring_unmap(&set->traces[i]);
+		aux_ring_unmap(&set->traces[i]);
 		ring_unmap(&set->rings[i]);
 	}
 	vector_foreach(counter, &set->counters)
@@ -39,7 +39,7 @@ static bool map_set(struct ring_set *set, size_t size)
 {
 	set->mapped_count = ring_set_size(set);
 	set->rings = NEW_ARRAY(struct ring, set->mapped_count);
-	set->traces = NEW_ARRAY(struct trace_ring, set->mapped_count);
+	set->traces = NEW_ARRAY(struct aux_ring, set->mapped_count);
 	set->watched = NEW_ARRAY(size_t, set->mapped_count);
 	vector_foreach(counter, &set->counters)
 		counter_foreach_fd(fd, counter)
@@ -61,8 +61,8 @@ static bool map_traces(struct sampler *sampler, size_t size)
 			size_t ring = ring_of(set, counter, fd);
 
 			if (!set->traces[ring].bytes &&
-			    !trace_ring_map(&set->traces[ring], &set->rings[ring], *fd, size,
-					    sampler->options->snapshots))
+			    !aux_ring_map(&set->traces[ring], &set->rings[ring], *fd, size,
+					  sampler->options->snapshots))
 				return false;
 		}
 	}
@@ -159,8 +159,8 @@ struct error *sampler_open(struct sampler *sampler, const struct capture_options
 		TRY(open_events(sampler, has_bpf, &kept_to_user));
 		if (map_set(&sampler->samples, sampler->ring_size) &&
 		    map_set(&sampler->tasks, MAX(task_size, ring_page_size())) &&
-		    map_traces(sampler, options->trace_ring_size ?:
-						MAX(TRACE_RING_SIZE / USUAL_RING_SIZE * task_size,
+		    map_traces(sampler, options->aux_ring_size ?:
+						MAX(AUX_RING_SIZE / USUAL_RING_SIZE * task_size,
 						    ring_page_size())))
 			break;
 		if ((errno != EPERM && errno != ENOMEM) || task_size < SMALLEST_RING_SIZE / 2)

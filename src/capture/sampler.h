@@ -2,9 +2,9 @@
 #pragma once
 
 #include "capture/options.h"
+#include "kernel/aux_ring.h"
 #include "kernel/counter.h"
 #include "kernel/ring.h"
-#include "kernel/trace_ring.h"
 #include "perfdata/header.h"
 
 /* One ring for each CPU of a target, or for each thread, shared by some counters. */
@@ -12,7 +12,7 @@ struct ring_set {
 	const struct target *target;
 	VECTOR(struct counter) counters;
 	struct ring *rings;
-	struct trace_ring *traces;
+	struct aux_ring *traces;
 	size_t mapped_count; /* of both; the target may have grown since */
 	/* For each ring, which of the counters' descriptors to wait on; it moves on as threads end.
 	 */

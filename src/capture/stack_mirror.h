@@ -11,7 +11,7 @@
 struct PACKED mirror_record {
 	struct record header;
 	u64 time;
-	u32 mirror; /* 0 for the watcher's, and one more than its number for a ring's */
+	u32 mirror; /* 0 for blocked_stacks.h, and one more than its number for a ring's */
 	s32 tid; /* of a layout */
 };
 

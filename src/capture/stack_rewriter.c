@@ -168,7 +168,7 @@ static enum cut_cause unwind(struct stack_rewriter *rewriter, const struct sampl
 		stack_mirror_learn(rewriter->mirror, &unwinder->stack);
 		return stack_mirror_limit(rewriter->mirror);
 	}
-	/* The watcher's event is not one of the kernel's. */
+	/* The event of blocked_stacks.h is not one of the kernel's. */
 	if (event >= rewriter->selectors->count)
 		return CUT_BEYOND_COPY;
 	if (rewriter->selectors->items[event].runs_bpf)

@@ -41,8 +41,8 @@ struct waits {
 	const struct capture_options *options;
 	const struct header *unwound, *stored;
 	const struct event *event, *switches, *sightings;
-	struct pipeline_sink next;
-	struct watcher *watcher;
+	struct sink next;
+	struct blocked_stacks *blocked;
 	struct pair_map by_id;
 	VECTOR(struct waiter *) threads;
 	struct output record;
@@ -55,7 +55,7 @@ struct waits {
 
 struct waits *waits_new(const struct capture_options *options, const struct target *target,
 			const struct header *unwound, const struct header *stored,
-			struct watcher *watcher, struct pipeline_sink next)
+			struct blocked_stacks *blocked, struct sink next)
 {
 	struct waits *waits = NEW(struct waits);
 	const struct event *event = *vector_at(&stored->events, stored->events.count - 1);
@@ -67,7 +67,7 @@ struct waits *waits_new(const struct capture_options *options, const struct targ
 				 *vector_at(&unwound->events, unwound->events.count - 2),
 				 *vector_at(&unwound->events, unwound->events.count - 1),
 				 next,
-				 watcher,
+				 blocked,
 				 .counts_kernel = options->wall && event->attr.exclude_kernel,
 				 .whole_system = target->whole_cpus };
 	return waits;
@@ -142,7 +142,7 @@ static void emit(struct waits *waits, const struct waiter *thread, struct span s
 	if (sample_parse(waits->stored, (const void *)out->data, &sample))
 		return;
 	sample.cut_cause = thread->cut_cause;
-	waits->error = waits->next.take(waits->next.context, sample.record, &sample, scene);
+	waits->error = sink_sample(&waits->next, &sample, scene);
 }
 
 static void emit_stand_in(struct waits *waits, const struct waiter *thread, struct span span,
@@ -307,7 +307,7 @@ static void take_time(struct waits *waits, enum sighting kind, u64 time)
 static void want_more_if_cut(struct waits *waits, const struct sample *sample)
 {
 	if (sample->cut_cause == CUT_BEYOND_COPY || sample->cut_cause == CUT_BEYOND_REACH)
-		watcher_want_more(waits->watcher, sample->tid);
+		blocked_stacks_want_more(waits->blocked, sample->tid);
 }
 
 /* A stack holds only if the thread was in one and the same wait all the time that it was read. */
@@ -358,12 +358,18 @@ static void take_task(struct waits *waits, const struct task_record *task)
 	}
 }
 
-static struct error *take(void *context, const struct record *record, const struct sample *sample,
-			  const struct scene *scene)
+static struct error *take_error(struct waits *waits)
+{
+	struct error *error = waits->error;
+
+	waits->error = NULL;
+	return error;
+}
+
+static struct error *take_record(void *context, const struct record *record, u64 offset)
 {
 	struct waits *waits = context;
-	u32 event = sample ? sample->event->index : 0;
-	bool passes = !sample || event < waits->switches->index;
+	bool passes = true;
 	struct sample id;
 
 	if (record_is_switch(record)) {
@@ -378,34 +384,35 @@ static struct error *take(void *context, const struct record *record, const stru
 	} else if (record->type == PERF_RECORD_COMM && record->misc & PERF_RECORD_MISC_COMM_EXEC) {
 		sample_id_parse(waits->unwound, record, &id);
 		change_state(waits, waiter_for(waits, &id), STATE_RUNNING, id.time);
-	} else if (sample && event == waits->sightings->index) {
+	}
+	TRY(take_error(waits));
+	return passes ? sink_record(&waits->next, record, offset) : NULL;
+}
+
+static struct error *take_sample(void *context, const struct sample *sample,
+				 const struct scene *scene)
+{
+	struct waits *waits = context;
+	u32 event = sample->event->index;
+
+	if (event == waits->sightings->index) {
 		if (sample->address >= SIGHTING_START)
 			take_time(waits, (enum sighting)sample->address, sample->time);
 		else
 			take_sighting(waits, sample, scene);
-	} else if (sample && event == waits->switches->index) {
+	} else if (event == waits->switches->index) {
 		keep_stack(waits, waiter_for(waits, sample), sample, scene);
 		want_more_if_cut(waits, sample);
-	} else if (sample && waits->options->wall) {
+	} else if (waits->options->wall) {
 		take_own_sample(waits, sample);
 	}
-
-	struct error *error = waits->error;
-	waits->error = NULL;
-	return error || !passes ? error :
-				  waits->next.take(waits->next.context, record, sample, scene);
+	TRY(take_error(waits));
+	return event < waits->switches->index ? sink_sample(&waits->next, sample, scene) : NULL;
 }
 
-static struct error *end_round(void *context)
+struct sink waits_sink(struct waits *waits)
 {
-	const struct waits *waits = context;
-
-	return waits->next.end_round ? waits->next.end_round(waits->next.context) : NULL;
-}
-
-struct pipeline_sink waits_sink(struct waits *waits)
-{
-	return (struct pipeline_sink){ take, end_round, waits };
+	return (struct sink){ take_sample, take_record, waits };
 }
 
 static const char *remedy_for(const struct waits *waits, enum stand_in kind)

@@ -1,4 +1,4 @@
-#include "binary/bundle.h"
+#include "cache/archive.h"
 #include "cmd/input.h"
 #include "profile/profile.h"
 
@@ -30,7 +30,7 @@ static struct error *run(struct invocation *invocation, void *own_settings)
 	if (invocation->words.count + !!settings->input.path > 1)
 		return error_usage("archive takes one file");
 	if (settings->unpack) {
-		TRY(bundle_unpack(path ?: "perf.data" SUFFIX, invocation->cache, &count));
+		TRY(archive_unpack(path ?: "perf.data" SUFFIX, invocation->cache, &count));
 		output_printf(invocation->out, "Added %zu files to %s.\n", count,
 			      invocation->cache);
 		return NULL;
@@ -41,7 +41,7 @@ static struct error *run(struct invocation *invocation, void *own_settings)
 						    format_text("%s" SUFFIX, settings->input.path);
 	TRY(open_input(invocation, &settings->input, READ_TWICE, &recording));
 	TRY(profile_find_hits(&recording));
-	TRY(bundle_write(output, recording.catalog, &count, &missing));
+	TRY(archive_write(output, recording.catalog, &count, &missing));
 	output_printf(invocation->out,
 		      "Packed %zu of %zu binaries. Copy the recording and %s to the other machine, "
 		      "and there run:\n\n"

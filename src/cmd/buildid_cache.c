@@ -1,8 +1,8 @@
 #include "base/file.h"
 #include "base/text.h"
-#include "binary/cache_entries.h"
 #include "binary/debuginfod.h"
 #include "binary/files.h"
+#include "cache/entries.h"
 #include "cmd/input.h"
 #include "profile/profile.h"
 

@@ -1,6 +1,6 @@
 #include "base/text.h"
-#include "cmd/exporting.h"
 #include "cmd/lacking.h"
+#include "cmd/recordings_to_file.h"
 #include "render/diff_text.h"
 #include "render/trust.h"
 

@@ -1,8 +1,8 @@
 #include "cmd/dispatch.h"
 
 #include "base/text.h"
-#include "binary/cache.h"
-#include "cmd/commands.h"
+#include "binary/cache_paths.h"
+#include "cmd/all_commands.h"
 #include "cmd/help.h"
 #include "cmd/pager.h"
 

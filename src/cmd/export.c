@@ -1,4 +1,4 @@
-#include "cmd/exporting.h"
+#include "cmd/recordings_to_file.h"
 
 struct export_command_settings {
 	struct export_settings export;

@@ -1,7 +1,7 @@
 #include "cmd/help.h"
 
 #include "base/text.h"
-#include "cmd/commands.h"
+#include "cmd/all_commands.h"
 #include "cmd/dispatch.h"
 
 #include <ctype.h>

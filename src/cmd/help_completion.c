@@ -1,5 +1,5 @@
 /* Completion for bash and zsh. */
-#include "cmd/commands.h"
+#include "cmd/all_commands.h"
 #include "cmd/dispatch.h"
 #include "cmd/help.h"
 

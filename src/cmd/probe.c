@@ -2,10 +2,10 @@
 #include "base/text.h"
 #include "binary/catalog.h"
 #include "binary/files.h"
-#include "binary/probe_point.h"
 #include "cmd/input.h"
 #include "kernel/probes.h"
 #include "kernel/tracefs.h"
+#include "types/probe_point.h"
 
 #include <ctype.h>
 #include <fnmatch.h>

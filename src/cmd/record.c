@@ -72,7 +72,7 @@ const struct option record_options[] = {
 	     "take no samples, only the other records"),
 	FLAG(0, "namespaces", sampling.capture.namespaces, "record each thread's namespaces"),
 	FLAG(0, "all-cgroups", cgroups, "record the cgroups, and that of each sample"),
-	TEXT(0, "synth", census, "LIST",
+	TEXT(0, "synth", initial, "LIST",
 	     "what to record of all that ran before: all, task, mmap, cgroup or no"),
 	INCLUDE(output_options, output),
 	FLAG(0, "dry-run", dry_run, "check the options, and stop"),
@@ -124,7 +124,7 @@ static struct error *parse_registers(const char *list, u64 *mask)
 	return NULL;
 }
 
-static struct error *parse_census(const char *list, struct capture_options *capture)
+static struct error *parse_synthesis(const char *list, struct capture_options *capture)
 {
 	SCOPED(text_vector_free) text_vector words = { 0 };
 
@@ -180,8 +180,8 @@ static struct error *check_settings(struct record_settings *settings,
 				   "Choose one.");
 	if (settings->branches || settings->any_branches)
 		TRY(branch_filter_parse(settings->branches ?: "any", &capture->branch_filter));
-	if (settings->census)
-		TRY(parse_census(settings->census, capture));
+	if (settings->initial)
+		TRY(parse_synthesis(settings->initial, capture));
 	if (settings->snapshots)
 		TRY(parse_snapshots(settings->snapshots, capture));
 	TRY(parse_registers(settings->user_registers, &capture->user_registers));
@@ -214,7 +214,7 @@ static struct error *check_events(const struct record_settings *settings,
 	if (capture->user_registers && plan_uses(capture, STACKS_UNWIND))
 		return error_usage("-g uses up the user's registers. Use --call-graph dwarf or fp "
 				   "with --user-regs.");
-	if (!plan_traces(capture) && (capture->snapshots || capture->trace_ring_size))
+	if (!plan_traces(capture) && (capture->snapshots || capture->aux_ring_size))
 		return error_usage("--snapshot and a second size of -m are for -e intel_pt//");
 	if (plan_traces(capture) && (capture->has_clock || plan_uses(capture, STACKS_UNWIND) ||
 				     capture_counts_waits(capture) || capture->overwrite))

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "capture/series.h"
+#include "capture/output_files.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -64,10 +64,11 @@ static struct error *parse_switching(const char *text, struct capture_options *c
 			count * seconds[strchr(units, *unit) - units] * NS_PER_SECOND;
 	else if (*unit && !text_to_size(text, &capture->switch_size))
 		capture->switch_size = 0;
-	return series_switches(capture) ? NULL :
-					  error_usage("--switch-output takes signal, a size such "
-						      "as 100M, or a time such as 30s; not '%s'",
-						      text);
+	return output_files_are_several(capture) ?
+		       NULL :
+		       error_usage("--switch-output takes signal, a size such "
+				   "as 100M, or a time such as 30s; not '%s'",
+				   text);
 }
 
 static struct error *check_destination(const struct capture_options *capture)
@@ -78,12 +79,12 @@ static struct error *check_destination(const struct capture_options *capture)
 	if (piped && isatty(STDOUT_FILENO))
 		return error_usage("-o - would write binary data to the terminal. Pipe it to `sear "
 				   "report -i -`, or name a file.");
-	if ((series_switches(capture) || capture->dated_names) &&
+	if ((output_files_are_several(capture) || capture->dated_names) &&
 	    (piped || (!stat(capture->output, &status) && !S_ISREG(status.st_mode))))
 		return error_usage(
 			"--switch-output and --timestamp-filename rename the recording, so it "
 			"must be a file. Name one with -o.");
-	if (capture->most_files < 0 || (capture->most_files && !series_switches(capture)))
+	if (capture->most_files < 0 || (capture->most_files && !output_files_are_several(capture)))
 		return error_usage(
 			"--switch-max-files takes a number above 0, and needs --switch-output");
 	if (capture->overwrite && capture->switch_size)

@@ -5,8 +5,8 @@
 #include "cmd/lacking.h"
 #include "cmd/pager.h"
 #include "render/header_text.h"
+#include "render/record_counts_text.h"
 #include "render/record_text.h"
-#include "render/stats_text.h"
 #include "render/tasks_text.h"
 #include "render/trust.h"
 
@@ -47,7 +47,7 @@ const struct option report_options[] = {
 	FLAG('U', "hide-unresolved", table.query.hide_unresolved,
 	     "only samples that have a symbol"),
 	TEXT(0, "time-quantum", time_quantum, "TIME", "the step of the time key (100ms)"),
-	FLAG(0, "raw-trace", raw_traces, "show a tracepoint's fields as plain numbers"),
+	FLAG(0, "raw-trace", raw_tracepoints, "show a tracepoint's fields as plain numbers"),
 	OPTION(TEXT_IF_ANY, 0, "stdio-color", color, "WHEN",
 	       "colour the text: always, never or auto"),
 	FLAG(0, "ns", nanoseconds, "show times in nanoseconds"),
@@ -151,7 +151,7 @@ static void offer_traces(struct report *report)
 	if (error && !report->settings->quiet)
 		notice("Note: the fields of tracepoints are left out: %s", error->message);
 	error_free(error);
-	if (recording->tracepoints && report->settings->raw_traces)
+	if (recording->tracepoints && report->settings->raw_tracepoints)
 		tracepoints_show_raw(recording->tracepoints);
 	query->traces = recording;
 	if (recording->tracepoints && !header_any(recording->header, is_no_tracepoint))

@@ -89,9 +89,8 @@ static struct error *parse_ring_sizes(const char *text, struct capture_options *
 
 	if (*first || !strchr(text, ','))
 		TRY(parse_ring_size(first, &capture->ring_size));
-	return strchr(text, ',') ?
-		       parse_ring_size(strchr(text, ',') + 1, &capture->trace_ring_size) :
-		       NULL;
+	return strchr(text, ',') ? parse_ring_size(strchr(text, ',') + 1, &capture->aux_ring_size) :
+				   NULL;
 }
 
 static struct error *narrow_events(const struct invocation *invocation,

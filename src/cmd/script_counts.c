@@ -6,7 +6,7 @@ struct count_lister {
 	struct output *out;
 	struct runner *runner;
 	selector_vector events;
-	struct sheet sheet;
+	struct count_table table;
 	enum aggregation aggregation;
 	bool intervals, has_heading;
 };
@@ -19,7 +19,7 @@ static struct error *give_event(struct count_lister *lister, const reading_vecto
 	bool sums = lister->runner && lister->aggregation == BY_NOTHING;
 
 	vector_foreach(it, readings) {
-		int tid = vector_at(&lister->sheet.threads, it->thread)->tid;
+		int tid = vector_at(&lister->table.threads, it->thread)->tid;
 
 		if (it->event != event)
 			continue;
@@ -52,14 +52,14 @@ static struct error *give_round(void *context, const reading_vector *readings, u
 
 struct error *script_counts(struct output *out, struct runner *runner, struct reader *reader)
 {
-	struct count_lister lister = { out, runner, .sheet.events = &lister.events,
+	struct count_lister lister = { out, runner, .table.events = &lister.events,
 				       .aggregation = BY_NOTHING };
-	struct error *error = stat_file_read(reader, &lister.events, &lister.sheet,
+	struct error *error = stat_file_read(reader, &lister.events, &lister.table,
 					     &(struct stat_file_visitor){ give_round, &lister,
 									  &lister.aggregation,
 									  &lister.intervals });
 
-	sheet_free(&lister.sheet);
+	count_table_free(&lister.table);
 	selectors_free(&lister.events);
 	return error;
 }

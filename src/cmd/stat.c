@@ -54,7 +54,7 @@ static const struct option options[] = {
 	       "count each event in the cgroup at its place in the list"),
 	TEXT(0, "for-each-cgroup", each_cgroup, "LIST",
 	     "count every event in each cgroup; a name may be a regex"),
-	FLAG('i', "no-inherit", run.meter.no_inherit, "leave out new threads and children"),
+	FLAG('i', "no-inherit", run.counters.no_inherit, "leave out new threads and children"),
 	OPTION(INT, 'r', "repeat", repeat, "N",
 	       "run so many times, and show the mean and its spread; 0 for ever"),
 	FLAG(0, "table", style.table, "with -r, show each run's time"),
@@ -80,8 +80,8 @@ static const struct option options[] = {
 	     "print to this file; with `stat record`, the recording"),
 	FLAG(0, "append", append, "add to that file"),
 	OPTION(INT, 0, "log-fd", log_fd, "FD", "print to this descriptor, not to standard error"),
-	FLAG(0, "quiet", run.meter.quiet, "print nothing"),
-	OPTION(COUNT, 'v', "verbose", run.meter.verbosity, NULL,
+	FLAG(0, "quiet", run.counters.quiet, "print nothing"),
+	OPTION(COUNT, 'v', "verbose", run.counters.verbosity, NULL,
 	       "say why an event is not supported; twice, print the attrs"),
 	{ 0 },
 };
@@ -100,7 +100,7 @@ struct stat_job {
 	struct event_sources sources;
 	struct metric_plan plan;
 	selector_vector selectors;
-	struct sheet sheet;
+	struct count_table table;
 	reading_vector latest; /* for --summary */
 	char *subject;
 	bool aggregation_chosen, in_intervals;
@@ -124,12 +124,12 @@ static struct error *choose_aggregation(struct stat_job *job, int *cache_level)
 		[BY_CLUSTER] = settings->by_cluster, [BY_CACHE] = level
 	};
 
-	job->sheet.aggregation = BY_NOTHING;
+	job->table.aggregation = BY_NOTHING;
 	for (enum aggregation by = BY_CPU; by <= BY_CACHE; by++) {
 		if (chosen[by] && job->aggregation_chosen)
 			return error_usage("only one of -A and the --per options can be given");
 		job->aggregation_chosen |= chosen[by];
-		job->sheet.aggregation = chosen[by] ? by : job->sheet.aggregation;
+		job->table.aggregation = chosen[by] ? by : job->table.aggregation;
 	}
 	if (level && *level &&
 	    (!strchr("lL", *level) || !text_to_int(level + 1, cache_level) || *cache_level < 1))
@@ -155,7 +155,7 @@ static struct error *check_run(const struct stat_job *job, bool whole_cpus)
 {
 	const struct stat_settings *settings = job->settings;
 	const struct run_options *run = &settings->run;
-	enum aggregation by = job->sheet.aggregation;
+	enum aggregation by = job->table.aggregation;
 
 	if (settings->repeat < 0 || run->interval_ms < 0 || run->interval_count < 0 ||
 	    run->timeout_ms < 0)
@@ -197,7 +197,7 @@ static struct error *open_output(struct stat_job *job)
 			     path ?: "the descriptor for the counts");
 	if (job->out.fd < 0)
 		return error_system("cannot write to %s", job->out.name);
-	if (path && !settings->style.json && !settings->run.meter.quiet)
+	if (path && !settings->style.json && !settings->run.counters.quiet)
 		output_printf(&job->out, "# started on %s\n",
 			      ctime_r(&(time_t){ time(NULL) }, date));
 	return NULL;
@@ -230,20 +230,20 @@ static struct error *on_opened(void *context, const struct target *target)
 	struct stat_job *job = context;
 	const struct host *host = &job->sources.host;
 
-	if (job->sheet.threads.count >= target->threads.count)
+	if (job->table.threads.count >= target->threads.count)
 		return NULL;
-	for (size_t i = job->sheet.threads.count; i < target->threads.count; i++) {
+	for (size_t i = job->table.threads.count; i < target->threads.count; i++) {
 		const struct target_thread *thread = &target->threads.items[i];
 		AUTO_FREE char *comm = file_read_value("%s/%d/task/%d/comm", host->procfs,
 						       thread->pid, thread->tid);
 
-		vector_add(&job->sheet.threads,
+		vector_add(&job->table.threads,
 			   (struct counted_thread){ thread->tid, text_printable(comm ?: "") });
 	}
 	if (!job->recording)
 		return NULL;
 	describe_host(host, event_sources_pmus(&job->sources), job->invocation->argv, &job->header);
-	return stat_file_create(job->recording, &job->header, &job->sheet, target,
+	return stat_file_create(job->recording, &job->header, &job->table, target,
 				job->settings->run.interval_ms, &job->writer);
 }
 
@@ -253,18 +253,18 @@ static struct error *on_counted(void *context, const reading_vector *readings, u
 	struct stat_job *job = context;
 
 	if (!job->aggregation_chosen)
-		job->sheet.aggregation = job->stored_aggregation;
+		job->table.aggregation = job->stored_aggregation;
 	if (job->writer)
-		TRY(stat_file_add(job->writer, &job->sheet, readings, elapsed,
+		TRY(stat_file_add(job->writer, &job->table, readings, elapsed,
 				  final && !job->in_intervals));
 	if (!job->in_intervals) {
-		sheet_add_run(&job->sheet, readings, elapsed);
+		count_table_add_run(&job->table, readings, elapsed);
 		return NULL;
 	}
 	/* perf closes a recording of intervals with a round that holds nothing new. */
 	if (final && !readings->count)
 		return NULL;
-	sheet_set_interval(&job->sheet, readings, elapsed - job->last_time);
+	count_table_set_interval(&job->table, readings, elapsed - job->last_time);
 	job->last_time = elapsed;
 	job->latest.count = 0;
 	vector_foreach(reading, readings)
@@ -273,8 +273,8 @@ static struct error *on_counted(void *context, const reading_vector *readings, u
 		output_text(&job->out, "\033[H\033[2J");
 		job->intervals = 0;
 	}
-	if (!job->settings->run.meter.quiet)
-		stat_print_interval(&job->out, &job->settings->style, &job->sheet, elapsed,
+	if (!job->settings->run.counters.quiet)
+		stat_print_interval(&job->out, &job->settings->style, &job->table, elapsed,
 				    job->intervals++);
 	output_flush(&job->out);
 	return NULL;
@@ -294,14 +294,14 @@ static struct error *run_shell(const char *option, const char *line)
 					    NULL;
 }
 
-/* The sheet has the last interval, and the readings are totals. */
+/* The table has the last interval, and the readings are totals. */
 static void sum_intervals(struct stat_job *job)
 {
 	struct stat_settings *settings = job->settings;
 
-	vector_foreach(reading, &job->sheet.previous)
+	vector_foreach(reading, &job->table.previous)
 		*reading = (struct reading){ 0 };
-	sheet_set_interval(&job->sheet, &job->latest, job->last_time);
+	count_table_set_interval(&job->table, &job->latest, job->last_time);
 	settings->style.first_field =
 		settings->style.separator && !settings->bare_summary ? "summary" : NULL;
 	job->in_intervals = false;
@@ -328,8 +328,8 @@ static struct error *repeat_runs(struct stat_job *job, int *exit_code)
 			 !target->pids && !target->tids;
 	if (job->in_intervals && settings->summary)
 		sum_intervals(job);
-	if (!job->in_intervals && !settings->run.meter.quiet)
-		stat_print_totals(&job->out, &settings->style, &job->sheet,
+	if (!job->in_intervals && !settings->run.counters.quiet)
+		stat_print_totals(&job->out, &settings->style, &job->table,
 				  own_times ? (u64[]){ workload.user_time, workload.system_time } :
 					      NULL);
 	return NULL;
@@ -357,18 +357,18 @@ static struct error *count(struct stat_job *job, struct invocation *invocation)
 					  .unshared = settings->unshared_metrics };
 	TRY(stat_choose_events(settings, whole_cpus && !settings->by_thread, &job->plan,
 			       &job->selectors));
-	if (job->sheet.aggregation != BY_NOTHING && job->sheet.aggregation != BY_THREAD)
-		topology_from_host(&invocation->host, cache_level, &job->sheet.places);
+	if (job->table.aggregation != BY_NOTHING && job->table.aggregation != BY_THREAD)
+		topology_from_host(&invocation->host, cache_level, &job->table.places);
 	TRY(open_output(job));
 
-	job->sheet.unscaled = settings->scale == CHOICE_NO;
-	job->sheet.unmerged = settings->no_merge;
+	job->table.unscaled = settings->scale == CHOICE_NO;
+	job->table.unmerged = settings->no_merge;
 	job->in_intervals = run->interval_ms;
 	settings->style.metrics = &job->plan;
 	settings->style.subject = job->subject = describe_subject(run);
 	settings->style.hide_zero_rows = run->all_threads = settings->by_thread && whole_cpus;
 	run->output_to_stderr = job->recording && text_equal(job->recording, "-");
-	run->meter.host = &job->sources.host;
+	run->counters.host = &job->sources.host;
 	run->control = &control;
 	run->opened = on_opened;
 	run->counted = on_counted;
@@ -402,7 +402,7 @@ static struct error *report(struct stat_job *job, struct invocation *invocation)
 
 	TRY(choose_aggregation(job, &cache_level));
 	TRY(check_style(job));
-	if (job->sheet.aggregation > BY_NODE)
+	if (job->table.aggregation > BY_NODE)
 		return error_usage("a recording does not say which CPUs share a cluster or a "
 				   "cache. Give that option to `sear stat` itself.");
 	TRY(open_input(
@@ -410,10 +410,10 @@ static struct error *report(struct stat_job *job, struct invocation *invocation)
 		&(struct input_settings){ .path = settings->input, .force = settings->force }, 0,
 		&recording));
 	TRY(open_output(job));
-	TRY(stat_file_read(recording.reader, &job->selectors, &job->sheet, &visitor));
+	TRY(stat_file_read(recording.reader, &job->selectors, &job->table, &visitor));
 	settings->style.subject = job->subject = stored_subject(recording.header);
 	if (!job->in_intervals)
-		stat_print_totals(&job->out, &settings->style, &job->sheet, NULL);
+		stat_print_totals(&job->out, &settings->style, &job->table, NULL);
 	reader_warn(recording.reader);
 	return NULL;
 }
@@ -429,14 +429,14 @@ static struct error *run_job(struct invocation *invocation, struct stat_settings
 				.stored_aggregation = BY_NOTHING };
 	u64 size;
 
-	job.sheet.events = &job.selectors;
+	job.table.events = &job.selectors;
 
 	struct error *error = work(&job, invocation);
 	if (job.writer)
 		error = error_first(error, writer_close(job.writer, &size));
 	error = error_first(error, output_finish(&job.out));
 	close_scoped(&job.out.fd);
-	sheet_free(&job.sheet);
+	count_table_free(&job.table);
 	vector_free(&job.latest);
 	selectors_free(&job.selectors);
 	vector_free(&job.plan.metrics);

@@ -35,15 +35,15 @@ static const struct {
 };
 
 struct spot {
-	const struct sheet *sheet;
-	const struct sheet_row *row;
+	const struct count_table *table;
+	const struct count_row *row;
 	const struct selector *event;
 	struct planned_metric run;
 };
 
 static double count_at(const struct spot *spot, const struct selector *event)
 {
-	const struct cell *cell = &spot->row->cells[event - spot->sheet->events->items];
+	const struct cell *cell = &spot->row->cells[event - spot->table->events->items];
 
 	return cell_is_counted(cell) ? cell->value.mean : NAN;
 }
@@ -58,7 +58,7 @@ static double partner_count(const struct spot *spot, u32 config)
 {
 	const struct perf_event_attr *own = &spot->event->attr;
 
-	vector_foreach(other, spot->sheet->events) {
+	vector_foreach(other, spot->table->events) {
 		const struct perf_event_attr *attr = &other->attr;
 
 		if (attr_is(attr, own->type, (own->config & ~(u64)UINT32_MAX) | config) &&
@@ -73,7 +73,7 @@ static double partner_count(const struct spot *spot, u32 config)
 
 static double running_time(const struct spot *spot)
 {
-	vector_foreach(other, spot->sheet->events)
+	vector_foreach(other, spot->table->events)
 		if (attr_is_clock(&other->attr) && same_cgroup(other, spot->event) &&
 		    count_at(spot, other) > 0)
 			return count_at(spot, other);
@@ -110,7 +110,7 @@ static void add_usual(const struct spot *spot, figure_vector *figures)
 		return;
 	}
 	if (attr_is_clock(attr)) {
-		add_figure(figures, count / spot->sheet->elapsed.mean, "%8.3f", "",
+		add_figure(figures, count / spot->table->elapsed.mean, "%8.3f", "",
 			   "CPUs utilized");
 	} else if (!isnan(time) && attr->type == PERF_TYPE_HARDWARE &&
 		   (u32)attr->config == PERF_COUNT_HW_CPU_CYCLES) {
@@ -128,11 +128,11 @@ static void add_usual(const struct spot *spot, figure_vector *figures)
 static double give_count(void *context, const char *name, bool sources)
 {
 	const struct spot *spot = context;
-	const struct selector *events = spot->sheet->events->items + spot->run.first;
+	const struct selector *events = spot->table->events->items + spot->run.first;
 	double sum = NAN;
 
 	if (text_equal(name, "duration_time") && !sources)
-		return spot->sheet->elapsed.mean;
+		return spot->table->elapsed.mean;
 	for (const struct selector *event = events; event < events + spot->run.count; event++) {
 		double count = sources ? 1 : count_at(spot, event);
 
@@ -142,10 +142,10 @@ static double give_count(void *context, const char *name, bool sources)
 	return sum;
 }
 
-void figures_of(const struct sheet *sheet, const struct metric_plan *plan,
-		const struct sheet_row *row, u32 event, figure_vector *figures)
+void figures_of(const struct count_table *table, const struct metric_plan *plan,
+		const struct count_row *row, u32 event, figure_vector *figures)
 {
-	struct spot spot = { sheet, row, &sheet->events->items[event] };
+	struct spot spot = { table, row, &table->events->items[event] };
 
 	if (!spot.event->metric_name || !plan) {
 		if (cell_is_counted(&row->cells[event]))
@@ -162,19 +162,19 @@ void figures_of(const struct sheet *sheet, const struct metric_plan *plan,
 	}
 }
 
-void figure_columns_of(const struct sheet *sheet, const struct metric_plan *plan,
-		       const struct sheet_row *row, u32 event, figure_vector *figures)
+void figure_columns_of(const struct count_table *table, const struct metric_plan *plan,
+		       const struct count_row *row, u32 event, figure_vector *figures)
 {
-	AUTO_FREE struct sheet_row *ideal =
-		allocate(sizeof(*ideal) + sheet->events->count * sizeof(struct cell), 1);
+	AUTO_FREE struct count_row *ideal =
+		allocate(sizeof(*ideal) + table->events->count * sizeof(struct cell), 1);
 	SCOPED(free_scoped) figure_vector possible = { 0 }, actual = { 0 };
 
 	/* A row in which every supported event has counted shows which figures there can be. */
-	for (size_t i = 0; i < sheet->events->count; i++)
+	for (size_t i = 0; i < table->events->count; i++)
 		ideal->cells[i].value.mean = ideal->cells[i].enabled.mean =
-			ideal->cells[i].running.mean = !sheet->events->items[i].unsupported;
-	figures_of(sheet, plan, ideal, event, &possible);
-	figures_of(sheet, plan, row, event, &actual);
+			ideal->cells[i].running.mean = !table->events->items[i].unsupported;
+	figures_of(table, plan, ideal, event, &possible);
+	figures_of(table, plan, row, event, &actual);
 	for (size_t i = 0; i < possible.count; i++) {
 		possible.items[i].value = i < actual.count ? actual.items[i].value : NAN;
 		if (!possible.items[i].is_rate)

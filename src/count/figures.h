@@ -2,8 +2,8 @@
  * rates. */
 #pragma once
 
+#include "count/count_table.h"
 #include "count/metrics.h"
-#include "count/sheet.h"
 
 struct figure {
 	double value; /* NAN if it cannot be computed */
@@ -15,9 +15,9 @@ struct figure {
 typedef VECTOR(struct figure) figure_vector;
 
 /* Adds those that belong beside an event's cell. `plan` may be NULL. */
-void figures_of(const struct sheet *sheet, const struct metric_plan *plan,
-		const struct sheet_row *row, u32 event, figure_vector *figures);
+void figures_of(const struct count_table *table, const struct metric_plan *plan,
+		const struct count_row *row, u32 event, figure_vector *figures);
 /* The same without the rates, and with a figure of NAN where one cannot be computed, so that all
  * rows match. */
-void figure_columns_of(const struct sheet *sheet, const struct metric_plan *plan,
-		       const struct sheet_row *row, u32 event, figure_vector *figures);
+void figure_columns_of(const struct count_table *table, const struct metric_plan *plan,
+		       const struct count_row *row, u32 event, figure_vector *figures);

@@ -13,7 +13,7 @@ struct run {
 	const struct run_options *options;
 	struct workload *workload;
 	struct target target;
-	struct meter meter;
+	struct open_counters counters;
 	reading_vector readings;
 	u64 started, enable_at, next_interval, end_at;
 	int intervals;
@@ -22,8 +22,8 @@ struct run {
 
 static void set_counting(const struct run *run, bool enable, bool announce)
 {
-	meter_enable(&run->meter, enable);
-	if (announce && !run->options->meter.quiet)
+	counters_enable(&run->counters, enable);
+	if (announce && !run->options->counters.quiet)
 		notice("Events %s", enable ? "enabled" : "disabled");
 }
 
@@ -31,7 +31,7 @@ static struct error *hand_over(struct run *run, u64 now, bool final)
 {
 	u64 times[] = { now - run->started, run->workload->user_time, run->workload->system_time };
 
-	meter_read(&run->meter, times, &run->readings);
+	counters_read(&run->counters, times, &run->readings);
 	return run->options->counted(run->options->context, &run->readings, times[0], final);
 }
 
@@ -72,7 +72,7 @@ static bool is_over(struct run *run, int signals)
 		return true;
 	if (run->options->command)
 		return workload_has_ended(run->workload);
-	return run->target.attached && !target_is_alive(run->options->meter.host, &run->target);
+	return run->target.attached && !target_is_alive(run->options->counters.host, &run->target);
 }
 
 static u64 after(u64 start, int milliseconds)
@@ -113,7 +113,7 @@ static struct error *count(struct run *run, int signals, bool starts_at_exec)
 		}
 	}
 	u64 ended = clock_now();
-	meter_enable(&run->meter, false);
+	counters_enable(&run->counters, false);
 	workload_stop(run->workload);
 	return hand_over(run, ended, true);
 }
@@ -121,29 +121,29 @@ static struct error *count(struct run *run, int signals, bool starts_at_exec)
 static struct error *open_and_count(struct run *run, selector_vector *selectors)
 {
 	const struct run_options *options = run->options;
-	struct meter_options meter = options->meter;
+	struct open_counters_options counters = options->counters;
 	struct target *target = &run->target;
 
 	if (options->command)
 		TRY(workload_fork(run->workload, options->command, options->output_to_stderr));
 	AUTO_CLOSE int signals = workload_watch_signals(false);
-	TRY(target_resolve(meter.host, &options->target, run->workload->pid, target));
+	TRY(target_resolve(counters.host, &options->target, run->workload->pid, target));
 	if (options->all_threads)
-		target_use_all_threads(meter.host, target);
+		target_use_all_threads(counters.host, target);
 	/* A thread's counter follows it from CPU to CPU. */
 	if (!target->whole_cpus && !options->target.cpus) {
 		target->cpus.count = 0;
 		vector_add(&target->cpus, -1);
 	}
-	meter.starts_at_exec = options->command && !target->attached && !target->whole_cpus &&
-			       !options->all_threads && !options->delay_ms;
-	TRY(meter_open(&run->meter, &meter, target, selectors));
-	while (target_catch_up(meter.host, &options->target, target)) {
-		meter_close(&run->meter);
-		TRY(meter_open(&run->meter, &meter, target, selectors));
+	counters.starts_at_exec = options->command && !target->attached && !target->whole_cpus &&
+				  !options->all_threads && !options->delay_ms;
+	TRY(counters_open(&run->counters, &counters, target, selectors));
+	while (target_catch_up(counters.host, &options->target, target)) {
+		counters_close(&run->counters);
+		TRY(counters_open(&run->counters, &counters, target, selectors));
 	}
 	TRY(options->opened(options->context, target));
-	return count(run, signals, meter.starts_at_exec);
+	return count(run, signals, counters.starts_at_exec);
 }
 
 struct error *count_run(const struct run_options *options, selector_vector *selectors,
@@ -155,7 +155,7 @@ struct error *count_run(const struct run_options *options, selector_vector *sele
 
 	struct error *error = open_and_count(&run, selectors);
 	workload_stop(workload);
-	meter_close(&run.meter);
+	counters_close(&run.counters);
 	target_free(&run.target);
 	vector_free(&run.readings);
 	return error;

@@ -2,12 +2,12 @@
  */
 #pragma once
 
-#include "count/meter.h"
+#include "count/open_counters.h"
 #include "kernel/control.h"
 #include "kernel/workload.h"
 
 struct run_options {
-	struct meter_options meter;
+	struct open_counters_options counters;
 	struct target_options target;
 	char *const *command; /* or NULL */
 	bool output_to_stderr; /* the command's */

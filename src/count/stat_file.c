@@ -17,12 +17,13 @@ static void add_update(struct output *out, u64 type, u64 id, const void *bytes, 
 	record_end(out, start);
 }
 
-static void add_maps(struct output *out, const struct sheet *sheet, const struct target *target)
+static void add_maps(struct output *out, const struct count_table *table,
+		     const struct target *target)
 {
 	size_t start = record_begin(out, RECORD_THREAD_MAP, 0);
 
-	output_u64(out, sheet->threads.count);
-	vector_foreach(thread, &sheet->threads) {
+	output_u64(out, table->threads.count);
+	vector_foreach(thread, &table->threads) {
 		size_t length = MIN(strlen(thread->comm), COMM_SIZE - 1);
 
 		output_u64(out, (u64)(s64)thread->tid);
@@ -38,14 +39,15 @@ static void add_maps(struct output *out, const struct sheet *sheet, const struct
 	record_end(out, start);
 }
 
-struct error *stat_file_create(const char *path, struct header *header, const struct sheet *sheet,
-			       const struct target *target, int interval_ms, struct writer **writer)
+struct error *stat_file_create(const char *path, struct header *header,
+			       const struct count_table *table, const struct target *target,
+			       int interval_ms, struct writer **writer)
 {
-	if (sheet->threads.count * (COMM_SIZE + sizeof(u64)) + 16 > RECORD_MAX_SIZE ||
+	if (table->threads.count * (COMM_SIZE + sizeof(u64)) + 16 > RECORD_MAX_SIZE ||
 	    target->cpus.count * sizeof(u16) + 16 > RECORD_MAX_SIZE)
 		return error_new("the file format cannot hold so many threads or CPUs. Name fewer, "
 				 "or use `sear stat -x`.");
-	vector_foreach(selector, sheet->events) {
+	vector_foreach(selector, table->events) {
 		struct event *event = header_add_event(header, &selector->attr, selector->name);
 
 		header_add_id(header, event, FIRST_ID + event->index);
@@ -54,8 +56,8 @@ struct error *stat_file_create(const char *path, struct header *header, const st
 	TRY(writer_open(path, header, 0, writer));
 
 	struct output *out = writer_buffer(*writer);
-	for (u32 i = 0; i < sheet->events->count; i++) {
-		const struct selector *selector = &sheet->events->items[i];
+	for (u32 i = 0; i < table->events->count; i++) {
+		const struct selector *selector = &table->events->items[i];
 
 		if (selector->unit)
 			add_update(out, UPDATE_UNIT, FIRST_ID + i, selector->unit,
@@ -64,29 +66,29 @@ struct error *stat_file_create(const char *path, struct header *header, const st
 			add_update(out, UPDATE_SCALE, FIRST_ID + i, &selector->scale,
 				   sizeof(double));
 	}
-	add_maps(out, sheet, target);
+	add_maps(out, table, target);
 
 	size_t start = record_begin(out, RECORD_STAT_CONFIG, 0);
 	u64 terms[] = { TERM_COUNT,
 			TERM_AGGREGATION,
-			sheet->aggregation <= BY_NODE ? sheet->aggregation : BY_NOTHING,
+			table->aggregation <= BY_NODE ? table->aggregation : BY_NOTHING,
 			TERM_INTERVAL,
 			(u64)interval_ms,
 			TERM_SCALE,
-			!sheet->unscaled };
+			!table->unscaled };
 	output_bytes(out, terms, sizeof(terms));
 	record_end(out, start);
 	return writer_flush(*writer);
 }
 
-struct error *stat_file_add(struct writer *writer, const struct sheet *sheet,
+struct error *stat_file_add(struct writer *writer, const struct count_table *table,
 			    const reading_vector *readings, u64 elapsed, bool final)
 {
 	struct output *out = writer_buffer(writer);
 	size_t start;
 
 	vector_foreach(reading, readings) {
-		if (sheet->events->items[reading->event].unsupported)
+		if (table->events->items[reading->event].unsupported)
 			continue;
 		start = record_begin(out, RECORD_STAT, 0);
 		output_u64(out, FIRST_ID + reading->event);
@@ -106,12 +108,12 @@ struct error *stat_file_add(struct writer *writer, const struct sheet *sheet,
 struct loader {
 	const struct header *header;
 	selector_vector *selectors;
-	struct sheet *sheet;
+	struct count_table *table;
 	const struct stat_file_visitor *visitor;
 	reading_vector readings;
 };
 
-static void load_threads(struct sheet *sheet, struct cursor body, bool swap)
+static void load_threads(struct count_table *table, struct cursor body, bool swap)
 {
 	u64 count = cursor_u64(&body);
 
@@ -119,7 +121,7 @@ static void load_threads(struct sheet *sheet, struct cursor body, bool swap)
 		int tid = (int)cursor_u64(&body);
 		AUTO_FREE char *comm = copy_text_part(cursor_bytes(&body, COMM_SIZE), COMM_SIZE);
 
-		vector_add(&sheet->threads, (struct counted_thread){ tid, text_printable(comm) });
+		vector_add(&table->threads, (struct counted_thread){ tid, text_printable(comm) });
 	}
 }
 
@@ -133,7 +135,7 @@ static void load_terms(const struct loader *loader, struct cursor body)
 		else if (term == TERM_INTERVAL)
 			*loader->visitor->intervals = value;
 		else if (term == TERM_SCALE)
-			loader->sheet->unscaled = !value;
+			loader->table->unscaled = !value;
 	}
 }
 
@@ -146,7 +148,7 @@ static bool load_reading(struct loader *loader, struct cursor body)
 	reading.value = cursor_u64(&body);
 	reading.enabled = cursor_u64(&body);
 	reading.running = cursor_u64(&body);
-	if (!event || reading.thread >= loader->sheet->threads.count ||
+	if (!event || reading.thread >= loader->table->threads.count ||
 	    (loader->selectors->count && event->index >= loader->selectors->count))
 		return false;
 	reading.event = event->index;
@@ -171,7 +173,7 @@ static void load_events(struct loader *loader)
 	}
 	vector_foreach(reading, &loader->readings)
 		loader->selectors->items[reading->event].unsupported = false;
-	topology_from_header(loader->header, &loader->sheet->places);
+	topology_from_header(loader->header, &loader->table->places);
 }
 
 static struct error *load_block(struct loader *loader, struct reader *reader,
@@ -181,7 +183,7 @@ static struct error *load_block(struct loader *loader, struct reader *reader,
 		struct cursor body = cursor_over(record + 1, record->size - sizeof(*record), false);
 
 		if (record->type == RECORD_THREAD_MAP)
-			load_threads(loader->sheet, body, loader->header->swap);
+			load_threads(loader->table, body, loader->header->swap);
 		else if (record->type == RECORD_STAT_CONFIG)
 			load_terms(loader, body);
 		else if (record->type == RECORD_STAT && !load_reading(loader, body))
@@ -199,10 +201,10 @@ static struct error *load_block(struct loader *loader, struct reader *reader,
 	return NULL;
 }
 
-struct error *stat_file_read(struct reader *reader, selector_vector *selectors, struct sheet *sheet,
-			     const struct stat_file_visitor *visitor)
+struct error *stat_file_read(struct reader *reader, selector_vector *selectors,
+			     struct count_table *table, const struct stat_file_visitor *visitor)
 {
-	struct loader loader = { reader_header(reader), selectors, sheet, visitor };
+	struct loader loader = { reader_header(reader), selectors, table, visitor };
 	struct error *error;
 	struct block block;
 

@@ -1,17 +1,18 @@
 /* Counts in a recording, as `perf stat record` stores them. */
 #pragma once
 
-#include "count/sheet.h"
+#include "count/count_table.h"
 #include "kernel/target.h"
 #include "perfdata/reader.h"
 #include "perfdata/writer.h"
 
-/* Adds the sheet's events to a header that describes the host, opens the file, and stores the
+/* Adds the table's events to a header that describes the host, opens the file, and stores the
  * set-up. */
 FALLIBLE struct error *stat_file_create(const char *path, struct header *header,
-					const struct sheet *sheet, const struct target *target,
-					int interval_ms, struct writer **writer);
-FALLIBLE struct error *stat_file_add(struct writer *writer, const struct sheet *sheet,
+					const struct count_table *table,
+					const struct target *target, int interval_ms,
+					struct writer **writer);
+FALLIBLE struct error *stat_file_add(struct writer *writer, const struct count_table *table,
 				     const reading_vector *readings, u64 elapsed, bool final);
 
 struct stat_file_visitor {
@@ -23,7 +24,8 @@ struct stat_file_visitor {
 	bool *intervals;
 };
 
-/* Fills in the selectors and the sheet's threads and topology, and hands over each round of
+/* Fills in the selectors and the table's threads and topology, and hands over each round of
  * readings. */
 FALLIBLE struct error *stat_file_read(struct reader *reader, selector_vector *selectors,
-				      struct sheet *sheet, const struct stat_file_visitor *visitor);
+				      struct count_table *table,
+				      const struct stat_file_visitor *visitor);

@@ -1,7 +1,7 @@
 #include "export/digest.h"
 
+#include "analysis/comparison.h"
 #include "base/text.h"
-#include "profile/comparison.h"
 #include "profile/frames.h"
 #include "replay/spans.h"
 

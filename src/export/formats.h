@@ -1,8 +1,8 @@
 /* The formats that a digest can be written in. A new one is a file, and a row in formats.c. */
 #pragma once
 
+#include "analysis/annotation.h"
 #include "export/digest.h"
-#include "profile/annotation.h"
 
 struct export_options {
 	const char *title;

@@ -1,8 +1,8 @@
 #include "export/inject.h"
 
 #include "base/file.h"
-#include "binary/cache.h"
 #include "binary/files.h"
+#include "cache/store.h"
 #include "export/jit_files.h"
 #include "hwtrace/hwtrace.h"
 #include "perfdata/sample_write.h"
@@ -229,7 +229,7 @@ static struct error *write_all(struct injector *injector)
 	struct error *error =
 		injector->trace ?
 			hwtrace_play(injector->trace,
-				     (struct trace_sink){ write_sample, write_record, injector }) :
+				     (struct sink){ write_sample, write_record, injector }) :
 			recording_play(recording, injector->reorders, write_record, injector);
 	return error_first(error, writer_close(injector->writer, &size));
 }

@@ -9,7 +9,7 @@
 
 struct hwtrace {
 	struct recording *recording;
-	struct survey survey;
+	struct aux_index aux;
 	struct synthesis synthesis;
 	struct fetcher fetcher;
 	VECTOR(struct pt_flow *) flows;
@@ -27,21 +27,21 @@ static bool goes_to_trace(const struct perf_event_attr *attr)
 static const struct event *traced_event(const struct hwtrace *trace)
 {
 	vector_foreach(event, &trace->recording->header->events)
-		if ((*event)->attr.type == trace->survey.facts[PT_PMU_TYPE])
+		if ((*event)->attr.type == trace->aux.facts[PT_PMU_TYPE])
 			return *event;
 	return NULL;
 }
 
-static struct error *add_flow(struct hwtrace *trace, const struct trace_stream *stream, u64 config)
+static struct error *add_flow(struct hwtrace *trace, const struct aux_stream *stream, u64 config)
 {
 	struct pt_flow *flow = vector_add(&trace->flows, NEW(struct pt_flow));
 
 	flow->packets = (struct pt_packets){ trace->recording->reader, stream,
-					     trace->survey.facts[PT_SNAPSHOTS] };
-	flow->clock = (struct pt_clock){ trace->survey.facts, config };
+					     trace->aux.facts[PT_SNAPSHOTS] };
+	flow->clock = (struct pt_clock){ trace->aux.facts, config };
 	flow->lane = (struct lane){ &trace->synthesis, .sample.cpu = stream->cpu };
 	flow->fetcher = &trace->fetcher;
-	flow->survey = &trace->survey;
+	flow->aux = &trace->aux;
 	flow->timed = trace->timed;
 	return pt_packets_open(&flow->packets);
 }
@@ -50,7 +50,7 @@ static struct error *prepare(struct hwtrace *trace, const struct itrace *wanted)
 {
 	const struct header *header = trace->recording->header;
 	const struct event *event = traced_event(trace);
-	const u64 *facts = trace->survey.facts;
+	const u64 *facts = trace->aux.facts;
 
 	if (!event)
 		return error_new("%s is damaged: its trace belongs to none of its events. Record "
@@ -73,7 +73,7 @@ static struct error *prepare(struct hwtrace *trace, const struct itrace *wanted)
 			   (facts[PT_BY_CPU] ? PERF_SAMPLE_CPU : 0);
 	synthesis_describe(&trace->synthesis, trace->recording->reader, &attr,
 			   attr.config & POWER_STATES_BIT);
-	vector_foreach(stream, &trace->survey.streams)
+	vector_foreach(stream, &trace->aux.streams)
 		TRY(add_flow(trace, *stream, attr.config));
 	return NULL;
 }
@@ -82,12 +82,12 @@ struct error *hwtrace_open(struct recording *recording, const struct itrace *wan
 			   struct hwtrace **result)
 {
 	struct hwtrace *trace = NEW(struct hwtrace);
-	struct error *error = survey_take(&trace->survey, recording->reader);
+	struct error *error = aux_index_read(&trace->aux, recording->reader);
 
 	trace->recording = recording;
-	if (!error && trace->survey.found)
+	if (!error && trace->aux.found)
 		error = prepare(trace, wanted);
-	if (error || !trace->survey.found)
+	if (error || !trace->aux.found)
 		hwtrace_close(&trace);
 	*result = trace;
 	return error;
@@ -106,7 +106,7 @@ void hwtrace_close(struct hwtrace **owner)
 	if (!trace)
 		return;
 	vector_free_all(&trace->flows, free_flow);
-	survey_free(&trace->survey);
+	aux_index_free(&trace->aux);
 	synthesis_free(&trace->synthesis);
 	fetcher_free(&trace->fetcher);
 	pair_map_free(&trace->threads_by_cpu);
@@ -133,7 +133,7 @@ static void enter(struct hwtrace *trace, struct lane *lane, s32 tid)
 
 static struct error *run_flow(struct hwtrace *trace, struct pt_flow *flow, u64 limit)
 {
-	const struct trace_stream *stream = flow->packets.stream;
+	const struct aux_stream *stream = flow->packets.stream;
 
 	enter(trace, &flow->lane,
 	      stream->cpu < 0 ? stream->tid :
@@ -218,7 +218,7 @@ static struct error *visit(void *context, const struct record *record, u64 offse
 	return trace->synthesis.sink.record(trace->synthesis.sink.context, record, offset);
 }
 
-struct error *hwtrace_play(struct hwtrace *trace, struct trace_sink sink)
+struct error *hwtrace_play(struct hwtrace *trace, struct sink sink)
 {
 	struct record_counts *counts = &trace->recording->counts;
 

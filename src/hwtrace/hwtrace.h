@@ -11,4 +11,4 @@ FALLIBLE struct error *hwtrace_open(struct recording *recording, const struct it
 				    struct hwtrace **trace);
 void hwtrace_close(struct hwtrace **trace);
 /* Once. The recording's counts then have the errors of decoding, and no trace that is undecoded. */
-FALLIBLE struct error *hwtrace_play(struct hwtrace *trace, struct trace_sink sink);
+FALLIBLE struct error *hwtrace_play(struct hwtrace *trace, struct sink sink);

@@ -30,7 +30,7 @@ struct pt_flow {
 	struct pt_clock clock;
 	struct lane lane;
 	struct fetcher *fetcher;
-	const struct survey *survey;
+	const struct aux_index *aux;
 	bool timed;
 
 	u64 time; /* in nanoseconds: nothing that is still to come is earlier */

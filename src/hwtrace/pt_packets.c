@@ -71,7 +71,7 @@ static size_t overlap(const struct output *old, const struct output *new)
 	return same ? (size_t)(same - new->data + (end - last)) : 0;
 }
 
-static u64 size_without_padding(const struct pt_packets *packets, const struct trace_piece *piece)
+static u64 size_without_padding(const struct pt_packets *packets, const struct aux_piece *piece)
 {
 	bool last = packets->next_piece == packets->stream->pieces.count;
 	u64 distance = last || packets->snapshots ? piece->size : piece[1].offset - piece->offset;
@@ -82,8 +82,7 @@ static u64 size_without_padding(const struct pt_packets *packets, const struct t
 /* The end of a packet may be in the next piece, so what is left of this one goes before it. */
 static enum pt_outcome load_piece(struct pt_packets *packets)
 {
-	const struct trace_piece *piece =
-		vector_at(&packets->stream->pieces, packets->next_piece++);
+	const struct aux_piece *piece = vector_at(&packets->stream->pieces, packets->next_piece++);
 	struct output *old = &packets->bytes;
 	AUTO_OUTPUT struct output new = { 0 };
 	bool first = packets->next_piece == 1;

@@ -1,7 +1,7 @@
 /* The packets of Intel PT, which libipt decodes. It is loaded when a trace first needs it. */
 #pragma once
 
-#include "hwtrace/survey.h"
+#include "hwtrace/aux_index.h"
 
 #include <intel-pt.h>
 
@@ -33,7 +33,7 @@ static inline int pt_cursor_next(struct pt_cursor *cursor, struct pt_packet *pac
 /* Packets across the pieces of a stream. Only one piece is in memory at a time. */
 struct pt_packets {
 	struct reader *reader;
-	const struct trace_stream *stream;
+	const struct aux_stream *stream;
 	bool snapshots;
 	struct pt_cursor cursor;
 	struct output bytes;

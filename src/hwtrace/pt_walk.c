@@ -74,7 +74,7 @@ static bool wait_for_mapping(struct pt_flow *flow)
 
 	if (!flow->timed || flow->clock.mtc_mask)
 		return false;
-	vector_foreach(arrival, &flow->survey->arrivals)
+	vector_foreach(arrival, &flow->aux->arrivals)
 		if (arrival->time >= flow->time && flow->ip - arrival->start < arrival->length &&
 		    (!soonest || arrival->time < soonest))
 			soonest = arrival->time;

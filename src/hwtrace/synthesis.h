@@ -3,16 +3,9 @@
 #pragma once
 
 #include "hwtrace/itrace.h"
-#include "perfdata/trace_format.h"
+#include "perfdata/hwtrace_format.h"
 #include "replay/recording.h"
-
-struct trace_sink {
-	/* The sample lasts for the call, and the scene's thread has a name. */
-	struct error *(*sample)(void *context, const struct sample *sample,
-				const struct scene *scene);
-	record_visitor *record; /* the recording's own, and errors of decoding */
-	void *context;
-};
+#include "replay/sink.h"
 
 /* The codes are those that scripts know. */
 enum trace_fault {
@@ -26,7 +19,7 @@ enum trace_fault {
 
 struct synthesis {
 	struct itrace wanted;
-	struct trace_sink sink;
+	struct sink sink;
 	/* NULL for those that are not wanted. */
 	const struct event *instructions, *branches, *transactions, *packets[PACKET_EVENT_COUNT];
 	u64 tick_mask; /* a sample is due when these bits of the time change; 0 to count instead */

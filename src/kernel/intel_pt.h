@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernel/pmu.h"
-#include "perfdata/trace_format.h"
+#include "perfdata/hwtrace_format.h"
 
 bool pmu_is_intel_pt(const struct pmu *pmu);
 /* The terms that perf sets unless it is told otherwise, as far as the CPU has them. */

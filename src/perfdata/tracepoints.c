@@ -46,7 +46,7 @@ static struct tracepoint *describe(struct tracepoints *set, struct tep_event *fo
 		if ((u64)(u32)it->offset + (u32)it->size > LAST_FIELD_END)
 			return NULL;
 		vector_add(&made->fields,
-			   (struct trace_field){
+			   (struct tracepoint_field){
 				   it->name, (u32)it->offset, (u32)it->size,
 				   it->flags & TEP_FIELD_IS_SIGNED, it->flags & TEP_FIELD_IS_STRING,
 				   it->flags & TEP_FIELD_IS_ARRAY, it->flags & TEP_FIELD_IS_DYNAMIC,
@@ -202,7 +202,8 @@ const struct tracepoint *tracepoint_of(const struct tracepoints *set, const stru
 		       NULL;
 }
 
-const struct trace_field *tracepoint_field(const struct tracepoint *tracepoint, const char *name)
+const struct tracepoint_field *tracepoint_field(const struct tracepoint *tracepoint,
+						const char *name)
 {
 	vector_foreach(field, &tracepoint->fields)
 		if (text_equal(field->name, name))
@@ -215,9 +216,10 @@ void tracepoints_show_raw(struct tracepoints *set)
 	set->shows_raw = true;
 }
 
-static void print_raw_field(struct output *out, const struct trace_field *field, struct cursor raw)
+static void print_raw_field(struct output *out, const struct tracepoint_field *field,
+			    struct cursor raw)
 {
-	struct cursor bytes = trace_field_bytes(field, raw);
+	struct cursor bytes = tracepoint_field_bytes(field, raw);
 	AUTO_OUTPUT struct output text = { 0 };
 
 	if (field->is_text) {
@@ -228,7 +230,7 @@ static void print_raw_field(struct output *out, const struct trace_field *field,
 			output_hex(out, bytes.at[i], 2, '0');
 	} else {
 		output_printf(out, field->is_signed ? "%lld" : "%llu",
-			      trace_field_number(field, raw));
+			      tracepoint_field_number(field, raw));
 	}
 }
 
@@ -260,9 +262,9 @@ void tracepoint_print(struct output *out, const struct tracepoint *tracepoint, s
 	memset(set->padded, 0, size);
 }
 
-struct cursor trace_field_bytes(const struct trace_field *field, struct cursor raw)
+struct cursor tracepoint_field_bytes(const struct tracepoint_field *field, struct cursor raw)
 {
-	u32 place = field->is_dynamic ? (u32)trace_field_number(field, raw) : 0;
+	u32 place = field->is_dynamic ? (u32)tracepoint_field_number(field, raw) : 0;
 	u32 base = field->is_relative ? field->offset + field->size : 0;
 
 	cursor_bytes(&raw, field->is_dynamic ? base + (place & 0xffff) : field->offset);
@@ -273,8 +275,8 @@ struct cursor trace_field_bytes(const struct trace_field *field, struct cursor r
 	return bytes;
 }
 
-void trace_field_print(struct output *out, const struct tracepoint *tracepoint,
-		       const struct trace_field *field, struct cursor raw)
+void tracepoint_field_print(struct output *out, const struct tracepoint *tracepoint,
+			    const struct tracepoint_field *field, struct cursor raw)
 {
 	AUTO_FREE char *label = format_text(" %s=", field->name);
 	AUTO_OUTPUT struct output whole = { 0 };

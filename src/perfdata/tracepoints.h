@@ -8,7 +8,7 @@
 
 struct tracepoints;
 
-struct trace_field {
+struct tracepoint_field {
 	const char *name;
 	u32 offset, size;
 	bool is_signed, is_text, is_array;
@@ -19,7 +19,7 @@ struct trace_field {
 
 struct tracepoint {
 	const char *system, *name;
-	VECTOR(struct trace_field) fields; /* without those that all tracepoints have */
+	VECTOR(struct tracepoint_field) fields; /* without those that all tracepoints have */
 	struct tracepoints *set;
 	struct tep_event *format;
 };
@@ -36,18 +36,19 @@ void tracepoints_show_raw(struct tracepoints *set);
 
 /* NULL for other events, and for one whose format the recording lacks. */
 const struct tracepoint *tracepoint_of(const struct tracepoints *set, const struct event *event);
-const struct trace_field *tracepoint_field(const struct tracepoint *tracepoint, const char *name);
+const struct tracepoint_field *tracepoint_field(const struct tracepoint *tracepoint,
+						const char *name);
 
 /* What the kernel's own trace would show, with control characters made visible. */
 void tracepoint_print(struct output *out, const struct tracepoint *tracepoint, struct cursor raw);
 /* One field, by the name that the print statement gives its value if it gives one. */
-void trace_field_print(struct output *out, const struct tracepoint *tracepoint,
-		       const struct trace_field *field, struct cursor raw);
+void tracepoint_field_print(struct output *out, const struct tracepoint *tracepoint,
+			    const struct tracepoint_field *field, struct cursor raw);
 /* A field's bytes; of a text, those before its NUL. Empty if they are not in the sample. */
-struct cursor trace_field_bytes(const struct trace_field *field, struct cursor raw);
+struct cursor tracepoint_field_bytes(const struct tracepoint_field *field, struct cursor raw);
 
 /* 0 for a field that is NULL, or not in the sample. */
-static inline s64 trace_field_number(const struct trace_field *field, struct cursor raw)
+static inline s64 tracepoint_field_number(const struct tracepoint_field *field, struct cursor raw)
 {
 	if (!field || !cursor_bytes(&raw, field->offset))
 		return 0;
@@ -65,14 +66,15 @@ static inline s64 trace_field_number(const struct trace_field *field, struct cur
 }
 
 /* Of an array, from its bytes. */
-static inline s64 trace_field_item(const struct trace_field *field, struct cursor bytes,
-				   size_t index)
+static inline s64 tracepoint_field_item(const struct tracepoint_field *field, struct cursor bytes,
+					size_t index)
 {
-	return trace_field_number(&(struct trace_field){ .offset = (u32)index * field->item_size,
-							 .size = field->item_size,
-							 .is_signed = field->is_signed,
-							 .swap = field->swap },
-				  bytes);
+	return tracepoint_field_number(
+		&(struct tracepoint_field){ .offset = (u32)index * field->item_size,
+					    .size = field->item_size,
+					    .is_signed = field->is_signed,
+					    .swap = field->swap },
+		bytes);
 }
 
 /* A name that a print statement gives to a field's value, or with a separator to some of its bits.

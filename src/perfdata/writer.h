@@ -8,8 +8,8 @@
 #pragma once
 
 #include "perfdata/header.h"
+#include "perfdata/hwtrace_format.h"
 #include "perfdata/record.h"
-#include "perfdata/trace_format.h"
 
 struct writer;
 

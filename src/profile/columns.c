@@ -94,8 +94,8 @@ KEY_TEXT(parallelism)
 	output_printf(out, "%11u", subject->context->detail.parallelism);
 }
 
-const struct sort_key *const key_tables[] = { sort_keys, memory_keys, branch_keys,
-					      type_keys, trace_keys,  NULL };
+const struct sort_key *const key_tables[] = { sort_keys, memory_keys,	  branch_keys,
+					      type_keys, tracepoint_keys, NULL };
 
 const struct sort_key sort_keys[] = {
 	[KEY_COMM] = { "comm", "Command", KEY_FUNCTIONS(comm) },

@@ -36,7 +36,7 @@ int field_compare(const struct sort_key *key, const struct subject *left,
 		  const struct subject *right);
 void field_text(const struct sort_key *key, struct output *out, const struct subject *subject);
 /* By "field", "event.field" or "system:event.field"; or NULL. */
-const struct trace_field *field_named(const struct tracepoint *tracepoint, const char *name);
+const struct tracepoint_field *field_named(const struct tracepoint *tracepoint, const char *name);
 
 static inline u64 key_identity(const struct sort_key *key, const struct subject *subject)
 {

@@ -94,21 +94,22 @@ void details_visit(const struct profile *profile, const struct scene *scene,
 	}
 }
 
-const struct trace_payload *details_trace(struct profile *profile, const struct sample *sample)
+const struct tracepoint_payload *details_payload(struct profile *profile,
+						 const struct sample *sample)
 {
 	/* The type, the flags and the thread, which no key looks at. */
 	const size_t common = 8;
-	struct trace_payload head = { tracepoint_of(profile->recording->tracepoints,
-						    sample->event) };
+	struct tracepoint_payload head = { tracepoint_of(profile->recording->tracepoints,
+							 sample->event) };
 	struct cursor raw = sample->extra.raw;
 	AUTO_OUTPUT struct output made = { 0 };
 
 	if (!head.format || raw.left < common)
 		return NULL;
 	tracepoint_print(&made, head.format, raw);
-	head = (struct trace_payload){ head.format,
-				       intern_text(&profile->pool, output_string(&made)),
-				       raw.left };
+	head = (struct tracepoint_payload){ head.format,
+					    intern_text(&profile->pool, output_string(&made)),
+					    raw.left };
 	made.length = 0;
 	output_bytes(&made, &head, sizeof(head));
 	output_repeat(&made, 0, (s64)common);

@@ -7,7 +7,7 @@
 #define DETAIL_NEEDS                                                                           \
 	(NEED_DATA_ADDRESSES | NEED_DATA_SOURCES | NEED_WEIGHTS | NEED_PAGES | NEED_BRANCHES | \
 	 NEED_BLOCKS | NEED_HISTORY | NEED_LATENCY_WEIGHT | NEED_PARALLELISM | NEED_STATES |   \
-	 NEED_TRACES)
+	 NEED_TRACEPOINTS)
 
 /* `sample` stands for one tally's worth of the original. Its chain lasts only for the call. */
 typedef void detail_visitor(void *context, const struct sample *sample,
@@ -20,7 +20,8 @@ void details_visit(const struct profile *profile, const struct scene *scene,
 		   void *context);
 
 /* For a sample's detail. For one thread at a time. */
-const struct trace_payload *details_trace(struct profile *profile, const struct sample *sample);
+const struct tracepoint_payload *details_payload(struct profile *profile,
+						 const struct sample *sample);
 
 /* Before frames_finish(): adds the frames of the addresses in the contexts' details. After it:
  * links them, and takes the blocks out of the tallies. */

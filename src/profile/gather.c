@@ -211,8 +211,8 @@ static void count_detail(void *own_worker, const struct sample *sample, const st
 	const struct filter *filter = worker->options->filter;
 	struct detail whole = *given, *detail = &whole;
 
-	whole.trace = worker->options->needs & NEED_TRACES ?
-			      details_trace(worker->gatherer->profile, sample) :
+	whole.trace = worker->options->needs & NEED_TRACEPOINTS ?
+			      details_payload(worker->gatherer->profile, sample) :
 			      NULL;
 
 	u64 hash = hash_bytes(detail, sizeof(*detail), 0);
@@ -373,7 +373,7 @@ static struct error *gather(struct profile *profile)
 	 */
 	/* And a tracepoint's text may name the kernel's functions, whose binary is not shared. */
 	size_t count = header_sample_type(profile->recording->header) & PERF_SAMPLE_READ ||
-				       profile->options.needs & NEED_TRACES ?
+				       profile->options.needs & NEED_TRACEPOINTS ?
 			       1 :
 			       workers_available();
 	AUTO_FREE struct worker *workers = NEW_ARRAY(struct worker, count);
@@ -420,7 +420,7 @@ struct error *profile_load(struct profile *profile, struct recording *recording,
 	recording->catalog->settings.variables |= !!(options->needs & NEED_TYPES);
 	if (header_is_wall(recording->header))
 		profile->options.needs |= NEED_STATES;
-	if (options->needs & NEED_TRACES)
+	if (options->needs & NEED_TRACEPOINTS)
 		TRY(recording_read_tracepoints(recording));
 	if (options->filter->levels.count)
 		profile->options.needs |= NEED_PARALLELISM;

@@ -4,7 +4,7 @@
 #include "profile/columns.h"
 
 /* The tables that columns.c joins to its own. Each ends with an entry that has no name. */
-extern const struct sort_key memory_keys[], branch_keys[], type_keys[], trace_keys[];
+extern const struct sort_key memory_keys[], branch_keys[], type_keys[], tracepoint_keys[];
 /* An instruction by its function and offset. */
 extern const struct sort_key *const instruction_key;
 

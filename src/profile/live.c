@@ -96,18 +96,26 @@ static void count_sample(void *context, const struct sample *sample)
 	stack->samples++;
 }
 
-static struct error *take_record(void *context, const struct record *record,
-				 const struct sample *sample, const struct scene *scene)
+static struct error *take_record(void *context, const struct record *record, UNUSED u64 offset)
 {
 	struct live *live = context;
+	bool is_sample = record->type == PERF_RECORD_SAMPLE;
 
 	record_counts_add(&live->recording.counts, live->recording.header,
 			  &(struct block){ .data = (const u8 *)record,
 					   .size = record->size,
-					   .samples = !!sample,
-					   .others = !sample });
-	if (!sample)
-		return NULL;
+					   .samples = is_sample,
+					   .others = !is_sample });
+	return NULL;
+}
+
+static struct error *take_sample(void *context, const struct sample *sample,
+				 const struct scene *scene)
+{
+	struct live *live = context;
+	const struct record *record = sample->record;
+
+	TRY(take_record(live, record, 0));
 	live->counts.samples++;
 	live->counts.kernel += sample->cpumode == PERF_RECORD_MISC_KERNEL;
 	live->counts.exact += !!(record->misc & PERF_RECORD_MISC_EXACT_IP);
@@ -247,7 +255,7 @@ void live_update(struct live *live)
 struct error *live_open(struct live *live, const struct capture_options *options)
 {
 	TRY(capture_open(&live->capture, options));
-	capture_connect(&live->capture, (struct pipeline_sink){ take_record, NULL, live });
+	capture_connect(&live->capture, (struct sink){ take_sample, take_record, live });
 	live->recording.header = &live->capture.header;
 	live->recording.catalog = pipeline_catalog(live->capture.pipeline);
 	record_counts_add(&live->recording.counts, live->recording.header,

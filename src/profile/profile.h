@@ -8,10 +8,10 @@
  */
 #pragma once
 
-#include "binary/access.h"
 #include "profile/filter.h"
 #include "replay/chain.h"
 #include "replay/parallelism.h"
+#include "types/access.h"
 
 #include <regex.h>
 
@@ -36,7 +36,7 @@ enum profile_needs {
 	NEED_PARALLELISM = 1 << 15,
 	NEED_TYPES = 1 << 16,
 	NEED_STATES = 1 << 17,
-	NEED_TRACES = 1 << 18,
+	NEED_TRACEPOINTS = 1 << 18,
 };
 
 struct profile_options {
@@ -50,7 +50,7 @@ struct profile_options {
 };
 
 /* What a tracepoint's sample says. Interned. */
-struct trace_payload {
+struct tracepoint_payload {
 	const struct tracepoint *format;
 	const char *text;
 	u64 size;
@@ -61,7 +61,7 @@ struct trace_payload {
 struct detail {
 	u64 address; /* of the data, a branch's target, or the start of a block */
 	u64 data_source, weight, physical_address, data_page_size, code_page_size, transaction;
-	const struct trace_payload *trace;
+	const struct tracepoint_payload *trace;
 	u32 branch_flags, is_block;
 	u16 instruction_latency, third_weight, parallelism, state;
 };

@@ -66,7 +66,7 @@ static const struct sort_key *field_key(struct query *query, const char *word)
 
 	struct sort_key *key = allocate(1, sizeof(*key) + strlen(word) + 1);
 	const char *name = memcpy(key + 1, word, strlen(word) + 1);
-	*key = (struct sort_key){ name, name, .needs = NEED_TRACES };
+	*key = (struct sort_key){ name, name, .needs = NEED_TRACEPOINTS };
 	return vector_add(&query->field_keys, key);
 }
 

@@ -1,7 +1,7 @@
 #include "profile/stream.h"
 
 #include "base/text.h"
-#include "binary/arch.h"
+#include "disasm/arch.h"
 
 struct error *stream_open(struct stream *stream, struct recording *recording,
 			  const struct stream_options *options)
@@ -145,10 +145,10 @@ static struct error *visit(void *context, const struct record *record, u64 offse
 	return stream->error;
 }
 
-struct error *stream_play(struct stream *stream, struct trace_sink sink)
+struct error *stream_play(struct stream *stream, struct sink sink)
 {
 	stream->sink = sink;
 	return stream->trace ?
-		       hwtrace_play(stream->trace, (struct trace_sink){ offer, visit, stream }) :
+		       hwtrace_play(stream->trace, (struct sink){ offer, visit, stream }) :
 		       recording_play(stream->recording, !stream->options.as_stored, visit, stream);
 }

@@ -25,7 +25,7 @@ struct stream {
 	struct unwinder unwinder;
 	struct fetcher fetcher;
 
-	struct trace_sink sink;
+	struct sink sink;
 	struct error *error;
 	struct pair_map last_counts, graph_depths;
 	struct {
@@ -40,7 +40,7 @@ FALLIBLE struct error *stream_open(struct stream *stream, struct recording *reco
 				   const struct stream_options *options);
 void stream_close(struct stream *stream);
 /* The sink is given every record that is no sample, whatever the filter. */
-FALLIBLE struct error *stream_play(struct stream *stream, struct trace_sink sink);
+FALLIBLE struct error *stream_play(struct stream *stream, struct sink sink);
 
 struct stream_frame {
 	u64 address;

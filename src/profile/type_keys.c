@@ -1,6 +1,5 @@
 /* The sort keys for the type that a sample's instruction touches. */
 #include "profile/key_parts.h"
-#include "profile/type_profile.h"
 
 /* A caller in a stack touches nothing. */
 static struct access access_of(const struct subject *subject)

@@ -2,7 +2,7 @@
  * browser. */
 #pragma once
 
-#include "profile/annotation.h"
+#include "analysis/annotation.h"
 
 enum annotation_value { SHOW_PERCENT, SHOW_PERIOD, SHOW_SAMPLES };
 enum offset_level { OFFSETS_OF_TARGETS = 1, OFFSETS_OF_CALLS, OFFSETS_OF_ALL };

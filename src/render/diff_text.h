@@ -1,7 +1,7 @@
 /* A comparison as perf's table, and its judgement as text or JSON. */
 #pragma once
 
-#include "profile/significance.h"
+#include "analysis/significance.h"
 
 struct diff_style {
 	struct diff_formula formula;

@@ -1,7 +1,7 @@
 /* The raw dump of -D. */
 #include "render/record_text.h"
 
-#include "render/trace_text.h"
+#include "render/hwtrace_text.h"
 
 #define BYTES_PER_LINE 16
 

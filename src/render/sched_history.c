@@ -172,12 +172,12 @@ static void print_next(struct history *history, const struct sched_event *event)
 		event->sample->event ? tracepoint_of(history->schedule.recording->tracepoints,
 						     event->sample->event) :
 				       NULL;
-	const struct trace_field *name = format ? tracepoint_field(format, "next_comm") : NULL;
+	const struct tracepoint_field *name = format ? tracepoint_field(format, "next_comm") : NULL;
 	AUTO_OUTPUT struct output text = { 0 };
 
 	output_text(&text, " next: ");
 	if (name)
-		trace_field_print(&text, format, name, event->sample->extra.raw);
+		tracepoint_field_print(&text, format, name, event->sample->extra.raw);
 	output_printf(&text, "[%d]", event->next->tid);
 	output_padded(history->out, output_string(&text), -history->name_width - 1);
 }

@@ -1,9 +1,9 @@
 #include "render/script.h"
 
 #include "base/file.h"
+#include "render/hwtrace_text.h"
 #include "render/record_text.h"
 #include "render/script_line.h"
-#include "render/trace_text.h"
 
 #include <fcntl.h>
 
@@ -125,7 +125,7 @@ struct error *script_print(struct output *out, struct stream *stream,
 	if (reader_is_seekable(recording->reader))
 		output_write_behind(out);
 	script.printer = line_printer_new(options, stream);
-	error = error ?: stream_play(stream, (struct trace_sink){ print_sample, visit, &script });
+	error = error ?: stream_play(stream, (struct sink){ print_sample, visit, &script });
 	line_printer_free(script.printer);
 	vector_foreach(file, &script.by_event) {
 		error = error_first(error, output_finish(file));

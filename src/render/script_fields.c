@@ -1,7 +1,7 @@
 #include "render/script_fields.h"
 
 #include "base/text.h"
-#include "perfdata/trace_format.h"
+#include "perfdata/hwtrace_format.h"
 
 #define CODE_FIELDS (BIT(FIELD_IP) | BIT(FIELD_SYM) | BIT(FIELD_SYMOFF) | BIT(FIELD_DSO))
 #define MEMORY_FIELDS                                                                     \

@@ -1,7 +1,7 @@
 #include "render/script_json.h"
 
+#include "render/hwtrace_text.h"
 #include "render/quote.h"
-#include "render/trace_text.h"
 
 struct json_printer {
 	struct output *out;
@@ -60,9 +60,9 @@ static void print_frame(struct json_printer *printer, const struct stream_frame 
 	}
 }
 
-static void print_field(struct output *out, const struct trace_field *field, struct cursor raw)
+static void print_field(struct output *out, const struct tracepoint_field *field, struct cursor raw)
 {
-	struct cursor bytes = trace_field_bytes(field, raw);
+	struct cursor bytes = tracepoint_field_bytes(field, raw);
 
 	if (field->is_text) {
 		AUTO_FREE char *text =
@@ -73,11 +73,11 @@ static void print_field(struct output *out, const struct trace_field *field, str
 		output_char(out, '[');
 		for (size_t i = 0; i < bytes.left / field->item_size; i++)
 			output_printf(out, field->is_signed ? "%s%lld" : "%s%llu", i ? "," : "",
-				      trace_field_item(field, bytes, i));
+				      tracepoint_field_item(field, bytes, i));
 		output_char(out, ']');
 	} else {
 		output_printf(out, field->is_signed ? "%lld" : "%llu",
-			      trace_field_number(field, raw));
+			      tracepoint_field_number(field, raw));
 	}
 }
 
@@ -183,7 +183,7 @@ struct error *script_print_json(struct output *out, struct stream *stream, bool 
 
 	stream->recording->catalog->settings.sources |= with_lines ? WANT_LINES : 0;
 	struct error *error =
-		stream_play(stream, (struct trace_sink){ print_sample, pass_record, &printer });
+		stream_play(stream, (struct sink){ print_sample, pass_record, &printer });
 	pair_map_free(&printer.quoted);
 	arena_free(&printer.texts);
 	vector_free(&printer.frames);

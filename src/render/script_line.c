@@ -4,9 +4,9 @@
 #include "base/text.h"
 #include "perfdata/data_source.h"
 #include "render/branch_text.h"
+#include "render/hwtrace_text.h"
 #include "render/record_text.h"
 #include "render/script_code.h"
-#include "render/trace_text.h"
 #include "replay/chain.h"
 #include "unwind/unwinder.h"
 

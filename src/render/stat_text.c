@@ -27,7 +27,7 @@ static const struct {
 struct printer {
 	struct output *out;
 	const struct stat_style *style;
-	const struct sheet *sheet;
+	const struct count_table *table;
 	const u64 *time; /* of an interval */
 	int unit_width;
 	bool line_started;
@@ -70,14 +70,14 @@ static void end_line(struct printer *printer)
 }
 
 /* Returns the width to which aligned text pads it. */
-static int format_label(const struct sheet *sheet, const int *ids, bool bare_cpu,
+static int format_label(const struct count_table *table, const int *ids, bool bare_cpu,
 			struct output *label)
 {
-	enum aggregation by = sheet->aggregation;
+	enum aggregation by = table->aggregation;
 
 	if (by == BY_THREAD) {
-		output_printf(label, "%s-%d", sheet->threads.items[ids[0]].comm,
-			      sheet->threads.items[ids[0]].tid);
+		output_printf(label, "%s-%d", table->threads.items[ids[0]].comm,
+			      table->threads.items[ids[0]].tid);
 		return 0;
 	}
 	output_text(label, by == BY_CPU ? (bare_cpu ? "" : "CPU") : by == BY_NODE ? "N" : "S");
@@ -96,9 +96,9 @@ static int format_label(const struct sheet *sheet, const int *ids, bool bare_cpu
 	return width;
 }
 
-static void start_line(struct printer *printer, const struct sheet_row *row, u32 cpus)
+static void start_line(struct printer *printer, const struct count_row *row, u32 cpus)
 {
-	enum aggregation by = printer->sheet->aggregation;
+	enum aggregation by = printer->table->aggregation;
 	bool has_cpus = by != BY_CPU && by != BY_THREAD && by != BY_NOTHING;
 	AUTO_OUTPUT struct output label = { 0 }, time = { 0 };
 
@@ -116,13 +116,13 @@ static void start_line(struct printer *printer, const struct sheet_row *row, u32
 	if (by == BY_NOTHING)
 		return;
 
-	int width = format_label(printer->sheet, row->ids, printer->style->json, &label);
+	int width = format_label(printer->table, row->ids, printer->style->json, &label);
 	if (!is_text(printer)) {
 		print_field(printer, units[by].key, output_string(&label), true);
 		if (has_cpus)
 			PRINT_NUMBER(printer, "aggregate-number", "%u", cpus);
 	} else if (by == BY_THREAD) {
-		const struct counted_thread *thread = &printer->sheet->threads.items[row->ids[0]];
+		const struct counted_thread *thread = &printer->table->threads.items[row->ids[0]];
 
 		output_printf(printer->out, "%16s-%-8d ", thread->comm, thread->tid);
 	} else {
@@ -219,9 +219,9 @@ static void print_figure_fields(struct printer *printer, const struct figure *fi
 		    true);
 }
 
-static bool has_cgroups(const struct sheet *sheet)
+static bool has_cgroups(const struct count_table *table)
 {
-	vector_foreach(event, sheet->events)
+	vector_foreach(event, table->events)
 		if (event->cgroup)
 			return true;
 	return false;
@@ -237,7 +237,7 @@ static void print_cell_fields(struct printer *printer, const struct selector *ev
 	print_field(printer, "counter-value", cell_is_counted(cell) ? value : absence(event), json);
 	print_field(printer, "unit", event->unit ?: "", true);
 	print_field(printer, "event", event->name, true);
-	if (has_cgroups(printer->sheet))
+	if (has_cgroups(printer->table))
 		print_field(printer, "cgroup", event->cgroup ?: "", true);
 	if (cell->value.count > 1)
 		PRINT_NUMBER(printer, "variance", "%.2f%s", percent_error(&cell->value),
@@ -258,24 +258,24 @@ static void print_further_figure(struct printer *printer, const struct cell *cel
 		return;
 	}
 	for (int i = 0; printer->style->separator &&
-			i < 5 + has_cgroups(printer->sheet) + (cell->value.count > 1);
+			i < 5 + has_cgroups(printer->table) + (cell->value.count > 1);
 	     i++)
 		print_field(printer, "", "", false);
 	print_figure_fields(printer, figure);
 }
 
-static void print_cell(struct printer *printer, const struct sheet_row *row, u32 index)
+static void print_cell(struct printer *printer, const struct count_row *row, u32 index)
 {
-	const struct sheet *sheet = printer->sheet;
-	const struct selector *event = &sheet->events->items[index];
+	const struct count_table *table = printer->table;
+	const struct selector *event = &table->events->items[index];
 	const struct cell *cell = &row->cells[index];
 	SCOPED(free_scoped) figure_vector figures = { 0 };
 
-	if (sheet_shown_as(sheet, index) != index ||
-	    (!cell->cpus && sheet->aggregation != BY_NOTHING) ||
+	if (count_table_shown_as(table, index) != index ||
+	    (!cell->cpus && table->aggregation != BY_NOTHING) ||
 	    (printer->style->hide_zero_rows && cell->value.mean == 0))
 		return;
-	figures_of(sheet, printer->style->metrics, row, index, &figures);
+	figures_of(table, printer->style->metrics, row, index, &figures);
 	start_line(printer, row, cell->cpus);
 	(is_text(printer) ? print_text_cell : print_cell_fields)(printer, event, cell,
 								 figures.items);
@@ -291,8 +291,8 @@ static void print_cell(struct printer *printer, const struct sheet_row *row, u32
 
 static int compare_counts(const void *left, const void *right, void *context)
 {
-	const struct sheet_row *a = *(struct sheet_row *const *)left,
-			       *b = *(struct sheet_row *const *)right;
+	const struct count_row *a = *(struct count_row *const *)left,
+			       *b = *(struct count_row *const *)right;
 	u32 event = *(const u32 *)context;
 
 	return COMPARE(b->cells[event].value.mean, a->cells[event].value.mean) ?:
@@ -303,19 +303,19 @@ static int compare_counts(const void *left, const void *right, void *context)
  * events. */
 static void print_cells(struct printer *printer)
 {
-	const struct sheet *sheet = printer->sheet;
-	size_t count = sheet->rows.count;
-	AUTO_FREE struct sheet_row **rows =
-		copy_bytes((const void *)sheet->rows.items, count * sizeof(*rows));
+	const struct count_table *table = printer->table;
+	size_t count = table->rows.count;
+	AUTO_FREE struct count_row **rows =
+		copy_bytes((const void *)table->rows.items, count * sizeof(*rows));
 
-	if (sheet->aggregation != BY_CPU && sheet->aggregation != BY_THREAD) {
+	if (table->aggregation != BY_CPU && table->aggregation != BY_THREAD) {
 		for (size_t row = 0; row < count; row++)
-			for (u32 event = 0; event < sheet->events->count; event++)
+			for (u32 event = 0; event < table->events->count; event++)
 				print_cell(printer, rows[row], event);
 		return;
 	}
-	for (u32 event = 0; event < sheet->events->count; event++) {
-		if (sheet->aggregation == BY_THREAD)
+	for (u32 event = 0; event < table->events->count; event++) {
+		if (table->aggregation == BY_THREAD)
 			qsort_r((void *)rows, count, sizeof(*rows), compare_counts, &event);
 		for (size_t row = 0; row < count; row++)
 			print_cell(printer, rows[row], event);
@@ -323,19 +323,19 @@ static void print_cells(struct printer *printer)
 }
 
 /* The figures of a row, in columns that are the same for every row. */
-static void figure_columns(const struct printer *printer, const struct sheet_row *row,
+static void figure_columns(const struct printer *printer, const struct count_row *row,
 			   figure_vector *figures)
 {
-	for (u32 event = 0; event < printer->sheet->events->count; event++)
-		figure_columns_of(printer->sheet, printer->style->metrics, row, event, figures);
+	for (u32 event = 0; event < printer->table->events->count; event++)
+		figure_columns_of(printer->table, printer->style->metrics, row, event, figures);
 }
 
-static void print_figure_titles(struct printer *printer, const struct sheet_row *row)
+static void print_figure_titles(struct printer *printer, const struct count_row *row)
 {
 	SCOPED(free_scoped) figure_vector figures = { 0 };
 	AUTO_OUTPUT struct output start = { 0 };
 	struct printer measurer = *printer;
-	const char *key = units[printer->sheet->aggregation].key;
+	const char *key = units[printer->table->aggregation].key;
 
 	figure_columns(printer, row, &figures);
 	measurer.out = &start;
@@ -345,8 +345,8 @@ static void print_figure_titles(struct printer *printer, const struct sheet_row 
 		print_field(printer, "", "time", true);
 	if (key && !is_text(printer))
 		print_field(printer, "", key, true);
-	if (key && !is_text(printer) && printer->sheet->aggregation != BY_CPU &&
-	    printer->sheet->aggregation != BY_THREAD)
+	if (key && !is_text(printer) && printer->table->aggregation != BY_CPU &&
+	    printer->table->aggregation != BY_THREAD)
 		print_field(printer, "", "cpus", true);
 	vector_foreach(figure, &figures) {
 		if (is_text(printer))
@@ -359,13 +359,13 @@ static void print_figure_titles(struct printer *printer, const struct sheet_row 
 
 static void print_figure_rows(struct printer *printer, bool titles)
 {
-	if (titles && printer->sheet->rows.count && !printer->style->json)
-		print_figure_titles(printer, printer->sheet->rows.items[0]);
-	vector_foreach(row, &printer->sheet->rows) {
+	if (titles && printer->table->rows.count && !printer->style->json)
+		print_figure_titles(printer, printer->table->rows.items[0]);
+	vector_foreach(row, &printer->table->rows) {
 		SCOPED(free_scoped) figure_vector figures = { 0 };
 
 		figure_columns(printer, *row, &figures);
-		start_line(printer, *row, printer->sheet->events->count ? (*row)->cells->cpus : 0);
+		start_line(printer, *row, printer->table->events->count ? (*row)->cells->cpus : 0);
 		vector_foreach(figure, &figures) {
 			AUTO_OUTPUT struct output value = { 0 };
 
@@ -394,7 +394,7 @@ static void print_body(struct printer *printer, bool titles)
 	locale_t old = uselocale(own);
 
 	printer->unit_width = (int)strlen("msec");
-	vector_foreach(event, printer->sheet->events)
+	vector_foreach(event, printer->table->events)
 		printer->unit_width = MAX(printer->unit_width, (int)strlen(event->unit ?: ""));
 	if (printer->style->figures_only)
 		print_figure_rows(printer, titles);
@@ -406,22 +406,22 @@ static void print_body(struct printer *printer, bool titles)
 }
 
 void stat_print_interval(struct output *out, const struct stat_style *style,
-			 const struct sheet *sheet, u64 time, u32 number)
+			 const struct count_table *table, u64 time, u32 number)
 {
-	struct printer printer = { .out = out, .style = style, .sheet = sheet, .time = &time };
+	struct printer printer = { .out = out, .style = style, .table = table, .time = &time };
 	bool titles = is_text(&printer) ? number % HEADING_EVERY == 0 : !number;
 
 	if (titles && is_text(&printer) && !style->figures_only)
 		output_printf(out, "#           time%s             counts unit events\n",
-			      units[sheet->aggregation].title);
+			      units[table->aggregation].title);
 	print_body(&printer, titles);
 }
 
 static void print_run_times(struct output *out, const struct stat_style *style,
-			    const struct sheet *sheet)
+			    const struct count_table *table)
 {
-	double mean = sheet->elapsed.mean / NS_PER_SECOND,
-	       error = spread_error(&sheet->elapsed) / NS_PER_SECOND;
+	double mean = table->elapsed.mean / NS_PER_SECOND,
+	       error = spread_error(&table->elapsed) / NS_PER_SECOND;
 	int decimals = 2 + (error > 1 ? 0 :
 			    error > 0 ? (int)ceil(-log10(error)) :
 					7),
@@ -429,7 +429,7 @@ static void print_run_times(struct output *out, const struct stat_style *style,
 
 	if (style->table) {
 		output_printf(out, "%*s# Table of individual measurements:\n", indent, "");
-		vector_foreach(time, &sheet->run_times) {
+		vector_foreach(time, &table->run_times) {
 			double seconds = (double)*time / NS_PER_SECOND;
 
 			output_printf(out, " %17.*f (%+.*f) ", decimals, seconds, decimals,
@@ -442,30 +442,30 @@ static void print_run_times(struct output *out, const struct stat_style *style,
 		output_printf(out, "\n%*s# Final result:\n", indent, "");
 	}
 	output_printf(out, " %17.*f +- %.*f seconds time elapsed  ( +-%6.2f%% )\n\n", decimals,
-		      mean, decimals, error, percent_error(&sheet->elapsed));
+		      mean, decimals, error, percent_error(&table->elapsed));
 }
 
 void stat_print_totals(struct output *out, const struct stat_style *style,
-		       const struct sheet *sheet, const u64 *times)
+		       const struct count_table *table, const u64 *times)
 {
-	struct printer printer = { .out = out, .style = style, .sheet = sheet };
+	struct printer printer = { .out = out, .style = style, .table = table };
 
 	if (is_text(&printer)) {
 		output_text(out, "\n Performance counter stats for ");
 		output_printable(out, style->subject);
-		if (sheet->run_times.count > 1)
-			output_printf(out, " (%zu runs)", sheet->run_times.count);
+		if (table->run_times.count > 1)
+			output_printf(out, " (%zu runs)", table->run_times.count);
 		output_text(out, ":\n\n");
 	}
 	print_body(&printer, true);
 	if (!is_text(&printer))
 		return;
-	output_text(out, sheet->events->count ? "\n" : "");
-	if (sheet->run_times.count > 1) {
-		print_run_times(out, style, sheet);
+	output_text(out, table->events->count ? "\n" : "");
+	if (table->run_times.count > 1) {
+		print_run_times(out, style, table);
 		return;
 	}
-	output_printf(out, " %17.9f seconds time elapsed\n\n", sheet->elapsed.mean / NS_PER_SECOND);
+	output_printf(out, " %17.9f seconds time elapsed\n\n", table->elapsed.mean / NS_PER_SECOND);
 	if (times)
 		output_printf(out, " %17.9f seconds user\n %17.9f seconds sys\n\n\n",
 			      (double)times[0] / NS_PER_SECOND, (double)times[1] / NS_PER_SECOND);

@@ -15,7 +15,7 @@ struct stat_style {
 
 /* `number` counts the intervals from 0, and `time` is that since the start. */
 void stat_print_interval(struct output *out, const struct stat_style *style,
-			 const struct sheet *sheet, u64 time, u32 number);
+			 const struct count_table *table, u64 time, u32 number);
 /* `times` is the workload's user and system time, or NULL. */
 void stat_print_totals(struct output *out, const struct stat_style *style,
-		       const struct sheet *sheet, const u64 *times);
+		       const struct count_table *table, const u64 *times);

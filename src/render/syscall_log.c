@@ -148,21 +148,21 @@ static struct caller *caller_for(struct syscall_log *log, s32 tid, const char *n
 
 static void take_path(struct caller *thread, const struct tracepoint *format, struct cursor raw)
 {
-	const struct trace_field *field = tracepoint_field(format, "__filename_val");
+	const struct tracepoint_field *field = tracepoint_field(format, "__filename_val");
 	AUTO_OUTPUT struct output text = { 0 };
 
 	if (!field || thread->path)
 		return;
-	trace_field_print(&text, format, field, raw);
+	tracepoint_field_print(&text, format, field, raw);
 	thread->path = copy_text(output_string(&text));
 }
 
-static void take_sample(struct syscall_log *log, const struct sample *sample, struct caller *thread,
+static void follow_call(struct syscall_log *log, const struct sample *sample, struct caller *thread,
 			const struct tracepoint *format)
 {
 	struct cursor raw = sample->extra.raw;
-	s64 number = trace_field_number(tracepoint_field(format, "id"), raw);
-	const struct trace_field *values = tracepoint_field(format, "args");
+	s64 number = tracepoint_field_number(tracepoint_field(format, "id"), raw);
+	const struct tracepoint_field *values = tracepoint_field(format, "args");
 
 	log->origin = log->origin ?: sample->time;
 	if (sample->event->index > EVENT_EXIT) {
@@ -178,47 +178,48 @@ static void take_sample(struct syscall_log *log, const struct sample *sample, st
 	thread->number = number;
 	if (!values) {
 		leave(log, thread, sample->time,
-		      trace_field_number(tracepoint_field(format, "ret"), raw));
+		      tracepoint_field_number(tracepoint_field(format, "ret"), raw));
 		return;
 	}
 	thread->entered = sample->time;
-	raw = trace_field_bytes(values, raw);
+	raw = tracepoint_field_bytes(values, raw);
 	for (size_t i = 0; i < MAX_SYSCALL_ARGUMENTS; i++)
 		thread->values[i] = cursor_u64(&raw);
 }
 
-static struct error *take(void *context, const struct record *record, const struct sample *sample,
-			  const struct scene *scene)
+static struct error *take_sample(void *context, const struct sample *sample,
+				 const struct scene *scene)
 {
 	struct syscall_log *log = context;
-	const struct tracepoint *format =
-		sample ? tracepoint_of(log->formats, sample->event) : NULL;
+	const struct tracepoint *format = tracepoint_of(log->formats, sample->event);
+
+	if (format)
+		follow_call(log, sample, caller_for(log, sample->tid, scene->comm), format);
+	return NULL;
+}
+
+static struct error *take_record(void *context, const struct record *record, UNUSED u64 offset)
+{
+	struct syscall_log *log = context;
 	struct caller *ended =
 		record->type == PERF_RECORD_EXIT ?
 			pair_map_get(&log->by_id, (u32)((const struct task_record *)record)->tid, 0)
 				.pointer :
 			NULL;
 
-	if (format)
-		take_sample(log, sample, caller_for(log, sample->tid, scene->comm), format);
 	if (ended && ended->entered)
 		leave(log, ended, 0, 0);
 	log->lost_records += record->type == PERF_RECORD_LOST ? record_word(record, 1) : 0;
 	log->lost_samples += record->type == PERF_RECORD_LOST_SAMPLES ? record_word(record, 0) : 0;
-	return NULL;
-}
-
-static struct error *end_round(void *context)
-{
-	const struct syscall_log *log = context;
-
+	if (record->type != RECORD_FINISHED_ROUND)
+		return NULL;
 	output_flush(log->out);
 	return log->out->failure ? output_finish(log->out) : NULL;
 }
 
-struct pipeline_sink syscall_log_sink(struct syscall_log *log)
+struct sink syscall_log_sink(struct syscall_log *log)
 {
-	return (struct pipeline_sink){ take, end_round, log };
+	return (struct sink){ take_sample, take_record, log };
 }
 
 static int compare_sums(const void *left, const void *right)

@@ -14,7 +14,7 @@ struct syscall_log;
 /* The events are raw_syscalls:sys_enter, then sys_exit, and then any that give file names. */
 struct syscall_log *syscall_log_new(struct output *out, const struct syscall_log_options *options,
 				    const struct tracepoints *formats, const char *tracefs);
-struct pipeline_sink syscall_log_sink(struct syscall_log *log);
+struct sink syscall_log_sink(struct syscall_log *log);
 /* Prints the calls that have not returned, the summary, and any warning. */
 void syscall_log_finish(struct syscall_log *log);
 void syscall_log_free(struct syscall_log *log);

@@ -1,6 +1,6 @@
 #include "render/trust.h"
 
-#include "perfdata/trace_format.h"
+#include "perfdata/hwtrace_format.h"
 #include "profile/table.h"
 #include "replay/cut_notes.h"
 

@@ -1,7 +1,7 @@
 /* The layout of a type with its samples, and how many samples have a type at all. */
 #pragma once
 
-#include "profile/type_profile.h"
+#include "analysis/type_profile.h"
 #include "render/annotation_text.h"
 #include "render/heading.h"
 

@@ -1,7 +1,7 @@
 /* Takes the place of the decoder where libipt does not exist. A trace is then named as not decoded.
  */
 #include "hwtrace/hwtrace.h"
-#include "render/trace_text.h"
+#include "render/hwtrace_text.h"
 
 struct error *hwtrace_open(UNUSED struct recording *recording, UNUSED const struct itrace *wanted,
 			   struct hwtrace **trace)
@@ -14,7 +14,7 @@ void hwtrace_close(UNUSED struct hwtrace **trace)
 {
 }
 
-struct error *hwtrace_play(UNUSED struct hwtrace *trace, UNUSED struct trace_sink sink)
+struct error *hwtrace_play(UNUSED struct hwtrace *trace, UNUSED struct sink sink)
 {
 	return error_new("this sear was built without libipt. Decode the trace on x86.");
 }

@@ -2,9 +2,9 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "binary/unwind_rules.h"
 #include "replay/chain.h"
 #include "replay/remedies.h"
+#include "rules/unwind_rules.h"
 
 void cut_stacks_add(struct cut_stacks *cuts, struct blame last, u64 address, bool alone,
 		    enum cut_cause cause)

@@ -1,7 +1,7 @@
 /* The instruction at an address of a scene. Each is read and decoded once. */
 #pragma once
 
-#include "binary/instruction.h"
+#include "disasm/instruction.h"
 #include "replay/machine.h"
 
 #define LONGEST_INSTRUCTION 15

@@ -14,7 +14,7 @@ struct sched_decoder {
 	u32 places[FIELD_COUNT], least_size;
 	bool wide[FIELD_COUNT];
 	const struct tracepoint *format;
-	const struct trace_field *fields[FIELD_COUNT];
+	const struct tracepoint_field *fields[FIELD_COUNT];
 };
 
 struct sched_samples {
@@ -45,7 +45,7 @@ static void fix_places(struct sched_decoder *decoder, const struct event *event)
 	if (event->attr.sample_type & (PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN))
 		return;
 	for (size_t i = 0; i < FIELD_COUNT; i++) {
-		const struct trace_field *field = decoder->fields[i] ?: decoder->fields[0];
+		const struct tracepoint_field *field = decoder->fields[i] ?: decoder->fields[0];
 
 		if (!field || field->swap || field->offset > RECORD_MAX_SIZE ||
 		    (field->size != sizeof(u64) && field->size != sizeof(u32)))
@@ -135,8 +135,8 @@ static char find_letter(struct sched_samples *samples, const struct event *event
 	const struct sched_decoder *decoder = &samples->decoders[event->index];
 	AUTO_OUTPUT struct output text = { 0 };
 
-	trace_field_print(&text, decoder->format, decoder->fields[2],
-			  sample_raw(samples->recording->header, event, record));
+	tracepoint_field_print(&text, decoder->format, decoder->fields[2],
+			       sample_raw(samples->recording->header, event, record));
 	char first = *output_string(&text);
 	char letter = (char)(!bits ? 'R' : first >= 'A' && first <= 'z' ? first : '?');
 	if (bits < QUICK_STATES)
@@ -165,8 +165,8 @@ static bool read_slowly(const struct sched_samples *samples, const struct event 
 	struct cursor raw = sample_raw(samples->recording->header, event, record);
 
 	for (size_t i = 0; i < FIELD_COUNT; i++)
-		numbers[i] =
-			(u64)trace_field_number(samples->decoders[event->index].fields[i], raw);
+		numbers[i] = (u64)tracepoint_field_number(samples->decoders[event->index].fields[i],
+							  raw);
 	return raw.at;
 }
 

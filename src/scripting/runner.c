@@ -1,6 +1,6 @@
 #include "scripting/runner.h"
 
-#include "render/trace_text.h"
+#include "render/hwtrace_text.h"
 #include "scripting/sample_dictionary.h"
 
 /* What host.py may ask about the sample at hand. */
@@ -229,7 +229,7 @@ static struct error *give_record(void *context, const struct record *record, UNU
 struct error *runner_play(struct runner *runner, struct stream *stream)
 {
 	runner->maker.stream = stream;
-	return stream_play(stream, (struct trace_sink){ give_sample, give_record, runner });
+	return stream_play(stream, (struct sink){ give_sample, give_record, runner });
 }
 
 struct error *runner_count(struct runner *runner, const char *event, int tid,

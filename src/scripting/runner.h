@@ -1,7 +1,7 @@
 /* Runs a Python script that was written for perf. python/host.py is the other half. */
 #pragma once
 
-#include "count/sheet.h"
+#include "count/count_table.h"
 #include "profile/stream.h"
 
 struct runner;

@@ -1,8 +1,8 @@
 #include "scripting/sample_dictionary.h"
 
 #include "perfdata/data_source.h"
+#include "render/hwtrace_text.h"
 #include "render/record_text.h"
-#include "render/trace_text.h"
 
 #include <elf.h>
 
@@ -211,7 +211,7 @@ struct object *sample_fields(const struct python *python, const struct tracepoin
 	struct object *values = BUILD(python, "[]");
 
 	vector_foreach(field, &tracepoint->fields) {
-		struct cursor bytes = trace_field_bytes(field, raw);
+		struct cursor bytes = tracepoint_field_bytes(field, raw);
 		const char *start = bytes.left ? (const char *)bytes.at : "";
 
 		python_append(python, values,
@@ -221,7 +221,7 @@ struct object *sample_fields(const struct python *python, const struct tracepoin
 			      field->is_array ? python->PyByteArray_FromStringAndSize(
 							start, (ssize_t)bytes.left) :
 						BUILD(python, field->is_signed ? "L" : "K",
-						      trace_field_number(field, raw)));
+						      tracepoint_field_number(field, raw)));
 	}
 	return values;
 }

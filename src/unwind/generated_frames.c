@@ -1,7 +1,7 @@
 #include "unwind/generated_frames.h"
 
 #include "binary/files.h"
-#include "binary/lift.h"
+#include "disasm/lift.h"
 
 #define MOST_STEPS 96
 #define MOST_BRANCHES 8

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "binary/rule_draft.h"
+#include "rules/rule_draft.h"
 #include "unwind/unwinder.h"
 
 /* Gives the rule that follows the frame pointer if that is right, another in `room` if that is, or

@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "binary/unwind_rules.h"
 #include "perfdata/sample.h"
 #include "replay/space.h"
+#include "rules/unwind_rules.h"
 #include "unwind/stack_memory.h"
 
 /* A record must hold the chain, with room left for the kernel's part. */

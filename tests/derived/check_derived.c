@@ -7,8 +7,8 @@
  * -e derives from functions' entries only. -v lists each address whose rule is not right. -s takes
  * only one function in STRIDE. The status is 1 if 0.01% of a binary's rules or more are wrong.
  */
-#include "binary/derived_rules.h"
-#include "binary/entry_trace.h"
+#include "rules/derived_rules.h"
+#include "rules/entry_walk.h"
 
 #include <dwarf.h>
 #include <fcntl.h>
@@ -207,10 +207,10 @@ static bool table_misses_a_push(const struct check *check)
 static enum verdict compare_after_trace(struct check *check, u64 address, struct comparison it,
 					const char **subject)
 {
-	SCOPED(entry_trace_free) struct entry_trace trace;
+	SCOPED(entry_walk_free) struct entry_walk trace;
 
 	walker_begin_question(&check->referee);
-	if (!entry_trace_run(&trace, &check->referee, check->function, address))
+	if (!entry_walk_run(&trace, &check->referee, check->function, address))
 		return UNDECIDED;
 	it.path = &trace.path;
 	it.history = &trace.walk.history;

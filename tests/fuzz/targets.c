@@ -4,11 +4,11 @@
  */
 #include "base/file.h"
 #include "base/text.h"
-#include "binary/arch.h"
 #include "binary/catalog.h"
 #include "binary/text_symbols.h"
 #include "cmd/dispatch.h"
 #include "count/formula.h"
+#include "disasm/arch.h"
 #include "kernel/event_syntax.h"
 #include "unwind/unwinder.h"
 

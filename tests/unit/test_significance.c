@@ -1,6 +1,6 @@
 /* A seeded simulation of runs with known costs. It prints the rates that docs/comparing.md gives.
  */
-#include "profile/significance.h"
+#include "analysis/significance.h"
 #include "unit.h"
 
 #include <math.h>

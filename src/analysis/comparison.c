@@ -1,0 +1,332 @@
+#include "analysis/comparison.h"
+
+#include "base/text.h"
+
+#include <float.h>
+#include <math.h>
+
+#define MAX_WEIGHT 1000000
+
+size_t function_stem_length(const char *name)
+{
+	static const char *const suffixes[] = { ".isra.",   ".constprop.", ".part.",
+						".cold",    ".lto_priv.",  ".llvm.",
+						".__uniq.", ".localalias", ".specialized." };
+	size_t length = strlen(name);
+
+	for (size_t i = 0; strchr(name, '.') && i < ARRAY_SIZE(suffixes); i++) {
+		const char *found = strstr(name, suffixes[i]);
+
+		if (found && found > name)
+			length = MIN(length, (size_t)(found - name));
+	}
+	return length;
+}
+
+static const char *cell_text(struct comparison *comparison, const struct sort_key *key,
+			     const struct subject *subject, struct output *text)
+{
+	const struct site *site = subject->frame->site;
+	const size_t level_mark = strlen("[.] ");
+
+	text->length = 0;
+	key_text(key, text, subject, &(struct key_style){ 0 });
+	if (key == &sort_keys[KEY_DSO] && site && binary_is_generated(site->binary))
+		return intern_text(&comparison->pool,
+				   "[JIT]"); /* its own name has the process's number */
+	if (comparison->whole_functions && key == &sort_keys[KEY_SYMBOL]) {
+		text->length =
+			level_mark +
+			(subject->frame->name ? function_stem_length(subject->frame->name) : 0);
+		output_text(text, subject->frame->name ? "" : "[no symbol]");
+	}
+	return intern_text(&comparison->pool, output_string(text));
+}
+
+static struct compared_row *row_for(struct comparison *comparison, const char *const *cells)
+{
+	const char *const *own =
+		intern_bytes(&comparison->pool, cells, comparison->keys.count * sizeof(*cells));
+	struct compared_row *row = pair_map_get(&comparison->by_cells, KEY(own), 0).pointer;
+
+	if (!row) {
+		row = arena_allocate(&comparison->pool.arena,
+				     sizeof(*row) + comparison->file_count * sizeof(struct cost));
+		row->cells = own;
+		row->order = comparison->rows.count;
+		pair_map_set_pointer(&comparison->by_cells, KEY(own), 0, row);
+		vector_add(&comparison->rows, row);
+	}
+	return row;
+}
+
+static void add_cost(struct cost *sum, struct cost part)
+{
+	sum->period += part.period;
+	sum->samples += part.samples;
+}
+
+void comparison_add(struct comparison *comparison, u32 file, const struct table *table)
+{
+	const struct event *event =
+		table->profile->recording->header->events.items[table->events.first];
+	AUTO_FREE const char **cells = NEW_ARRAY(const char *, comparison->query->columns.count);
+	AUTO_OUTPUT struct output text = { 0 };
+
+	if (!comparison->totals) {
+		comparison->totals =
+			ARENA_ARRAY(&comparison->pool.arena, struct cost, comparison->file_count);
+		comparison->counts_time = attr_is_clock(&event->attr);
+		vector_foreach(column, &comparison->query->columns)
+			if (column->key)
+				vector_add(&comparison->keys, column->key);
+	}
+	add_cost(&comparison->totals[file],
+		 (struct cost){ table->totals->period, table->totals->samples });
+	vector_foreach(row, &table->rows) {
+		for (size_t i = 0; i < comparison->keys.count; i++)
+			cells[i] = cell_text(comparison, comparison->keys.items[i],
+					     &(*row)->subject, &text);
+		add_cost(&row_for(comparison, cells)->costs[file],
+			 (struct cost){ (*row)->weights->period, (*row)->weights->samples });
+	}
+}
+
+bool compared_row_is_in(const struct compared_row *row, u32 first, u32 end)
+{
+	while (first < end && !row->costs[first].samples)
+		first++;
+	return first < end;
+}
+
+static size_t place_of_key(const struct comparison *comparison, int key)
+{
+	size_t place = 0;
+
+	while (place < comparison->keys.count && comparison->keys.items[place] != &sort_keys[key])
+		place++;
+	return place;
+}
+
+/* The identity of a row with one cell replaced. */
+static u64 with_cell(struct comparison *comparison, const struct compared_row *row, size_t place,
+		     const char *text)
+{
+	size_t size = comparison->keys.count * sizeof(text);
+	AUTO_FREE const char **cells = copy_bytes(row->cells, size);
+
+	cells[place] = text;
+	return KEY(intern_bytes(&comparison->pool, cells, size));
+}
+
+static void join(const struct comparison *comparison, struct compared_row *into,
+		 struct compared_row *row)
+{
+	for (u32 file = 0; file < comparison->file_count; file++) {
+		add_cost(&into->costs[file], row->costs[file]);
+		row->costs[file] = (struct cost){ 0 };
+	}
+}
+
+static bool overlap(const struct comparison *comparison, const struct compared_row *a,
+		    const struct compared_row *b)
+{
+	for (u32 file = 0; file < comparison->file_count; file++)
+		if (a->costs[file].samples && b->costs[file].samples)
+			return true;
+	return false;
+}
+
+static void join_clones(struct comparison *comparison)
+{
+	SCOPED(pair_map_free) struct pair_map by_stem = { 0 };
+	size_t symbol = place_of_key(comparison, KEY_SYMBOL);
+
+	for (size_t i = 0; symbol < comparison->keys.count && i < comparison->rows.count; i++) {
+		struct compared_row *row = comparison->rows.items[i];
+		const char *name = row->cells[symbol];
+		u64 stem = with_cell(
+			comparison, row, symbol,
+			intern_bytes(&comparison->pool, name, function_stem_length(name)));
+		/* The part that was split off is not the function. */
+		bool cold = strstr(name, ".cold");
+		struct compared_row *first = pair_map_get(&by_stem, stem, cold).pointer;
+
+		if (!first)
+			pair_map_set_pointer(&by_stem, stem, cold, row);
+		else if (!overlap(comparison, first, row))
+			join(comparison, first, row);
+	}
+}
+
+/* A binary that only one side has. */
+struct loner {
+	const char *name;
+	u64 old_samples, new_samples;
+};
+
+/* The samples of a new binary in functions that an old one has too. */
+static u64 shared_samples(struct comparison *comparison, size_t dso, const char *old,
+			  const char *new, u32 first_new, bool joins)
+{
+	u64 samples = 0;
+
+	vector_foreach(each, &comparison->rows) {
+		struct compared_row *row = *each;
+
+		if (row->cells[dso] != new)
+			continue;
+		u64 cells = with_cell(comparison, row, dso, old);
+		struct compared_row *twin = pair_map_get(&comparison->by_cells, cells, 0).pointer;
+		for (u32 file = first_new; twin && file < comparison->file_count; file++)
+			samples += row->costs[file].samples;
+		if (twin && joins)
+			join(comparison, twin, row);
+	}
+	return samples;
+}
+
+static void join_renamed_binaries(struct comparison *comparison, u32 first_new)
+{
+	AUTO_VECTOR(struct loner) binaries = { 0 };
+	SCOPED(pair_map_free) struct pair_map places = { 0 };
+	size_t dso = place_of_key(comparison, KEY_DSO);
+
+	if (dso == comparison->keys.count ||
+	    place_of_key(comparison, KEY_SYMBOL) == comparison->keys.count)
+		return;
+	vector_foreach(row, &comparison->rows) {
+		u64 place = pair_map_get(&places, KEY((*row)->cells[dso]), 0).number;
+
+		if (!place) {
+			vector_add(&binaries, (struct loner){ (*row)->cells[dso] });
+			pair_map_set(&places, KEY((*row)->cells[dso]), 0, place = binaries.count);
+		}
+		for (u32 file = 0; file < comparison->file_count; file++)
+			*(file < first_new ? &vector_at(&binaries, place - 1)->old_samples :
+					     &vector_at(&binaries, place - 1)->new_samples) +=
+				(*row)->costs[file].samples;
+	}
+	vector_foreach(new, &binaries) {
+		for (struct loner *old = binaries.items;
+		     !new->old_samples &&old < binaries.items + binaries.count; old++) {
+			if (old->new_samples || !shared_samples(comparison, dso, old->name,
+								new->name, first_new, false))
+				continue;
+			notice("Note: %s is taken for a new build of %s, as they have functions in "
+			       "common.",
+			       new->name, old->name);
+			old->new_samples = new->old_samples = shared_samples(
+				comparison, dso, old->name, new->name, first_new, true);
+		}
+	}
+}
+
+void comparison_finish(struct comparison *comparison, u32 first_new)
+{
+	size_t kept = 0;
+
+	if (comparison->whole_functions)
+		join_renamed_binaries(comparison, first_new);
+	else
+		join_clones(comparison);
+	vector_foreach(row, &comparison->rows)
+		if (compared_row_is_in(*row, 0, comparison->file_count))
+			comparison->rows.items[kept++] = *row;
+	comparison->rows.count = kept;
+}
+
+void comparison_free(struct comparison *comparison)
+{
+	vector_free(&comparison->keys);
+	vector_free(&comparison->rows);
+	intern_pool_free(&comparison->pool);
+	pair_map_free(&comparison->by_cells);
+}
+
+struct error *diff_formula_parse(struct diff_formula *formula, const char *text)
+{
+	static const char *const names[] = { "delta-abs", "delta", "ratio" };
+	SCOPED(text_vector_free) text_vector words = { 0 };
+	int weights[2];
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		formula->kind = (enum computation)i;
+		if (!strcasecmp(text, names[i]))
+			return NULL;
+	}
+	text_split(text, ":,", &words);
+	if (words.count != 3 || strcasecmp(words.items[0], "wdiff") != 0 ||
+	    !text_to_int(words.items[1], &weights[0]) ||
+	    !text_to_int(words.items[2], &weights[1]) || MIN(weights[0], weights[1]) < 1 ||
+	    MAX(weights[0], weights[1]) > MAX_WEIGHT)
+		return error_usage("the computation '%s' is not supported. There are delta, "
+				   "delta-abs, ratio and wdiff:A,B, with weights from 1 to %d.",
+				   text, MAX_WEIGHT);
+	*formula = (struct diff_formula){ COMPUTE_WEIGHTED, weights[0], weights[1] };
+	return NULL;
+}
+
+bool diff_formula_value(const struct diff_formula *formula, const struct comparison *comparison,
+			const struct compared_row *row, u32 file, double *value)
+{
+	struct cost base = row->costs[0], own = row->costs[file];
+
+	if (!own.samples || (formula->kind >= COMPUTE_RATIO && !base.period))
+		return false;
+	if (formula->kind == COMPUTE_RATIO)
+		*value = (double)own.period / (double)base.period;
+	else if (formula->kind == COMPUTE_WEIGHTED)
+		*value = (double)own.period * (double)formula->new_weight -
+			 (double)base.period * (double)formula->base_weight;
+	else
+		*value = percent_of(own.period, comparison->totals[file].period) -
+			 percent_of(base.period, comparison->totals[0].period);
+	return true;
+}
+
+struct ordering {
+	const struct comparison *comparison;
+	const struct diff_formula *formula;
+	u32 file;
+};
+
+/* Higher comes first: values, then N/A, then blanks. */
+static double rank(const struct ordering *ordering, const struct compared_row *row, u32 file)
+{
+	double value;
+
+	if (!row->costs[file].samples)
+		return -INFINITY;
+	if (!file)
+		return (double)row->costs->period;
+	if (!diff_formula_value(ordering->formula, ordering->comparison, row, file, &value))
+		return -DBL_MAX;
+	return ordering->formula->kind == COMPUTE_DELTA_ABS ? fabs(value) : value;
+}
+
+static int compare_rows(const void *left, const void *right, void *context)
+{
+	const struct compared_row *a = *(struct compared_row *const *)left,
+				  *b = *(struct compared_row *const *)right;
+	const struct ordering *ordering = context;
+	int order = 0;
+
+	for (u32 i = 0; !order && i <= ordering->comparison->file_count; i++) {
+		u32 file = i ? i - 1 : ordering->file;
+		double first = rank(ordering, a, file), second = rank(ordering, b, file);
+
+		order = COMPARE(second, first);
+	}
+	for (u32 file = 1; !order && file < ordering->comparison->file_count; file++)
+		order = COMPARE(b->costs[file].period, a->costs[file].period);
+	return order ?: COMPARE(a->order, b->order);
+}
+
+void comparison_sort(struct comparison *comparison, const struct diff_formula *formula, u32 file)
+{
+	if (comparison->rows.count)
+		qsort_r((void *)comparison->rows.items, comparison->rows.count,
+			sizeof(struct compared_row *), compare_rows,
+			&(struct ordering){ comparison, formula, file });
+}

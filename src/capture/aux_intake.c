@@ -1,0 +1,107 @@
+#include "capture/aux_intake.h"
+
+#include "kernel/intel_pt.h"
+
+/* Where a decoder learns which thread is on a CPU. */
+enum { SWITCHES_UNKNOWN, SWITCHES_OF_TASKS = 2, SWITCHES_OF_CPUS };
+
+struct piece {
+	struct trace_record record;
+	struct output bytes;
+};
+
+static u64 time_stamp_counter(void)
+{
+#if defined(__x86_64__) || defined(__i386__)
+	return __builtin_ia32_rdtsc();
+#else
+	return 0;
+#endif
+}
+
+static void take_pieces(struct aux_intake *aux)
+{
+	const struct capture_options *options = aux->sampler->options;
+	const struct ring_set *set = &aux->sampler->samples;
+	const struct target *target = set->target;
+
+	for (u32 ring = 0; ring < ring_set_size(set); ring++) {
+		const struct aux_ring *trace = &set->traces[ring];
+		struct piece piece = {
+			{ .ring = ring,
+			  .tid = target->threads.items[target->by_thread ? ring : 0].tid,
+			  .cpu = target->cpus.items[target->by_thread ? 0 : ring] }
+		};
+
+		if (trace->bytes)
+			piece.record.offset =
+				options->snapshots ?
+					aux_ring_snapshot(trace, options->snapshot_size ?: SIZE_MAX,
+							  &piece.bytes) :
+					aux_ring_drain(trace, &piece.bytes);
+		piece.record.reference = time_stamp_counter();
+		if (piece.bytes.length)
+			queue_put(&aux->pieces, copy_bytes(&piece, sizeof(piece)));
+	}
+}
+
+void aux_intake_drain(struct aux_intake *aux)
+{
+	if (aux->sampler->tracing && !aux->sampler->options->snapshots)
+		take_pieces(aux);
+}
+
+void aux_intake_snapshot(struct aux_intake *aux, bool goes_on)
+{
+	if (!aux->sampler->tracing || !aux->sampler->options->snapshots)
+		return;
+	counter_enable(aux->sampler->tracing, false);
+	take_pieces(aux);
+	counter_enable(aux->sampler->tracing, goes_on);
+}
+
+void aux_intake_announce(const struct aux_intake *aux, struct output *records)
+{
+	const struct sampler *sampler = aux->sampler;
+	const struct target *target = sampler->samples.target;
+	const struct aux_ring *trace = sampler->samples.traces;
+	u64 facts[PT_FACT_COUNT] = { [PT_SNAPSHOTS] = sampler->options->snapshots,
+				     [PT_BY_CPU] = !target->by_thread,
+				     [PT_SWITCH_SOURCE] = target->by_thread  ? SWITCHES_UNKNOWN :
+							  target->whole_cpus ? SWITCHES_OF_CPUS :
+									       SWITCHES_OF_TASKS };
+
+	if (!sampler->tracing)
+		return;
+	while (!trace->bytes)
+		trace++;
+	vector_foreach(pmu, event_sources_pmus(sampler->options->sources))
+		if (pmu_is_intel_pt(pmu))
+			intel_pt_find_facts(pmu, trace->page, facts);
+	size_t start = record_begin(records, RECORD_TIME_CONV, 0);
+	output_bytes(records, &facts[PT_TIME_SHIFT], 3 * sizeof(u64));
+	record_end(records, start);
+	start = record_begin(records, RECORD_AUXTRACE_INFO, 0);
+	output_bytes(records, (u32[]){ TRACE_INTEL_PT, 0 }, 2 * sizeof(u32));
+	output_bytes(records, facts, sizeof(facts));
+	record_end(records, start);
+}
+
+struct error *aux_intake_write(struct aux_intake *aux, struct writer *writer)
+{
+	struct error *error = NULL;
+
+	for (struct piece *piece; (piece = queue_poll(&aux->pieces));) {
+		if (writer && !error)
+			error = writer_add_trace(writer, piece->record, &piece->bytes);
+		output_free(&piece->bytes);
+		free(piece);
+	}
+	return error;
+}
+
+void aux_intake_free(struct aux_intake *aux)
+{
+	error_free(aux_intake_write(aux, NULL));
+	queue_free(&aux->pieces);
+}

@@ -1,0 +1,40 @@
+/*
+ * Takes the stacks of blocked threads for which the kernel gave none. procfs has such a thread's
+ * stack pointer and program counter, BPF has the other registers, and its memory has the rest. It
+ * works on the thread that drains the rings, and what it finds joins their records as samples of an
+ * event of its own.
+ */
+#pragma once
+
+#include "capture/bpf_stacks.h"
+#include "perfdata/sample.h"
+
+/* What one of its samples says. It is stored as the sample's address. */
+enum sighting {
+	SIGHTING_STACK, /* read between the time in `period` and that of the sample */
+	SIGHTING_DENIED, /* the thread is blocked, and we may not read it */
+	SIGHTING_START, /* these three are about no thread: they tell the time */
+	SIGHTING_TICK,
+	SIGHTING_END,
+};
+
+struct blocked_stacks;
+
+/* Adds its event to a header: as it is written here, or as it is once unwound. */
+void blocked_stacks_describe(struct header *header, bool unwound, bool has_bpf);
+
+/* In `live`, the last event is this module's, and the one before it samples context switches.
+ * `bpf` may be NULL. */
+struct blocked_stacks *blocked_stacks_new(const struct host *host, const struct header *live,
+					  const struct bpf_stacks *bpf);
+void blocked_stacks_free(struct blocked_stacks *blocked);
+
+/* The thread's stack went on beyond what was read. Any thread may say so. */
+void blocked_stacks_want_more(struct blocked_stacks *blocked, s32 tid);
+
+/* Each appends to `records`. The threads of an attached target may be blocked already. */
+void blocked_stacks_start(struct blocked_stacks *blocked, const struct target *target,
+			  struct output *records);
+/* `records` has all that the rings have just given. */
+void blocked_stacks_look(struct blocked_stacks *blocked, struct output *records);
+void blocked_stacks_end(struct blocked_stacks *blocked, struct output *records);

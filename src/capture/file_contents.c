@@ -1,0 +1,192 @@
+#include "capture/file_contents.h"
+
+#include "capture/open_binaries.h"
+#include "replay/chain.h"
+
+static void keep_binary(struct file_contents *contents, struct binary *binary, bool at_once)
+{
+	if (pair_map_get(&contents->is_hit, KEY(binary), 0).number)
+		return;
+	pair_map_set(&contents->is_hit, KEY(binary), 0, 1);
+	vector_add(&contents->hit, binary);
+	open_binaries_store(contents->capture->held, binary, at_once);
+}
+
+static const struct mapping *mark_hit(struct file_contents *contents, const struct scene *scene,
+				      u8 cpumode, u64 address)
+{
+	const struct mapping *mapping = space_find(scene_space(scene, cpumode), address);
+	struct binary *binary = mapping				   ? mapping->binary :
+				cpumode == PERF_RECORD_MISC_KERNEL ? scene->kernel_image :
+								     NULL;
+
+	/* Whoever reads a pipe may need the copy as soon as the sample arrives. */
+	if (binary)
+		keep_binary(contents, binary, contents->capture->header.pipe);
+	return mapping;
+}
+
+static void mark_chain(struct file_contents *contents, const struct sample *sample,
+		       const struct scene *scene)
+{
+	struct chain_walk walk = chain_walk(sample->chain, sample->chain_length, UINT32_MAX);
+	const struct mapping *mapping = NULL;
+
+	for (u64 address; chain_next(&walk, &address);)
+		if (address != CHAIN_CUT &&
+		    (!mapping || address - mapping->start >= mapping->end - mapping->start))
+			mapping = mark_hit(contents, scene, walk.cpumode, address);
+}
+
+/* `mapping` is that of the sample's own address, or NULL. */
+static void weigh(struct file_contents *contents, const struct sample *sample,
+		  const struct scene *scene, const struct mapping *mapping)
+{
+	while (contents->events.count <= sample->event->index)
+		vector_add(&contents->events, (struct event_contents){ 0 });
+
+	struct event_contents *own = vector_at(&contents->events, sample->event->index);
+	struct share share = { 1, sample->period };
+
+	share_add(&own->whole, share);
+	cut_stacks_add_sample(&own->cuts, sample, scene);
+	if (!mapping || binary_in_kernel(mapping->binary))
+		return;
+	blame_add(&own->by_binary, (struct blame){ mapping->binary, scene->user, share });
+
+	u64 offset = mapping_offset(mapping, sample->ip);
+	u64 place = pair_map_get(&own->places, KEY(mapping->binary), offset).number;
+	if (!place) {
+		vector_add(&own->by_address, (struct share){ 0 });
+		place = own->by_address.count;
+		pair_map_set(&own->places, KEY(mapping->binary), offset, place);
+	}
+	share_add(vector_at(&own->by_address, place - 1), share);
+}
+
+void file_contents_see(struct file_contents *contents, const struct sample *sample,
+		       const struct scene *scene)
+{
+	weigh(contents, sample, scene, mark_hit(contents, scene, sample->cpumode, sample->ip));
+	mark_chain(contents, sample, scene);
+	for (u64 i = 0;
+	     sample_has(sample, PERF_SAMPLE_BRANCH_STACK) && i < sample->extra.branch_count; i++)
+		mark_hit(contents, scene, scene_cpumode_of(scene, sample->extra.branches[i].from),
+			 sample->extra.branches[i].from);
+	/* A stored stack copy will lead to binaries that no address here shows. */
+	if (attr_has_stack_copy(
+		    &contents->capture->header.events.items[sample->event->index]->attr) &&
+	    !pair_map_get(&contents->whole_spaces, KEY(scene->user), 0).number) {
+		pair_map_set(&contents->whole_spaces, KEY(scene->user), 0, 1);
+		for (const struct mapping *each = space_next(scene->user, 0); each;
+		     each = space_next(scene->user, each->end))
+			if (each->executable)
+				mark_hit(contents, scene, PERF_RECORD_MISC_USER, each->start);
+	}
+}
+
+void file_contents_count(struct file_contents *contents, const struct record *record)
+{
+	const struct header *header = &contents->capture->header;
+	u64 time = record->type == PERF_RECORD_SAMPLE ? record_time(header, record) : 0;
+
+	record_counts_add_one(&contents->counts, header, record);
+	contents->first_time = contents->first_time ?: time;
+	contents->last_time = MAX(contents->last_time, time);
+}
+
+void file_contents_describe(struct file_contents *contents)
+{
+	AUTO_OUTPUT struct output section = { 0 };
+
+	if (!contents->capture->options->no_time_span) {
+		output_u64(&section, contents->first_time);
+		output_u64(&section, contents->last_time);
+		feature_commit(&contents->capture->header, FEATURE_SAMPLE_TIME, &section);
+	}
+	/* A trace may go through any of them. */
+	if (contents->capture->options->all_build_ids || contents->capture->sampler.tracing)
+		vector_foreach(each, &pipeline_catalog(contents->capture->pipeline)->binaries)
+			keep_binary(contents, *each, false);
+	if (contents->capture->options->no_build_ids)
+		return;
+	vector_foreach(each, &contents->hit) {
+		const struct binary *binary = *each;
+
+		if (binary->id.size)
+			record_add_build_id(&section, &binary->id, binary->path,
+					    binary_in_kernel(binary) ? PERF_RECORD_MISC_KERNEL :
+								       PERF_RECORD_MISC_USER);
+	}
+	feature_commit(&contents->capture->header, FEATURE_BUILD_ID, &section);
+}
+
+/* Jitdump files, and debug files from a server, give their names only to a report. */
+static bool may_get_names_later(const struct capture *capture, const struct binary *binary)
+{
+	return binary->kind == BINARY_JIT ?
+		       open_binaries_has_jit_dumps(capture->held) :
+		       binary->trouble == TROUBLE_STRIPPED && capture->options->debuginfod;
+}
+
+static void note_names(const struct file_contents *contents, const struct event_contents *own,
+		       const struct note_basis *basis)
+{
+	SCOPED(blame_list_free) struct blame_list nameless = { 0 };
+
+	pair_map_foreach(slot, &own->places) {
+		struct binary *binary = (struct binary *)(uintptr_t)slot->first;
+		const struct blame *all = blame_find(&own->by_binary, binary);
+
+		/* Only the binaries that could reach a note are worth reading. */
+		if (share_percent(all->share, basis) >= 1 &&
+		    !binary_symbol_at(binary, slot->second) &&
+		    !may_get_names_later(contents->capture, binary))
+			blame_add(&nameless,
+				  (struct blame){ binary, all->space,
+						  own->by_address.items[slot->value.number - 1] });
+	}
+	note_missing_names(&nameless, basis);
+}
+
+void file_contents_note_faults(struct file_contents *contents)
+{
+	const struct capture *capture = contents->capture;
+	size_t with_samples = 0;
+
+	vector_foreach(own, &contents->events)
+		with_samples += !!own->whole.samples;
+	if (!with_samples && !capture->sampler.tracing && !capture->options->no_samples)
+		notice("Note: no samples were taken. Run the program for longer, or raise the rate "
+		       "with -F or -c.%s",
+		       capture_counts_waits(capture->options) ?
+			       "" :
+			       " If it mostly waits, record with --wall.");
+	vector_foreach(own, &contents->events) {
+		struct note_basis basis = {
+			capture->header.events.items[own - contents->events.items], own->whole,
+			with_samples > 1
+		};
+
+		AUTO_FREE char *without_bpf = capture_explain_no_bpf(capture, basis.event);
+
+		note_cut_stacks(&own->cuts, &basis, without_bpf);
+		note_names(contents, own, &basis);
+	}
+}
+
+void file_contents_clear(struct file_contents *contents)
+{
+	vector_foreach(own, &contents->events) {
+		blame_list_free(&own->by_binary);
+		pair_map_free(&own->places);
+		vector_free(&own->by_address);
+		cut_stacks_free(&own->cuts);
+	}
+	vector_free(&contents->events);
+	vector_free(&contents->hit);
+	pair_map_free(&contents->is_hit);
+	pair_map_free(&contents->whole_spaces);
+	record_counts_free(&contents->counts);
+	*contents = (struct file_contents){ contents->capture };
+}

@@ -1,0 +1,58 @@
+#include "capture/output_files.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#define HUNDREDTH (10 * NS_PER_MS)
+
+bool output_files_switch_is_due(struct output_files *files, u64 size)
+{
+	const struct capture_options *options = files->options;
+
+	files->began = files->began ?: clock_now();
+	return (options->switch_size && size >= options->switch_size) ||
+	       (options->switch_interval && clock_now() - files->began >= options->switch_interval);
+}
+
+/* As perf has it: the date and the time of day, down to hundredths. */
+static char *name_at(const char *output, u64 time)
+{
+	time_t seconds = (time_t)(time / NS_PER_SECOND);
+	struct tm parts = { 0 };
+	char date[32] = "";
+
+	localtime_r(&seconds, &parts);
+	strftime(date, sizeof(date), "%Y%m%d%H%M%S", &parts);
+	return format_text("%s.%s%02llu", output, date, time % NS_PER_SECOND / HUNDREDTH);
+}
+
+struct error *output_files_finish_one(struct output_files *files, const char **name)
+{
+	const struct capture_options *options = files->options;
+	char *dated = NULL;
+
+	*name = options->output;
+	files->began = clock_now();
+	if (!options->dated_names && !output_files_are_several(options))
+		return NULL;
+	for (u64 time = clock_ns(CLOCK_REALTIME);
+	     !dated || file_exists(dated) ||
+	     (files->kept.count && strcmp(dated, *vector_last(&files->kept)) <= 0);
+	     time += HUNDREDTH) {
+		free(dated);
+		dated = name_at(options->output, time);
+	}
+	vector_add(&files->kept, dated);
+	if (rename(options->output, dated))
+		return error_system("cannot rename %s to %s", options->output, dated);
+	*name = dated;
+	if (options->most_files && files->kept.count > (size_t)options->most_files) {
+		unlink(files->kept.items[0]);
+		free(files->kept.items[0]);
+		vector_drop_front(&files->kept, 1);
+	}
+	return NULL;
+}

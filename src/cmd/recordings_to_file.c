@@ -1,0 +1,241 @@
+#include "cmd/recordings_to_file.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "render/trust.h"
+#include "replay/spans.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct source {
+	struct recording recording;
+	struct filter filter;
+	struct profile profile;
+};
+
+struct exporting {
+	const struct invocation *invocation;
+	const struct export_settings *settings;
+	const struct export_format *format;
+	struct source *sources;
+	struct digest digest;
+	text_vector notes;
+};
+
+static bool has_samples(const struct recording *recording, const struct event *event)
+{
+	return record_counts_of(&recording->counts, event).samples ||
+	       event->attr.sample_type & PERF_SAMPLE_READ;
+}
+
+const struct event *find_like_event(const struct recording *recording, const char *name,
+				    const struct perf_event_attr *attr)
+{
+	const struct event *found = NULL;
+
+	vector_foreach(each, &recording->header->events) {
+		const struct event *event = *each;
+		/* The numbers of tracepoints and of most PMUs differ from boot to boot. */
+		bool alike = attr ? attr->type != PERF_TYPE_TRACEPOINT &&
+					     attr->type < PERF_TYPE_MAX &&
+					     attr_is(&event->attr, attr->type, attr->config) :
+				    text_starts(event->name, name) &&
+					     strchr(":/", event->name[strlen(name)]);
+
+		if (attr && event_is_wall(event) != text_starts(name, WALL_EVENT_NAME))
+			continue;
+		if (text_equal(event->name, name))
+			return event;
+		found = found ?: alike ? event : NULL;
+	}
+	return found;
+}
+
+static struct error *choose_event(const struct exporting *exporting,
+				  const struct recording *recording, const struct event **event)
+{
+	const struct event *earlier = exporting->digest.event;
+	const char *name = earlier ? earlier->name : exporting->settings->event;
+	AUTO_OUTPUT struct output names = { 0 };
+	size_t count = 0;
+
+	*event = name ? find_like_event(recording, name, earlier ? &earlier->attr : NULL) : NULL;
+	vector_foreach(each, &recording->header->events) {
+		if (!has_samples(recording, *each))
+			continue;
+		output_printf(&names, "%s%s", count++ ? ", " : "", (*each)->name);
+		*event = *event ?: name ? NULL : *each;
+	}
+	if (!count || (!name && !*event))
+		return error_new("%s has no samples. Record for longer, or with a higher -F.",
+				 recording->header->path);
+	if (!*event)
+		return error_new("%s has no event %s. It has %s; choose with -e.",
+				 recording->header->path, name, output_string(&names));
+	if (!name && count > 1)
+		notice("Note: this is %s alone. Choose another with -e: %s.", (*event)->name,
+		       output_string(&names));
+	return NULL;
+}
+
+static void drop_unresolved(struct selection *selection)
+{
+	size_t kept = 0;
+
+	vector_foreach(index, &selection->tallies)
+		if (selection->profile->frames.items[selected_tally(selection, *index)->self].name)
+			selection->tallies.items[kept++] = *index;
+	selection->tallies.count = kept;
+}
+
+static struct error *add_recording(struct exporting *exporting, struct source *source,
+				   const char *path, bool is_base, bool is_alone)
+{
+	const struct export_settings *settings = exporting->settings;
+	struct input_settings input = settings->input;
+	struct profile_options options = { .max_stack = (u32)settings->max_stack,
+					   .filter = &source->filter };
+	SCOPED(selection_free) struct selection selection = { 0 };
+	const struct event *event = NULL;
+	struct stat from, to;
+
+	input.path = path;
+	TRY(open_profile_input(exporting->invocation, &input, &source->recording));
+	if (!stat(source->recording.header->path, &from) && !stat(settings->output, &to) &&
+	    from.st_dev == to.st_dev && from.st_ino == to.st_ino)
+		return error_new("%s is the recording itself. Choose another name to write to.",
+				 settings->output);
+	TRY(filter_parse(&source->filter, &settings->filters, &source->recording));
+	if (exporting->format->write == export_html && is_alone && !settings->event &&
+	    !settings->hide_unresolved && !filter_looks_at_code(&source->filter) &&
+	    !source->filter.cpus.count && spans_are_recorded(source->recording.header)) {
+		source->profile = (struct profile){ &source->recording, options };
+		TRY(digest_add_spans(&exporting->digest, &source->profile, is_base));
+		trust_list(&source->profile, false, &exporting->notes);
+		return NULL;
+	}
+	digest_prepare(&exporting->digest, &source->recording, &options);
+	TRY(profile_load(&source->profile, &source->recording, &options));
+	TRY(choose_event(exporting, &source->recording, &event));
+	selection_make(&selection, &source->profile,
+		       (struct event_range){ event ? event->index : 0, 1 }, NULL);
+	if (settings->hide_unresolved)
+		drop_unresolved(&selection);
+	digest_add(&exporting->digest, &selection, is_base);
+	trust_list(&source->profile, !is_alone, &exporting->notes);
+	return NULL;
+}
+
+/* The names of the programs that took the most. Command lines are left out, as they may hold
+ * secrets. */
+static char *usual_title(const struct digest *digest)
+{
+	SCOPED(pair_map_free) struct pair_map periods = { 0 };
+	const char *heaviest = "";
+
+	vector_foreach(sample, &digest->samples) {
+		const char *name = digest->threads.items[sample->thread].process_name;
+		u64 period = pair_map_get(&periods, KEY(name), 0).number + sample->period + 1;
+
+		pair_map_set(&periods, KEY(name), 0, period);
+		heaviest =
+			period > pair_map_get(&periods, KEY(heaviest), 0).number ? name : heaviest;
+	}
+	return format_text("%s%s", heaviest, periods.count > 1 ? " and others" : "");
+}
+
+static struct error *write_to(struct exporting *exporting, int fd,
+			      const struct export_options *options)
+{
+	struct output out = output_to(fd, exporting->settings->output);
+
+	exporting->format->write(&out, &exporting->digest, options);
+	return output_finish(&out);
+}
+
+static struct error *write_file(struct exporting *exporting, const struct export_options *options)
+{
+	const char *path = exporting->settings->output;
+	struct new_file file;
+	struct stat status;
+
+	if (text_equal(path, "-"))
+		return write_to(exporting, STDOUT_FILENO, options);
+	/* A link, a device or a FIFO is written to, and not replaced. */
+	if (!lstat(path, &status) && !S_ISREG(status.st_mode)) {
+		AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+
+		return fd < 0 ? error_system("cannot write %s", path) :
+				write_to(exporting, fd, options);
+	}
+	TRY(new_file_begin(&file, path, file_usual_mode()));
+
+	struct error *error = write_to(exporting, file.fd, options);
+	return error_first(error, new_file_end(&file, !error));
+}
+
+static struct error *export_all(struct exporting *exporting, const word_list *paths,
+				size_t base_count)
+{
+	const struct export_settings *settings = exporting->settings;
+	SCOPED(source_files_free) struct source_files files = { .symfs = settings->input.symfs };
+	struct browser styles = { 0 };
+
+	TRY(export_format_find(settings->format, settings->output, &exporting->format));
+	TRY(annotation_settings_parse(exporting->invocation, &settings->annotation, &files,
+				      &styles));
+	if (exporting->format->binary && text_equal(settings->output, "-") && isatty(STDOUT_FILENO))
+		return error_usage(
+			"that would write binary data to the terminal. Name a file with -o.");
+	if (settings->max_stack < 0)
+		return error_usage("--max-stack cannot be negative");
+	if (settings->by_samples && exporting->format->write != export_folded)
+		return error_usage("-n is for folded stacks");
+	exporting->digest = (struct digest){
+		.by_address = exporting->format->by_address,
+		.by_state = exporting->format->by_state,
+		.timed = exporting->format->timed,
+		.compares = base_count,
+		.inlining = exporting->format->by_address && !settings->inlines ?
+				    INLINE_ALWAYS :
+				    inlining_of(&(struct source_settings){ settings->inlines })
+	};
+	for (size_t i = 0; i < paths->count; i++)
+		TRY(add_recording(exporting, &exporting->sources[i], paths->items[i],
+				  i < base_count, paths->count == 1));
+	if (!exporting->digest.samples.count)
+		return error_new("no sample passes the filters, so there is nothing to write. "
+				 "`sear report` shows what there is.");
+
+	AUTO_FREE char *title =
+		settings->title ? copy_text(settings->title) : usual_title(&exporting->digest);
+	TRY(write_file(exporting,
+		       &(struct export_options){ digest_text(&exporting->digest, title),
+						 settings->by_samples, &exporting->notes,
+						 settings->annotation.source == CHOICE_NO ?
+							 NULL :
+							 &styles.annotating }));
+	for (size_t i = 0; !settings->quiet && i < exporting->notes.count; i++)
+		notice("%s", exporting->notes.items[i]);
+	return NULL;
+}
+
+struct error *export_recordings(const struct invocation *invocation,
+				const struct export_settings *settings, const word_list *paths,
+				size_t base_count)
+{
+	AUTO_FREE struct source *sources = NEW_ARRAY(struct source, paths->count);
+	struct exporting exporting = { invocation, settings, .sources = sources };
+	struct error *error = export_all(&exporting, paths, base_count);
+
+	digest_free(&exporting.digest);
+	text_vector_free(&exporting.notes);
+	for (struct source *source = sources; source < sources + paths->count; source++) {
+		profile_free(&source->profile);
+		filter_free(&source->filter);
+		recording_close(&source->recording);
+	}
+	return error;
+}

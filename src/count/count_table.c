@@ -1,0 +1,159 @@
+#include "count/count_table.h"
+
+#include <math.h>
+
+void spread_add(struct spread *spread, double value)
+{
+	double distance = value - spread->mean;
+
+	spread->mean += distance / ++spread->count;
+	spread->squares += distance * (value - spread->mean);
+}
+
+double spread_error(const struct spread *spread)
+{
+	return spread->count < 2 ? 0 : sqrt(spread->squares / (spread->count - 1) / spread->count);
+}
+
+u32 count_table_shown_as(const struct count_table *table, u32 event)
+{
+	const struct selector *events = table->events->items, *own = &events[event];
+
+	for (u32 i = 0; own->uncore && !own->metric_name && !table->unmerged && i < event; i++)
+		if (events[i].uncore && events[i].origin == own->origin)
+			return i;
+	return event;
+}
+
+static void identify(const struct count_table *table, const struct reading *reading, int *ids)
+{
+	struct cpu_place place = topology_place(&table->places, reading->cpu);
+	enum aggregation by = table->aggregation;
+
+	if (by == BY_NOTHING)
+		return;
+	ids[0] = by == BY_CPU	 ? reading->cpu :
+		 by == BY_THREAD ? (int)reading->thread :
+		 by == BY_NODE	 ? place.node :
+				   place.socket;
+	if (by == BY_DIE || by == BY_CORE || by == BY_CLUSTER || by == BY_CACHE)
+		ids[1] = place.die;
+	ids[2] = by == BY_CORE	  ? place.core :
+		 by == BY_CLUSTER ? place.cluster :
+		 by == BY_CACHE	  ? place.cache_level :
+				    0;
+	ids[3] = by == BY_CACHE ? place.cache_id : 0;
+}
+
+static struct count_row *row_for(struct count_table *table, const struct reading *reading)
+{
+	int ids[4] = { 0 };
+	u64 key[2];
+
+	identify(table, reading, ids);
+	memcpy(key, ids, sizeof(key));
+
+	struct count_row *row = pair_map_get(&table->rows_by_ids, key[0], key[1]).pointer;
+	if (!row) {
+		row = allocate(sizeof(*row) + table->events->count * sizeof(struct cell), 1);
+		memcpy(row->ids, ids, sizeof(ids));
+		pair_map_set_pointer(&table->rows_by_ids, key[0], key[1], row);
+		vector_add(&table->rows, row);
+	}
+	return row;
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+	const int *a = (*(struct count_row *const *)left)->ids,
+		  *b = (*(struct count_row *const *)right)->ids;
+
+	return COMPARE(a[0], b[0])	   ?:
+		       COMPARE(a[1], b[1]) ?:
+		       COMPARE(a[2], b[2]) ?:
+					     COMPARE(a[3], b[3]);
+}
+
+/* A counter that had to share its hardware is scaled up to the time for which it was enabled. */
+static void add_reading(struct count_table *table, const struct reading *reading, u32 shown_as)
+{
+	struct cell *cell = &row_for(table, reading)->cells[shown_as];
+	bool shared = reading->running && reading->running < reading->enabled && !table->unscaled;
+
+	cell->sum += shared ? floor((double)reading->value * (double)reading->enabled /
+				    (double)reading->running) :
+			      (double)reading->value;
+	cell->enabled_sum += reading->enabled;
+	cell->running_sum += reading->running;
+	if (cell->value.count == 0 && shown_as == reading->event &&
+	    (!cell->cpus || cell->last_cpu != reading->cpu))
+		cell->cpus++;
+	cell->last_cpu = reading->cpu;
+}
+
+void count_table_add_run(struct count_table *table, const reading_vector *readings, u64 elapsed)
+{
+	AUTO_FREE u32 *shown_as = NEW_ARRAY(u32, table->events->count);
+
+	for (u32 event = 0; event < table->events->count; event++)
+		shown_as[event] = count_table_shown_as(table, event);
+	vector_foreach(reading, readings)
+		add_reading(table, reading, shown_as[reading->event]);
+	vector_foreach(row, &table->rows) {
+		for (struct cell *cell = (*row)->cells; cell < (*row)->cells + table->events->count;
+		     cell++) {
+			spread_add(&cell->value, cell->sum);
+			spread_add(&cell->enabled, (double)cell->enabled_sum);
+			spread_add(&cell->running, (double)cell->running_sum);
+			cell->sum = 0;
+			cell->enabled_sum = cell->running_sum = 0;
+		}
+	}
+	vector_sort(&table->rows, compare_rows);
+	spread_add(&table->elapsed, (double)elapsed);
+	vector_add(&table->run_times, elapsed);
+}
+
+static void clear(struct count_table *table)
+{
+	vector_free_all(&table->rows, free);
+	pair_map_free(&table->rows_by_ids);
+	vector_free(&table->run_times);
+	table->elapsed = (struct spread){ 0 };
+}
+
+void count_table_set_interval(struct count_table *table, const reading_vector *readings,
+			      u64 elapsed)
+{
+	SCOPED(free_scoped) reading_vector changes = { 0 };
+
+	vector_foreach(now, readings) {
+		u64 where = (u64)(u32)now->cpu << 32 | now->thread;
+		u64 place = pair_map_get(&table->places_of_readings, now->event, where).number;
+
+		if (!place) {
+			vector_add(&table->previous, (struct reading){ 0 });
+			pair_map_set(&table->places_of_readings, now->event, where,
+				     place = table->previous.count);
+		}
+		struct reading *before = &table->previous.items[place - 1];
+		vector_add(&changes, (struct reading){ now->event, now->thread, now->cpu,
+						       now->value - before->value,
+						       now->enabled - before->enabled,
+						       now->running - before->running });
+		*before = *now;
+	}
+	clear(table);
+	count_table_add_run(table, &changes, elapsed);
+}
+
+void count_table_free(struct count_table *table)
+{
+	clear(table);
+	vector_foreach(thread, &table->threads)
+		free(thread->comm);
+	vector_free(&table->threads);
+	vector_free(&table->places);
+	vector_free(&table->previous);
+	pair_map_free(&table->places_of_readings);
+}

@@ -1,0 +1,33 @@
+/*
+ * What a source of samples feeds, in time order: the rings, a file, or the decoder of a hardware
+ * trace. A stage is a sink that feeds another.
+ */
+#pragma once
+
+#include "perfdata/order.h"
+#include "replay/machine.h"
+
+/* The sample and the scene last only for the call. */
+typedef struct error *sample_visitor(void *context, const struct sample *sample,
+				     const struct scene *scene);
+
+struct sink {
+	sample_visitor *sample;
+	/* For all other records, after the machine has applied them. RECORD_FINISHED_ROUND says
+	 * that the source has nothing more for now. */
+	record_visitor *record;
+	void *context;
+};
+
+static inline struct error *sink_sample(const struct sink *sink, const struct sample *sample,
+					const struct scene *scene)
+{
+	return sink->sample(sink->context, sample, scene);
+}
+
+/* `offset` is where the record lies in its file, or 0. */
+static inline struct error *sink_record(const struct sink *sink, const struct record *record,
+					u64 offset)
+{
+	return sink->record ? sink->record(sink->context, record, offset) : NULL;
+}
