@@ -213,7 +213,8 @@ static void join_renamed_binaries(struct comparison *comparison, u32 first_new)
 			if (old->new_samples || !shared_samples(comparison, dso, old->name,
 								new->name, first_new, false))
 				continue;
-			notice("Note: %s is taken for a new build of %s, as they have functions in "
+			notice(comparison->notices,
+			       "Note: %s is taken for a new build of %s, as they have functions in "
 			       "common.",
 			       new->name, old->name);
 			old->new_samples = new->old_samples = shared_samples(

@@ -24,6 +24,7 @@ struct comparison {
 	 * code. */
 	bool whole_functions;
 	const char *event_name;
+	struct notices *notices;
 
 	bool counts_time; /* periods are nanoseconds */
 	VECTOR(const struct sort_key *) keys;

@@ -3,7 +3,6 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "base/workers.h"
 
 #include <errno.h>
 #include <stdarg.h>
@@ -82,35 +81,8 @@ struct error *error_first(struct error *first, struct error *second)
 	return first;
 }
 
-static pthread_mutex_t sink_mutex = PTHREAD_MUTEX_INITIALIZER;
-static text_vector *notice_sink;
 static int status_of_failure = 1;
 static void (*volatile restore_terminal)(void);
-
-void notice(const char *format, ...)
-{
-	AUTO_FREE char *text = NULL;
-	LOCK(&sink_mutex);
-
-	FORMAT_ARGUMENTS(text, format);
-	for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
-		AUTO_FREE char *safe = text_printable(line);
-
-		if (!notice_sink)
-			fprintf(stderr, "%s\n", safe);
-		else if (!text_vector_has(notice_sink, safe))
-			vector_add(notice_sink, copy_text(safe));
-	}
-}
-
-text_vector *notices_divert(text_vector *sink)
-{
-	LOCK(&sink_mutex);
-	text_vector *earlier = notice_sink;
-
-	notice_sink = sink;
-	return earlier;
-}
 
 void before_dying(void (*restore)(void))
 {

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/notices.h"
 #include "base/types.h"
 #include "base/vector.h"
 
@@ -29,14 +30,7 @@ FALLIBLE struct error *error_first(struct error *first, struct error *second);
 
 /* "perf" if we were started through a link of that name, and else "sear". */
 const char *program_name(void);
-/* Prints a line for the user on standard error, with control characters made visible. */
-PRINTF(1, 2) void notice(const char *format, ...);
 
-/*
- * Standard error belongs to the whole process, and so do these settings. While a sink is set,
- * notices are added to it and not printed. The earlier sink is returned.
- */
-text_vector *notices_divert(text_vector *sink);
 /* `restore` puts the terminal back before die() prints. It must be safe in a signal handler. */
 void before_dying(void (*restore)(void));
 /* The exit status of a failure: 1, unless a command gives that another meaning. */

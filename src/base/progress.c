@@ -9,10 +9,11 @@
 #define INTERVAL (100 * NS_PER_MS)
 #define CLEAR_LINE "\r\033[K"
 
-struct progress progress_begin(const char *label)
+struct progress progress_begin(const struct notices *notices, const char *label)
 {
-	return (struct progress){ label, isatty(STDERR_FILENO) ? clock_now() + FIRST_DELAY : 0,
-				  false };
+	if (!notices || !isatty(notices->fd))
+		return (struct progress){ 0 };
+	return (struct progress){ notices->fd, label, clock_now() + FIRST_DELAY };
 }
 
 void progress_update(struct progress *progress, u64 done, u64 total)
@@ -22,15 +23,15 @@ void progress_update(struct progress *progress, u64 done, u64 total)
 	progress->next_time = clock_now() + INTERVAL;
 	progress->shown = true;
 	if (total)
-		fprintf(stderr, CLEAR_LINE "%s: %.0f%%", progress->label,
+		dprintf(progress->fd, CLEAR_LINE "%s: %.0f%%", progress->label,
 			100.0 * (double)done / (double)total);
 	else
-		fprintf(stderr, CLEAR_LINE "%s: %llu MB", progress->label, done / MIB);
+		dprintf(progress->fd, CLEAR_LINE "%s: %llu MB", progress->label, done / MIB);
 }
 
 void progress_end(struct progress *progress)
 {
 	if (progress->shown)
-		fputs(CLEAR_LINE, stderr);
+		dprintf(progress->fd, CLEAR_LINE);
 	progress->shown = false;
 }

@@ -9,13 +9,14 @@
 #include <unistd.h>
 
 struct debuginfod {
+	struct notices *notices;
 	void *library;
 	debuginfod_client *client;
 	pthread_mutex_t mutex;
 	bool unreachable;
 };
 
-struct error *debuginfod_new(const char *urls, struct debuginfod **servers)
+struct error *debuginfod_new(const char *urls, struct notices *notices, struct debuginfod **servers)
 {
 	void *library;
 
@@ -31,6 +32,7 @@ struct error *debuginfod_new(const char *urls, struct debuginfod **servers)
 	if (!client)
 		out_of_memory();
 	*servers = NEW(struct debuginfod);
+	(*servers)->notices = notices;
 	(*servers)->library = library;
 	(*servers)->client = client;
 	return NULL;
@@ -64,7 +66,7 @@ char *debuginfod_fetch(struct debuginfod *servers, const struct build_id *id, bo
 	/* One time-out is enough: do not wait again for each binary. */
 	servers->unreachable = result != -ENOENT;
 	if (servers->unreachable)
-		notice("Warning: debuginfod failed (%s). Check the URL: %s", strerror(-result),
-		       getenv(DEBUGINFOD_URLS_ENV_VAR));
+		notice(servers->notices, "Warning: debuginfod failed (%s). Check the URL: %s",
+		       strerror(-result), getenv(DEBUGINFOD_URLS_ENV_VAR));
 	return NULL;
 }

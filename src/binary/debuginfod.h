@@ -9,7 +9,8 @@ struct debuginfod;
 
 /* `urls` is "system" for those in DEBUGINFOD_URLS. It changes the environment, so call it before
  * any thread starts. */
-FALLIBLE struct error *debuginfod_new(const char *urls, struct debuginfod **servers);
+FALLIBLE struct error *debuginfod_new(const char *urls, struct notices *notices,
+				      struct debuginfod **servers);
 void debuginfod_free(struct debuginfod *servers);
 
 /* The path of a local copy, on the heap, or NULL. `servers` may be NULL. Any thread may call it. */

@@ -128,7 +128,8 @@ static struct error *pack(struct tar *tar, int fd, struct catalog *catalog, size
 			++*packed;
 		} else {
 			++*missing;
-			notice("Warning: %s is left out, as %s.", binary->label,
+			notice(catalog->settings.host.notices, "Warning: %s is left out, as %s.",
+			       binary->label,
 			       binary->id.size ? "no file with its build id was found" :
 						 "the recording has no build id for it");
 		}

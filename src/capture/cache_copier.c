@@ -127,7 +127,7 @@ struct error *copier_new(const struct capture_options *options, struct copier **
 	struct debuginfod *servers = NULL;
 
 	if (options->debuginfod)
-		TRY(debuginfod_new(options->debuginfod, &servers));
+		TRY(debuginfod_new(options->debuginfod, options->sources->host.notices, &servers));
 	*copier = NEW(struct copier);
 	(*copier)->options = options;
 	(*copier)->debuginfod = servers;

@@ -60,7 +60,8 @@ static void make_initial_records(struct capture *capture)
 		if (initial_records_kernel(&initial)) {
 			open_binaries_store_kernel(capture->held);
 		} else if (!capture->options->quiet) {
-			notice("Note: the kernel's addresses are hidden, so its "
+			notice(capture->host->notices,
+			       "Note: the kernel's addresses are hidden, so its "
 			       "samples will have no names. %s.",
 			       privilege_for_kernel_addresses(capture->host));
 		}
@@ -95,7 +96,7 @@ static void set_sampling(struct capture *capture, bool enable)
 	capture->began = clock_now();
 	ring_set_enable(&capture->sampler.samples, enable);
 	if (!capture->options->quiet)
-		notice("Events %s", enable ? "enabled" : "disabled");
+		notice(capture->host->notices, "Events %s", enable ? "enabled" : "disabled");
 }
 
 static void take_snapshot(struct capture *capture)
@@ -284,7 +285,8 @@ struct error *capture_open(struct capture *capture, const struct capture_options
 	if (plan_wants_bpf(options) && bpf_stacks_are_permitted())
 		capture->without_bpf = bpf_stacks_load(options, &capture->target, &capture->bpf);
 	if (capture->without_bpf && options->verbosity)
-		notice("BPF cannot be used: %s", capture->without_bpf->message);
+		notice(capture->host->notices, "BPF cannot be used: %s",
+		       capture->without_bpf->message);
 	TRY(open_sampler(capture));
 	sampler_describe(&capture->sampler, &capture->header, EVENTS_STORED);
 	sampler_describe(&capture->sampler, &capture->unwound, EVENTS_UNWOUND);
@@ -300,7 +302,7 @@ struct error *capture_open(struct capture *capture, const struct capture_options
 						    &capture->unwound, capture->bpf);
 	if (options->verbosity > 1)
 		vector_foreach(event, &capture->header.events)
-			attr_show(&(*event)->attr);
+			attr_show(capture->host->notices, &(*event)->attr);
 	describe_tracepoints(options->sources->tracefs, options->selectors, &capture->header);
 	describe_host(capture->host, event_sources_pmus(options->sources), options->argv,
 		      &capture->header);

@@ -157,7 +157,8 @@ void file_contents_note_faults(struct file_contents *contents)
 	vector_foreach(own, &contents->events)
 		with_samples += !!own->whole.samples;
 	if (!with_samples && !capture->sampler.tracing && !capture->options->no_samples)
-		notice("Note: no samples were taken. Run the program for longer, or raise the rate "
+		notice(capture->host->notices,
+		       "Note: no samples were taken. Run the program for longer, or raise the rate "
 		       "with -F or -c.%s",
 		       capture_counts_waits(capture->options) ?
 			       "" :
@@ -165,7 +166,7 @@ void file_contents_note_faults(struct file_contents *contents)
 	vector_foreach(own, &contents->events) {
 		struct note_basis basis = {
 			capture->header.events.items[own - contents->events.items], own->whole,
-			with_samples > 1
+			with_samples > 1, capture->host->notices
 		};
 
 		AUTO_FREE char *without_bpf = capture_explain_no_bpf(capture, basis.event);

@@ -135,8 +135,8 @@ static struct error *switch_file(struct recorder *recorder)
 	file_contents_describe(&recorder->contents);
 	TRY(close_file(recorder, &name, &size));
 	if (!capture->options->quiet)
-		notice("[ %s record: Dump %s ]", program_name(), name);
-	note_counted_losses(&recorder->contents.counts);
+		notice(capture->host->notices, "[ %s record: Dump %s ]", program_name(), name);
+	note_counted_losses(capture->host->notices, &recorder->contents.counts);
 	file_contents_clear(&recorder->contents);
 	TRY(open_file(recorder));
 	state_records_make(pipeline_machine(capture->pipeline),
@@ -181,23 +181,28 @@ static void summarise(struct recorder *recorder, const char *name, u64 size)
 
 	if (!capture->options->quiet) {
 		if (recorder->is_full)
-			notice("[ sear record: the size limit is reached, so recording has stopped "
+			notice(capture->host->notices,
+			       "[ sear record: the size limit is reached, so recording has stopped "
 			       "]");
 		if (capture->sampler.tracing)
-			notice("[ %s record: Captured and wrote %.3f MB %s ]", program_name(),
+			notice(capture->host->notices,
+			       "[ %s record: Captured and wrote %.3f MB %s ]", program_name(),
 			       (double)size / MIB, name);
 		else
-			notice("[ %s record: Captured and wrote %.3f MB %s (%llu samples) ]",
+			notice(capture->host->notices,
+			       "[ %s record: Captured and wrote %.3f MB %s (%llu samples) ]",
 			       program_name(), (double)size / MIB, name,
 			       recorder->contents.counts.by_type[PERF_RECORD_SAMPLE]);
-		note_missed_weight(&recorder->contents.counts, &capture->header);
+		note_missed_weight(capture->host->notices, &recorder->contents.counts,
+				   &capture->header);
 		file_contents_note_faults(&recorder->contents);
 		if (capture->waits)
 			waits_note(capture->waits);
 	}
-	note_counted_losses(&recorder->contents.counts);
+	note_counted_losses(capture->host->notices, &recorder->contents.counts);
 	if (capture->lost_task_records)
-		notice("Warning: %llu records of processes and mappings were lost, so some names "
+		notice(capture->host->notices,
+		       "Warning: %llu records of processes and mappings were lost, so some names "
 		       "may be missing or wrong. Record on a less busy machine, or %swith -r 1.",
 		       capture->lost_task_records, geteuid() ? "as root " : "");
 }
@@ -222,7 +227,8 @@ static struct error *finish(struct recorder *recorder, bool started)
 	else if (started)
 		summarise(recorder, name, size);
 	if (uncached && !capture->options->quiet)
-		notice("Note: %s. Names will last only as long as the binaries stay as they are; "
+		notice(capture->host->notices,
+		       "Note: %s. Names will last only as long as the binaries stay as they are; "
 		       "set PERF_BUILDID_DIR, or pass -N.",
 		       uncached->message);
 	error_free(uncached);

@@ -81,7 +81,8 @@ static void fall_back_to_clock(const struct capture_options *options, struct sel
 	selector->attr.precise_ip = 0;
 	selector->most_precise = false;
 	if (!options->quiet)
-		notice("Note: this machine cannot sample cycles (it has no hardware PMU), so sear "
+		notice(options->sources->host.notices,
+		       "Note: this machine cannot sample cycles (it has no hardware PMU), so sear "
 		       "samples cpu-clock, a timer.");
 }
 
@@ -176,7 +177,8 @@ struct error *sampler_open(struct sampler *sampler, const struct capture_options
 			sampler->ring_size /= 2;
 	}
 	if (kept_to_user && !options->quiet)
-		notice("Note: kernel.perf_event_paranoid is %d, so only user space is sampled. "
+		notice(host->notices,
+		       "Note: kernel.perf_event_paranoid is %d, so only user space is sampled. "
 		       "%s, or set it to 1, to include the kernel.",
 		       host_setting(host, "perf_event_paranoid", 2), privilege_for_sampling());
 	return NULL;

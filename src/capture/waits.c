@@ -439,7 +439,8 @@ void waits_note(const struct waits *waits)
 {
 	for (enum stand_in kind = 0; kind < STAND_IN_COUNT; kind++)
 		if (waits->stood_in[kind] * 100 > waits->total)
-			notice("Note: %.1f%% of the time is under %s. %s.",
+			notice(waits->options->sources->host.notices,
+			       "Note: %.1f%% of the time is under %s. %s.",
 			       100.0 * (double)waits->stood_in[kind] / (double)waits->total,
 			       stand_in_names[kind], remedy_for(waits, kind));
 }

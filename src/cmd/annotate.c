@@ -173,9 +173,11 @@ static struct error *print_functions(struct annotate *annotate)
 	if (annotate->settings->quiet)
 		return NULL;
 	for (size_t i = 0; i < MIN(annotate->notes.count, most_notes); i++)
-		notice("Note: %s", annotate->notes.items[i]);
+		notice(recording_notices(&annotate->recording), "Note: %s",
+		       annotate->notes.items[i]);
 	if (annotate->notes.count > most_notes)
-		notice("There are %zu more such notes. Annotate one function with -s to see its "
+		notice(recording_notices(&annotate->recording),
+		       "There are %zu more such notes. Annotate one function with -s to see its "
 		       "own.",
 		       annotate->notes.count - most_notes);
 	trust_note_profile(&annotate->profile);
@@ -218,7 +220,8 @@ static struct error *browse(struct annotate *annotate, bool *browses)
 	}
 	if (!choices.count)
 		return explain_nothing(annotate);
-	TRY(open_browser(browser, &annotate->settings->screen, browses));
+	TRY(open_browser(browser, recording_notices(&annotate->recording),
+			 &annotate->settings->screen, browses));
 	for (int chosen = 0; *browses && chosen != DIALOG_CANCELLED;) {
 		browser->event = choices.items[chosen].event;
 		if (view_annotation(browser, choices.items[chosen].binary,

@@ -59,7 +59,8 @@ static struct error *remove_entries(const struct job *job, const char *path,
 		TRY(cache_remove(job->cache, entry));
 		++*count;
 		if (job->settings->verbosity)
-			notice("Removed %s %s", build_id_text(&entry->id).text, entry->name);
+			notice(job->catalog->settings.host.notices, "Removed %s %s",
+			       build_id_text(&entry->id).text, entry->name);
 	}
 	return NULL;
 }
@@ -97,7 +98,8 @@ static struct error *add_file(const struct job *job, const char *path, const str
 	if (debug)
 		TRY(store(job, path, id, CACHE_DEBUG, debug->path));
 	if (job->settings->verbosity)
-		notice("Added %s %s", build_id_text(id).text, path);
+		notice(job->catalog->settings.host.notices, "Added %s %s", build_id_text(id).text,
+		       path);
 	return NULL;
 }
 
@@ -117,7 +119,8 @@ static struct error *remove_named(const struct job *job, const char *path,
 
 	TRY(remove_entries(job, path, id, &count));
 	if (!count)
-		notice("Note: %s is not in the cache. `sear buildid-cache --list` shows what is.",
+		notice(job->catalog->settings.host.notices,
+		       "Note: %s is not in the cache. `sear buildid-cache --list` shows what is.",
 		       path);
 	return NULL;
 }
@@ -222,7 +225,7 @@ static struct error *run(struct invocation *invocation, void *own_settings)
 	if (settings->max_size && !text_to_size(settings->max_size, &limit))
 		return error_usage("'%s' is not a size such as 2G", settings->max_size);
 	if (servers)
-		TRY(debuginfod_new(servers, &binaries.debuginfod));
+		TRY(debuginfod_new(servers, invocation->host.notices, &binaries.debuginfod));
 
 	struct job job = { settings, invocation->cache, catalog_new(&binaries) };
 	struct error *error = change_cache(&job, limit);

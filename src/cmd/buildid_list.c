@@ -79,7 +79,7 @@ static struct error *run(struct invocation *invocation, void *own_settings)
 		TRY(print_binaries_with_hits(invocation->out, &recording));
 	else
 		print_listed(invocation->out, recording.header);
-	reader_warn(recording.reader);
+	reader_warn(recording.reader, recording_notices(&recording));
 	return NULL;
 }
 

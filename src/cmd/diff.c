@@ -168,6 +168,7 @@ static struct error *take_events(struct diff *diff, const struct recording *reco
 			event->attr, { &diff->query, (u32)diff->paths.count, diff->judges }
 		};
 
+		made.comparison.notices = diff->invocation->host.notices;
 		made.comparison.event_name = intern_text(&made.comparison.pool, event->name);
 		if (!name || event == chosen)
 			vector_add(&diff->events, made);
@@ -322,7 +323,7 @@ static struct error *compare(struct diff *diff)
 		print_judgements(diff);
 	output_flush(diff->invocation->out);
 	for (size_t i = 0; !settings->style.quiet && i < diff->notes.count; i++)
-		notice("%s", diff->notes.items[i]);
+		notice(diff->invocation->host.notices, "%s", diff->notes.items[i]);
 	return NULL;
 }
 

@@ -151,9 +151,10 @@ static struct error *run_words(const struct global_settings *settings,
 int dispatch(char *const *argv)
 {
 	struct output out = output_to(STDOUT_FILENO, "standard output");
+	struct notices notices = { .fd = STDERR_FILENO };
 	struct invocation invocation = { .argv = argv,
 					 .out = &out,
-					 .host = host_from_environment() };
+					 .host = host_from_environment(&notices) };
 	struct global_settings settings = { 0 };
 	struct parsed_words parsed = { 0 };
 	struct error *error = options_parse(global_options, argv + 1, true, &settings, &parsed);
@@ -162,7 +163,7 @@ int dispatch(char *const *argv)
 	error = error_first(error, output_finish(&out));
 	/* Where SIGPIPE is ignored, a closed pipe still means that the reader has had enough. */
 	if (error && !(error->number == EPIPE && invocation.only_reads)) {
-		notice("sear: %s", error->message);
+		notice(&notices, "sear: %s", error->message);
 		invocation.exit_code = error->usage		? EXIT_USAGE :
 				       invocation.exit_code > 1 ? invocation.exit_code :
 								  failure_status();

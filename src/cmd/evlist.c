@@ -58,7 +58,7 @@ static struct error *run(struct invocation *invocation, void *own_settings)
 		else if ((*event)->leader == (*event)->index)
 			print_group(invocation->out, event);
 	}
-	reader_warn(recording.reader);
+	reader_warn(recording.reader, recording_notices(&recording));
 	return NULL;
 }
 

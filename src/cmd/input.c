@@ -95,7 +95,8 @@ struct error *names_parse(const struct invocation *invocation,
 		return error_system("cannot read %s, given with --symfs", settings->symfs);
 	/* Each binary with samples may stay open. */
 	file_raise_limit();
-	return servers ? debuginfod_new(servers, &names->debuginfod) : NULL;
+	return servers ? debuginfod_new(servers, invocation->host.notices, &names->debuginfod) :
+			 NULL;
 }
 
 struct error *open_input(const struct invocation *invocation, const struct input_settings *settings,
@@ -117,7 +118,8 @@ struct error *open_input(const struct invocation *invocation, const struct input
 		debuginfod_free(names.debuginfod);
 	else if (settings->verbosity + invocation->verbosity > 0)
 		vector_foreach(binary, &recording->header->binaries)
-			notice("build id of %s: %s", binary->path, build_id_text(&binary->id).text);
+			notice(invocation->host.notices, "build id of %s: %s", binary->path,
+			       build_id_text(&binary->id).text);
 	return error;
 }
 
@@ -153,12 +155,12 @@ void debug_kernel_maps(const struct invocation *invocation, const struct input_s
 	struct scene scene = machine_scene(recording->machine, -1, -1, EPOCH_NOW);
 	const struct binary *kernel = scene.kernel_image;
 
-	notice("Kernel and module maps:");
+	notice(invocation->host.notices, "Kernel and module maps:");
 	if (kernel)
-		notice("Map: %llx-%llx %llx %s", kernel->start, kernel->start + kernel->size,
-		       kernel->anchor, kernel->path);
+		notice(invocation->host.notices, "Map: %llx-%llx %llx %s", kernel->start,
+		       kernel->start + kernel->size, kernel->anchor, kernel->path);
 	for (const struct mapping *each = space_next(scene.kernel, 0); each;
 	     each = space_next(scene.kernel, each->end))
-		notice("Map: %llx-%llx %llx %s", each->start, each->end, each->offset,
-		       each->binary->path);
+		notice(invocation->host.notices, "Map: %llx-%llx %llx %s", each->start, each->end,
+		       each->offset, each->binary->path);
 }

@@ -249,7 +249,8 @@ static struct error *list_all(struct lister *lister, const word_list *words)
 				 lister->settings->raw	? "\n" :
 							  "");
 	if (!lister->count && !lister->settings->json && !lister->settings->raw)
-		notice("Note: this machine has no such events. `sear list` shows all that it has.");
+		notice(lister->sources->host.notices,
+		       "Note: this machine has no such events. `sear list` shows all that it has.");
 	return NULL;
 }
 

@@ -276,7 +276,7 @@ struct error *record_run(struct invocation *invocation, void *own_settings)
 	SCOPED(selectors_free) selector_vector selectors = { 0 };
 	SCOPED(control_close) struct control control;
 
-	TRY(control_open(&control, settings->control));
+	TRY(control_open(&control, settings->control, invocation->host.notices));
 	TRY(check_settings(settings, invocation));
 	TRY(sampling_parse(invocation, &settings->sampling, &sources, &selectors));
 

@@ -75,7 +75,8 @@ static struct error *choose_event(const struct exporting *exporting,
 		return error_new("%s has no event %s. It has %s; choose with -e.",
 				 recording->header->path, name, output_string(&names));
 	if (!name && count > 1)
-		notice("Note: this is %s alone. Choose another with -e: %s.", (*event)->name,
+		notice(exporting->invocation->host.notices,
+		       "Note: this is %s alone. Choose another with -e: %s.", (*event)->name,
 		       output_string(&names));
 	return NULL;
 }
@@ -218,7 +219,7 @@ static struct error *export_all(struct exporting *exporting, const word_list *pa
 							 NULL :
 							 &styles.annotating }));
 	for (size_t i = 0; !settings->quiet && i < exporting->notes.count; i++)
-		notice("%s", exporting->notes.items[i]);
+		notice(exporting->invocation->host.notices, "%s", exporting->notes.items[i]);
 	return NULL;
 }
 

@@ -149,7 +149,8 @@ static void offer_traces(struct report *report)
 	struct error *error = recording_read_tracepoints(recording);
 
 	if (error && !report->settings->quiet)
-		notice("Note: the fields of tracepoints are left out: %s", error->message);
+		notice(recording_notices(&report->recording),
+		       "Note: the fields of tracepoints are left out: %s", error->message);
 	error_free(error);
 	if (recording->tracepoints && report->settings->raw_tracepoints)
 		tracepoints_show_raw(recording->tracepoints);
@@ -203,7 +204,8 @@ static void print_profile(struct report *report)
 		report_print_tip(out, recording->header);
 	output_flush(out);
 	if (!recording->counts.by_type[PERF_RECORD_SAMPLE])
-		notice("Note: %s has no samples. Record for longer, or with a higher -F; or with "
+		notice(recording_notices(&report->recording),
+		       "Note: %s has no samples. Record for longer, or with a higher -F; or with "
 		       "--wall, if the program mostly waits.",
 		       recording->header->path);
 	if (!settings->quiet)
@@ -221,7 +223,8 @@ static struct error *show_profile(struct report *report, const struct invocation
 	browser->query = report->settings->table.query;
 	report->browses &= browser->events.count > 0;
 	if (report->browses)
-		TRY(open_browser(browser, &report->settings->screen, &report->browses));
+		TRY(open_browser(browser, invocation->host.notices, &report->settings->screen,
+				 &report->browses));
 	browser->script_words = script_words.count ? &script_words : NULL;
 	if (report->browses)
 		view_report(browser);

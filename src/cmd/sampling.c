@@ -59,7 +59,8 @@ static struct error *parse_rate(struct sampling_settings *settings, const struct
 				 "Lower -F, or raise that with sysctl.",
 				 most);
 	if (!capture->quiet)
-		notice("Note: kernel.perf_event_max_sample_rate allows %llu samples a second, so "
+		notice(host->notices,
+		       "Note: kernel.perf_event_max_sample_rate allows %llu samples a second, so "
 		       "that is the rate. Raise it with sysctl for more.",
 		       most);
 	capture->frequency = most;
@@ -140,7 +141,8 @@ static void warn_of_precision(const struct capture_options *capture)
 		if ((selector->most_precise || selector->attr.precise_ip) &&
 		    selector->attr.type != PERF_TYPE_SOFTWARE && copies_stack(capture, selector) &&
 		    !capture->quiet)
-			notice("Warning: %s is precise, so a sample's address comes from an "
+			notice(capture->sources->host.notices,
+			       "Warning: %s is precise, so a sample's address comes from an "
 			       "earlier "
 			       "moment than its stack, and some stacks will be cut or wrong. Leave "
 			       "out the p or P modifier.",

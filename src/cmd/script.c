@@ -195,7 +195,7 @@ static struct error *print_records(struct output *out, const struct script_setti
 	if (!settings->check_order)
 		return dump_print(out, recording, !settings->unsorted_dump);
 	TRY(recording_play(recording, true, ignore_record, NULL));
-	notice("Misordered timestamps: %llu", recording->counts.late);
+	notice(recording_notices(recording), "Misordered timestamps: %llu", recording->counts.late);
 	return NULL;
 }
 
@@ -209,7 +209,8 @@ static void read_tracepoints(struct recording *recording, const struct script_op
 	struct error *error =
 		fields & BIT(FIELD_TRACE) ? recording_read_tracepoints(recording) : NULL;
 	if (error)
-		notice("Warning: the fields of tracepoints are left out: %s", error->message);
+		notice(recording_notices(recording),
+		       "Warning: the fields of tracepoints are left out: %s", error->message);
 	error_free(error);
 }
 
@@ -287,7 +288,7 @@ static struct error *run(struct invocation *invocation, void *own_settings)
 
 	TRY(check_settings(settings));
 	if (settings->list) {
-		scripts_list(invocation->out);
+		scripts_list(invocation->out, invocation->host.notices);
 		return NULL;
 	}
 	struct error *error = read_recording(invocation, settings, &runner);

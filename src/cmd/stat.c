@@ -342,7 +342,7 @@ static struct error *count(struct stat_job *job, struct invocation *invocation)
 	SCOPED(control_close) struct control control;
 	int cache_level = 0;
 
-	TRY(control_open(&control, settings->control));
+	TRY(control_open(&control, settings->control, job->sources.host.notices));
 	run->command = invocation->words.count ? (char *const *)invocation->words.items : NULL;
 	bool whole_cpus = !run->target.pids && !run->target.tids &&
 			  (run->target.all_cpus || run->target.cpus || !run->command);
@@ -414,7 +414,7 @@ static struct error *report(struct stat_job *job, struct invocation *invocation)
 	settings->style.subject = job->subject = stored_subject(recording.header);
 	if (!job->in_intervals)
 		stat_print_totals(&job->out, &settings->style, &job->table, NULL);
-	reader_warn(recording.reader);
+	reader_warn(recording.reader, recording_notices(&recording));
 	return NULL;
 }
 

@@ -202,7 +202,8 @@ static struct error *print_updates(struct top *top)
 	for (char key; !error && !top->live.ended && !top->out->failure &&
 		       (key = wait_for_key()) != 'q' && !tty_is_interrupted();) {
 		if (key && !strchr("zKU", key))
-			notice("The keys are q to quit, z to forget at each update, and K and U to "
+			notice(top->events.host.notices,
+			       "The keys are q to quit, z to forget at each update, and K and U to "
 			       "hide the kernel's and the user's samples.");
 		live_toggle(&top->live, key);
 		if (!(error = live_pump(&top->live)) && top->live.due)
@@ -269,7 +270,8 @@ static struct error *watch(struct top *top, const struct invocation *invocation)
 	top->browser.live = live;
 	top->browser.query = settings->table.query;
 	if (browses)
-		TRY(open_browser(&top->browser, &settings->screen, &browses));
+		TRY(open_browser(&top->browser, top->events.host.notices, &settings->screen,
+				 &browses));
 	if (!browses)
 		return print_updates(top);
 	view_report(&top->browser);

@@ -115,7 +115,7 @@ static struct error *follow(struct capture *capture, const SETTINGS *settings, s
 	struct error *error = pipeline_start(capture->pipeline) ?: capture_drain(capture);
 	error = error_first(error, pipeline_finish(capture->pipeline));
 	if (!error)
-		syscall_log_finish(log);
+		syscall_log_finish(log, capture->host->notices);
 	syscall_log_free(log);
 	tracepoints_free(formats);
 	return error;

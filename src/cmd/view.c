@@ -319,14 +319,14 @@ struct error *wants_browser(const struct invocation *invocation,
 	return NULL;
 }
 
-struct error *open_browser(struct browser *browser, const struct screen_settings *settings,
-			   bool *browses)
+struct error *open_browser(struct browser *browser, struct notices *notices,
+			   const struct screen_settings *settings, bool *browses)
 {
-	struct error *error = browser_open(browser);
+	struct error *error = browser_open(browser, notices);
 
 	if (!error || settings->tui)
 		return error;
-	notice("Note: %s", error->message);
+	notice(notices, "Note: %s", error->message);
 	error_free(error);
 	*browses = false;
 	return NULL;

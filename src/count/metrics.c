@@ -228,7 +228,8 @@ static bool wants_group(const struct metric_plan *plan, const struct metric *met
 	if (!metric->needs_all_counters ||
 	    host_setting(&plan->sources->host, "nmi_watchdog", 0) <= 0)
 		return !metric->never_grouped;
-	notice("Note: the events of %s are not counted as a group. " WATCHDOG_ADVICE, metric->name);
+	notice(plan->sources->host.notices,
+	       "Note: the events of %s are not counted as a group. " WATCHDOG_ADVICE, metric->name);
 	return false;
 }
 

@@ -32,7 +32,7 @@ static struct error *open_one(struct open_counters *opened,
 	if (selector->tool)
 		return NULL;
 	if (options->verbosity > 1)
-		attr_show(&selector->attr);
+		attr_show(options->host->notices, &selector->attr);
 	return counter_open(&opened->counters[index], options->host, opened->target, selector,
 			    selector->leader == index ? NULL : &opened->counters[selector->leader]);
 }
@@ -115,12 +115,13 @@ static struct error *open_group(struct open_counters *opened,
 			return error;
 		bool no_room = i > leader && error->number == EINVAL;
 		if (options->verbosity)
-			notice("%s", error->message);
+			notice(options->host->notices, "%s", error->message);
 		error_free(error);
 		*split = members > 1;
 		selectors[i].unsupported = members == 1;
 		if (no_room && !options->quiet)
-			notice("Note: the group of %s does not fit in the PMU, so its events take "
+			notice(options->host->notices,
+			       "Note: the group of %s does not fit in the PMU, so its events take "
 			       "turns and are scaled. %s",
 			       selectors[leader].name,
 			       watchdog_is_on(options) ? WATCHDOG_ADVICE :
@@ -131,7 +132,8 @@ static struct error *open_group(struct open_counters *opened,
 	    group_never_runs(opened, options, leader)) {
 		*split = true;
 		if (!options->quiet)
-			notice("Note: the group of %s is split, so its events take turns and are "
+			notice(options->host->notices,
+			       "Note: the group of %s is split, so its events take turns and are "
 			       "scaled. " WATCHDOG_ADVICE,
 			       selectors[leader].name);
 	}

@@ -24,7 +24,8 @@ static void set_counting(const struct run *run, bool enable, bool announce)
 {
 	counters_enable(&run->counters, enable);
 	if (announce && !run->options->counters.quiet)
-		notice("Events %s", enable ? "enabled" : "disabled");
+		notice(run->options->counters.host->notices, "Events %s",
+		       enable ? "enabled" : "disabled");
 }
 
 static struct error *hand_over(struct run *run, u64 now, bool final)
@@ -43,7 +44,8 @@ static void obey(struct run *run)
 		if (command == CONTROL_ENABLE || command == CONTROL_DISABLE)
 			set_counting(run, command == CONTROL_ENABLE, true);
 		if (command == CONTROL_SNAPSHOT)
-			notice("Warning: stat has no snapshots. Use -I for counts along the way.");
+			notice(run->options->counters.host->notices,
+			       "Warning: stat has no snapshots. Use -I for counts along the way.");
 		run->stopped |= command == CONTROL_STOP;
 		control_acknowledge(control);
 	}

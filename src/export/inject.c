@@ -280,7 +280,7 @@ struct error *recording_decode_trace(struct recording *recording, const struct i
 	options.output = path;
 	TRY(write_all(&injector));
 	TRY(reader_open(path, READ_TWICE | READ_FORCE, &decoded));
-	reader_warn(recording->reader);
+	reader_warn(recording->reader, recording_notices(recording));
 	hwtrace_close(&injector.trace);
 	recording_replace(recording, decoded);
 	return NULL;

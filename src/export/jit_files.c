@@ -131,10 +131,11 @@ static struct error *add_loads(struct jit_files *files, struct followed_dump *fr
 static void warn_of_empty_dump(const struct binary *dump)
 {
 	if (dump->unread_path)
-		notice("Warning: %s cannot be opened: %s.", dump->unread_path,
-		       strerror(dump->unread_number));
+		notice(dump->settings->host.notices, "Warning: %s cannot be opened: %s.",
+		       dump->unread_path, strerror(dump->unread_number));
 	else
-		notice("Warning: %s is missing or has no code. Put it back, or give its root with "
+		notice(dump->settings->host.notices,
+		       "Warning: %s is missing or has no code. Put it back, or give its root with "
 		       "--symfs.",
 		       dump->label);
 }

@@ -23,12 +23,12 @@ static struct error *open_end(const char *name, bool is_fifo, int *fd)
 	return *fd < 0 ? error_system("cannot use %s for --control", name) : NULL;
 }
 
-struct error *control_open(struct control *control, const char *text)
+struct error *control_open(struct control *control, const char *text, struct notices *notices)
 {
 	SCOPED(text_vector_free) text_vector ends = { 0 };
 	bool is_fifo = text && text_starts(text, "fifo:");
 
-	*control = (struct control){ .commands = -1, .acknowledgements = -1 };
+	*control = (struct control){ .commands = -1, .acknowledgements = -1, .notices = notices };
 	if (!text)
 		return NULL;
 	if (is_fifo || text_starts(text, "fd:"))
@@ -88,7 +88,8 @@ enum control_command control_next(struct control *control)
 			if (!strcasecmp(word, names[command]))
 				return command;
 		if (*word)
-			notice("Warning: the control command '%s' is not supported. Send enable, "
+			notice(control->notices,
+			       "Warning: the control command '%s' is not supported. Send enable, "
 			       "disable, ping, snapshot or stop.",
 			       word);
 	}

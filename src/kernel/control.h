@@ -7,6 +7,7 @@
 struct control {
 	int commands, acknowledgements; /* -1 when absent */
 	struct output pending;
+	struct notices *notices;
 };
 
 enum control_command {
@@ -20,7 +21,8 @@ enum control_command {
 
 /* `text` is "fd:N[,M]", "fifo:PATH[,PATH]", or NULL for no control. Close it even after an error.
  */
-FALLIBLE struct error *control_open(struct control *control, const char *text);
+FALLIBLE struct error *control_open(struct control *control, const char *text,
+				    struct notices *notices);
 void control_close(struct control *control);
 
 /* The next command that has arrived; it never waits. Acknowledge each once it has taken effect. */

@@ -8,9 +8,10 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
-struct host host_from_environment(void)
+struct host host_from_environment(struct notices *notices)
 {
-	return (struct host){ getenv("SYSFS_PATH") ?: "/sys", getenv("PROCFS_PATH") ?: "/proc" };
+	return (struct host){ getenv("SYSFS_PATH") ?: "/sys", getenv("PROCFS_PATH") ?: "/proc",
+			      notices };
 }
 
 void host_online_cpus(const struct host *host, int_vector *cpus)

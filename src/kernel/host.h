@@ -2,16 +2,18 @@
 #pragma once
 
 #include "base/build_id.h"
+#include "base/notices.h"
 #include "base/vector.h"
 
 #define MAX_CPUS 65536
 
 struct host {
 	const char *sysfs, *procfs;
+	struct notices *notices;
 };
 
 /* /sys and /proc, unless SYSFS_PATH or PROCFS_PATH is set. */
-struct host host_from_environment(void);
+struct host host_from_environment(struct notices *notices);
 
 void host_online_cpus(const struct host *host, int_vector *cpus);
 void host_nodes(const struct host *host, int_vector *nodes);

@@ -176,7 +176,8 @@ bool target_catch_up(const struct host *host, const struct target_options *optio
 	if (++target->catch_ups <= MAX_CATCH_UPS)
 		return true;
 	target->threads.count = known;
-	notice("Note: the process starts threads all the time, so one that began while sear "
+	notice(host->notices,
+	       "Note: the process starts threads all the time, so one that began while sear "
 	       "attached may be missing. Let sear start the program to be sure of them all.");
 	return false;
 }

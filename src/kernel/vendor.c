@@ -13,6 +13,7 @@ struct loader {
 	metric_vector *metrics;
 	json_object
 		*standard; /* by name: the architecture's events, which a model's may refer to */
+	struct notices *notices;
 };
 
 typedef void entry_visitor(const struct loader *loader, json_object *entry);
@@ -244,7 +245,8 @@ static struct error *read_model(const struct loader *loader, const char *directo
 			return read_directory(loader, own, add_entry);
 		}
 	}
-	notice("Note: %s/mapfile.csv has no line for this CPU, %s, so it gives no events. "
+	notice(loader->notices,
+	       "Note: %s/mapfile.csv has no line for this CPU, %s, so it gives no events. "
 	       "PERF_CPUID can name another.",
 	       directory, model);
 	return NULL;
@@ -253,7 +255,7 @@ static struct error *read_model(const struct loader *loader, const char *directo
 struct error *vendor_load(const char *directory, const struct host *host, pmu_vector *pmus,
 			  metric_vector *metrics)
 {
-	struct loader loader = { pmus, metrics, json_object_new_object() };
+	struct loader loader = { pmus, metrics, json_object_new_object(), host->notices };
 	AUTO_FREE char *model = model_id(host);
 	AUTO_FREE char *by_arch =
 		format_text("%s/arch/%s", directory, text_starts(model, "0x") ? "arm64" : "x86");

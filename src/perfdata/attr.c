@@ -2,7 +2,6 @@
 
 #include <linux/hw_breakpoint.h>
 #include <stdio.h>
-#include <unistd.h>
 
 #define RULE_WIDTH 60
 #define HARDWARE(config) PERF_TYPE_HARDWARE, PERF_COUNT_HW_##config
@@ -264,14 +263,13 @@ void attr_print(struct output *out, const struct perf_event_attr *attr, const ch
 		DECIMAL(sig_data);
 }
 
-void attr_show(const struct perf_event_attr *attr)
+void attr_show(struct notices *notices, const struct perf_event_attr *attr)
 {
-	struct output out = output_to(STDERR_FILENO, "standard error");
+	AUTO_OUTPUT struct output out = { 0 };
 
 	output_repeat(&out, '-', RULE_WIDTH);
 	output_text(&out, "\nperf_event_attr:\n");
 	attr_print(&out, attr, "  %-32s %s\n");
 	output_repeat(&out, '-', RULE_WIDTH);
-	output_char(&out, '\n');
-	error_free(output_finish(&out));
+	notice(notices, "%s", output_string(&out));
 }

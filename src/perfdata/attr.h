@@ -31,7 +31,7 @@ void attr_decode(struct cursor *cursor, size_t size, struct perf_event_attr *att
 void attr_print(struct output *out, const struct perf_event_attr *attr, const char *format);
 
 /* The same on standard error and between two rules, as -vv shows it. */
-void attr_show(const struct perf_event_attr *attr);
+void attr_show(struct notices *notices, const struct perf_event_attr *attr);
 
 /* The recorder unwound the stacks: it asked for a stack copy, and the samples hold none. */
 static inline bool attr_is_unwound(const struct perf_event_attr *attr)

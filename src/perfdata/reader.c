@@ -497,7 +497,7 @@ struct error *reader_damaged(const struct reader *reader, u64 offset, const char
 	return input_damaged(&reader->input, offset, "%s", fault);
 }
 
-void reader_warn(const struct reader *reader)
+void reader_warn(const struct reader *reader, struct notices *notices)
 {
 	static const char *const warnings[] = {
 		[RECORDING_UNFINISHED] = "was not finished: its recorder was killed, ran out of "
@@ -510,5 +510,5 @@ void reader_warn(const struct reader *reader)
 	};
 
 	if (reader->shortfall)
-		notice("Warning: %s %s.", reader->input.name, warnings[reader->shortfall]);
+		notice(notices, "Warning: %s %s.", reader->input.name, warnings[reader->shortfall]);
 }

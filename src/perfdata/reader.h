@@ -51,4 +51,4 @@ void reader_rename(struct reader *reader, const char *name);
 MAKES_ERROR struct error *reader_damaged(const struct reader *reader, u64 offset,
 					 const char *fault);
 /* Tells the user if the recording is cut short or unfinished. */
-void reader_warn(const struct reader *reader);
+void reader_warn(const struct reader *reader, struct notices *notices);

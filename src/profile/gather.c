@@ -379,7 +379,8 @@ static struct error *gather(struct profile *profile)
 	AUTO_FREE struct worker *workers = NEW_ARRAY(struct worker, count);
 	struct gatherer gatherer = { .profile = profile,
 				     .workers = workers,
-				     .progress = progress_begin("Counting") };
+				     .progress = progress_begin(
+					     recording_notices(profile->recording), "Counting") };
 	struct worker *failed = NULL;
 
 	workers_run(count, work, &gatherer);

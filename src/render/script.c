@@ -131,7 +131,8 @@ struct error *script_print(struct output *out, struct stream *stream,
 		error = error_first(error, output_finish(file));
 		close_scoped(&file->fd);
 		if (!error)
-			notice("[ sear script: Wrote %s ]", file->name);
+			notice(recording_notices(recording), "[ sear script: Wrote %s ]",
+			       file->name);
 	}
 	vector_free(&script.by_event);
 	return error;

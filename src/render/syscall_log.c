@@ -259,7 +259,7 @@ static void print_sums(struct syscall_log *log, struct caller *thread)
 	output_text(log->out, "\n\n");
 }
 
-void syscall_log_finish(struct syscall_log *log)
+void syscall_log_finish(struct syscall_log *log, struct notices *notices)
 {
 	vector_foreach(thread, &log->threads)
 		if ((*thread)->entered)
@@ -272,7 +272,8 @@ void syscall_log_finish(struct syscall_log *log)
 	}
 	output_flush(log->out);
 	if (log->lost_records || log->lost_samples)
-		notice("Warning: %llu entries and exits were lost, so calls are missing and some "
+		notice(notices,
+		       "Warning: %llu entries and exits were lost, so calls are missing and some "
 		       "durations are wrong. Use a larger -m, or choose calls with -e.",
 		       MAX(log->lost_records, log->lost_samples));
 }

@@ -16,5 +16,5 @@ struct syscall_log *syscall_log_new(struct output *out, const struct syscall_log
 				    const struct tracepoints *formats, const char *tracefs);
 struct sink syscall_log_sink(struct syscall_log *log);
 /* Prints the calls that have not returned, the summary, and any warning. */
-void syscall_log_finish(struct syscall_log *log);
+void syscall_log_finish(struct syscall_log *log, struct notices *notices);
 void syscall_log_free(struct syscall_log *log);

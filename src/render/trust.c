@@ -21,18 +21,21 @@ void trust_note_recording(const struct recording *recording)
 	const struct record_counts *counts = &recording->counts;
 
 	if (recording->reader)
-		reader_warn(recording->reader);
-	note_counted_losses(counts);
-	note_missed_weight(counts, recording->header);
+		reader_warn(recording->reader, recording_notices(recording));
+	note_counted_losses(recording_notices(recording), counts);
+	note_missed_weight(recording_notices(recording), counts, recording->header);
 	if (counts->late)
-		notice("Warning: %llu records were stored too late to be put in time order.",
+		notice(recording_notices(recording),
+		       "Warning: %llu records were stored too late to be put in time order.",
 		       counts->late);
 	if (counts->by_type[RECORD_AUXTRACE] && !recording->hides_trace)
-		notice("Note: the %s trace in %s is not decoded. Only its ordinary samples are "
+		notice(recording_notices(recording),
+		       "Note: the %s trace in %s is not decoded. Only its ordinary samples are "
 		       "shown.",
 		       trace_name(counts->trace_type), recording->header->path);
 	if (counts->by_type[RECORD_AUXTRACE_ERROR])
-		notice("Warning: %llu instruction trace errors, after each of which a part of the "
+		notice(recording_notices(recording),
+		       "Warning: %llu instruction trace errors, after each of which a part of the "
 		       "trace is missing. `sear script --itrace=e` lists them.",
 		       counts->by_type[RECORD_AUXTRACE_ERROR]);
 }
@@ -69,7 +72,8 @@ static void note_doubtful_files(const struct recording *recording)
 		    recording->reader && !recording->header->pipe &&
 		    !stat(binary->layout->path, &status) &&
 		    status.st_mtime > recording->header->modified)
-			notice("Warning: %s is newer than the recording, which has no build id for "
+			notice(recording_notices(recording),
+			       "Warning: %s is newer than the recording, which has no build id for "
 			       "it, so its names may be wrong. Link with -Wl,--build-id, and "
 			       "record again.",
 			       binary->label);
@@ -82,7 +86,8 @@ static void note_missing_cycles(const struct profile *profile)
 		if (block->period)
 			return;
 	if (profile->blocks.count && !(profile->options.needs & NEED_HISTORY))
-		notice("Warning: the branch records have no cycle counts, so annotation has no IPC "
+		notice(recording_notices(profile->recording),
+		       "Warning: the branch records have no cycle counts, so annotation has no IPC "
 		       "and Cycle columns. They need a newer CPU, such as Intel's since Skylake.");
 }
 
@@ -122,7 +127,8 @@ void trust_note_shares(const struct profile *profile, bool relative)
 		with_samples += !!faults[i].whole.samples;
 	for (size_t i = 0; i < header->events.count; i++) {
 		struct note_basis basis = { header->events.items[i], faults[i].whole,
-					    with_samples > 1 };
+					    with_samples > 1,
+					    recording_notices(profile->recording) };
 
 		note_cut_stacks(&faults[i].cuts, &basis, NULL);
 		note_missing_names(&faults[i].nameless, &basis);
@@ -141,11 +147,11 @@ void trust_note_profile(const struct profile *profile)
 void trust_list(const struct profile *profile, bool names_file, text_vector *notes)
 {
 	SCOPED(text_vector_free) text_vector own = { 0 };
-	text_vector *earlier = notices_divert(&own);
+	text_vector *earlier = notices_divert(recording_notices(profile->recording), &own);
 
 	trust_note_recording(profile->recording);
 	trust_note_profile(profile);
-	notices_divert(earlier);
+	notices_divert(recording_notices(profile->recording), earlier);
 	vector_foreach(note, &own)
 		vector_add(notes,
 			   names_file ?

@@ -153,17 +153,19 @@ void note_cut_stacks(struct cut_stacks *cuts, const struct note_basis *basis,
 	vector_foreach(blame, &cuts->no_rule.entries) {
 		AUTO_FREE char *remedy = remedy_for_rules(blame);
 
-		notice("  %.1f%% end in %s. %s.", share_percent(blame->share, basis),
-		       blame->binary->label, remedy);
+		notice(basis->notices, "  %.1f%% end in %s. %s.",
+		       share_percent(blame->share, basis), blame->binary->label, remedy);
 	}
 	if (share_is_noticeable(cuts->without_stack, basis))
-		notice("  %.1f%% were in the kernel while a process had no stack to copy, as in "
+		notice(basis->notices,
+		       "  %.1f%% were in the kernel while a process had no stack to copy, as in "
 		       "exec and exit. Sample user space only (:u) to leave those out.",
 		       share_percent(cuts->without_stack, basis));
 	for (enum cut_cause cause = 0; cause < CUT_CAUSE_COUNT; cause++) {
 		AUTO_FREE char *text = explain(cause, &basis->event->attr, without_bpf);
 
 		if (share_is_noticeable(cuts->by_cause[cause], basis))
-			notice("  %.1f%% %s.", share_percent(cuts->by_cause[cause], basis), text);
+			notice(basis->notices, "  %.1f%% %s.",
+			       share_percent(cuts->by_cause[cause], basis), text);
 	}
 }

@@ -37,7 +37,8 @@ static const struct page *page_at(struct fetcher *fetcher, struct binary *binary
 	return page;
 }
 
-static struct disassembler *disassembler_for(struct fetcher *fetcher, u16 elf_machine)
+static struct disassembler *disassembler_for(struct fetcher *fetcher, u16 elf_machine,
+					     struct notices *notices)
 {
 	struct disassembler *made = pair_map_get(&fetcher->disassemblers, elf_machine, 0).pointer;
 
@@ -45,7 +46,7 @@ static struct disassembler *disassembler_for(struct fetcher *fetcher, u16 elf_ma
 		return made;
 	struct error *error = disassembler_new(elf_machine, SYNTAX_SUFFIXED, &made);
 	if (error)
-		notice("Warning: instructions are left out: %s", error->message);
+		notice(notices, "Warning: instructions are left out: %s", error->message);
 	else
 		pair_map_set_pointer(&fetcher->disassemblers, elf_machine, 0, made);
 	fetcher->complained = error;
@@ -61,7 +62,9 @@ static void decode(struct fetcher *fetcher, struct fetched *made, u64 offset, u6
 
 	cursor_bytes(&code, offset % PAGE);
 	struct disassembler *disassembler =
-		code.left ? disassembler_for(fetcher, page->elf_machine) : NULL;
+		code.left ? disassembler_for(fetcher, page->elf_machine,
+					     made->binary->settings->host.notices) :
+			    NULL;
 	if (!disassembler)
 		return;
 	disassembler_next(disassembler, &code, address, &instruction, NULL);
@@ -100,7 +103,7 @@ void fetched_print(struct fetcher *fetcher, struct output *out, const struct sce
 
 	if (!fetched->size)
 		return;
-	disassembler_next(disassembler_for(fetcher, fetched->elf_machine), &code, address,
+	disassembler_next(disassembler_for(fetcher, fetched->elf_machine, NULL), &code, address,
 			  &instruction, &text);
 	output_printf(out, "%s%s%s", text.mnemonic, *text.operands ? " " : "", text.operands);
 	if (!fetched->has_target)

@@ -17,30 +17,34 @@ static double percent(u64 part, u64 whole)
 	return whole ? 100.0 * (double)part / (double)whole : 0;
 }
 
-void note_losses(u64 samples, u64 lost, u64 throttles)
+void note_losses(struct notices *notices, u64 samples, u64 lost, u64 throttles)
 {
 	if (lost)
-		notice("Warning: %llu samples (%.2f%%) were lost, so busy moments count for too "
+		notice(notices,
+		       "Warning: %llu samples (%.2f%%) were lost, so busy moments count for too "
 		       "little. Record with a larger -m or a lower -F.",
 		       lost, percent(lost, samples + lost));
 	if (throttles)
-		notice("Warning: the kernel throttled sampling %llu times, so busy moments count "
+		notice(notices,
+		       "Warning: the kernel throttled sampling %llu times, so busy moments count "
 		       "for too little. Record with a lower -F or a larger -c.",
 		       throttles);
 }
 
-void note_counted_losses(const struct record_counts *counts)
+void note_counted_losses(struct notices *notices, const struct record_counts *counts)
 {
-	note_losses(counts->by_type[PERF_RECORD_SAMPLE],
+	note_losses(notices, counts->by_type[PERF_RECORD_SAMPLE],
 		    MAX(counts->lost_samples, counts->lost_records),
 		    counts->by_type[PERF_RECORD_THROTTLE]);
 	if (counts->lost_traces)
-		notice("Warning: the trace's buffer was full %llu times, and parts of the trace "
+		notice(notices,
+		       "Warning: the trace's buffer was full %llu times, and parts of the trace "
 		       "are lost. Record with a larger one, as in -m,128M.",
 		       counts->lost_traces);
 }
 
-static void note_missed(const struct event *event, const struct missed_weight *missed)
+static void note_missed(struct notices *notices, const struct event *event,
+			const struct missed_weight *missed)
 {
 	const struct perf_event_attr *attr = &event->attr;
 	bool user_time = attr_is_clock(attr) && attr->exclude_kernel;
@@ -54,20 +58,22 @@ static void note_missed(const struct event *event, const struct missed_weight *m
 						     missed->better_rate) :
 					 copy_text("");
 
-	notice("Note: %s%.0f%% of %s is in no sample: %llu processes or threads ended, and each "
+	notice(notices,
+	       "Note: %s%.0f%% of %s is in no sample: %llu processes or threads ended, and each "
 	       "is first sampled only after a whole period. Short ones count for too little. "
 	       "Record %swith -a%s, which samples whole CPUs.",
 	       user_time ? "up to " : "", percent(missed->period, missed->whole), amount,
 	       missed->tasks, faster, geteuid() ? " as root" : "");
 }
 
-void note_missed_weight(const struct record_counts *counts, const struct header *header)
+void note_missed_weight(struct notices *notices, const struct record_counts *counts,
+			const struct header *header)
 {
 	vector_foreach(event, &header->events) {
 		struct missed_weight missed = record_counts_of(counts, *event).missed;
 
 		if (missed.period && missed.period <= missed.whole)
-			note_missed(*event, &missed);
+			note_missed(notices, *event, &missed);
 	}
 }
 
@@ -101,10 +107,10 @@ void note_share(struct share part, const struct note_basis *basis, const char *f
 		out_of_memory();
 	va_end(arguments);
 	if (basis->names_event)
-		notice("Note: for %s, %.1f%% %s", basis->event->name, share_percent(part, basis),
-		       rest);
+		notice(basis->notices, "Note: for %s, %.1f%% %s", basis->event->name,
+		       share_percent(part, basis), rest);
 	else
-		notice("Note: %.1f%% %s", share_percent(part, basis), rest);
+		notice(basis->notices, "Note: %.1f%% %s", share_percent(part, basis), rest);
 }
 
 void blame_add(struct blame_list *list, struct blame blame)

@@ -9,11 +9,12 @@
 #include "perfdata/counts.h"
 #include "replay/space.h"
 
-void note_losses(u64 samples, u64 lost, u64 throttles);
+void note_losses(struct notices *notices, u64 samples, u64 lost, u64 throttles);
 /* The same from counts, and that a trace's buffer was full. */
-void note_counted_losses(const struct record_counts *counts);
+void note_counted_losses(struct notices *notices, const struct record_counts *counts);
 /* That much of an event was in tasks too short for its period. */
-void note_missed_weight(const struct record_counts *counts, const struct header *header);
+void note_missed_weight(struct notices *notices, const struct record_counts *counts,
+			const struct header *header);
 
 /* Some of an event's samples. */
 struct share {
@@ -31,6 +32,7 @@ struct note_basis {
 	const struct event *event;
 	struct share whole;
 	bool names_event; /* other events have samples too */
+	struct notices *notices;
 };
 
 double share_percent(struct share part, const struct note_basis *basis);

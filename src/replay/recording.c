@@ -53,7 +53,8 @@ void recording_restart(struct recording *recording)
 struct error *recording_read_blocks(struct recording *recording, bool show_progress,
 				    block_visitor *visit, void *context)
 {
-	SCOPED(progress_end) struct progress progress = progress_begin("Reading");
+	SCOPED(progress_end)
+	struct progress progress = progress_begin(recording_notices(recording), "Reading");
 
 	for (;;) {
 		struct block block;

@@ -29,6 +29,11 @@ struct recording {
 	bool hides_trace; /* the user knows that it is not decoded */
 };
 
+static inline struct notices *recording_notices(const struct recording *recording)
+{
+	return recording->catalog->settings.host.notices;
+}
+
 FALLIBLE struct error *recording_open(struct recording *recording, const char *path,
 				      unsigned reader_flags,
 				      const struct binary_settings *settings);

@@ -130,7 +130,8 @@ static bool draft_from_table(struct binary *binary, const struct arch *arch, Dwa
 
 	/* libdw makes room up to the highest register's number, anew for each address. */
 	if (found && malloc_usable_size(frame) > MAX_FRAME_SIZE) {
-		notice("Warning: the unwind tables of %s are damaged: they name a register beyond "
+		notice(binary->settings->host.notices,
+		       "Warning: the unwind tables of %s are damaged: they name a register beyond "
 		       "65,000. They are not used. Build or install it again.",
 		       binary->label);
 		binary->unwind->damaged = true;
@@ -214,8 +215,9 @@ static struct frame_guess guess_frame(struct binary *binary, const struct arch *
 }
 
 /* NULL if the binary's instructions cannot be followed. */
-static struct walker *walker_of(struct unwind_tables *tables, const struct arch *arch)
+static struct walker *walker_of(struct binary *binary, const struct arch *arch)
 {
+	struct unwind_tables *tables = binary->unwind;
 	static atomic_bool lacks_decoder;
 
 	if (!arch->preserved || (lacks_decoder && arch == &arch_x86_64))
@@ -224,7 +226,8 @@ static struct walker *walker_of(struct unwind_tables *tables, const struct arch 
 		tables->walker.map ? NULL : code_map_new(tables->image, &tables->walker.map);
 
 	if (error && !atomic_exchange(&lacks_decoder, true))
-		notice("Warning: stacks are cut in code without unwind tables: %s", error->message);
+		notice(binary->settings->host.notices,
+		       "Warning: stacks are cut in code without unwind tables: %s", error->message);
 	error_free(error);
 	tables->walker.arch = arch;
 	return tables->walker.map ? &tables->walker : NULL;
@@ -234,8 +237,7 @@ static void draft_from_code(struct binary *binary, const struct arch *arch, u64 
 			    bool is_return_address, struct draft *draft)
 {
 	struct frame_guess guess = guess_frame(binary, arch, offset, address, is_return_address);
-	struct walker *walker =
-		guess.shape == SHAPE_UNKNOWN ? walker_of(binary->unwind, arch) : NULL;
+	struct walker *walker = guess.shape == SHAPE_UNKNOWN ? walker_of(binary, arch) : NULL;
 
 	if (!walker || !derive_rule(walker, address, is_return_address, draft))
 		draft_from_guess(arch, guess, draft);
@@ -357,7 +359,7 @@ const struct unwind_rule *binary_unwind_rule_from_stack_pointer(struct binary *b
 	LOCK(&binary->mutex);
 	struct unwind_tables *tables = binary->unwind;
 
-	if (!find_code(tables, arch, address, &address) || !walker_of(tables, arch) ||
+	if (!find_code(tables, arch, address, &address) || !walker_of(binary, arch) ||
 	    !derive_from_stack_pointer(&tables->walker, address, is_return_address, &rule))
 		return &none;
 	return arena_copy(&binary->arena, &rule, sizeof(rule));
@@ -369,7 +371,7 @@ bool binary_call_ends_at(struct binary *binary, const struct arch *arch, u64 add
 	struct unwind_tables *tables = tables_of(binary);
 	struct lifted call;
 
-	return find_code(tables, arch, address, &address) && walker_of(tables, arch) &&
+	return find_code(tables, arch, address, &address) && walker_of(binary, arch) &&
 	       code_map_call_before(tables->walker.map, address + 1, &call);
 }
 

@@ -54,7 +54,7 @@ static void print_entry(struct output *out, const char *home, const char *name)
 	output_char(out, '\n');
 }
 
-void scripts_list(struct output *out)
+void scripts_list(struct output *out, struct notices *notices)
 {
 	SCOPED(text_vector_free) text_vector homes = { 0 };
 	bool any = false;
@@ -74,7 +74,8 @@ void scripts_list(struct output *out)
 		}
 	}
 	if (!any)
-		notice("Note: no scripts are installed. Set PERF_EXEC_PATH to a directory that has "
+		notice(notices,
+		       "Note: no scripts are installed. Set PERF_EXEC_PATH to a directory that has "
 		       "scripts/python, or write one with `sear script -g python`.");
 }
 
@@ -149,6 +150,6 @@ struct error *script_write_starter(struct recording *recording)
 				 " exists already, and may have your work. Move it away first.");
 	if (fd < 0 || !file_write_all(fd, text.data, text.length))
 		return error_system("cannot write " STARTER_NAME);
-	notice("generated Python script: " STARTER_NAME);
+	notice(recording_notices(recording), "generated Python script: " STARTER_NAME);
 	return NULL;
 }

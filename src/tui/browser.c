@@ -16,12 +16,13 @@ static void gather_notes(struct browser *browser)
 	trust_list(browser->profile, false, &browser->notes);
 }
 
-struct error *browser_open(struct browser *browser)
+struct error *browser_open(struct browser *browser, struct notices *notices)
 {
 	TRY(terminal_open(&browser->terminal));
 	browser->query.zoom = &browser->zoom;
 	browser->generation = 1;
-	notices_divert(&browser->stray_notices);
+	browser->notices = notices;
+	notices_divert(browser->notices, &browser->stray_notices);
 	gather_notes(browser);
 	return NULL;
 }
@@ -29,11 +30,12 @@ struct error *browser_open(struct browser *browser)
 void browser_close(struct browser *browser)
 {
 	terminal_close(&browser->terminal);
-	notices_divert(NULL);
+	if (browser->notices)
+		notices_divert(browser->notices, NULL);
 	vector_foreach(note, &browser->stray_notices)
-		notice("%s", *note);
+		notice(browser->notices, "%s", *note);
 	vector_foreach(note, &browser->notes)
-		notice("%s", *note);
+		notice(browser->notices, "%s", *note);
 	text_vector_free(&browser->stray_notices);
 	text_vector_free(&browser->notes);
 	filter_free(&browser->zoom);

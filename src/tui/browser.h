@@ -37,11 +37,12 @@ struct browser {
 	u32 generation; /* of the profile, the event and the zoom */
 	bool quitting, paused;
 	char *message; /* stands in place of the hints until the next key */
+	struct notices *notices; /* diverted while it is open */
 	text_vector notes, stray_notices;
 };
 
 /* Free it even after an error. Closing prints the notes on standard error. */
-FALLIBLE struct error *browser_open(struct browser *browser);
+FALLIBLE struct error *browser_open(struct browser *browser, struct notices *notices);
 void browser_close(struct browser *browser);
 
 /* The next key, or PRESS_NOTHING after the profile has changed; PRESS_INTERRUPT once all views must

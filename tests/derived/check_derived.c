@@ -342,12 +342,14 @@ static bool check_binary(const char *path, struct options options)
 	if (!check.walker.arch || !check.walker.arch->preserved ||
 	    !image_section(image, ".text", &text) || !text.sh_addr ||
 	    !image_section(image, ".eh_frame_hdr", NULL)) {
-		notice("%s is no program or library for x86-64 or arm64 with unwind tables", path);
+		fprintf(stderr,
+			"%s is no program or library for x86-64 or arm64 with unwind tables\n",
+			path);
 		return false;
 	}
 	struct error *error = code_map_new(image, &check.walker.map);
 	if (error) {
-		notice("%s", error->message);
+		fprintf(stderr, "%s\n", error->message);
 		error_free(error);
 		return false;
 	}

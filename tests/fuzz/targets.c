@@ -51,7 +51,7 @@ static void fuzz_recording(const struct fuzz_input *input)
 static void fuzz_events(const struct fuzz_input *input)
 {
 	SCOPED(event_sources_free)
-	struct event_sources sources = { .host = host_from_environment() };
+	struct event_sources sources = { .host = host_from_environment(NULL) };
 	SCOPED(selectors_free) selector_vector selectors = { 0 };
 
 	error_free(events_parse(&sources, input->text, &selectors));
@@ -61,7 +61,7 @@ static void fuzz_events(const struct fuzz_input *input)
 static void fuzz_unwinding(const struct fuzz_input *input)
 {
 	struct catalog *catalog =
-		catalog_new(&(struct binary_settings){ host_from_environment(), .cache = "" });
+		catalog_new(&(struct binary_settings){ host_from_environment(NULL), .cache = "" });
 	struct binary *binary =
 		catalog_get(catalog, BINARY_FILE, input->path, &(struct build_id){ 0 }, 0);
 	struct stack_region region = { STACK_START, input->size, (const u8 *)input->text };
