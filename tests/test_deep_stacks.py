@@ -71,8 +71,9 @@ def count_turns(way, kib):
     inner = ("untouched",) if way == "untouched" else ("level",) * 2 * kib
     if way == "signal":
         # Between the handler and the recursion lie the C library's frames.
-        some = max(stacks("-f", "--no-inline"), key=lambda s: (s[0] == "hot_a", len(s)))
-        inner = (*itertools.takewhile(lambda name: name != "level", some[1:]), *inner)
+        some = max(stacks("-f", "--no-inline"), key=lambda s: (s[0][:4] == "hot_", len(s)))
+        known = itertools.takewhile(lambda name: name not in ("level", "[cut]"), some[1:])
+        inner = (*known, *inner)
         assert inner[0] == "handler"
     return count_whole({f"hot_{x}": (*inner, f"from_{x}", "take_turns") for x in "ab"})
 

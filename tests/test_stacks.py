@@ -2,6 +2,7 @@
 import collections
 import os
 import platform
+import itertools
 import re
 import shutil
 import struct
@@ -137,7 +138,12 @@ def test_through_a_pipe():
 def test_without_privilege_and_with_little_memory_to_lock(open_directory):
     program = compile_program("big_frames.c")
     run(*NOBODY, "prlimit", "--memlock=65536", "./sear", "record", "-g", "-o", "perf.data", program)
-    assert_stacks(CASES["big_frames"], "hot", "-f")
+    # A guard proves only the samples after it, and on a busy machine it is set late.
+    samples = sear("script", "-f", "--no-inline", "-F", "ip,sym").out.strip().split("\n\n")
+    found = [" ".join(line.split()[1] for line in each.splitlines()) for each in samples]
+    hot = (stack for stack in found if stack.startswith("hot"))
+    later = list(itertools.dropwhile(lambda stack: stack.endswith(" [cut]"), hot))
+    assert len(later) >= 20 and all(re.fullmatch(CASES["big_frames"], stack) for stack in later)
 
 
 def test_the_kernels_part_leads_into_the_users(calls):

@@ -3,13 +3,16 @@
 #include "base/arena.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "capture/plan.h"
 #include "capture/stack_mirror.h"
 
+#include <elf.h>
 #include <errno.h>
+#include <unistd.h>
 
 /* No id of the kernel's comes near it. */
-#define WATCHER_ID (BIT(62) + 1)
+#define BLOCKED_STACKS_ID (BIT(62) + 1)
 /* What is read of a stack at first, and fits in a sample. More goes through a mirror. */
 #define COPY_SIZE (60 * KIB)
 #define LARGEST_READ (MOST_STACK - MIRROR_PAGE)
@@ -68,7 +71,7 @@ void blocked_stacks_describe(struct header *header, bool unwound, bool has_bpf)
 		.sample_id_all = 1,
 	};
 
-	header_add_id(header, header_add_event(header, &attr, NULL), WATCHER_ID);
+	header_add_id(header, header_add_event(header, &attr, NULL), BLOCKED_STACKS_ID);
 }
 
 struct blocked_stacks *blocked_stacks_new(const struct host *host, const struct header *live,
@@ -117,12 +120,23 @@ static void add_kernel_frames(const struct blocked_stacks *blocked, const struct
 	output_bytes(out, thread->frames, count * sizeof(u64));
 }
 
-static void add_registers(const struct blocked_stacks *blocked, const u64 *registers,
+static bool is_32_bit(const struct blocked_stacks *blocked, s32 tid, const u64 *registers)
+{
+	if ((registers[STACK_POINTER] | registers[PROGRAM_COUNTER]) >> 32)
+		return false;
+
+	AUTO_FREE char *path = format_text("%s/%d/exe", blocked->host->procfs, tid);
+	AUTO_CLOSE int fd = file_open_regular(path);
+	u8 class = 0;
+
+	return fd >= 0 && pread(fd, &class, 1, EI_CLASS) == 1 && class == ELFCLASS32;
+}
+
+static void add_registers(const struct blocked_stacks *blocked, s32 tid, const u64 *registers,
 			  struct output *out)
 {
-	output_u64(out, (registers[STACK_POINTER] | registers[PROGRAM_COUNTER]) >> 32 ?
-				PERF_SAMPLE_REGS_ABI_64 :
-				PERF_SAMPLE_REGS_ABI_32);
+	output_u64(out, is_32_bit(blocked, tid, registers) ? PERF_SAMPLE_REGS_ABI_32 :
+							     PERF_SAMPLE_REGS_ABI_64);
 	output_bytes(out, blocked->bpf ? registers : registers + STACK_POINTER,
 		     (size_t)__builtin_popcountll(known_registers(blocked->bpf)) * sizeof(u64));
 }
@@ -142,7 +156,7 @@ static void add_sighting(const struct blocked_stacks *blocked, const struct watc
 
 	size_t start = record_begin(out, PERF_RECORD_SAMPLE,
 				    size ? PERF_RECORD_MISC_USER : PERF_RECORD_MISC_KERNEL);
-	output_u64(out, WATCHER_ID);
+	output_u64(out, BLOCKED_STACKS_ID);
 	output_u64(out, registers[PROGRAM_COUNTER]);
 	output_u32(out, (u32)thread->pid);
 	output_u32(out, (u32)thread->tid);
@@ -151,7 +165,7 @@ static void add_sighting(const struct blocked_stacks *blocked, const struct watc
 	output_u64(out, sight->began);
 	add_kernel_frames(blocked, &sight->thread, out);
 	if (size) {
-		add_registers(blocked, registers, out);
+		add_registers(blocked, thread->tid, registers, out);
 		output_u64(out, size);
 		output_bytes(out, stack, size);
 	} else {
@@ -186,13 +200,17 @@ static bool read_registers(const struct blocked_stacks *blocked, const struct wa
 	char *last = line ? strrchr(line, ' ') : NULL;
 	const char *before = last ? memrchr(line, ' ', (size_t)(last - line)) : NULL;
 	int refusal = line ? 0 : errno;
-	bool found = before &&
-		     (!blocked->bpf || bpf_stacks_read_sleeper(blocked->bpf, thread->tid, sleeper));
+	u64 pointer = before ? strtoull(before, NULL, 16) : 0,
+	    counter = before ? strtoull(last, NULL, 16) : 0;
+	bool found = before;
 
-	if (found && !blocked->bpf) {
-		sleeper->registers[STACK_POINTER] = strtoull(before, NULL, 16);
-		sleeper->registers[PROGRAM_COUNTER] = strtoull(last, NULL, 16);
-	}
+	/* In a namespace, an old kernel's BPF may give another thread of the same number. */
+	if (found && blocked->bpf)
+		found = bpf_stacks_read_sleeper(blocked->bpf, thread->tid, sleeper) &&
+			sleeper->registers[STACK_POINTER] == pointer &&
+			sleeper->registers[PROGRAM_COUNTER] == counter;
+	sleeper->registers[STACK_POINTER] = pointer;
+	sleeper->registers[PROGRAM_COUNTER] = counter;
 	errno = refusal;
 	return found;
 }

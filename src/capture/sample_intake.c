@@ -46,9 +46,10 @@ void sample_intake_free(struct sample_intake *intake)
 static bool take_message(struct lane *lane, const struct record *record)
 {
 	struct cursor raw = cursor_over(record + 1, record->size - sizeof(*record), false);
+	u32 size = cursor_u32(&raw);
 	struct message head;
 
-	if (cursor_u32(&raw) != raw.left || raw.left < sizeof(lane->layout))
+	if (size != raw.left || raw.left < sizeof(lane->layout))
 		return false;
 	memcpy(&head, raw.at, sizeof(head));
 	if (head.mark != MESSAGE_MARK)

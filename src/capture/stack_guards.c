@@ -1,11 +1,13 @@
 #include "capture/stack_guards.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "capture/bpf/messages.h"
 #include "kernel/target.h"
 #include "kernel/watchpoint.h"
 
 #include <errno.h>
+#include <sys/stat.h>
 
 #define MOST_THREADS 256
 #define FIRST_READ (64 * KIB)
@@ -27,6 +29,7 @@ struct guard {
 	u64 words[2];
 	struct stack_region callers[MOST_REGIONS - REGION_CALLERS];
 	u32 uses, misses;
+	u64 seen_unchanged, seen_changed; /* when its callers were last read again; or 0 */
 };
 
 struct guarded_thread {
@@ -34,9 +37,12 @@ struct guarded_thread {
 	/* Samples reach us late, so the guard before may still prove some. */
 	struct guard current, earlier;
 	u64 last_wanted, pause, next_try;
+	bool lends_stack; /* another thread has run on it */
 };
 
 struct stack_guards {
+	const struct host *host;
+	struct output reread;
 	clockid_t clock;
 	VECTOR(struct guarded_thread) threads;
 	int refusal;
@@ -47,6 +53,7 @@ struct stack_guards *stack_guards_new(const struct host *host, clockid_t clock)
 {
 	struct stack_guards *guards = NEW(struct stack_guards);
 
+	guards->host = host;
 	guards->clock = clock;
 	guards->clock_is_shifted = host_clocks_are_shifted(host);
 	return guards;
@@ -77,6 +84,7 @@ void stack_guards_free(struct stack_guards *guards)
 	while (guards->threads.count)
 		drop_thread(guards, 0);
 	vector_free(&guards->threads);
+	output_free(&guards->reread);
 	free(guards);
 }
 
@@ -155,7 +163,8 @@ static bool leads_to(const struct unwound *stack, const struct guard *guard, s32
 }
 
 /* Whether it gives the whole of a stack that belongs to the thread. The watchpoint does not see
- * what other threads write, and a fiber may have run on one of those. */
+ * what other threads write, and a fiber may have run on one of those. Nor does it see a
+ * coroutine being resumed by another caller. */
 static bool unwind_with(const struct guard *guard, bool with_link, struct unwinder *unwinder,
 			const struct sample *sample, const struct space *space)
 {
@@ -170,23 +179,67 @@ static bool unwind_with(const struct guard *guard, bool with_link, struct unwind
 	memcpy(regions + REGION_CALLERS, guard->callers, sizeof(guard->callers));
 	unwind_sample(unwinder, sample, space, &(struct stack_memory){ regions, MOST_REGIONS });
 	return unwinder->stack.end == UNWOUND_WHOLE && !unwinder->stack.migrates &&
-	       has_frame(&unwinder->stack, guard);
+	       !unwinder->stack.resumed && has_frame(&unwinder->stack, guard);
 }
 
-static bool prove(struct stack_guards *guards, struct guard *guard, struct unwinder *unwinder,
-		  const struct sample *sample, const struct space *space)
+static bool has_other_threads(const struct stack_guards *guards, s32 pid)
+{
+	AUTO_FREE char *path = format_text("%s/%d/task", guards->host->procfs, pid);
+	struct stat status;
+
+	/* Two links, and one for each thread. */
+	return !stat(path, &status) && status.st_nlink > 3;
+}
+
+static bool callers_have_changed(struct stack_guards *guards, const struct guard *guard,
+				 const struct unwound *stack, s32 tid)
+{
+	u64 start = guard->slot.place, end = guard->callers->start + guard->callers->size;
+	u8 word = stack->state.arch->word_size;
+	const char *now = output_room(&guards->reread, end - start);
+	s64 size = process_read(tid, start, (void *)now, end - start);
+
+	vector_foreach(slot, &stack->slots)
+		if (slot->place >= start && (s64)(slot->place - start + word) <= size &&
+		    memcmp(now + (slot->place - start), &slot->value, word) != 0)
+			return true;
+	return false;
+}
+
+/* Another thread can run on this one's stack, through swapcontext, and leave the watchpoint quiet.
+ * So where there are several, the callers must also be the same after the sample. */
+static bool is_unchanged_after(struct stack_guards *guards, struct guard *guard,
+			       const struct unwound *stack, const struct sample *sample)
+{
+	u64 now = clock_ns(guards->clock);
+
+	if (sample->time < guard->seen_unchanged || guard->seen_changed)
+		return sample->time < guard->seen_unchanged;
+	if (has_other_threads(guards, sample->pid) &&
+	    callers_have_changed(guards, guard, stack, sample->tid))
+		guard->seen_changed = clock_ns(guards->clock);
+	else
+		guard->seen_unchanged = now;
+	return !guard->seen_changed;
+}
+
+static bool prove(struct stack_guards *guards, struct guarded_thread *thread, struct guard *guard,
+		  struct unwinder *unwinder, const struct sample *sample, const struct space *space)
 {
 	if (!guard->ready || sample->time <= guard->ready)
 		return false;
 	guard->misses = leads_to(&unwinder->stack, guard, sample->tid) ? 0 : guard->misses + 1;
 	if (guard->misses || !watchpoint_was_quiet(&guard->on_return, guards->clock, sample->time))
 		return false;
-	if (unwind_with(guard, watchpoint_was_quiet(&guard->on_link, guards->clock, sample->time),
-			unwinder, sample, space)) {
+	/* The frame has outlasted its callers, so the thread has not made it itself. */
+	thread->lends_stack |= guard->seen_changed && sample->time > guard->seen_changed;
+	if (!unwind_with(guard, watchpoint_was_quiet(&guard->on_link, guards->clock, sample->time),
+			 unwinder, sample, space)) {
+		guard->misses = MOST_MISSES;
+	} else if (is_unchanged_after(guards, guard, &unwinder->stack, sample)) {
 		guard->uses++;
 		return true;
 	}
-	guard->misses = MOST_MISSES;
 	unwind_sample(unwinder, sample, space, NULL);
 	return false;
 }
@@ -313,8 +366,9 @@ void stack_guards_finish(struct stack_guards *guards, struct unwinder *unwinder,
 	if (!thread)
 		return;
 	thread->last_wanted = clock_ns(guards->clock);
-	if (!prove(guards, &thread->current, unwinder, sample, space) &&
-	    !prove(guards, &thread->earlier, unwinder, sample, space) &&
+	if (!thread->lends_stack &&
+	    !prove(guards, thread, &thread->current, unwinder, sample, space) &&
+	    !prove(guards, thread, &thread->earlier, unwinder, sample, space) &&
 	    (!thread->current.on_return.is_open || thread->current.misses >= MOST_MISSES))
 		replace_guard(guards, thread, unwinder, sample, space);
 }

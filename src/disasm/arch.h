@@ -41,6 +41,8 @@ struct arch {
 	const char *signal_return;
 	u8 signal_return_size;
 	u8 signal_words[MAX_REGISTERS];
+	u8 signal_segment,
+		signal_segment_word; /* the code segment, by which such a frame is known */
 
 	/* `code` starts with a function or a PLT entry, and `at` is the offset in it. */
 	struct frame_guess (*shape_in_function)(struct cursor code, u64 at, bool is_return_address);

@@ -16,7 +16,7 @@ void cut_stacks_add(struct cut_stacks *cuts, struct blame last, u64 address, boo
 	    (cause == CUT_NO_RULE || ((cause == CUT_UNTOLD || binary_is_generated(last.binary)) &&
 				      has_room && binary_lacks_rule(last.binary, address))))
 		blame_add(&cuts->no_rule, last);
-	else if (alone && has_room && cause != CUT_UNKNOWN_REGISTER && cause != CUT_BEYOND_REACH)
+	else if (alone && (cause == CUT_UNTOLD || cause == CUT_BEYOND_COPY || cause == CUT_NO_RULE))
 		share_add(&cuts->without_stack, last.share);
 	else
 		share_add(&cuts->by_cause[cause], last.share);
@@ -117,6 +117,13 @@ static char *explain(enum cut_cause cause, const struct perf_event_attr *attr,
 			"lead to something that is not a caller: the program switches stacks in a "
 			"way that sear does not know, or its unwind tables are "
 			"wrong. " TRY_FRAME_POINTERS);
+	case CUT_REWRITTEN:
+		return copy_text("were taken while an exception or the end of a signal rewrote the "
+				 "frame. No option changes that");
+	case CUT_OTHER_STACK:
+		return copy_text(
+			"lead from a coroutine to the stack of its resumer, which sear does "
+			"not read. The coroutine's own frames are all there");
 	case CUT_TOO_MANY_FRAMES:
 		return copy_text(
 			"have more frames than a sample holds, about 7,800. Their inner frames "
@@ -129,7 +136,7 @@ static char *explain(enum cut_cause cause, const struct perf_event_attr *attr,
 	case CUT_BEYOND_REACH:
 		return copy_text(
 			"go on beyond the 2 MiB that sear reads, or on a stack that it could not "
-			"find. " TRY_FRAME_POINTERS);
+			"find, as from a signal handler under SS_AUTODISARM. " TRY_FRAME_POINTERS);
 	case CUT_NO_ROOM:
 		return copy_text(
 			"found no room in the buffer. Record with a larger -m or a lower -F");

@@ -11,6 +11,7 @@
 #include <stdatomic.h>
 
 #define STUB_SIZE 16
+#define MOST_EARLIER_ROWS 32
 #define MAX_FRAME_SIZE MIB
 
 struct unwind_tables {
@@ -121,10 +122,57 @@ static void draft_from_frame(struct binary *binary, const struct arch *arch, Dwa
 	}
 }
 
+static bool saves(const struct draft *draft, u8 number)
+{
+	for (u8 i = 0; i < draft->rule.count; i++)
+		if (draft->room[i].target == number)
+			return true;
+	return false;
+}
+
+static bool is_below_pointer(const struct arch *arch, const struct unwind_rule *rule,
+			     const struct unwind_formula *saved)
+{
+	return !rule->cfa.operations && rule->cfa.base == arch->stack_pointer &&
+	       !saved->operations && !saved->is_value && saved->base == BASE_CFA &&
+	       rule->cfa.offset + saved->offset < 0;
+}
+
+/* Of the registers whose places lie below the stack pointer, those whose places have lain there
+ * since they were saved. The rows before this one tell. */
+static u64 find_red_zone(struct binary *binary, const struct arch *arch, Dwarf_CFI *table,
+			 Dwarf_Addr row_start, const struct draft *draft)
+{
+	u64 below = 0, found = 0;
+
+	for (u8 i = 0; i < draft->rule.count; i++)
+		if (is_below_pointer(arch, &draft->rule, &draft->room[i]))
+			below |= BIT(draft->room[i].target);
+	for (int rows = 0; below && rows < MOST_EARLIER_ROWS; rows++) {
+		AUTO_FREE Dwarf_Frame *frame = NULL;
+		struct draft earlier = { 0 };
+		u64 saved = 0, still = 0;
+
+		if (dwarf_cfi_addrframe(table, row_start - 1, &frame))
+			break;
+		dwarf_frame_info(frame, &row_start, NULL, NULL);
+		draft_from_frame(binary, arch, frame, &earlier);
+		for (u8 i = 0; i < earlier.rule.count; i++) {
+			saved |= BIT(earlier.room[i].target);
+			if (is_below_pointer(arch, &earlier.rule, &earlier.room[i]))
+				still |= BIT(earlier.room[i].target);
+		}
+		found |= below & ~saved;
+		below &= still;
+	}
+	return found | below;
+}
+
 static bool draft_from_table(struct binary *binary, const struct arch *arch, Dwarf_CFI *table,
 			     u64 address, struct draft *draft)
 {
 	Dwarf_Frame *frame = NULL;
+	Dwarf_Addr row_start;
 	bool found =
 		table && !binary->unwind->damaged && !dwarf_cfi_addrframe(table, address, &frame);
 
@@ -137,6 +185,10 @@ static bool draft_from_table(struct binary *binary, const struct arch *arch, Dwa
 		binary->unwind->damaged = true;
 	} else if (found) {
 		draft_from_frame(binary, arch, frame, draft);
+		dwarf_frame_info(frame, &row_start, NULL, NULL);
+		/* Only __builtin_eh_return saves the register of the result without all others. */
+		draft->rule.throws = saves(draft, 0) && !saves(draft, 4);
+		draft->rule.in_red_zone = find_red_zone(binary, arch, table, row_start, draft);
 	}
 	free(frame);
 	return found && !binary->unwind->damaged;
@@ -272,6 +324,20 @@ static bool draft_signal_frame(struct binary *binary, const struct arch *arch, u
 	return true;
 }
 
+/* While the kernel returns from a signal, the thread's address is just past the trampoline. */
+static bool draft_signal_end(struct binary *binary, const struct arch *arch, u64 address,
+			     struct draft *draft)
+{
+	u64 start = address - arch->signal_return_size;
+	struct cursor code = image_bytes_at(binary->unwind->image, start, arch->signal_return_size);
+
+	if (!arch->signal_segment || code.left != arch->signal_return_size ||
+	    memcmp(code.at, arch->signal_return, code.left) != 0 ||
+	    !draft_signal_frame(binary, arch, start, draft))
+		return false;
+	return draft->rule.leaves_signal = true;
+}
+
 /* glibc leaves these few instructions without rules, since two threads come out of them. */
 static bool draft_clone(const struct image *image, const struct arch *arch, u64 address,
 			struct draft *draft)
@@ -317,6 +383,7 @@ static void draft_rule(struct binary *binary, const struct arch *arch, u64 offse
 	}
 	if (!find_code(tables, arch, offset, &address) ||
 	    runtime_frames_overrule(tables->runtime, arch, address, is_return_address, draft) ||
+	    (!is_return_address && draft_signal_end(binary, arch, address, draft)) ||
 	    draft_from_table(binary, arch, tables->eh_frame, address, draft) ||
 	    draft_from_table(binary, arch, debug_frame(binary), address, draft) ||
 	    sframe_draft(tables->image, arch, address, &binary->arena, draft) ||

@@ -40,10 +40,14 @@ struct unwind_rule {
 	bool derived; /* from instructions, so its return address must follow a call */
 	bool generated; /* it follows the frame pointer on trust: see generated_frames.h */
 	bool loads_cfa; /* `cfa` gives the place of a word, to which `cfa_addend` is added */
+	bool throws; /* it may overwrite its own return address with that of a catching frame */
+	bool leaves_signal; /* the kernel may have put back some of the interrupted registers */
 	u8 return_register;
 	u8 count;
 	s32 cfa_addend;
 	u64 lost; /* a bit for each register that the caller's value of is not known */
+	u64 in_red_zone; /* and for each that was stored below the stack pointer, not popped from
+			    there */
 	struct unwind_formula cfa; /* the caller's stack pointer */
 	const struct unwind_formula *saved; /* other registers keep their values */
 };

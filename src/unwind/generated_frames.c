@@ -189,7 +189,17 @@ static bool may_be_unlinked(const struct space *space, const struct stack_memory
 	       (linked ^ state->values[arch->link_register]) & arch->address_mask;
 }
 
-/* A frame that saves the frame pointer without linking leaves it beside its return address. */
+static bool may_be_returned_to(const struct space *space, const struct arch *arch, u64 word)
+{
+	u64 call = (word & arch->address_mask) - 1;
+	const struct mapping *mapping = space_find(space, call);
+
+	return mapping && mapping->executable &&
+	       (binary_is_generated(mapping->binary) || !arch->preserved ||
+		binary_call_ends_at(mapping->binary, arch, mapping_offset(mapping, call)));
+}
+
+/* A frame without a link has its return address below the place that the frame pointer names. */
 static bool skips_a_frame(const struct space *space, const struct stack_memory *memory,
 			  const struct frame_state *state)
 {
@@ -199,8 +209,8 @@ static bool skips_a_frame(const struct space *space, const struct stack_memory *
 
 	for (u64 place = start; place < end && end - start < LARGEST_FRAME;
 	     place += arch->word_size)
-		if (stack_memory_read(memory, place, arch->word_size, &word) && word == end &&
-		    holds_code(space, memory, arch, place + arch->word_size))
+		if (stack_memory_read(memory, place, arch->word_size, &word) &&
+		    may_be_returned_to(space, arch, word))
 			return true;
 	return end - start >= LARGEST_FRAME;
 }

@@ -1,8 +1,13 @@
 #include "unwind/unwinder.h"
 
+#include "replay/remedies.h"
 #include "unwind/expression.h"
 #include "unwind/generated_frames.h"
+#include "unwind/rewritten_frames.h"
 #include "unwind/stack_start.h"
+
+/* A frame that realigns the stack keeps its end in memory too, but is no further from it. */
+#define REALIGNMENT_REACH 256
 
 struct unwinder unwinder_for(const struct header *header)
 {
@@ -154,7 +159,9 @@ static enum evaluation step(const struct unwind_rule *rule, const struct frame_s
 			/* In an epilogue the tables still name the places of registers that are
 			 * already back. */
 			if (place < stack_pointer && state->interrupted && !rule->derived &&
-			    saved->target != rule->return_register)
+			    saved->target != rule->return_register &&
+			    rule->cfa.base == arch->stack_pointer &&
+			    !(rule->in_red_zone & BIT(saved->target)))
 				continue;
 			if (!stack_memory_read(memory, place, arch->word_size, &value))
 				outcome = EVALUATION_OUT_OF_STACK;
@@ -193,6 +200,14 @@ static enum unwind_end end_after(enum evaluation outcome)
 							UNWOUND_IMPLAUSIBLE;
 }
 
+static bool leads_to_resumer(const struct unwind_rule *rule, const struct frame_state *state,
+			     const struct return_slot *slot)
+{
+	return !rule->signal && (rule->cfa.operations || rule->loads_cfa) && slot->frame_end &&
+	       slot->frame_end - state->values[state->arch->stack_pointer] > REALIGNMENT_REACH &&
+	       slot->frame_end - state->values[state->arch->frame_pointer] > REALIGNMENT_REACH;
+}
+
 void unwind_further(struct unwinder *unwinder, const struct space *space,
 		    const struct stack_memory *memory, struct unwound *stack)
 {
@@ -225,6 +240,7 @@ void unwind_further(struct unwinder *unwinder, const struct space *space,
 			if (rule->kind == RULE_STEP)
 				outcome = step(rule, &stack->state, memory, &caller, &slot);
 		}
+		stack->resumed |= leads_to_resumer(rule, &stack->state, &slot);
 		if (outcome) {
 			stack->end = end_after(outcome);
 			stack->wanted = slot;
@@ -236,6 +252,11 @@ void unwind_further(struct unwinder *unwinder, const struct space *space,
 			/* It may be a fiber's, but only a table is trusted to have found that. */
 			stack->migrates = !rule->derived && frame_is_null(&caller);
 			stack->end = stack->migrates ? UNWOUND_WHOLE : UNWOUND_IMPLAUSIBLE;
+			return;
+		}
+		if ((rule->throws || rule->leaves_signal) &&
+		    frame_is_rewritten(rule, &stack->state, memory, &slot, mapping)) {
+			stack->end = UNWOUND_REWRITTEN;
 			return;
 		}
 		stack->state = caller;
@@ -272,7 +293,7 @@ void unwind_sample(struct unwinder *unwinder, const struct sample *sample,
 	struct unwound *stack = &unwinder->stack;
 
 	stack->addresses.count = stack->slots.count = 0;
-	stack->migrates = false;
+	stack->migrates = stack->resumed = false;
 	/* A kernel thread has no user part. */
 	stack->end = registers->values ? UNWOUND_UNKNOWN_REGISTER : UNWOUND_WHOLE;
 	stack->state = (struct frame_state){ .arch = arch, .interrupted = true };
@@ -299,11 +320,14 @@ void unwinder_give_chain(struct unwinder *unwinder, struct sample *sample)
 				     [UNWOUND_NO_RULE] = CUT_NO_RULE,
 				     [UNWOUND_UNKNOWN_REGISTER] = CUT_UNKNOWN_REGISTER,
 				     [UNWOUND_IMPLAUSIBLE] = CUT_IMPLAUSIBLE,
+				     [UNWOUND_REWRITTEN] = CUT_REWRITTEN,
 				     [UNWOUND_TOO_DEEP] = CUT_TOO_MANY_FRAMES };
 	const struct unwound *stack = &unwinder->stack;
 	u64_vector *chain = &unwinder->chain;
 
-	sample->cut_cause = causes[stack->end];
+	sample->cut_cause = stack->resumed && stack->end == UNWOUND_OUT_OF_STACK ?
+				    CUT_OTHER_STACK :
+				    causes[stack->end];
 	chain->count = 0;
 	vector_reserve(chain, sample->chain_length + stack->addresses.count + 2);
 	for (u64 i = 0; i < sample->chain_length && sample->chain[i] != (u64)PERF_CONTEXT_USER; i++)
@@ -347,6 +371,11 @@ void unwind_if_needed(struct unwinder *unwinder, struct sample *sample, const st
 	for (u64 i = 0; i + 1 < sample->chain_length; i++)
 		if (sample->chain[i] == (u64)PERF_CONTEXT_USER)
 			return;
+	unwinder->trusts_links = false;
 	unwind_sample(unwinder, sample, space, NULL);
+	if (unwinder->stack.end == UNWOUND_NO_RULE && runtime_in(space) == RUNTIME_NODE) {
+		unwinder->trusts_links = true;
+		unwind_sample(unwinder, sample, space, NULL);
+	}
 	unwinder_give_chain(unwinder, sample);
 }

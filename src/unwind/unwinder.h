@@ -26,6 +26,7 @@ enum unwind_end {
 	UNWOUND_NO_RULE, /* nothing tells how to leave the last frame's code */
 	UNWOUND_UNKNOWN_REGISTER, /* the rule needs a register that was not sampled or saved */
 	UNWOUND_IMPLAUSIBLE, /* the rule leads to something that cannot be a caller */
+	UNWOUND_REWRITTEN, /* see rewritten_frames.h */
 	UNWOUND_TOO_DEEP, /* there are more frames than a record holds */
 };
 
@@ -42,6 +43,7 @@ struct unwound {
 	struct stack_region copy; /* the sample's own */
 	enum unwind_end end;
 	bool migrates; /* it is whole, and is a fiber's or a goroutine's, not the thread's own */
+	bool resumed; /* it is a coroutine's, whose tables lead on to whoever resumed it last */
 	struct return_slot wanted; /* that it ran out of stack at; its place may be 0 */
 	struct frame_state state; /* of the last frame */
 };
