@@ -1,8 +1,8 @@
 """record -g, and the same unwinder on stack copies."""
 import collections
+import itertools
 import os
 import platform
-import itertools
 import re
 import shutil
 import struct
@@ -140,7 +140,7 @@ def test_without_privilege_and_with_little_memory_to_lock(open_directory):
     run(*NOBODY, "prlimit", "--memlock=65536", "./sear", "record", "-g", "-o", "perf.data", program)
     # A guard proves only the samples after it, and on a busy machine it is set late.
     samples = sear("script", "-f", "--no-inline", "-F", "ip,sym").out.strip().split("\n\n")
-    found = [" ".join(line.split()[1] for line in each.splitlines()) for each in samples]
+    found = [" ".join(line.split()[1] for line in each.strip().splitlines()) for each in samples]
     hot = (stack for stack in found if stack.startswith("hot"))
     later = list(itertools.dropwhile(lambda stack: stack.endswith(" [cut]"), hot))
     assert len(later) >= 20 and all(re.fullmatch(CASES["big_frames"], stack) for stack in later)
