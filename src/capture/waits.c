@@ -1,6 +1,7 @@
 #include "capture/waits.h"
 
 #include "base/clock.h"
+#include "replay/pairing.h"
 
 #include <unistd.h>
 
@@ -23,9 +24,8 @@ static const char *const stand_in_names[STAND_IN_COUNT] = {
 };
 
 struct waiter {
-	s32 pid, tid, cpu;
-	enum thread_state state;
-	u64 began; /* this state; 0 while it is not known */
+	struct paired_thread paired; /* the kind of its span is the thread's state */
+	s32 pid, cpu;
 	u64 counted; /* up to this time */
 	u64_vector chain; /* of this wait, or empty */
 	size_t user_part; /* where that starts in it */
@@ -43,8 +43,7 @@ struct waits {
 	const struct event *event, *switches, *sightings;
 	struct sink next;
 	struct blocked_stacks *blocked;
-	struct pair_map by_id;
-	VECTOR(struct waiter *) threads;
+	struct pairing threads;
 	struct output record;
 	bool counts, counts_kernel, whole_system;
 	bool knows_scheduler;
@@ -52,6 +51,11 @@ struct waits {
 	u64 total, stood_in[STAND_IN_COUNT];
 	struct error *error;
 };
+
+static void release_waiter(void *thread)
+{
+	vector_free(&((struct waiter *)thread)->chain);
+}
 
 struct waits *waits_new(const struct capture_options *options, const struct target *target,
 			const struct header *unwound, const struct header *stored,
@@ -68,23 +72,17 @@ struct waits *waits_new(const struct capture_options *options, const struct targ
 				 *vector_at(&unwound->events, unwound->events.count - 1),
 				 next,
 				 blocked,
+				 { sizeof(struct waiter), release_waiter },
 				 .counts_kernel = options->wall && event->attr.exclude_kernel,
 				 .whole_system = target->whole_cpus };
 	return waits;
-}
-
-static void free_waiter(struct waiter *thread)
-{
-	vector_free(&thread->chain);
-	free(thread);
 }
 
 void waits_free(struct waits *waits)
 {
 	if (!waits)
 		return;
-	vector_free_all(&waits->threads, free_waiter);
-	pair_map_free(&waits->by_id);
+	pairing_free(&waits->threads);
 	output_free(&waits->record);
 	free(waits);
 }
@@ -109,13 +107,14 @@ void waits_name_frames(const struct header *stored, struct output *records)
 	}
 }
 
-/* A length of time that ends at `end`. The chain starts with the marker of its level. */
-struct span {
+/* The part of a span that one sample stands for. */
+struct piece {
 	enum thread_state state;
 	u64 end, length;
 };
 
-static void emit(struct waits *waits, const struct waiter *thread, struct span span,
+/* The chain starts with the marker of its level. */
+static void emit(struct waits *waits, const struct waiter *thread, struct piece piece,
 		 const u64 *chain, size_t depth, const struct scene *scene)
 {
 	struct output *out = &waits->record;
@@ -123,47 +122,47 @@ static void emit(struct waits *waits, const struct waiter *thread, struct span s
 							 PERF_RECORD_MISC_KERNEL;
 	struct sample sample;
 
-	if (!span.length || waits->error)
+	if (!piece.length || waits->error)
 		return;
 	out->length = 0;
-	record_begin(out, PERF_RECORD_SAMPLE, level | state_misc(span.state));
+	record_begin(out, PERF_RECORD_SAMPLE, level | state_misc(piece.state));
 	output_u64(out, waits->event->ids.count ? waits->event->ids.items[0] : 0);
 	output_u64(out, chain[1]);
 	output_u32(out, (u32)thread->pid);
-	output_u32(out, (u32)thread->tid);
-	output_u64(out, span.end);
+	output_u32(out, (u32)thread->paired.tid);
+	output_u64(out, piece.end);
 	if (waits->event->attr.sample_type & PERF_SAMPLE_CPU)
 		output_u64(out, (u32)MAX(thread->cpu, 0));
-	output_u64(out, span.length);
+	output_u64(out, piece.length);
 	output_u64(out, depth);
 	output_bytes(out, chain, depth * sizeof(u64));
 	record_end(out, 0);
-	waits->total += span.length;
+	waits->total += piece.length;
 	if (sample_parse(waits->stored, (const void *)out->data, &sample))
 		return;
 	sample.cut_cause = thread->cut_cause;
 	waits->error = sink_sample(&waits->next, &sample, scene);
 }
 
-static void emit_stand_in(struct waits *waits, const struct waiter *thread, struct span span,
+static void emit_stand_in(struct waits *waits, const struct waiter *thread, struct piece piece,
 			  enum stand_in kind)
 {
 	/* The kernel's own threads have no stack to show, and would bury the rest. */
 	if (waits->whole_system && !thread->has_had_stack && !thread->denied)
 		return;
-	waits->stood_in[kind] += span.length;
-	emit(waits, thread, span, (u64[]){ (u64)PERF_CONTEXT_KERNEL, stand_in_address(kind) }, 2,
+	waits->stood_in[kind] += piece.length;
+	emit(waits, thread, piece, (u64[]){ (u64)PERF_CONTEXT_KERNEL, stand_in_address(kind) }, 2,
 	     &(struct scene){ 0 });
 }
 
 static void write_off_debts(struct waits *waits, struct waiter *thread, u64 time)
 {
 	for (enum thread_state state = STATE_BLOCKED; state <= STATE_WAITING; state++) {
-		struct span span = { state, time };
+		struct piece piece = { state, time };
 
 		for (size_t i = 0; i < CLASSES; i++)
-			span.length += thread->debts[state - STATE_BLOCKED][i];
-		emit_stand_in(waits, thread, span,
+			piece.length += thread->debts[state - STATE_BLOCKED][i];
+		emit_stand_in(waits, thread, piece,
 			      thread->denied && state == STATE_BLOCKED ? DENIED : TOO_SHORT);
 	}
 	memset(thread->debts, 0, sizeof(thread->debts));
@@ -171,57 +170,58 @@ static void write_off_debts(struct waits *waits, struct waiter *thread, u64 time
 }
 
 /* Timer samples that fall in the kernel are withheld from an ordinary user, and leave a gap. */
-static void count_running(struct waits *waits, struct waiter *thread, struct span span)
+static void count_running(struct waits *waits, struct waiter *thread, struct piece piece)
 {
 	const struct perf_event_attr *attr = &waits->event->attr;
 	s64 period = (s64)(attr->freq ? NS_PER_SECOND / attr->sample_freq : attr->sample_period);
 
-	thread->unsampled += (s64)span.length;
+	thread->unsampled += (s64)piece.length;
 	if (!waits->counts_kernel || thread->unsampled < 3 * period)
 		return;
-	span.length = (u64)(thread->unsampled - period);
+	piece.length = (u64)(thread->unsampled - period);
 	thread->unsampled = period;
-	emit_stand_in(waits, thread, span, IN_KERNEL);
+	emit_stand_in(waits, thread, piece, IN_KERNEL);
 }
 
 /* Counts the thread's time up to now. A short wait that has a stack also stands for the earlier
  * ones of its class that had none. */
 static void count_until(struct waits *waits, struct waiter *thread, u64 time)
 {
-	struct span span = { thread->state, time, time - MIN(time, thread->counted) };
+	struct piece piece = { (enum thread_state)thread->paired.open.kind, time,
+			       time - MIN(time, thread->counted) };
 
 	thread->counted = MAX(time, thread->counted);
-	if (!waits->counts || !thread->began || !span.length ||
-	    (span.state == STATE_WAITING && !waits->options->wall))
+	if (!waits->counts || !thread->paired.open.start || !piece.length ||
+	    (piece.state == STATE_WAITING && !waits->options->wall))
 		return;
-	if (span.state == STATE_RUNNING) {
-		count_running(waits, thread, span);
+	if (piece.state == STATE_RUNNING) {
+		count_running(waits, thread, piece);
 		return;
 	}
 
 	/* The timer runs on through a switch, so samples may stand for a part of the wait already.
 	 */
-	thread->unsampled += (s64)span.length;
-	span.length = (u64)MAX(MIN(thread->unsampled, (s64)span.length), 0);
-	thread->unsampled -= (s64)span.length;
+	thread->unsampled += (s64)piece.length;
+	piece.length = (u64)MAX(MIN(thread->unsampled, (s64)piece.length), 0);
+	thread->unsampled -= (s64)piece.length;
 
-	u64 whole = time - thread->began;
-	u64 *debt = whole < LONG_WAIT ? &thread->debts[span.state - STATE_BLOCKED]
+	u64 whole = time - thread->paired.open.start;
+	u64 *debt = whole < LONG_WAIT ? &thread->debts[piece.state - STATE_BLOCKED]
 						      [63 - __builtin_clzll(whole | 1)] :
 					NULL;
 	if (thread->chain.count) {
 		/* How the kernel came to preempt a thread is of no interest. */
-		size_t first = span.state == STATE_BLOCKED ? 0 : thread->user_part;
+		size_t first = piece.state == STATE_BLOCKED ? 0 : thread->user_part;
 
-		span.length += debt ? *debt : 0;
-		emit(waits, thread, span, thread->chain.items + first, thread->chain.count - first,
+		piece.length += debt ? *debt : 0;
+		emit(waits, thread, piece, thread->chain.items + first, thread->chain.count - first,
 		     &thread->scene);
 	} else if (!debt) {
-		emit_stand_in(waits, thread, span,
-			      thread->denied && span.state == STATE_BLOCKED ? DENIED : UNSEEN);
+		emit_stand_in(waits, thread, piece,
+			      thread->denied && piece.state == STATE_BLOCKED ? DENIED : UNSEEN);
 	}
 	if (debt) {
-		*debt = thread->chain.count ? 0 : *debt + span.length;
+		*debt = thread->chain.count ? 0 : *debt + piece.length;
 		thread->in_debt_since = thread->in_debt_since ?: time;
 	}
 }
@@ -230,27 +230,26 @@ static void change_state(struct waits *waits, struct waiter *thread, enum thread
 			 u64 time)
 {
 	/* If a record was lost, the wait may have ended long ago. */
-	if (state == STATE_RUNNING || thread->state == STATE_RUNNING)
+	if (state == STATE_RUNNING || thread->paired.open.kind == STATE_RUNNING)
 		count_until(waits, thread, time);
 	if (state == STATE_RUNNING)
 		thread->chain.count = 0;
-	thread->state = state;
-	thread->began = thread->counted = time;
+	span_begin(&thread->paired.open, state, time);
+	thread->counted = time;
 }
 
 static struct waiter *waiter_for(struct waits *waits, const struct sample *sample)
 {
-	struct waiter *thread = pair_map_get(&waits->by_id, (u32)sample->tid, 0).pointer;
+	struct waiter *thread = pairing_thread(&waits->threads, sample->tid);
 
-	if (!thread) {
-		thread = NEW(struct waiter);
-		pair_map_set_pointer(&waits->by_id, (u32)sample->tid, 0, thread);
-		vector_add(&waits->threads, thread);
-	}
 	thread->pid = sample->pid;
-	thread->tid = sample->tid;
 	thread->cpu = sample->cpu < 0 ? thread->cpu : sample->cpu;
 	return thread;
+}
+
+static bool is_new(const struct waiter *thread)
+{
+	return !thread->paired.open.start && !thread->counted && !thread->paired.exited;
 }
 
 static bool is_in_scheduler(struct waits *waits, u64 address)
@@ -292,8 +291,9 @@ static void keep_stack(struct waits *waits, struct waiter *thread, const struct 
 /* Long waits are written in pieces, so that the file has them even if they never end. */
 static void take_time(struct waits *waits, enum sighting kind, u64 time)
 {
-	vector_foreach(each, &waits->threads) {
-		struct waiter *thread = *each;
+	pairing_forget(&waits->threads, time);
+	vector_foreach(each, &waits->threads.threads) {
+		struct waiter *thread = (struct waiter *)*each;
 
 		if (kind != SIGHTING_TICK || thread->counted + LEAST_PIECE <= time)
 			count_until(waits, thread, time);
@@ -316,11 +316,12 @@ static void take_sighting(struct waits *waits, const struct sample *sample,
 {
 	struct waiter *thread = waiter_for(waits, sample);
 
-	if (!thread->began && !thread->counted)
+	if (is_new(thread))
 		change_state(waits, thread, STATE_BLOCKED, sample->period);
 	if (sample->address == SIGHTING_DENIED) {
 		thread->denied = true;
-	} else if (thread->state == STATE_BLOCKED && thread->began <= sample->period &&
+	} else if (thread->paired.open.kind == STATE_BLOCKED &&
+		   thread->paired.open.start <= sample->period &&
 		   (!thread->chain.count || thread->cut_cause)) {
 		keep_stack(waits, thread, sample, scene);
 		want_more_if_cut(waits, sample);
@@ -331,11 +332,25 @@ static void take_own_sample(struct waits *waits, const struct sample *sample)
 {
 	struct waiter *thread = waiter_for(waits, sample);
 
-	if (!thread->began && !thread->counted)
+	if (is_new(thread))
 		change_state(waits, thread, STATE_RUNNING, sample->time);
 	else
 		thread->unsampled -= (s64)sample->period;
 	waits->total += sample->period;
+}
+
+static void start_afresh(struct waiter *thread)
+{
+	vector_free(&thread->chain);
+	*thread = (struct waiter){ { thread->paired.tid }, thread->pid };
+}
+
+static void end_thread(struct waits *waits, struct waiter *thread, u64 time)
+{
+	change_state(waits, thread, STATE_RUNNING, time);
+	write_off_debts(waits, thread, time);
+	start_afresh(thread);
+	pairing_exit(&waits->threads, &thread->paired, time);
 }
 
 static void take_task(struct waits *waits, const struct task_record *task)
@@ -343,19 +358,27 @@ static void take_task(struct waits *waits, const struct task_record *task)
 	u64 time = record_time(waits->unwound, &task->header);
 	struct sample id = { .pid = task->pid, .tid = task->tid, .cpu = -1 };
 
-	if (!time)
-		return;
+	/* There are no ticks while the recording is paused. */
+	pairing_forget(&waits->threads, time);
+	if (time && task->header.type == PERF_RECORD_EXIT)
+		end_thread(waits, waiter_for(waits, &id), time);
+	else if (time)
+		start_afresh(waiter_for(waits, &id));
+}
 
-	struct waiter *thread = waiter_for(waits, &id);
-	if (task->header.type == PERF_RECORD_EXIT) {
-		change_state(waits, thread, STATE_RUNNING, time);
-		write_off_debts(waits, thread, time);
-		vector_free(&thread->chain);
-		/* With -a its last switch is still to come, and that is no wait. */
-		*thread = (struct waiter){ .counted = UINT64_MAX };
-	} else {
-		*thread = (struct waiter){ id.pid, id.tid, .chain = thread->chain };
+/* If another thread than the first calls exec, the first exits and the caller takes over its id. No
+ * record says that the caller's old id is gone. */
+static void take_exec(struct waits *waits, const struct sample *id)
+{
+	struct waiter *thread = waiter_for(waits, id);
+
+	if (thread->paired.exited) {
+		vector_foreach(each, &waits->threads.threads)
+			if (((struct waiter *)*each)->pid == id->pid && !(*each)->exited)
+				end_thread(waits, (struct waiter *)*each, id->time);
+		thread->paired.exited = 0;
 	}
+	change_state(waits, thread, STATE_RUNNING, id->time);
 }
 
 static struct error *take_error(struct waits *waits)
@@ -377,13 +400,14 @@ static struct error *take_record(void *context, const struct record *record, u64
 		passes = waits->options->switch_events;
 
 		struct waiter *thread = id.tid > 0 ? waiter_for(waits, &id) : NULL;
-		if (thread && thread->counted != UINT64_MAX)
+		/* With -a a thread's last switch follows its exit, and that is no wait. */
+		if (thread && !thread->paired.exited)
 			change_state(waits, thread, record_state(record), id.time);
 	} else if (record->type == PERF_RECORD_EXIT || record->type == PERF_RECORD_FORK) {
 		take_task(waits, (const void *)record);
 	} else if (record->type == PERF_RECORD_COMM && record->misc & PERF_RECORD_MISC_COMM_EXEC) {
 		sample_id_parse(waits->unwound, record, &id);
-		change_state(waits, waiter_for(waits, &id), STATE_RUNNING, id.time);
+		take_exec(waits, &id);
 	}
 	TRY(take_error(waits));
 	return passes ? sink_record(&waits->next, record, offset) : NULL;

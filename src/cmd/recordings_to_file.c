@@ -1,9 +1,9 @@
 #include "cmd/recordings_to_file.h"
 
+#include "analysis/sched_states.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "render/trust.h"
-#include "replay/spans.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -111,7 +111,7 @@ static struct error *add_recording(struct exporting *exporting, struct source *s
 	TRY(filter_parse(&source->filter, &settings->filters, &source->recording));
 	if (exporting->format->write == export_html && is_alone && !settings->event &&
 	    !settings->hide_unresolved && !filter_looks_at_code(&source->filter) &&
-	    !source->filter.cpus.count && spans_are_recorded(source->recording.header)) {
+	    !source->filter.cpus.count && sched_states_are_recorded(source->recording.header)) {
 		source->profile = (struct profile){ &source->recording, options };
 		TRY(digest_add_spans(&exporting->digest, &source->profile, is_base));
 		trust_list(&source->profile, false, &exporting->notes);

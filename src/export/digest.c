@@ -1,9 +1,9 @@
 #include "export/digest.h"
 
 #include "analysis/comparison.h"
+#include "analysis/sched_states.h"
 #include "base/text.h"
 #include "profile/frames.h"
-#include "replay/spans.h"
 
 /* The digest's frames for one of the profile's: those inlined there come first. */
 struct run {
@@ -261,8 +261,8 @@ static void add_span(void *context, const struct task_span *span)
 	struct digest_input *input = vector_last(&digest->inputs);
 	const struct filter *filter = input->profile->options.filter;
 	struct context thread = { .scene = { span->name, span->name, span->name },
-				  .pid = span->task->pid,
-				  .tid = span->task->tid,
+				  .pid = span->pid,
+				  .tid = span->tid,
 				  .detail.state = (u16)span->state };
 
 	if (!filter_passes_thread(filter, thread.pid, thread.tid, span->name) ||
@@ -289,7 +289,7 @@ struct error *digest_add_spans(struct digest *digest, const struct profile *prof
 		   (struct digest_input){ profile,
 					  digest_text(digest, profile->recording->header->path),
 					  .is_base = is_base });
-	TRY(spans_play(profile->recording, add_span, digest));
+	TRY(sched_states_play(profile->recording, add_span, digest));
 	start_times_at_zero(digest, first);
 	date_input(vector_last(&digest->inputs));
 	return NULL;

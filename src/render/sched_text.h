@@ -1,8 +1,8 @@
-/* The reports of `sched`. Each follows the tasks as the events come, in a file of its own. */
+/* The text of `sched latency`, `sched timehist` and `sched map`, each in a file of its own. */
 #pragma once
 
+#include "analysis/sched_events.h"
 #include "profile/filter.h"
-#include "replay/schedule.h"
 
 struct sched_options {
 	const struct filter *filter;

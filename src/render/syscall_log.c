@@ -1,8 +1,8 @@
 #include "render/syscall_log.h"
 
+#include "analysis/spread.h"
 #include "base/clock.h"
 #include "base/text.h"
-#include "render/spread.h"
 #include "render/syscall_arguments.h"
 
 #define RESULT_COLUMN 70

@@ -1,11 +1,11 @@
 #include "replay/parallelism.h"
 
-enum { UNSEEN, RUNNING, NOT_RUNNING };
+#include "replay/pairing.h"
 
 struct tracker {
 	struct parallelism *parallelism;
 	const struct header *header;
-	struct pair_map states; /* by thread */
+	struct pairing threads; /* of their spans, only the kind matters */
 	s32 level;
 };
 
@@ -13,15 +13,17 @@ struct tracker {
  * first. */
 static void set_state(struct tracker *tracker, s32 tid, u64 time, bool was_running, bool runs)
 {
-	u64 state = pair_map_get(&tracker->states, (u32)tid, 0).number;
-
 	/* The idle thread does no work. */
 	if (tid <= 0)
 		return;
-	tracker->parallelism->at_start += state == UNSEEN && was_running;
-	was_running = state == UNSEEN ? was_running : state == RUNNING;
-	pair_map_set(&tracker->states, (u32)tid, 0, runs ? RUNNING : NOT_RUNNING);
-	if (runs != was_running)
+
+	struct paired_thread *thread = pairing_find(&tracker->threads, tid);
+	if (!thread) {
+		thread = pairing_add(&tracker->threads, tid);
+		thread->open.kind = was_running;
+		tracker->parallelism->at_start += was_running;
+	}
+	if (span_begin(&thread->open, runs, time).kind != runs)
 		vector_add(&tracker->parallelism->changes,
 			   (struct level_change){ time, tracker->level += runs ? 1 : -1 });
 }
@@ -44,7 +46,7 @@ static struct error *visit(void *context, const struct record *record, UNUSED u6
 				  record->type == PERF_RECORD_EXIT, false);
 	} else if (record->type == PERF_RECORD_SAMPLE &&
 		   !sample_parse(tracker->header, record, &sample) &&
-		   !pair_map_get(&tracker->states, (u32)sample.tid, 0).number) {
+		   !pairing_find(&tracker->threads, sample.tid)) {
 		set_state(tracker, sample.tid, sample.time, true, true);
 	}
 	return NULL;
@@ -57,7 +59,9 @@ static bool has_switches(const struct perf_event_attr *attr)
 
 struct error *parallelism_read(struct parallelism *parallelism, struct recording *recording)
 {
-	struct tracker tracker = { parallelism, recording->header };
+	struct tracker tracker = { parallelism,
+				   recording->header,
+				   { sizeof(struct paired_thread) } };
 
 	if (!header_any(recording->header, has_switches) || !header_is_timed(recording->header))
 		return error_new("%s has no context switches, so it does not say how many threads "
@@ -65,7 +69,7 @@ struct error *parallelism_read(struct parallelism *parallelism, struct recording
 				 recording->header->path);
 
 	struct error *error = recording_play(recording, true, visit, &tracker);
-	pair_map_free(&tracker.states);
+	pairing_free(&tracker.threads);
 	return error;
 }
 

@@ -1,4 +1,4 @@
-#include "replay/sched_samples.h"
+#include "analysis/sched_samples.h"
 
 #include "base/text.h"
 

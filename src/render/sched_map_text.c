@@ -45,10 +45,10 @@ static __attribute__((flatten)) void visit(void *context, const struct sched_eve
 		vector_add(&map->active, cpu);
 	*vector_at(&map->running, cpu) = next;
 	if (!next->mark[0]) {
-		u32 number = next->task.tid ? map->marks_given++ : 0;
+		u32 number = next->task.thread.tid ? map->marks_given++ : 0;
 
-		next->mark[0] = (char)(next->task.tid ? 'A' + number % LETTERS : '.');
-		next->mark[1] = (char)(next->task.tid ? '0' + number / LETTERS % 10 : ' ');
+		next->mark[0] = (char)(next->task.thread.tid ? 'A' + number % LETTERS : '.');
+		next->mark[1] = (char)(next->task.thread.tid ? '0' + number / LETTERS % 10 : ' ');
 		next->mark[2] = ' ';
 		next->task.renamed = true;
 	}
@@ -60,7 +60,7 @@ static __attribute__((flatten)) void visit(void *context, const struct sched_eve
 	output_text(out, " secs ");
 	if (next->task.renamed)
 		output_printf(out, "%.2s => %s:%d", next->mark,
-			      schedule_name(&map->schedule, &next->task), next->task.tid);
+			      schedule_name(&map->schedule, &next->task), next->task.thread.tid);
 	next->task.renamed = false;
 	if (map->options->compact && is_new)
 		output_printf(out, " (CPU %u)", cpu);

@@ -2,10 +2,10 @@
  * tracepoints. */
 #pragma once
 
-#include "replay/schedule.h"
+#include "analysis/sched_events.h"
 
 struct task_span {
-	const struct task *task;
+	s32 pid, tid;
 	const char *name;
 	enum thread_state state;
 	u64 start, end;
@@ -14,6 +14,7 @@ struct task_span {
 typedef void span_visitor(void *context, const struct task_span *span);
 
 /* Whether the recording is one of `sched record`. */
-bool spans_are_recorded(const struct header *header);
+bool sched_states_are_recorded(const struct header *header);
 /* In the order of their ends. */
-FALLIBLE struct error *spans_play(struct recording *recording, span_visitor *visit, void *context);
+FALLIBLE struct error *sched_states_play(struct recording *recording, span_visitor *visit,
+					 void *context);

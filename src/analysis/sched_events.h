@@ -1,12 +1,15 @@
-/* Plays the scheduler's tracepoints in time order, as events about tasks. */
+/* Plays the scheduler's tracepoints in time order, as events about tasks. Each analysis pairs them
+ * in its own way. Tasks that have ended are kept, since the results have a row for each. */
 #pragma once
 
+#include "analysis/sched_samples.h"
+#include "replay/pairing.h"
 #include "replay/recording.h"
-#include "replay/sched_samples.h"
 
 /* A reader's own struct for a task starts with this. CPUs share the idle task, whose id is 0. */
 struct task {
-	s32 pid, tid, parent; /* the first and last are -1 while unknown */
+	struct paired_thread thread;
+	s32 pid, parent; /* -1 while unknown */
 	bool renamed; /* set by each record that names it */
 	const char *name; /* see schedule_name() */
 	u32 name_epoch;
@@ -23,8 +26,6 @@ struct sched_event {
 	s64 from_cpu, to_cpu;
 };
 
-#define RECENT_TASKS 256
-
 struct schedule {
 	/* The caller sets these. */
 	struct recording *recording;
@@ -35,11 +36,8 @@ struct schedule {
 	bool keeps_switches;
 
 	u32 cpu_count; /* it grows if a sample has a higher CPU than the header says */
-	VECTOR(struct task *) tasks;
-	struct pair_map by_id;
-	struct task *recent[RECENT_TASKS];
+	struct pairing tasks;
 	struct sample sample;
-	struct arena arena;
 };
 
 /* Free the schedule even after an error. */

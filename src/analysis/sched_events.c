@@ -1,22 +1,17 @@
-#include "replay/schedule.h"
+#include "analysis/sched_events.h"
 
 #include "base/text.h"
 
 struct task *schedule_task(struct schedule *schedule, s32 tid)
 {
-	struct task **recent = &schedule->recent[(u32)tid % RECENT_TASKS];
+	struct task *task = pairing_find(&schedule->tasks, tid);
 
-	if (*recent && (*recent)->tid == tid)
-		return *recent;
-
-	struct task *task = pair_map_get(&schedule->by_id, (u32)tid, 0).pointer;
-	if (task)
-		return *recent = task;
-	task = memset(arena_allocate(&schedule->arena, schedule->task_size), 0,
-		      schedule->task_size);
-	*task = (struct task){ tid ? -1 : 0, tid, -1 };
-	pair_map_set_pointer(&schedule->by_id, (u32)tid, 0, task);
-	return vector_add(&schedule->tasks, task);
+	if (!task) {
+		task = pairing_add(&schedule->tasks, tid);
+		task->pid = tid ? -1 : 0;
+		task->parent = -1;
+	}
+	return task;
 }
 
 const char *schedule_name(struct schedule *schedule, struct task *task)
@@ -24,9 +19,9 @@ const char *schedule_name(struct schedule *schedule, struct task *task)
 	const struct machine *machine = schedule->recording->machine;
 
 	if (!task->name || task->name_epoch != machine_epoch(machine)) {
-		struct scene scene = machine_scene(machine, task->pid, task->tid, EPOCH_NOW);
+		struct scene scene = machine_scene(machine, task->pid, task->thread.tid, EPOCH_NOW);
 
-		scene_name_by_number(&scene, task->tid, &schedule->recording->catalog->pool);
+		scene_name_by_number(&scene, task->thread.tid, &schedule->recording->catalog->pool);
 		task->name = scene.comm;
 		task->name_epoch = machine_epoch(machine);
 	}
@@ -86,6 +81,7 @@ struct error *schedule_play(struct schedule *schedule)
 	struct cursor cpus = schedule->recording->header->features[FEATURE_NRCPUS];
 	SCOPED(sched_samples_free) struct sched_samples *samples = NULL;
 
+	schedule->tasks.thread_size = schedule->task_size;
 	schedule->cpu_count = cursor_u32(&cpus);
 	schedule->cpu_count = MIN(schedule->cpu_count, MAX_CPUS);
 	TRY(sched_samples_new(schedule->recording, schedule->unwanted, schedule->keeps_switches,
@@ -96,7 +92,5 @@ struct error *schedule_play(struct schedule *schedule)
 
 void schedule_free(struct schedule *schedule)
 {
-	vector_free(&schedule->tasks);
-	pair_map_free(&schedule->by_id);
-	arena_free(&schedule->arena);
+	pairing_free(&schedule->tasks);
 }

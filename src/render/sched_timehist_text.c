@@ -1,32 +1,23 @@
-/* Each turn on a CPU: how long the task had been off it, had waited for it, and then ran. */
+/* The lines and the summary of `sched timehist`. */
+#include "analysis/sched_turns.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "render/sched_text.h"
-#include "render/spread.h"
 #include "replay/chain.h"
 
 #define NAME_WIDTH 30
 
-struct runner {
-	struct task task;
-	u64 left_at, ready_at, migrations;
-	struct spread runs;
-	const char *label, *labelled_name;
-	s32 labelled_pid;
-};
-
-struct cpu {
-	u64 last_switch;
-	struct runner idle;
+struct labelled {
+	struct runner runner;
+	const char *label, *name; /* the label is made of the name and the ids */
+	s32 pid;
 };
 
 struct history {
-	struct schedule schedule;
+	struct sched_turns turns;
 	struct output *out;
 	const struct sched_options *options;
-	VECTOR(struct cpu) cpus;
 	int name_width;
-	u64 first, last;
 	bool has_heading;
 	struct output stamp; /* the start of the last line, whose fraction ends at stamp_digits */
 	size_t stamp_digits;
@@ -36,23 +27,24 @@ struct history {
 
 static const char *label_of(struct history *history, struct task *task)
 {
-	struct runner *runner = (struct runner *)task;
-	const char *name = schedule_name(&history->schedule, task);
+	struct labelled *known = (struct labelled *)task;
+	const char *name = schedule_name(&history->turns.schedule, task);
 
-	if (!task->tid)
+	if (!task->thread.tid)
 		return name;
-	if (name != runner->labelled_name || task->pid != runner->labelled_pid) {
+	if (name != known->name || task->pid != known->pid) {
 		AUTO_FREE char *label =
-			task->pid == task->tid || task->pid < 0 ?
-				format_text("%s[%d]", name, task->tid) :
-				format_text("%s[%d/%d]", name, task->tid, task->pid);
+			task->pid == task->thread.tid || task->pid < 0 ?
+				format_text("%s[%d]", name, task->thread.tid) :
+				format_text("%s[%d/%d]", name, task->thread.tid, task->pid);
 
-		runner->label = intern_text(&history->schedule.recording->catalog->pool, label);
-		runner->labelled_name = name;
-		runner->labelled_pid = task->pid;
+		known->label =
+			intern_text(&history->turns.schedule.recording->catalog->pool, label);
+		known->name = name;
+		known->pid = task->pid;
 		history->name_width = MAX(history->name_width, (int)strlen(label));
 	}
-	return runner->label;
+	return known->label;
 }
 
 static void print_milliseconds(struct output *out, u64 time, int width)
@@ -101,7 +93,7 @@ static void print_moment(struct history *history, const struct sample *sample)
 static void print_heading(struct history *history)
 {
 	const struct sched_options *options = history->options;
-	int marks = options->visual ? (int)history->schedule.cpu_count + 1 : 0;
+	int marks = options->visual ? (int)history->turns.schedule.cpu_count + 1 : 0;
 	struct output *out = history->out;
 
 	history->has_heading = true;
@@ -134,20 +126,16 @@ static void print_start(struct history *history, const struct sample *sample, st
 		output_repeat(out, ' ', sample->cpu + (mark == 'm'));
 		output_char(out, mark);
 		output_repeat(out, ' ',
-			      history->schedule.cpu_count - (u32)sample->cpu + 2 + (mark == 'm'));
+			      history->turns.schedule.cpu_count - (u32)sample->cpu + 2 +
+				      (mark == 'm'));
 	}
 	output_padded(out, label, -history->name_width);
 	output_char(out, ' ');
 }
 
-static bool is_shown(struct history *history, struct task *task)
-{
-	return filter_passes_thread(history->options->filter, task->pid, task->tid, "");
-}
-
 static void print_stack(struct history *history, const struct sample *sample)
 {
-	struct scene scene = machine_scene(history->schedule.recording->machine, sample->pid,
+	struct scene scene = machine_scene(history->turns.schedule.recording->machine, sample->pid,
 					   sample->tid, EPOCH_NOW);
 	struct chain_walk walk = chain_walk(sample->chain, sample->chain_length, UINT32_MAX);
 	u32 shown = 0;
@@ -169,7 +157,7 @@ static void print_stack(struct history *history, const struct sample *sample)
 static void print_next(struct history *history, const struct sched_event *event)
 {
 	const struct tracepoint *format =
-		event->sample->event ? tracepoint_of(history->schedule.recording->tracepoints,
+		event->sample->event ? tracepoint_of(history->turns.schedule.recording->tracepoints,
 						     event->sample->event) :
 				       NULL;
 	const struct tracepoint_field *name = format ? tracepoint_field(format, "next_comm") : NULL;
@@ -178,58 +166,39 @@ static void print_next(struct history *history, const struct sched_event *event)
 	output_text(&text, " next: ");
 	if (name)
 		tracepoint_field_print(&text, format, name, event->sample->extra.raw);
-	output_printf(&text, "[%d]", event->next->tid);
+	output_printf(&text, "[%d]", event->next->thread.tid);
 	output_padded(history->out, output_string(&text), -history->name_width - 1);
 }
 
-static void print_turn(struct history *history, const struct sched_event *event,
-		       const struct runner *runner, u64 began)
+static __attribute__((flatten)) void print_turn(void *context, const struct sched_event *event,
+						const struct turn *turn)
 {
+	struct history *history = context;
 	const struct sched_options *options = history->options;
 	struct output *out = history->out;
-	u64 times[] = { runner->left_at, runner->ready_at };
 
-	print_start(history, event->sample, event->task, event->task->tid ? 's' : 'i');
-	for (size_t i = 0; i < ARRAY_SIZE(times); i++)
-		print_duration(out, times[i] && times[i] <= began ? began - times[i] : 0);
-	print_duration(out, began ? event->sample->time - began : 0);
+	print_start(history, event->sample, event->task, event->task->thread.tid ? 's' : 'i');
+	print_duration(out, turn->time_off);
+	print_duration(out, turn->delay);
+	print_duration(out, turn->length);
 	if (options->state)
-		output_printf(out, " %5c ", event->task->tid ? event->state : 'I');
+		output_printf(out, " %5c ", event->task->thread.tid ? event->state : 'I');
 	if (options->next)
 		print_next(history, event);
 	else if (options->wakeups)
 		output_repeat(out, ' ', history->name_width + 2);
-	if (event->task->tid && event->sample->chain_length && options->max_stack)
+	if (event->task->thread.tid && event->sample->chain_length && options->max_stack)
 		print_stack(history, event->sample);
 	output_char(out, '\n');
 }
 
-static void take_switch(struct history *history, const struct sched_event *event, bool passes)
+static void print_wake_or_move(void *context, const struct sched_event *event)
 {
-	while (history->cpus.count < history->schedule.cpu_count)
-		vector_add(&history->cpus, (struct cpu){ 0 });
-
-	struct cpu *cpu = vector_at(&history->cpus, event->sample->cpu);
-	struct runner *runner = event->task->tid ? (struct runner *)event->task : &cpu->idle;
-	u64 time = event->sample->time, began = MIN(cpu->last_switch, time);
-
-	if (passes && is_shown(history, event->task)) {
-		spread_add(&runner->runs, began ? time - began : 0);
-		if (!history->options->only_summary)
-			print_turn(history, event, runner, began);
-	}
-	history->first = history->first ?: passes ? time : 0;
-	history->last = passes ? time : history->last;
-	runner->left_at = cpu->last_switch = time;
-	runner->ready_at = 0;
-}
-
-static void print_aside(struct history *history, const struct sched_event *event)
-{
-	struct task *actor = schedule_task(&history->schedule, event->sample->tid);
+	struct history *history = context;
+	struct task *actor = schedule_task(&history->turns.schedule, event->sample->tid);
 	bool moves = event->kind == SCHED_MIGRATE;
 
-	if (!is_shown(history, actor) && !is_shown(history, event->task))
+	if (!(moves ? history->options->migrations : history->options->wakeups))
 		return;
 	print_start(history, event->sample, actor, moves ? 'm' : ' ');
 	output_printf(history->out, "%34s%s: %s", "", moves ? "migrated" : "awakened",
@@ -237,29 +206,6 @@ static void print_aside(struct history *history, const struct sched_event *event
 	if (moves)
 		output_printf(history->out, " cpu %lld => %lld", event->from_cpu, event->to_cpu);
 	output_char(history->out, '\n');
-}
-
-static __attribute__((flatten)) void visit(void *context, const struct sched_event *event)
-{
-	struct history *history = context;
-	const struct sched_options *options = history->options;
-	struct runner *runner = (struct runner *)event->task;
-	bool passes = filter_passes_moment(options->filter, event->sample);
-
-	if (event->kind == SCHED_SWITCH)
-		take_switch(history, event, passes);
-	else if (event->kind == SCHED_WAKE)
-		runner->ready_at = runner->ready_at ?: event->sample->time;
-	runner->migrations += passes && event->kind == SCHED_MIGRATE;
-	if (passes && !options->only_summary &&
-	    (event->kind == SCHED_WAKE ? options->wakeups :
-					 event->kind == SCHED_MIGRATE && options->migrations))
-		print_aside(history, event);
-}
-
-static int compare_ids(const void *left, const void *right)
-{
-	return COMPARE((*(struct task *const *)left)->tid, (*(struct task *const *)right)->tid);
 }
 
 static void print_runner(struct history *history, struct runner *runner)
@@ -278,7 +224,8 @@ static void print_runner(struct history *history, struct runner *runner)
 
 static void print_summary(struct history *history)
 {
-	u64 tasks = 0, switches = 0, runtime = 0, span = history->last - history->first;
+	const struct sched_turns *turns = &history->turns;
+	u64 span = span_length(turns->covered);
 	struct output *out = history->out;
 
 	output_printf(out,
@@ -291,56 +238,53 @@ static void print_summary(struct history *history)
 		history->name_width, "");
 	output_repeat(out, '-', 117);
 	output_char(out, '\n');
-	vector_sort(&history->schedule.tasks, compare_ids);
-	vector_foreach(task, &history->schedule.tasks) {
-		struct runner *runner = (struct runner *)*task;
-
-		if (runner->runs.count)
-			print_runner(history, runner);
-		tasks += !!runner->runs.count;
-		switches += runner->runs.count;
-		runtime += runner->runs.sum;
-	}
+	vector_foreach(task, &turns->schedule.tasks.threads)
+		if (((struct runner *)*task)->runs.count)
+			print_runner(history, (struct runner *)*task);
 	output_text(out, "\nIdle stats:\n");
-	vector_foreach(cpu, &history->cpus) {
-		int number = (int)(cpu - history->cpus.items);
+	vector_foreach(cpu, &turns->cpus) {
+		int number = (int)(cpu - turns->cpus.items);
 
 		if (!filter_passes_cpu(history->options->filter, number))
 			continue;
-		switches += cpu->idle.runs.count;
 		output_printf(out, "    CPU %2d %s", number,
-			      cpu->last_switch ? "idle for " : "has no switches\n");
-		if (!cpu->last_switch)
+			      cpu->turn.start ? "idle for " : "has no switches\n");
+		if (!cpu->turn.start)
 			continue;
 		print_milliseconds(out, cpu->idle.runs.sum, 6);
 		output_printf(out, " msec  (%6.2f%%)\n",
 			      100.0 * (double)cpu->idle.runs.sum / (double)MAX(span, 1));
 	}
 	output_printf(out, "\n%32s: %llu\n%32s: %llu\n%32s: ", "Total number of unique tasks",
-		      tasks, "Total number of context switches", switches, "Total run time (msec)");
-	print_milliseconds(out, runtime, 2);
+		      turns->task_count, "Total number of context switches", turns->switches,
+		      "Total run time (msec)");
+	print_milliseconds(out, turns->runtime, 2);
 	output_printf(out, "\n%32s: ", "Total scheduling time (msec)");
 	print_milliseconds(out, span, 2);
-	output_printf(out, " (x %u)\n", history->schedule.cpu_count);
+	output_printf(out, " (x %u)\n", history->turns.schedule.cpu_count);
 }
 
 struct error *sched_print_history(struct output *out, struct recording *recording,
 				  const struct sched_options *options)
 {
-	struct history history = {
-		{ recording, sizeof(struct runner), visit, &history, BIT(SCHED_RUNTIME),
-		  options->next ||
-			  (options->max_stack && header_any(recording->header, attr_has_stacks)) },
-		out,
-		options,
-		.name_width = NAME_WIDTH
-	};
-	struct error *error = schedule_play(&history.schedule);
+	bool has_lines = !options->only_summary,
+	     has_stacks = options->max_stack && header_any(recording->header, attr_has_stacks);
+	struct history history = { { { recording, sizeof(struct labelled),
+				       .keeps_switches = options->next || has_stacks },
+				     options->filter,
+				     has_lines ? print_turn : NULL,
+				     has_lines && (options->wakeups || options->migrations) ?
+					     print_wake_or_move :
+					     NULL,
+				     &history },
+				   out,
+				   options,
+				   NAME_WIDTH };
+	struct error *error = sched_turns_play(&history.turns);
 
 	if (!error && (options->summary || options->only_summary))
 		print_summary(&history);
-	schedule_free(&history.schedule);
-	vector_free(&history.cpus);
+	sched_turns_free(&history.turns);
 	output_free(&history.stamp);
 	return error;
 }
