@@ -150,8 +150,18 @@ const struct image *binary_shared_image(struct binary *binary)
 	return sources_of(binary) ? sources_shared_image(binary->sources) : NULL;
 }
 
-void binary_resolve(struct binary *binary)
+static void unresolve(struct binary *binary)
 {
+	binary->unresolved.count = 0;
+	pair_map_foreach(slot, &binary->sites)
+		vector_add(&binary->unresolved, slot->value.pointer);
+}
+
+void binary_resolve(struct binary *binary, unsigned wanted)
+{
+	if (wanted & ~binary->wanted)
+		unresolve(binary);
+	binary->wanted |= wanted;
 	vector_foreach(each, &binary->unresolved) {
 		struct site *site = *each;
 		u64 address;
@@ -160,17 +170,10 @@ void binary_resolve(struct binary *binary)
 			continue;
 		site->symbol = symbols_find(&binary->symbols, address);
 		site->offset = site->symbol ? address - site->symbol->start : 0;
-		if (binary->settings->sources && sources_of(binary))
-			sources_locate(binary->sources, site, address, binary->settings->sources);
+		if (binary->wanted && sources_of(binary))
+			sources_locate(binary->sources, site, address, binary->wanted);
 	}
 	binary->unresolved.count = 0;
-}
-
-void binary_unresolve(struct binary *binary)
-{
-	binary->unresolved.count = 0;
-	pair_map_foreach(slot, &binary->sites)
-		vector_add(&binary->unresolved, slot->value.pointer);
 }
 
 void binary_refresh(struct binary *binary)
@@ -186,7 +189,7 @@ void binary_refresh(struct binary *binary)
 	binary->trouble = TROUBLE_NONE;
 	read_jit_symbols(binary);
 	symbols_seal(&binary->symbols);
-	binary_unresolve(binary);
+	unresolve(binary);
 }
 
 struct site binary_locate(struct binary *binary, u64 address, unsigned wanted)

@@ -50,8 +50,7 @@ struct binary_settings {
 	const char *kernel_release; /* of the recording, or NULL */
 	bool demangle, demangle_kernel;
 	bool ignores_vmlinux, ignores_modules;
-	unsigned sources; /* WANT_*; set it before the first binary is resolved */
-	bool variables; /* access_at() will be called; set it as early */
+	bool variables; /* access_at() will be called; set it before any DWARF is read */
 	struct debuginfod *debuginfod; /* or NULL */
 	/* Set while recording: gives a new descriptor for a file that the recorder holds, or -1. */
 	int (*open_held)(void *holder, const struct binary *binary);
@@ -104,6 +103,7 @@ struct binary {
 	struct sources *sources;
 	jit_load_vector loads;
 	bool symbols_read;
+	unsigned wanted; /* all that binary_resolve() has been asked for */
 	struct symbol_table symbols;
 	char *symbol_text, *symbol_path; /* where symbols come from a list, not from ELF */
 	size_t symbol_size;
@@ -152,11 +152,10 @@ static inline const struct site *site_before(const struct site *site)
 {
 	return binary_site(site->binary, site->address - 1);
 }
-/* Fills in the sites that have been asked for since the last call. */
-void binary_resolve(struct binary *binary);
-/* Has the next call do all sites again, for what binary_settings.sources now asks. */
-void binary_unresolve(struct binary *binary);
-/* The same, with new symbols, if this is a JIT map that has grown. Its old symbols are gone. */
+/* Fills in the sites that have been asked for since the last call, or all if more is wanted. */
+void binary_resolve(struct binary *binary, unsigned wanted);
+/* Reads a JIT map again if it has grown, and has its sites resolved anew. Its old symbols are gone.
+ */
 void binary_refresh(struct binary *binary);
 /* The source frames of an address as the binary's symbols give it. No site is kept. */
 struct site binary_locate(struct binary *binary, u64 address, unsigned wanted);

@@ -142,18 +142,27 @@ static int compare_work(const void *left, const void *right)
 		       (*(struct binary *const *)left)->unresolved.count);
 }
 
+struct resolving {
+	VECTOR(struct binary *) busy;
+	unsigned wanted;
+};
+
 static void resolve_one(void *context, size_t index)
 {
-	binary_resolve(((struct binary **)context)[index]);
+	const struct resolving *resolving = context;
+
+	binary_resolve(resolving->busy.items[index], resolving->wanted);
 }
 
-void catalog_resolve(struct catalog *catalog)
+void catalog_resolve(struct catalog *catalog, unsigned wanted)
 {
-	AUTO_VECTOR(struct binary *) busy = { 0 };
+	struct resolving resolving = { .wanted = wanted };
 
 	vector_foreach(binary, &catalog->binaries)
-		if ((*binary)->unresolved.count)
-			vector_add(&busy, *binary);
-	vector_sort(&busy, compare_work);
-	workers_run(busy.count, resolve_one, (void *)busy.items);
+		if ((*binary)->unresolved.count ||
+		    (binary_is_hit(*binary) && wanted & ~(*binary)->wanted))
+			vector_add(&resolving.busy, *binary);
+	vector_sort(&resolving.busy, compare_work);
+	workers_run(resolving.busy.count, resolve_one, &resolving);
+	vector_free(&resolving.busy);
 }

@@ -27,4 +27,4 @@ struct binary *catalog_get(struct catalog *catalog, enum binary_kind kind, const
 void catalog_sweep(struct catalog *catalog, const struct pair_map *kept,
 		   void (*gone)(void *context, const struct binary *binary), void *context);
 /* Calls binary_resolve() on all of them, on several threads. */
-void catalog_resolve(struct catalog *catalog);
+void catalog_resolve(struct catalog *catalog, unsigned wanted);

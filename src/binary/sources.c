@@ -280,6 +280,7 @@ void sources_locate(struct sources *sources, struct site *site, u64 address, uns
 			index_unit(sources, unit);
 		scope = find_owner(&unit->scopes, address);
 	}
+	site->inline_count = 0;
 	for (const struct scope *each = scope; each && each->caller; each = each->caller)
 		site->inline_count++;
 

@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "binary/debuginfod.h"
-#include "export/inject.h"
+#include "hwtrace/hwtrace.h"
 #include "render/record_text.h"
 
 #include <sys/stat.h>
@@ -132,9 +132,7 @@ struct error *open_profile_input(const struct invocation *invocation,
 			 &itrace));
 	TRY(open_input(invocation, settings, READ_TWICE, recording));
 	recording->hides_trace = settings->itrace == OPTION_NEGATED;
-	/* The errors are counted for the note on trust. */
-	itrace.errors = true;
-	return recording->hides_trace ? NULL : recording_decode_trace(recording, &itrace);
+	return recording->hides_trace ? NULL : hwtrace_attach(recording, &itrace);
 }
 
 struct error *dump_input(const struct invocation *invocation, const struct input_settings *settings)

@@ -182,7 +182,7 @@ static void print_probe(struct prober *prober, const struct probe *probe)
 	const struct site *site =
 		binary ? binary_site(binary, strtoull(colon + 1, NULL, 16)) : NULL;
 	if (site)
-		binary_resolve(binary);
+		binary_resolve(binary, 0);
 	output_printf(&line, "  %-20s (on %s", probe->event,
 		      site && site->symbol ? site->symbol->name :
 		      colon		   ? colon + 1 :

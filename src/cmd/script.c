@@ -1,4 +1,5 @@
 #include "render/script.h"
+#include "hwtrace/hwtrace.h"
 
 #include "base/text.h"
 #include "cmd/input.h"
@@ -226,19 +227,20 @@ static struct error *print_samples(struct output *out, const struct script_setti
 	TRY(itrace_parse(itrace_is_given(&settings->input) ? settings->input.itrace :
 							     ITRACE_FOR_SCRIPTS,
 			 &itrace));
+	recording->hides_trace = settings->input.itrace == OPTION_NEGATED;
+	/* The markers of rounds mean something only among records in their stored order. */
+	if (!recording->hides_trace && !script.show_rounds)
+		TRY(hwtrace_attach(recording, &itrace));
 	TRY(filter_parse(&filter, &settings->filters, recording));
 	TRY(filter_parse_names(settings->graph_functions, &graph_functions));
 	TRY(filter_parse_names(settings->last_frames, &last_frames));
 	script.last_frames = last_frames.count ? &last_frames : NULL;
-	recording->hides_trace = settings->input.itrace == OPTION_NEGATED;
-	/* The markers of rounds mean something only among records in their stored order. */
-	TRY(stream_open(&stream, recording,
-			&(struct stream_options){ &filter, recording->hides_trace ? NULL : &itrace,
-						  script.show_rounds,
-						  graph_functions.count ? &graph_functions : NULL,
-						  script.max_stack, script.inlining }));
-	if (!stream.trace && (settings->instructions || settings->calls ||
-			      settings->calls_and_returns || graph_functions.count))
+	stream_open(&stream, recording,
+		    &(struct stream_options){ &filter, script.show_rounds,
+					      graph_functions.count ? &graph_functions : NULL,
+					      script.max_stack, script.inlining });
+	if (!recording->decoder.play && (settings->instructions || settings->calls ||
+					 settings->calls_and_returns || graph_functions.count))
 		return error_new(
 			"%s has no Intel PT. Record with -e intel_pt//u; for the instructions of "
 			"ordinary samples, use -F +insn or -F +disasm.",
@@ -246,10 +248,6 @@ static struct error *print_samples(struct output *out, const struct script_setti
 	read_tracepoints(recording, &script);
 	if (!runner && !settings->json)
 		return script_print(out, &stream, &script);
-	vector_foreach(event, &recording->header->events)
-		if (attr_has_stacks(&(*event)->attr) &&
-		    chain_shows_inlines(script.inlining, &(*event)->attr))
-			recording->catalog->settings.sources |= WANT_INLINES;
 	return runner ? runner_play(runner, &stream) :
 			script_print_json(out, &stream, settings->fields.count);
 }

@@ -205,7 +205,7 @@ static void date_input(struct digest_input *input)
 void digest_prepare(const struct digest *digest, struct recording *recording,
 		    struct profile_options *options)
 {
-	unsigned *sources = &recording->catalog->settings.sources;
+	unsigned *sources = &options->wanted;
 
 	options->needs = NEED_THREADS | NEED_STACKS | (digest->timed ? NEED_MOMENTS : 0);
 	/* The digest expands inlined functions itself, also for samples without a chain. */

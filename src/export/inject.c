@@ -16,7 +16,7 @@
 struct injector {
 	struct recording *recording;
 	const struct inject_options *options;
-	struct hwtrace *trace;
+	bool decodes;
 	struct header header;
 	struct writer *writer;
 	struct unwinder unwinder;
@@ -52,14 +52,14 @@ static void copy_header(struct injector *injector)
 	struct header *new = &injector->header;
 
 	injector->adds_identifiers =
-		injector->trace &&
+		injector->decodes &&
 		!((*vector_at(&old->events, 0))->attr.sample_type & PERF_SAMPLE_IDENTIFIER);
 	vector_foreach(event, &old->events)
 		copy_event(injector, *event);
 	memcpy(new->features, old->features, sizeof(old->features));
 	new->features[FEATURE_AUXTRACE] = new->features[FEATURE_COMPRESSED] =
 		new->features[FEATURE_BUILD_ID] = (struct cursor){ 0 };
-	if (injector->trace && injector->options->itrace->history_size)
+	if (injector->decodes && injector->options->itrace->history_size)
 		header_set_feature(new, FEATURE_BRANCH_STACK, "", 0);
 }
 
@@ -163,7 +163,7 @@ static bool is_left_out(const struct injector *injector, u32 type)
 	return type == RECORD_ATTR || type == RECORD_FEATURE || type == RECORD_TRACING_DATA ||
 	       type == RECORD_BUILD_ID || type == RECORD_EVENT_TYPE ||
 	       (type == RECORD_FINISHED_ROUND && injector->reorders) ||
-	       (of_trace && injector->trace) ||
+	       (of_trace && injector->decodes) ||
 	       (injector->options->strip &&
 		(type == PERF_RECORD_SAMPLE || type == PERF_RECORD_AUX ||
 		 type == PERF_RECORD_ITRACE_START || type == PERF_RECORD_SWITCH ||
@@ -218,7 +218,7 @@ static struct error *write_all(struct injector *injector)
 
 	TRY(list_build_ids(injector, &ids));
 	copy_header(injector);
-	injector->reorders = injector->trace || options->jit || options->unwind;
+	injector->reorders = injector->decodes || options->jit || options->unwind;
 	injector->unwinder = unwinder_for(recording->header);
 	injector->jit = (struct jit_files){ recording, &injector->header, options->output };
 	TRY(writer_open(options->output, &injector->header, 0, &injector->writer));
@@ -227,16 +227,16 @@ static struct error *write_all(struct injector *injector)
 	else if (ids.length)
 		feature_commit(&injector->header, FEATURE_BUILD_ID, &ids);
 	struct error *error =
-		injector->trace ?
-			hwtrace_play(injector->trace,
-				     (struct sink){ write_sample, write_record, injector }) :
+		injector->decodes ?
+			recording->decoder.play(
+				recording->decoder.own,
+				(struct sink){ write_sample, write_record, injector }) :
 			recording_play(recording, injector->reorders, write_record, injector);
 	return error_first(error, writer_close(injector->writer, &size));
 }
 
 static void injector_free(struct injector *injector)
 {
-	hwtrace_close(&injector->trace);
 	header_free(&injector->header);
 	unwinder_free(&injector->unwinder);
 	jit_files_free(&injector->jit);
@@ -257,31 +257,11 @@ struct error *inject(struct recording *recording, const struct inject_options *o
 			"%s has no stack copies to unwind. Those come from --call-graph dwarf.",
 			path);
 	if (options->itrace)
-		TRY(hwtrace_open(recording, options->itrace, &injector.trace));
-	if (options->strip && !injector.trace)
+		TRY(hwtrace_attach(recording, options->itrace));
+	injector.decodes = recording->decoder.play;
+	if (options->strip && !injector.decodes)
 		return error_new(
 			"%s has no Intel PT, so --strip would leave no samples. Leave it out.",
 			path);
 	return write_all(&injector);
-}
-
-struct error *recording_decode_trace(struct recording *recording, const struct itrace *wanted)
-{
-	struct inject_options options = { .itrace = wanted };
-	SCOPED(injector_free) struct injector injector = { recording, &options };
-	AUTO_CLOSE int scratch = -1;
-	struct reader *decoded;
-
-	TRY(hwtrace_open(recording, wanted, &injector.trace));
-	if (!injector.trace)
-		return NULL;
-	TRY(scratch_file_open(&scratch));
-	AUTO_FREE char *path = format_text("/proc/self/fd/%d", scratch);
-	options.output = path;
-	TRY(write_all(&injector));
-	TRY(reader_open(path, READ_TWICE | READ_FORCE, &decoded));
-	reader_warn(recording->reader, recording_notices(recording));
-	hwtrace_close(&injector.trace);
-	recording_replace(recording, decoded);
-	return NULL;
 }

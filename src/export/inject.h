@@ -13,6 +13,3 @@ struct inject_options {
 
 /* The recording needs READ_TWICE. With `itrace`, one that has no trace is just copied. */
 FALLIBLE struct error *inject(struct recording *recording, const struct inject_options *options);
-/* If it has Intel PT, replaces the recording by a scratch copy that has the samples instead. */
-FALLIBLE struct error *recording_decode_trace(struct recording *recording,
-					      const struct itrace *wanted);

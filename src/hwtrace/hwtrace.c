@@ -46,6 +46,13 @@ static struct error *add_flow(struct hwtrace *trace, const struct aux_stream *st
 	return pt_packets_open(&flow->packets);
 }
 
+static struct error *add_flows(struct hwtrace *trace)
+{
+	vector_foreach(stream, &trace->aux.streams)
+		TRY(add_flow(trace, *stream, traced_event(trace)->attr.config));
+	return NULL;
+}
+
 static struct error *prepare(struct hwtrace *trace, const struct itrace *wanted)
 {
 	const struct header *header = trace->recording->header;
@@ -73,24 +80,7 @@ static struct error *prepare(struct hwtrace *trace, const struct itrace *wanted)
 			   (facts[PT_BY_CPU] ? PERF_SAMPLE_CPU : 0);
 	synthesis_describe(&trace->synthesis, trace->recording->reader, &attr,
 			   attr.config & POWER_STATES_BIT);
-	vector_foreach(stream, &trace->aux.streams)
-		TRY(add_flow(trace, *stream, attr.config));
-	return NULL;
-}
-
-struct error *hwtrace_open(struct recording *recording, const struct itrace *wanted,
-			   struct hwtrace **result)
-{
-	struct hwtrace *trace = NEW(struct hwtrace);
-	struct error *error = aux_index_read(&trace->aux, recording->reader);
-
-	trace->recording = recording;
-	if (!error && trace->aux.found)
-		error = prepare(trace, wanted);
-	if (error || !trace->aux.found)
-		hwtrace_close(&trace);
-	*result = trace;
-	return error;
+	return add_flows(trace);
 }
 
 static void free_flow(struct pt_flow *flow)
@@ -99,20 +89,28 @@ static void free_flow(struct pt_flow *flow)
 	free(flow);
 }
 
-void hwtrace_close(struct hwtrace **owner)
+static void end_pass(struct hwtrace *trace)
 {
-	struct hwtrace *trace = *owner;
+	struct synthesis *synthesis = &trace->synthesis;
 
-	if (!trace)
-		return;
 	vector_free_all(&trace->flows, free_flow);
-	aux_index_free(&trace->aux);
-	synthesis_free(&trace->synthesis);
+	synthesis_free(synthesis);
+	synthesis->error = NULL;
+	synthesis->made = synthesis->faults = 0;
 	fetcher_free(&trace->fetcher);
 	pair_map_free(&trace->threads_by_cpu);
 	pair_map_free(&trace->processes);
+	trace->fetcher = (struct fetcher){ .recorded_machine = trace->fetcher.recorded_machine };
+	trace->epoch = 0;
+}
+
+static void close_trace(void *own)
+{
+	struct hwtrace *trace = own;
+
+	end_pass(trace);
+	aux_index_free(&trace->aux);
 	free(trace);
-	*owner = NULL;
 }
 
 static s32 look_up(const struct pair_map *ids, s32 key, s32 otherwise)
@@ -218,10 +216,15 @@ static struct error *visit(void *context, const struct record *record, u64 offse
 	return trace->synthesis.sink.record(trace->synthesis.sink.context, record, offset);
 }
 
-struct error *hwtrace_play(struct hwtrace *trace, struct sink sink)
+static struct error *play(void *own, struct sink sink)
 {
+	struct hwtrace *trace = own;
 	struct record_counts *counts = &trace->recording->counts;
 
+	if (trace->synthesis.sink.sample) {
+		end_pass(trace);
+		TRY(add_flows(trace));
+	}
 	trace->synthesis.sink = sink;
 	TRY(recording_play(trace->recording, true, visit, trace));
 	trace->epoch = EPOCH_NOW;
@@ -229,4 +232,19 @@ struct error *hwtrace_play(struct hwtrace *trace, struct sink sink)
 	counts->by_type[RECORD_AUXTRACE] = 0;
 	counts->by_type[RECORD_AUXTRACE_ERROR] += trace->synthesis.faults;
 	return NULL;
+}
+
+struct error *hwtrace_attach(struct recording *recording, const struct itrace *wanted)
+{
+	struct hwtrace *trace = NEW(struct hwtrace);
+	struct error *error = aux_index_read(&trace->aux, recording->reader);
+
+	trace->recording = recording;
+	if (!error && trace->aux.found)
+		error = prepare(trace, wanted);
+	if (error || !trace->aux.found)
+		close_trace(trace);
+	else
+		recording->decoder = (struct decoder){ play, close_trace, trace };
+	return error;
 }

@@ -1,14 +1,10 @@
-/* Plays a recording with the samples that its Intel PT gives, in time order among its own records.
- */
+/* Gives a recording the samples of its Intel PT, in time order among its own records. */
 #pragma once
 
 #include "hwtrace/synthesis.h"
 
-struct hwtrace;
-
-/* Gives NULL for a recording without such a trace. The header gains the new samples' events. */
-FALLIBLE struct error *hwtrace_open(struct recording *recording, const struct itrace *wanted,
-				    struct hwtrace **trace);
-void hwtrace_close(struct hwtrace **trace);
-/* Once. The recording's counts then have the errors of decoding, and no trace that is undecoded. */
-FALLIBLE struct error *hwtrace_play(struct hwtrace *trace, struct sink sink);
+/*
+ * If the recording has such a trace, it gets a decoder, and its header gains the new samples'
+ * events. After a pass, its counts have the errors of decoding, and no trace that is undecoded.
+ */
+FALLIBLE struct error *hwtrace_attach(struct recording *recording, const struct itrace *wanted);

@@ -58,11 +58,6 @@ void lane_packet(struct lane *lane, enum packet_event kind, u64 address, struct 
 void lane_forget_calls(struct lane *lane);
 void lane_fault(struct lane *lane, enum trace_fault fault, u64 address, const char *detail);
 
-static inline u8 cpumode_of_address(u64 address)
-{
-	return address >> 63 ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
-}
-
 static inline void lane_instruction(struct lane *lane, u64 address, u32 moves)
 {
 	const struct synthesis *synthesis = lane->synthesis;

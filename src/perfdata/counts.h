@@ -35,6 +35,8 @@ void record_counts_add(struct record_counts *counts, const struct header *header
 		       const struct block *block);
 void record_counts_add_one(struct record_counts *counts, const struct header *header,
 			   const struct record *record);
+/* For a sample that is in no record. */
+void record_counts_add_decoded(struct record_counts *counts, const struct event *event);
 /* Leaves the counts at zero. */
 void record_counts_free(struct record_counts *counts);
 

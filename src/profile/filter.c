@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "kernel/topology.h"
+#include "replay/feed.h"
 
 #include <math.h>
 

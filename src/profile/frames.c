@@ -10,9 +10,10 @@ struct inlines {
 bool frames_begin(struct profile *profile)
 {
 	const struct profile_options *options = &profile->options;
-	unsigned *wanted = &profile->recording->catalog->settings.sources;
+	unsigned *wanted = &profile->wanted;
 
 	profile->recording->catalog->settings.variables |= !!(options->needs & NEED_TYPES);
+	*wanted |= options->wanted;
 	*wanted |= options->needs & NEED_LINES ? WANT_LINES : 0;
 	vector_foreach(event, &profile->recording->header->events)
 		if (options->needs & NEED_STACKS &&
@@ -164,7 +165,7 @@ void frames_finish(struct profile *profile)
 	AUTO_FREE struct inlines *inlines = NEW_ARRAY(struct inlines, addresses);
 	SCOPED(pair_map_free) struct pair_map functions = { 0 };
 
-	catalog_resolve(profile->recording->catalog);
+	catalog_resolve(profile->recording->catalog, profile->wanted);
 	for (u32 i = 0; i < addresses; i++)
 		inlines[i] = complete_address(profile, &functions, i);
 	if (addresses < profile->frames.count)
@@ -191,10 +192,7 @@ void profile_add_lines(struct profile *profile)
 	if (profile->options.needs & NEED_LINES)
 		return;
 	profile->options.needs |= NEED_LINES;
-	catalog->settings.sources |= WANT_LINES;
-	vector_foreach(binary, &catalog->binaries)
-		binary_unresolve(*binary);
-	catalog_resolve(catalog);
+	catalog_resolve(catalog, WANT_LINES);
 	vector_foreach(frame, &profile->frames)
 		name_line(profile, frame);
 }

@@ -3,6 +3,7 @@
 #include "base/progress.h"
 #include "profile/details.h"
 #include "profile/frames.h"
+#include "replay/feed.h"
 #include "unwind/unwinder.h"
 
 #define RECENT_CONTEXTS 256
@@ -94,8 +95,10 @@ static const struct context *context_of(struct worker *worker, const struct samp
 {
 	const struct profile_options *options = worker->options;
 	struct moment moment = { worker->timed ? sample->time : 0, worker->position };
-	u32 epoch = worker->epoch =
-		recording_epoch_at(worker->gatherer->profile->recording, moment, worker->epoch);
+	u32 epoch = worker->epoch = worker->gatherer->profile->recording->decoder.play ?
+					    worker->epoch :
+					    recording_epoch_at(worker->gatherer->profile->recording,
+							       moment, worker->epoch);
 	u64 time = options->needs & NEED_TIMES ?
 			   sample->time - sample->time % options->time_quantum :
 			   0;
@@ -292,6 +295,18 @@ static struct error *count_block(struct worker *worker, const struct block *bloc
 	return NULL;
 }
 
+static struct error *count_fed(void *own, const struct sample *sample,
+			       UNUSED const struct scene *scene)
+{
+	struct worker *worker = own;
+
+	worker->position++;
+	worker->epoch = machine_epoch(worker->gatherer->profile->recording->machine);
+	count_sample(worker, sample);
+	count_pending(worker);
+	return NULL;
+}
+
 static void work(void *context, size_t index)
 {
 	struct gatherer *gatherer = context;
@@ -304,6 +319,11 @@ static void work(void *context, size_t index)
 	worker->unwinder = unwinder_for(reader_header(reader));
 	worker->timed = header_is_timed(reader_header(reader));
 	worker->options = &gatherer->profile->options;
+	if (gatherer->profile->recording->decoder.play) {
+		worker->error = recording_feed(gatherer->profile->recording, true,
+					       (struct sink){ count_fed, NULL, worker });
+		return;
+	}
 	while (!worker->error && !(worker->error = reader_take(reader, &buffer, &block)) &&
 	       block.data) {
 		worker->error = count_block(worker, &block);
@@ -373,6 +393,7 @@ static struct error *gather(struct profile *profile)
 	 */
 	/* And a tracepoint's text may name the kernel's functions, whose binary is not shared. */
 	size_t count = header_sample_type(profile->recording->header) & PERF_SAMPLE_READ ||
+				       profile->recording->decoder.play ||
 				       profile->options.needs & NEED_TRACEPOINTS ?
 			       1 :
 			       workers_available();
@@ -427,7 +448,8 @@ struct error *profile_load(struct profile *profile, struct recording *recording,
 		profile->options.needs |= NEED_PARALLELISM;
 	if (profile->options.needs & NEED_PARALLELISM)
 		TRY(parallelism_read(&profile->parallelism, recording));
-	TRY(recording_index(recording));
+	if (!recording->decoder.play)
+		TRY(recording_index(recording));
 	return gather(profile);
 }
 

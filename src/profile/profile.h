@@ -44,6 +44,7 @@ struct profile_options {
 	u32 max_stack;
 	enum inlining inlining;
 	bool full_paths;
+	unsigned wanted;
 	u64 time_quantum;
 	const struct filter *filter;
 	const regex_t *leaves; /* what these functions call counts as their own; or NULL */
@@ -135,6 +136,7 @@ struct profile {
 	struct parallelism parallelism;
 	timed_sample_vector moments; /* in time order */
 	u32 *function_of; /* by frame: a copy of its function, packed for the inner loops */
+	unsigned wanted;
 	u32 function_count;
 	struct intern_pool pool;
 	struct arena stacks;

@@ -1,10 +1,10 @@
 /* The stretches of time between the samples of --switch-on and those of --switch-off. */
 #include "base/text.h"
 #include "profile/filter.h"
+#include "replay/feed.h"
 
 struct window_finder {
 	struct filter *filter;
-	const struct header *header;
 	const struct event *on, *off;
 	bool is_open;
 };
@@ -21,21 +21,18 @@ static struct error *find_event(const struct header *header, const char *name,
 				 header->path, name);
 }
 
-static struct error *visit(void *context, const struct record *record, UNUSED u64 offset)
+static struct error *visit(void *context, const struct sample *sample,
+			   UNUSED const struct scene *scene)
 {
 	struct window_finder *finder = context;
-	const struct event *event = record->type == PERF_RECORD_SAMPLE ?
-					    record_event(finder->header, record, false) :
-					    NULL;
 
-	if (!event || event != (finder->is_open ? finder->off : finder->on))
+	if (sample->event != (finder->is_open ? finder->off : finder->on))
 		return NULL;
 	if (finder->is_open)
 		vector_at(&finder->filter->windows, finder->filter->windows.count - 1)->end =
-			record_time(finder->header, record);
+			sample->time;
 	else
-		vector_add(&finder->filter->windows,
-			   (struct time_range){ record_time(finder->header, record), ~0ULL });
+		vector_add(&finder->filter->windows, (struct time_range){ sample->time, ~0ULL });
 	finder->is_open = !finder->is_open;
 	return NULL;
 }
@@ -43,7 +40,7 @@ static struct error *visit(void *context, const struct record *record, UNUSED u6
 struct error *filter_find_windows(struct filter *filter, const struct filter_options *options,
 				  struct recording *recording)
 {
-	struct window_finder finder = { filter, recording->header, .is_open = !options->switch_on };
+	struct window_finder finder = { filter, .is_open = !options->switch_on };
 
 	TRY(find_event(recording->header, options->switch_on, &finder.on));
 	TRY(find_event(recording->header, options->switch_off, &finder.off));
@@ -58,7 +55,7 @@ struct error *filter_find_windows(struct filter *filter, const struct filter_opt
 	}
 	if (finder.is_open)
 		vector_add(&filter->windows, (struct time_range){ 0, ~0ULL });
-	return recording_play(recording, true, visit, &finder);
+	return recording_feed(recording, true, (struct sink){ visit, NULL, &finder });
 }
 
 bool filter_passes_window(const struct filter *filter, const struct sample *sample)

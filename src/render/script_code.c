@@ -32,7 +32,7 @@ void call_indent_print(struct output *out, const struct sample *sample, const st
 	u64 address = moves & (MOVE_CALL | MOVE_TRACE_BEGIN) ? sample->address :
 		      moves & (MOVE_RETURN | MOVE_TRACE_END) ? sample->ip :
 							       0;
-	const char *name = stream_frame_at(scene, cpumode_of_address(address), address).function;
+	const char *name = symbolize_one(scene, cpumode_of_address(address), address, 0).function;
 
 	if (address)
 		output_repeat(&text, ' ', INDENT * (s64)sample->extra.call_depth);

@@ -43,7 +43,7 @@ static void print_address(struct output *out, const char *key, u64 address)
 	output_char(out, '"');
 }
 
-static void print_frame(struct json_printer *printer, const struct stream_frame *frame)
+static void print_frame(struct json_printer *printer, const struct named_frame *frame)
 {
 	struct output *out = printer->out;
 
@@ -138,7 +138,8 @@ static struct error *print_sample(void *context, const struct sample *sample,
 				  const struct scene *scene)
 {
 	struct json_printer *printer = context;
-	struct stream_frame own = stream_frame_at(scene, sample->cpumode, sample->ip);
+	struct named_frame own = symbolize_one(scene, sample->cpumode, sample->ip,
+					       printer->with_lines ? WANT_LINES : 0);
 	struct output *out = printer->out;
 
 	print_name(printer, "{\"event\":", sample->event->name);
@@ -154,7 +155,7 @@ static struct error *print_sample(void *context, const struct sample *sample,
 	print_frame(printer, &own);
 	print_extras(printer, sample);
 	if (attr_has_stacks(&sample->event->attr)) {
-		stream_stack(printer->stream, sample, scene, &printer->frames);
+		stream_stack(printer->stream, sample, scene, printer->with_lines, &printer->frames);
 		output_text(out, ",\"callchain\":[");
 		vector_foreach(frame, &printer->frames) {
 			output_text(out, frame == printer->frames.items ? "{" : ",{");
@@ -181,7 +182,6 @@ struct error *script_print_json(struct output *out, struct stream *stream, bool 
 {
 	struct json_printer printer = { out, stream, with_lines };
 
-	stream->recording->catalog->settings.sources |= with_lines ? WANT_LINES : 0;
 	struct error *error =
 		stream_play(stream, (struct sink){ print_sample, pass_record, &printer });
 	pair_map_free(&printer.quoted);

@@ -23,7 +23,8 @@ struct event_format {
 	const struct event *event;
 	u64 fields,
 		printed; /* the second has the one field that prints all those of the instruction */
-	bool stacks, inlines, unwound;
+	unsigned wanted; /* of the symbolizer */
+	bool stacks, unwound;
 	bool starts_repeat;
 	struct output name;
 	u64 period;
@@ -56,6 +57,7 @@ struct line_printer {
 	VECTOR(struct event_format) formats;
 	struct arena texts;
 	struct output scratch;
+	frame_vector frames;
 	size_t data_source_width, indent_width;
 	u64 time_origin;
 };
@@ -301,30 +303,24 @@ static void print_source(const struct line *line, struct output *out, const stru
 static void format_frame(const struct line *line, struct output *out, u8 cpumode, u64 address,
 			 bool after_call)
 {
-	const struct site *site = scene_resolve(line->scene, cpumode, address), *origin = site;
+	frame_vector *frames = &line->printer->frames;
 	bool stacks = line->format->stacks;
 
-	if (site && after_call) {
-		origin = site_before(site);
-		binary_resolve(site->binary);
-	}
-	const struct source_frame *sources = origin ? origin->sources : NULL;
-	u32 inlined = sources && line->format->inlines ? origin->inline_count : 0;
+	frames->count = 0;
+	symbolize(line->scene, cpumode, address, after_call, line->format->wanted, frames);
+	vector_foreach(frame, frames) {
+		const struct site *site = frame->site;
 
-	for (u32 i = 0; i <= inlined; i++) {
 		output_char(out, stacks ? '\t' : ' ');
 		output_hex(out,
 			   stacks && site && !binary_in_kernel(site->binary) ? site->address :
 									       address,
 			   HEX_WIDTH, ' ');
-		print_symbol(line, out, site,
-			     i < inlined	  ? sources[i].function :
-			     address == CHAIN_CUT ? CUT_FRAME_NAME :
-						    NULL);
-		if (i == inlined)
+		print_symbol(line, out, site, frame->function);
+		if (!frame->inlined)
 			print_binary(line, out, site);
-		print_source(line, out, site, sources ? &sources[i] : NULL);
-		output_text(out, i < inlined ? INLINED_SUFFIX "\n" : stacks ? "\n" : "");
+		print_source(line, out, site, frame->source);
+		output_text(out, frame->inlined ? INLINED_SUFFIX "\n" : stacks ? "\n" : "");
 	}
 }
 
@@ -371,7 +367,7 @@ static void print_stack(const struct line *line, const struct sample *sample)
 	struct chain_walk walk =
 		chain_walk(sample->chain, sample->chain_length, line->printer->options->max_stack);
 	const text_vector *last_frames = line->printer->options->last_frames;
-	u64 after_call = line->format->inlines || has(line, FIELD_SRCLINE) ? AFTER_CALL : 0;
+	u64 after_call = line->format->wanted ? AFTER_CALL : 0;
 
 	output_char(line->out, '\n');
 	for (u64 address; chain_next(&walk, &address);) {
@@ -382,7 +378,7 @@ static void print_stack(const struct line *line, const struct sample *sample)
 					      0));
 		if (last_frames &&
 		    text_vector_has(last_frames,
-				    stream_frame_at(line->scene, walk.cpumode, address).function ?:
+				    symbolize_one(line->scene, walk.cpumode, address, 0).function ?:
 					    ""))
 			break;
 	}
@@ -511,8 +507,9 @@ static void prepare_format(struct line_printer *printer, struct event_format *fo
 		format->fields | (format->fields & INSTRUCTION_FIELDS ? BIT(FIELD_INSNLEN) : 0);
 	format->stacks = format->fields & BIT(FIELD_IP) && attr_has_stacks(&event->attr) &&
 			 !printer->options->hide_stacks;
-	format->inlines =
-		format->stacks && chain_shows_inlines(printer->options->inlining, &event->attr);
+	format->wanted =
+		(format->stacks ? inlines_wanted(printer->options->inlining, &event->attr) : 0) |
+		(format->fields & BIT(FIELD_SRCLINE) ? WANT_LINES : 0);
 	format->unwound = chain_is_unwound(&event->attr);
 	format->starts_repeat =
 		(format->fields & (BIT(FIELD_TIME) | BIT(FIELD_TOD) | BIT(FIELD_MISC))) ==
@@ -588,21 +585,11 @@ void line_print(struct line_printer *printer, struct output *out, const struct s
 
 struct line_printer *line_printer_new(const struct script_options *options, struct stream *stream)
 {
-	struct recording *recording = stream->recording;
 	struct line_printer *printer = NEW(struct line_printer);
 
 	printer->options = options;
-	printer->recording = recording;
+	printer->recording = stream->recording;
 	printer->stream = stream;
-	vector_foreach(event, &recording->header->events) {
-		u64 fields = fields_for_event(options, *event);
-
-		if (fields & BIT(FIELD_SRCLINE))
-			recording->catalog->settings.sources |= WANT_LINES;
-		if (fields & BIT(FIELD_IP) && !options->hide_stacks &&
-		    chain_shows_inlines(options->inlining, &(*event)->attr))
-			recording->catalog->settings.sources |= WANT_INLINES;
-	}
 	return printer;
 }
 
@@ -615,5 +602,6 @@ void line_printer_free(struct line_printer *printer)
 	vector_free(&printer->formats);
 	arena_free(&printer->texts);
 	output_free(&printer->scratch);
+	vector_free(&printer->frames);
 	free(printer);
 }

@@ -3,20 +3,9 @@
 #include "hwtrace/hwtrace.h"
 #include "render/hwtrace_text.h"
 
-struct error *hwtrace_open(UNUSED struct recording *recording, UNUSED const struct itrace *wanted,
-			   struct hwtrace **trace)
+struct error *hwtrace_attach(UNUSED struct recording *recording, UNUSED const struct itrace *wanted)
 {
-	*trace = NULL;
 	return NULL;
-}
-
-void hwtrace_close(UNUSED struct hwtrace **trace)
-{
-}
-
-struct error *hwtrace_play(UNUSED struct hwtrace *trace, UNUSED struct sink sink)
-{
-	return error_new("this sear was built without libipt. Decode the trace on x86.");
 }
 
 struct error *trace_packets_dump(struct output *out, UNUSED struct reader *reader,

@@ -604,6 +604,6 @@ const struct site *scene_resolve(const struct scene *scene, u8 cpumode, u64 addr
 	const struct site *site = scene_site(scene, cpumode, address);
 
 	if (site)
-		binary_resolve(site->binary);
+		binary_resolve(site->binary, 0);
 	return site_confirm(site);
 }

@@ -64,6 +64,11 @@ static inline const struct space *scene_space(const struct scene *scene, u8 cpum
 						    NULL;
 }
 
+static inline u8 cpumode_of_address(u64 address)
+{
+	return address >> 63 ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
+}
+
 /* For an address that comes without its level: that of the space which has it, or else 0. */
 u8 scene_cpumode_of(const struct scene *scene, u64 address);
 /* The site of an address, not yet resolved; NULL if nothing is mapped there. */

@@ -17,6 +17,8 @@ struct error *recording_open(struct recording *recording, const char *path, unsi
 
 void recording_close(struct recording *recording)
 {
+	if (recording->decoder.close)
+		recording->decoder.close(recording->decoder.own);
 	tracepoints_free(recording->tracepoints);
 	machine_free(recording->machine);
 	if (recording->catalog)
@@ -26,18 +28,6 @@ void recording_close(struct recording *recording)
 	record_counts_free(&recording->counts);
 	vector_free(&recording->epochs);
 	*recording = (struct recording){ 0 };
-}
-
-void recording_replace(struct recording *recording, struct reader *reader)
-{
-	struct binary_settings *settings = &recording->catalog->settings;
-
-	reader_rename(reader, intern_text(&recording->catalog->pool, recording->header->path));
-	reader_close(recording->reader);
-	recording->reader = reader;
-	recording->header = reader_header(reader);
-	recording->started = false;
-	settings->kernel_release = header_text(recording->header, FEATURE_OSRELEASE);
 }
 
 void recording_restart(struct recording *recording)
@@ -142,42 +132,6 @@ u32 recording_find_epoch(const struct recording *recording, struct moment moment
 {
 	return (u32)vector_partition_point(&recording->epochs, start,
 					   moment_is_before(*start, moment));
-}
-
-struct span_finder {
-	const struct header *header;
-	u64 first, last;
-};
-
-static struct error *widen_span(void *context, const struct block *block)
-{
-	struct span_finder *finder = context;
-	struct sample sample;
-
-	block_foreach(record, block) {
-		if (record->type != PERF_RECORD_SAMPLE ||
-		    sample_parse(finder->header, record, &sample))
-			continue;
-		finder->first = MIN(finder->first, sample.time);
-		finder->last = MAX(finder->last, sample.time);
-	}
-	return NULL;
-}
-
-struct error *recording_time_span(struct recording *recording, u64 *first, u64 *last)
-{
-	struct cursor stored = recording->header->features[FEATURE_SAMPLE_TIME];
-	struct span_finder finder = { recording->header, ~0ULL, 0 };
-
-	*first = cursor_u64(&stored);
-	*last = cursor_u64(&stored);
-	if (*last)
-		return NULL;
-	recording_restart(recording);
-	TRY(recording_read_blocks(recording, true, widen_span, &finder));
-	*first = MIN(finder.first, finder.last);
-	*last = finder.last;
-	return NULL;
 }
 
 static const char *kernel_function_at(void *context, u64 *address)

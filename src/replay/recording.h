@@ -5,7 +5,7 @@
 #include "perfdata/order.h"
 #include "perfdata/reader.h"
 #include "perfdata/tracepoints.h"
-#include "replay/machine.h"
+#include "replay/sink.h"
 
 struct moment {
 	u64 time, position;
@@ -16,6 +16,13 @@ static inline bool moment_is_before(struct moment a, struct moment b)
 	return a.time < b.time || (a.time == b.time && a.position < b.position);
 }
 
+/* What makes samples of a hardware trace. It plays them among the recording's own records. */
+struct decoder {
+	struct error *(*play)(void *own, struct sink sink);
+	void (*close)(void *own);
+	void *own;
+};
+
 struct recording {
 	struct reader *reader;
 	const struct header *header;
@@ -25,6 +32,7 @@ struct recording {
 	/* After recording_index(): when each epoch but the first began. */
 	VECTOR(struct moment) epochs;
 	struct tracepoints *tracepoints; /* after recording_read_tracepoints() */
+	struct decoder decoder; /* zero if there is none */
 	bool started;
 	bool hides_trace; /* the user knows that it is not decoded */
 };
@@ -38,8 +46,6 @@ FALLIBLE struct error *recording_open(struct recording *recording, const char *p
 				      unsigned reader_flags,
 				      const struct binary_settings *settings);
 void recording_close(struct recording *recording);
-/* Goes on with another reader, which takes the name of the first. */
-void recording_replace(struct recording *recording, struct reader *reader);
 
 /*
  * Visits every record, in time order or as stored. The machine has just applied the record, so
@@ -75,9 +81,6 @@ static inline u32 recording_epoch_at(const struct recording *recording, struct m
 
 /* Does nothing if they have been read, or the recording has none. */
 FALLIBLE struct error *recording_read_tracepoints(struct recording *recording);
-
-/* The times of the first and last samples, from the header if it has them. */
-FALLIBLE struct error *recording_time_span(struct recording *recording, u64 *first, u64 *last);
 
 /* What each kind of pass is made of: start afresh, then read and count every block. */
 typedef struct error *block_visitor(void *context, const struct block *block);

@@ -28,16 +28,11 @@ struct runner {
 static struct object *describe_source(struct runner *runner)
 {
 	const struct python *python = &runner->python;
-	struct recording *recording = runner->maker.stream->recording;
-
 	/* Few scripts ask, so lines are not read until one does. */
-	if (!(recording->catalog->settings.sources & WANT_LINES)) {
-		recording->catalog->settings.sources |= WANT_LINES;
-		vector_foreach(binary, &recording->catalog->binaries)
-			binary_unresolve(*binary);
-	}
-	const struct source_frame *source =
-		stream_frame_at(runner->scene, runner->sample->cpumode, runner->sample->ip).source;
+	const struct source_frame *source = symbolize_one(runner->scene, runner->sample->cpumode,
+							  runner->sample->ip, WANT_LINES)
+						    .source;
+
 	if (!source || !source->file)
 		return BUILD(python, "");
 	return BUILD(python, "(NNI)", python->PyUnicode_DecodeFSDefault(source->directory ?: ""),

@@ -18,7 +18,7 @@ struct object *sample_call_chain(struct dictionary_maker *maker, const struct sa
 	const struct python *python = maker->python;
 	struct object *chain = BUILD(python, "[]");
 
-	stream_stack(maker->stream, sample, scene, &maker->frames);
+	stream_stack(maker->stream, sample, scene, false, &maker->frames);
 	vector_foreach(frame, &maker->frames) {
 		struct object *entry = BUILD(python, "{s:K}", "ip", frame->address);
 		const struct symbol *symbol = frame->site ? frame->site->symbol : NULL;
