@@ -14,6 +14,9 @@
 #define NO_GUESTS "Run sear in the guest."
 #define NO_FILTERS "Use a Python script (-s), or filter the lines of --json."
 #define NOT_LIVE "Use `sear record` with this option, and then `sear report`."
+#define VIA_RECORDING "Give it to `sear record -e 'raw_syscalls:*'`, and then use `sear trace -i`."
+#define VIA_SCRIPT "Give it to `sear script`, on a recording of `raw_syscalls:*`."
+#define CALL_STACKS "Record `raw_syscalls:*` with -g, and then use `sear script`."
 
 const struct option record_lacks[] = {
 	LACK(0, "affinity", "Run sear under taskset."),
@@ -110,5 +113,37 @@ const struct option inject_lacks[] = {
 	     "Add the binaries with `sear buildid-cache -a`, or give their root with --symfs."),
 	LACK('s', "sched-stat", "Record with --wall or --off-cpu."),
 	LACK(0, "vm-time-correlation", NO_GUESTS),
+	{ 0 },
+};
+
+const struct option trace_lacks[] = {
+	LACK('a', "all-cpus", VIA_RECORDING),
+	LACK(0, "call-graph", CALL_STACKS),
+	LACK('G', "cgroup", VIA_RECORDING),
+	LACK(0, "comm", "Leave it out: each line has the thread's name."),
+	LACK('C', "cpu", VIA_RECORDING),
+	LACK('D', "delay", VIA_RECORDING),
+	LACK(0, "errno-summary", "List the calls that fail with --failure."),
+	LACK(0, "expr", "Use -e."),
+	LACK(0, "filter", "Choose calls with -e."),
+	LACK(0, "filter-pids", "Choose the processes that you want with -p."),
+	LACK(0, "kernel-syscall-graph", CALL_STACKS),
+	LACK(0, "libtraceevent_print", "Record `syscalls:*`, and then use `sear script`."),
+	LACK(0, "map-dump", "Use bpftool."),
+	LACK(0, "max-events", "Write to a file with -o, and use head."),
+	LACK(0, "max-stack", CALL_STACKS),
+	LACK(0, "min-stack", CALL_STACKS),
+	LACK('F', "pf", "Use `sear record -e page-faults -c 1 -d`, and then `sear script`."),
+	LACK(0, "print-sample", "Record `raw_syscalls:*`, and then use `sear script -D`."),
+	LACK(0, "proc-map-timeout", OWN_CENSUS),
+	LACK(0, "sched", "Use `sear sched`."),
+	LACK(0, "show-on-off-events", VIA_SCRIPT),
+	LACK(0, "sort-events", "Leave it out: sear always puts events in time order."),
+	LACK(0, "switch-off", VIA_SCRIPT),
+	LACK(0, "switch-on", VIA_SCRIPT),
+	LACK(0, "syscalls", "Leave it out: trace shows only system calls."),
+	LACK(0, "tool_stats", "Use `sear report --stats` on a recording."),
+	LACK('u', "uid", VIA_RECORDING),
+	LACK('v', "verbose", "Leave it out."),
 	{ 0 },
 };

@@ -10,4 +10,4 @@
 	}
 
 extern const struct option record_lacks[], stat_lacks[], report_lacks[], annotate_lacks[],
-	diff_lacks[], script_lacks[], top_lacks[], inject_lacks[];
+	diff_lacks[], script_lacks[], top_lacks[], inject_lacks[], trace_lacks[];

@@ -2,15 +2,24 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "capture/capture.h"
+#include "cmd/input.h"
+#include "cmd/lacking.h"
 #include "cmd/sampling.h"
-#include "kernel/syscalls.h"
+#include "kernel/tracefs.h"
+#include "profile/stream.h"
 #include "render/syscall_log.h"
+#include "render/trust.h"
 
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
+#define USUAL_RING_SIZE "4M"
+
 struct trace_settings {
+	struct input_settings input;
 	struct sampling_settings sampling;
 	struct syscall_log_options shown;
 	word_list calls;
@@ -20,14 +29,19 @@ struct trace_settings {
 #define SETTINGS struct trace_settings
 
 static const struct option options[] = {
+	LACKS(trace_lacks),
+	TEXT('i', "input", input.path, "FILE",
+	     "read the calls from a recording, or - for standard input"),
+	FLAG('f', "force", input.force, "read a file that belongs to another user"),
 	OPTION(LIST, 'e', "event", calls, "CALLS",
 	       "only these, as in openat,read*; after a ! all but these"),
-	TEXT('p', "pid", sampling.capture.target.pids, "LIST", "trace these running processes"),
-	TEXT('t', "tid", sampling.capture.target.tids, "LIST", "trace these running threads"),
+	TEXT('p', "pid", sampling.capture.target.pids, "LIST",
+	     "trace these running processes; with -i, show only them"),
+	TEXT('t', "tid", sampling.capture.target.tids, "LIST", "the same for threads"),
 	FLAG(0, "no-inherit", sampling.no_inherit, "leave out new threads and children"),
 	FLAG('s', "summary", shown.only_summary, "show only the sums for each thread"),
 	FLAG('S', "with-summary", shown.summary, "show them after the calls"),
-	FLAG(0, "failure", shown.only_failures, "only calls that fail"),
+	FLAG(0, "failure", shown.choice.only_failures, "only calls that fail"),
 	TEXT(0, "duration", duration, "MS", "only calls that take at least so long"),
 	FLAG('T', "time", shown.whole_times, "show the clock's times, not those since the start"),
 	TEXT('o', "output", output, "FILE", "write to a file, not to standard error"),
@@ -57,28 +71,40 @@ static struct error *mark_calls(const char *pattern, bool *named)
 					     pattern);
 }
 
-/* A condition for the kernel. It has ranges, as the kernel limits its length. */
-static struct error *choose_calls(const word_list *lists, bool *wanted, struct output *condition)
+static struct error *choose_calls(const SETTINGS *settings, struct syscall_choice *choice)
 {
+	const word_list *lists = &settings->calls;
 	SCOPED(text_vector_free) text_vector patterns = { 0 };
 	bool inverts = !lists->count || **lists->items == '!';
+	double least = 0;
 
 	vector_foreach(list, lists)
 		text_split(*list + (inverts && **list == '!'), ",", &patterns);
 	vector_foreach(pattern, &patterns)
-		TRY(mark_calls(*pattern, wanted));
+		TRY(mark_calls(*pattern, choice->numbers));
 	if (lists->count && !patterns.count)
 		return error_usage("-e names no system call");
 	for (int i = 0; i < MAX_SYSCALLS; i++)
-		wanted[i] ^= inverts;
-	for (int first = 0, end = 0; lists->count && first < MAX_SYSCALLS; first = end + 1) {
+		choice->numbers[i] ^= inverts;
+	choice->other_numbers = inverts;
+	if (settings->duration &&
+	    (!text_to_double(settings->duration, &least) || least < 0 || least > UINT32_MAX))
+		return error_usage("--duration takes a number of milliseconds, not '%s'",
+				   settings->duration);
+	choice->least_duration = (u64)(least * NS_PER_MS);
+	return NULL;
+}
+
+/* It has ranges, as the kernel limits a filter's length. */
+static void write_kernel_filter(struct output *filter, const bool *wanted)
+{
+	for (int first = 0, end = 0; first < MAX_SYSCALLS; first = end + 1) {
 		for (end = first; end < MAX_SYSCALLS && wanted[end];)
 			end++;
 		if (end > first)
-			output_printf(condition, "%s(id >= %d && id < %d)",
-				      condition->length ? " || " : "", first, end);
+			output_printf(filter, "%s(id >= %d && id < %d)",
+				      filter->length ? " || " : "", first, end);
 	}
-	return lists->count && !condition->length ? error_usage("-e leaves no system call") : NULL;
 }
 
 /* A name that we read from the process later could be another by then, so only the kernel's own
@@ -101,77 +127,179 @@ static struct error *add_path_events(const struct capture_options *capture, cons
 	return NULL;
 }
 
+static struct error *open_output(const char *path, int *fd, struct output *out)
+{
+	if (path && (*fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)) < 0)
+		return error_system("cannot write %s", path);
+	*out = output_to(path ? *fd : STDERR_FILENO, path ?: "standard error");
+	return NULL;
+}
+
 static struct error *follow(struct capture *capture, const SETTINGS *settings, struct output *out)
 {
+	struct syscall_log *log;
 	struct tracepoints *formats;
 
 	TRY(capture_open(capture, &settings->sampling.capture));
 	TRY(tracepoints_read(&capture->header, &formats));
 
-	struct syscall_log *log = syscall_log_new(out, &settings->shown, formats,
-						  settings->sampling.capture.sources->tracefs);
-	capture_connect(capture, syscall_log_sink(log));
-
-	struct error *error = pipeline_start(capture->pipeline) ?: capture_drain(capture);
-	error = error_first(error, pipeline_finish(capture->pipeline));
-	if (!error)
+	struct error *error =
+		syscall_log_new(out, &settings->shown, &capture->header, formats, &log);
+	if (!error) {
+		capture_connect(capture, syscall_log_sink(log));
+		error = pipeline_start(capture->pipeline) ?: capture_drain(capture);
+		error = error_first(error, pipeline_finish(capture->pipeline));
+	}
+	if (!error) {
 		syscall_log_finish(log, capture->host->notices);
-	syscall_log_free(log);
+		syscall_log_warn_of_losses(log, capture->host->notices);
+	}
+	syscall_log_free(&log);
 	tracepoints_free(formats);
 	return error;
 }
 
-static struct error *check_settings(const struct invocation *invocation, SETTINGS *settings)
+static struct error *choose_events(struct invocation *invocation, SETTINGS *settings,
+				   struct event_sources *sources, selector_vector *selectors)
 {
-	struct capture_options *capture = &settings->sampling.capture;
-	double least = 0;
+	struct sampling_settings *sampling = &settings->sampling;
+	const bool *wanted = settings->shown.choice.numbers;
+	AUTO_OUTPUT struct output filter = { 0 };
 
-	if (settings->duration &&
-	    (!text_to_double(settings->duration, &least) || least < 0 || least > UINT32_MAX))
-		return error_usage("--duration takes a number of milliseconds, not '%s'",
-				   settings->duration);
-	settings->shown.least_duration = (u64)(least * NS_PER_MS);
-	capture->command = invocation->words.count ? (char *const *)invocation->words.items : NULL;
-	if (!capture->command && !capture->target.pids && !capture->target.tids)
-		return error_usage("name a command to run, or a process with -p");
-	capture->quiet = capture->no_build_ids = true;
-	return sampling_add_tracepoints(invocation, &settings->sampling,
-					"raw_syscalls:sys_enter,raw_syscalls:sys_exit");
+	TRY(sampling_add_tracepoints(invocation, sampling,
+				     "raw_syscalls:sys_enter,raw_syscalls:sys_exit"));
+
+	struct error *error = sampling_parse(invocation, sampling, sources, selectors);
+	vector_free(&sampling->events);
+	TRY(error);
+	if (settings->calls.count)
+		write_kernel_filter(&filter, wanted);
+	vector_foreach(selector, selectors)
+		selector->filter = filter.length ? copy_text(output_string(&filter)) : NULL;
+	return settings->shown.only_summary ? NULL : add_path_events(&sampling->capture, wanted);
+}
+
+static struct error *trace_live(struct invocation *invocation, SETTINGS *settings)
+{
+	struct capture_options *asked = &settings->sampling.capture;
+	SCOPED(event_sources_free) struct event_sources sources = { 0 };
+	SCOPED(selectors_free) selector_vector selectors = { 0 };
+	struct capture capture = { 0 };
+	AUTO_CLOSE int fd = -1;
+	struct output out;
+
+	asked->command = invocation->words.count ? (char *const *)invocation->words.items : NULL;
+	if (!asked->command && !asked->target.pids && !asked->target.tids)
+		return error_usage(
+			"name a command to run, a process with -p, or a recording with -i");
+	if (settings->input.force)
+		return error_usage("-f is for a recording, so it needs -i");
+	asked->quiet = asked->no_build_ids = true;
+	settings->sampling.ring_size = settings->sampling.ring_size ?: USUAL_RING_SIZE;
+	TRY(choose_events(invocation, settings, &sources, &selectors));
+	settings->shown.tracefs = sources.tracefs;
+	TRY(open_output(settings->output, &fd, &out));
+
+	struct error *error = follow(&capture, settings, &out);
+	capture_close(&capture);
+	invocation->exit_code = workload_exit_code(&capture.workload);
+	return error_first(error, output_finish(&out));
+}
+
+static struct error *refuse_with_input(const struct invocation *invocation,
+				       const SETTINGS *settings)
+{
+	const char *input = settings->input.path;
+	struct stat from, to;
+
+	if (invocation->words.count)
+		return error_usage("-i reads a recording, so it cannot also run '%s'",
+				   invocation->words.items[0]);
+	if (settings->sampling.no_inherit || settings->sampling.ring_size)
+		return error_usage("%s is for a running program, so it cannot go with -i",
+				   settings->sampling.no_inherit ? "--no-inherit" : "-m");
+	if (settings->output && !stat(settings->output, &to) &&
+	    !(text_equal(input, "-") ? fstat(STDIN_FILENO, &from) : stat(input, &from)) &&
+	    from.st_dev == to.st_dev && from.st_ino == to.st_ino)
+		return error_usage("-o would overwrite the recording %s. Name another file.",
+				   settings->output);
+	return NULL;
+}
+
+/* The numbers of calls differ between architectures, and so do their arguments and flags. */
+static struct error *check_architecture(const struct header *header)
+{
+	const char *recorded = header_text(header, FEATURE_ARCH);
+	struct utsname system;
+
+	uname(&system);
+	if (!recorded)
+		return error_new("%s does not name its architecture, so its system calls cannot be "
+				 "named. `sear script` lists them by number.",
+				 header->path);
+	if (text_equal(recorded, system.machine))
+		return NULL;
+	return error_new("%s was recorded on %s, and sear can name only the system calls of %s "
+			 "here. Read it on %s, or list the calls by number with `sear script`.",
+			 header->path, recorded, system.machine, recorded);
+}
+
+static struct error *replay(const struct invocation *invocation, SETTINGS *settings,
+			    struct recording *recording, struct syscall_log *log)
+{
+	const struct target_options *target = &settings->sampling.capture.target;
+	SCOPED(filter_free) struct filter filter = { 0 };
+	SCOPED(stream_close) struct stream stream = { 0 };
+	struct notices *notices = invocation->host.notices;
+	AUTO_FREE char *tracefs = NULL;
+	struct error *unnamed = NULL;
+
+	TRY(filter_parse(&filter,
+			 &(struct filter_options){ .pids = target->pids, .tids = target->tids },
+			 recording));
+	stream_open(&stream, recording, &(struct stream_options){ &filter });
+	if (!settings->shown.only_summary)
+		unnamed = tracefs_find(&invocation->host, &tracefs);
+	if (unnamed)
+		notice(notices, "Note: arguments are shown as six numbers. For their names, %s",
+		       unnamed->message);
+	error_free(unnamed);
+	settings->shown.tracefs = tracefs;
+
+	struct error *error = stream_play(&stream, syscall_log_sink(log));
+	if (!error)
+		syscall_log_finish(log, notices);
+	settings->shown.tracefs = NULL;
+	return error;
+}
+
+static struct error *trace_recording(struct invocation *invocation, SETTINGS *settings)
+{
+	SCOPED(recording_close) struct recording recording = { 0 };
+	SCOPED(syscall_log_free) struct syscall_log *log = NULL;
+	AUTO_CLOSE int fd = -1;
+	struct output out;
+
+	TRY(refuse_with_input(invocation, settings));
+	TRY(open_input(invocation, &settings->input, 0, &recording));
+	TRY(recording_read_tracepoints(&recording));
+	TRY(syscall_log_new(&out, &settings->shown, recording.header, recording.tracepoints, &log));
+	TRY(check_architecture(recording.header));
+	TRY(open_output(settings->output, &fd, &out));
+
+	struct error *error = replay(invocation, settings, &recording, log);
+	TRY(error_first(error, output_finish(&out)));
+	trust_note_recording(&recording);
+	return NULL;
 }
 
 static struct error *run(struct invocation *invocation, void *own_settings)
 {
 	SETTINGS *settings = own_settings;
-	SCOPED(event_sources_free) struct event_sources sources = { 0 };
-	SCOPED(selectors_free) selector_vector selectors = { 0 };
-	AUTO_OUTPUT struct output condition = { 0 };
-	bool wanted[MAX_SYSCALLS] = { 0 };
-	struct capture capture = { 0 };
 
-	TRY(choose_calls(&settings->calls, wanted, &condition));
-	TRY(check_settings(invocation, settings));
-
-	struct error *error = sampling_parse(invocation, &settings->sampling, &sources, &selectors);
-	vector_free(&settings->sampling.events);
-	TRY(error);
-	vector_foreach(selector, &selectors)
-		selector->filter = condition.length ? copy_text(output_string(&condition)) : NULL;
-	if (!settings->shown.only_summary)
-		TRY(add_path_events(&settings->sampling.capture, wanted));
-
-	AUTO_CLOSE int fd =
-		settings->output ?
-			open(settings->output, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666) :
-			-1;
-	if (settings->output && fd < 0)
-		return error_system("cannot write %s", settings->output);
-
-	struct output out =
-		output_to(fd < 0 ? STDERR_FILENO : fd, settings->output ?: "standard error");
-	error = follow(&capture, settings, &out);
-	capture_close(&capture);
-	invocation->exit_code = workload_exit_code(&capture.workload);
-	return error_first(error, output_finish(&out));
+	TRY(choose_calls(settings, &settings->shown.choice));
+	return settings->input.path ? trace_recording(invocation, settings) :
+				      trace_live(invocation, settings);
 }
 
 const struct command trace_command = {
@@ -179,7 +307,7 @@ const struct command trace_command = {
 	.summary = "list a program's system calls, with their durations and errors",
 	.arguments = "[--] [COMMAND [ARGUMENTS]]",
 	.options = options,
-	DEFAULTS(.sampling.ring_size = "4M"),
+	DEFAULTS(0),
 	.run = run,
 	.runs_program = true,
 };

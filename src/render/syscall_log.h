@@ -1,20 +1,25 @@
-/* Pairs the entries and exits of system calls, and prints each call or their sums. */
+/* The text of `trace`: a line for each system call, and their sums. */
 #pragma once
 
-#include "capture/pipeline.h"
-#include "perfdata/tracepoints.h"
+#include "analysis/syscall_spans.h"
+#include "replay/sink.h"
 
 struct syscall_log_options {
-	bool summary, only_summary, only_failures, whole_times;
-	u64 least_duration;
+	struct syscall_choice choice;
+	bool summary, only_summary, whole_times;
+	const char *tracefs; /* it names the arguments; NULL to show six numbers */
 };
 
 struct syscall_log;
 
-/* The events are raw_syscalls:sys_enter, then sys_exit, and then any that give file names. */
-struct syscall_log *syscall_log_new(struct output *out, const struct syscall_log_options *options,
-				    const struct tracepoints *formats, const char *tracefs);
+/* Free the log even after an error. */
+FALLIBLE struct error *syscall_log_new(struct output *out,
+				       const struct syscall_log_options *options,
+				       const struct header *header,
+				       const struct tracepoints *formats, struct syscall_log **log);
 struct sink syscall_log_sink(struct syscall_log *log);
-/* Prints the calls that have not returned, the summary, and any warning. */
+/* Prints the calls that have not returned, and the summary. */
 void syscall_log_finish(struct syscall_log *log, struct notices *notices);
-void syscall_log_free(struct syscall_log *log);
+/* For the rings. A recording counts its own losses. */
+void syscall_log_warn_of_losses(const struct syscall_log *log, struct notices *notices);
+void syscall_log_free(struct syscall_log **log);

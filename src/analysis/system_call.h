@@ -1,0 +1,22 @@
+/* One system call, from its entry to its exit. */
+#pragma once
+
+#include "kernel/syscalls.h"
+#include "replay/pairing.h"
+
+/* In the numbers of a 32-bit process on a 64-bit kernel, which stand for other calls. */
+#define SYSCALL_32_BIT (1LL << 32)
+
+struct system_call {
+	struct span span; /* its kind is the call's number */
+	s32 tid;
+	const char *comm;
+	const u64 *arguments; /* if the span has a start */
+	const char *path; /* the text of the argument `filename`, or NULL */
+	s64 result; /* 0 if the span has no end */
+};
+
+static inline bool syscall_failed(s64 result)
+{
+	return result < 0 && result > -4096;
+}
