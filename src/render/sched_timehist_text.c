@@ -2,8 +2,8 @@
 #include "analysis/sched_turns.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "profile/symbolizer.h"
 #include "render/sched_text.h"
-#include "replay/chain.h"
 
 #define NAME_WIDTH 30
 
@@ -133,6 +133,7 @@ static void print_start(struct history *history, const struct sample *sample, st
 	output_char(out, ' ');
 }
 
+/* Frame by frame, since few of them are shown. */
 static void print_stack(struct history *history, const struct sample *sample)
 {
 	struct scene scene = machine_scene(history->turns.schedule.recording->machine, sample->pid,
@@ -142,10 +143,8 @@ static void print_stack(struct history *history, const struct sample *sample)
 
 	output_text(history->out, "  ");
 	for (u64 address; shown < history->options->max_stack && chain_next(&walk, &address);) {
-		const struct site *site = scene_resolve(&scene, walk.cpumode, address);
-		const char *name = site && site->symbol ? site->symbol->name :
-				   address == CHAIN_CUT ? CUT_FRAME_NAME :
-							  "[unknown]";
+		const char *name =
+			symbolize_one(&scene, walk.cpumode, address, 0).function ?: "[unknown]";
 
 		/* Every switch has these. */
 		if (!text_equal(name, "schedule") && !text_equal(name, "__schedule") &&
