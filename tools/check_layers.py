@@ -1,4 +1,5 @@
-"""Checks that each layer under src/ includes only itself and the layers before it."""
+"""Checks that each layer under src/ includes only itself and the layers before it, and that only
+cmd touches what belongs to the whole process."""
 import re
 import sys
 from pathlib import Path
@@ -7,6 +8,44 @@ LAYERS = (
     "base perfdata kernel count binary cache disasm rules types replay unwind hwtrace capture "
     "profile analysis render export scripting tui cmd"
 ).split()
+
+ONLY_IN_CMD = {
+    "end the process": "exit _exit _Exit quick_exit atexit abort assert err errx fatal",
+    "change signals": "signal sigaction sigprocmask pthread_sigmask signalfd raise alarm",
+    "change a priority": "nice setpriority sched_setscheduler sched_setparam pthread_setschedparam",
+    "change a limit or the heap": "setrlimit prlimit mallopt",
+    "print through a global": "printf vprintf puts putchar perror warn warnx stderr STDERR_FILENO",
+}
+# By file and function.
+EXCEPTIONS = {
+    # The forked child, before its exec, is another process.
+    ("kernel/workload.c", "wait_and_exec"): "_exit signal sigprocmask setrlimit STDERR_FILENO",
+    ("tui/scripts_view.c", "*"): "STDERR_FILENO",
+    # The mask is the new thread's.
+    ("base/workers.c", "thread_start"): "pthread_sigmask",
+    # These go to the handler that cmd installs.
+    ("base/error.h", "*"): "fatal",
+    ("base/error.c", "fatal"): "fatal",
+    ("base/memory.c", "out_of_memory"): "fatal",
+    ("base/library.c", "library_function"): "fatal",
+    ("scripting/python.c", "python_sure"): "fatal",
+}
+NOT_CODE = re.compile(r"""/\*.*?\*/|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'""", re.S)
+
+
+def policy_faults(path: Path, name: str) -> list[str]:
+    found = []
+    function = ""
+    code = NOT_CODE.sub(lambda match: "\n" * match[0].count("\n"), path.read_text())
+    for number, line in enumerate(code.splitlines(), 1):
+        if start := re.match(r"\w.*?(\w+)\((?!\*)", line):
+            function = start[1]
+        excepted = EXCEPTIONS.get((name, function), EXCEPTIONS.get((name, "*"), "")).split()
+        used = re.findall(r"(?<![\w.>])(\w+(?=\()|stderr\b|STDERR_FILENO)", line)
+        for deed, words in ONLY_IN_CMD.items():
+            for word in set(used) & set(words.split()) - set(excepted):
+                found.append(f"{path}:{number}: only cmd may {deed}, as {word} does")
+    return found
 
 
 def faults(source: Path) -> list[str]:
@@ -20,6 +59,8 @@ def faults(source: Path) -> list[str]:
         for header in re.findall(r'^\s*#\s*include\s+"([^"]+)"', path.read_text(), re.M):
             if header.split("/")[0] not in allowed or ".." in header:
                 found.append(f"{path}: {layer} may not include {header}")
+        if layer != "cmd":
+            found += policy_faults(path, str(path.relative_to(source)))
     return found
 
 

@@ -1,13 +1,11 @@
 #include "base/error.h"
 
-#include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
 
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <unistd.h>
 
 #define FORMAT_ARGUMENTS(text, format)                         \
 	do {                                                   \
@@ -81,30 +79,18 @@ struct error *error_first(struct error *first, struct error *second)
 	return first;
 }
 
-static int status_of_failure = 1;
-static void (*volatile restore_terminal)(void);
+static void (*fatal_handler)(const char *message);
 
-void before_dying(void (*restore)(void))
+void set_fatal_handler(void (*handler)(const char *message))
 {
-	restore_terminal = restore;
+	fatal_handler = handler;
 }
 
-void set_failure_status(int status)
+void fatal(const char *message)
 {
-	status_of_failure = status;
-}
-
-int failure_status(void)
-{
-	return status_of_failure;
-}
-
-void die(const char *message)
-{
-	if (restore_terminal)
-		restore_terminal();
-	file_write_all(STDERR_FILENO, message, strlen(message));
-	_exit(status_of_failure);
+	if (fatal_handler)
+		fatal_handler(message);
+	__builtin_trap();
 }
 
 const char *program_name(void)

@@ -31,13 +31,12 @@ FALLIBLE struct error *error_first(struct error *first, struct error *second);
 /* "perf" if we were started through a link of that name, and else "sear". */
 const char *program_name(void);
 
-/* `restore` puts the terminal back before die() prints. It must be safe in a signal handler. */
-void before_dying(void (*restore)(void));
-/* The exit status of a failure: 1, unless a command gives that another meaning. */
-void set_failure_status(int status);
-int failure_status(void);
-/* Prints the message and exits, for what cannot be passed up. Safe in a signal handler. */
-_Noreturn void die(const char *message);
+/*
+ * For a lack of memory or a broken library, which can strike at any call and are not passed up. The
+ * program installs the handler, which must not return. Without one, it is a crash.
+ */
+void set_fatal_handler(void (*handler)(const char *message));
+_Noreturn void fatal(const char *message);
 
 #define TRY(call)                              \
 	do {                                   \

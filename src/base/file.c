@@ -199,13 +199,12 @@ struct error *new_file_end(struct new_file *file, bool written)
 	return error;
 }
 
-u64 file_raise_limit(void)
+u64 file_limit(void)
 {
 	struct rlimit limit = { 0 };
 
 	getrlimit(RLIMIT_NOFILE, &limit);
-	struct rlimit raised = { limit.rlim_max, limit.rlim_max };
-	return setrlimit(RLIMIT_NOFILE, &raised) ? limit.rlim_cur : limit.rlim_max;
+	return limit.rlim_cur;
 }
 
 mode_t file_usual_mode(void)

@@ -48,5 +48,5 @@ FALLIBLE struct error *new_file_end(struct new_file *file, bool written);
 /* An empty file that has no name, in TMPDIR. */
 FALLIBLE struct error *scratch_file_open(int *fd);
 
-/* Raises the soft limit on open files to the hard one, and returns it. */
-u64 file_raise_limit(void);
+/* How many files the process may have open. */
+u64 file_limit(void);

@@ -6,7 +6,7 @@
 
 /* `package` is the Debian package to name if the library is missing. It stays loaded. */
 FALLIBLE struct error *library_load(const char *soname, const char *package, void **library);
-/* A function of a loaded library. A library that lacks it ends the program. */
+/* A function of a loaded library. It is fatal() if the library lacks it. */
 void (*library_function(void *library, const char *name))(void);
 
 /* The same for a function that a header declares, with its type; and a call of it. */
@@ -15,10 +15,12 @@ void (*library_function(void *library, const char *name))(void);
 #define LIBRARY_CALL(library, function, ...) \
 	((__typeof__(&(function)))library_function(library, #function))(__VA_ARGS__)
 
+/* For the handler of a crash: the message that is in force on this thread, or NULL. */
+const char *library_blamed(void);
 const char *library_blame(const char *message);
 void library_unblame(const char *const *earlier);
 
-/* For a library that crashes on bad input: until the end of the block, a crash of this thread ends
- * the program with the message. */
+/* For a library that crashes on bad input: until the end of the block, a crash of this thread is
+ * explained by the message. */
 #define BLAME_CRASHES(message) \
 	UNUSED SCOPED(library_unblame) const char *const blamed_ = library_blame(message)

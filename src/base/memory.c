@@ -8,7 +8,7 @@
 
 void out_of_memory(void)
 {
-	die("sear: out of memory. Raise `ulimit -v`, or narrow the work with --time.\n");
+	fatal("sear: out of memory. Raise `ulimit -v`, or narrow the work with --time.\n");
 }
 
 static void *checked(void *block)

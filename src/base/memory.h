@@ -1,4 +1,4 @@
-/* Heap allocation that cannot fail: running out of memory ends the program with a message. */
+/* Heap allocation that cannot fail: running out of memory is fatal(). */
 #pragma once
 
 #include "base/types.h"

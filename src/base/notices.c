@@ -1,10 +1,11 @@
 #include "base/notices.h"
 
-#include "base/file.h"
 #include "base/output.h"
+#include "base/signal_watch.h"
 #include "base/text.h"
 #include "base/workers.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -30,7 +31,9 @@ void notice(struct notices *notices, const char *format, ...)
 		else if (!text_vector_has(notices->diverted, safe))
 			vector_add(notices->diverted, copy_text(safe));
 	}
-	file_write_all(notices->fd, lines.data, lines.length);
+	if (!notices->stalled &&
+	    !signal_watch_write(notices->signals, notices->fd, lines.data, lines.length))
+		notices->stalled = errno == ECANCELED;
 }
 
 text_vector *notices_divert(struct notices *notices, text_vector *list)

@@ -10,6 +10,8 @@
 
 struct notices {
 	int fd;
+	const struct signal_watch *signals; /* or NULL */
+	bool stalled;
 	pthread_mutex_t mutex;
 	text_vector *diverted;
 };

@@ -2,11 +2,11 @@
 
 #include "base/file.h"
 #include "base/handoff.h"
+#include "base/signal_watch.h"
 #include "base/text.h"
 #include "base/workers.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -64,9 +64,6 @@ static void stop_writer(struct output *out)
 	out->failure = out->writer->failure;
 	free(out->writer);
 	out->writer = NULL;
-	/* That thread blocks signals, but a closed pipe should end us as quietly as ever. */
-	if (out->failure == EPIPE)
-		raise(SIGPIPE);
 }
 
 void output_flush(struct output *out)
@@ -77,7 +74,7 @@ void output_flush(struct output *out)
 		stop_writer(out);
 	if (out->length)
 		prepare_to_write(out);
-	if (!out->failure && !file_write_all(out->fd, out->data, out->length))
+	if (!out->failure && !signal_watch_write(out->signals, out->fd, out->data, out->length))
 		out->failure = errno;
 	out->length = 0;
 }
@@ -88,7 +85,7 @@ struct error *output_finish(struct output *out)
 	output_free(out);
 	errno = out->failure;
 	out->failure = 0;
-	return errno ? error_system("cannot write to %s", out->name) : NULL;
+	return errno ? error_writing(out->name) : NULL;
 }
 
 void output_free(struct output *out)

@@ -13,6 +13,7 @@ struct output {
 	const char *name; /* set when there is a descriptor */
 	int fd;
 	int failure; /* errno */
+	const struct signal_watch *signals; /* set it while signals are watched */
 	struct background_writer *writer;
 	void (*before_writing)(void); /* called once, if it is set */
 };

@@ -157,13 +157,28 @@ bool text_to_double(const char *text, double *value)
 
 bool text_to_size(const char *text, u64 *bytes)
 {
-	static const char units[] = "BKMG";
-	size_t digits = strspn(text, "0123456789");
-	AUTO_FREE char *number = copy_text_part(text, digits);
-	const char *unit = text[digits] ? strchr(units, toupper((u8)text[digits])) : units;
+	static const char units[] = "KMGT", digits[] = "0123456789";
+	AUTO_FREE char *copy = copy_text(text);
+	char *number = text_trim(copy), *point = number + strspn(number, digits);
+	size_t decimals = *point == '.' ? strspn(point + 1, digits) : 0;
+	const char *suffix = decimals ? point + 1 + decimals : point;
 
-	return unit && (!text[digits] || !text[digits + 1]) && text_to_u64(number, 10, bytes) &&
-	       !__builtin_mul_overflow(*bytes, BIT(10 * (unit - units)), bytes);
+	suffix += strspn(suffix, " ");
+
+	const char *unit = *suffix ? strchr(units, toupper((u8)*suffix)) : NULL;
+	u64 scale = unit ? BIT(10 * (unit - units + 1)) : 1, whole = 0, part = 0;
+
+	if (unit)
+		suffix += toupper((u8)suffix[1]) == 'I' ? 2 : 1;
+	/* A fraction of a byte is more likely a unit forgotten. */
+	if ((*suffix && strcasecmp(suffix, "B") != 0) || (decimals ? !unit : point == number))
+		return false;
+	for (size_t i = decimals; i; i--)
+		part = (part + (u64)(point[i] - '0') * scale) / 10;
+	*point = '\0';
+	return (!*number || text_to_u64(number, 10, &whole)) &&
+	       !__builtin_mul_overflow(whole, scale, bytes) &&
+	       !__builtin_add_overflow(*bytes, part, bytes);
 }
 
 static int compare_ints(const void *a, const void *b)

@@ -37,7 +37,8 @@ char *text_next_line(char **rest);
 bool text_to_u64(const char *text, int base, u64 *value);
 bool text_to_int(const char *text, int *value);
 bool text_to_double(const char *text, double *value);
-/* A size in bytes, with an optional suffix B, K, M or G. */
+/* A size such as 4096, 64k, 1.5G, 2GB or "2 GiB". Each unit is 1024 of the last, however it is
+ * spelt. */
 bool text_to_size(const char *text, u64 *bytes);
 /* Numbers and ranges such as "0,2-5", added in ascending order without repeats. */
 bool text_to_ranges(const char *text, int limit, int_vector *numbers);

@@ -54,11 +54,12 @@ void workers_run(size_t count, void (*work)(void *context, size_t index), void *
 
 bool thread_start(pthread_t *thread, void *(*run)(void *), void *context)
 {
+	static const int own_doing[] = { SIGBUS, SIGSEGV, SIGFPE, SIGILL, SIGPIPE };
 	sigset_t blocked, old;
 
 	sigfillset(&blocked);
-	sigdelset(&blocked, SIGBUS);
-	sigdelset(&blocked, SIGSEGV);
+	for (size_t i = 0; i < ARRAY_SIZE(own_doing); i++)
+		sigdelset(&blocked, own_doing[i]);
 	pthread_sigmask(SIG_BLOCK, &blocked, &old);
 	bool started = !pthread_create(thread, NULL, run, context);
 	pthread_sigmask(SIG_SETMASK, &old, NULL);

@@ -3,14 +3,6 @@
 #include "base/output.h"
 #include "base/text.h"
 
-char *cache_directory(const char *option)
-{
-	const char *chosen = option ?: getenv("PERF_BUILDID_DIR");
-
-	return chosen && *chosen ? copy_text(chosen) :
-				   format_text("%s/.debug", getenv("HOME") ?: ".");
-}
-
 char *cache_link_name(const struct build_id *id)
 {
 	struct build_id_text hex = build_id_text(id);

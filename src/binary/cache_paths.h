@@ -14,9 +14,6 @@
 #define CACHE_KALLSYMS "kallsyms"
 #define CACHE_JIT "jit"
 
-/* `option` if it is set, else PERF_BUILDID_DIR, else ~/.debug. On the heap. */
-char *cache_directory(const char *option);
-
 /* Where a file of an entry would be. On the heap. */
 char *cache_path(const char *directory, const struct build_id *id, const char *file);
 

@@ -10,9 +10,6 @@
 #include "perfdata/sample.h"
 
 #include <poll.h>
-#include <sched.h>
-#include <signal.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 /* A record reaches the file after two more rounds and a flush, which must stay well within a
@@ -26,7 +23,6 @@
 #define ROUNDS_IN_RECORDING 512
 /* After a task record, more usually follow; they are left to gather for this long. */
 #define TASK_PAUSE NS_PER_MS
-#define LEAST_NICE (-20)
 
 static void drain(struct capture *capture, bool *had_tasks)
 {
@@ -107,10 +103,15 @@ static void take_snapshot(struct capture *capture)
 
 static void obey(struct capture *capture)
 {
-	struct control *control = capture->options->control;
+	const struct capture_options *options = capture->options;
+	struct control *control = options->control;
 
-	if (capture->workload.nudged)
+	if (capture->workload.nudged && (options->snapshots || options->switches_on_signal))
 		take_snapshot(capture);
+	else if (capture->workload.nudged && !options->quiet)
+		notice(capture->host->notices,
+		       "Note: SIGUSR2 does nothing without --switch-output=signal or --snapshot. "
+		       "Send SIGINT to stop.");
 	capture->workload.nudged = false;
 	for (enum control_command command; control && (command = control_next(control));) {
 		if (command == CONTROL_ENABLE || command == CONTROL_DISABLE)
@@ -134,6 +135,7 @@ static u64 round_interval(const struct capture *capture, u64 now)
 static void wait_for_records(struct capture *capture, bool pause_tasks)
 {
 	struct ring_set *sets[] = { &capture->sampler.samples, &capture->sampler.tasks };
+	const struct signal_watch *signals = capture->host->signals;
 	AUTO_VECTOR(struct pollfd) fds = { 0 };
 	u64 now = clock_now(), timeout = round_interval(capture, now);
 	size_t set_count = pause_tasks ? 1 : 2, at = 0;
@@ -147,7 +149,10 @@ static void wait_for_records(struct capture *capture, bool pause_tasks)
 			vector_add(&fds,
 				   (struct pollfd){ .fd = ring_set_watched_fd(sets[set], ring),
 						    .events = POLLIN });
-	vector_add(&fds, (struct pollfd){ .fd = capture->signals, .events = POLLIN });
+	if (signals->active) {
+		vector_add(&fds, (struct pollfd){ .fd = signals->stops, .events = POLLIN });
+		vector_add(&fds, (struct pollfd){ .fd = signals->events, .events = POLLIN });
+	}
 	if (capture->options->control)
 		vector_add(&fds, (struct pollfd){ .fd = capture->options->control->commands,
 						  .events = POLLIN });
@@ -172,6 +177,7 @@ static struct error *drain_until_over(struct capture *capture)
 	const struct capture_options *options = capture->options;
 	bool had_tasks = false;
 
+	options->raise_priority(options->priority);
 	/* Tracking starts before the initial records are made, so that nothing falls between the
 	 * two. */
 	if (!capture->sampler.tracker.attr.enable_on_exec)
@@ -187,7 +193,8 @@ static struct error *drain_until_over(struct capture *capture)
 	if (options->command)
 		TRY(workload_start(&capture->workload));
 
-	while (!workload_take_signals(&capture->workload, capture->signals) && !is_over(capture)) {
+	while (!workload_take_signals(&capture->workload, capture->host->signals) &&
+	       !is_over(capture)) {
 		wait_for_records(capture, had_tasks || capture->blocked);
 		if (capture->enable_at && clock_now() >= capture->enable_at)
 			start_sampling(capture);
@@ -251,35 +258,14 @@ static struct error *open_sampler(struct capture *capture)
 	}
 }
 
-static struct error *take_priority(const struct capture_options *options)
-{
-	/* Beside thousands of busy threads, an equal share is too little to empty the rings.
-	 * Without the privilege this fails, and the losses are reported. */
-	if (options->output && getpriority(PRIO_PROCESS, 0) <= 0)
-		setpriority(PRIO_PROCESS, 0, LEAST_NICE);
-	if (options->priority &&
-	    sched_setscheduler(0, SCHED_FIFO,
-			       &(struct sched_param){ .sched_priority = options->priority }))
-		return error_advise(
-			error_system("cannot take the real-time priority %d", options->priority),
-			"It is from 1 to 99, and needs root or `ulimit -r`.");
-	return NULL;
-}
-
 struct error *capture_open(struct capture *capture, const struct capture_options *options)
 {
 	*capture = (struct capture){ .options = options,
 				     .host = &options->sources->host,
-				     .signals = -1,
 				     .aux.sampler = &capture->sampler };
 	if (options->command)
-		TRY(workload_fork(&capture->workload, options->command,
+		TRY(workload_fork(&capture->workload, capture->host, options->command,
 				  text_equal(options->output ?: "", "-")));
-	if (!options->names || options->command)
-		capture->signals =
-			workload_watch_signals(options->snapshots || options->switches_on_signal);
-	/* After the fork, so that the workload keeps its own. */
-	TRY(take_priority(options));
 	TRY(target_resolve(capture->host, &options->target, capture->workload.pid,
 			   &capture->target));
 	if (plan_wants_bpf(options) && bpf_stacks_are_permitted())
@@ -360,7 +346,6 @@ void capture_close(struct capture *capture)
 		pthread_join(capture->thread, NULL);
 	}
 	workload_stop(&capture->workload);
-	close_scoped(&capture->signals);
 	pipeline_free(capture->pipeline);
 	aux_intake_free(&capture->aux);
 	sample_intake_free(capture->intake);

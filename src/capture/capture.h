@@ -26,7 +26,6 @@ struct capture {
 	struct open_binaries *held;
 	struct pipeline *pipeline;
 	struct output records;
-	int signals;
 	bool sampling, told_to_stop;
 	atomic_bool wants_switch; /* to another file; whoever writes clears it */
 	u64 began; /* the sampling, lately */

@@ -330,7 +330,7 @@ struct error *open_binaries_new(const struct capture_options *options, struct op
 	held->host = &options->sources->host;
 	held->sets_ids = !options->no_build_ids;
 	held->started = clock_ns(CLOCK_REALTIME);
-	held->spare_fds = file_raise_limit() / 4;
+	held->spare_fds = file_limit() / 4;
 	if (image)
 		held->vdso_id = image->id;
 	return options->cache && held->sets_ids ? copier_new(options, &held->copier) : NULL;

@@ -48,7 +48,10 @@ struct capture_options {
 	bool skips_tasks, skips_mappings, skips_cgroups; /* of those that are there before */
 
 	struct control *control; /* or NULL */
-	int priority; /* our own, under SCHED_FIFO; or 0 */
+	int priority; /* under SCHED_FIFO, or 0 */
+	/* Gives it to the calling thread, which must keep up with the kernel, and to any that it
+	 * starts. */
+	void (*raise_priority)(int priority);
 	int delay_ms; /* if it is negative, until we are told */
 	bool quiet;
 	int verbosity;

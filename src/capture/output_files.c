@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "perfdata/file_claim.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -29,14 +30,34 @@ static char *name_at(const char *output, u64 time)
 	return format_text("%s.%s%02llu", output, date, time % NS_PER_SECOND / HUNDREDTH);
 }
 
-struct error *output_files_finish_one(struct output_files *files, const char **name)
+static bool are_renamed(const struct capture_options *options)
+{
+	return options->dated_names || output_files_are_several(options);
+}
+
+struct error *output_files_begin_one(struct output_files *files, struct header *header,
+				     struct writer **writer)
+{
+	const struct capture_options *options = files->options;
+	const struct signal_watch *signals = options->sources->host.signals;
+
+	if (!are_renamed(options))
+		return writer_open(options->output, signals, header, options->zstd_level, writer);
+	if (!files->has_claim)
+		TRY(file_claim(options->output, signals, &files->claim));
+	files->has_claim = true;
+	return writer_open_on(files->claim, options->output, signals, header, options->zstd_level,
+			      writer);
+}
+
+struct error *output_files_finish_one(struct output_files *files, bool last, const char **name)
 {
 	const struct capture_options *options = files->options;
 	char *dated = NULL;
 
 	*name = options->output;
 	files->began = clock_now();
-	if (!options->dated_names && !output_files_are_several(options))
+	if (!are_renamed(options))
 		return NULL;
 	for (u64 time = clock_ns(CLOCK_REALTIME);
 	     !dated || file_exists(dated) ||
@@ -46,7 +67,9 @@ struct error *output_files_finish_one(struct output_files *files, const char **n
 		dated = name_at(options->output, time);
 	}
 	vector_add(&files->kept, dated);
-	if (rename(options->output, dated))
+	if (!last)
+		TRY(file_claim_next(options->output, dated, &files->claim));
+	else if (rename(options->output, dated))
 		return error_system("cannot rename %s to %s", options->output, dated);
 	*name = dated;
 	if (options->most_files && files->kept.count > (size_t)options->most_files) {
@@ -55,4 +78,11 @@ struct error *output_files_finish_one(struct output_files *files, const char **n
 		vector_drop_front(&files->kept, 1);
 	}
 	return NULL;
+}
+
+void output_files_free(struct output_files *files)
+{
+	if (files->has_claim)
+		close_scoped(&files->claim);
+	text_vector_free(&files->kept);
 }

@@ -2,12 +2,15 @@
 #pragma once
 
 #include "capture/options.h"
+#include "perfdata/writer.h"
 
 /* The caller sets the options. */
 struct output_files {
 	const struct capture_options *options;
 	text_vector kept; /* the finished files, oldest first */
 	u64 began;
+	bool has_claim;
+	int claim; /* keeps the output's name ours from one file to the next */
 };
 
 static inline bool output_files_are_several(const struct capture_options *options)
@@ -17,5 +20,9 @@ static inline bool output_files_are_several(const struct capture_options *option
 
 /* Whether the file in hand, which has this size, is full or old enough. */
 bool output_files_switch_is_due(struct output_files *files, u64 size);
+FALLIBLE struct error *output_files_begin_one(struct output_files *files, struct header *header,
+					      struct writer **writer);
 /* Gives the file that has just been closed its lasting name, and removes any that are too many. */
-FALLIBLE struct error *output_files_finish_one(struct output_files *files, const char **name);
+FALLIBLE struct error *output_files_finish_one(struct output_files *files, bool last,
+					       const char **name);
+void output_files_free(struct output_files *files);

@@ -7,6 +7,7 @@
 #include "capture/state_records.h"
 #include "capture/unsampled.h"
 
+#include <errno.h>
 #include <unistd.h>
 
 #define FLUSH_INTERVAL (100 * NS_PER_MS)
@@ -85,8 +86,7 @@ static struct error *open_file(struct recorder *recorder)
 {
 	struct capture *capture = &recorder->capture;
 
-	TRY(writer_open(capture->options->output, &capture->header, capture->options->zstd_level,
-			&recorder->writer));
+	TRY(output_files_begin_one(&recorder->files, &capture->header, &recorder->writer));
 	aux_intake_announce(&capture->aux, writer_buffer(recorder->writer));
 	return NULL;
 }
@@ -115,13 +115,13 @@ static struct error *write_missed_weight(struct recorder *recorder)
 	return NULL;
 }
 
-static struct error *close_file(struct recorder *recorder, const char **name, u64 *size)
+static struct error *close_file(struct recorder *recorder, bool last, const char **name, u64 *size)
 {
 	struct error *error = writer_close(recorder->writer, size);
 
 	recorder->writer = NULL;
 	recorder->earlier_size += *size;
-	return error ?: output_files_finish_one(&recorder->files, name);
+	return error ?: output_files_finish_one(&recorder->files, last, name);
 }
 
 /* Each file can be read by itself. */
@@ -133,7 +133,7 @@ static struct error *switch_file(struct recorder *recorder)
 
 	TRY(write_rest(recorder));
 	file_contents_describe(&recorder->contents);
-	TRY(close_file(recorder, &name, &size));
+	TRY(close_file(recorder, false, &name, &size));
 	if (!capture->options->quiet)
 		notice(capture->host->notices, "[ %s record: Dump %s ]", program_name(), name);
 	note_counted_losses(capture->host->notices, &recorder->contents.counts);
@@ -220,11 +220,11 @@ static struct error *finish(struct recorder *recorder, bool started)
 	/* The copies are done before the output ends, for the sake of whoever reads a pipe. */
 	struct error *uncached = open_binaries_finish(capture->held);
 	if (recorder->writer)
-		error = error_first(error, close_file(recorder, &name, &size));
-	if (error)
+		error = error_first(error, close_file(recorder, true, &name, &size));
+	if (error && error->number != ECANCELED)
 		error = error_advise(error, "Recording has stopped. What was written before is "
 					    "whole; make room, or choose another place with -o.");
-	else if (started)
+	else if (!error && started)
 		summarise(recorder, name, size);
 	if (uncached && !capture->options->quiet)
 		notice(capture->host->notices,
@@ -244,6 +244,10 @@ static struct error *record(struct recorder *recorder, const struct capture_opti
 	recorder->latest.limit =
 		capture->sampler.ring_size * ring_set_size(&capture->sampler.samples);
 	capture_connect(capture, (struct sink){ take_sample, take_record, recorder });
+	/* The pipeline must keep up too, but compressing is too much work to be put first. */
+	if (!options->zstd_level)
+		options->raise_priority(options->priority);
+
 	struct error *error = pipeline_start(capture->pipeline) ?: capture_drain(capture);
 	return error_first(error, finish(recorder, !error));
 }
@@ -258,7 +262,7 @@ struct error *recorder_run(const struct capture_options *options, int *exit_code
 	*exit_code = workload_exit_code(&recorder.capture.workload);
 	file_contents_clear(&recorder.contents);
 	unsampled_free(&recorder.unsampled);
-	text_vector_free(&recorder.files.kept);
+	output_files_free(&recorder.files);
 	output_free(&recorder.latest.records);
 	return error;
 }

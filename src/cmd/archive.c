@@ -1,4 +1,5 @@
 #include "cache/archive.h"
+#include "cmd/home.h"
 #include "cmd/input.h"
 #include "profile/profile.h"
 
@@ -30,6 +31,7 @@ static struct error *run(struct invocation *invocation, void *own_settings)
 	if (invocation->words.count + !!settings->input.path > 1)
 		return error_usage("archive takes one file");
 	if (settings->unpack) {
+		TRY(need_cache(invocation));
 		TRY(archive_unpack(path ?: "perf.data" SUFFIX, invocation->cache, &count));
 		output_printf(invocation->out, "Added %zu files to %s.\n", count,
 			      invocation->cache);

@@ -3,6 +3,7 @@
 #include "binary/debuginfod.h"
 #include "binary/files.h"
 #include "cache/entries.h"
+#include "cmd/home.h"
 #include "cmd/input.h"
 #include "profile/profile.h"
 
@@ -222,6 +223,7 @@ static struct error *run(struct invocation *invocation, void *own_settings)
 	    !settings->purge_all && !settings->max_size && !settings->list && !settings->missing)
 		return error_usage("say what to do with the cache, as with --list or --add FILE");
 	TRY(configured_cache_limit(invocation, &limit));
+	TRY(need_cache(invocation));
 	if (settings->max_size && !text_to_size(settings->max_size, &limit))
 		return error_usage("'%s' is not a size such as 2G", settings->max_size);
 	if (servers)

@@ -13,7 +13,7 @@ struct invocation {
 	struct host host;
 	const char *name; /* of the command */
 	struct config config;
-	const char *cache;
+	const char *cache; /* empty if there is no place for one */
 	const char *vendor_events; /* a directory, or NULL */
 	bool debug_kernel_maps;
 	enum choice pager;

@@ -1,10 +1,11 @@
 #include "cmd/dispatch.h"
 
 #include "base/text.h"
-#include "binary/cache_paths.h"
 #include "cmd/all_commands.h"
 #include "cmd/help.h"
+#include "cmd/home.h"
 #include "cmd/pager.h"
+#include "cmd/process.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -83,17 +84,22 @@ static struct error *run_configured(const struct command *command, char *const *
 	if (!command->reads_no_config)
 		TRY(config_read(&invocation->config));
 
-	const char *configured =
-		getenv("PERF_BUILDID_DIR") ? NULL : config_text(&invocation->config, "buildid.dir");
-	AUTO_FREE char *cache = cache_directory(settings->cache ?: configured);
+	AUTO_FREE char *cache = NULL, *vendor_events = NULL;
 
+	TRY(home_find_cache(settings->cache		       ?:
+				    getenv("PERF_BUILDID_DIR") ?:
+				    config_text(&invocation->config, "buildid.dir"),
+			    &cache));
+	TRY(home_expand(settings->vendor_events		  ?:
+				getenv("SEAR_PMU_EVENTS") ?:
+				config_text(&invocation->config, "core.pmu-events"),
+			&vendor_events));
 	invocation->name = command->name;
 	invocation->pager = settings->no_pager ? CHOICE_NO :
 			    settings->pager    ? CHOICE_YES :
 						 CHOICE_UNSET;
 	invocation->cache = cache;
-	invocation->vendor_events = settings->vendor_events ?: getenv("SEAR_PMU_EVENTS");
-	config_default(invocation, "core.pmu-events", &invocation->vendor_events);
+	invocation->vendor_events = vendor_events;
 
 	AUTO_FREE void *own_settings = copy_bytes(command->defaults, command->settings_size);
 	struct error *error = run_command(command, argv, own_settings, invocation);
@@ -151,7 +157,8 @@ static struct error *run_words(const struct global_settings *settings,
 int dispatch(char *const *argv)
 {
 	struct output out = output_to(STDOUT_FILENO, "standard output");
-	struct notices notices = { .fd = STDERR_FILENO };
+	struct signal_watch signals = { 0 };
+	struct notices notices = { .fd = STDERR_FILENO, .signals = &signals };
 	struct invocation invocation = { .argv = argv,
 					 .out = &out,
 					 .host = host_from_environment(&notices) };
@@ -159,6 +166,9 @@ int dispatch(char *const *argv)
 	struct parsed_words parsed = { 0 };
 	struct error *error = options_parse(global_options, argv + 1, true, &settings, &parsed);
 
+	invocation.host.signals = &signals;
+	/* Counters take descriptors by the CPU and thread, and each binary may stay open. */
+	invocation.host.workload_file_limit = process_raise_file_limit();
 	error = error ?: run_words(&settings, &parsed, &invocation);
 	error = error_first(error, output_finish(&out));
 	/* Where SIGPIPE is ignored, a closed pipe still means that the reader has had enough. */

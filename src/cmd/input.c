@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "binary/debuginfod.h"
+#include "cmd/signals.h"
 #include "hwtrace/hwtrace.h"
 #include "render/record_text.h"
 
@@ -93,8 +94,6 @@ struct error *names_parse(const struct invocation *invocation,
 	TRY(check_readable("--vmlinux", settings->vmlinux));
 	if (settings->symfs && !file_exists(settings->symfs))
 		return error_system("cannot read %s, given with --symfs", settings->symfs);
-	/* Each binary with samples may stay open. */
-	file_raise_limit();
 	return servers ? debuginfod_new(servers, invocation->host.notices, &names->debuginfod) :
 			 NULL;
 }
@@ -108,12 +107,10 @@ struct error *open_input(const struct invocation *invocation, const struct input
 
 	TRY(names_parse(invocation, settings, &names));
 
-	struct error *error =
-		recording_open(recording,
-			       settings->path ?:
-				       piped  ? "-" :
-						"perf.data",
-			       reader_flags | (settings->force ? READ_FORCE : 0), &names);
+	const char *path = settings->path ?: piped ? "-" : "perf.data";
+	SPARE_ONE_INTERRUPT(path);
+	struct error *error = recording_open(
+		recording, path, reader_flags | (settings->force ? READ_FORCE : 0), &names);
 	if (error)
 		debuginfod_free(names.debuginfod);
 	else if (settings->verbosity + invocation->verbosity > 0)

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "cmd/signals.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -35,7 +36,6 @@ static void end_after_pager(int signal)
 
 static void start_pager(void)
 {
-	static const int endings[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE };
 	posix_spawn_file_actions_t actions;
 	int ends[2];
 
@@ -50,11 +50,12 @@ static void start_pager(void)
 		dup2(ends[1], STDOUT_FILENO);
 		if (isatty(STDERR_FILENO))
 			dup2(ends[1], STDERR_FILENO);
-		for (size_t i = 0; i < ARRAY_SIZE(endings); i++)
-			sigaction(endings[i],
-				  &(struct sigaction){ .sa_handler = end_after_pager,
-						       .sa_flags = (int)SA_RESETHAND },
-				  NULL);
+		for (int number = 1; number < NSIG; number++)
+			if (signal_ends_process(number))
+				sigaction(number,
+					  &(struct sigaction){ .sa_handler = end_after_pager,
+							       .sa_flags = (int)SA_RESETHAND },
+					  NULL);
 	}
 	posix_spawn_file_actions_destroy(&actions);
 	close(ends[0]);

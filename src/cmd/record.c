@@ -6,6 +6,7 @@
 #include "capture/recorder.h"
 #include "cmd/events.h"
 #include "cmd/lacking.h"
+#include "cmd/signals.h"
 #include "perfdata/header.h"
 #include "render/record_text.h"
 
@@ -286,7 +287,10 @@ struct error *record_run(struct invocation *invocation, void *own_settings)
 	if (capture_counts_waits(&capture))
 		TRY(add_switch_event(&capture));
 	sampling_choose_clock(&capture);
-	return settings->dry_run ? NULL : recorder_run(&capture, &invocation->exit_code);
+	if (settings->dry_run)
+		return NULL;
+	TRY(signals_watch(invocation->host.signals, true));
+	return recorder_run(&capture, &invocation->exit_code);
 }
 
 const struct command record_command = {

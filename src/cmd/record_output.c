@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "capture/output_files.h"
+#include "cmd/home.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -117,7 +118,10 @@ struct error *output_settings_parse(const struct invocation *invocation,
 	capture->unbuffered = settings->unbuffered;
 	capture->no_build_ids = settings->no_build_ids;
 	capture->all_build_ids = settings->all_build_ids;
-	capture->cache = settings->no_cache ? NULL : invocation->cache;
+	capture->cache = settings->no_cache || !*invocation->cache ? NULL : invocation->cache;
+	if (!capture->cache && !settings->no_cache && !settings->no_build_ids && !capture->quiet)
+		notice(invocation->host.notices,
+		       "Note: no copies of the binaries are kept, as " NO_CACHE_MESSAGE);
 	capture->debuginfod = debuginfod_choice(invocation, settings->debuginfod);
 	TRY(check_destination(capture));
 	return configured_cache_limit(invocation, &capture->cache_limit);

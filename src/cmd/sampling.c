@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "capture/plan.h"
+#include "cmd/process.h"
 #include "kernel/cgroup.h"
 #include "kernel/ring.h"
 #include "kernel/tracefs.h"
@@ -189,6 +190,9 @@ struct error *sampling_parse(const struct invocation *invocation,
 	if (settings->ring_size)
 		TRY(parse_ring_sizes(settings->ring_size, capture));
 	capture->inherit = settings->no_inherit ? CHOICE_NO : CHOICE_UNSET;
+	if (capture->priority)
+		TRY(priority_check(capture->priority));
+	capture->raise_priority = priority_raise;
 	capture->argv = invocation->argv;
 	capture->sources = sources;
 	capture->selectors = selectors;

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cmd/input.h"
 #include "cmd/lacking.h"
+#include "cmd/signals.h"
 #include "count/stat_file.h"
 #include "kernel/describe.h"
 
@@ -243,7 +244,7 @@ static struct error *on_opened(void *context, const struct target *target)
 	if (!job->recording)
 		return NULL;
 	describe_host(host, event_sources_pmus(&job->sources), job->invocation->argv, &job->header);
-	return stat_file_create(job->recording, &job->header, &job->table, target,
+	return stat_file_create(job->recording, host->signals, &job->header, &job->table, target,
 				job->settings->run.interval_ms, &job->writer);
 }
 
@@ -280,15 +281,15 @@ static struct error *on_counted(void *context, const reading_vector *readings, u
 	return NULL;
 }
 
-static struct error *run_shell(const char *option, const char *line)
+static struct error *run_shell(const struct host *host, const char *option, const char *line)
 {
 	struct workload shell = { 0 };
 
 	if (!line)
 		return NULL;
-	TRY(workload_fork(&shell, (char *const[]){ "sh", "-c", (char *)line, NULL }, false));
+	TRY(workload_fork(&shell, host, (char *const[]){ "sh", "-c", (char *)line, NULL }, false));
 	TRY(workload_start(&shell));
-	workload_wait(&shell);
+	workload_wait(&shell, host->signals);
 	return workload_exit_code(&shell) ? error_new("the command of %s failed with status %d: %s",
 						      option, workload_exit_code(&shell), line) :
 					    NULL;
@@ -314,13 +315,13 @@ static struct error *repeat_runs(struct stat_job *job, int *exit_code)
 
 	for (int run = 0; (!settings->repeat || run < settings->repeat) && !workload.interrupted_by;
 	     run++) {
-		TRY(run_shell("--pre", settings->pre));
+		TRY(run_shell(&job->sources.host, "--pre", settings->pre));
 		if (settings->syncs)
 			sync();
 		struct error *error = count_run(&settings->run, &job->selectors, &workload);
 		*exit_code = workload_exit_code(&workload);
 		TRY(error);
-		TRY(run_shell("--post", settings->post));
+		TRY(run_shell(&job->sources.host, "--post", settings->post));
 	}
 
 	const struct target_options *target = &settings->run.target;
@@ -360,6 +361,8 @@ static struct error *count(struct stat_job *job, struct invocation *invocation)
 	if (job->table.aggregation != BY_NOTHING && job->table.aggregation != BY_THREAD)
 		topology_from_host(&invocation->host, cache_level, &job->table.places);
 	TRY(open_output(job));
+	TRY(signals_watch(invocation->host.signals, false));
+	job->out.signals = invocation->host.signals;
 
 	job->table.unscaled = settings->scale == CHOICE_NO;
 	job->table.unmerged = settings->no_merge;

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "binary/files.h"
+#include "cmd/home.h"
 #include "cmd/input.h"
 #include "cmd/record.h"
 #include "kernel/counter.h"
@@ -151,6 +152,7 @@ static struct error *try_cache(struct trial *trial)
 {
 	AUTO_FREE char *inside = format_text("%s/.build-id", trial->invocation->cache);
 
+	TRY(need_cache(trial->invocation));
 	if (file_make_parents(inside, 0700) && !access(trial->invocation->cache, W_OK))
 		return NULL;
 	return error_advise(error_system("cannot write to %s", trial->invocation->cache),

@@ -3,10 +3,10 @@
 #include "capture/plan.h"
 #include "cmd/lacking.h"
 #include "cmd/sampling.h"
+#include "cmd/tty.h"
 #include "cmd/view.h"
 #include "profile/details.h"
 #include "render/trust.h"
-#include "tui/tty.h"
 
 #include <poll.h>
 #include <sys/ioctl.h>

@@ -5,6 +5,7 @@
 #include "cmd/input.h"
 #include "cmd/lacking.h"
 #include "cmd/sampling.h"
+#include "cmd/signals.h"
 #include "kernel/tracefs.h"
 #include "profile/stream.h"
 #include "render/syscall_log.h"
@@ -199,8 +200,10 @@ static struct error *trace_live(struct invocation *invocation, SETTINGS *setting
 	TRY(choose_events(invocation, settings, &sources, &selectors));
 	settings->shown.tracefs = sources.tracefs;
 	TRY(open_output(settings->output, &fd, &out));
+	out.signals = invocation->host.signals;
 
-	struct error *error = follow(&capture, settings, &out);
+	struct error *error =
+		signals_watch(invocation->host.signals, false) ?: follow(&capture, settings, &out);
 	capture_close(&capture);
 	invocation->exit_code = workload_exit_code(&capture.workload);
 	return error_first(error, output_finish(&out));

@@ -1,6 +1,7 @@
 #include "cmd/view.h"
 
 #include "base/text.h"
+#include "cmd/tty.h"
 
 #include <unistd.h>
 
@@ -322,8 +323,9 @@ struct error *wants_browser(const struct invocation *invocation,
 struct error *open_browser(struct browser *browser, struct notices *notices,
 			   const struct screen_settings *settings, bool *browses)
 {
-	struct error *error = browser_open(browser, notices);
+	browser->terminal.guard = &tty_terminal_guard;
 
+	struct error *error = browser_open(browser, notices);
 	if (!error || settings->tui)
 		return error;
 	notice(notices, "Note: %s", error->message);

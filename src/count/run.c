@@ -1,7 +1,6 @@
 #include "count/run.h"
 
 #include "base/clock.h"
-#include "base/file.h"
 
 #include <poll.h>
 
@@ -51,9 +50,11 @@ static void obey(struct run *run)
 	}
 }
 
-static void wait_for_something(const struct run *run, int signals)
+static void wait_for_something(const struct run *run)
 {
-	struct pollfd fds[] = { { .fd = signals, .events = POLLIN },
+	const struct signal_watch *signals = run->options->counters.host->signals;
+	struct pollfd fds[] = { { .fd = signals->stops, .events = POLLIN },
+				{ .fd = signals->events, .events = POLLIN },
 				{ .fd = run->options->control->commands, .events = POLLIN } };
 	u64 now = clock_now(), deadline = MIN(MIN(run->enable_at, run->next_interval), run->end_at);
 
@@ -67,10 +68,10 @@ static void wait_for_something(const struct run *run, int signals)
 	      NULL);
 }
 
-static bool is_over(struct run *run, int signals)
+static bool is_over(struct run *run)
 {
-	if (workload_take_signals(run->workload, signals) || run->stopped ||
-	    clock_now() >= run->end_at)
+	if (workload_take_signals(run->workload, run->options->counters.host->signals) ||
+	    run->stopped || clock_now() >= run->end_at)
 		return true;
 	if (run->options->command)
 		return workload_has_ended(run->workload);
@@ -82,7 +83,7 @@ static u64 after(u64 start, int milliseconds)
 	return milliseconds > 0 ? start + (u64)milliseconds * NS_PER_MS : NEVER;
 }
 
-static struct error *count(struct run *run, int signals, bool starts_at_exec)
+static struct error *count(struct run *run, bool starts_at_exec)
 {
 	const struct run_options *options = run->options;
 
@@ -94,8 +95,8 @@ static struct error *count(struct run *run, int signals, bool starts_at_exec)
 	run->next_interval = after(run->started, options->interval_ms);
 	if (options->command)
 		TRY(workload_start(run->workload));
-	while (!is_over(run, signals)) {
-		wait_for_something(run, signals);
+	while (!is_over(run)) {
+		wait_for_something(run);
 		obey(run);
 		u64 now = clock_now();
 		/* The time that counts begins after the delay. */
@@ -127,8 +128,8 @@ static struct error *open_and_count(struct run *run, selector_vector *selectors)
 	struct target *target = &run->target;
 
 	if (options->command)
-		TRY(workload_fork(run->workload, options->command, options->output_to_stderr));
-	AUTO_CLOSE int signals = workload_watch_signals(false);
+		TRY(workload_fork(run->workload, counters.host, options->command,
+				  options->output_to_stderr));
 	TRY(target_resolve(counters.host, &options->target, run->workload->pid, target));
 	if (options->all_threads)
 		target_use_all_threads(counters.host, target);
@@ -145,7 +146,7 @@ static struct error *open_and_count(struct run *run, selector_vector *selectors)
 		TRY(counters_open(&run->counters, &counters, target, selectors));
 	}
 	TRY(options->opened(options->context, target));
-	return count(run, signals, counters.starts_at_exec);
+	return count(run, counters.starts_at_exec);
 }
 
 struct error *count_run(const struct run_options *options, selector_vector *selectors,

@@ -23,6 +23,7 @@ struct run_options {
 	void *context;
 };
 
-/* `workload` tells afterwards how the command ended, and whether we were interrupted. */
+/* The host's signals must be watched. `workload` tells afterwards how the command ended, and
+ * whether we were interrupted. */
 FALLIBLE struct error *count_run(const struct run_options *options, selector_vector *selectors,
 				 struct workload *workload);

@@ -39,9 +39,9 @@ static void add_maps(struct output *out, const struct count_table *table,
 	record_end(out, start);
 }
 
-struct error *stat_file_create(const char *path, struct header *header,
-			       const struct count_table *table, const struct target *target,
-			       int interval_ms, struct writer **writer)
+struct error *stat_file_create(const char *path, const struct signal_watch *signals,
+			       struct header *header, const struct count_table *table,
+			       const struct target *target, int interval_ms, struct writer **writer)
 {
 	if (table->threads.count * (COMM_SIZE + sizeof(u64)) + 16 > RECORD_MAX_SIZE ||
 	    target->cpus.count * sizeof(u16) + 16 > RECORD_MAX_SIZE)
@@ -53,7 +53,7 @@ struct error *stat_file_create(const char *path, struct header *header,
 		header_add_id(header, event, FIRST_ID + event->index);
 	}
 	feature_commit(header, FEATURE_STAT, &(struct output){ 0 });
-	TRY(writer_open(path, header, 0, writer));
+	TRY(writer_open(path, signals, header, 0, writer));
 
 	struct output *out = writer_buffer(*writer);
 	for (u32 i = 0; i < table->events->count; i++) {

@@ -8,8 +8,8 @@
 
 /* Adds the table's events to a header that describes the host, opens the file, and stores the
  * set-up. */
-FALLIBLE struct error *stat_file_create(const char *path, struct header *header,
-					const struct count_table *table,
+FALLIBLE struct error *stat_file_create(const char *path, const struct signal_watch *signals,
+					struct header *header, const struct count_table *table,
 					const struct target *target, int interval_ms,
 					struct writer **writer);
 FALLIBLE struct error *stat_file_add(struct writer *writer, const struct count_table *table,

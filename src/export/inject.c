@@ -221,7 +221,7 @@ static struct error *write_all(struct injector *injector)
 	injector->reorders = injector->decodes || options->jit || options->unwind;
 	injector->unwinder = unwinder_for(recording->header);
 	injector->jit = (struct jit_files){ recording, &injector->header, options->output };
-	TRY(writer_open(options->output, &injector->header, 0, &injector->writer));
+	TRY(writer_open(options->output, NULL, &injector->header, 0, &injector->writer));
 	if (injector->header.pipe)
 		output_bytes(writer_buffer(injector->writer), ids.data, ids.length);
 	else if (ids.length)

@@ -194,17 +194,14 @@ struct error *counter_open(struct counter *counter, const struct host *host,
 		selector->attr.precise_ip = 3;
 
 	struct perf_event_attr wanted = selector->attr;
-	for (bool raised = false;;) {
+	for (;;) {
 		int number = open_all(counter, target, leader);
 
 		if (!number)
 			return set_filter(counter);
 		counter_close(counter);
-		if (number == EMFILE && !raised) {
-			raised = true;
-			file_raise_limit();
-		} else if (is_refusal(number) && !selector->attr.exclude_kernel &&
-			   !selector->levels_given && !target->whole_cpus) {
+		if (is_refusal(number) && !selector->attr.exclude_kernel &&
+		    !selector->levels_given && !target->whole_cpus) {
 			selector_keep_to_user(selector);
 			wanted.exclude_kernel = wanted.exclude_hv = 1;
 			counter->kept_to_user = true;

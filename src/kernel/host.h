@@ -3,13 +3,18 @@
 
 #include "base/build_id.h"
 #include "base/notices.h"
+#include "base/signal_watch.h"
 #include "base/vector.h"
 
 #define MAX_CPUS 65536
 
 struct host {
 	const char *sysfs, *procfs;
+
+	/* What the command has arranged for this process. Each may be NULL or 0. */
 	struct notices *notices;
+	struct signal_watch *signals;
+	u64 workload_file_limit; /* the one that we were started with */
 };
 
 /* /sys and /proc, unless SYSFS_PATH or PROCFS_PATH is set. */

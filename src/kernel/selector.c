@@ -21,7 +21,9 @@ struct error *stack_choice_parse(const char *text, struct stack_choice *choice)
 	const char *method = strsep(&size_text, ",");
 	u64 size = 0;
 
-	if (size_text && (!text_to_u64(size_text, 0, &size) || !size || size > MAX_COPY_SIZE))
+	if (size_text && ((!text_to_u64(size_text, 0, &size) &&
+			   (!strcasecmp(method, "fp") || !text_to_size(size_text, &size))) ||
+			  !size || size > MAX_COPY_SIZE))
 		return error_usage("the size in '%s' must be a number from 1 to %d", text,
 				   MAX_COPY_SIZE);
 	if (!strcasecmp(method, "fp")) {

@@ -4,10 +4,10 @@
 #include "base/text.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -16,8 +16,10 @@
 #define EXIT_NOT_FOUND 127
 #define GRACE_MS 2000
 
-static _Noreturn void wait_and_exec(int channel, char *const *argv, bool output_to_stderr)
+static _Noreturn void wait_and_exec(const struct host *host, int channel, char *const *argv,
+				    bool output_to_stderr)
 {
+	struct rlimit files;
 	sigset_t none;
 	char go;
 
@@ -26,7 +28,10 @@ static _Noreturn void wait_and_exec(int channel, char *const *argv, bool output_
 		dup2(STDERR_FILENO, STDOUT_FILENO);
 	if (TEMP_FAILURE_RETRY(read(channel, &go, 1)) != 1)
 		_exit(EXIT_CANNOT_RUN);
-	/* An earlier run has left these ignored. */
+	/* What the command has arranged is for sear alone. */
+	if (host->workload_file_limit && !getrlimit(RLIMIT_NOFILE, &files))
+		setrlimit(RLIMIT_NOFILE,
+			  &(struct rlimit){ host->workload_file_limit, files.rlim_max });
 	signal(SIGPIPE, SIG_DFL);
 	signal(SIGXFSZ, SIG_DFL);
 	sigemptyset(&none);
@@ -64,7 +69,8 @@ static bool can_be_found(const char *name)
 	return !search || file_exists(name);
 }
 
-struct error *workload_fork(struct workload *workload, char *const *argv, bool output_to_stderr)
+struct error *workload_fork(struct workload *workload, const struct host *host, char *const *argv,
+			    bool output_to_stderr)
 {
 	int ends[2];
 
@@ -81,7 +87,7 @@ struct error *workload_fork(struct workload *workload, char *const *argv, bool o
 	if (pid < 0)
 		return error_system("cannot start %s", argv[0]);
 	if (!pid)
-		wait_and_exec(childs_end, argv, output_to_stderr);
+		wait_and_exec(host, childs_end, argv, output_to_stderr);
 	*workload = (struct workload){ .pid = pid, .name = argv[0], .channel = ends[0] };
 	return NULL;
 }
@@ -119,9 +125,16 @@ struct error *workload_start(struct workload *workload)
 	return cannot_run(workload->name, number);
 }
 
-void workload_wait(struct workload *workload)
+void workload_wait(struct workload *workload, const struct signal_watch *signals)
 {
-	reap(workload, 0);
+	struct pollfd fds[] = { { .fd = signals->stops, .events = POLLIN },
+				{ .fd = signals->events, .events = POLLIN } };
+
+	if (signal_watch_stop(signals))
+		reap(workload, 0);
+	while (!workload_take_signals(workload, signals) && !workload_has_ended(workload))
+		poll(fds, ARRAY_SIZE(fds), -1);
+	workload_stop(workload);
 }
 
 bool workload_has_ended(struct workload *workload)
@@ -143,38 +156,10 @@ void workload_stop(struct workload *workload)
 	reap(workload, 0);
 }
 
-int workload_watch_signals(bool with_nudges)
+bool workload_take_signals(struct workload *workload, const struct signal_watch *signals)
 {
-	static const int watched[] = { SIGINT, SIGTERM, SIGHUP, SIGCHLD };
-	sigset_t set;
-
-	signal(SIGPIPE, SIG_IGN);
-	signal(SIGXFSZ, SIG_IGN);
-	signal(SIGCHLD, SIG_DFL);
-	sigemptyset(&set);
-	for (size_t i = 0; i < ARRAY_SIZE(watched); i++) {
-		struct sigaction action;
-
-		/* Under nohup a hang-up is not meant for us. */
-		if (watched[i] != SIGHUP || sigaction(SIGHUP, NULL, &action) ||
-		    action.sa_handler != SIG_IGN)
-			sigaddset(&set, watched[i]);
-	}
-	if (with_nudges)
-		sigaddset(&set, SIGUSR2);
-	sigprocmask(SIG_BLOCK, &set, NULL);
-	return signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
-}
-
-bool workload_take_signals(struct workload *workload, int signals)
-{
-	struct signalfd_siginfo info;
-
-	while (read(signals, &info, sizeof(info)) == sizeof(info))
-		if (info.ssi_signo == SIGUSR2)
-			workload->nudged = true;
-		else if (info.ssi_signo != SIGCHLD)
-			workload->interrupted_by = (int)info.ssi_signo;
+	workload->nudged |= signal_watch_take_events(signals);
+	workload->interrupted_by = signal_watch_stop(signals);
 	return workload->interrupted_by;
 }
 

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "base/error.h"
+#include "kernel/host.h"
 
 #define WORKLOAD_WAITING_NAME "sear-exec"
 
@@ -18,22 +18,18 @@ struct workload {
 };
 
 /* With `output_to_stderr`, the command's standard output goes to ours for errors. */
-FALLIBLE struct error *workload_fork(struct workload *workload, char *const *argv,
-				     bool output_to_stderr);
+FALLIBLE struct error *workload_fork(struct workload *workload, const struct host *host,
+				     char *const *argv, bool output_to_stderr);
 /* Lets it exec, and reports if that fails. */
 FALLIBLE struct error *workload_start(struct workload *workload);
-void workload_wait(struct workload *workload);
+/* Ends it if a "stop" comes meanwhile; one that came before lets it run. The watch is active. */
+void workload_wait(struct workload *workload, const struct signal_watch *signals);
 /* Reaps it if it has ended. */
 bool workload_has_ended(struct workload *workload);
 /* Ends it if it still runs, and reaps it. One that never started just exits. */
 void workload_stop(struct workload *workload);
-/*
- * Routes the signals that mean "stop", and the end of a child, to a descriptor to poll; and turns a
- * closed pipe or a size limit into a failed write. Call it after the fork.
- */
-int workload_watch_signals(bool with_nudges);
-/* Empties that descriptor. True once we have been told to stop. */
-bool workload_take_signals(struct workload *workload, int signals);
+/* Notes the signals that have come. True once we have been told to stop. */
+bool workload_take_signals(struct workload *workload, const struct signal_watch *signals);
 
 /* Its exit code, or 128 plus the signal that ended it, as a shell gives it. */
 int workload_exit_code(const struct workload *workload);

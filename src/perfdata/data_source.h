@@ -17,6 +17,9 @@ void data_source_print_block(struct output *out, u64 source);
 #define SOURCE_PART(source, name, bits) ((source) >> PERF_MEM_##name##_SHIFT & (BIT(bits) - 1))
 #define SOURCE_MASK(name, bits) ((BIT(bits) - 1) << PERF_MEM_##name##_SHIFT)
 
+/* What perf gives to a sample that has none: each part is "not available". */
+#define NO_DATA_SOURCE 0x5080021ULL
+
 /* The numbers of levels that are newer than some kernel headers. */
 enum { LEVEL_L2_BUFFER = 5, LEVEL_MEMORY_SIDE_CACHE = 6, LEVEL_UNCACHED = 8, LEVEL_CXL, LEVEL_IO };
 

@@ -5,7 +5,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -51,22 +50,14 @@ void input_close(struct input *input)
 	input_forget(input);
 }
 
-static void keep_reading(UNUSED int signal)
-{
-}
-
 struct error *input_spool(struct input *input)
 {
-	/* Ctrl-C ends the recorder at the other end of the pipe; what it wrote is still wanted. */
-	struct sigaction once = { .sa_handler = keep_reading, .sa_flags = (int)SA_RESETHAND }, old;
 	int fd;
 
 	TRY(scratch_file_open(&fd));
-	sigaction(SIGINT, &once, &old);
 	bool copied = file_write_all(fd, input->taken.data, input->taken.length) &&
 		      file_copy_rest(input->fd, fd);
 	struct error *error = copied ? NULL : error_system("cannot keep a copy of %s", input->name);
-	sigaction(SIGINT, &old, NULL);
 	close(input->fd);
 	input->fd = fd;
 	input->seekable = true;
@@ -84,8 +75,12 @@ struct error *input_read(struct input *input, u64 offset, void *buffer, size_t s
 {
 	ssize_t count = 0;
 
-	if (input->seekable && offset < input->size)
-		count = TEMP_FAILURE_RETRY(pread(input->fd, buffer, size, (off_t)offset));
+	*got = 0;
+	if (input->seekable && size && offset < input->size &&
+	    !(count = TEMP_FAILURE_RETRY(pread(input->fd, buffer, size, (off_t)offset))))
+		return error_new("%s became shorter while it was being read. Run the command again "
+				 "when nothing else changes the file.",
+				 input->name);
 	for (bool skipping = !input->seekable; skipping;) {
 		skipping = input->consumed < offset;
 		count = TEMP_FAILURE_RETRY(read(

@@ -28,7 +28,8 @@ FALLIBLE struct error *input_spool(struct input *input);
 /* That will not be asked any more. */
 void input_forget(struct input *input);
 
-/* Reads what is there, up to `size` bytes; none at the end. A pipe can only skip forward. */
+/* Reads what is there, up to `size` bytes; none at the end. A pipe can only skip forward. It
+ * is an error if a file ends before the size that it had. */
 FALLIBLE struct error *input_read(struct input *input, u64 offset, void *buffer, size_t size,
 				  size_t *got);
 /* The same, but it waits for all the bytes or the end. */

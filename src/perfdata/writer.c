@@ -2,11 +2,10 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "perfdata/file_claim.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
-#include <sys/stat.h>
 #include <unistd.h>
 #include <zstd.h>
 
@@ -18,6 +17,7 @@
 struct writer {
 	int fd;
 	char *name;
+	const struct signal_watch *signals;
 	struct header *header;
 	struct file_header file;
 	struct output pending, encoded;
@@ -196,36 +196,10 @@ static void add_stand_ins(struct writer *writer)
 	}
 }
 
-static struct error *create(struct writer *writer, const char *path)
-{
-	struct stat status;
-
-	if (text_equal(path, "-")) {
-		writer->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);
-		writer->header->pipe = true;
-		return writer->fd < 0 ? error_system("cannot write to standard output") : NULL;
-	}
-	if (!stat(path, &status) && S_ISREG(status.st_mode)) {
-		AUTO_FREE char *old = format_text("%s.old", path);
-
-		if (status.st_size && rename(path, old))
-			return error_advise(error_system("cannot keep %s as %s", path, old),
-					    "Choose another file with -o.");
-		if (!status.st_size)
-			chmod(path, 0600);
-	}
-	writer->fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0600);
-	if (writer->fd < 0)
-		return error_advise(error_system("cannot create %s", path),
-				    "Choose another file with -o.");
-	writer->header->pipe = lseek(writer->fd, 0, SEEK_CUR) < 0;
-	return NULL;
-}
-
 static struct error *fail(struct writer *writer)
 {
 	writer->failed = true;
-	return error_system("cannot write to %s", writer->name);
+	return error_writing(writer->name);
 }
 
 static struct error *update_header(struct writer *writer)
@@ -238,17 +212,18 @@ static struct error *update_header(struct writer *writer)
 
 static struct error *append(struct writer *writer, const struct output *bytes)
 {
-	if (!file_write_all(writer->fd, bytes->data, bytes->length))
+	if (!signal_watch_write(writer->signals, writer->fd, bytes->data, bytes->length))
 		return fail(writer);
 	writer->size += bytes->length;
 	return NULL;
 }
 
-static struct error *begin(struct writer *writer, const char *path)
+static struct error *begin(struct writer *writer)
 {
 	AUTO_OUTPUT struct output start = { 0 };
 
-	TRY(create(writer, path));
+	if (writer->fd < 0)
+		return fail(writer);
 	describe_events(writer->header);
 	if (writer->level) {
 		if (!(writer->zstd = ZSTD_createCStream()))
@@ -276,22 +251,37 @@ static void release(struct writer *writer)
 	free(writer);
 }
 
-struct error *writer_open(const char *path, struct header *header, int zstd_level,
-			  struct writer **writer)
+struct error *writer_open_on(int fd, const char *path, const struct signal_watch *signals,
+			     struct header *header, int zstd_level, struct writer **writer)
 {
-	*writer = NEW(struct writer);
-	**writer = (struct writer){ .fd = -1,
-				    .header = header,
-				    .level = zstd_level,
-				    .name = copy_text(text_equal(path, "-") ? "standard output" :
-									      path) };
+	bool standard = text_equal(path, "-");
 
-	struct error *error = begin(*writer, path);
+	header->pipe = standard || lseek(fd, 0, SEEK_CUR) < 0;
+	*writer = NEW(struct writer);
+	**writer = (struct writer){ .name = copy_text(standard ? "standard output" : path),
+				    .signals = signals,
+				    .header = header,
+				    .level = zstd_level };
+	(*writer)->fd = fcntl(fd, F_DUPFD_CLOEXEC, 3);
+
+	struct error *error = begin(*writer);
 	if (error) {
 		release(*writer);
 		*writer = NULL;
 	}
 	return error;
+}
+
+struct error *writer_open(const char *path, const struct signal_watch *signals,
+			  struct header *header, int zstd_level, struct writer **writer)
+{
+	AUTO_CLOSE int fd = -1;
+
+	*writer = NULL;
+	if (!text_equal(path, "-"))
+		TRY(file_claim(path, signals, &fd));
+	return writer_open_on(fd < 0 ? STDOUT_FILENO : fd, path, signals, header, zstd_level,
+			      writer);
 }
 
 struct output *writer_buffer(struct writer *writer)

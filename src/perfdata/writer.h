@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "base/signal_watch.h"
 #include "perfdata/header.h"
 #include "perfdata/hwtrace_format.h"
 #include "perfdata/record.h"
@@ -14,11 +15,15 @@
 struct writer;
 
 /*
- * "-" is standard output, in pipe format. An existing file is kept as PATH.old. A zstd level of 0
- * means no compression. The header must have its events, and must outlive the writer.
+ * "-" is standard output, in pipe format. Any other path goes through file_claim(). A zstd level
+ * of 0 means no compression. The header must have its events, and must outlive the writer.
  */
-FALLIBLE struct error *writer_open(const char *path, struct header *header, int zstd_level,
-				   struct writer **writer);
+FALLIBLE struct error *writer_open(const char *path, const struct signal_watch *signals,
+				   struct header *header, int zstd_level, struct writer **writer);
+/* The same for a file that the caller has claimed. The descriptor stays the caller's. */
+FALLIBLE struct error *writer_open_on(int fd, const char *path, const struct signal_watch *signals,
+				      struct header *header, int zstd_level,
+				      struct writer **writer);
 /* Flushes, adds the header's features as they now stand, and frees the writer. */
 FALLIBLE struct error *writer_close(struct writer *writer, u64 *size);
 

@@ -3,6 +3,9 @@
 #include "perfdata/data_source.h"
 #include "render/quote.h"
 
+#define EXTRA(type, field, otherwise) \
+	(sample_has(&sample, PERF_SAMPLE_##type) ? sample.extra.field : (otherwise))
+
 struct dumper {
 	struct output *out;
 	struct recording *recording;
@@ -38,13 +41,13 @@ static struct error *visit(void *context, const struct record *record, u64 offse
 	output_printf(dumper->out, "%d%s%d%s0x%llx%s0x%llx%s", sample.pid, gap, sample.tid, gap,
 		      sample.ip, gap, sample.address, gap);
 	if (options->physical)
-		output_printf(dumper->out, "0x%llx%s", sample.extra.physical_address, gap);
+		output_printf(dumper->out, "0x%llx%s", EXTRA(PHYS_ADDR, physical_address, 0), gap);
 	if (options->page_size) {
-		page_size_print(dumper->out, sample.extra.data_page_size);
+		page_size_print(dumper->out, EXTRA(DATA_PAGE_SIZE, data_page_size, 0));
 		output_text(dumper->out, gap);
 	}
-	output_printf(dumper->out, "%llu%s0x%llx%s", sample.extra.weight, gap,
-		      sample.extra.data_source, gap);
+	output_printf(dumper->out, "%llu%s0x%llx%s", EXTRA(WEIGHT_TYPE, weight, 0), gap,
+		      EXTRA(DATA_SRC, data_source, NO_DATA_SOURCE), gap);
 	output_csv(dumper->out, place, options->separator);
 	output_char(dumper->out, '\n');
 	return NULL;

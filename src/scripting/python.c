@@ -47,7 +47,7 @@ struct object *python_sure(const struct python *python, struct object *result)
 	if (result)
 		return result;
 	python->PyErr_Print();
-	die("sear: Python failed, as it says above. Check its installation.\n");
+	fatal("sear: Python failed, as it says above. Check its installation.\n");
 }
 
 struct object *python_module(const struct python *python, const char *name, const char *source)

@@ -7,7 +7,6 @@
 #include <elf.h>
 
 /* Each part says "not available". */
-#define NO_DATA_SOURCE 0x5080021ULL
 
 struct object *sample_call_chain(struct dictionary_maker *maker, const struct sample *sample,
 				 const struct scene *scene)

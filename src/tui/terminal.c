@@ -3,7 +3,6 @@
 #include "base/library.h"
 #include "base/output.h"
 #include "base/text.h"
-#include "tui/tty.h"
 
 #define NCURSES_NOMACROS
 #define NCURSES_WIDECHAR 1
@@ -20,6 +19,7 @@
 #define STYLE_COUNT (STYLE_FLAME + FLAME_STYLES)
 
 struct curses {
+	const struct terminal_guard *guard;
 	void *library;
 	FILE *keyboard;
 	SCREEN *screen;
@@ -78,7 +78,7 @@ static void prepare_farewell(const struct curses *curses)
 		/* A dollar sign starts a pause for terminals of the past. */
 		output_bytes(&farewell, sequence, strcspn(sequence, "$"));
 	}
-	tty_set_farewell(output_string(&farewell));
+	curses->guard->set_farewell(output_string(&farewell));
 }
 
 static struct error *start_curses(struct curses *curses)
@@ -90,13 +90,13 @@ static struct error *start_curses(struct curses *curses)
 	curses->utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
 	setlocale(LC_CTYPE, "");
 	curses->is_utf8 = text_equal(nl_langinfo(CODESET), "UTF-8");
-	tty_guard(fileno(curses->keyboard));
+	curses->guard->begin(fileno(curses->keyboard));
 	curses->screen = CALL(curses, newterm, NULL, stdout, curses->keyboard);
 	if (curses->screen && CALL(curses, tigetstr, "cup"))
 		return NULL;
 	if (curses->screen)
 		LIBRARY_FUNCTION(curses->library, endwin)();
-	tty_release();
+	curses->guard->end();
 	return error_new("the terminal '%s' is unknown, or cannot move its cursor. Set TERM, or "
 			 "use --stdio.",
 			 getenv("TERM") ?: "");
@@ -118,8 +118,10 @@ static void free_curses(struct curses *curses)
 struct error *terminal_open(struct terminal *terminal)
 {
 	struct curses *curses = NEW(struct curses);
-	struct error *error = start_curses(curses);
 
+	curses->guard = terminal->guard;
+
+	struct error *error = start_curses(curses);
 	if (error) {
 		free_curses(curses);
 		return error;
@@ -142,7 +144,7 @@ void terminal_close(struct terminal *terminal)
 	if (!terminal->curses)
 		return;
 	LIBRARY_FUNCTION(terminal->curses->library, endwin)();
-	tty_release();
+	terminal->guard->end();
 	free_curses(terminal->curses);
 	terminal->curses = NULL;
 }
@@ -183,10 +185,11 @@ int terminal_key(struct terminal *terminal, int milliseconds)
 	wint_t key = 0;
 
 	CALL(curses, wtimeout, curses->window, milliseconds);
-	int kind = tty_is_interrupted() ? ERR : CALL(curses, wget_wch, curses->window, &key);
+	int kind = curses->guard->is_interrupted() ? ERR :
+						     CALL(curses, wget_wch, curses->window, &key);
 	if (kind == ERR)
-		return tty_is_interrupted() || !isatty(STDOUT_FILENO) ? PRESS_INTERRUPT :
-									PRESS_NOTHING;
+		return curses->guard->is_interrupted() || !isatty(STDOUT_FILENO) ? PRESS_INTERRUPT :
+										   PRESS_NOTHING;
 	if (kind == OK && key == CTRL_L) {
 		CALL(curses, clearok, curses->window, true);
 		return PRESS_RESIZE;

@@ -44,7 +44,17 @@ enum {
 	PRESS_OTHER,
 };
 
+/* The command's means of leaving the terminal as it was found, however the program ends. */
+struct terminal_guard {
+	void (*begin)(int fd);
+	/* What to write to the screen if the program is killed. */
+	void (*set_farewell)(const char *text);
+	void (*end)(void);
+	bool (*is_interrupted)(void); /* by Ctrl-C */
+};
+
 struct terminal {
+	const struct terminal_guard *guard; /* set before it is opened */
 	int height, width; /* as of the last terminal_clear() */
 	struct curses *curses;
 };

@@ -11,6 +11,7 @@
 #include "rules/entry_walk.h"
 
 #include <dwarf.h>
+#include <err.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -374,7 +375,7 @@ int main(int argc, char **argv)
 		if (option == 's')
 			options.stride = strtoull(optarg, NULL, 10);
 		if (option == '?' || !options.stride)
-			die("usage: check_derived [-ev] [-s STRIDE] BINARY...\n");
+			errx(1, "usage: check_derived [-ev] [-s STRIDE] BINARY...");
 	}
 	elf_version(EV_CURRENT);
 	for (int i = optind; i < argc; i++)

@@ -7,11 +7,13 @@
 #include "binary/catalog.h"
 #include "binary/text_symbols.h"
 #include "cmd/dispatch.h"
+#include "cmd/process.h"
 #include "count/formula.h"
 #include "disasm/arch.h"
 #include "kernel/event_syntax.h"
 #include "unwind/unwinder.h"
 
+#include <err.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -173,12 +175,13 @@ int LLVMFuzzerTestOneInput(const u8 *bytes, size_t size)
 			return 0;
 		}
 	}
-	die("Set FUZZ_TARGET to the name of a target in tests/fuzz/targets.c.\n");
+	errx(1, "Set FUZZ_TARGET to the name of a target in tests/fuzz/targets.c.");
 }
 
 #ifndef WITH_LIBFUZZER
 int main(int argc, char **argv)
 {
+	process_prepare();
 	for (int i = 1; i < argc; i++) {
 		size_t size;
 		AUTO_FREE char *bytes = file_read(argv[i], &size);

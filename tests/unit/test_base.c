@@ -45,6 +45,16 @@ TEST(ranges_and_sizes)
 	assert_true(text_to_size("4m", &size));
 	assert_int_equal(size, 4 * MIB);
 	assert_false(text_to_size("99999999999999G", &size));
+	for (const char *const *each = (const char *[]){ "1.5G", "1.50gb", " 1.5 GiB\r", "1536M",
+							 "1610612736B", NULL };
+	     *each; each++) {
+		assert_true(text_to_size(*each, &size));
+		assert_int_equal(size, 1536 * MIB);
+	}
+	for (const char *const *each = (const char *[]){ "", "G", "1.5", "1.G", "-1G", "1e3",
+							 "1,5G", "2GBB", "2iB", "16777216T", NULL };
+	     *each; each++)
+		assert_false(text_to_size(*each, &size));
 }
 
 int main(void)

@@ -1,15 +1,13 @@
-#include "tui/tty.h"
+#include "cmd/tty.h"
 
-#include "base/error.h"
 #include "base/file.h"
+#include "cmd/process.h"
+#include "cmd/signals.h"
 
 #include <signal.h>
 #include <stdio.h>
 #include <termios.h>
 #include <unistd.h>
-
-static const int guarded[] = { SIGINT,	SIGTERM, SIGHUP, SIGQUIT, SIGABRT,
-			       SIGSEGV, SIGFPE,	 SIGILL, SIGPIPE };
 
 static struct {
 	int fd;
@@ -17,9 +15,15 @@ static struct {
 	struct termios modes;
 	char farewell[256];
 	size_t farewell_size;
-	struct sigaction earlier[ARRAY_SIZE(guarded)];
+	struct sigaction earlier[NSIG];
 	volatile sig_atomic_t interrupted;
 } guard;
+
+static bool is_guarded(int number)
+{
+	return signal_ends_process(number) || number == SIGABRT || number == SIGSEGV ||
+	       number == SIGFPE || number == SIGILL || number == SIGTRAP || number == SIGSYS;
+}
 
 static void restore(void)
 {
@@ -30,8 +34,9 @@ static void restore(void)
 
 static void release_signals(void)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(guarded); i++)
-		sigaction(guarded[i], &guard.earlier[i], NULL);
+	for (int number = 1; number < NSIG; number++)
+		if (is_guarded(number))
+			sigaction(number, &guard.earlier[number], NULL);
 }
 
 static void on_signal(int number)
@@ -50,15 +55,14 @@ void tty_guard(int fd)
 	guard.fd = fd;
 	/* A job in the background must leave the terminal to the one in front. */
 	guard.has_modes = tcgetpgrp(fd) == getpgrp() && !tcgetattr(fd, &guard.modes);
-	for (size_t i = 0; i < ARRAY_SIZE(guarded); i++) {
-		sigaction(guarded[i], NULL, &guard.earlier[i]);
-		if (guard.earlier[i].sa_handler != SIG_IGN || guarded[i] == SIGINT)
-			sigaction(guarded[i], &(struct sigaction){ .sa_handler = on_signal }, NULL);
-	}
+	for (int number = 1; number < NSIG; number++)
+		if (is_guarded(number) && !sigaction(number, NULL, &guard.earlier[number]) &&
+		    (guard.earlier[number].sa_handler != SIG_IGN || number == SIGINT))
+			sigaction(number, &(struct sigaction){ .sa_handler = on_signal }, NULL);
 	before_dying(restore);
 }
 
-void tty_set_farewell(const char *text)
+static void set_farewell(const char *text)
 {
 	snprintf(guard.farewell, sizeof(guard.farewell), "%s", text);
 	guard.farewell_size = strlen(guard.farewell);
@@ -87,3 +91,6 @@ bool tty_is_interrupted(void)
 {
 	return guard.interrupted;
 }
+
+const struct terminal_guard tty_terminal_guard = { tty_guard, set_farewell, tty_release,
+						   tty_is_interrupted };

@@ -4,13 +4,11 @@
  */
 #pragma once
 
-#include "base/types.h"
+#include "tui/terminal.h"
 
 /* Remembers the terminal's modes, if the descriptor is one, and takes over Ctrl-C and the fatal
  * signals. */
 void tty_guard(int fd);
-/* What to write to standard output if the program is killed. */
-void tty_set_farewell(const char *text);
 /* Lets keys through one at a time, unechoed. A shell undoes this when it stops us, so call it
  * often. */
 void tty_take_keys(void);
@@ -18,3 +16,6 @@ void tty_release(void);
 /* Whether Ctrl-C has been pressed. A second one, while the first is still being served, ends the
  * program. */
 bool tty_is_interrupted(void);
+
+/* The same for the browser. */
+extern const struct terminal_guard tty_terminal_guard;
