@@ -3,9 +3,9 @@ BUILD ?= build
 CMAKE_FLAGS ?=
 PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
-C_FILES = $(wildcard src/*/*.[ch] tests/unit/*.[ch] tests/fuzz/*.c tests/derived/*.c tests/programs/*.[ch] examples/*.c bench/*.c)
+C_FILES := $(sort $(shell find src tests examples bench -name '*.[ch]'))
 
-.PHONY: all install deb cross docs demo test bench check-derived fuzz lint format clean
+.PHONY: all install deb cross docs demo test-programs test bench check-derived fuzz lint format clean
 
 all: $(BUILD)/build.ninja
 	@cmake --build $(BUILD) -j$(JOBS)
@@ -37,11 +37,13 @@ demo: all
 	$(BUILD)/sear export -i $(BUILD)/demo.data -o $(BUILD)/demo.html
 	@echo "Open $(BUILD)/demo.html in a web browser, or run: $(BUILD)/sear report -i $(BUILD)/demo.data"
 
-test: all
+test-programs: all
 	@tools/install-packages test
-	@cmake -S . -B $(BUILD) >/dev/null
 	@cmake --build $(BUILD) -j$(JOBS) --target unit-tests
-	SEAR_BUILD=$(abspath $(BUILD)) pytest $(TESTS)
+
+# One worker more than there are CPUs uses the time in which tests wait.
+test: test-programs
+	SEAR_BUILD=$(abspath $(BUILD)) pytest -n $$(($(JOBS) + 1)) --dist loadfile $(TESTS)
 
 bench: all
 	@tools/install-packages bench
@@ -63,9 +65,15 @@ fuzz:
 	@cmake --build $(BUILD)/fuzz -j$(JOBS) --target fuzzer
 	tools/fuzz $(BUILD)/fuzz $(SECONDS) $(ONLY)
 
+# The analyzer follows paths until a function has used this many nodes. Its default of 225,000
+# takes five times as long, nearly all of it on further rounds of the same loops.
+ANALYZER_NODES ?= 35000
+TIDY = clang-tidy --quiet --extra-arg=-Wno-ignored-optimization-argument \
+	$(addprefix --extra-arg=,-Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_NODES))
+BPF_FILES = $(wildcard src/capture/bpf/*.c)
+LONE_FILES = $(filter tests/programs/%.c tests/released/%.c examples/%.c bench/%.c,$(C_FILES))
 lint: all
 	@tools/install-packages test lint
-	@cmake -S . -B $(BUILD) >/dev/null
 	@clang-format --dry-run --Werror $(C_FILES)
 	python3 tools/check_layers.py src
 	black --check --quiet bench python tests tools
@@ -75,9 +83,11 @@ lint: all
 	NODE_PATH=/usr/share/nodejs eslint --format unix web
 	tsc -p web
 	shellcheck .ci/run bench/make-recordings tools/fuzz tools/install-packages tools/write-manual
-	@printf '%s\n' $(filter src/%.c tests/unit/%.c tests/fuzz/%.c tests/derived/%.c,$(C_FILES)) | \
-		xargs -P$(JOBS) -n4 clang-tidy --quiet -p $(BUILD) --extra-arg=-Wno-ignored-optimization-argument
-	clang-tidy --quiet $(filter tests/programs/%.c examples/%.c bench/%.c,$(C_FILES)) -- -D_GNU_SOURCE
+	@printf '%s\n' $(filter-out $(BPF_FILES) $(LONE_FILES) %.h,$(C_FILES)) | \
+		xargs -P$(JOBS) -n4 $(TIDY) -p $(BUILD)
+	@$(TIDY) $(LONE_FILES) -- -D_GNU_SOURCE
+	@$(TIDY) $(BPF_FILES) -- -target bpf -Isrc -DFOR_$(shell uname -m) \
+		-idirafter /usr/include/$(shell $(CC) -print-multiarch)
 
 format:
 	@clang-format -i $(C_FILES)

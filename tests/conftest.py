@@ -4,8 +4,9 @@ import subprocess
 import tempfile
 
 import pytest
+from expected_skips import is_expected
 from support import ROOT, SANITIZER_EXIT, SEAR, compile_program, need, need_root, paranoia
-from support import task_fields, user_time, wait_until
+from support import scheduler_lock, task_fields, user_time, wait_until
 from terminal import Terminal
 
 for variable in ("ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS"):
@@ -24,7 +25,11 @@ def private_home(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def scratch_directory(tmp_path, monkeypatch):
+    """A home of its own too: what one test has put in the cache would give names to the next."""
     monkeypatch.chdir(tmp_path)
+    with tempfile.TemporaryDirectory(dir=tmp_path.parent, ignore_cleanup_errors=True) as home:
+        monkeypatch.setenv("HOME", home)
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -101,11 +106,39 @@ def open_directory(monkeypatch):
         yield directory
 
 
+@pytest.fixture
+def scheduler_alone():
+    with scheduler_lock():
+        yield
+
+
+def pytest_addoption(parser):
+    parser.addoption("--strict-skips", action="store_true", help="fail on an unexpected skip")
+
+
+def refuse_unexpected_skip(config, report):
+    if report.skipped and config.getoption("--strict-skips"):
+        reason = report.longrepr[2].removeprefix("Skipped: ")
+        if not is_expected(reason):
+            report.outcome = "failed"
+            report.longrepr = f"skipped for a reason that is not in expected_skips.py: {reason}"
+
+
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_runtest_makereport(item):
+    refuse_unexpected_skip(item.config, (yield).get_result())
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_make_collect_report(collector):
+    refuse_unexpected_skip(collector.config, (yield).get_result())
+
+
 def pytest_terminal_summary(terminalreporter):
     """Adds this run's counts to the file from which .ci/run makes its last line."""
     count = {
         kind: len(terminalreporter.stats.get(kind, [])) for kind in ("passed", "failed", "error")
     }
-    if "SEAR_TEST_COUNTS" in os.environ:
+    if "SEAR_TEST_COUNTS" in os.environ and not hasattr(terminalreporter.config, "workerinput"):
         with open(os.environ["SEAR_TEST_COUNTS"], "a") as file:
             print(count["passed"], count["failed"] + count["error"], file=file)

@@ -172,11 +172,11 @@ class Recording:
         return attr.ljust(self.attr_size, b"\0")[: self.attr_size]
 
     def all_features(self):
-        names = self.pack("II", len(self.events), self.attr_size)
+        names = [self.pack("II", len(self.events), self.attr_size)]
         for index, event in enumerate(self.events):
-            names += self.attr(event) + self.pack("I", 1) + self.text(event.name)
-            names += self.pack("Q", 100 + index)
-        return sorted({12: names, **self.features}.items())
+            names += [self.attr(event), self.pack("I", 1), self.text(event.name)]
+            names.append(self.pack("Q", 100 + index))
+        return sorted({12: b"".join(names), **self.features}.items())
 
     def pipe_bytes(self):
         parts = [self.pack("QQ", 0x32454C4946524550, 16)]

@@ -1,14 +1,15 @@
 """Runs sear and perf, and reads what they print."""
 import collections
-import functools
+import contextlib
+import fcntl
 import os
 import re
 import shutil
 import subprocess
-import tempfile
 import time
 from pathlib import Path
 
+import host
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -16,7 +17,10 @@ BUILD = Path(os.environ.get("SEAR_BUILD", ROOT / "build"))
 SEAR = BUILD / "sear"
 PROGRAMS = ROOT / "tests" / "programs"
 CORPUS = Path(os.environ.get("SEAR_CORPUS", ROOT.parent / "shared" / "corpus"))
-NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+SANITIZED = "sanitized" in BUILD.name
+# The kernel limits the rings of each user, so tests that run side by side cannot share one.
+USER_ID = 40000 + os.getpid() % 20000
+NOBODY = ["setpriv", f"--reuid={USER_ID}", f"--regid={USER_ID}", "--clear-groups"]
 SANITIZER_EXIT = 99
 
 
@@ -57,22 +61,35 @@ def paranoia():
     return int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
 
 
-@functools.cache
-def refusal():
-    with tempfile.TemporaryDirectory() as scratch:
-        done = sear("record", "-N", "-e", "cpu-clock:u", "-o", f"{scratch}/x", "true", status=None)
-    return done.err if "the kernel refused" in done.err else None
-
-
 def need_sampling():
-    if refusal():
-        pytest.skip(f"this user cannot sample: {refusal()}")
+    if not host.can_sample():
+        pytest.skip("this user cannot sample")
 
 
 def need_tracepoints():
     need_root()
-    if "sched:sched_switch" not in sear("list", "sched:*", status=None).out:
+    need_sampling()
+    if not host.has_tracepoints():
         pytest.skip("tracefs cannot be read")
+
+
+def need_no_sanitizers():
+    if SANITIZED:
+        pytest.skip("this needs a build without sanitizers")
+
+
+def corpus_file(name):
+    if not CORPUS.exists():
+        pytest.skip(f"there is no corpus in {CORPUS}")
+    return CORPUS / name
+
+
+@contextlib.contextmanager
+def scheduler_lock():
+    """Keeps the tests that flood the scheduler apart from those that record all of its events."""
+    with open(__file__) as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield
 
 
 def record(*words, **options):
@@ -82,11 +99,24 @@ def record(*words, **options):
     return sear("record", "-o", "perf.data", *event, *words, **options)
 
 
+COMPILED = {}
+
+
 def compile_program(source, *flags, output=None, compiler="gcc"):
+    """A program of tests/programs is compiled once, unless it reads or leaves other files."""
     source = PROGRAMS / source
     output = Path(output or source.stem).resolve()
+    key = (compiler, source, *flags)
+    if key in COMPILED:
+        output.unlink(missing_ok=True)
+        output.write_bytes(COMPILED[key])
+        output.chmod(0o755)
+        return output
     need(compiler)
     run(compiler, "-O2", "-g", "-pthread", f"-I{PROGRAMS}", source, "-o", output, *flags)
+    plain = r"-(?!gsplit|[IL]|include)[^/.]*"
+    if source.parent == PROGRAMS and all(re.fullmatch(plain, str(flag)) for flag in flags):
+        COMPILED[key] = output.read_bytes()
     return output
 
 
@@ -100,22 +130,6 @@ def shares(*words):
     """The percentage of each row, by its keys."""
     report = sear("report", "--no-children", "-g", "none", *words).out
     return {" ".join(row[1:]): float(row[0].rstrip("%")) for row in rows(report)}
-
-
-def comparable(report):
-    """A report's lines, without what differs by design: see docs/compatibility.md."""
-    report = re.sub(
-        r"\[k\] (?=0)", "[.] ", re.sub(r".*\(Tip: .*|(?<=\.\]) \(inlined\)", "", report)
-    )
-    return sorted(report.splitlines())
-
-
-def without_plt(script):
-    """perf names a PLT entry after the symbol that comes before it.
-
-    The PLT's first entry, which calls the loader, has no name at all in sear.
-    """
-    return re.sub(r" ((\S*@plt|_init)\+0x\w+|\[unknown\](?= \(/)) ", " PLT ", script)
 
 
 def stacks(*words):

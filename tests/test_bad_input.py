@@ -7,7 +7,7 @@ import struct
 from pathlib import Path
 
 import pytest
-from support import BUILD, need_root, rows, sear
+from support import SANITIZED, need_root, rows, sear
 from test_reading import addresses, busy_recording, simple_recording
 
 
@@ -66,7 +66,7 @@ def test_script_prints_what_comes_before_the_damage():
 
 
 def limit_memory():
-    if "sanitize" not in BUILD.name:
+    if not SANITIZED:
         resource.setrlimit(resource.RLIMIT_AS, (1 << 29, 1 << 29))
 
 

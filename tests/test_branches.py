@@ -1,10 +1,12 @@
 import collections
 import re
 
+import host
 import pytest
+from comparing import with_ties_sorted
 from generator import CONTEXT_USER, Event, Recording, stepped_branches
-from support import CORPUS, addresses, compile_program, instructions, perf, record, rows, run, sear
-from support import sample_count, sampling_error
+from support import addresses, compile_program, instructions, perf, record, rows, run, sear
+from support import corpus_file, sample_count, sampling_error, scheduler_lock
 
 FIELDS = "IP TID TIME PERIOD BRANCH_STACK"
 
@@ -17,9 +19,7 @@ def unsigned(cell):
     "name", ["branch-4.14", "branch-spec", "arm64-kernel-branches", "arm64-branch-hw-index"]
 )
 def test_the_corpus_reads_as_in_perf(name):
-    path = CORPUS / f"{name}.data"
-    if not path.exists():
-        pytest.skip("the corpus is not there")
+    path = corpus_file(f"{name}.data")
     for fields in ("brstack", "brstacksym", "brstackoff,dso", "ip,sym,dso,brstack"):
         assert (
             sear("script", "-f", "-i", path, "-F", fields).out
@@ -31,7 +31,9 @@ def test_the_corpus_reads_as_in_perf(name):
             rows(tool("report", "-f", "-i", path, "--stdio", *keys).out) for tool in (sear, perf)
         )
         ours, theirs = (
-            sorted((share, name[:7], *map(unsigned, rest)) for share, name, *rest in table)
+            with_ties_sorted(
+                (share, name[:7], *map(unsigned, rest)) for share, name, *rest in table
+            )
             for table in (ours, theirs)
         )
         assert ours == theirs
@@ -40,7 +42,8 @@ def test_the_corpus_reads_as_in_perf(name):
 @pytest.fixture(scope="module")
 def true_path(loop, tmp_path_factory):
     stepper = compile_program("stepper.c", output=tmp_path_factory.mktemp("stepper") / "stepper")
-    path = [int(word, 16) for word in run(stepper, loop, 64).out.split()[::2]]
+    with scheduler_lock():
+        path = [int(word, 16) for word in run(stepper, loop, 64, env={}).out.split()[::2]]
     code = [line for name in ("hot", "leaf", "passes_on") for line in instructions(loop, name)]
     return stepped_branches(path, dict(code))
 
@@ -61,9 +64,9 @@ def write(loop, branches, cycles=lambda instructions: 2 * instructions):
 def test_stepped_branches_in_report_and_script(loop, true_path):
     write(loop, true_path)
     words = ["report", "--stdio", "-n"]
-    assert sorted(rows(sear(*words).out)) == sorted(rows(perf(*words).out))
+    assert with_ties_sorted(rows(sear(*words).out)) == with_ties_sorted(rows(perf(*words).out))
     assert sear("script", "-F", "brstacksym").out == perf("script", "-F", "brstacksym").out
-    calls = sum(target == addresses(loop)["leaf"] for _, target, _ in true_path)
+    calls = [target for _, target, _ in true_path].count(addresses(loop)["leaf"])
     assert (str(2 * calls), "[.] passes_on", "[.] leaf") in (
         row[1:] for row in rows(sear("report", "-n", "-s", "symbol_from,symbol_to").out)
     )
@@ -121,6 +124,8 @@ def test_stacks_from_the_cpus_calls(loop):
 
 @pytest.mark.parametrize("options", [["-b"], ["-j", "any_call,u"], ["--call-graph", "lbr"]])
 def test_recording_branches_without_a_pmu_is_explained(options):
+    if host.has_pmu():
+        pytest.skip("this needs a machine without a PMU")
     assert "Branch records need a PMU" in record(*options, "true", status=1).err
 
 
@@ -138,9 +143,6 @@ def test_serial_code_stands_out_by_latency():
     error = sampling_error(sample_count())
     assert overhead == pytest.approx(serial / (serial + sum(used)), abs=error)
     assert serial / (serial + most) - error < latency < serial / (serial + least) + error
-    if most < sum(used) * (1 - error):
-        at_once = rows(sear("report", "--parallelism", "2-8", "-s", "sym").out)
-        assert at_once[0][1] == "[.] parallel"
 
 
 def test_latency_of_known_switches(loop):
@@ -159,5 +161,7 @@ def test_latency_of_known_switches(loop):
         ("20.00%", "37.50%", "[.] hot", "3"),
         ("20.00%", "25.00%", "[.] leaf", "2"),
     ]
+    at_once = rows(sear("report", "--parallelism", "2-8", "-s", "sym").out)
+    assert at_once == [("37.50%", "[.] hot"), ("25.00%", "[.] leaf")]
     Recording().write()
     assert "Record with --latency" in sear("report", "--latency", status=1).err

@@ -1,13 +1,12 @@
 """Stacks that are deeper than the kernel's copy: never wrong, and whole where that can be known."""
-import functools
 import itertools
 import os
-import platform
 import re
 import subprocess
 from pathlib import Path
 
 import call_graphs
+import host
 import pytest
 from support import NOBODY, SEAR, compile_program, need, need_root, need_sampling, perf, record
 from support import run, sample_count, sear, stacks
@@ -18,21 +17,10 @@ REAL_HOME = Path.home()
 SEEDS = range(int(os.environ.get("SEAR_SEEDS", 6)))
 
 
-@functools.cache
-def bpf_refusal():
-    if tuple(map(int, re.findall(r"\d+", platform.release())[:2])) < (5, 15):
-        return "the kernel is older than 5.15"
-    capabilities = int(re.search(r"CapEff:\t(\w+)", Path("/proc/self/status").read_text())[1], 16)
-    if not capabilities >> 21 & 1 and capabilities >> 38 & 3 != 3:
-        return "this user lacks CAP_BPF"
-    found = re.search(r"cannot be used: (.*(policy|types).*)", record("-gv", "true").err)
-    return found and found[1]
-
-
 def need_bpf():
     need_sampling()
-    if bpf_refusal():
-        pytest.skip(f"this needs BPF, and {bpf_refusal()}")
+    if host.bpf_refusal():
+        pytest.skip(f"this needs BPF, and {host.bpf_refusal()}")
 
 
 @pytest.fixture
@@ -43,8 +31,7 @@ def with_bpf():
 
 @pytest.fixture
 def with_guards(open_directory):
-    words = ["./sear", "stat", "-e", "mem:0x1000:w:u", "true"]
-    if "not supported" in run(*NOBODY, *words, status=None).err:
+    if not host.has_watchpoints():
         pytest.skip("this machine has no hardware watchpoints")
     return [*NOBODY, "./sear"]
 
@@ -163,7 +150,7 @@ def test_a_debugger_can_attach_to_a_guarded_thread(with_guards):
         }"""
     )
     debugger = compile_program(Path("attach.c").resolve())
-    run(*with_guards, *RECORD, debugger, compile_program("turns.c"), "plain", 160, 2_000_000)
+    run(*with_guards, *RECORD, debugger, compile_program("turns.c"), "plain", 160, 600_000)
     assert count_turns("plain", 160)[0]
 
 

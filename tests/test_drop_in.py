@@ -12,8 +12,9 @@ from support import (
     ROOT,
     SEAR,
     need,
-    need_root,
+    need_no_sanitizers,
     need_sampling,
+    need_tracepoints,
     perf,
     record,
     run,
@@ -113,7 +114,10 @@ def test_leaving_the_pager_early_is_quiet(terminal):
 @pytest.mark.parametrize("command", ["script", "report -s sym", "script --json"])
 def test_a_closed_pipe_ends_quietly(command, ignored):
     simple_recording(20000).write()
-    assert run("sh", "-c", f"{ignored} {SEAR} {command} | head -1").err.count("sear:") == 0
+    assert len(sear(*command.split()).out) > 4 * 65536  # more than a pipe holds
+    done = run("sh", "-c", f"{ignored} ({SEAR} {command}; echo $? >status) | head -1")
+    assert done.out and "sear:" not in done.err
+    assert Path("status").read_text() in ("0\n", "141\n")
 
 
 @pytest.fixture(scope="module")
@@ -173,8 +177,7 @@ def test_completion(installed, terminal, typed, expected):
 
 def test_the_package_names_what_it_needs(tmp_path):
     need("dpkg-shlibdeps", "file")
-    if BUILD.name != "build":
-        pytest.skip("a sanitized build is not packaged")
+    need_no_sanitizers()
     run("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", tmp_path)
     package = next(tmp_path.glob("sear_*.deb"))
     depends = run("dpkg-deb", "-f", package, "Depends").out
@@ -187,14 +190,10 @@ def test_the_package_names_what_it_needs(tmp_path):
     assert run("root/usr/bin/sear", "version").out == sear("version").out
 
 
-def test_tracepoints_of_sear_itself_can_be_left_out():
-    need_root()
-    record(
-        "-a",
-        "-e",
-        "syscalls:sys_enter_poll,syscalls:sys_exit_nanosleep",
-        "--exclude-perf",
-        "sleep",
-        0.3,
-    )
-    assert "sear" not in sear("script", "-F", "comm").out.split()
+@pytest.mark.parametrize("words", [[], ["--exclude-perf"]])
+def test_tracepoints_of_sear_itself_can_be_left_out(words, scheduler_alone):
+    need_tracepoints()
+    work = ["sh", "-c", "echo $PPID $$; sleep 0.1"]
+    recorder, workload = record("-a", "-e", "sched:sched_switch", *words, *work).out.split()
+    threads = sear("script", "-F", "tid").out.split()
+    assert workload in threads and (recorder in threads) == (not words)

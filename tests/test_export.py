@@ -10,18 +10,12 @@ import pytest
 from generator import Event, Recording
 from support import addresses, compile_program, need, record, rows, run, sample_count, sear
 
-PPROF_SOURCE = Path("/usr/share/gocode/src/github.com/google/pprof")
 
-
-@pytest.fixture(scope="module")
-def pprof(tmp_path_factory):
+@pytest.fixture
+def pprof():
+    """Go comes with Google's pprof."""
     need("go")
-    if not PPROF_SOURCE.exists():
-        pytest.skip("golang-github-google-pprof-dev is not installed")
-    program = tmp_path_factory.mktemp("pprof") / "pprof"
-    environment = dict(os.environ, GO111MODULE="off", GOPATH="/usr/share/gocode", CGO_ENABLED="0")
-    run("go", "build", "-o", program, cwd=PPROF_SOURCE, env=environment)
-    return lambda *words: run(program, "-symbolize=none", *words).out
+    return lambda *words: run("go", "tool", "pprof", "-symbolize=none", *words).out
 
 
 def folded(*words):
@@ -30,7 +24,7 @@ def folded(*words):
 
 
 def test_folded_totals_are_the_reports(threads):
-    record("-g", threads)
+    record("-g", threads, 0.1)
     for filters in ([], ["-d", "threads"], ["--time", "50%/2"]):
         for column, options in (("--show-total-period", []), ("-n", ["-n"])):
             own = collections.Counter()
@@ -75,7 +69,7 @@ def test_googles_pprof_reads_it(loop, pprof):
 
 
 def test_firefox_tables_give_the_same_stacks(threads):
-    record("-g", threads)
+    record("-g", threads, 0.1)
     sear("export", "-o", "OUT.JSON")
     found = collections.Counter()
     for thread in json.loads(Path("OUT.JSON").read_text())["threads"]:

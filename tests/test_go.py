@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from generator import Event, Recording
-from support import BUILD, PROGRAMS, need, run, sear, stacks
+from support import PROGRAMS, ROOT, need, run, sear, stacks
 from test_runtime_frames import arm64_stack
 from test_stacks import record_stacks
 
@@ -32,7 +32,7 @@ BUILDS = {
 def go_build(source, *flags, output="program", **variables):
     need("go")
     source, output = PROGRAMS / "go" / source, Path(output).resolve()
-    variables = {**os.environ, "GOCACHE": str(BUILD.resolve() / "go-cache"), **variables}
+    variables = {**os.environ, "GOCACHE": str(ROOT / "build/go-cache"), **variables}
     variables["GOFLAGS"] = "-buildvcs=false" * ("buildvcs" in run("go", "help", "build").out)
     place, name = (source, ".") if source.is_dir() else (source.parent, source.name)
     run("go", "build", *flags, "-o", output, name, env=variables, cwd=place)

@@ -5,14 +5,12 @@ from pathlib import Path
 
 import pytest
 from generator import Event, Recording
-from support import CORPUS, compile_program, perf, record, sear, stacks
+from support import compile_program, corpus_file, perf, record, sear, stacks
 
 
 @pytest.mark.parametrize("name", ["group-4.14", "callgraph-3.8", "pipe-6.12", "zstd2", "hybrid"])
 def test_a_copy_has_the_same_samples(name):
-    path = CORPUS / f"{name}.data"
-    if not path.exists():
-        pytest.skip(f"the corpus is not at {CORPUS}")
+    path = corpus_file(f"{name}.data")
     expected = sear("script", "-f", "-i", path).out
     sear("inject", "-f", "-i", path, "-o", "copy.data")
     assert sear("script", "-i", "copy.data").out == expected

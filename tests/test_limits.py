@@ -1,6 +1,8 @@
 """Input past a stated limit, and recordings that name places where they have no business."""
+import ctypes
 import os
 import resource
+import select
 import struct
 import subprocess
 from pathlib import Path
@@ -8,7 +10,7 @@ from pathlib import Path
 import pytest
 from generator import CONTEXT_USER, Event, Recording
 from machines import add_vendor_file
-from support import BUILD, ROOT, need, run, sear
+from support import BUILD, ROOT, SANITIZED, need, run, sear, task_fields, wait_until
 from test_reading import simple_recording
 from traces import Traced
 
@@ -17,7 +19,7 @@ CASES = sorted((ROOT / "tests" / "fuzz" / "cases").glob("*"))
 
 def capped():
     # The sanitizers reserve terabytes.
-    if BUILD.name == "build":
+    if not SANITIZED:
         resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30))
 
 
@@ -79,44 +81,73 @@ def test_a_symbol_list_that_is_too_large():
     assert "1000" in sear("script", preexec_fn=capped).out
 
 
+@pytest.fixture
+def watched_fifo(background):
+    """Makes a FIFO, and gives a function that says whether anyone has opened it since."""
+
+    def make(path):
+        os.mkfifo(path)
+        # The shell sleeps in open() until a reader comes, even one that does not wait itself.
+        writer = background("sh", "-c", f"echo; : >{path}", stdout=subprocess.PIPE)
+        writer.stdout.readline()
+        wait_until(lambda: task_fields(writer.pid)[0] == "S")
+        return lambda: task_fields(writer.pid)[0] != "S"
+
+    return make
+
+
+@pytest.fixture
+def watched_device():
+    """The same for a terminal, whose other end sees a hang-up once it was opened and closed."""
+    with open("/dev/ptmx", "rb", buffering=0) as other_end:
+        libc = ctypes.CDLL(None)
+        libc.ptsname.restype = ctypes.c_char_p
+        libc.unlockpt(other_end.fileno())
+        Path("device").symlink_to(libc.ptsname(other_end.fileno()).decode())
+        yield lambda: bool(select.select([other_end], [], [], 0)[0])
+
+
 @pytest.mark.parametrize(
-    "line",
+    "line, status",
     [
-        "report",
-        "script -F +insn,+srcline",
-        "annotate",
-        "inject -b --jit -o out.data",
-        "archive",
-        "export -o out.html",
+        ("report", 0),
+        ("script -F +insn,+srcline", 0),
+        ("annotate", 1),
+        ("inject -b --jit -i perf.data -o out.data", 0),
+        ("archive", 0),
+        ("export -o out.html", 0),
     ],
 )
-def test_named_fifos_and_devices_are_not_opened(line):
-    for name in ("fifo", "jit-1.dump"):
-        os.mkfifo(name)
+def test_named_fifos_and_devices_are_not_opened(line, status, watched_fifo, watched_device):
+    was_opened = {name: watched_fifo(name) for name in ("fifo", "jit-1.dump")}
+    was_opened["device"] = watched_device
     recording = Recording(Event(clock=1))
     recording.comm(1, "$(touch ran)`touch ran`")
-    for index, path in enumerate(
-        ["/dev/zero0/../zero", "/dev/tty", "fifo", "jit-1.dump", "x;touch ran"], 1
-    ):
-        recording.mmap(1, index << 20, 0x1000, Path.cwd() / path, build_id=bytes([index] * 20))
+    for index, name in enumerate([*was_opened, "x;touch ran"], 1):
+        recording.mmap(1, index << 20, 0x1000, Path(name).resolve(), build_id=bytes([index] * 20))
         recording.sample(index << 20, index)
     recording.write()
-    sear(*line.split(), status=None)
+    sear(*line.split(), status=status)
     assert not os.path.exists("ran")
+    for name, check in was_opened.items():
+        assert not check(), name
+        os.close(os.open(name, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY))
+        assert check(), name
 
 
-def test_a_split_dwarf_file_that_is_a_fifo_is_not_opened():
+def test_a_split_dwarf_file_that_is_a_fifo_is_not_opened(watched_fifo):
     need("gcc")
     Path("main.c").write_text("int main(void) { return 0; }\n")
     run("gcc", "-g", "-gsplit-dwarf", "-no-pie", "main.c", "-o", "main")
     dwo = next(Path().glob("*.dwo"))
     dwo.unlink()
-    os.mkfifo(dwo)
+    was_opened = watched_fifo(dwo)
     start = int(run("nm", "main").out.split(" T main")[0].split()[-1], 16)
     recording = Recording(Event(fields="IP TID TIME CALLCHAIN")).load(Path("main").resolve())
     recording.sample(start, 1, chain=[CONTEXT_USER, start])
     recording.write()
     assert "main+0x0" in sear("script", "--inline", "-F", "+srcline").out
+    assert not was_opened()
 
 
 def test_a_path_that_climbs_stays_in_the_cache(loop, tmp_path):
@@ -131,6 +162,7 @@ def test_a_path_that_climbs_stays_in_the_cache(loop, tmp_path):
     assert list(Path("deep/cache").rglob("elf")) and os.stat("out.data").st_mode & 0o777 == 0o600
 
 
+@pytest.mark.skipif(not SANITIZED, reason="this needs a build with sanitizers")
 @pytest.mark.parametrize("case", CASES, ids=[case.name for case in CASES])
 def test_what_the_fuzzers_found(case):
     environment = {**os.environ, "FUZZ_TARGET": case.name.split("-")[0]}

@@ -43,7 +43,7 @@ def test_each_file_of_a_series_stands_alone(threads):
 
 
 def test_switching_by_size_keeps_the_latest_files(threads):
-    done = record("--switch-output=20K", "--switch-max-files=2", threads, 1.5)
+    done = record("--switch-output=20K", "--switch-max-files=2", threads, 1)
     assert done.err.count("Dump") > 3 and len(parts()) == 2
     assert parts()[0] == re.findall(r"Dump (\S+)", done.err)[-1]
 

@@ -2,8 +2,9 @@ import re
 
 import machines
 import pytest
+from comparing import with_ties_sorted
 from generator import Event, Recording
-from support import CORPUS, addresses, need_sampling, perf, rows, sear
+from support import addresses, corpus_file, need_sampling, perf, rows, sear
 
 LOAD, STORE, L1, L3, RAM, HIT = 2, 4, 1 << 33, 3 << 33, 13 << 33, 2 << 5
 HITM, TLB_MISS = 16 << 19, 4 << 26
@@ -11,9 +12,7 @@ HITM, TLB_MISS = 16 << 19, 4 << 26
 
 @pytest.fixture
 def real():
-    if not (CORPUS / "mem-load-latency.data").exists():
-        pytest.skip("the corpus is not there")
-    return ["-f", "-i", CORPUS / "mem-load-latency.data"]
+    return ["-f", "-i", corpus_file("mem-load-latency.data")]
 
 
 @pytest.mark.parametrize(
@@ -29,7 +28,7 @@ def test_a_real_recording_reads_as_in_perf(real, words):
     command, *rest = words.split()
     ours, theirs = (tool(command, *real, *rest).out for tool in (sear, perf))
     if "--stdio" in words:
-        ours, theirs = sorted(rows(ours)), sorted(row for row in rows(theirs))
+        ours, theirs = with_ties_sorted(rows(ours)), with_ties_sorted(rows(theirs))
     assert ours and ours == theirs
 
 

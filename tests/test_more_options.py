@@ -6,10 +6,12 @@ import pytest
 from generator import CONTEXT_USER, Event, Recording
 from machines import add_pmu, fake
 from support import (
+    USER_ID,
     addresses,
     compile_program,
     need_root,
     need_sampling,
+    need_tracepoints,
     perf,
     record,
     rows,
@@ -66,9 +68,9 @@ def test_what_is_told_of_a_running_process(threads, spinning, what, mapped, name
 
 def test_a_users_processes(threads, background, open_directory):
     program = compile_program("threads.c")
-    pid = background("setpriv", "--reuid=54321", program, 30).pid
+    pid = background("setpriv", f"--reuid={USER_ID}", program, 30).pid
     wait_until(lambda: len(os.listdir(f"/proc/{pid}/task")) == 3)
-    record("-u", "54321", "sleep", 0.2)
+    record("-u", USER_ID, "sleep", 0.2)
     assert set(shares("-s", "comm")) == {"threads"}
 
 
@@ -115,9 +117,9 @@ def test_the_recorder_goes_first_and_the_workload_does_not():
 
 def test_real_time_priority_is_sears_own():
     need_root()
-    done = record("-r", 3, "--no-buffering", "sh", "-c", "chrt -p $PPID; chrt -p $$", status=None)
-    if "cannot take the real-time priority" in done.err:
+    if run("chrt", "--fifo", 3, "true", status=None).returncode:
         pytest.skip("this sandbox allows no real-time priority")
+    done = record("-r", 3, "--no-buffering", "sh", "-c", "chrt -p $PPID; chrt -p $$")
     assert re.findall(r"SCHED_\w+", done.out) == ["SCHED_FIFO", "SCHED_OTHER"]
 
 
@@ -188,7 +190,7 @@ def test_callees_stack_ends_and_ranges(switched):
 
 def test_other_views_of_the_records(switched):
     for words in (["report", "--tasks"], ["script", "-L", "-G"]):
-        assert sorted(sear(*words).out.splitlines()) == sorted(perf(*words).out.splitlines())
+        assert sear(*words).out == perf(*words).out
     assert re.search(r"400000-500000 r-xp 00000000 /.*loop", sear("report", "--mmaps").out)
     assert "Misordered timestamps: 0" in sear("script", "-d").err
     for words in (["annotate", "-D"], ["script", "--dump-unsorted-raw-trace"]):
@@ -211,6 +213,6 @@ def test_a_socket():
 
 
 def test_raw_fields_of_a_tracepoint():
-    need_root()
+    need_tracepoints()
     record("-e", "sched:sched_switch", "sleep", 0.01)
     assert re.search(r"prev_state=1 ", sear("report", "--raw-trace").out)

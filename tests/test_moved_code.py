@@ -10,6 +10,7 @@ from test_stacks import START, assert_stacks, record_stacks
 
 PARTS = ["start", "middle", "end", "whole"]
 PERF_RECORD = ["record", "-N", "-o", "perf.data", "-e", "cpu-clock:u", "--user-callchains"]
+PERF_RECORD += ["--no-bpf-event"]
 FOREVER = 10000
 
 
@@ -73,7 +74,7 @@ def test_attaching(background, part, flags):
 def test_top(background):
     need_sampling()
     mover, library = build()
-    process = background(mover, library, "whole", 3, stdout=subprocess.PIPE)
+    process = background(mover, library, "whole", 8, stdout=subprocess.PIPE)
     with process.stdout:
         process.stdout.readline()
     text = sear("top", "--stdio", "-e", "cpu-clock:u", "-d", "0.2", "-p", process.pid).out

@@ -25,7 +25,7 @@ def own_cache(monkeypatch):
 
 
 def record_program(*words):
-    return record("-e", "cpu-clock:u", "-g", *words)
+    return record("-e", "cpu-clock:u", "-g", "-F", 2000, *words)
 
 
 def hottest(*words):
@@ -168,11 +168,12 @@ def test_rust(mangling, monkeypatch):
     need("rustc")
     monkeypatch.setenv("HOME", os.path.expanduser("~" + os.environ.get("USER", "root")))
     Path("spin.rs").write_text(
-        "mod work { #[inline(never)] pub fn hot() { for i in 0..500_000_000u64 "
+        "mod work { #[inline(never)] pub fn hot() { for i in 0..200_000_000u64 "
         "{ unsafe { std::ptr::read_volatile(&i) }; } } }\nfn main() { work::hot(); println!(); }"
     )
-    if run("rustc", "-O", "-g", *mangling, "spin.rs", status=None).returncode:
-        pytest.skip("this rustc cannot build the program")
+    if run("rustc", "--version", status=None).returncode:
+        pytest.skip("rustc has no toolchain")
+    run("rustc", "-O", "-g", *mangling, "spin.rs")
     record_program("./spin")
     assert hottest("--no-inline")[:2] == ("spin::work::hot", "spin::main")
 
@@ -243,7 +244,7 @@ def test_java():
     need("java")
     Path("Fib.java").write_text(
         "class Fib { static long fib(int n) { return n < 2 ? n : fib(n - 1) + fib(n - 2); }"
-        " public static void main(String[] a) { for (int i = 0; i < 40; i++) fib(35); } }"
+        " public static void main(String[] a) { for (int i = 0; i < 15; i++) fib(35); } }"
     )
     flags = [
         "-XX:+UnlockDiagnosticVMOptions",

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 from generator import Event, Recording
-from support import BUILD, NOBODY, addresses, compile_program, need, record, run, sear, stacks
+from support import BUILD, NOBODY, SANITIZED, addresses, compile_program, need, run, sear, stacks
+from test_stacks import record_stacks
 
 START = r"( \S+)* _start"
 NO_TABLES = ["-g0", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
@@ -19,10 +20,6 @@ ORDINARY = {
     "through_libc": r"hot( \S+)+ sorter main" + START,
 }
 x86_only = pytest.mark.skipif(platform.machine() != "x86_64", reason="it is written for x86-64")
-
-
-def record_stacks(*words):
-    return record("-e", "cpu-clock:u", "-g", *words)
 
 
 def assert_whole(found, pattern, leaf="hot"):
@@ -96,7 +93,7 @@ def test_musl(flags, stripped):
 def test_threads_of_musl(flags, stripped):
     program = compile_program("threads.c", "-Wl,--build-id", *flags, compiler="musl-gcc")
     pattern = r"hot (first|second)_thread " + ("start _*clone" if flags else r"\S+ (?!\[cut)\S+")
-    assert_whole(stacks_of(program, stripped=stripped), pattern)
+    assert_whole(stacks_of(program, 0.05, stripped=stripped), pattern)
 
 
 def test_gmp():
@@ -202,6 +199,8 @@ def test_arm64_stripped(flags):
 def test_derived_rules_agree_with_the_tables_of_libc(compiler, options, least):
     need(compiler)
     libc = run(compiler, "-print-file-name=libc.so.6").out.strip()
+    if SANITIZED:  # the other build checks every function
+        options = options or "-s 7"
     line = run(BUILD / "check_derived", *options.split(), libc, status=None).out
     figures = re.search(r"(\d+) addresses, (\S+)% with a rule; of those (\S+)% wrong", line)
     assert int(figures[1]) > 5000 and float(figures[2]) > least and float(figures[3]) < 0.01, line

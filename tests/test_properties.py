@@ -20,9 +20,8 @@ def random_recording(seed, program, count=400):
     fields = [*ALWAYS, *chance.sample(OPTIONAL, 6)]
     recording = Recording(Event(fields=" ".join(fields), registers=7)).load(program)
     recording.fork(2, 1)
-    places = [addresses(program)[name] + 1 for name in ("hot", "leaf", "passes_on", "main")] + [
-        0x99
-    ]
+    at = addresses(program)
+    places = [at[name] + 1 for name in ("hot", "leaf", "passes_on", "main")] + [0x99]
     samples = []
     for time in range(1, count + 1):
         chain = chance.choices(places, k=chance.randint(1, 12))
@@ -68,7 +67,8 @@ def test_self_sums_to_the_total_and_children_count_a_stack_once(seed, loop):
     assert sum(int(row[2]) for row in table.values()) == total
     assert f"Event count (approx.): {total}\n" in report
     assert all(float(row[1][:-1]) <= float(row[0][:-1]) <= 100 for row in table.values())
-    within = sum(period for _, _, period, chain in samples if addresses(loop)["hot"] + 1 in chain)
+    in_hot = addresses(loop)["hot"] + 1
+    within = sum(period for _, _, period, chain in samples if in_hot in chain)
     assert table["hot"][0] == f"{100 * within / total:.2f}%"
 
 

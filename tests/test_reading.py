@@ -4,8 +4,9 @@ import random
 import re
 
 import pytest
+from comparing import comparable
 from generator import CONTEXT_KERNEL, CONTEXT_USER, FIELDS, KERNEL_BASE, Event, Recording
-from support import CORPUS, comparable, perf, rows, sample_count, sear
+from support import CORPUS, perf, rows, sample_count, sear
 
 # perf 6.1 cannot read these, or takes their names from the kernel and vDSO of this machine.
 NOT_COMPARABLE = ("zstd", "pipe-3.4", "pipe-intel-pt", "raw-callgraph")
@@ -50,7 +51,7 @@ def test_corpus_rows_equal_perfs(path, count):
     words += ["--no-itrace"]
     words += ["-w", "0,0,0,20" if "callgraph" in path.name else "0,0,20"]
     ours, theirs = ("\n".join(comparable(tool(*words).out)) for tool in (sear, perf))
-    assert sorted(rows(ours)) == sorted(rows(theirs)) != []
+    assert rows(ours) == rows(theirs) != []
 
 
 def busy_recording(order="<", **options):

@@ -10,12 +10,9 @@ from collections import defaultdict
 from pathlib import Path
 
 import pytest
+from comparing import assert_script_equals_perfs
 from support import NOBODY, SEAR, need_root, need_sampling, perf, record, rows, run, sample_count
-from support import sear, shares, wait_for_work, wait_until, without_plt
-
-
-def assert_perf_agrees(*words):
-    assert without_plt(sear("script", *words).out) == without_plt(perf("script", *words).out) != ""
+from support import sear, shares, wait_for_work, wait_until
 
 
 @pytest.mark.parametrize(
@@ -32,7 +29,7 @@ def assert_perf_agrees(*words):
 )
 def test_perf_reads_what_we_write(calls, line):
     record(*line.split(), calls)
-    assert_perf_agrees("--show-task-events", "--show-mmap-events", "--show-switch-events")
+    assert_script_equals_perfs("--show-task-events", "--show-mmap-events", "--show-switch-events")
     assert re.search(r"\d% +calls +calls +\[\.\] leaf", perf("report", "--stdio").out)
     assert os.stat("perf.data").st_mode & 0o777 == 0o600
 
@@ -63,7 +60,7 @@ def test_stacks_for_one_event_only(calls):
     record("-e", "cpu-clock/call-graph=fp/,page-faults/call-graph=no/", calls)
     first, second = sear("evlist", "-v").out.splitlines()
     assert "CALLCHAIN" in first and "CALLCHAIN" not in second
-    assert_perf_agrees()
+    assert_script_equals_perfs()
 
 
 def test_attaching_to_a_process_and_to_a_thread(spinning):
@@ -72,7 +69,7 @@ def test_attaching_to_a_process_and_to_a_thread(spinning):
         record("-e", "cpu-clock:u", option, value, "sleep", 0.3)
         assert set(shares("-s", "tid")) == {f"{tid}:threads" for tid in expected}
         assert shares("-s", "sym") == {"[.] hot": 100}
-        assert_perf_agrees()
+        assert_script_equals_perfs()
 
 
 def test_an_attached_recording_ends_with_its_process(spinning, background):
@@ -100,7 +97,7 @@ def test_threads_that_start_during_attaching_are_sampled_once(threads, backgroun
 @pytest.mark.parametrize("words, cpus", [(["-a"], None), (["-C", "0"], {"000"})])
 def test_whole_cpus(threads, words, cpus):
     need_root()
-    record(*words, "-F", "200", threads)
+    record(*words, "-F", "200", threads, 0.15)
     assert shares("-s", "comm,sym").get("threads [.] hot") or cpus
     assert cpus in (None, set(shares("-s", "cpu")))
     assert perf("report", "--stdio", "-s", "comm").out.count("%") >= 1
@@ -108,8 +105,8 @@ def test_whole_cpus(threads, words, cpus):
 
 def test_a_delay_leaves_the_start_out(threads):
     before = time.monotonic()
-    record("-D", "500", "-k", "mono", "-e", "cpu-clock:u", "sh", "-c", f"exec {threads} 1")
-    assert float(sear("script", "-F", "time").out.split(":")[0]) >= before + 0.5
+    record("-D", "200", "-k", "mono", "-e", "cpu-clock:u", "sh", "-c", f"exec {threads} 0.4")
+    assert float(sear("script", "-F", "time").out.split(":")[0]) >= before + 0.2
     assert next(iter(shares("-s", "comm,sym"))) == "threads [.] hot"
 
 
@@ -186,7 +183,7 @@ def test_a_full_disk_leaves_a_file_that_opens(threads):
 
     assert "cannot write to perf.data" in record("-N", threads, 30, status=1, preexec_fn=limit).err
     assert sample_count() > 1000
-    assert_perf_agrees()
+    assert_script_equals_perfs()
 
 
 def test_lost_samples_are_reported(spinning, background):

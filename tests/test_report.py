@@ -5,9 +5,9 @@ import re
 from pathlib import Path
 
 import pytest
+from comparing import comparable, move_samples_out_of_plts
 from generator import CONTEXT_USER, KERNEL_BASE, Event, Recording
-from support import comparable, compile_program, need_sampling, perf, rows, run, sear, shares
-from support import without_plt
+from support import compile_program, need_sampling, perf, rows, run, sear, shares
 
 
 @pytest.fixture(scope="module")
@@ -21,16 +21,9 @@ def live(tmp_path_factory, calls):
         "two": ["-e", "cpu-clock,page-faults", "-d"],
         "group": ["-e", "{cpu-clock:u,page-faults:u}", "-g", "--user-callchains"],
     }.items():
-        for _ in range(3):
-            perf("record", "--no-bpf-event", "-o", directory / name, *words, calls)
-            if not has_plt_samples(directory / name):
-                break
+        perf("record", "--no-bpf-event", "-o", directory / name, *words, calls)
+        move_samples_out_of_plts(directory / name)
     return directory
-
-
-def has_plt_samples(path):
-    lines = sear("script", "-i", path, "-G").out
-    return "@plt" in lines or "_init+" in perf("script", "-i", path, "-G").out
 
 
 @pytest.mark.parametrize(
@@ -70,15 +63,8 @@ def has_plt_samples(path):
 )
 def test_report_equals_perfs(live, line):
     name, *words = line.split()
-    if has_plt_samples(live / name):
-        pytest.skip("a sample fell in the PLT, which perf names wrongly")
     words = ["report", "--stdio", "-i", live / name, *words]
-
-    # Branches of equal weight may come in either order, and only the last lacks a bar.
-    def lines(tool):
-        return comparable(re.sub(r"(?m)^[ |]+", lambda m: " " * len(m[0]), tool(*words).out))
-
-    assert lines(sear) == lines(perf)
+    assert comparable(sear(*words).out) == comparable(perf(*words).out) != []
 
 
 @pytest.mark.parametrize(
@@ -99,7 +85,7 @@ def test_report_equals_perfs(live, line):
 def test_script_equals_perfs(live, line):
     name, *words = line.split()
     words = ["script", "-i", live / name, *words]
-    assert without_plt(sear(*words).out) == without_plt(perf(*words).out) != ""
+    assert sear(*words).out == perf(*words).out != ""
 
 
 @pytest.mark.parametrize("line", ["evlist", "evlist -v", "evlist -F", "evlist -g", "buildid-list"])

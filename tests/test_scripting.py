@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 from generator import CONTEXT_USER, Event, Recording
-from support import CORPUS, SEAR, addresses, need_root, need_tracepoints, perf, record, run, sear
+from support import SEAR, addresses, corpus_file, need_root, need_tracepoints, perf, record, run
+from support import sear
 
 INSTALLED = Path("/usr/lib/perf-core/scripts/python")
 SHOW = """
@@ -51,9 +52,7 @@ def test_the_dictionary_equals_perfs(calls):
 
 
 def test_branch_stacks_equal_perfs():
-    path = CORPUS / "branch-4.14.data"
-    if not path.exists():
-        pytest.skip(f"the corpus is not at {CORPUS}")
+    path = corpus_file("branch-4.14.data")
     source = "def process_event(event): print(event['brstack'], event['brstacksym'])"
     ours, theirs = (script(source, "-f", "-i", path, tool=tool).out for tool in (sear, perf))
     assert ours == theirs and "'mispred': False" in ours

@@ -8,6 +8,7 @@ import shutil
 import struct
 from pathlib import Path
 
+import host
 import pytest
 from generator import Event, Recording
 from support import NOBODY, compile_program, need, need_sampling, perf, record, run, sample_count
@@ -39,7 +40,7 @@ BUILDS = {
 
 
 def record_stacks(*words):
-    return record("-e", "cpu-clock:u", "-g", *words)
+    return record("-e", "cpu-clock:u", "-g", *["-F", 4000] * ("-F" not in words), *words)
 
 
 def assert_stacks(pattern, leaf="hot", *words):
@@ -82,12 +83,27 @@ def test_prologues_stubs_and_the_vdso(name):
     assert_stacks(r"((\S+ )*tiny )?busy main" + START + "|" + start_up, "")
     callees = {stack[0] for stack in stacks("--no-inline") if stack[1:3] == ("tiny", "busy")}
     assert all("strlen" in callee or "clock_gettime" in callee for callee in callees)
-    if not any("@plt" in callee for callee in callees):
-        pytest.skip("the stacks are right, but no sample fell on a PLT stub")
+
+
+@pytest.mark.parametrize("name", ["lld", "mold", "gold", "static", "hardened", "clang"])
+def test_a_sample_on_a_stub_of_the_plt(name):
+    if platform.machine() != "x86_64":
+        pytest.skip("the stack is made up for x86-64")
+    program, base = build(name, "prologues.c"), 0x400000
+    code = run("objdump", "-F", "--disassemble=tiny", "--no-show-raw-insn", program).out
+    start, offset = re.search(r"(\w+) <tiny> \(File Offset: (\w+)\)", code).groups()
+    stub, after = re.search(r"call .*\(File Offset: (\w+)\)\n +(\w+):", code).groups()
+    ip, back = base + int(stub, 16), base + int(offset, 16) + int(after, 16) - int(start, 16)
+    recording = Recording(Event(fields="IP TID TIME CALLCHAIN REGS_USER STACK_USER", registers=384))
+    recording.mmap(1, base, 0x100000, program)
+    recording.sample(ip, 1, registers=(0x7000, ip), stack=struct.pack("<Q", back))
+    recording.write()
+    (stack,) = stacks("--no-inline")
+    assert stack[0].endswith("@plt") and stack[1:] == ("tiny", "[cut]")
 
 
 def test_threads_and_children(threads):
-    record_stacks("sh", "-c", f"{threads} & {threads}; wait")
+    record_stacks("sh", "-c", f"{threads} 0.05 & {threads} 0.05; wait")
     assert_stacks(r"hot (first|second)_thread \S+ \S+")
 
 
@@ -105,7 +121,7 @@ def test_the_call_that_starts_a_thread():
 def test_unwind_rules_that_name_an_absurd_register():
     Path("odd.c").write_text(
         'int main(void) { asm(".cfi_offset 1000000, -8");'
-        "for (volatile long i = 0; i < 100000000; i++); }"
+        "for (volatile long i = 0; i < 40000000; i++); }"
     )
     run("gcc", "-O2", "odd.c", "-o", "odd")
     assert re.search(r"unwind tables of \S+/odd are damaged", record_stacks("./odd").err)
@@ -124,7 +140,7 @@ def test_libraries_that_come_and_go():
 def test_attaching(threads, background):
     pid = background(threads, 30).pid
     wait_until(lambda: len(os.listdir(f"/proc/{pid}/task")) == 3)
-    record_stacks("-p", pid, "sleep", 0.3)
+    record_stacks("-p", pid, "sleep", 0.2)
     assert_stacks(r"hot (first|second)_thread \S+ \S+")
 
 
@@ -147,8 +163,9 @@ def test_without_privilege_and_with_little_memory_to_lock(open_directory):
 
 
 def test_the_kernels_part_leads_into_the_users(calls):
-    if "only user space" in record("-g", "-F", "5000", calls).err:
+    if not host.can_sample_kernel():
         pytest.skip("this user cannot sample the kernel")
+    record("-g", "-F", "5000", calls)
     assert any(re.search(r"syscall.* \S*getppid main", " ".join(stack)) for stack in stacks())
 
 
@@ -167,14 +184,14 @@ def test_stored_stack_copies_are_unwound(tool):
         "-e",
         "cpu-clock:u",
         "-F",
-        "1000",
+        "2000",
         "--call-graph",
         "dwarf",
         "-o",
         "perf.data",
     ]
     # Some kernels refuse kernel chains to ordinary users, and perf does not try without them.
-    words += ["--user-callchains"] if tool is perf else []
+    words += ["--user-callchains", "--no-bpf-event"] if tool is perf else []
     tool(*words, compile_program("through_libc.c"))
     assert_stacks(CASES["through_libc"])
     tool(*words, compile_program("big_frames.c"))

@@ -9,11 +9,12 @@ import subprocess
 import time
 from pathlib import Path
 
+import host
 import pytest
 from generator import Event, Recording
 from machines import add_cpus, add_pmu, add_vendor_file, fake, write
 from support import NOBODY, SEAR, compile_program, need, need_root, need_sampling, perf, run, sear
-from support import wait_until
+from support import need_tracepoints, wait_until
 
 
 @pytest.fixture(autouse=True)
@@ -53,8 +54,8 @@ def shape(text):
 def test_layout_equals_perfs(line):
     if "-a " in line or "-C" in line or not os.geteuid() == 0:
         need_root()
-    if "<not supported>" not in perf("stat", "-e", "cycles", "true").err and "-e" not in line:
-        pytest.skip("the default events depend on the PMU")
+    if host.has_pmu() and "-e" not in line:  # the default events depend on it
+        pytest.skip("this needs a machine without a PMU")
     assert shape(sear("stat", *line.split()).err) == shape(perf("stat", *line.split()).err)
 
 
@@ -69,9 +70,8 @@ def test_counts_agree_with_perfs():
 
 
 def test_tracepoints_and_filters():
-    need_root()
-    if sear("list", "tracepoint", status=None).out.count("raw_syscalls:sys_enter") != 1:
-        pytest.skip("this kernel has no raw_syscalls tracepoints")
+    need_tracepoints()
+    assert sear("list", "tracepoint").out.count("raw_syscalls:sys_enter") == 1
     Path("c.c").write_text(
         "int getppid(void); int main(void) { for (int i = 0; i < 77; i++) getppid(); }"
     )
@@ -154,7 +154,7 @@ def test_cgroups(threads):
     try:
         busy.mkdir()
         idle.mkdir()
-        command = ["sh", "-c", f"echo $$ >{busy}/cgroup.procs; exec {threads}"]
+        command = ["sh", "-c", f"echo $$ >{busy}/cgroup.procs; exec {threads} 0.1"]
         for choice in (
             ["-e", "cpu-clock", "-G", f"{busy.name},{idle.name}"],
             ["--for-each-cgroup", f"^sear-test-{os.getpid()}-"],

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import BUILD, SEAR, need_root, need_sampling, rows
+from support import SEAR, need_no_sanitizers, need_root, need_sampling, rows
 
 FOREVER = 10**12
 
@@ -94,8 +94,7 @@ def test_the_browser_is_live(loop, background, terminal):
 
 
 def test_memory_is_level_as_processes_come_and_go(background):
-    if "sanitized" in str(BUILD):
-        pytest.skip("ASan keeps freed memory")
+    need_no_sanitizers()  # ASan keeps freed memory
     for number in range(20):
         shutil.copy(shutil.which("true"), f"true{number}")
     script = "while read go; do for each in ./true*; do $each; done; echo; done"

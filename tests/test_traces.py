@@ -1,7 +1,6 @@
 """Intel PT: real traces from the corpus, and a stepped program's path encoded as one."""
 import copy
 import json
-import os
 import platform
 import re
 import struct
@@ -10,7 +9,8 @@ from pathlib import Path
 import pytest
 from generator import Recording
 from machines import add_pmu, fake, write
-from support import CORPUS, SEAR, compile_program, need_sampling, perf, rows, run, sear
+from support import SEAR, compile_program, corpus_file, need_sampling, perf, rows, run, sear
+from support import scheduler_lock
 from traces import ENABLE, FUP, OVERFLOW, TIP, Encoder, Run, Traced, encode
 
 SECOND = 10**9
@@ -22,7 +22,9 @@ def traced(tmp_path_factory):
         pytest.skip("the stepper is for x86-64")
     directory = tmp_path_factory.mktemp("traced")
     stepper = compile_program("stepper.c", output=directory / "stepper")
-    return Run(stepper, compile_program("traced.c", output=directory / "traced"))
+    program = compile_program("traced.c", output=directory / "traced")
+    with scheduler_lock():
+        return Run(stepper, program, "setarch", "-R")
 
 
 @pytest.fixture
@@ -39,12 +41,6 @@ def decoded(*words, tool=sear, **options):
 
 def faults(*words):
     return re.findall(r"code \d+: (.*)", sear("script", "--itrace=e", *words).out)
-
-
-def corpus_file(name):
-    if not (CORPUS / name).exists():
-        pytest.skip(f"the corpus is not at {CORPUS}")
-    return CORPUS / name
 
 
 @pytest.mark.parametrize("by_cpu, compress", [(True, True), (True, False), (False, True)])
@@ -84,10 +80,9 @@ def test_lines_equal_perfs(whole, words):
     texts = (tool("script", *words.split()).out for tool in (sear, perf))
     ours, theirs = (re.sub(r"(\(.{48}).*\)\t", r"\1", text).splitlines() for text in texts)
     assert len(ours) == len(theirs) > 500
-    # perf misnames the entries of a PLT.
-    assert [
-        (a, b) for a, b in zip(ours, theirs) if a != b and "@plt" not in a + b and "_init" not in b
-    ] == []
+    # perf names the entries of a PLT after _init. The first calls the loader, and has no name.
+    theirs = [re.sub(r" _init\+0x\w+", " [unknown]", line) for line in theirs]
+    assert [(a, b) for a, b in zip(ours, theirs) if a != b and "@plt" not in a + b] == []
 
 
 def test_disassembly_names_its_targets(whole):
@@ -311,10 +306,9 @@ def record_fake(trace, *words, **options):
 
 def test_recording_sets_the_terms_and_copies_the_ring(traced):
     program = next(mapping[2] for mapping in traced.mappings if mapping[2].endswith("/traced"))
-    fixed = Run(os.path.dirname(program) + "/stepper", program, "setarch", "-R")
-    record_fake(encode(fixed.steps), "--per-thread", "-e", "intel_pt/tsc=0/u", program)
+    record_fake(encode(traced.steps), "--per-thread", "-e", "intel_pt/tsc=0/u", program)
     assert "config: 0x300e201" in sear("evlist", "-v").out
-    assert decoded() == fixed.addresses == decoded(tool=perf)
+    assert decoded() == traced.addresses == decoded(tool=perf)
 
 
 def test_a_snapshot_has_the_end_of_the_ring(traced):

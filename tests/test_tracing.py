@@ -1,11 +1,13 @@
 import os
 import re
+import shutil
 import subprocess
 from pathlib import Path
 from time import monotonic
 
 import pytest
-from support import compile_program, need_tracepoints, perf, record, rows, run, sear
+from comparing import with_ties_sorted
+from support import NOBODY, compile_program, need_tracepoints, perf, record, rows, run, sear
 
 TRACEFS = Path("/sys/kernel/tracing")
 WORK = ["sh", "-c", "for i in 1 2 3 4 5; do sleep 0.01; done"]
@@ -19,10 +21,12 @@ def tracing():
 @pytest.mark.parametrize("recorder", [sear, perf])
 def test_fields_print_as_in_perf(recorder):
     events = "sched:sched_switch,sched:sched_process_*,raw_syscalls:*,signal:*"
-    recorder("record", "-o", "perf.data", "-e", events, *WORK)
+    # perf takes a second to end the thread that watches for BPF programs.
+    words = ["record", "--no-bpf-event", "-e", events]
+    recorder(*words, "-o", "perf.data", *WORK)
     ours = sear("script").out
     assert ours == perf("script").out and "prev_comm=sleep prev_pid=" in ours
-    piped = recorder("record", "-o", "-", "-e", events, *WORK).stdout
+    piped = recorder(*words, "-o", "-", *WORK).stdout
     assert sear("script", input=piped).out == perf("script", "-i", "-", input=piped).out
     assert "filename=" in sear("report", "-s", "trace", input=piped).out
 
@@ -33,7 +37,7 @@ def test_report_sorts_by_fields():
         ours, theirs = (
             rows(tool("report", "--stdio", "-n", "-s", keys).out) for tool in (sear, perf)
         )
-        assert sorted(ours) == sorted(theirs) and len(ours) > 10
+        assert with_ties_sorted(ours) == with_ties_sorted(theirs) and len(ours) > 10
     assert "Trace output" in sear("report").out
     assert "'ids' is not supported" in sear("report", "-s", "ids", status=129).err
 
@@ -59,8 +63,11 @@ def test_a_format_that_divides_by_zero():
 
 
 @pytest.fixture
-def scheduled():
-    sear("sched", "record", "-o", "perf.data", *WORK)
+def scheduled(scheduler_alone):
+    """The whole machine is recorded, so the workload's tasks have names that no other test uses."""
+    Path("napper").symlink_to(shutil.which("sh"))
+    Path("nap").symlink_to(shutil.which("sleep"))
+    sear("sched", "record", "-o", "perf.data", "./napper", "-c", WORK[-1].replace("sleep", "./nap"))
 
 
 @pytest.mark.parametrize("words", ["timehist", "timehist -V -n", "map", "map --compact"])
@@ -88,7 +95,7 @@ def test_latency_follows_from_the_events(scheduled):
             if ready.get(fields["next_pid"]):
                 delays.setdefault(fields["next_pid"], []).append(time - ready[fields["next_pid"]])
             ready[fields["next_pid"]] = None
-    pattern = r"sleep:(\d+) +\| +(\S+) ms \| +(\d+) \| avg: +(\S+) ms \| max: +(\S+) ms"
+    pattern = r" nap:(\d+) +\| +(\S+) ms \| +(\d+) \| avg: +(\S+) ms \| max: +(\S+) ms"
     ours = re.findall(pattern, sear("sched", "latency", "-p").out)
     assert len(ours) >= 5
     for tid, _, count, average, worst in ours:
@@ -99,19 +106,21 @@ def test_latency_follows_from_the_events(scheduled):
     theirs = re.findall(pattern, perf("sched", "latency", "-p").out)
     assert {row[:2] for row in ours} == {row[:2] for row in theirs}
     assert all(row in ours for row in theirs if int(row[2]) == len(delays[row[0]]))
-    assert re.search(r"sleep:\(\d+\) ", sear("sched", "latency").out)
+    assert re.search(r" nap:\(\d+\) ", sear("sched", "latency").out)
 
 
 def test_the_summary_and_the_timeline(scheduled):
     ours, theirs = (
         sorted(
-            line[:-8] for line in tool("sched", "timehist", "-s").out.splitlines() if " sh[" in line
+            line[:-8]
+            for line in tool("sched", "timehist", "-s").out.splitlines()
+            if " napper[" in line
         )
         for tool in (sear, perf)
     )
     assert ours and [line.split()[:2] for line in ours] == [line.split()[:2] for line in theirs]
-    assert "awakened: sleep[" in sear("sched", "timehist", "-w").out
-    page = sear("export", "--format=html", "-c", "sleep").out
+    assert "awakened: nap[" in sear("sched", "timehist", "-w").out
+    page = sear("export", "--format=html", "-c", "nap").out
     assert set(re.findall(r'"state":"(\w+)"', page)) == {"running", "blocked", "waiting"}
     record("true")
     assert "sear sched record" in sear("sched", "map", status=1).err
@@ -200,5 +209,4 @@ def test_kprobes_on_a_made_up_tracefs(monkeypatch):
 
 @pytest.mark.parametrize("words", ["trace true", "sched record true", "probe -l"])
 def test_an_ordinary_user_is_told_the_remedy(open_directory, words):
-    nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
-    assert "root" in run(*nobody, "./sear", *words.split(), status=1).err
+    assert "root" in run(*NOBODY, "./sear", *words.split(), status=1).err

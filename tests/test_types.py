@@ -4,6 +4,7 @@ import shutil
 import pytest
 from generator import Event, Recording
 from support import PROGRAMS, ROOT, SEAR, compile_program, instructions, record, rows, sear
+from support import need_no_sanitizers
 
 EXPECTED = dict(re.findall(r"KEEP long (\w+)\(.*// (.*)", (PROGRAMS / "members.cpp").read_text()))
 FIELDS = "IDENTIFIER IP TID TIME PERIOD"
@@ -100,11 +101,10 @@ def test_timer_samples_find_the_slow_members():
 
 
 def test_most_of_our_own_accesses_resolve(threads):
-    if "sanitized" in str(SEAR):
-        pytest.skip("ASan adds accesses of its own")
+    need_no_sanitizers()  # they add accesses of their own
     record("-g", "-e", "cpu-clock:u", "-F", "10000", threads)
     shutil.move("perf.data", "work.data")
-    work = f"for i in $(seq 30); do {SEAR} script -i work.data; {SEAR} report -i work.data; done"
+    work = f"for i in $(seq 12); do {SEAR} script -i work.data; {SEAR} report -i work.data; done"
     record("-e", "cpu-clock:u", "-F", "10000", "sh", "-c", work)
     statistics = sear("annotate", "--type-stat", "-d", "sear").out
     assert float(re.search(r"ok \d+ \(([\d.]+)%", statistics)[1]) > 80

@@ -147,7 +147,7 @@ def test_time_in_the_kernel_counts_without_its_samples(unprivileged):
     assert running["[kernel, not sampled]"] > running[""] / 2
 
 
-def test_a_flood_of_switches_is_sampled_and_keeps_its_time(user):
+def test_a_flood_of_switches_is_sampled_and_keeps_its_time(user, scheduler_alone):
     own = measured(
         wall(user, "taskset", "-c", min(os.sched_getaffinity(0)), "./waiter", "switches")
     )

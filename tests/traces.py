@@ -33,7 +33,7 @@ class Run:
 
     def __init__(self, stepper, program, *launcher):
         words = [*launcher, stepper, program]
-        done = subprocess.run(words, capture_output=True, text=True, check=True)
+        done = subprocess.run(words, capture_output=True, text=True, check=True, env={})
         self.steps, self.mappings, kinds = [], [], {}
         for line in done.stdout.splitlines():
             if line not in kinds:

@@ -1,6 +1,6 @@
 /* Every stack of hot() is hot, 12 x level, main: 24 KiB of stack in all. */
 #include "spin.h"
-KEEP void hot(void){ SPIN(1) } KEEP void level(int n)
+KEEP void hot(void){ SPIN_BRIEFLY() } KEEP void level(int n)
 {
 	volatile char pad[2048];
 	pad[0] = 0;

@@ -8,7 +8,7 @@ namespace context = boost::context;
 
 extern "C" KEEP void hot(void)
 {
-	SPIN(1)
+	SPIN_BRIEFLY()
 }
 
 extern "C" KEEP void body(void)

@@ -4,7 +4,7 @@
 #include "spin.h"
 
 #define WORK(units)                                            \
-	for (volatile long i = 0; i < (units)*6000000L; i++) { \
+	for (volatile long i = 0; i < (units)*3000000L; i++) { \
 	}
 
 KEEP void leaf(void){ WORK(4) }

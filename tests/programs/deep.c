@@ -1,6 +1,6 @@
 /* Every stack of hot() is hot, 600 x level, main: about 160 KiB, more than one stack copy holds. */
 #include "spin.h"
-KEEP void hot(void){ SPIN(1) } KEEP void level(int n)
+KEEP void hot(void){ SPIN_BRIEFLY() } KEEP void level(int n)
 {
 	volatile char pad[256];
 	pad[0] = 0;

@@ -11,7 +11,7 @@ KEEP void hot(volatile char *buffer)
 	volatile char *own = alloca(size);
 
 	own[0] = buffer[0];
-	SPIN(1)
+	SPIN_BRIEFLY()
 }
 
 KEEP void aligned(int count)

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <ucontext.h>
 
-KEEP void hot(void){ SPIN(1) } KEEP void fiber(void)
+KEEP void hot(void){ SPIN_BRIEFLY() } KEEP void fiber(void)
 {
 	hot();
 	NOT_TAIL();

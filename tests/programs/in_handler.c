@@ -4,7 +4,7 @@
 KEEP void hot(int sig)
 {
 	(void)sig;
-	SPIN(1)
+	SPIN_BRIEFLY()
 }
 KEEP void raiser(void)
 {

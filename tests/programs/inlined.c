@@ -4,7 +4,7 @@
 #define INLINE static inline __attribute__((always_inline))
 
 INLINE void inner(void){
-	SPIN(1) /* line of inner */
+	SPIN_BRIEFLY() /* line of inner */
 }
 
 INLINE void middle(void)

@@ -2,7 +2,7 @@
  * whose first operation leads nowhere. */
 #include "spin.h"
 
-KEEP void hot(void){ SPIN(1) }
+KEEP void hot(void){ SPIN_BRIEFLY() }
 
 KEEP int interpret(const volatile unsigned char *code)
 {

@@ -3,7 +3,11 @@
 
 #define OWN_PAGE __attribute__((section("pages"), aligned(4096)))
 
-OWN_PAGE KEEP void hot(int units){ SPIN(units) }
+OWN_PAGE KEEP void hot(int units)
+{
+	while (units--)
+		SPIN_BRIEFLY()
+}
 
 OWN_PAGE KEEP void entry(int units)
 {

@@ -5,7 +5,7 @@
 
 KEEP _Noreturn void hot(void)
 {
-	SPIN(1) exit(0);
+	SPIN_BRIEFLY() exit(0);
 }
 
 KEEP void last_call(void)

@@ -6,7 +6,7 @@ void opaque(void);
 
 KEEP void hot(void)
 {
-	SPIN(1)
+	SPIN_BRIEFLY()
 }
 
 __asm__(".text; .type opaque, @function; opaque: .cfi_startproc;"

@@ -9,7 +9,7 @@ static char memory[1 << 16];
 KEEP void hot(int signal)
 {
 	(void)signal;
-	SPIN(1)
+	SPIN_BRIEFLY()
 }
 
 KEEP void raiser(void)

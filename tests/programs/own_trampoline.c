@@ -13,7 +13,7 @@ void trampoline(void);
 KEEP void hot(int signal)
 {
 	(void)signal;
-	SPIN(1)
+	SPIN_BRIEFLY()
 }
 
 KEEP void raiser(void)

@@ -11,7 +11,7 @@ KEEP void NAME(void)
 	volatile char pad[FRAME];
 
 	pad[0] = 0;
-	SPIN(1)
+	SPIN_BRIEFLY()
 	pad[1] = pad[0];
 }
 

@@ -2,6 +2,8 @@
  * Runs a command one instruction at a time, and prints the address of each and the bytes there.
  * At its end it copies the command's mappings to standard error. x86-64 only.
  */
+#define _GNU_SOURCE
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/ptrace.h>
@@ -21,8 +23,20 @@ static void copy_mappings(pid_t child)
 		fclose(maps);
 }
 
+/* A step that must wake another CPU takes several times as long. */
+static void stay_on_this_cpu(void)
+{
+	cpu_set_t cpus;
+
+	CPU_ZERO(&cpus);
+	CPU_SET(sched_getcpu(), &cpus);
+	sched_setaffinity(0, sizeof(cpus), &cpus);
+}
+
 int main(int argc, char **argv)
 {
+	stay_on_this_cpu();
+
 	pid_t child = argc > 1 ? fork() : -1;
 	struct user_regs_struct registers;
 	int status;

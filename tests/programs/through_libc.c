@@ -3,7 +3,7 @@
 #include <stdlib.h>
 KEEP int hot(const void *a, const void *b)
 {
-	SPIN(1) return a < b;
+	SPIN_BRIEFLY() return a < b;
 }
 KEEP void sorter(void)
 {

@@ -63,7 +63,7 @@ func fault(pointer *int) int { return *pointer }
 //go:noinline
 func rescue() {
 	defer func() {
-		middle(300000000)
+		middle(100000000)
 		recover()
 	}()
 	fault(nil)
@@ -79,7 +79,7 @@ func preempt() {
 func main() {
 	switch os.Args[1] {
 	case "spin":
-		middle(300000000)
+		middle(100000000)
 	case "often":
 		often()
 	case "collect":
