@@ -38,6 +38,7 @@ def lines_of(node):
 def comparable(report):
     """A report's lines. Rows and branches keep their order, unless their weights are equal."""
     report = re.sub(r".*\(Tip: .*|(?<=\.\]) \(inlined\)", "", report)
+    report = re.sub(r"(?m)^# (btf info of id|bpf_prog_info) .*\n(# \tsub_prog .*\n)*", "", report)
     report = re.sub(r"\[k\] (?=0)", "[.] ", report)
     # Only the last of some branches lacks a bar.
     lines = re.sub(r"(?m)^[ |]+", lambda bars: " " * len(bars[0]), report).splitlines()

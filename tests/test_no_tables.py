@@ -110,14 +110,14 @@ def test_gmp():
 @pytest.mark.parametrize("stripped", [False, True])
 @pytest.mark.parametrize("shape", ["realigns", "switches", "tail_calls", "probes"])
 def test_odd_frames(shape, stripped):
-    found = stacks_of(compile_program("odd_frames.c"), shape, stripped=stripped)
+    found = stacks_of(compile_program("odd_assembly.c"), shape, stripped=stripped)
     assert_whole(found, f"{shape} run main" + START, shape)
 
 
 @x86_only
 @pytest.mark.parametrize("stripped", [False, True])
 def test_what_follows_a_call_that_never_returns_is_not_followed(stripped):
-    found = stacks_of(compile_program("odd_frames.c"), "ends_in_call", stripped=stripped)
+    found = stacks_of(compile_program("odd_assembly.c"), "ends_in_call", stripped=stripped)
     found = {stack for stack in found if stack[0] == "hot"}
     assert {stack[:5] for stack in found} == {
         ("hot", "spin_and_exit", "ends_in_call", "run", "main")
@@ -127,7 +127,7 @@ def test_what_follows_a_call_that_never_returns_is_not_followed(stripped):
 @x86_only
 @pytest.mark.parametrize("shape", ["unknowable", "uncalled"])
 def test_code_that_cannot_be_followed_is_cut(shape):
-    found = stacks_of(compile_program("odd_frames.c"), shape)
+    found = stacks_of(compile_program("odd_assembly.c"), shape)
     assert {stack for stack in found if stack[0] == shape} == {(shape, "[cut]")}
 
 

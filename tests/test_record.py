@@ -207,4 +207,5 @@ def test_binaries_are_cached_unless_told_not_to(calls, monkeypatch):
     record("./copy")
     os.unlink("copy")
     for tool in (sear, perf):
-        assert rows(tool("report", "--stdio", "-s", "sym").out)[0][1] == "[.] leaf"
+        words = ["--buildid-dir", Path("cache").resolve(), "report", "--stdio", "-s", "sym"]
+        assert rows(tool(*words).out)[0][1] == "[.] leaf"

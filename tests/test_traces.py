@@ -80,8 +80,8 @@ def test_lines_equal_perfs(whole, words):
     texts = (tool("script", *words.split()).out for tool in (sear, perf))
     ours, theirs = (re.sub(r"(\(.{48}).*\)\t", r"\1", text).splitlines() for text in texts)
     assert len(ours) == len(theirs) > 500
-    # perf names the entries of a PLT after _init. The first calls the loader, and has no name.
-    theirs = [re.sub(r" _init\+0x\w+", " [unknown]", line) for line in theirs]
+    # perf names the entries of the PLT after _init, which ends before them. The first has no name.
+    theirs = [re.sub(r" _init\+0x[2-9a-f]\w", " [unknown]", line) for line in theirs]
     assert [(a, b) for a, b in zip(ours, theirs) if a != b and "@plt" not in a + b] == []
 
 
