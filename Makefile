@@ -82,7 +82,8 @@ lint: all
 	@# Debian's eslint needs this path under any node but Debian's.
 	NODE_PATH=/usr/share/nodejs eslint --format unix web
 	tsc -p web
-	shellcheck .ci/run bench/make-recordings tools/fuzz tools/install-packages tools/write-manual
+	shellcheck .ci/run bench/make-recordings tests/released/make-files tools/fuzz \
+		tools/install-packages tools/write-manual
 	@printf '%s\n' $(filter-out $(BPF_FILES) $(LONE_FILES) %.h,$(C_FILES)) | \
 		xargs -P$(JOBS) -n4 $(TIDY) -p $(BUILD)
 	@$(TIDY) $(LONE_FILES) -- -D_GNU_SOURCE
