@@ -4,7 +4,10 @@
 
 #include "base/error.h"
 
-/* `package` is the Debian package to name if the library is missing. It stays loaded. */
+#include <libraries.h>
+
+/* A LIBRARY_* macro, which the build writes, gives the soname and the package to name if the
+ * library is missing. It stays loaded. */
 FALLIBLE struct error *library_load(const char *soname, const char *package, void **library);
 /* A function of a loaded library. It is fatal() if the library lacks it. */
 void (*library_function(void *library, const char *name))(void);

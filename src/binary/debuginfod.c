@@ -25,7 +25,7 @@ struct error *debuginfod_new(const char *urls, struct notices *notices, struct d
 	if (!*(getenv(DEBUGINFOD_URLS_ENV_VAR) ?: ""))
 		return error_new("debuginfod has no server. Give --debuginfod=URL, or "
 				 "set " DEBUGINFOD_URLS_ENV_VAR ".");
-	TRY(library_load(DEBUGINFOD_SONAME, "libdebuginfod1", &library));
+	TRY(library_load(LIBRARY_DEBUGINFOD, &library));
 
 	debuginfod_client *client =
 		((debuginfod_client * (*)(void)) library_function(library, "debuginfod_begin"))();

@@ -27,7 +27,7 @@ struct tar {
 
 static struct error *load_library(struct tar *tar)
 {
-	return library_load("libarchive.so.13", "libarchive13", &tar->library);
+	return library_load(LIBRARY_ARCHIVE, &tar->library);
 }
 
 static struct error *failure(const struct tar *tar, const char *verb)

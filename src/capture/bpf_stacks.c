@@ -77,7 +77,7 @@ static struct error *load(struct bpf_stacks *stacks, const struct capture_option
 {
 	if (!file_exists(KERNEL_TYPES))
 		return error_new("this kernel does not describe its types in " KERNEL_TYPES);
-	TRY(library_load("libbpf.so.1", "libbpf1", &stacks->library));
+	TRY(library_load(LIBRARY_BPF, &stacks->library));
 	if (options->verbosity < 2)
 		BPF(stacks, libbpf_set_print, NULL);
 	stacks->object =

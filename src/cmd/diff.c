@@ -253,20 +253,40 @@ static struct error *add_file(struct diff *diff, u32 file)
 	return add_tables(diff, file, &profile);
 }
 
+static void end_json(struct json *json, const struct diff_style *style, bool failed)
+{
+	json_end_array(json);
+	if (style->gate >= 0) {
+		json_gap(json, "\n");
+		json_number(json, "fail_above_percent", "%g", style->gate);
+		json_bool(json, "failed", failed);
+	}
+	json_end_object(json);
+	output_char(json->out, '\n');
+}
+
 static void print_judgements(struct diff *diff)
 {
 	const struct diff_style *style = &diff->settings->style;
 	struct output *out = diff->invocation->out;
-	bool json = diff->settings->json, failed = false;
+	AUTO_JSON struct json json = { out, .comma = ", ", .colon = ": " };
+	bool failed = false;
 
-	output_text(out, json ? "{\"events\": [" : "");
+	if (diff->settings->json) {
+		json_begin_object(&json, NULL);
+		json_begin_array(&json, "events");
+	}
 	vector_foreach(event, &diff->events) {
 		SCOPED(judgement_free) struct judgement judgement;
 
 		judgement_make(&judgement, &event->comparison, diff->base_count);
-		output_text(out, event == diff->events.items ? "" : json ? ",\n" : "\n");
-		(json ? judgement_print_json : judgement_print)(out, &event->comparison, &judgement,
-								style);
+		if (diff->settings->json) {
+			json_gap(&json, event == diff->events.items ? "" : "\n");
+			judgement_print_json(&json, &event->comparison, &judgement, style);
+		} else {
+			output_text(out, event == diff->events.items ? "" : "\n");
+			judgement_print(out, &event->comparison, &judgement, style);
+		}
 		if (!judgement.tested)
 			vector_add(
 				&diff->notes,
@@ -277,11 +297,8 @@ static void print_judgements(struct diff *diff)
 			failed |= style->gate >= 0 &&
 				  change_exceeds(change, style->gate, style->least_share);
 	}
-	if (json && style->gate >= 0)
-		output_printf(out, "],\n\"fail_above_percent\": %g, \"failed\": %s}\n", style->gate,
-			      failed ? "true" : "false");
-	else if (json)
-		output_text(out, "]}\n");
+	if (diff->settings->json)
+		end_json(&json, style, failed);
 	diff->invocation->exit_code = failed ? EXIT_REGRESSION : 0;
 }
 

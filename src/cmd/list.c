@@ -4,7 +4,7 @@
 #include "count/metrics.h"
 #include "kernel/counter.h"
 #include "kernel/event_terms.h"
-#include "render/quote.h"
+#include "render/json.h"
 
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -39,9 +39,10 @@ struct lister {
 	struct output *out;
 	const char *pattern; /* or NULL */
 	size_t count;
+	struct json json;
 };
 
-static void print_json(const struct lister *lister, const struct entry *entry)
+static void print_json(struct json *json, const struct entry *entry)
 {
 	AUTO_FREE char *scale =
 		entry->unit && *entry->unit ? format_text("%g%s", entry->scale, entry->unit) : NULL;
@@ -59,14 +60,16 @@ static void print_json(const struct lister *lister, const struct entry *entry)
 		{ entry->is_metric ? "MetricExpr" : "Encoding", entry->details },
 	};
 
-	output_text(lister->out, lister->count ? ",\n{" : "\n{");
+	json_gap(json, "\n");
+	json_begin_object(json, NULL);
 	for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
 		if (!fields[i][1] || !*fields[i][1])
 			continue;
-		output_printf(lister->out, "%s\n\t\"%s\": ", i ? "," : "", fields[i][0]);
-		output_json_string(lister->out, fields[i][1]);
+		json_gap(json, "\n\t");
+		json_text(json, fields[i][0], fields[i][1]);
 	}
-	output_text(lister->out, "\n}");
+	json_gap(json, "\n");
+	json_end_object(json);
 }
 
 static bool matches(const char *pattern, const char *text)
@@ -85,7 +88,7 @@ static void print_entry(struct lister *lister, struct entry entry)
 	    !matches(pattern, entry.groups))
 		return;
 	if (settings->json) {
-		print_json(lister, &entry);
+		print_json(&lister->json, &entry);
 	} else if (settings->raw) {
 		output_printf(out, "%s ", entry.name);
 	} else {
@@ -242,13 +245,17 @@ static struct error *list_word(struct lister *lister, const char *word)
 
 static struct error *list_all(struct lister *lister, const word_list *words)
 {
-	output_text(lister->out, lister->settings->json ? "[" : "");
+	if (lister->settings->json)
+		json_begin_array(&lister->json, NULL);
 	for (size_t i = 0; i < MAX(words->count, 1); i++)
 		TRY(list_word(lister, words->items[i]));
-	output_text(lister->out, lister->settings->json ? "\n]\n" :
-				 lister->settings->raw	? "\n" :
-							  "");
-	if (!lister->count && !lister->settings->json && !lister->settings->raw)
+	if (lister->settings->json) {
+		json_gap(&lister->json, "\n");
+		json_end_array(&lister->json);
+	}
+	if (lister->settings->json || lister->settings->raw)
+		output_char(lister->out, '\n');
+	else if (!lister->count)
 		notice(lister->sources->host.notices,
 		       "Note: this machine has no such events. `sear list` shows all that it has.");
 	return NULL;
@@ -259,13 +266,16 @@ static struct error *run(struct invocation *invocation, void *own_settings)
 	const struct list_settings *settings = own_settings;
 	SCOPED(event_sources_free) struct event_sources sources = { 0 };
 	AUTO_OUTPUT struct output text = { 0 };
-	struct lister lister = { settings, &sources, &text };
+	struct lister lister = { settings, &sources, &text, .json = { &text, .colon = ": " } };
 
 	if (settings->json && settings->raw)
 		return error_usage("--json and --raw-dump cannot go together");
 	TRY(open_event_sources(invocation, &sources));
 	metrics_add_built_in(&sources);
-	TRY(list_all(&lister, &invocation->words));
+
+	struct error *error = list_all(&lister, &invocation->words);
+	json_free(&lister.json);
+	TRY(error);
 	if (!settings->output) {
 		output_bytes(invocation->out, text.data, text.length);
 		return NULL;

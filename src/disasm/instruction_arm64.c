@@ -22,7 +22,7 @@ static struct error *open_arm64(UNUSED u16 elf_machine, enum syntax syntax, void
 
 	if (syntax == SYNTAX_INTEL)
 		return error_new("Intel syntax is for x86, and this code is arm64. Leave out -M");
-	TRY(library_load("libcapstone.so.4", "libcapstone4", &arm64.library));
+	TRY(library_load(LIBRARY_CAPSTONE, &arm64.library));
 	if (LIBRARY_CALL(arm64.library, cs_open, CS_ARCH_ARM64, CS_MODE_LITTLE_ENDIAN,
 			 &arm64.handle))
 		return error_new("this libcapstone was built without arm64. Install the package "

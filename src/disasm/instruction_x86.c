@@ -22,7 +22,7 @@ static struct error *open_x86(u16 elf_machine, enum syntax syntax, void **state)
 	struct x86 x86 = { .intel = intel, .suffixed = syntax == SYNTAX_SUFFIXED };
 	bool wide = elf_machine == EM_X86_64;
 
-	TRY(library_load("libZydis.so.4.0", "libzydis4.0", &x86.library));
+	TRY(library_load(LIBRARY_ZYDIS, &x86.library));
 	x86.decode = LIBRARY_FUNCTION(x86.library, ZydisDecoderDecodeFull);
 	x86.enclosing = LIBRARY_FUNCTION(x86.library, ZydisRegisterGetLargestEnclosing);
 	ZYDIS(&x86, DecoderInit, &x86.decoder,

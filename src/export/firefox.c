@@ -1,10 +1,9 @@
 /*
  * The Firefox Profiler's processed format, version 47, which it upgrades on loading. Each thread
- * has tables of its own, stored by column. They are written as text, since a tree of objects for
- * a million samples would take gigabytes.
+ * has tables of its own, stored by column.
  */
 #include "export/formats.h"
-#include "render/quote.h"
+#include "render/json.h"
 
 enum { CATEGORY_OTHER, CATEGORY_USER, CATEGORY_KERNEL };
 
@@ -15,7 +14,7 @@ struct numbering {
 };
 
 struct writer {
-	struct output *out;
+	struct json *json;
 	const struct digest *digest;
 	struct numbering libraries;
 	/* Of the thread at hand. */
@@ -43,40 +42,47 @@ static void numbering_free(struct numbering *numbering)
 }
 
 /* A column with a number for each thing `it`. A negative one is written as `absent`. */
-#define COLUMN(writer, name, vector, absent, value)                           \
-	do {                                                                  \
-		output_text((writer)->out, ",\"" name "\":[");                \
-		for (size_t i_ = 0; i_ < (vector)->count; i_++) {             \
-			UNUSED __auto_type it = (vector)->items[i_];          \
-			print_cell((writer)->out, !i_, (s64)(value), absent); \
-		}                                                             \
-		output_char((writer)->out, ']');                              \
+#define COLUMN(writer, name, vector, absent, value)                       \
+	do {                                                              \
+		json_begin_array((writer)->json, name);                   \
+		for (size_t i_ = 0; i_ < (vector)->count; i_++) {         \
+			UNUSED __auto_type it = (vector)->items[i_];      \
+			print_cell((writer)->json, (s64)(value), absent); \
+		}                                                         \
+		json_end_array((writer)->json);                           \
 	} while (0)
 
-static void print_cell(struct output *out, bool first, s64 value, const char *absent)
+static void print_cell(struct json *json, s64 value, const char *absent)
 {
-	output_text(out, first ? "" : ",");
 	if (value < 0)
-		output_text(out, absent);
+		json_verbatim(json, NULL, absent, strlen(absent));
 	else
-		output_decimal(out, (u64)value, 0, ' ');
+		json_signed(json, NULL, value);
 }
 
-/* Columns in which every row has the same value, from pairs of a name and a value. */
-static void print_constants(struct output *out, size_t length, const char *const *pairs)
+static void print_empty(struct json *json, const char *key)
+{
+	json_begin_array(json, key);
+	json_end_array(json);
+}
+
+/* Columns in which every row has the same value, from pairs of a name and a value. They end
+ * the table. */
+static void print_constants(struct json *json, size_t length, const char *const *pairs)
 {
 	for (; *pairs; pairs += 2) {
-		output_printf(out, ",\"%s\":[", pairs[0]);
-		for (size_t i = 0; i < length; i++)
-			print_cell(out, !i, -1, pairs[1]);
-		output_char(out, ']');
+		json_begin_array(json, pairs[0]);
+		for (size_t i = 0, size = strlen(pairs[1]); i < length; i++)
+			json_verbatim(json, NULL, pairs[1], size);
+		json_end_array(json);
 	}
-	output_char(out, '}');
+	json_end_object(json);
 }
 
-static void begin_table(struct output *out, const char *name, size_t length)
+static void begin_table(struct json *json, const char *name, size_t length)
 {
-	output_printf(out, ",\n\"%s\":{\"length\":%zu", name, length);
+	json_begin_object(json, name);
+	json_unsigned(json, "length", length);
 }
 
 /* A stack's caller must come before it. */
@@ -93,28 +99,39 @@ static u64 stack_number(struct writer *writer, u32 node)
 
 typedef VECTOR(const struct digest_sample *) sample_list;
 
+static void print_weights(struct writer *writer, const sample_list *samples)
+{
+	u64 unit = writer->digest->counts_time ? NS_PER_MS : MAX(writer->usual_period, 1);
+
+	json_begin_array(writer->json, "weight");
+	vector_foreach(sample, samples)
+		json_number(writer->json, NULL, "%.6g", (double)(*sample)->period / (double)unit);
+	json_end_array(writer->json);
+}
+
 static void print_samples(struct writer *writer, const sample_list *samples)
 {
-	struct output *out = writer->out;
+	struct json *json = writer->json;
+	AUTO_OUTPUT struct output time = { 0 };
 
-	begin_table(out, "samples", samples->count);
+	begin_table(json, "samples", samples->count);
 	COLUMN(writer, "stack", samples, "", stack_number(writer, it->node));
-	output_text(out, ",\"time\":[");
+	json_begin_array(json, "time");
 	vector_foreach(sample, samples) {
-		print_cell(out, sample == samples->items, (s64)((*sample)->time / NS_PER_MS), "0");
-		output_char(out, '.');
-		output_decimal(out, (*sample)->time % NS_PER_MS / NS_PER_US, 3, '0');
+		time.length = 0;
+		output_decimal(&time, (*sample)->time / NS_PER_MS, 0, ' ');
+		output_char(&time, '.');
+		output_decimal(&time, (*sample)->time % NS_PER_MS / NS_PER_US, 3, '0');
+		json_verbatim(json, NULL, time.data, time.length);
 	}
-	output_printf(out, "],\"weightType\":\"%s\",\"weight\":%s",
-		      writer->weighed && writer->digest->counts_time ? "tracing-ms" : "samples",
-		      writer->weighed ? "[" : "null");
-	for (size_t i = 0; writer->weighed && i < samples->count; i++)
-		output_printf(out, "%s%.6g", i ? "," : "",
-			      (double)samples->items[i]->period /
-				      (double)(writer->digest->counts_time ?
-						       NS_PER_MS :
-						       MAX(writer->usual_period, 1)));
-	output_text(out, writer->weighed ? "]}" : "}");
+	json_end_array(json);
+	json_text(json, "weightType",
+		  writer->weighed && writer->digest->counts_time ? "tracing-ms" : "samples");
+	if (writer->weighed)
+		print_weights(writer, samples);
+	else
+		json_text(json, "weight", NULL);
+	json_end_object(json);
 }
 
 static int category_of(const struct digest *digest, const struct digest_frame *frame)
@@ -145,19 +162,19 @@ static void print_stacks(struct writer *writer)
 	const struct digest_frame *frames = digest->frames.items;
 	const u64_vector *stacks = &writer->nodes.things, *used = &writer->frames.things;
 
-	begin_table(writer->out, "stackTable", stacks->count);
+	begin_table(writer->json, "stackTable", stacks->count);
 	COLUMN(writer, "prefix", stacks, "null",
 	       nodes[it].parent == NO_NODE ? ~0ULL : number_of(&writer->nodes, nodes[it].parent));
 	COLUMN(writer, "frame", stacks, "", number_of(&writer->frames, nodes[it].frame));
 	COLUMN(writer, "category", stacks, "", category_of(digest, &frames[nodes[it].frame]));
-	print_constants(writer->out, stacks->count, (const char *[]){ "subcategory", "0", NULL });
+	print_constants(writer->json, stacks->count, (const char *[]){ "subcategory", "0", NULL });
 
-	begin_table(writer->out, "frameTable", used->count);
+	begin_table(writer->json, "frameTable", used->count);
 	COLUMN(writer, "func", used, "", function_number(writer, it));
 	COLUMN(writer, "category", used, "", category_of(digest, &frames[it]));
 	COLUMN(writer, "line", used, "null", frames[it].line ?: ~0ULL);
 	COLUMN(writer, "inlineDepth", used, "", frames[it].inline_depth);
-	print_constants(writer->out, used->count,
+	print_constants(writer->json, used->count,
 			(const char *[]){ "address", "-1", "subcategory", "0", "nativeSymbol",
 					  "null", "innerWindowID", "null", "implementation", "null",
 					  "column", "null", "optimizations", "null", NULL });
@@ -169,7 +186,7 @@ static void print_functions(struct writer *writer)
 	const struct digest_frame *frames = writer->digest->frames.items;
 	const u64_vector *used = &writer->functions.things, *resources = &writer->resources.things;
 
-	begin_table(writer->out, "funcTable", used->count);
+	begin_table(writer->json, "funcTable", used->count);
 	COLUMN(writer, "name", used, "",
 	       number_of(&writer->strings, KEY(functions[frames[it].function].name)));
 	COLUMN(writer, "resource", used, "-1",
@@ -178,52 +195,54 @@ static void print_functions(struct writer *writer)
 		       ~0ULL);
 	COLUMN(writer, "fileName", used, "null",
 	       frames[it].file ? number_of(&writer->strings, KEY(frames[it].file)) : ~0ULL);
-	print_constants(writer->out, used->count,
+	print_constants(writer->json, used->count,
 			(const char *[]){ "isJS", "false", "relevantForJS", "false", "lineNumber",
 					  "null", "columnNumber", "null", NULL });
 
-	begin_table(writer->out, "resourceTable", resources->count);
+	begin_table(writer->json, "resourceTable", resources->count);
 	COLUMN(writer, "name", resources, "", number_of(&writer->strings, it));
 	COLUMN(writer, "lib", resources, "", number_of(&writer->libraries, it));
-	print_constants(writer->out, resources->count,
+	print_constants(writer->json, resources->count,
 			(const char *[]){ "host", "null", "type", "1", NULL });
 }
 
 static void print_thread(struct writer *writer, const struct digest_thread *thread,
 			 const sample_list *samples)
 {
-	struct output *out = writer->out;
+	struct json *json = writer->json;
 	/* Numbers must tell apart the processes of different recordings. */
 	AUTO_FREE char *input = thread->input ? format_text(".%u", thread->input) : copy_text("");
+	AUTO_FREE char *pid = format_text("%d%s", thread->pid, input);
+	AUTO_FREE char *tid = format_text("%d%s", thread->tid, input);
 
-	output_text(out, "{\"name\":");
-	output_json_string(out, thread->name);
-	output_text(out, ",\"processName\":");
-	output_json_string(out, thread->process_name);
-	output_printf(out,
-		      ",\"pid\":\"%d%s\",\"tid\":\"%d%s\",\"isMainThread\":%s,\"processType\":"
-		      "\"default\",\"processStartupTime\":0,"
-		      "\"processShutdownTime\":null,\"registerTime\":0,\"unregisterTime\":null,"
-		      "\"pausedRanges\":[]",
-		      thread->pid, input, thread->tid, input,
-		      thread->pid == thread->tid ? "true" : "false");
+	json_begin_object(json, NULL);
+	json_text(json, "name", thread->name);
+	json_text(json, "processName", thread->process_name);
+	json_text(json, "pid", pid);
+	json_text(json, "tid", tid);
+	json_bool(json, "isMainThread", thread->pid == thread->tid);
+	json_text(json, "processType", "default");
+	json_signed(json, "processStartupTime", 0);
+	json_text(json, "processShutdownTime", NULL);
+	json_signed(json, "registerTime", 0);
+	json_text(json, "unregisterTime", NULL);
+	print_empty(json, "pausedRanges");
 	print_samples(writer, samples);
 	print_stacks(writer);
 	print_functions(writer);
-	begin_table(out, "markers", 0);
-	print_constants(out, 0,
+	begin_table(json, "markers", 0);
+	print_constants(json, 0,
 			(const char *[]){ "category", "", "data", "", "name", "", "phase", "",
 					  "startTime", "", "endTime", "", NULL });
-	begin_table(out, "nativeSymbols", 0);
-	print_constants(out, 0,
+	begin_table(json, "nativeSymbols", 0);
+	print_constants(json, 0,
 			(const char *[]){ "address", "", "functionSize", "", "libIndex", "", "name",
 					  "", NULL });
-	output_text(out, ",\n\"stringArray\":[");
-	vector_foreach(string, &writer->strings.things) {
-		output_text(out, string == writer->strings.things.items ? "" : ",");
-		output_json_string(out, (const char *)(uintptr_t)*string);
-	}
-	output_text(out, "]}");
+	json_begin_array(json, "stringArray");
+	vector_foreach(string, &writer->strings.things)
+		json_text(json, NULL, (const char *)(uintptr_t)*string);
+	json_end_array(json);
+	json_end_object(json);
 	numbering_free(&writer->nodes);
 	numbering_free(&writer->frames);
 	numbering_free(&writer->functions);
@@ -231,51 +250,74 @@ static void print_thread(struct writer *writer, const struct digest_thread *thre
 	numbering_free(&writer->resources);
 }
 
+static void print_categories(struct json *json)
+{
+	static const char *const categories[][2] = { [CATEGORY_OTHER] = { "Other", "grey" },
+						     [CATEGORY_USER] = { "User", "yellow" },
+						     [CATEGORY_KERNEL] = { "Kernel", "orange" } };
+
+	json_begin_array(json, "categories");
+	for (size_t i = 0; i < ARRAY_SIZE(categories); i++) {
+		json_begin_object(json, NULL);
+		json_text(json, "name", categories[i][0]);
+		json_text(json, "color", categories[i][1]);
+		json_begin_array(json, "subcategories");
+		json_text(json, NULL, "Other");
+		json_end_array(json);
+		json_end_object(json);
+	}
+	json_end_array(json);
+}
+
 static void print_meta(const struct writer *writer, const struct export_options *options)
 {
 	const struct digest *digest = writer->digest;
 	const struct perf_event_attr *attr = &digest->event->attr;
+	struct json *json = writer->json;
 	double interval = digest->counts_time ? (double)writer->usual_period / NS_PER_MS :
 			  attr->freq	      ? 1000.0 / (double)MAX(attr->sample_freq, 1) :
 						1;
 
-	output_text(writer->out, "{\"meta\":{\"product\":");
-	output_json_string(writer->out, options->title);
-	output_printf(writer->out,
-		      ",\"version\":27,\"preprocessedProfileVersion\":47,\"interval\":%.6g,"
-		      "\"startTime\":%llu,\"processType\":0,\"stackwalk\":1,"
-		      "\"symbolicated\":true,\"usesOnlyOneStackType\":true,"
-		      "\"doesNotUseFrameImplementation\":true,\"sourceCodeIsNotOnSearchfox\":true,"
-		      "\"markerSchema\":[],"
-		      "\"categories\":[{\"name\":\"Other\",\"color\":\"grey\",\"subcategories\":["
-		      "\"Other\"]},{\"name\":\"User\",\"color\":\"yellow\",\"subcategories\":["
-		      "\"Other\"]},"
-		      "{\"name\":\"Kernel\",\"color\":\"orange\",\"subcategories\":[\"Other\"]}]},"
-		      "\n\"threads\":[",
-		      MAX(interval, 0.001), digest->inputs.items->date / NS_PER_MS);
+	json_begin_object(json, "meta");
+	json_text(json, "product", options->title);
+	json_signed(json, "version", 27);
+	json_signed(json, "preprocessedProfileVersion", 47);
+	json_number(json, "interval", "%.6g", MAX(interval, 0.001));
+	json_unsigned(json, "startTime", digest->inputs.items->date / NS_PER_MS);
+	json_signed(json, "processType", 0);
+	json_signed(json, "stackwalk", 1);
+	json_bool(json, "symbolicated", true);
+	json_bool(json, "usesOnlyOneStackType", true);
+	json_bool(json, "doesNotUseFrameImplementation", true);
+	json_bool(json, "sourceCodeIsNotOnSearchfox", true);
+	print_empty(json, "markerSchema");
+	print_categories(json);
+	json_end_object(json);
 }
 
 static void print_libraries(struct writer *writer)
 {
 	static const char *const fields[] = { "name", "path", "debugName", "debugPath" };
+	struct json *json = writer->json;
 
-	output_text(writer->out, "],\n\"pages\":[],\"counters\":[],\"libs\":[");
+	json_begin_array(json, "libs");
 	vector_foreach(name, &writer->libraries.things) {
-		output_text(writer->out, name == writer->libraries.things.items ? "{" : ",{");
-		for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
-			output_printf(writer->out, "\"%s\":", fields[i]);
-			output_json_string(writer->out, (const char *)(uintptr_t)*name);
-			output_char(writer->out, ',');
-		}
-		output_text(writer->out, "\"breakpadId\":\"\",\"codeId\":null,\"arch\":\"\"}");
+		json_begin_object(json, NULL);
+		for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
+			json_text(json, fields[i], (const char *)(uintptr_t)*name);
+		json_text(json, "breakpadId", "");
+		json_text(json, "codeId", NULL);
+		json_text(json, "arch", "");
+		json_end_object(json);
 	}
-	output_text(writer->out, "]}\n");
+	json_end_array(json);
 }
 
 void export_firefox(struct output *out, struct digest *digest, const struct export_options *options)
 {
 	AUTO_FREE sample_list *by_thread = NEW_ARRAY(sample_list, digest->threads.count);
-	struct writer writer = { out, digest };
+	AUTO_JSON struct json json = { out };
+	struct writer writer = { &json, digest };
 
 	vector_foreach(sample, &digest->samples) {
 		vector_add(&by_thread[sample->thread], sample);
@@ -283,13 +325,20 @@ void export_firefox(struct output *out, struct digest *digest, const struct expo
 		writer.usual_period += sample->period;
 	}
 	writer.usual_period /= MAX(digest->samples.count, 1);
+	json_begin_object(&json, NULL);
 	print_meta(&writer, options);
+	json_begin_array(&json, "threads");
 	for (size_t i = 0; i < digest->threads.count; i++) {
-		output_text(out, i ? ",\n" : "\n");
+		json_gap(&json, "\n");
 		print_thread(&writer, &digest->threads.items[i], &by_thread[i]);
 		vector_free(&by_thread[i]);
 	}
+	json_end_array(&json);
+	print_empty(&json, "pages");
+	print_empty(&json, "counters");
 	print_libraries(&writer);
+	json_end_object(&json);
+	output_char(out, '\n');
 	numbering_free(&writer.libraries);
 	vector_free(&writer.pending);
 }

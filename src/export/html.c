@@ -2,7 +2,7 @@
 #include "base/text.h"
 #include "export/formats.h"
 #include "render/annotation_text.h"
-#include "render/quote.h"
+#include "render/json.h"
 
 /* Time is cut into so many slices, or fewer if that would leave more than so many entries. */
 #define MOST_SLICES 512
@@ -29,7 +29,8 @@ struct entry {
 struct page {
 	struct digest *digest;
 	const struct export_options *options;
-	struct output data;
+	struct output data, packed;
+	struct json json;
 	VECTOR(struct listing) listings;
 	struct pair_map listing_numbers; /* by symbol, and by build and address */
 	VECTOR(struct entry) entries;
@@ -48,18 +49,18 @@ static void pack(struct output *out, u64 value)
 	}
 }
 
-static void print_text(struct page *page, const char *before, const char *text)
+static void print_packed(struct page *page, const char *key)
 {
-	output_text(&page->data, before);
-	output_json_string(&page->data, text);
+	json_ascii(&page->json, key, output_string(&page->packed), page->packed.length);
+	output_free(&page->packed);
 }
 
-static void print_texts(struct page *page, const char *before, const text_vector *texts)
+static void print_texts(struct json *json, const char *key, const text_vector *texts)
 {
-	output_printf(&page->data, "%s[", before);
+	json_begin_array(json, key);
 	vector_foreach(text, texts)
-		print_text(page, text == texts->items ? "" : ",", *text);
-	output_char(&page->data, ']');
+		json_text(json, NULL, *text);
+	json_end_array(json);
 }
 
 /* Recordings of one build share a function's listing. */
@@ -97,25 +98,28 @@ static struct listing *listing_for(struct page *page, const struct digest_sample
 	return number ? &page->listings.items[number - 1] : NULL;
 }
 
-static void print_listing(struct page *page, const struct listing *listing, bool first)
+static void print_listing(struct json *json, const struct listing *listing)
 {
 	const struct annotation *annotation = &listing->annotation;
 	const struct annotation_style style = { .line_numbers = true,
 						.offset_level = OFFSETS_OF_TARGETS };
 	AUTO_OUTPUT struct output text = { 0 };
 
-	output_printf(&page->data, "%s\n{\"fn\":%u,\"input\":%u,\"first\":%u", first ? "" : ",",
-		      listing->function, listing->input, listing->first_line);
-	print_texts(page, ",\"notes\":", &annotation->notes);
-	output_text(&page->data, ",\"lines\":[");
+	json_begin_object(json, NULL);
+	json_unsigned(json, "fn", listing->function);
+	json_unsigned(json, "input", listing->input);
+	json_unsigned(json, "first", listing->first_line);
+	print_texts(json, "notes", &annotation->notes);
+	json_begin_array(json, "lines");
 	vector_foreach(line, &annotation->lines) {
 		text.length = 0;
 		output_char(&text, "isf"[line->kind]);
 		annotation_print_margin(&text, annotation, &style, line);
 		annotation_print_body(&text, annotation, &style, line);
-		print_text(page, line == annotation->lines.items ? "" : ",", output_string(&text));
+		json_text(json, NULL, output_string(&text));
 	}
-	output_text(&page->data, "]}");
+	json_end_array(json);
+	json_end_object(json);
 }
 
 static int compare_listings(const void *left, const void *right)
@@ -156,7 +160,7 @@ static void print_listings(struct page *page)
 		if (lines + listing->annotation.lines.count > MOST_LISTED_LINES)
 			continue;
 		listing->first_line = lines;
-		print_listing(page, listing, lines == 1);
+		print_listing(&page->json, listing);
 		lines += (u32)listing->annotation.lines.count + 1;
 	}
 }
@@ -226,7 +230,7 @@ static void add_entries(struct page *page, const struct digest_sample *sample)
 
 static void print_entries(struct page *page)
 {
-	struct output *out = &page->data;
+	struct output *out = &page->packed;
 	struct entry last = { 0 };
 	u64 unit = 0;
 
@@ -242,10 +246,11 @@ static void print_entries(struct page *page)
 	     page->slices /= 2, merge_entries(page))
 		vector_foreach(entry, &page->entries)
 			entry->slice /= 2;
-	output_printf(out,
-		      ",\n\"duration\":%llu,\"slices\":%u,\"unit\":%llu,\"entryCount\":%zu,"
-		      "\"entries\":\"",
-		      page->duration, page->slices, unit = MAX(unit, 1), page->entries.count);
+	unit = MAX(unit, 1);
+	json_unsigned(&page->json, "duration", page->duration);
+	json_unsigned(&page->json, "slices", page->slices);
+	json_unsigned(&page->json, "unit", unit);
+	json_unsigned(&page->json, "entryCount", page->entries.count);
 	vector_foreach(entry, &page->entries) {
 		bool moves = entry->thread != last.thread || entry->slice != last.slice,
 		     single = entry->samples == 1 && entry->period == unit;
@@ -261,61 +266,72 @@ static void print_entries(struct page *page)
 		}
 		last = *entry;
 	}
-	output_char(out, '"');
+	print_packed(page, "entries");
 }
 
 static void print_tables(struct page *page)
 {
 	const struct digest *digest = page->digest;
-	struct output *out = &page->data;
+	struct json *json = &page->json;
 
-	output_text(out, ",\n\"inputs\":[");
+	json_begin_array(json, "inputs");
 	vector_foreach(input, &digest->inputs) {
-		print_text(page, input == digest->inputs.items ? "{\"path\":" : ",{\"path\":",
-			   text_basename(input->path));
-		output_printf(out, ",\"base\":%s}", input->is_base ? "true" : "false");
+		json_begin_object(json, NULL);
+		json_text(json, "path", text_basename(input->path));
+		json_bool(json, "base", input->is_base);
+		json_end_object(json);
 	}
-	output_text(out, "],\n\"threads\":[");
+	json_end_array(json);
+	json_begin_array(json, "threads");
 	vector_foreach(thread, &digest->threads) {
-		print_text(page, thread == digest->threads.items ? "{\"name\":" : ",{\"name\":",
-			   thread->name);
-		output_printf(out, ",\"tid\":%d,\"input\":%u,\"state\":\"%s\"}", thread->tid,
-			      thread->input, digest->has_states ? state_names[thread->state] : "");
+		json_begin_object(json, NULL);
+		json_text(json, "name", thread->name);
+		json_signed(json, "tid", thread->tid);
+		json_unsigned(json, "input", thread->input);
+		json_text(json, "state", digest->has_states ? state_names[thread->state] : "");
+		json_end_object(json);
 	}
-	output_text(out, "],\n\"functions\":[");
+	json_end_array(json);
+	json_begin_array(json, "functions");
 	vector_foreach(function, &digest->functions) {
-		print_text(page, function == digest->functions.items ? "[" : ",[", function->name);
-		print_text(page, ",", function->object);
-		output_printf(out, ",%d]", function->inlined | function->kernel << 1);
+		json_begin_array(json, NULL);
+		json_text(json, NULL, function->name);
+		json_text(json, NULL, function->object);
+		json_signed(json, NULL, function->inlined | function->kernel << 1);
+		json_end_array(json);
 	}
-	output_printf(out, "],\n\"nodeCount\":%zu,\"nodes\":\"", digest->nodes.count);
+	json_end_array(json);
+	json_unsigned(json, "nodeCount", digest->nodes.count);
 	for (u32 node = 0; node < digest->nodes.count; node++) {
-		pack(out, (u32)(node - digest->nodes.items[node].parent));
-		pack(out, digest->frames.items[digest->nodes.items[node].frame].function);
+		pack(&page->packed, (u32)(node - digest->nodes.items[node].parent));
+		pack(&page->packed, digest->frames.items[digest->nodes.items[node].frame].function);
 	}
-	output_char(out, '"');
+	print_packed(page, "nodes");
 }
 
 static void print_data(struct page *page)
 {
-	print_text(page, "{\"title\":", page->options->title);
-	print_text(page, ",\"event\":", page->digest->event_name);
-	output_printf(&page->data, ",\"countsTime\":%s,\"hasCode\":%s",
-		      page->digest->counts_time ? "true" : "false",
-		      page->options->annotating ? "true" : "false");
-	print_texts(page, ",\"notes\":", page->options->notes);
-	output_text(&page->data, ",\"listings\":[");
+	struct json *json = &page->json;
+
+	json_begin_object(json, NULL);
+	json_text(json, "title", page->options->title);
+	json_text(json, "event", page->digest->event_name);
+	json_bool(json, "countsTime", page->digest->counts_time);
+	json_bool(json, "hasCode", page->options->annotating);
+	print_texts(json, "notes", page->options->notes);
+	json_begin_array(json, "listings");
 	if (page->options->annotating)
 		print_listings(page);
-	output_char(&page->data, ']');
+	json_end_array(json);
 	print_tables(page);
 	print_entries(page);
-	output_char(&page->data, '}');
+	json_end_object(json);
+	json_free(json);
 }
 
 void export_html(struct output *out, struct digest *digest, const struct export_options *options)
 {
-	struct page page = { digest, options };
+	struct page page = { digest, options, .json.out = &page.data };
 
 	print_data(&page);
 	output_printf(out,

@@ -10,7 +10,7 @@
 struct error *pt_cursor_open(struct pt_cursor *cursor)
 {
 	*cursor = (struct pt_cursor){ 0 };
-	TRY(library_load("libipt.so.2", "libipt2", &cursor->library));
+	TRY(library_load(LIBRARY_IPT, &cursor->library));
 	cursor->next = LIBRARY_FUNCTION(cursor->library, pt_pkt_next);
 	return NULL;
 }

@@ -135,7 +135,7 @@ struct error *tracepoints_read(const struct header *header, struct tracepoints *
 		return error_new("%s lacks the formats of its tracepoints, which are written last. "
 				 "Record again, and let the recorder finish.",
 				 header->path);
-	TRY(library_load("libtraceevent.so.1", "libtraceevent1", &library));
+	TRY(library_load(LIBRARY_TRACEEVENT, &library));
 
 	struct tracepoints *set = NEW(struct tracepoints);
 	*set = (struct tracepoints){ library, LIBRARY_FUNCTION(library, tep_alloc)(),

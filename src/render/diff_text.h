@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/significance.h"
+#include "render/json.h"
 
 struct diff_style {
 	struct diff_formula formula;
@@ -19,5 +20,5 @@ void diff_print(struct output *out, const struct comparison *comparison,
 void judgement_print(struct output *out, const struct comparison *comparison,
 		     const struct judgement *judgement, const struct diff_style *style);
 /* One member of the array "events". */
-void judgement_print_json(struct output *out, const struct comparison *comparison,
+void judgement_print_json(struct json *json, const struct comparison *comparison,
 			  const struct judgement *judgement, const struct diff_style *style);

@@ -1,5 +1,4 @@
 #include "render/diff_text.h"
-#include "render/quote.h"
 
 #include <math.h>
 
@@ -133,65 +132,63 @@ void judgement_print(struct output *out, const struct comparison *comparison,
 		print_gate(out, comparison, judgement, style);
 }
 
-static void print_json_percent(struct output *out, const char *name, double ratio, bool known)
+static void print_json_percent(struct json *json, const char *name, double ratio, bool known)
 {
 	if (known && isfinite(ratio))
-		output_printf(out, ", \"%s\": %.4f", name, 100 * (ratio - 1));
+		json_number(json, name, "%.4f", 100 * (ratio - 1));
 	else
-		output_printf(out, ", \"%s\": null", name);
+		json_text(json, name, NULL);
 }
 
-static void print_json_change(struct output *out, const struct comparison *comparison,
-			      const struct change *change, const struct diff_style *style)
+static void print_json_change(struct json *json, const char *name,
+			      const struct comparison *comparison, const struct change *change,
+			      const struct diff_style *style)
 {
-	output_char(out, '{');
+	json_begin_object(json, name);
 	for (size_t i = 0; change->row && i < comparison->keys.count; i++) {
 		const struct sort_key *key = comparison->keys.items[i];
 		const char *cell = change->row->cells[i];
 
-		output_printf(out, "\"%s\": ", key->name);
-		output_json_string(out, cell + (key == &sort_keys[KEY_SYMBOL] ? strlen("[.] ") :
-										strspn(cell, " ")));
-		output_text(out, ", ");
+		json_text(json, key->name,
+			  cell + (key == &sort_keys[KEY_SYMBOL] ? strlen("[.] ") :
+								  strspn(cell, " ")));
 	}
-	output_printf(
-		out, "\"base\": %.1f, \"new\": %.1f, \"base_samples\": %.1f, \"new_samples\": %.1f",
-		change->base, change->now, change->base_samples, change->now_samples);
-	print_json_percent(out, "change_percent", change->base > 0 ? change->now / change->base : 0,
-			   change->base > 0);
-	print_json_percent(out, "low_percent", change->low, change->verdict);
-	print_json_percent(out, "high_percent", change->high, change->verdict);
-	output_printf(out, ", \"verdict\": \"%s\"", verdict_word(comparison, change->verdict));
+	json_number(json, "base", "%.1f", change->base);
+	json_number(json, "new", "%.1f", change->now);
+	json_number(json, "base_samples", "%.1f", change->base_samples);
+	json_number(json, "new_samples", "%.1f", change->now_samples);
+	print_json_percent(json, "change_percent",
+			   change->base > 0 ? change->now / change->base : 0, change->base > 0);
+	print_json_percent(json, "low_percent", change->low, change->verdict);
+	print_json_percent(json, "high_percent", change->high, change->verdict);
+	json_text(json, "verdict", verdict_word(comparison, change->verdict));
 	if (change->row && style->gate >= 0)
-		output_printf(out, ", \"fails\": %s",
-			      change_exceeds(change, style->gate, style->least_share) ? "true" :
-											"false");
-	output_char(out, '}');
+		json_bool(json, "fails", change_exceeds(change, style->gate, style->least_share));
+	json_end_object(json);
 }
 
-void judgement_print_json(struct output *out, const struct comparison *comparison,
+void judgement_print_json(struct json *json, const struct comparison *comparison,
 			  const struct judgement *judgement, const struct diff_style *style)
 {
-	const char *comma = "";
-
-	output_text(out, "{\"event\": ");
-	output_json_string(out, comparison->event_name);
-	output_printf(out,
-		      ", \"unit\": \"%s\", \"base_runs\": %u, \"new_runs\": %u, \"noise\": \"%s\", "
-		      "\"confidence\": %g, \"tested\": %zu,\n \"total\": ",
-		      comparison->counts_time ? "nanoseconds" : "count", judgement->base_runs,
-		      judgement->new_runs,
-		      judgement_covers_runs(judgement) ? "sampling and run-to-run" :
-							 "sampling only",
-		      1 - FALSE_ALARM_RATE, judgement->tested);
-	print_json_change(out, comparison, &judgement->total, style);
-	output_text(out, ",\n \"functions\": [");
+	json_begin_object(json, NULL);
+	json_text(json, "event", comparison->event_name);
+	json_text(json, "unit", comparison->counts_time ? "nanoseconds" : "count");
+	json_unsigned(json, "base_runs", judgement->base_runs);
+	json_unsigned(json, "new_runs", judgement->new_runs);
+	json_text(json, "noise",
+		  judgement_covers_runs(judgement) ? "sampling and run-to-run" : "sampling only");
+	json_number(json, "confidence", "%g", 1 - FALSE_ALARM_RATE);
+	json_unsigned(json, "tested", judgement->tested);
+	json_gap(json, "\n ");
+	print_json_change(json, "total", comparison, &judgement->total, style);
+	json_gap(json, "\n ");
+	json_begin_array(json, "functions");
 	vector_foreach(change, &judgement->changes) {
 		if (!is_shown(change, style))
 			continue;
-		output_printf(out, "%s\n  ", comma);
-		print_json_change(out, comparison, change, style);
-		comma = ",";
+		json_gap(json, "\n  ");
+		print_json_change(json, NULL, comparison, change, style);
 	}
-	output_text(out, "]}");
+	json_end_array(json);
+	json_end_object(json);
 }

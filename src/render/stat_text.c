@@ -1,6 +1,7 @@
 #include "render/stat_text.h"
 
 #include "base/clock.h"
+#include "render/json.h"
 #include "render/quote.h"
 
 #include <locale.h>
@@ -31,6 +32,7 @@ struct printer {
 	const u64 *time; /* of an interval */
 	int unit_width;
 	bool line_started;
+	struct json json;
 };
 
 static bool is_text(const struct printer *printer)
@@ -38,23 +40,31 @@ static bool is_text(const struct printer *printer)
 	return !printer->style->json && !printer->style->separator;
 }
 
+/* Spaced as perf's lines are. */
+static void start_json(struct printer *printer)
+{
+	if (printer->line_started)
+		return;
+	printer->json = (struct json){ printer->out, .comma = ", ", .colon = " : " };
+	json_begin_object(&printer->json, NULL);
+}
+
 /* One field of CSV or JSON. */
 static void print_field(struct printer *printer, const char *key, const char *text, bool is_string)
 {
 	const char *separator = printer->style->separator;
 
-	output_text(printer->out, printer->line_started ? separator ?: ", " : separator ? "" : "{");
-	printer->line_started = true;
 	if (separator) {
+		output_text(printer->out, printer->line_started ? separator : "");
 		output_csv(printer->out, text, is_string ? separator : NULL);
-		return;
+	} else {
+		start_json(printer);
+		if (is_string)
+			json_text(&printer->json, key, text);
+		else
+			json_verbatim(&printer->json, key, text, strlen(text));
 	}
-	output_json_string(printer->out, key);
-	output_text(printer->out, " : ");
-	if (is_string)
-		output_json_string(printer->out, text);
-	else
-		output_text(printer->out, text);
+	printer->line_started = true;
 }
 
 #define PRINT_NUMBER(printer, key, ...)                            \
@@ -65,7 +75,12 @@ static void print_field(struct printer *printer, const char *key, const char *te
 
 static void end_line(struct printer *printer)
 {
-	output_text(printer->out, printer->style->json ? "}\n" : "\n");
+	if (printer->style->json) {
+		start_json(printer);
+		json_end_object(&printer->json);
+		json_free(&printer->json);
+	}
+	output_char(printer->out, '\n');
 	printer->line_started = false;
 }
 
@@ -380,8 +395,6 @@ static void print_figure_rows(struct printer *printer, bool titles)
 				print_field(printer, figure->name, output_string(&value),
 					    printer->style->json);
 		}
-		output_text(printer->out,
-			    printer->style->json && !printer->line_started ? "{" : "");
 		end_line(printer);
 	}
 }

@@ -83,7 +83,7 @@ static void prepare_farewell(const struct curses *curses)
 
 static struct error *start_curses(struct curses *curses)
 {
-	TRY(library_load("libncursesw.so.6", "libncursesw6", &curses->library));
+	TRY(library_load(LIBRARY_NCURSESW, &curses->library));
 	curses->keyboard = isatty(STDIN_FILENO) ? stdin : fopen("/dev/tty", "re");
 	if (!curses->keyboard || !isatty(STDOUT_FILENO))
 		return error_new("the browser needs a terminal. Use --stdio for text.");
