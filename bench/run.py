@@ -4,6 +4,7 @@ usage: run.py SEAR DIRECTORY [WORD]...
 
 The recordings are made in DIRECTORY once and then reused. With words, only the lines whose names
 contain one of them are run. Every run starts from the recording: neither tool keeps results.
+The soak runs only when it is named.
 """
 import os
 import re
@@ -21,6 +22,7 @@ from pathlib import Path
 import keyboard
 import load
 import noise
+import soak
 
 PERF_TIME_LIMIT = 75.0
 
@@ -359,6 +361,12 @@ SECTIONS: list[Callable[[str], None]] = [
 
 def main() -> int:
     sear, directory = os.path.abspath(sys.argv[1]), os.path.abspath(sys.argv[2])
+    if "soak" in sys.argv[3:]:
+        os.makedirs(directory, exist_ok=True)
+        os.chdir(directory)
+        soak.soak(sear)
+        if sys.argv[3:] == ["soak"]:
+            return 0
     if not Path(directory, "complete").exists():
         subprocess.run([Path(__file__).with_name("make-recordings"), directory], check=True)
         Path(directory, "complete").touch()

@@ -2,10 +2,10 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "binary/cache_paths.h"
 #include "binary/elf_symbols.h"
 #include "binary/files.h"
 #include "binary/go_table.h"
+#include "binary/jit_file.h"
 #include "binary/kernel_symbols.h"
 #include "binary/sources.h"
 #include "binary/text_symbols.h"
@@ -63,14 +63,11 @@ static void read_elf_symbols(struct binary *binary)
 	plt_symbols_add(binary->layout, &binary->symbols);
 }
 
-/* The recorder gives these files a made-up build id, under which it keeps a copy. */
 static void read_jit_symbols(struct binary *binary)
 {
-	AUTO_FREE char *path = format_text("%s%s", binary->settings->symfs ?: "", binary->path);
-	AUTO_FREE char *copy = cache_path(binary->settings->cache, &binary->id, CACHE_JIT);
+	AUTO_CLOSE int fd = jit_file_open(binary);
 
-	binary->symbol_path = copy_text(binary->id.size && file_exists(copy) ? copy : path);
-	binary->symbol_text = file_read(binary->symbol_path, &binary->symbol_size);
+	binary->symbol_text = fd < 0 ? NULL : file_read_fd(fd, &binary->symbol_size);
 	bool unreadable = !binary->symbol_text && binary_note_unread(binary, binary->symbol_path);
 	if (binary->kind == BINARY_JIT)
 		jit_map_parse(binary->symbol_text, &binary->symbols);
@@ -178,14 +175,14 @@ void binary_resolve(struct binary *binary, unsigned wanted)
 
 void binary_refresh(struct binary *binary)
 {
+	AUTO_CLOSE int fd =
+		binary->kind == BINARY_JIT && binary->symbols_read ? jit_file_open(binary) : -1;
 	struct stat status;
 
-	if (binary->kind != BINARY_JIT || !binary->symbols_read ||
-	    stat(binary->symbol_path, &status) || (size_t)status.st_size == binary->symbol_size)
+	if (fd < 0 || fstat(fd, &status) || (size_t)status.st_size == binary->symbol_size)
 		return;
 	symbols_free(&binary->symbols);
 	free(binary->symbol_text);
-	free(binary->symbol_path);
 	binary->trouble = TROUBLE_NONE;
 	read_jit_symbols(binary);
 	symbols_seal(&binary->symbols);

@@ -15,6 +15,9 @@
 #include "binary/jit_dump.h"
 #include "binary/symbols.h"
 #include "kernel/host.h"
+#include "perfdata/record.h"
+
+#include <errno.h>
 
 struct binary;
 
@@ -42,6 +45,9 @@ enum binary_trouble {
 /* What binary_resolve() finds out beyond the symbol. */
 enum { WANT_INLINES = 1, WANT_LINES = 2 };
 
+/* See open_held. */
+#define NOT_HELD ENOKEY
+
 /* How files are found and names are shown. */
 struct binary_settings {
 	struct host host;
@@ -52,8 +58,11 @@ struct binary_settings {
 	bool ignores_vmlinux, ignores_modules;
 	bool variables; /* access_at() will be called; set it before any DWARF is read */
 	struct debuginfod *debuginfod; /* or NULL */
-	/* Set while recording: gives a new descriptor for a file that the recorder holds, or -1. */
+	/* Set while recording. They give a new descriptor, or -1: for the binary's own file, and
+	 * for a path in its process's root. With errno NOT_HELD, the usual places are to be tried.
+	 */
 	int (*open_held)(void *holder, const struct binary *binary);
+	int (*open_beside)(void *holder, const struct binary *binary, const char *path);
 	void *holder;
 };
 
@@ -80,6 +89,10 @@ struct binary {
 	const char *path;
 	const char *label, *name; /* printable: in full as `script` shows it, and short */
 	struct build_id id;
+	struct file_identity file; /* if it has no build id */
+	bool has_namesake; /* another such file has had its path */
+	u64 pid_reused_at; /* of a JIT map: when a later process with its pid started, or 0 */
+	u8 runtime; /* of generated code: the enum runtime, once its process has been forgotten */
 	const struct binary_settings *settings;
 	/* The kernel and its parts: where they were, and the symbol that the kernel had at
 	 * `anchor`. */

@@ -13,6 +13,7 @@
 #define CACHE_VDSO "vdso"
 #define CACHE_KALLSYMS "kallsyms"
 #define CACHE_JIT "jit"
+#define CACHE_EVICTABLE "evictable" /* an empty file: see cache/limit.h */
 
 /* Where a file of an entry would be. On the heap. */
 char *cache_path(const char *directory, const struct build_id *id, const char *file);

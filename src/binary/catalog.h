@@ -1,4 +1,4 @@
-/* All the binaries of one recording: one for each path and build id. */
+/* All the binaries of one recording: one for each path and build id, or else path and file. */
 #pragma once
 
 #include "base/intern.h"
@@ -8,6 +8,7 @@ struct catalog {
 	struct binary_settings settings;
 	VECTOR(struct binary *) binaries;
 	struct intern_pool pool;
+	struct hash_index names; /* interned too, but a sweep frees those that nothing has */
 	struct pair_map by_identity, listed_ids;
 };
 
@@ -22,9 +23,18 @@ void catalog_list(struct catalog *catalog, const char *path, const struct build_
 struct binary *catalog_get(struct catalog *catalog, enum binary_kind kind, const char *path,
 			   const struct build_id *id, u64 instance);
 
-/* Frees the binaries that have no pins and are not in `kept`, by their address and 0. Each is shown
- * to `gone` first. */
-void catalog_sweep(struct catalog *catalog, const struct pair_map *kept,
-		   void (*gone)(void *context, const struct binary *binary), void *context);
+/* The same for what a record maps. */
+struct binary *catalog_get_mapped(struct catalog *catalog, enum binary_kind kind,
+				  const struct mmap_fields *mmap);
+/* A thread's name, printable and interned. */
+const char *catalog_name(struct catalog *catalog, const char *text);
+
+/* What is to outlast a sweep: a map from the address of a binary or a name, and 0, to one of these.
+ * A binary that is KEPT_CLOSED is as if it had never been read. */
+enum { KEPT_WHOLE = 1, KEPT_CLOSED };
+
+/* Frees all other binaries and names. Binaries with pins are added to `kept`. True if any binary
+ * was closed or freed. */
+bool catalog_sweep(struct catalog *catalog, struct pair_map *kept);
 /* Calls binary_resolve() on all of them, on several threads. */
 void catalog_resolve(struct catalog *catalog, unsigned wanted);

@@ -5,16 +5,19 @@
 #include "base/text.h"
 #include "binary/cache_paths.h"
 #include "binary/debuginfod.h"
+#include "binary/file_identity.h"
 
 #include <elfutils/libdwelf.h>
 #include <errno.h>
 #include <lzma.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 #include <zlib.h>
 
 #define MAX_EMBEDDED_SIZE (256 * MIB)
+#define SMALL_FILE (128 * KIB)
 #define DEBUG_ROOT "/usr/lib/debug"
 
 typedef struct image *finder(struct binary *binary);
@@ -75,17 +78,22 @@ bool binary_note_unread(struct binary *binary, const char *path)
 	return true;
 }
 
+/* `fd` is the result of opening the path. */
+static struct image *try_opened(struct binary *binary, int fd, const char *path)
+{
+	if (fd >= 0)
+		return accept_image(binary, image_from_fd(fd, path, access_for(binary)));
+	if (binary_note_unread(binary, path) && binary->trouble == TROUBLE_MISSING)
+		binary->trouble = TROUBLE_UNREADABLE;
+	return NULL;
+}
+
 /* Takes over the path, which may be NULL. */
 static struct image *try_path(struct binary *binary, char *owned_path)
 {
 	AUTO_FREE char *path = owned_path;
-	int fd = path ? file_open_regular(path) : -1;
 
-	if (fd >= 0)
-		return accept_image(binary, image_from_fd(fd, path, access_for(binary)));
-	if (path && binary_note_unread(binary, path) && binary->trouble == TROUBLE_MISSING)
-		binary->trouble = TROUBLE_UNREADABLE;
-	return NULL;
+	return path ? try_opened(binary, file_open_regular(path), path) : NULL;
 }
 
 static const char *root(const struct binary *binary)
@@ -122,21 +130,36 @@ static struct image *find_own_vdso(struct binary *binary)
 	return accept_image(binary, image_from_bytes(copy_bytes(bytes, size), size, binary->path));
 }
 
+/* A lone file without a build id is taken on trust, since it may have been copied from where it was
+ * recorded. So is one that the user has brought, if only an inode could tell. */
+static bool must_be_the_one(const struct binary *binary)
+{
+	return !binary->id.size && binary->has_namesake &&
+	       (!binary->settings->symfs || file_is_stamped(&binary->file));
+}
+
 static struct image *find_at_path(struct binary *binary)
 {
+	const struct binary_settings *settings = binary->settings;
+
 	if (binary->kind == BINARY_KERNEL)
 		return find_vmlinux(binary);
 
-	int held = binary->settings->open_held ?
-			   binary->settings->open_held(binary->settings->holder, binary) :
-			   -1;
-	if (held >= 0)
-		return accept_image(binary, image_from_fd(held, binary->path, IMAGE_READ));
-	if (binary->kind == BINARY_VDSO)
+	int fd = settings->open_held ? settings->open_held(settings->holder, binary) : -1;
+	bool is_held = settings->open_held && (fd >= 0 || errno != NOT_HELD);
+	AUTO_FREE char *path = format_text("%s%s", is_held ? "" : root(binary), binary->path);
+
+	if (!is_held && binary->kind == BINARY_VDSO)
 		return find_own_vdso(binary);
-	return *binary->path == '/' ?
-		       try_path(binary, format_text("%s%s", root(binary), binary->path)) :
-		       NULL;
+	if (!is_held && *binary->path != '/')
+		return NULL;
+	fd = is_held ? fd : file_open_regular(path);
+	if (fd >= 0 && !is_held && must_be_the_one(binary) && !file_is_the_one(fd, &binary->file)) {
+		close(fd);
+		binary->trouble = TROUBLE_CHANGED;
+		return NULL;
+	}
+	return try_opened(binary, fd, path);
 }
 
 static struct image *try_cache(struct binary *binary, const char *file)
@@ -251,13 +274,21 @@ static struct image *find_debug_by_link(struct binary *binary)
 	GElf_Word checksum;
 	const char *link = executable ? dwelf_elf_gnu_debuglink(executable->elf, &checksum) : NULL;
 
-	for (size_t i = 0; link && i < ARRAY_SIZE(places); i++) {
-		struct image *image = try_path(
-			binary, format_text("%s%s%.*s%s%s", root(binary), places[i][0],
-					    directory_length, binary->path, places[i][1], link));
+	/* A link is a name without a directory, so it cannot lead elsewhere. */
+	for (size_t i = 0; link && !strchr(link, '/') && i < ARRAY_SIZE(places); i++) {
+		const struct binary_settings *settings = binary->settings;
+		bool is_inside = settings->open_beside && !*places[i][0] && !settings->symfs;
+		AUTO_FREE char *path =
+			format_text("%s%s%.*s%s%s", root(binary), places[i][0], directory_length,
+				    binary->path, places[i][1], link);
+		struct image *image = try_opened(
+			binary,
+			is_inside ? settings->open_beside(settings->holder, binary, path) :
+				    file_open_regular(path),
+			path);
 
 		if (image && !text_equal(image->path, executable->path) &&
-		    (image->id.size || has_checksum(image, checksum)))
+		    (wanted_id(binary)->size || has_checksum(image, checksum)))
 			return image;
 		image_close(image);
 	}
@@ -339,6 +370,23 @@ const struct image *binary_unsettled_debug_image(struct binary *binary)
 		if (binary->files->images.items[i] == image && finds_unsettled(i))
 			return image;
 	return NULL;
+}
+
+void binary_load_small_files(struct binary *binary)
+{
+	for (size_t i = 0; binary->files && i < binary->files->images.count; i++) {
+		struct image *image = binary->files->images.items[i];
+		struct stat status;
+
+		if (image && image->fd >= 0 && !fstat(image->fd, &status) &&
+		    (u64)status.st_size <= SMALL_FILE && !elf_cntl(image->elf, ELF_C_FDREAD))
+			close_scoped(&image->fd);
+	}
+}
+
+bool binary_is_in_memory(const struct binary *binary)
+{
+	return binary->files && binary->files->executable && binary->files->executable->fd < 0;
 }
 
 void binary_files_free(struct binary_files *files)

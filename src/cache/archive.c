@@ -4,6 +4,7 @@
 #include "base/library.h"
 #include "base/text.h"
 #include "binary/files.h"
+#include "binary/jit_file.h"
 #include "cache/store.h"
 
 #include <archive.h>
@@ -81,10 +82,12 @@ static struct error *add_image(struct tar *tar, const char *name, const char *fi
 }
 
 /* The list of symbols has been cut up in memory, so it is read again. */
-static struct error *add_symbol_list(struct tar *tar, const struct binary *binary)
+static struct error *add_symbol_list(struct tar *tar, struct binary *binary)
 {
+	AUTO_CLOSE int fd = binary_is_generated(binary) ? jit_file_open(binary) :
+							  file_open_regular(binary->symbol_path);
 	size_t size = 0;
-	AUTO_FREE char *bytes = file_read(binary->symbol_path, &size);
+	AUTO_FREE char *bytes = fd < 0 ? NULL : file_read_fd(fd, &size);
 
 	return add_file(tar, &binary->id, binary->path,
 			binary_in_kernel(binary) ? CACHE_KALLSYMS : CACHE_JIT, bytes, size);
@@ -175,6 +178,7 @@ static struct error *unpack_member(const struct tar *tar, struct archive_entry *
 	if (CALL(read_data_into_fd, tar->archive, scratch) || lseek(scratch, 0, SEEK_SET))
 		return failure(tar, "read");
 	++*files;
+	cache_keep(cache, &id);
 	return cache_store(cache, &id, name, file, (struct cache_contents){ .fd = scratch });
 }
 

@@ -43,7 +43,10 @@ static void add_entry(const char *directory, const char *hex, cache_entry_vector
 	vector_foreach(file, &files) {
 		AUTO_FREE char *path = cache_path(directory, &entry.id, *file);
 
-		entry.size += lstat(path, &status) ? 0 : (u64)status.st_size;
+		if (text_equal(*file, CACHE_EVICTABLE))
+			entry.is_evictable = true;
+		else if (!lstat(path, &status))
+			entry.size += (u64)status.st_size;
 	}
 	vector_add(entries, entry);
 }
@@ -108,24 +111,5 @@ struct error *cache_remove(const char *directory, const struct cache_entry *entr
 		return error_system("cannot remove %s", link);
 	remove_parents(directory, inside);
 	remove_parents(directory, link);
-	return NULL;
-}
-
-static int compare_ages(const void *left, const void *right)
-{
-	return COMPARE(((const struct cache_entry *)right)->last_used,
-		       ((const struct cache_entry *)left)->last_used);
-}
-
-struct error *cache_trim(const char *directory, u64 limit)
-{
-	SCOPED(cache_entries_free) cache_entry_vector entries = { 0 };
-	u64 total = 0;
-
-	cache_list(directory, &entries);
-	vector_sort(&entries, compare_ages);
-	vector_foreach(entry, &entries)
-		if ((total += entry->size) > limit)
-			TRY(cache_remove(directory, entry));
 	return NULL;
 }

@@ -9,6 +9,7 @@ struct cache_entry {
 	char *name; /* the binary's path, or a name such as [vdso] */
 	u64 size;
 	u64 last_used;
+	bool is_evictable;
 };
 
 typedef VECTOR(struct cache_entry) cache_entry_vector;
@@ -18,5 +19,3 @@ void cache_list(const char *directory, cache_entry_vector *entries);
 void cache_entries_free(cache_entry_vector *entries);
 
 FALLIBLE struct error *cache_remove(const char *directory, const struct cache_entry *entry);
-/* Removes the entries that have gone unused for longest, until the rest fit in so many bytes. */
-FALLIBLE struct error *cache_trim(const char *directory, u64 limit);

@@ -4,7 +4,9 @@
 #include "base/text.h"
 #include "binary/image.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -30,6 +32,45 @@ static struct error *make_entry(const char *directory, const struct build_id *id
 	return NULL;
 }
 
+struct error *cache_add_evictable(const char *directory, const struct build_id *id,
+				  const char *name)
+{
+	AUTO_FREE char *link = cache_link_path(directory, id);
+	AUTO_FREE char *mark = cache_path(directory, id, CACHE_EVICTABLE);
+
+	if (id->size < 2 || file_exists(link))
+		return NULL;
+	TRY(make_entry(directory, id, name));
+
+	AUTO_CLOSE int fd = open(mark, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, FILE_MODE);
+	return fd < 0 ? error_system("cannot write %s", mark) : NULL;
+}
+
+void cache_keep(const char *directory, const struct build_id *id)
+{
+	AUTO_FREE char *mark = cache_path(directory, id, CACHE_EVICTABLE);
+
+	unlink(mark);
+}
+
+/* A file may grow as fast as it is copied, and other threads may be reading its descriptor. */
+static bool copy_start(int from, int to, u64 size)
+{
+	ssize_t sent = 1;
+
+	for (off_t at = 0; sent > 0 && (u64)at < size;)
+		sent = TEMP_FAILURE_RETRY(sendfile(to, from, &at, size - (u64)at));
+	return sent >= 0;
+}
+
+static bool write_contents(int fd, struct cache_contents contents)
+{
+	if (contents.bytes)
+		return file_write_all(fd, contents.bytes, contents.size);
+	return contents.size ? copy_start(contents.fd, fd, contents.size) :
+			       file_copy_rest(contents.fd, fd);
+}
+
 struct error *cache_store(const char *directory, const struct build_id *id, const char *name,
 			  const char *file, struct cache_contents contents)
 {
@@ -42,9 +83,7 @@ struct error *cache_store(const char *directory, const struct build_id *id, cons
 			name);
 	TRY(make_entry(directory, id, name));
 	TRY(new_file_begin(&copy, path, FILE_MODE));
-	return new_file_end(&copy, contents.bytes ?
-					   file_write_all(copy.fd, contents.bytes, contents.size) :
-					   file_copy_rest(contents.fd, copy.fd));
+	return new_file_end(&copy, write_contents(copy.fd, contents));
 }
 
 /* The size of the file if it has the build id, else -1. */
@@ -56,22 +95,41 @@ static off_t size_with_id(const char *path, const struct build_id *id)
 	return build_id_equal(&found, id) ? lseek(fd, 0, SEEK_END) : -1;
 }
 
+/* An entry's time says when it was last wanted, which decides what a size limit removes. */
+static void touch(const char *directory, const struct build_id *id)
+{
+	AUTO_FREE char *entry = cache_link_path(directory, id);
+
+	utimensat(AT_FDCWD, entry, NULL, 0);
+}
+
+bool cache_has(const char *directory, const struct build_id *id, const char *file)
+{
+	AUTO_FREE char *path = cache_path(directory, id, file);
+
+	touch(directory, id);
+	return file_exists(path);
+}
+
+/* Of two files with one build id, the larger is the one that was not stripped. */
+bool cache_has_elf(const char *directory, const struct build_id *id, const char *file, u64 size)
+{
+	AUTO_FREE char *path = cache_path(directory, id, file);
+
+	touch(directory, id);
+	return size_with_id(path, id) >= (off_t)size;
+}
+
 struct error *cache_store_elf(const char *directory, const struct build_id *id, const char *name,
 			      const char *file, int fd)
 {
 	AUTO_FREE char *path = cache_path(directory, id, file);
+	off_t size = lseek(fd, 0, SEEK_END);
 
-	/* Of two files with one build id, the larger is the one that was not stripped. */
-	if (size_with_id(path, id) >= lseek(fd, 0, SEEK_END)) {
-		AUTO_FREE char *entry = cache_link_path(directory, id);
-
-		/* An entry's time says when it was last wanted, which decides what a size limit
-		 * removes. */
-		utimensat(AT_FDCWD, entry, NULL, 0);
+	if (cache_has_elf(directory, id, file, (u64)size))
 		return NULL;
-	}
-	lseek(fd, 0, SEEK_SET);
-	TRY(cache_store(directory, id, name, file, (struct cache_contents){ .fd = fd }));
+	TRY(cache_store(directory, id, name, file,
+			(struct cache_contents){ .fd = fd, .size = (size_t)MAX(size, 0) }));
 	if (size_with_id(path, id) >= 0)
 		return NULL;
 	unlink(path);

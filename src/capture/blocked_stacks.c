@@ -1,11 +1,11 @@
 #include "capture/blocked_stacks.h"
 
-#include "base/arena.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "capture/plan.h"
 #include "capture/stack_mirror.h"
+#include "replay/survivors.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -22,6 +22,8 @@
 #define MOST_READ_IN_ROUND (16 * COPY_SIZE)
 /* Where the kernel samples the switches, those samples stand for the shorter waits. */
 #define PATIENCE NS_PER_MS
+/* The pipeline asks for more of a stack within this time. */
+#define IDLE_TIME (3 * NS_PER_SECOND)
 
 /* Their places among USER_REGISTERS, which up to there are their bits too. */
 #if defined(__aarch64__)
@@ -43,7 +45,7 @@ struct blocked_stacks {
 	const struct header *live;
 	const struct event *switches;
 	struct pair_map by_id;
-	struct arena arena;
+	u64 next_sweep;
 	VECTOR(struct watched *) suspects;
 	u64 next_tick; /* 0 before the start */
 	const struct bpf_stacks *bpf;
@@ -90,8 +92,9 @@ void blocked_stacks_free(struct blocked_stacks *blocked)
 {
 	if (!blocked)
 		return;
+	pair_map_foreach(slot, &blocked->by_id)
+		free(slot->value.pointer);
 	pair_map_free(&blocked->by_id);
-	arena_free(&blocked->arena);
 	vector_free(&blocked->suspects);
 	vector_free(&blocked->wanting_more);
 	output_free(&blocked->copy);
@@ -200,6 +203,8 @@ static bool read_registers(const struct blocked_stacks *blocked, const struct wa
 	char *last = line ? strrchr(line, ' ') : NULL;
 	const char *before = last ? memrchr(line, ' ', (size_t)(last - line)) : NULL;
 	int refusal = line ? 0 : errno;
+
+	errno = 0;
 	u64 pointer = before ? strtoull(before, NULL, 16) : 0,
 	    counter = before ? strtoull(last, NULL, 16) : 0;
 	bool found = before;
@@ -211,12 +216,12 @@ static bool read_registers(const struct blocked_stacks *blocked, const struct wa
 			sleeper->registers[PROGRAM_COUNTER] == counter;
 	sleeper->registers[STACK_POINTER] = pointer;
 	sleeper->registers[PROGRAM_COUNTER] = counter;
-	errno = refusal;
+	errno = refusal ?: errno == EMFILE || errno == ENFILE ? errno : 0;
 	return found;
 }
 
 static void read_stack(struct blocked_stacks *blocked, struct watched *thread,
-		       struct output *records)
+		       struct output *records, struct fd_budget *budget)
 {
 	struct sight sight = { SIGHTING_STACK, thread->seen = now(blocked) };
 	char *pages = output_room(&blocked->copy, thread->read_size + 2 * MIRROR_PAGE);
@@ -228,6 +233,8 @@ static void read_stack(struct blocked_stacks *blocked, struct watched *thread,
 
 		size = process_read(thread->tid, pointer, pages + skipped,
 				    thread->read_size - skipped);
+	} else {
+		fd_budget_check(budget, -1);
 	}
 	if (size >= (s64)sizeof(u64))
 		sight.size = (u64)size & ~7ULL;
@@ -243,7 +250,7 @@ static struct watched *thread_for(struct blocked_stacks *blocked, s32 pid, s32 t
 	struct watched *thread = pair_map_get(&blocked->by_id, (u32)tid, 0).pointer;
 
 	if (!thread) {
-		thread = ARENA_NEW(&blocked->arena, struct watched);
+		thread = NEW(struct watched);
 		thread->read_size = COPY_SIZE;
 		pair_map_set_pointer(&blocked->by_id, (u32)tid, 0, thread);
 	}
@@ -312,7 +319,27 @@ static void take_wishes(struct blocked_stacks *blocked)
 	blocked->wanting_more.count = 0;
 }
 
-void blocked_stacks_look(struct blocked_stacks *blocked, struct output *records)
+/* A thread's next switch tells us all that we need, except that its stack is deep. */
+static void forget_idle_threads(struct blocked_stacks *blocked, u64 time)
+{
+	SCOPED(pair_map_free) struct pair_map old = blocked->by_id;
+
+	blocked->by_id = (struct pair_map){ 0 };
+	blocked->next_sweep = time + IDLE_TIME;
+	pair_map_foreach(slot, &old) {
+		struct watched *thread = slot->value.pointer;
+		u64 latest = MAX(thread->blocked, thread->ran);
+
+		if (thread->listed || MAX(latest, thread->seen) + IDLE_TIME > time ||
+		    (thread->read_size > COPY_SIZE && !thread_is_gone(thread->pid, thread->tid)))
+			pair_map_set_pointer(&blocked->by_id, slot->first, 0, thread);
+		else
+			free(thread);
+	}
+}
+
+void blocked_stacks_look(struct blocked_stacks *blocked, struct output *records,
+			 struct fd_budget *budget)
 {
 	struct block block = { (const u8 *)records->data, records->length };
 	u64 time = now(blocked), patience = blocked->switches->attr.exclude_kernel ? 0 : PATIENCE;
@@ -320,6 +347,8 @@ void blocked_stacks_look(struct blocked_stacks *blocked, struct output *records)
 
 	block_foreach(record, &block)
 		follow(blocked, record);
+	if (time >= blocked->next_sweep)
+		forget_idle_threads(blocked, time);
 	if (!blocked->next_tick)
 		return;
 	take_wishes(blocked);
@@ -330,7 +359,7 @@ void blocked_stacks_look(struct blocked_stacks *blocked, struct output *records)
 		if (thread->listed && thread->blocked + patience <= time &&
 		    read < MOST_READ_IN_ROUND) {
 			read += thread->read_size;
-			read_stack(blocked, thread, records);
+			read_stack(blocked, thread, records, budget);
 			thread->listed = false;
 		}
 		if (thread->listed)

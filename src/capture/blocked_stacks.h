@@ -7,6 +7,7 @@
 #pragma once
 
 #include "capture/bpf_stacks.h"
+#include "capture/shared_fd.h"
 #include "perfdata/sample.h"
 
 /* What one of its samples says. It is stored as the sample's address. */
@@ -36,5 +37,6 @@ void blocked_stacks_want_more(struct blocked_stacks *blocked, s32 tid);
 void blocked_stacks_start(struct blocked_stacks *blocked, const struct target *target,
 			  struct output *records);
 /* `records` has all that the rings have just given. */
-void blocked_stacks_look(struct blocked_stacks *blocked, struct output *records);
+void blocked_stacks_look(struct blocked_stacks *blocked, struct output *records,
+			 struct fd_budget *budget);
 void blocked_stacks_end(struct blocked_stacks *blocked, struct output *records);

@@ -31,15 +31,17 @@ static void drain(struct capture *capture, bool *had_tasks)
 	output_room(&capture->records, 1);
 	ring_set_drain(&capture->sampler.tasks, &capture->records);
 	*had_tasks = capture->records.length > start;
-	open_binaries_hold(capture->held, &capture->records);
+
+	size_t task_size = capture->records.length;
 	if (capture->intake)
 		sample_intake_drain(capture->intake, &capture->records);
 	else
 		ring_set_drain(&capture->sampler.samples, &capture->records);
 	aux_intake_drain(&capture->aux);
 	if (capture->blocked)
-		blocked_stacks_look(capture->blocked, &capture->records);
-	pipeline_put(capture->pipeline, &capture->records);
+		blocked_stacks_look(capture->blocked, &capture->records,
+				    open_binaries_budget(capture->held));
+	pipeline_put(capture->pipeline, &capture->records, task_size);
 }
 
 static bool samples_kernel(const struct perf_event_attr *attr)

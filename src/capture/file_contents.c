@@ -2,6 +2,11 @@
 
 #include "capture/open_binaries.h"
 #include "replay/chain.h"
+#include "replay/remedies.h"
+
+/* A binary that is gone stays in the notes' sums while it has had one part in so many of the weight
+ * since its first sample. So no sum is short by more than that part of the whole. */
+#define NOTED_PARTS 1000
 
 static void keep_binary(struct file_contents *contents, struct binary *binary, bool at_once)
 {
@@ -95,6 +100,111 @@ void file_contents_count(struct file_contents *contents, const struct record *re
 	contents->last_time = MAX(contents->last_time, time);
 }
 
+/* A trace may go through any of them. */
+static void keep_all_if_wanted(struct file_contents *contents)
+{
+	if (contents->capture->options->all_build_ids || contents->capture->sampler.tracing)
+		vector_foreach(each, &pipeline_catalog(contents->capture->pipeline)->binaries)
+			keep_binary(contents, *each, false);
+}
+
+static void keep_blamed(struct event_contents *own, const struct blame_list *list,
+			struct survivors *survivors)
+{
+	vector_foreach(blame, &list->entries) {
+		u64 binary = KEY(blame->binary);
+
+		if (!pair_map_get(&own->first_blamed, binary, 0).number)
+			pair_map_set(&own->first_blamed, binary, 0, own->period_at_sweep + 1);
+
+		u64 since =
+			own->whole.period + 1 - pair_map_get(&own->first_blamed, binary, 0).number;
+		if (!survivors_have(survivors, blame->binary) &&
+		    blame->share.period >= since / NOTED_PARTS)
+			pair_map_set(survivors->kept, binary, 0, KEPT_CLOSED);
+		if (blame->space && binary_is_generated(blame->binary))
+			blame->binary->runtime = (u8)runtime_in(blame->space);
+		blame->space = NULL;
+	}
+}
+
+static void drop_blamed(struct blame_list *list, const struct pair_map *kept)
+{
+	SCOPED(blame_list_free) struct blame_list old = *list;
+
+	*list = (struct blame_list){ 0 };
+	vector_foreach(blame, &old.entries)
+		if (pair_map_get(kept, KEY(blame->binary), 0).number)
+			blame_add(list, *blame);
+}
+
+static void drop_unkept(struct event_contents *own, const struct pair_map *kept)
+{
+	SCOPED(pair_map_free) struct pair_map first_blamed = own->first_blamed;
+	size_t count = own->by_binary.entries.count;
+
+	own->first_blamed = (struct pair_map){ 0 };
+	pair_map_foreach(slot, &first_blamed)
+		if (pair_map_get(kept, slot->first, 0).number)
+			pair_map_set(&own->first_blamed, slot->first, 0, slot->value.number);
+	own->period_at_sweep = own->whole.period;
+	drop_blamed(&own->cuts.no_rule, kept);
+	drop_blamed(&own->by_binary, kept);
+	if (own->by_binary.entries.count == count)
+		return;
+
+	SCOPED(pair_map_free) struct pair_map places = own->places;
+	AUTO_FREE struct share *shares = own->by_address.items;
+
+	own->places = (struct pair_map){ 0 };
+	memset(&own->by_address, 0, sizeof(own->by_address));
+	pair_map_foreach(slot, &places) {
+		if (!pair_map_get(kept, slot->first, 0).number)
+			continue;
+		vector_add(&own->by_address, shares[slot->value.number - 1]);
+		pair_map_set(&own->places, slot->first, slot->second, own->by_address.count);
+	}
+}
+
+void file_contents_keep(struct file_contents *contents, struct survivors *survivors)
+{
+	size_t count = 0;
+
+	keep_all_if_wanted(contents);
+	pair_map_free(&contents->whole_spaces);
+	pair_map_free(&contents->is_hit);
+	vector_foreach(binary, &contents->hit) {
+		if (survivors_have(survivors, *binary)) {
+			contents->hit.items[count++] = *binary;
+			pair_map_set(&contents->is_hit, KEY(*binary), 0, 1);
+		} else {
+			listed_binaries_add(&contents->listed, *binary);
+		}
+	}
+	contents->hit.count = count;
+	vector_foreach(own, &contents->events) {
+		keep_blamed(own, &own->by_binary, survivors);
+		keep_blamed(own, &own->cuts.no_rule, survivors);
+	}
+	vector_foreach(own, &contents->events)
+		drop_unkept(own, survivors->kept);
+}
+
+/* A binary that was copied at the start of a long file may have had to make room since. */
+static void complete_cache(const struct file_contents *contents)
+{
+	struct open_binaries *held = contents->capture->held;
+
+	if (open_binaries_have_evicted(held)) {
+		vector_foreach(binary, &contents->hit)
+			if ((*binary)->kind == BINARY_KERNEL)
+				open_binaries_store_kernel(held);
+			else
+				open_binaries_store(held, *binary, false);
+	}
+	open_binaries_store_jit_files(held);
+}
+
 void file_contents_describe(struct file_contents *contents)
 {
 	AUTO_OUTPUT struct output section = { 0 };
@@ -104,20 +214,13 @@ void file_contents_describe(struct file_contents *contents)
 		output_u64(&section, contents->last_time);
 		feature_commit(&contents->capture->header, FEATURE_SAMPLE_TIME, &section);
 	}
-	/* A trace may go through any of them. */
-	if (contents->capture->options->all_build_ids || contents->capture->sampler.tracing)
-		vector_foreach(each, &pipeline_catalog(contents->capture->pipeline)->binaries)
-			keep_binary(contents, *each, false);
+	keep_all_if_wanted(contents);
+	complete_cache(contents);
 	if (contents->capture->options->no_build_ids)
 		return;
-	vector_foreach(each, &contents->hit) {
-		const struct binary *binary = *each;
-
-		if (binary->id.size)
-			record_add_build_id(&section, &binary->id, binary->path,
-					    binary_in_kernel(binary) ? PERF_RECORD_MISC_KERNEL :
-								       PERF_RECORD_MISC_USER);
-	}
+	vector_foreach(binary, &contents->hit)
+		listed_binaries_add(&contents->listed, *binary);
+	listed_binaries_write(&contents->listed, &section);
 	feature_commit(&contents->capture->header, FEATURE_BUILD_ID, &section);
 }
 
@@ -171,6 +274,10 @@ void file_contents_note_faults(struct file_contents *contents)
 
 		AUTO_FREE char *without_bpf = capture_explain_no_bpf(capture, basis.event);
 
+		/* A binary that has been closed no longer knows whether its file is lost. */
+		vector_foreach(blame, &own->cuts.no_rule.entries)
+			if (share_percent(blame->share, &basis) >= 1)
+				binary_symbol_at(blame->binary, 0);
 		note_cut_stacks(&own->cuts, &basis, without_bpf);
 		note_names(contents, own, &basis);
 	}
@@ -183,9 +290,11 @@ void file_contents_clear(struct file_contents *contents)
 		pair_map_free(&own->places);
 		vector_free(&own->by_address);
 		cut_stacks_free(&own->cuts);
+		pair_map_free(&own->first_blamed);
 	}
 	vector_free(&contents->events);
 	vector_free(&contents->hit);
+	listed_binaries_free(&contents->listed);
 	pair_map_free(&contents->is_hit);
 	pair_map_free(&contents->whole_spaces);
 	record_counts_free(&contents->counts);

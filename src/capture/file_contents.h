@@ -3,6 +3,7 @@
 #pragma once
 
 #include "capture/capture.h"
+#include "capture/listed_binaries.h"
 #include "perfdata/counts.h"
 #include "replay/cut_notes.h"
 
@@ -13,12 +14,16 @@ struct event_contents {
 	struct pair_map places; /* a binary and an address in it, to a number in `by_address` */
 	VECTOR(struct share) by_address;
 	struct cut_stacks cuts;
+	struct pair_map
+		first_blamed; /* a binary, to the whole's period at about that time, plus one */
+	u64 period_at_sweep;
 };
 
 /* Set the capture; the rest starts at zero. */
 struct file_contents {
 	struct capture *capture;
-	VECTOR(struct binary *) hit;
+	VECTOR(struct binary *) hit; /* of those that are still in use */
+	struct listed_binaries listed;
 	struct pair_map is_hit, whole_spaces;
 	VECTOR(struct event_contents) events;
 	struct record_counts counts;
@@ -30,7 +35,9 @@ void file_contents_see(struct file_contents *contents, const struct sample *samp
 		       const struct scene *scene);
 /* For every record that is written. */
 void file_contents_count(struct file_contents *contents, const struct record *record);
-/* Adds the times and the build ids to the capture's header. */
+/* Lets go of the binaries that do not survive, but for what the file's end and the notes need. */
+void file_contents_keep(struct file_contents *contents, struct survivors *survivors);
+/* Adds the times and the build ids to the capture's header, and what it lacks to the cache. */
 void file_contents_describe(struct file_contents *contents);
 /* Tells the user of missing names and cut stacks. */
 void file_contents_note_faults(struct file_contents *contents);

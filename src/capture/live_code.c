@@ -105,3 +105,8 @@ bool live_code_links_frames(struct live_code *code, s32 pid, const struct space 
 	}
 	return verdict->links;
 }
+
+void live_code_forget_spaces(struct live_code *code)
+{
+	memset(code->verdicts, 0, sizeof(code->verdicts));
+}

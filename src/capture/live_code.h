@@ -14,3 +14,5 @@ void live_code_free(struct live_code *code);
 struct stack_region live_code_at(struct live_code *code, const struct sample *sample, u64 address);
 /* Whether the process's runtime links the frame of every function that calls another. */
 bool live_code_links_frames(struct live_code *code, s32 pid, const struct space *space);
+/* Call it when spaces are freed. */
+void live_code_forget_spaces(struct live_code *code);

@@ -1,6 +1,7 @@
 #include "capture/moved_code_check.h"
 
 #include "base/text.h"
+#include "capture/open_binaries.h"
 #include "kernel/mappings.h"
 #include "perfdata/record.h"
 #include "replay/moved_code.h"
@@ -26,19 +27,15 @@ static bool is_still_loaded(const struct host *host, const struct mmap_fields *m
 static const struct record *as_mapping_of_code(const struct mmap2_record *old,
 					       const struct mapping *code, struct output *out)
 {
-	const struct build_id *id = &code->binary->id;
 	const char *sample_id = old->path + ROUND_UP(strlen(old->path) + 1, sizeof(u64));
 	struct mmap2_record record = *old;
-	size_t start =
-		record_begin(out, PERF_RECORD_MMAP2,
-			     old->header.misc | (id->size ? PERF_RECORD_MISC_MMAP_BUILD_ID : 0));
 
 	record.start = code->start;
 	record.length = code->end - code->start;
 	record.offset = code->offset;
-	record.build_id_size = id->size;
-	memset(record.reserved, 0, sizeof(record.reserved));
-	memcpy(record.build_id, id->bytes, BUILD_ID_MAX);
+	mmap2_identify(&record, &code->binary->id, &code->binary->file);
+
+	size_t start = record_begin(out, PERF_RECORD_MMAP2, record.header.misc);
 	output_bytes(out, &record.header + 1, sizeof(record) - sizeof(record.header));
 	record_add_text(out, code->binary->path);
 	output_bytes(out, sample_id, (size_t)((const char *)old + old->header.size - sample_id));

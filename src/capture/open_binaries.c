@@ -2,26 +2,34 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/intern.h"
 #include "base/text.h"
+#include "binary/file_identity.h"
 #include "capture/cache_copier.h"
+#include "capture/jit_process.h"
+#include "capture/mapped_files.h"
+#include "kernel/process_root.h"
+#include "kernel/target.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define REMEMBERED_ROOTS 16
-#define RELEASED UINT32_MAX
-#define MOST_REMEMBERED_FILES 4096
+struct held_file {
+	u64 key;
+	u64 round; /* in which it was last mapped */
+	bool is_needed;
+	struct shared_fd *file; /* NULL for a map, which may not exist yet */
+	struct shared_fd *directory; /* a binary's root; or the /tmp in which a map will appear */
 
-/* A file that a JIT compiler goes on writing, so it is copied last. */
-struct jit_file {
+	/* The rest is for maps and dumps, which have a path. */
 	enum binary_kind kind;
-	struct build_id id; /* made up, and unique to the process and the recording */
-	char *path; /* as the recording names it */
-	int fd; /* of a dump, or of the directory in which a map will appear */
-	int inner_pid; /* as the process knows itself */
+	struct build_id id;
+	char *path;
+	struct jit_process process;
+	bool may_have_ended; /* a fork has given out its pid */
+	u64 copied; /* the stamp that the file had then */
 };
 
 struct open_binaries {
@@ -30,278 +38,319 @@ struct open_binaries {
 	struct copier *copier; /* NULL to keep no copies */
 	struct build_id vdso_id, narrow_vdso_id;
 	u64 started;
+	struct fd_budget budget;
+	struct mapped_files *mapped;
+	atomic_bool has_jit_dumps;
+	u64 round; /* whose records are being held */
 
-	pthread_mutex_t mutex; /* for the next three */
-	struct intern_pool ids;
-	struct pair_map held; /* an interned build id, or else path, to its descriptor plus one, or
-				 RELEASED */
-	size_t spare_fds;
-
-	/* The draining thread's own: the roots of other containers, for processes that end at once.
-	 */
-	struct {
-		int fd;
-		struct stat status;
-	} roots[REMEMBERED_ROOTS];
-	size_t root_count;
-	struct pair_map ids_by_file, jit_processes;
-	VECTOR(struct jit_file) jit_files;
+	pthread_mutex_t mutex; /* for the rest. Only the pipeline's thread frees a file. */
+	VECTOR(struct held_file *) files;
+	struct pair_map by_key, maps_by_pid;
 };
 
-static const struct build_id *intern_id(struct open_binaries *held, const struct build_id *id)
+static u64 key_of(const struct build_id *id, const char *path, const struct file_identity *file)
+{
+	if (id->size)
+		return hash_bytes(id->bytes, BUILD_ID_MAX, 0);
+	return hash_bytes(path, strlen(path),
+			  file_is_stamped(file) ? file->generation : file->inode);
+}
+
+static struct held_file *file_of(struct open_binaries *held, const struct binary *binary)
 {
 	LOCK(&held->mutex);
 
-	return intern_bytes(&held->ids, id, sizeof(*id));
+	return pair_map_get(&held->by_key, key_of(&binary->id, binary->path, &binary->file), 0)
+		.pointer;
 }
 
-/* With the mutex held. */
-static u64 file_key(struct open_binaries *held, const struct build_id *id, const char *path)
+/* False if it is not held. */
+static bool keep_holding(struct open_binaries *held, u64 key)
 {
-	return KEY(id->size ? intern_bytes(&held->ids, id, sizeof(*id)) :
-			      intern_text(&held->ids, path));
+	LOCK(&held->mutex);
+	struct held_file *file = pair_map_get(&held->by_key, key, 0).pointer;
+
+	if (file)
+		file->round = held->round;
+	return file;
 }
 
-static int descriptor_of(u64 held)
+static void list_file(struct open_binaries *held, struct held_file *file)
 {
-	return held == RELEASED ? -1 : (int)held - 1;
+	vector_add(&held->files, file);
+	pair_map_set_pointer(&held->by_key, file->key, 0, file);
+	if (file->kind == BINARY_JIT && !file->process.owner.replaced)
+		pair_map_set_pointer(&held->maps_by_pid, (u32)file->process.pid, 0, file);
 }
 
-static int held_fd(struct open_binaries *held, const struct build_id *id, const char *path)
+static void hold(struct open_binaries *held, struct held_file file)
 {
 	LOCK(&held->mutex);
 
-	return descriptor_of(pair_map_get(&held->held, file_key(held, id, path), 0).number);
+	file.round = held->round;
+	list_file(held, copy_bytes(&file, sizeof(file)));
 }
 
-/* Takes over the descriptor. */
-static void hold(struct open_binaries *held, const struct build_id *id, const char *path, int fd)
+static void free_file(struct held_file *file)
+{
+	shared_fd_drop(file->file);
+	shared_fd_drop(file->directory);
+	free(file->path);
+	free(file);
+}
+
+void mmap2_identify(struct mmap2_record *record, const struct build_id *id,
+		    const struct file_identity *file)
+{
+	if (id->size) {
+		record->header.misc |= PERF_RECORD_MISC_MMAP_BUILD_ID;
+		record->build_id_size = id->size;
+		memset(record->reserved, 0, sizeof(record->reserved));
+		memcpy(record->build_id, id->bytes, BUILD_ID_MAX);
+		return;
+	}
+	record->header.misc &= (u16)~PERF_RECORD_MISC_MMAP_BUILD_ID;
+	record->major = file->major;
+	record->minor = file->minor;
+	record->inode = file->inode;
+	record->generation = file->generation;
+}
+
+/* Takes over the descriptor and the root. */
+static void hold_found(struct open_binaries *held, u64 key, struct found_file found)
+{
+	struct shared_fd *file = NULL;
+
+	if (keep_holding(held, key))
+		close(found.fd);
+	else
+		file = shared_fd_new(&held->budget, found.fd);
+	if (file)
+		hold(held, (struct held_file){ key, .file = file, .directory = found.root });
+	else
+		shared_fd_drop(found.root);
+}
+
+static void hold_binary(struct open_binaries *held, struct mmap_fields *mmap)
+{
+	if (mmap->build_id.size && keep_holding(held, key_of(&mmap->build_id, NULL, NULL)))
+		return;
+
+	struct found_file found = mapped_files_find(held->mapped, mmap);
+	if (found.fd < 0)
+		return;
+	if (held->sets_ids)
+		mmap->build_id = found.id;
+	mmap->file.generation = found.stamp;
+	hold_found(held, key_of(&mmap->build_id, mmap->path, &mmap->file), found);
+}
+
+static void hold_jit_dump(struct open_binaries *held, struct mmap_fields *mmap)
+{
+	struct found_file found = mapped_files_find(held->mapped, mmap);
+	struct held_file file = { .kind = BINARY_JIT_DUMP,
+				  .process = jit_process_look(held->host, mmap->pid) };
+	u64 unique = hash_pair(held->started, hash_pair(mmap->file.inode, file.process.start_tick));
+
+	shared_fd_drop(found.root);
+	/* The process has mapped this very file, so its age does not matter. */
+	file.process.owner.started = 0;
+	mmap->build_id = file.id = jit_id_make(hash_bytes(mmap->path, strlen(mmap->path), unique),
+					       &file.process.owner);
+	file.key = key_of(&file.id, NULL, NULL);
+	held->has_jit_dumps = true;
+	if (found.fd < 0 || keep_holding(held, file.key)) {
+		close_scoped(&found.fd);
+	} else if ((file.file = shared_fd_new(&held->budget, found.fd))) {
+		file.path = copy_text(mmap->path);
+		hold(held, file);
+	} else {
+		fd_budget_check_unheld(&held->budget, -1);
+	}
+}
+
+/* False if the process has no map yet. `now` is NULL unless procfs has been asked about the pid. */
+static bool keep_holding_map(struct open_binaries *held, struct mmap_fields *mmap,
+			     const struct jit_process *now)
 {
 	LOCK(&held->mutex);
-	u64 key = file_key(held, id, path);
+	struct held_file *file = pair_map_get(&held->maps_by_pid, (u32)mmap->pid, 0).pointer;
 
-	if (!held->spare_fds || descriptor_of(pair_map_get(&held->held, key, 0).number) >= 0) {
-		close(fd);
-		return;
+	if (!file || file->process.owner.replaced || (file->may_have_ended && !now))
+		return false;
+	if (now && (!now->start_tick || now->start_tick != file->process.start_tick)) {
+		file->process.owner.replaced = now->owner.started;
+		return false;
 	}
-	held->spare_fds--;
-	pair_map_set(&held->held, key, 0, (u64)fd + 1);
+	file->may_have_ended = false;
+	file->round = held->round;
+	mmap->build_id = file->id;
+	return true;
 }
 
-static void remember_root(struct open_binaries *held, s32 pid)
-{
-	AUTO_FREE char *path = format_text("%s/%d/root", held->host->procfs, pid);
-	struct stat status;
-
-	if (stat(path, &status))
-		return;
-	for (size_t i = 0; i < MIN(held->root_count, REMEMBERED_ROOTS); i++)
-		if (held->roots[i].status.st_ino == status.st_ino &&
-		    held->roots[i].status.st_dev == status.st_dev)
-			return;
-	__auto_type root = &held->roots[held->root_count % REMEMBERED_ROOTS];
-	if (held->root_count++ >= REMEMBERED_ROOTS)
-		close_scoped(&root->fd);
-	root->fd = open(path, O_PATH | O_CLOEXEC);
-	root->status = status;
-}
-
-/* The ways to reach a mapped file, the surest first. NULL after the last. */
-static char *way_to_file(const struct open_binaries *held, const struct mmap2_record *record,
-			 size_t way)
-{
-	const char *procfs = held->host->procfs;
-
-	if (way == 0)
-		return format_text("%s/%d/root%s", procfs, record->tid, record->path);
-	if (way == 1)
-		return format_text("%s/%d/map_files/%llx-%llx", procfs, record->pid, record->start,
-				   record->start + record->length);
-	if (way == 2)
-		return format_text("%s/%d/exe", procfs, record->pid);
-	if (way == 3)
-		return copy_text(record->path);
-	if (way - 4 < MIN(held->root_count, REMEMBERED_ROOTS))
-		return format_text("%s/self/fd/%d%s", procfs, held->roots[way - 4].fd,
-				   record->path);
-	return NULL;
-}
-
-/* A file that has been written to since we last saw it is another file. */
-static const struct build_id *id_of_file(struct open_binaries *held, int fd,
-					 const struct stat *status)
-{
-	u64 file = hash_pair(status->st_dev, status->st_ino);
-	u64 changed = (u64)status->st_ctim.tv_sec * NS_PER_SECOND + (u64)status->st_ctim.tv_nsec;
-	const struct build_id *id = pair_map_get(&held->ids_by_file, file, changed).constant;
-
-	if (!id) {
-		struct build_id found = image_build_id_of(fd);
-
-		if (held->ids_by_file.count >= MOST_REMEMBERED_FILES)
-			pair_map_free(&held->ids_by_file);
-		pair_map_set_pointer(&held->ids_by_file, file, changed,
-				     id = intern_id(held, &found));
-	}
-	return id;
-}
-
-static void set_build_id(struct mmap2_record *record, const struct build_id *id)
-{
-	record->header.misc |= PERF_RECORD_MISC_MMAP_BUILD_ID;
-	record->build_id_size = id->size;
-	memset(record->reserved, 0, sizeof(record->reserved));
-	memcpy(record->build_id, id->bytes, BUILD_ID_MAX);
-}
-
-/* The record gives a build id where the kernel could read one, and else an inode. */
-static void hold_file(struct open_binaries *held, struct mmap2_record *record)
-{
-	struct build_id wanted = record_mmap_fields(&record->header).build_id;
-
-	if (wanted.size && held_fd(held, &wanted, record->path) >= 0)
-		return;
-	remember_root(held, record->tid);
-	for (size_t way = 0;; way++) {
-		AUTO_FREE char *path = way_to_file(held, record, way);
-		AUTO_CLOSE int fd = path ? file_open_regular(path) : -1;
-		struct stat status;
-
-		if (!path)
-			return;
-		if (fd < 0 || fstat(fd, &status) ||
-		    (!wanted.size && status.st_ino != record->inode))
-			continue;
-		const struct build_id *id = id_of_file(held, fd, &status);
-		if (wanted.size && !build_id_equal(id, &wanted))
-			continue;
-		if (id->size && held->sets_ids)
-			set_build_id(record, id);
-		hold(held, held->sets_ids ? id : &wanted, record->path, fd);
-		fd = -1;
-		return;
-	}
-}
-
-static struct jit_file *add_jit_file(struct open_binaries *held, enum binary_kind kind,
-				     const char *path, int fd)
-{
-	XXH128_hash_t hash = XXH3_128bits_withSeed(path, strlen(path), held->started);
-
-	vector_add(&held->jit_files, (struct jit_file){ kind, build_id_from(&hash, sizeof(hash)),
-							copy_text(path), fd, 0 });
-	return vector_last(&held->jit_files);
-}
-
-static void hold_jit_dump(struct open_binaries *held, struct mmap2_record *record)
-{
-	AUTO_FREE char *path = way_to_file(held, record, 0);
-	int fd = file_open_regular(path);
-
-	if (fd >= 0 || (fd = file_open_regular(record->path)) >= 0)
-		set_build_id(record, &add_jit_file(held, BINARY_JIT_DUMP, record->path, fd)->id);
-}
-
-/* The map may be written as late as the process's exit, when only this descriptor still leads to
+/* The map may be written as late as the process's exit, when only our descriptor still leads to
  * its /tmp. */
-static void hold_jit_map(struct open_binaries *held, const struct mmap2_record *record,
-			 struct output *listings)
+static void hold_jit_map(struct open_binaries *held, struct mmap_fields *mmap)
 {
-	if (pair_map_get(&held->jit_processes, (u32)record->pid, 0).number)
+	if (keep_holding_map(held, mmap, NULL))
 		return;
-	pair_map_set(&held->jit_processes, (u32)record->pid, 0, 1);
 
-	AUTO_FREE char *directory = format_text("%s/%d/root/tmp", held->host->procfs, record->pid);
-	AUTO_FREE char *path = format_text(JIT_MAP_PATH, record->pid);
-	int inner_pid = procfs_status_number(held->host, record->pid, "NSpid");
-	struct jit_file *file =
-		add_jit_file(held, BINARY_JIT, path,
-			     open(inner_pid > 0 ? directory : "/tmp", O_PATH | O_CLOEXEC));
-
-	file->inner_pid = inner_pid > 0 ? inner_pid : record->pid;
-	record_add_build_id(listings, &file->id, path, PERF_RECORD_MISC_USER);
+	struct held_file file = { .kind = BINARY_JIT,
+				  .process = jit_process_look(held->host, mmap->pid) };
+	if (keep_holding_map(held, mmap, &file.process))
+		return;
+	file.directory = mapped_files_tmp(held->mapped, mmap->tid);
+	if (fd_budget_check_unheld(&held->budget, shared_fd_number(file.directory)) < 0)
+		return;
+	mmap->build_id = file.id =
+		jit_id_make(hash_pair(held->started, (u32)mmap->pid), &file.process.owner);
+	file.key = key_of(&file.id, NULL, NULL);
+	file.path = format_text(JIT_MAP_PATH, mmap->pid);
+	hold(held, file);
 }
 
 /* A 32-bit process has another vDSO than ours, which only its memory can show. */
-static const struct build_id *hold_narrow_vdso(struct open_binaries *held,
-					       const struct mmap_fields *mmap)
+static struct build_id hold_narrow_vdso(struct open_binaries *held, const struct mmap_fields *mmap)
 {
-	if (held->narrow_vdso_id.size || mmap->length > MIB)
-		return &held->narrow_vdso_id;
+	struct build_id *id = &held->narrow_vdso_id;
+
+	if (mmap->length > MIB || (id->size && keep_holding(held, key_of(id, NULL, NULL))))
+		return *id;
 
 	AUTO_FREE void *bytes = allocate(mmap->length, 1);
-	int fd = memfd_create("vdso", MFD_CLOEXEC);
+	struct found_file found = { fd_budget_check(&held->budget,
+						    memfd_create("vdso", MFD_CLOEXEC)) };
 
 	if (process_read(mmap->pid, mmap->start, bytes, mmap->length) > 0 &&
-	    file_write_all(fd, bytes, mmap->length))
-		held->narrow_vdso_id = image_build_id_of(fd);
-	if (held->narrow_vdso_id.size)
-		hold(held, &held->narrow_vdso_id, mmap->path, fd);
-	else
-		close_scoped(&fd);
-	return &held->narrow_vdso_id;
+	    file_write_all(found.fd, bytes, mmap->length))
+		found.id = image_build_id_of(found.fd);
+	if (!found.id.size) {
+		close_scoped(&found.fd);
+		return *id;
+	}
+	hold_found(held, key_of(&found.id, NULL, NULL), found);
+	return *id = found.id;
 }
 
-static void hold_mapping(struct open_binaries *held, struct mmap2_record *record,
-			 struct output *listings)
+static void hold_mapping(struct open_binaries *held, struct mmap2_record *record)
 {
 	struct mmap_fields mmap = record_mmap_fields(&record->header);
 
 	if (mmap_is_anonymous(&mmap)) {
-		if (mmap.executable && held->copier)
-			hold_jit_map(held, record, listings);
+		if (mmap.executable && held->sets_ids)
+			hold_jit_map(held, &mmap);
 	} else if (text_equal(mmap.path, "[vdso]")) {
-		const struct build_id *id =
-			mmap.start > UINT32_MAX ? &held->vdso_id : hold_narrow_vdso(held, &mmap);
-
-		if (id->size && held->sets_ids)
-			set_build_id(record, id);
+		if (held->sets_ids)
+			mmap.build_id = mmap.start > UINT32_MAX ? held->vdso_id :
+								  hold_narrow_vdso(held, &mmap);
 	} else if (jit_dump_is_named(mmap.path)) {
-		if (held->copier)
-			hold_jit_dump(held, record);
+		if (held->sets_ids)
+			hold_jit_dump(held, &mmap);
 	} else if (*mmap.path == '/' && (mmap.executable || mmap.build_id.size)) {
-		hold_file(held, record);
+		hold_binary(held, &mmap);
 	}
+	mmap2_identify(record, &mmap.build_id, &mmap.file);
 }
 
-void open_binaries_hold(struct open_binaries *held, struct output *records)
+static void doubt_pid(struct open_binaries *held, s32 pid)
 {
-	const struct block *block =
-		&(struct block){ .data = (const u8 *)records->data, .size = records->length };
-	AUTO_OUTPUT struct output listings = { 0 };
-
-	block_foreach(each, block)
-		if (each->type == PERF_RECORD_MMAP2)
-			hold_mapping(held, (struct mmap2_record *)each, &listings);
-	output_bytes(records, listings.data, listings.length);
-}
-
-int open_binaries_open(void *held, const struct binary *binary)
-{
-	return fcntl(held_fd(held, &binary->id, binary->path), F_DUPFD_CLOEXEC, 0);
-}
-
-void open_binaries_release(void *own_held, const struct binary *binary)
-{
-	struct open_binaries *held = own_held;
 	LOCK(&held->mutex);
-	u64 key = file_key(held, &binary->id, binary->path);
-	AUTO_CLOSE int fd = descriptor_of(pair_map_get(&held->held, key, 0).number);
+	struct held_file *file = pair_map_get(&held->maps_by_pid, (u32)pid, 0).pointer;
 
-	if (fd < 0)
-		return;
-	held->spare_fds++;
-	pair_map_set(&held->held, key, 0, RELEASED);
+	if (file)
+		file->may_have_ended = true;
+}
+
+static bool forks_process(const struct record *record)
+{
+	const struct task_record *task = (const void *)record;
+
+	return record->type == PERF_RECORD_FORK && task->pid == task->tid;
+}
+
+bool open_binaries_want(const struct block *records)
+{
+	block_foreach(each, records)
+		if (each->type == PERF_RECORD_MMAP2 || forks_process(each))
+			return true;
+	return false;
+}
+
+/* The rings are not in order among themselves, so a fork may follow its child's mappings. */
+void open_binaries_hold(struct open_binaries *held, const struct block *records, u64 round)
+{
+	held->round = round;
+	block_foreach(each, records)
+		if (forks_process(each))
+			doubt_pid(held, ((const struct task_record *)each)->tid);
+	block_foreach(each, records)
+		if (each->type == PERF_RECORD_MMAP2)
+			hold_mapping(held, (struct mmap2_record *)each);
+}
+
+static int open_jit_file(struct open_binaries *held, const struct held_file *file)
+{
+	pthread_mutex_lock(&held->mutex);
+	struct jit_process process = file->process;
+	pthread_mutex_unlock(&held->mutex);
+
+	if (!file->file)
+		return jit_process_open_map(held->host, &process, file->directory->fd);
+	return jit_file_accept(procfs_open_linked(held->host, "self/fd/%d", file->file->fd),
+			       &process.owner, process.owner.user);
+}
+
+static int open_held(void *context, const struct binary *binary)
+{
+	struct open_binaries *held = context;
+	const struct held_file *file = file_of(held, binary);
+
+	if (file)
+		return fd_budget_check(&held->budget,
+				       file->path ? open_jit_file(held, file) :
+						    fcntl(file->file->fd, F_DUPFD_CLOEXEC, 0));
+	errno = NOT_HELD;
+	if (binary->kind != BINARY_FILE || *binary->path != '/')
+		return -1;
+
+	int fd = root_open_file(held->host, -1, binary->path, LINKS_REFUSED);
+	if (fd >= 0 && !binary->id.size && !file_is_the_one(fd, &binary->file)) {
+		errno = ENOENT;
+		close_scoped(&fd);
+	}
+	return fd_budget_check_unheld(&held->budget, fd);
+}
+
+static int open_beside(void *context, const struct binary *binary, const char *path)
+{
+	struct open_binaries *held = context;
+	const struct held_file *file = file_of(held, binary);
+
+	return fd_budget_check(&held->budget,
+			       root_open_file(held->host,
+					      shared_fd_number(file ? file->directory : NULL), path,
+					      LINKS_FOLLOWED));
+}
+
+void open_binaries_serve(struct open_binaries *held, struct binary_settings *settings)
+{
+	settings->open_held = open_held;
+	settings->open_beside = open_beside;
+	settings->holder = held;
 }
 
 void open_binaries_store(struct open_binaries *held, const struct binary *binary, bool wait)
 {
-	if (held->copier && binary->id.size &&
-	    (binary->kind == BINARY_FILE || binary->kind == BINARY_VDSO ||
-	     binary->kind == BINARY_MODULE) &&
-	    !jit_dump_is_named(binary->path))
-		copier_add(held->copier, binary->kind, binary->path, &binary->id,
-			   held_fd(held, &binary->id, binary->path), wait);
+	if (!held->copier || !binary->id.size || jit_dump_is_named(binary->path) ||
+	    (binary->kind != BINARY_FILE && binary->kind != BINARY_VDSO &&
+	     binary->kind != BINARY_MODULE))
+		return;
+
+	const struct held_file *file = file_of(held, binary);
+	copier_add(held->copier,
+		   (struct cache_job){ binary->kind, binary->path, binary->id,
+				       file ? file->file : NULL, file ? file->directory : NULL },
+		   wait);
 }
 
 void open_binaries_store_kernel(struct open_binaries *held)
@@ -309,15 +358,86 @@ void open_binaries_store_kernel(struct open_binaries *held)
 	struct build_id id = host_kernel_build_id(held->host);
 
 	if (held->copier && id.size)
-		copier_add(held->copier, BINARY_KERNEL, KERNEL_NAME, &id, -1, false);
+		copier_add(held->copier, (struct cache_job){ BINARY_KERNEL, KERNEL_NAME, id },
+			   false);
+}
+
+static void store_jit_file(struct open_binaries *held, struct held_file *file)
+{
+	if (!held->copier || !file->path)
+		return;
+
+	AUTO_CLOSE int fd = fd_budget_check(&held->budget, open_jit_file(held, file));
+	if (fd < 0) {
+		/* Most processes write no map, and one that an earlier process left is no fault. */
+		if (errno != ENOENT && errno != ESTALE)
+			copier_note_refusal(held->copier, file->path, errno);
+		return;
+	}
+	u64 stamp = file_stamp(fd);
+	if (stamp != file->copied || open_binaries_have_evicted(held))
+		copier_add_jit_file(held->copier, file->path, &file->id, fd);
+	file->copied = stamp;
+}
+
+void open_binaries_store_jit_files(struct open_binaries *held)
+{
+	AUTO_VECTOR(struct held_file *) files = { 0 };
+
+	pthread_mutex_lock(&held->mutex);
+	vector_foreach(file, &held->files)
+		vector_add(&files, *file);
+	pthread_mutex_unlock(&held->mutex);
+	vector_foreach(file, &files)
+		store_jit_file(held, *file);
+}
+
+void open_binaries_sweep(struct open_binaries *held, const struct catalog *catalog,
+			 const struct pair_map *needed, u64 unapplied)
+{
+	AUTO_VECTOR(struct held_file *) gone = { 0 };
+
+	vector_foreach(binary, &catalog->binaries) {
+		struct held_file *file = file_of(held, *binary);
+
+		if (file && pair_map_get(needed, KEY(*binary), 0).number)
+			file->is_needed = true;
+	}
+	pthread_mutex_lock(&held->mutex);
+	__auto_type files = held->files;
+	memset(&held->files, 0, sizeof(held->files));
+	pair_map_free(&held->by_key);
+	pair_map_free(&held->maps_by_pid);
+	vector_foreach(file, &files) {
+		if ((*file)->is_needed || (*file)->round >= unapplied)
+			list_file(held, *file);
+		else
+			vector_add(&gone, *file);
+		(*file)->is_needed = false;
+	}
+	pthread_mutex_unlock(&held->mutex);
+	vector_free(&files);
+
+	vector_foreach(file, &gone) {
+		store_jit_file(held, *file);
+		free_file(*file);
+	}
+	mapped_files_close_unused(held->mapped);
+}
+
+bool open_binaries_are_many(const struct open_binaries *held)
+{
+	return held->budget.used > held->budget.most / 2;
+}
+
+bool open_binaries_have_evicted(const struct open_binaries *held)
+{
+	return held->copier && copier_has_evicted(held->copier);
 }
 
 bool open_binaries_has_jit_dumps(const struct open_binaries *held)
 {
-	vector_foreach(file, &held->jit_files)
-		if (file->kind == BINARY_JIT_DUMP)
-			return true;
-	return false;
+	return held->has_jit_dumps;
 }
 
 struct error *open_binaries_new(const struct capture_options *options, struct open_binaries **made)
@@ -330,29 +450,28 @@ struct error *open_binaries_new(const struct capture_options *options, struct op
 	held->host = &options->sources->host;
 	held->sets_ids = !options->no_build_ids;
 	held->started = clock_ns(CLOCK_REALTIME);
-	held->spare_fds = file_limit() / 4;
+	/* A binary that is being read has a second descriptor, and the events need theirs. */
+	held->budget.most = file_limit() / 4;
+	held->budget.notices = held->host->notices;
+	held->mapped = mapped_files_new(held->host, &held->budget);
 	if (image)
 		held->vdso_id = image->id;
-	return options->cache && held->sets_ids ? copier_new(options, &held->copier) : NULL;
+	return options->cache && held->sets_ids ?
+		       copier_new(options, &held->budget, &held->copier) :
+		       NULL;
+}
+
+struct fd_budget *open_binaries_budget(struct open_binaries *held)
+{
+	return &held->budget;
 }
 
 struct error *open_binaries_finish(struct open_binaries *held)
 {
 	struct copier *copier = held->copier;
 
-	if (!copier)
-		return NULL;
-	vector_foreach(file, &held->jit_files) {
-		AUTO_FREE char *map = format_text("%s/self/fd/%d/perf-%d.map", held->host->procfs,
-						  file->fd, file->inner_pid);
-		AUTO_CLOSE int own = file->kind == BINARY_JIT ? file_open_regular(map) : -1;
-
-		if (own >= 0 || file->kind == BINARY_JIT_DUMP)
-			copier_add(copier, file->kind, file->path, &file->id,
-				   own >= 0 ? own : file->fd, true);
-	}
 	held->copier = NULL;
-	return copier_finish(copier);
+	return copier ? copier_finish(copier) : NULL;
 }
 
 void open_binaries_free(struct open_binaries *held)
@@ -360,18 +479,9 @@ void open_binaries_free(struct open_binaries *held)
 	if (!held)
 		return;
 	error_free(open_binaries_finish(held));
-	pair_map_foreach(slot, &held->held)
-		close_scoped(&(int){ descriptor_of(slot->value.number) });
-	for (size_t i = 0; i < MIN(held->root_count, REMEMBERED_ROOTS); i++)
-		close_scoped(&held->roots[i].fd);
-	vector_foreach(file, &held->jit_files) {
-		close_scoped(&file->fd);
-		free(file->path);
-	}
-	vector_free(&held->jit_files);
-	pair_map_free(&held->held);
-	pair_map_free(&held->ids_by_file);
-	pair_map_free(&held->jit_processes);
-	intern_pool_free(&held->ids);
+	vector_free_all(&held->files, free_file);
+	pair_map_free(&held->by_key);
+	pair_map_free(&held->maps_by_pid);
+	mapped_files_free(held->mapped);
 	free(held);
 }

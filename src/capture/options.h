@@ -16,7 +16,7 @@ struct capture_options {
 	const char *output; /* NULL if nothing is written */
 	const struct binary_settings *names; /* for a sink that resolves addresses, or NULL */
 	const char *cache; /* NULL to keep no copies */
-	u64 cache_limit; /* in bytes, or 0 */
+	u64 cache_limit; /* see cache/limit.h */
 	const char *debuginfod; /* URLs from which to cache debug files, or NULL */
 	bool no_build_ids, all_build_ids, no_time_span;
 	bool dated_names, overwrite, unbuffered, switches_on_signal;

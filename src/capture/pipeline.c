@@ -1,5 +1,7 @@
 #include "capture/pipeline.h"
 
+#include "base/clock.h"
+#include "binary/files.h"
 #include "capture/moved_code_check.h"
 #include "perfdata/order.h"
 #include "replay/machine.h"
@@ -11,15 +13,31 @@
 #define MAX_BACKLOG (512 * MIB)
 /* What a binary takes once its symbols are read, as a guess. */
 #define BINARY_SIZE (16 * KIB)
+/* Forgetting takes time in proportion to what is alive. It is done every second, unless the pause
+ * has to be longer to keep it to this part of a CPU. Under pressure it is done ten times as often.
+ */
+#define FORGETTING_PAUSE NS_PER_SECOND
+#define FORGETTING_PARTS 500
+#define HASTE 10
+
+/* One round's records. */
+struct batch {
+	struct output records;
+	size_t task_size;
+	u64 round, time;
+};
 
 struct pipeline {
+	const struct capture_options *options;
 	const struct header *live;
 	struct open_binaries *held;
 	struct sink sink;
 
-	struct queue batches;
-	pthread_t thread;
-	bool has_thread;
+	u64 rounds_put;
+	struct queue unopened, batches;
+	atomic_size_t opening; /* batches that are with the opener */
+	pthread_t opener, thread;
+	bool has_opener, has_thread;
 	atomic_size_t backlog;
 	atomic_bool stopped, wants_rounds;
 	struct error *error;
@@ -28,7 +46,9 @@ struct pipeline {
 	struct catalog *catalog;
 	struct machine *machine;
 	struct stack_rewriter *rewriter;
+	u64 round; /* the last that has been taken */
 	size_t size_after_forgetting;
+	u64 forgot_at, forgetting_pause;
 };
 
 static struct error *take_record(void *context, const struct record *record, UNUSED u64 offset)
@@ -55,19 +75,21 @@ static struct error *take_record(void *context, const struct record *record, UNU
 	return sink_sample(&pipeline->sink, &sample, &scene);
 }
 
-static void drop_batch(struct pipeline *pipeline, struct output *batch)
+static void drop_batch(struct pipeline *pipeline, struct batch *batch)
 {
-	pipeline->backlog -= batch->length;
-	output_free(batch);
+	pipeline->backlog -= batch->records.length;
+	output_free(&batch->records);
 	free(batch);
 }
 
-static void take_batch(struct pipeline *pipeline, struct output *batch)
+static void take_batch(struct pipeline *pipeline, struct batch *batch)
 {
+	struct block block = { (const u8 *)batch->records.data, batch->records.length };
+
+	pipeline->round = batch->round;
+	machine_note_time(pipeline->machine, batch->time);
 	if (!pipeline->error)
-		pipeline->error =
-			order_add(pipeline->order, &(struct block){ .data = (const u8 *)batch->data,
-								    .size = batch->length });
+		pipeline->error = order_add(pipeline->order, &block);
 	if (pipeline->error)
 		pipeline_stop(pipeline);
 	drop_batch(pipeline, batch);
@@ -77,9 +99,39 @@ static void *run(void *context)
 {
 	struct pipeline *pipeline = context;
 
-	for (struct output *batch; (batch = queue_take(&pipeline->batches));)
+	for (struct batch *batch; (batch = queue_take(&pipeline->batches));) {
 		take_batch(pipeline, batch);
+		if (!pipeline->error && pipeline_has_much_to_forget(pipeline))
+			pipeline_forget(pipeline, &(struct pair_map){ 0 });
+	}
 	return NULL;
+}
+
+static void open_batch(struct pipeline *pipeline, struct batch *batch)
+{
+	open_binaries_hold(pipeline->held,
+			   &(struct block){ (const u8 *)batch->records.data, batch->task_size },
+			   batch->round);
+	queue_put(&pipeline->batches, batch);
+}
+
+static void *run_opener(void *context)
+{
+	struct pipeline *pipeline = context;
+
+	/* A short-lived process takes its root with it. */
+	pipeline->options->raise_priority(pipeline->options->priority);
+	for (struct batch *batch; (batch = queue_take(&pipeline->unopened)); pipeline->opening--)
+		open_batch(pipeline, batch);
+	return NULL;
+}
+
+static void finish_opening(struct pipeline *pipeline)
+{
+	queue_close(&pipeline->unopened);
+	if (pipeline->has_opener)
+		pthread_join(pipeline->opener, NULL);
+	pipeline->has_opener = false;
 }
 
 struct pipeline *pipeline_new(const struct capture_options *options, const struct header *live,
@@ -94,13 +146,14 @@ struct pipeline *pipeline_new(const struct capture_options *options, const struc
 		names = *options->names;
 		names.kernel_release = header_text(header, FEATURE_OSRELEASE);
 	}
-	names.open_held = open_binaries_open;
-	names.holder = held;
-	*pipeline =
-		(struct pipeline){ .live = live, .rewriter = rewriter, .held = held, .sink = sink };
+	open_binaries_serve(held, &names);
+	*pipeline = (struct pipeline){ options, live, held, sink, .rewriter = rewriter };
 	pipeline->order = order_new(live, take_record, pipeline);
 	pipeline->catalog = catalog_new(&names);
 	pipeline->machine = machine_new(header, pipeline->catalog);
+	pipeline->forgot_at = clock_now();
+	pipeline->forgetting_pause = FORGETTING_PAUSE;
+	pipeline->has_opener = thread_start(&pipeline->opener, run_opener, pipeline);
 	return pipeline;
 }
 
@@ -108,8 +161,10 @@ void pipeline_free(struct pipeline *pipeline)
 {
 	if (!pipeline)
 		return;
-	for (struct output *batch; (batch = queue_poll(&pipeline->batches));)
+	finish_opening(pipeline);
+	for (struct batch *batch; (batch = queue_poll(&pipeline->batches));)
 		drop_batch(pipeline, batch);
+	queue_free(&pipeline->unopened);
 	queue_free(&pipeline->batches);
 	order_free(pipeline->order);
 	machine_free(pipeline->machine);
@@ -119,14 +174,28 @@ void pipeline_free(struct pipeline *pipeline)
 	free(pipeline);
 }
 
-void pipeline_put(struct pipeline *pipeline, struct output *records)
+void pipeline_put(struct pipeline *pipeline, struct output *records, size_t task_size)
 {
+	struct batch *batch = NEW(struct batch);
+
+	batch->time = clock_now();
 	while (pipeline->backlog > MAX_BACKLOG && !pipeline->stopped)
 		usleep(1000);
 	record_end(records, record_begin(records, RECORD_FINISHED_ROUND, 0));
 	pipeline->backlog += records->length;
-	queue_put(&pipeline->batches, copy_bytes(records, sizeof(*records)));
+	*batch = (struct batch){ *records, task_size, ++pipeline->rounds_put, batch->time };
 	*records = (struct output){ 0 };
+
+	struct block tasks = { (const u8 *)batch->records.data, task_size };
+	/* Most rounds map nothing, and need not wake the opener unless they would overtake it. */
+	if (!pipeline->opening && !open_binaries_want(&tasks)) {
+		queue_put(&pipeline->batches, batch);
+	} else if (pipeline->has_opener) {
+		pipeline->opening++;
+		queue_put(&pipeline->unopened, batch);
+	} else {
+		open_batch(pipeline, batch);
+	}
 }
 
 bool pipeline_has_stopped(const struct pipeline *pipeline)
@@ -147,6 +216,7 @@ struct error *pipeline_start(struct pipeline *pipeline)
 
 struct error *pipeline_finish(struct pipeline *pipeline)
 {
+	finish_opening(pipeline);
 	queue_close(&pipeline->batches);
 	if (pipeline->has_thread)
 		pthread_join(pipeline->thread, NULL);
@@ -155,11 +225,14 @@ struct error *pipeline_finish(struct pipeline *pipeline)
 
 struct error *pipeline_work(struct pipeline *pipeline, bool last)
 {
+	if (last)
+		finish_opening(pipeline);
+
 	/* Only so much, or a flood of samples would keep the caller here. */
 	size_t left = pipeline->backlog;
 
-	for (struct output *batch; left && (batch = queue_poll(&pipeline->batches));) {
-		left -= MIN(left, batch->length);
+	for (struct batch *batch; left && (batch = queue_poll(&pipeline->batches));) {
+		left -= MIN(left, batch->records.length);
 		take_batch(pipeline, batch);
 	}
 	struct error *error = pipeline->error;
@@ -196,13 +269,53 @@ static size_t remembered_size(const struct pipeline *pipeline)
 
 bool pipeline_has_much_to_forget(const struct pipeline *pipeline)
 {
-	return remembered_size(pipeline) > pipeline->size_after_forgetting * 3 / 2 + MIB;
+	bool is_pressed = open_binaries_are_many(pipeline->held) ||
+			  remembered_size(pipeline) > pipeline->size_after_forgetting * 2 + 8 * MIB;
+
+	return clock_now() - pipeline->forgot_at >=
+	       pipeline->forgetting_pause / (is_pressed ? HASTE : 1);
 }
 
-void pipeline_forget(struct pipeline *pipeline, struct pair_map *kept)
+/* `top` shows a binary for a minute after its last process. That need not take descriptors, nor the
+ * disk space of a deleted file. Gives the binaries that do need theirs. */
+static void add_wanted(const struct pipeline *pipeline, const struct pair_map *wanted,
+		       struct pair_map *kept, struct pair_map *open)
 {
-	stack_rewriter_forget(pipeline->rewriter);
-	pipeline->machine = machine_without_past(pipeline->machine, kept);
-	catalog_sweep(pipeline->catalog, kept, open_binaries_release, pipeline->held);
+	vector_foreach(each, &pipeline->catalog->binaries) {
+		struct binary *binary = *each;
+		bool lives = pair_map_get(kept, KEY(binary), 0).number == KEPT_WHOLE;
+
+		if (!lives && !binary->pins && !pair_map_get(wanted, KEY(binary), 0).number)
+			continue;
+		if (!lives)
+			binary_load_small_files(binary);
+		if (lives || !binary_is_in_memory(binary))
+			pair_map_set(open, KEY(binary), 0, 1);
+	}
+	pair_map_foreach(slot, wanted)
+		pair_map_set(kept, slot->first, 0, KEPT_WHOLE);
+}
+
+void pipeline_forget(struct pipeline *pipeline, const struct pair_map *wanted)
+{
+	SCOPED(pair_map_free) struct pair_map kept = { 0 };
+	SCOPED(pair_map_free) struct pair_map open = { 0 };
+	u64 began = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+
+	machine_note_missed_exits(pipeline->machine);
+
+	struct survivors survivors = survivors_of(pipeline->machine, &kept);
+	sink_keep(&pipeline->sink, &survivors);
+	add_wanted(pipeline, wanted, &kept, &open);
+	pair_map_free(&survivors.spaces);
+	machine_free(pipeline->machine);
+	pipeline->machine = survivors.machine;
+	stack_rewriter_forget(pipeline->rewriter,
+			      catalog_sweep(pipeline->catalog, &kept) ? &kept : NULL);
 	pipeline->size_after_forgetting = remembered_size(pipeline);
+	pipeline->forgetting_pause = MAX(
+		(clock_ns(CLOCK_THREAD_CPUTIME_ID) - began) * FORGETTING_PARTS, FORGETTING_PAUSE);
+	/* The last round's records still wait for their turn in time order. */
+	open_binaries_sweep(pipeline->held, pipeline->catalog, &open, pipeline->round);
+	pipeline->forgot_at = clock_now();
 }

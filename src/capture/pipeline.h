@@ -1,6 +1,7 @@
 /*
  * What lies between the rings and whoever wants their records. It puts them in time order, follows
- * the processes, and unwinds. Whatever it waits for, the rings go on being drained.
+ * the processes, and unwinds. Whatever it waits for, the rings go on being drained, and a thread
+ * ahead of it goes on opening the files that are mapped.
  */
 #pragma once
 
@@ -20,8 +21,8 @@ void pipeline_free(struct pipeline *pipeline);
 /* For the thread that drains the rings. */
 
 /* Takes the records of one pass over all the rings, which may be none, and leaves `records` empty.
- */
-void pipeline_put(struct pipeline *pipeline, struct output *records);
+ * Those of tasks and mappings are within the first `task_size` bytes. */
+void pipeline_put(struct pipeline *pipeline, struct output *records, size_t task_size);
 /* The sink has failed, or nobody wants more. */
 bool pipeline_has_stopped(const struct pipeline *pipeline);
 /* See stack_rewriter_is_in_a_hurry(). */
@@ -38,7 +39,8 @@ void pipeline_stop(struct pipeline *pipeline);
 struct catalog *pipeline_catalog(const struct pipeline *pipeline);
 const struct machine *pipeline_machine(const struct pipeline *pipeline);
 const struct stack_rewriter *pipeline_rewriter(const struct pipeline *pipeline);
-/* Drops all history, the processes that have ended, and the binaries that neither the
- * others nor `kept` have. */
-void pipeline_forget(struct pipeline *pipeline, struct pair_map *kept);
+/* Drops all history, the threads that have ended, and the binaries and names that neither the
+ * others nor the sink nor `wanted` have: see survivors.h. On a thread of its own, the pipeline does
+ * this by itself, between rounds. */
+void pipeline_forget(struct pipeline *pipeline, const struct pair_map *wanted);
 bool pipeline_has_much_to_forget(const struct pipeline *pipeline);

@@ -175,6 +175,11 @@ static struct error *take_record(void *context, const struct record *record, UNU
 	return keep_record(recorder, record, record_is_switch(record));
 }
 
+static void keep(void *context, struct survivors *survivors)
+{
+	file_contents_keep(&((struct recorder *)context)->contents, survivors);
+}
+
 static void summarise(struct recorder *recorder, const char *name, u64 size)
 {
 	const struct capture *capture = &recorder->capture;
@@ -229,8 +234,10 @@ static struct error *finish(struct recorder *recorder, bool started)
 	if (uncached && !capture->options->quiet)
 		notice(capture->host->notices,
 		       "Note: %s. Names will last only as long as the binaries stay as they are; "
-		       "set PERF_BUILDID_DIR, or pass -N.",
-		       uncached->message);
+		       "%s.",
+		       uncached->message,
+		       uncached->number == EFBIG ? "raise that limit with `sear config`" :
+						   "set PERF_BUILDID_DIR, or pass -N");
 	error_free(uncached);
 	return error;
 }
@@ -243,7 +250,7 @@ static struct error *record(struct recorder *recorder, const struct capture_opti
 	TRY(open_file(recorder));
 	recorder->latest.limit =
 		capture->sampler.ring_size * ring_set_size(&capture->sampler.samples);
-	capture_connect(capture, (struct sink){ take_sample, take_record, recorder });
+	capture_connect(capture, (struct sink){ take_sample, take_record, recorder, keep });
 	/* The pipeline must keep up too, but compressing is too much work to be put first. */
 	if (!options->zstd_level)
 		options->raise_priority(options->priority);

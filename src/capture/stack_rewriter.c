@@ -41,11 +41,11 @@ void stack_rewriter_free(struct stack_rewriter *rewriter)
 	free(rewriter);
 }
 
-/* The unwinder knows binaries by their addresses. */
-void stack_rewriter_forget(struct stack_rewriter *rewriter)
+void stack_rewriter_forget(struct stack_rewriter *rewriter, const struct pair_map *kept)
 {
-	unwinder_free(&rewriter->unwinder);
-	rewriter->unwinder = unwinder_for(rewriter->stored);
+	live_code_forget_spaces(rewriter->code);
+	if (kept)
+		unwinder_forget(&rewriter->unwinder, kept);
 }
 
 bool stack_rewriter_is_in_a_hurry(const struct stack_rewriter *rewriter)

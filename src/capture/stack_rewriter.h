@@ -22,8 +22,9 @@ bool stack_rewriter_follow(struct stack_rewriter *rewriter, const struct record 
  * call. */
 const struct record *stack_rewriter_rewrite(struct stack_rewriter *rewriter, struct sample *sample,
 					    const struct space *space);
-/* Call it before any binary is freed. */
-void stack_rewriter_forget(struct stack_rewriter *rewriter);
+/* Spaces have been freed, and their addresses may come again. So have the binaries that are not
+ * whole in `kept`, unless that is NULL. */
+void stack_rewriter_forget(struct stack_rewriter *rewriter, const struct pair_map *kept);
 
 /* Stacks are being cut for want of guards, which short rounds would set sooner. */
 bool stack_rewriter_is_in_a_hurry(const struct stack_rewriter *rewriter);

@@ -1,6 +1,8 @@
 #include "capture/state_records.h"
 
+#include "capture/open_binaries.h"
 #include "perfdata/sample.h"
+#include "replay/survivors.h"
 
 #include <sys/mman.h>
 
@@ -17,13 +19,12 @@ static void add_mapping(const struct initial_records *initial, s32 pid,
 					       PROT_READ | (mapping->executable ? PROT_EXEC : 0),
 				       .flags = MAP_PRIVATE };
 	struct output *out = initial->records;
-	size_t start = record_begin(out, PERF_RECORD_MMAP2,
-				    PERF_RECORD_MISC_USER |
-					    (mapping->executable ? 0 : PERF_RECORD_MISC_MMAP_DATA) |
-					    (binary->id.size ? PERF_RECORD_MISC_MMAP_BUILD_ID : 0));
 
-	record.build_id_size = binary->id.size;
-	memcpy(record.build_id, binary->id.bytes, BUILD_ID_MAX);
+	record.header.misc =
+		PERF_RECORD_MISC_USER | (mapping->executable ? 0 : PERF_RECORD_MISC_MMAP_DATA);
+	mmap2_identify(&record, &binary->id, &binary->file);
+
+	size_t start = record_begin(out, PERF_RECORD_MMAP2, record.header.misc);
 	output_bytes(out, &record.header + 1, sizeof(record) - sizeof(record.header));
 	record_add_text(out, binary->kind == BINARY_JIT ? "//anon" : binary->path);
 	sample_id_add(out, initial->event, 0, 0, 0);

@@ -434,9 +434,22 @@ static struct error *take_sample(void *context, const struct sample *sample,
 	return event < waits->switches->index ? sink_sample(&waits->next, sample, scene) : NULL;
 }
 
+static void keep_scenes(void *context, struct survivors *survivors)
+{
+	struct waits *waits = context;
+
+	vector_foreach(each, &waits->threads.threads) {
+		struct waiter *thread = (struct waiter *)*each;
+
+		if (thread->chain.count)
+			survivors_keep_scene(survivors, &thread->scene);
+	}
+	sink_keep(&waits->next, survivors);
+}
+
 struct sink waits_sink(struct waits *waits)
 {
-	return (struct sink){ take_sample, take_record, waits };
+	return (struct sink){ take_sample, take_record, waits, keep_scenes };
 }
 
 static const char *remedy_for(const struct waits *waits, enum stand_in kind)

@@ -3,6 +3,7 @@
 #include "binary/debuginfod.h"
 #include "binary/files.h"
 #include "cache/entries.h"
+#include "cache/limit.h"
 #include "cmd/home.h"
 #include "cmd/input.h"
 #include "profile/profile.h"
@@ -81,6 +82,8 @@ static struct error *store(const struct job *job, const char *path, const struct
 {
 	AUTO_CLOSE int fd = file_open_regular(source);
 
+	if (fd >= 0)
+		cache_keep(job->cache, id);
 	return fd < 0 ? error_system("cannot read %s", source) :
 			cache_store_elf(job->cache, id, path, file, fd);
 }
@@ -206,7 +209,7 @@ static struct error *change_cache(const struct job *job, u64 limit)
 	TRY(for_each_file(job, &settings->add, add_file));
 	TRY(for_each_file(job, &settings->update, update_file));
 	return settings->max_size || (limit && settings->add.count + settings->update.count) ?
-		       cache_trim(job->cache, limit) :
+		       cache_limit_enforce(&(struct cache_limit){ job->cache, limit }) :
 		       NULL;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "cache/limit.h"
 #include "capture/output_files.h"
 #include "cmd/home.h"
 
@@ -124,5 +125,6 @@ struct error *output_settings_parse(const struct invocation *invocation,
 		       "Note: no copies of the binaries are kept, as " NO_CACHE_MESSAGE);
 	capture->debuginfod = debuginfod_choice(invocation, settings->debuginfod);
 	TRY(check_destination(capture));
+	capture->cache_limit = CACHE_USUAL_LIMIT;
 	return configured_cache_limit(invocation, &capture->cache_limit);
 }

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "kernel/process_root.h"
 #include "perfdata/record.h"
 
 #include <gelf.h>
@@ -58,15 +59,14 @@ static bool is_anonymous_code(const struct process_mapping *mapping)
 
 static int open_mapped(const struct process *process, const struct process_mapping *mapping)
 {
-	const char *procfs = process->host->procfs;
-	AUTO_FREE char *by_name = format_text("%s/%d/root%s", procfs, process->tid, mapping->path);
-	AUTO_FREE char *by_place = format_text("%s/%d/map_files/%llx-%llx", procfs, process->pid,
-					       mapping->start, mapping->end);
-	AUTO_FREE char *program = format_text("%s/%d/exe", procfs, process->tid);
-	const char *paths[] = { by_name, by_place, program };
+	const struct host *host = process->host;
+	AUTO_CLOSE int root = root_of_thread(host, process->tid);
 
-	for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
-		int fd = file_open_regular(paths[i]);
+	for (int way = 0; way < 3; way++) {
+		int fd = way == 0 ? root_open_file(host, root, mapping->path, LINKS_REFUSED) :
+			 way == 1 ? procfs_open_linked(host, "%d/map_files/%llx-%llx", process->pid,
+						       mapping->start, mapping->end) :
+				    procfs_open_linked(host, "%d/exe", process->tid);
 		struct stat status;
 
 		if (fd >= 0 && !fstat(fd, &status) && status.st_ino == mapping->inode)

@@ -102,6 +102,9 @@ struct mmap_fields record_mmap_fields(const struct record *record)
 	fields.path = new->path;
 	if (record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID)
 		fields.build_id = build_id_from(new->build_id, new->build_id_size);
+	else
+		fields.file = (struct file_identity){ new->major, new->minor, new->inode,
+						      new->generation };
 	return fields;
 }
 

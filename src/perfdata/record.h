@@ -47,6 +47,12 @@ static inline u16 state_misc(enum thread_state state)
 	       (state == STATE_WAITING ? PERF_RECORD_MISC_SWITCH_OUT_PREEMPT : 0);
 }
 
+/* Of a mapped file whose record has no build id. Zeros where it is not known. */
+struct file_identity {
+	u32 major, minor;
+	u64 inode, generation;
+};
+
 /* Mmap and mmap2 records in one form. */
 struct mmap_fields {
 	s32 pid, tid;
@@ -54,6 +60,7 @@ struct mmap_fields {
 	bool executable;
 	struct build_id build_id;
 	const char *path;
+	struct file_identity file;
 };
 
 struct mmap_fields record_mmap_fields(const struct record *record);

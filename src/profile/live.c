@@ -136,9 +136,13 @@ static void forget_the_past(struct live *live)
 {
 	SCOPED(pair_map_free) struct pair_map kept = { 0 };
 
-	vector_foreach(stack, &live->stacks)
+	vector_foreach(stack, &live->stacks) {
+		scene_keep_names(&(*stack)->context.scene, &kept);
 		for (size_t i = 0; i < address_count(*stack); i++)
 			keep_site(&kept, (*stack)->addresses[i].site);
+	}
+	vector_foreach(tally, &live->profile.tallies)
+		scene_keep_names(&tally->context->scene, &kept);
 	vector_foreach(frame, &live->profile.frames)
 		keep_site(&kept, frame->source);
 	pipeline_forget(live->capture.pipeline, &kept);

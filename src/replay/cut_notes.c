@@ -70,7 +70,8 @@ static const char *remedy_for_generated_code(enum runtime runtime)
 static char *remedy_for_rules(const struct blame *blame)
 {
 	if (binary_is_generated(blame->binary))
-		return copy_text(remedy_for_generated_code(runtime_in(blame->space)));
+		return copy_text(
+			remedy_for_generated_code(runtime_behind(blame->binary, blame->space)));
 	if (binary_is_lost(blame->binary))
 		return remedy_for_names(blame->binary, blame->space);
 	if (binary_origin(blame->binary) != ORIGIN_OWN)

@@ -3,68 +3,10 @@
 #include "base/text.h"
 #include "binary/jit_dump.h"
 #include "perfdata/record.h"
+#include "replay/machine_state.h"
 #include "replay/moved_code.h"
 
-/* Samples follow an exit, but not for this long. */
-#define EXIT_GRACE (200 * NS_PER_MS)
-
-/* A value that holds from an epoch on. */
-struct version {
-	u32 since;
-	const void *value;
-};
-
-typedef VECTOR(struct version) history;
-
-struct process {
-	history spaces;
-	u32 program; /* for its new mappings */
-};
-
-struct thread {
-	s32 pid;
-	u64 exit_time; /* 0 while it lives, and wherever exits are not noted */
-	history comms;
-	struct process *process;
-	struct process own_process;
-};
-
-/* A jitdump file whose loads are being applied as their times come. */
-struct jit_log {
-	struct binary *dump;
-	struct process *process;
-	const struct jit_load *next, *end;
-};
-
-struct machine {
-	const struct header *header;
-	VECTOR(struct jit_log) jit_logs;
-	struct pair_map logged_processes;
-	struct catalog *catalog;
-	struct arena arena;
-	u32 epoch;
-	/* For each thread id, the history of the threads that have had it. */
-	struct pair_map threads_by_id;
-	VECTOR(history *) histories;
-	struct process kernel;
-	struct pair_map staying; /* whether a binary stays loaded in a program, plus one */
-	struct binary *kernel_image;
-	const char *kernel_path;
-	u64 last_exit_time;
-};
-
-/* Before the first version, that one if `backdate` is set, or else NULL. */
-static const void *value_at(const history *versions, u32 epoch, bool backdate)
-{
-	size_t count = versions->count;
-
-	if (count && versions->items[count - 1].since > epoch)
-		count = MAX(vector_partition_point(versions, version, version->since <= epoch),
-			    backdate);
-	return count ? versions->items[count - 1].value : NULL;
-}
-
-static void change(struct machine *machine, history *versions, const void *value)
+void machine_change(struct machine *machine, history *versions, const void *value)
 {
 	if (value == value_at(versions, EPOCH_NOW, false))
 		return;
@@ -73,14 +15,12 @@ static void change(struct machine *machine, history *versions, const void *value
 	vector_add(versions, (struct version){ machine->epoch, value });
 }
 
-static struct thread *find_thread(const struct machine *machine, s32 tid, u32 epoch)
+struct thread *machine_find_thread(const struct machine *machine, s32 tid, u32 epoch)
 {
 	const history *holders = pair_map_get(&machine->threads_by_id, (u32)tid, 0).constant;
 
 	return holders ? (struct thread *)value_at(holders, epoch, true) : NULL;
 }
-
-static struct thread *get_thread(struct machine *machine, s32 pid, s32 tid);
 
 static struct thread *add_thread(struct machine *machine, s32 pid, s32 tid)
 {
@@ -89,12 +29,12 @@ static struct thread *add_thread(struct machine *machine, s32 pid, s32 tid)
 
 	thread->pid = pid;
 	thread->process = pid == tid || pid == -1 ? &thread->own_process :
-						    get_thread(machine, pid, pid)->process;
+						    machine_get_thread(machine, pid, pid)->process;
 	if (!holders) {
 		holders = ARENA_NEW(&machine->arena, history);
 		pair_map_set_pointer(&machine->threads_by_id, (u32)tid, 0, holders);
 	}
-	change(machine, holders, thread);
+	machine_change(machine, holders, thread);
 	return thread;
 }
 
@@ -107,17 +47,17 @@ static bool is_of_process(const struct thread *thread, s32 pid, s32 tid)
 	return thread->pid == pid || thread->pid == -1 || pid <= 0 || tid <= 0;
 }
 
-static struct thread *get_thread(struct machine *machine, s32 pid, s32 tid)
+struct thread *machine_get_thread(struct machine *machine, s32 pid, s32 tid)
 {
-	struct thread *thread = find_thread(machine, tid, EPOCH_NOW);
+	struct thread *thread = machine_find_thread(machine, tid, EPOCH_NOW);
 
 	return thread && is_of_process(thread, pid, tid) ? thread : add_thread(machine, pid, tid);
 }
 
 static void set_comm(struct machine *machine, s32 pid, s32 tid, const char *comm)
 {
-	change(machine, &get_thread(machine, pid, tid)->comms,
-	       intern_printable(&machine->catalog->pool, comm));
+	machine_change(machine, &machine_get_thread(machine, pid, tid)->comms,
+		       catalog_name(machine->catalog, comm));
 }
 
 static const struct space *space_now(const struct process *process)
@@ -127,19 +67,31 @@ static const struct space *space_now(const struct process *process)
 
 static void apply_fork(struct machine *machine, const struct task_record *fork)
 {
-	const struct thread *parent = get_thread(machine, fork->parent_pid, fork->parent_tid);
+	const struct thread *parent =
+		machine_get_thread(machine, fork->parent_pid, fork->parent_tid);
 	struct thread *child = add_thread(machine, fork->pid, fork->tid);
 
-	change(machine, &child->comms, value_at(&parent->comms, EPOCH_NOW, false));
+	machine_change(machine, &child->comms, value_at(&parent->comms, EPOCH_NOW, false));
 	if (fork->pid != fork->parent_pid && !(fork->header.misc & PERF_RECORD_MISC_FORK_EXEC)) {
-		change(machine, &child->process->spaces, space_now(parent->process));
+		machine_change(machine, &child->process->spaces, space_now(parent->process));
 		child->process->program = parent->process->program;
+		child->process->exec_time = parent->process->exec_time;
 	}
+}
+
+/* An exit is recorded before it if another thread than the first makes the call, or if the program
+ * is set-user-ID. */
+static void apply_exec(const struct machine *machine, struct thread *thread)
+{
+	thread->exit_time = 0;
+	thread->process->program++;
+	thread->process->exec_time = machine->time;
 }
 
 static void place(struct machine *machine, struct process *process, struct mapping mapping)
 {
-	change(machine, &process->spaces, space_map(&machine->arena, space_now(process), mapping));
+	machine_change(machine, &process->spaces,
+		       space_map(&machine->arena, space_now(process), mapping));
 }
 
 static u64 end_of(const struct mmap_fields *mmap)
@@ -347,12 +299,12 @@ static void apply_mmap(struct machine *machine, const struct record *record)
 		mmap.offset = 0;
 	}
 
-	struct process *process = get_thread(machine, mmap.pid, mmap.tid)->process;
+	struct process *process = machine_get_thread(machine, mmap.pid, mmap.tid)->process;
 	/* While we record, the log is still being written. */
 	if (jit_dump_is_named(mmap.path) && !machine->catalog->settings.open_held)
 		begin_jit_log(machine, process, &mmap);
 
-	struct binary *binary = catalog_get(machine->catalog, kind, mmap.path, &mmap.build_id, 0);
+	struct binary *binary = catalog_get_mapped(machine->catalog, kind, &mmap);
 	if (kind == BINARY_JIT || kind == BINARY_MEMORY) {
 		map_anonymous(machine, process, mmap, binary);
 		return;
@@ -369,9 +321,9 @@ static void apply_ksymbol(struct machine *machine, const struct ksymbol_record *
 	const struct space *space = value_at(&machine->kernel.spaces, EPOCH_NOW, false);
 
 	if (symbol->flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER)
-		change(machine, &machine->kernel.spaces,
-		       space_unmap(&machine->arena, space, symbol->address,
-				   symbol->address + symbol->length));
+		machine_change(machine, &machine->kernel.spaces,
+			       space_unmap(&machine->arena, space, symbol->address,
+					   symbol->address + symbol->length));
 	else
 		map_kernel_part(machine, BINARY_KERNEL_FUNCTION,
 				&(struct mmap_fields){ .start = symbol->address,
@@ -409,7 +361,7 @@ void machine_apply(struct machine *machine, const struct record *record)
 	if (record->type == PERF_RECORD_COMM) {
 		set_comm(machine, comm->pid, comm->tid, comm->comm);
 		if (record->misc & PERF_RECORD_MISC_COMM_EXEC)
-			get_thread(machine, comm->pid, comm->tid)->process->program++;
+			apply_exec(machine, machine_get_thread(machine, comm->pid, comm->tid));
 	} else if (record->type == PERF_RECORD_FORK) {
 		apply_fork(machine, (const void *)record);
 	} else if (record->type == PERF_RECORD_KSYMBOL) {
@@ -452,80 +404,6 @@ void machine_free(struct machine *machine)
 	free(machine);
 }
 
-void machine_note_exit(struct machine *machine, const struct task_record *exit)
-{
-	get_thread(machine, exit->pid, exit->tid)->exit_time = machine->last_exit_time =
-		exit->time ?: 1;
-}
-
-static void copy_space(struct machine *machine, struct process *to, const struct process *from,
-		       struct pair_map *binaries)
-{
-	to->program = from->program;
-	if (!to->spaces.count)
-		change(machine, &to->spaces,
-		       space_copy(&machine->arena, space_now(from), binaries));
-}
-
-static void copy_thread(struct machine *machine, const struct thread *old, s32 tid,
-			struct pair_map *binaries)
-{
-	struct thread *thread = get_thread(machine, old->pid, tid);
-
-	thread->exit_time = old->exit_time;
-	change(machine, &thread->comms, value_at(&old->comms, EPOCH_NOW, false));
-	copy_space(machine, thread->process, old->process, binaries);
-}
-
-static bool is_long_gone(const struct machine *machine, const struct thread *thread)
-{
-	return thread->exit_time && thread->exit_time + EXIT_GRACE < machine->last_exit_time;
-}
-
-void machine_visit_living(const struct machine *machine,
-			  void (*visit)(void *context, s32 pid, s32 tid, const struct scene *scene),
-			  void *context)
-{
-	SCOPED(pair_map_free) struct pair_map visited = { 0 };
-
-	pair_map_foreach(slot, &machine->threads_by_id) {
-		const struct thread *thread = value_at(slot->value.constant, EPOCH_NOW, false);
-		s32 tids[] = { thread->pid, (s32)slot->first };
-
-		for (size_t i = 0; i < ARRAY_SIZE(tids) && !is_long_gone(machine, thread); i++) {
-			struct scene scene =
-				machine_scene(machine, thread->pid, tids[i], EPOCH_NOW);
-
-			if (!pair_map_get(&visited, (u32)tids[i], 0).number)
-				visit(context, thread->pid, tids[i], &scene);
-			pair_map_set(&visited, (u32)tids[i], 0, 1);
-		}
-	}
-}
-
-struct machine *machine_without_past(struct machine *old, struct pair_map *binaries)
-{
-	struct machine *machine = machine_new(old->header, old->catalog);
-
-	machine->kernel_image = old->kernel_image;
-	machine->kernel_path = old->kernel_path;
-	machine->last_exit_time = old->last_exit_time;
-	pair_map_set(binaries, KEY(old->kernel_image), 0, 1);
-	copy_space(machine, &machine->kernel, &old->kernel, binaries);
-	pair_map_foreach(slot, &old->threads_by_id) {
-		const struct thread *thread = value_at(slot->value.constant, EPOCH_NOW, false);
-		const struct thread *leader = find_thread(old, thread->pid, EPOCH_NOW);
-
-		if (is_long_gone(old, thread))
-			continue;
-		copy_thread(machine, thread, (s32)slot->first, binaries);
-		if (leader && leader->pid == thread->pid)
-			copy_thread(machine, leader, thread->pid, binaries);
-	}
-	machine_free(old);
-	return machine;
-}
-
 size_t machine_size(const struct machine *machine)
 {
 	return machine->arena.total - machine->arena.left +
@@ -539,8 +417,8 @@ u32 machine_epoch(const struct machine *machine)
 
 struct scene machine_scene(const struct machine *machine, s32 pid, s32 tid, u32 epoch)
 {
-	const struct thread *thread = find_thread(machine, tid, epoch),
-			    *leader = find_thread(machine, pid, epoch);
+	const struct thread *thread = machine_find_thread(machine, tid, epoch),
+			    *leader = machine_find_thread(machine, pid, epoch);
 	struct scene scene = { .kernel = value_at(&machine->kernel.spaces, epoch, false),
 			       .kernel_image = machine->kernel_image };
 

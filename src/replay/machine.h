@@ -36,16 +36,6 @@ void machine_apply(struct machine *machine, const struct record *record);
  */
 bool machine_advance(struct machine *machine, u64 limit, u64 *time);
 bool machine_has_logs(const struct machine *machine);
-/*
- * For a machine that runs without end. It is told of exits, and is then replaced by one that has
- * only the present state of the threads that live. Their binaries are added to `binaries`.
- */
-void machine_note_exit(struct machine *machine, const struct task_record *exit);
-struct machine *machine_without_past(struct machine *machine, struct pair_map *binaries);
-/* The threads that such a copy would have. */
-void machine_visit_living(const struct machine *machine,
-			  void (*visit)(void *context, s32 pid, s32 tid, const struct scene *scene),
-			  void *context);
 /* Roughly, in bytes. */
 size_t machine_size(const struct machine *machine);
 

@@ -1,6 +1,7 @@
 #include "replay/remedies.h"
 
 #include "base/text.h"
+#include "binary/jit_file.h"
 
 #include <elfutils/libdwelf.h>
 #include <errno.h>
@@ -34,6 +35,11 @@ enum runtime runtime_in(const struct space *space)
 		if (each->executable && each->binary->kind == BINARY_FILE)
 			found = MAX(found, runtime_of_file(each->binary->name));
 	return found;
+}
+
+enum runtime runtime_behind(const struct binary *code, const struct space *space)
+{
+	return space ? runtime_in(space) : (enum runtime)code->runtime;
 }
 
 /* The name of the file into which its symbols were split off, or NULL. */
@@ -91,6 +97,8 @@ static char *remedy_for_unread(const struct binary *binary)
 	int number = binary->unread_number;
 	const char *remedy = "Mend that, or add a copy with `sear buildid-cache -a`";
 
+	if (binary_is_generated(binary) && jit_file_refusal(number))
+		return format_text("That file is not used, since it %s", jit_file_refusal(number));
 	if (number == EISDIR || number == ENODEV)
 		return format_text("%s is not a regular file. Put the recorded one back, or give "
 				   "its root with --symfs",
@@ -188,11 +196,16 @@ char *remedy_for_names(const struct binary *binary, const struct space *space)
 	if (binary_in_kernel(binary) && binary->trouble)
 		return copy_text(remedy_for_kernel(binary));
 	if (binary_is_generated(binary))
-		return copy_text(remedy_for_generated(binary, runtime_in(space)));
+		return copy_text(remedy_for_generated(binary, runtime_behind(binary, space)));
 	switch (binary->trouble) {
 	case TROUBLE_MISSING:
 		return copy_text(remedy_for_missing(binary));
 	case TROUBLE_CHANGED:
+		if (!binary->id.size)
+			return copy_text(
+				"Several files without a build id had that path, and the one "
+				"there now is another. Link with -Wl,--build-id, or give "
+				"this one's root with --symfs");
 		return copy_text("The file has changed since it was recorded (its build id "
 				 "differs), and the cache has no copy. Add the recorded build "
 				 "with `sear buildid-cache -a`, or record again");

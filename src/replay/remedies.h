@@ -8,6 +8,8 @@ enum runtime { RUNTIME_OTHER, RUNTIME_PYTHON, RUNTIME_NODE, RUNTIME_JAVA };
 
 /* By the names of the mapped files. */
 enum runtime runtime_in(const struct space *space);
+/* That of some generated code. `space` is that of its process, or NULL. */
+enum runtime runtime_behind(const struct binary *code, const struct space *space);
 
 enum origin {
 	ORIGIN_OWN, /* nothing shows that another has built it */

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "perfdata/order.h"
-#include "replay/machine.h"
+#include "replay/survivors.h"
 
 /* The sample and the scene last only for the call. */
 typedef struct error *sample_visitor(void *context, const struct sample *sample,
@@ -17,6 +17,10 @@ struct sink {
 	 * that the source has nothing more for now. */
 	record_visitor *record;
 	void *context;
+	/* For a sink that holds scenes, names or binaries beyond a call, or feeds one that may: a
+	 * live source is about to free all that is not kept. A stage keeps its own, and then passes
+	 * it on. */
+	void (*keep)(void *context, struct survivors *survivors);
 };
 
 static inline struct error *sink_sample(const struct sink *sink, const struct sample *sample,
@@ -30,4 +34,10 @@ static inline struct error *sink_record(const struct sink *sink, const struct re
 					u64 offset)
 {
 	return sink->record ? sink->record(sink->context, record, offset) : NULL;
+}
+
+static inline void sink_keep(const struct sink *sink, struct survivors *survivors)
+{
+	if (sink->keep)
+		sink->keep(sink->context, survivors);
 }

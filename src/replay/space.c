@@ -1,5 +1,7 @@
 #include "replay/space.h"
 
+#include "binary/catalog.h"
+
 /* A treap: ordered by address, and a heap by a hash of the address, which keeps it shallow. */
 struct space {
 	const struct space *low, *high;
@@ -94,15 +96,18 @@ const struct space *space_map(struct arena *arena, const struct space *space,
 			   mapping.start, mapping.end);
 }
 
-const struct space *space_copy(struct arena *arena, const struct space *space,
-			       struct pair_map *binaries)
+const struct space *space_copy(struct arena *arena, const struct space *space, u32 first,
+			       struct pair_map *kept)
 {
 	if (!space)
 		return NULL;
-	pair_map_set(binaries, KEY(space->mapping->binary), 0, 1);
-	return node(arena, space_copy(arena, space->low, binaries),
-		    arena_copy(arena, space->mapping, sizeof(struct mapping)),
-		    space_copy(arena, space->high, binaries));
+
+	const struct space *low = space_copy(arena, space->low, first, kept),
+			   *high = space_copy(arena, space->high, first, kept);
+	if (space->mapping->program < first)
+		return join(arena, low, high);
+	pair_map_set(kept, KEY(space->mapping->binary), 0, KEPT_WHOLE);
+	return node(arena, low, arena_copy(arena, space->mapping, sizeof(struct mapping)), high);
 }
 
 u32 space_program(const struct space *space)

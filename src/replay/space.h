@@ -24,9 +24,9 @@ const struct space *space_map(struct arena *arena, const struct space *space,
 			      struct mapping mapping);
 const struct space *space_unmap(struct arena *arena, const struct space *space, u64 start, u64 end);
 
-/* Also adds the binaries in it to a map, by their address and 0. */
-const struct space *space_copy(struct arena *arena, const struct space *space,
-			       struct pair_map *binaries);
+/* Without the mappings of programs before `first`. Marks the binaries of the rest as KEPT_WHOLE. */
+const struct space *space_copy(struct arena *arena, const struct space *space, u32 first,
+			       struct pair_map *kept);
 
 /* The highest that a mapping has. */
 u32 space_program(const struct space *space);

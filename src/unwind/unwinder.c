@@ -1,5 +1,6 @@
 #include "unwind/unwinder.h"
 
+#include "binary/catalog.h"
 #include "replay/remedies.h"
 #include "unwind/expression.h"
 #include "unwind/generated_frames.h"
@@ -46,6 +47,23 @@ static u64 lookup_address(const struct frame_state *state)
 static u64 key_of(const struct mapping *mapping, const struct frame_state *state)
 {
 	return KEY(mapping->binary) | state->interrupted | (state->arch->word_size & 4);
+}
+
+static void forget_in(struct pair_map *cache, const struct pair_map *kept)
+{
+	SCOPED(pair_map_free) struct pair_map old = *cache;
+
+	*cache = (struct pair_map){ 0 };
+	pair_map_foreach(slot, &old)
+		if (pair_map_get(kept, slot->first & ~7ULL, 0).number == KEPT_WHOLE)
+			pair_map_set(cache, slot->first, slot->second, slot->value.number);
+}
+
+void unwinder_forget(struct unwinder *unwinder, const struct pair_map *kept)
+{
+	forget_in(&unwinder->rules, kept);
+	forget_in(&unwinder->rules_from_stack_pointer, kept);
+	forget_in(&unwinder->calls, kept);
 }
 
 static const struct unwind_rule *rule_for(struct unwinder *unwinder, const struct mapping *mapping,

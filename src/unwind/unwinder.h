@@ -63,6 +63,8 @@ struct unwinder {
 /* The unwinder for a recording. It needs no other set-up. */
 struct unwinder unwinder_for(const struct header *header);
 void unwinder_free(struct unwinder *unwinder);
+/* After catalog_sweep(): drops what it knows of binaries that were not kept whole. */
+void unwinder_forget(struct unwinder *unwinder, const struct pair_map *kept);
 void unwound_free(struct unwound *stack);
 
 /* Unwinds the user part of a sample into unwinder->stack. Without `memory`, it reads the sample's

@@ -1,0 +1,57 @@
+#include "binary/file_identity.h"
+
+#include "base/hash.h"
+
+#include <linux/fs.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* The kernel's generations have 32 bits. */
+#define STAMP_MARK BIT(63)
+#define HASHED_SIZE 4096
+
+u64 file_stamp(int fd)
+{
+	struct stat status;
+	u8 ends[2][HASHED_SIZE] = { 0 };
+
+	if (fstat(fd, &status) || pread(fd, ends[0], HASHED_SIZE, 0) < 0 ||
+	    pread(fd, ends[1], HASHED_SIZE, MAX(status.st_size - HASHED_SIZE, 0)) < 0)
+		return 0;
+
+	u64 time = hash_pair((u64)status.st_mtim.tv_sec, (u64)status.st_mtim.tv_nsec);
+	return hash_bytes(ends, sizeof(ends), hash_pair((u64)status.st_size, time)) | STAMP_MARK;
+}
+
+bool file_is_stamped(const struct file_identity *file)
+{
+	return file->generation & STAMP_MARK;
+}
+
+/* Devices say nothing: each container has its own for the files of a shared image. A list of
+ * mappings from procfs has no generations. */
+bool files_differ(const struct file_identity *one, const struct file_identity *other)
+{
+	bool comparable = one->generation && other->generation &&
+			  file_is_stamped(one) == file_is_stamped(other);
+
+	if (comparable && file_is_stamped(one))
+		return one->generation != other->generation;
+	return one->inode && other->inode &&
+	       (one->inode != other->inode || (comparable && one->generation != other->generation));
+}
+
+bool file_is_the_one(int fd, const struct file_identity *file)
+{
+	struct stat status;
+	long generation = 0;
+
+	if (file_is_stamped(file))
+		return file_stamp(fd) == file->generation;
+	if (fstat(fd, &status))
+		return false;
+	ioctl(fd, FS_IOC_GETVERSION, &generation);
+	return !files_differ(file, &(struct file_identity){ .inode = status.st_ino,
+							    .generation = (u32)generation });
+}

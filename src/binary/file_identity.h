@@ -1,0 +1,17 @@
+/*
+ * What tells apart files that have one path and no build id, such as two containers' /server.
+ *
+ * The kernel gives a device, an inode and its generation. Those stay the same when a file is
+ * overwritten, and differ between copies of it, so the recorder replaces the generation by a stamp:
+ * a marked hash of the file's size, time, start and end.
+ */
+#pragma once
+
+#include "perfdata/record.h"
+
+u64 file_stamp(int fd);
+bool file_is_stamped(const struct file_identity *file);
+/* Whether they cannot be one file. */
+bool files_differ(const struct file_identity *one, const struct file_identity *other);
+/* Whether an open file may be the one that was mapped. */
+bool file_is_the_one(int fd, const struct file_identity *file);
