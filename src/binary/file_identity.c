@@ -9,6 +9,7 @@
 
 /* The kernel's generations have 32 bits. */
 #define STAMP_MARK BIT(63)
+#define STAMP_TIME_BITS (BIT(24) - 1)
 #define HASHED_SIZE 4096
 
 u64 file_stamp(int fd)
@@ -21,7 +22,8 @@ u64 file_stamp(int fd)
 		return 0;
 
 	u64 time = hash_pair((u64)status.st_mtim.tv_sec, (u64)status.st_mtim.tv_nsec);
-	return hash_bytes(ends, sizeof(ends), hash_pair((u64)status.st_size, time)) | STAMP_MARK;
+	u64 contents = hash_bytes(ends, sizeof(ends), hash_pair((u64)status.st_size, 0));
+	return STAMP_MARK | (contents & ~STAMP_TIME_BITS) | (time & STAMP_TIME_BITS);
 }
 
 bool file_is_stamped(const struct file_identity *file)
@@ -54,4 +56,9 @@ bool file_is_the_one(int fd, const struct file_identity *file)
 	ioctl(fd, FS_IOC_GETVERSION, &generation);
 	return !files_differ(file, &(struct file_identity){ .inode = status.st_ino,
 							    .generation = (u32)generation });
+}
+
+bool file_may_be_copy(int fd, const struct file_identity *file)
+{
+	return !file_is_stamped(file) || !((file_stamp(fd) ^ file->generation) & ~STAMP_TIME_BITS);
 }

@@ -3,7 +3,7 @@
  *
  * The kernel gives a device, an inode and its generation. Those stay the same when a file is
  * overwritten, and differ between copies of it, so the recorder replaces the generation by a stamp:
- * a marked hash of the file's size, time, start and end.
+ * a mark, a hash of the file's size, start and end, and a hash of its time.
  */
 #pragma once
 
@@ -15,3 +15,5 @@ bool file_is_stamped(const struct file_identity *file);
 bool files_differ(const struct file_identity *one, const struct file_identity *other);
 /* Whether an open file may be the one that was mapped. */
 bool file_is_the_one(int fd, const struct file_identity *file);
+/* Whether it may be a copy of that one, which has another inode and time. */
+bool file_may_be_copy(int fd, const struct file_identity *file);

@@ -11,13 +11,11 @@
 #include <errno.h>
 #include <lzma.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 #include <zlib.h>
 
 #define MAX_EMBEDDED_SIZE (256 * MIB)
-#define SMALL_FILE (128 * KIB)
 #define DEBUG_ROOT "/usr/lib/debug"
 
 typedef struct image *finder(struct binary *binary);
@@ -130,12 +128,17 @@ static struct image *find_own_vdso(struct binary *binary)
 	return accept_image(binary, image_from_bytes(copy_bytes(bytes, size), size, binary->path));
 }
 
-/* A lone file without a build id is taken on trust, since it may have been copied from where it was
- * recorded. So is one that the user has brought, if only an inode could tell. */
-static bool must_be_the_one(const struct binary *binary)
+/* A file without a build id may have been copied from where it was recorded, so its inode and time
+ * count only against a namesake. One that the user brings may also be an unstripped form. */
+static bool may_have_run(const struct binary *binary, int fd)
 {
-	return !binary->id.size && binary->has_namesake &&
-	       (!binary->settings->symfs || file_is_stamped(&binary->file));
+	bool is_brought = binary->settings->symfs;
+
+	if (binary->id.size)
+		return true;
+	if (binary->has_namesake && !is_brought)
+		return file_is_the_one(fd, &binary->file);
+	return (is_brought && !binary->has_namesake) || file_may_be_copy(fd, &binary->file);
 }
 
 static struct image *find_at_path(struct binary *binary)
@@ -154,7 +157,7 @@ static struct image *find_at_path(struct binary *binary)
 	if (!is_held && *binary->path != '/')
 		return NULL;
 	fd = is_held ? fd : file_open_regular(path);
-	if (fd >= 0 && !is_held && must_be_the_one(binary) && !file_is_the_one(fd, &binary->file)) {
+	if (fd >= 0 && !is_held && !may_have_run(binary, fd)) {
 		close(fd);
 		binary->trouble = TROUBLE_CHANGED;
 		return NULL;
@@ -370,23 +373,6 @@ const struct image *binary_unsettled_debug_image(struct binary *binary)
 		if (binary->files->images.items[i] == image && finds_unsettled(i))
 			return image;
 	return NULL;
-}
-
-void binary_load_small_files(struct binary *binary)
-{
-	for (size_t i = 0; binary->files && i < binary->files->images.count; i++) {
-		struct image *image = binary->files->images.items[i];
-		struct stat status;
-
-		if (image && image->fd >= 0 && !fstat(image->fd, &status) &&
-		    (u64)status.st_size <= SMALL_FILE && !elf_cntl(image->elf, ELF_C_FDREAD))
-			close_scoped(&image->fd);
-	}
-}
-
-bool binary_is_in_memory(const struct binary *binary)
-{
-	return binary->files && binary->files->executable && binary->files->executable->fd < 0;
 }
 
 void binary_files_free(struct binary_files *files)

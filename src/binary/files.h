@@ -19,10 +19,6 @@ struct image *binary_find_shared(const struct binary *binary, const struct image
 /* After a failure to open one of its files: remembers errno and returns true, unless the file is
  * simply not there. */
 bool binary_note_unread(struct binary *binary, const char *path);
-/* Reads the files that it has open into memory and closes them, if they are small. */
-void binary_load_small_files(struct binary *binary);
-/* Whether its own file has been found, and needs no descriptor any more. */
-bool binary_is_in_memory(const struct binary *binary);
 void binary_files_free(struct binary_files *files);
 
 /* Whether the recording was made on a kernel of the release that runs now. */

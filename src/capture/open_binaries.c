@@ -393,14 +393,14 @@ void open_binaries_store_jit_files(struct open_binaries *held)
 }
 
 void open_binaries_sweep(struct open_binaries *held, const struct catalog *catalog,
-			 const struct pair_map *needed, u64 unapplied)
+			 const struct pair_map *kept, u64 unapplied)
 {
 	AUTO_VECTOR(struct held_file *) gone = { 0 };
 
 	vector_foreach(binary, &catalog->binaries) {
 		struct held_file *file = file_of(held, *binary);
 
-		if (file && pair_map_get(needed, KEY(*binary), 0).number)
+		if (file && pair_map_get(kept, KEY(*binary), 0).number == KEPT_WHOLE)
 			file->is_needed = true;
 	}
 	pthread_mutex_lock(&held->mutex);

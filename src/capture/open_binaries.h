@@ -37,10 +37,10 @@ void open_binaries_store_jit_files(struct open_binaries *held);
 bool open_binaries_have_evicted(const struct open_binaries *held);
 /* Has binaries found through what is held. */
 void open_binaries_serve(struct open_binaries *held, struct binary_settings *settings);
-/* Closes the files of all binaries but those in `needed`. Those that were mapped in the round
- * `unapplied` or later stay, since their binaries are still to come. */
+/* Closes the files of all binaries but those that are KEPT_WHOLE. Those that were mapped in the
+ * round `unapplied` or later stay, since their binaries are still to come. */
 void open_binaries_sweep(struct open_binaries *held, const struct catalog *catalog,
-			 const struct pair_map *needed, u64 unapplied);
+			 const struct pair_map *kept, u64 unapplied);
 /* Whether half of the descriptors that it may hold are in use. */
 bool open_binaries_are_many(const struct open_binaries *held);
 bool open_binaries_has_jit_dumps(const struct open_binaries *held);

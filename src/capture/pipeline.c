@@ -1,7 +1,6 @@
 #include "capture/pipeline.h"
 
 #include "base/clock.h"
-#include "binary/files.h"
 #include "capture/moved_code_check.h"
 #include "perfdata/order.h"
 #include "replay/machine.h"
@@ -100,9 +99,11 @@ static void *run(void *context)
 	struct pipeline *pipeline = context;
 
 	for (struct batch *batch; (batch = queue_take(&pipeline->batches));) {
+		SCOPED(pair_map_free) struct pair_map kept = { 0 };
+
 		take_batch(pipeline, batch);
 		if (!pipeline->error && pipeline_has_much_to_forget(pipeline))
-			pipeline_forget(pipeline, &(struct pair_map){ 0 });
+			pipeline_forget(pipeline, &kept);
 	}
 	return NULL;
 }
@@ -276,46 +277,24 @@ bool pipeline_has_much_to_forget(const struct pipeline *pipeline)
 	       pipeline->forgetting_pause / (is_pressed ? HASTE : 1);
 }
 
-/* `top` shows a binary for a minute after its last process. That need not take descriptors, nor the
- * disk space of a deleted file. Gives the binaries that do need theirs. */
-static void add_wanted(const struct pipeline *pipeline, const struct pair_map *wanted,
-		       struct pair_map *kept, struct pair_map *open)
+void pipeline_forget(struct pipeline *pipeline, struct pair_map *kept)
 {
-	vector_foreach(each, &pipeline->catalog->binaries) {
-		struct binary *binary = *each;
-		bool lives = pair_map_get(kept, KEY(binary), 0).number == KEPT_WHOLE;
-
-		if (!lives && !binary->pins && !pair_map_get(wanted, KEY(binary), 0).number)
-			continue;
-		if (!lives)
-			binary_load_small_files(binary);
-		if (lives || !binary_is_in_memory(binary))
-			pair_map_set(open, KEY(binary), 0, 1);
-	}
-	pair_map_foreach(slot, wanted)
-		pair_map_set(kept, slot->first, 0, KEPT_WHOLE);
-}
-
-void pipeline_forget(struct pipeline *pipeline, const struct pair_map *wanted)
-{
-	SCOPED(pair_map_free) struct pair_map kept = { 0 };
-	SCOPED(pair_map_free) struct pair_map open = { 0 };
 	u64 began = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 
 	machine_note_missed_exits(pipeline->machine);
 
-	struct survivors survivors = survivors_of(pipeline->machine, &kept);
+	struct survivors survivors = survivors_of(pipeline->machine, kept);
 	sink_keep(&pipeline->sink, &survivors);
-	add_wanted(pipeline, wanted, &kept, &open);
+	/* The rest is in proportion to what has ended, which a longer pause would only add to. */
+	pipeline->forgetting_pause = MAX(
+		(clock_ns(CLOCK_THREAD_CPUTIME_ID) - began) * FORGETTING_PARTS, FORGETTING_PAUSE);
 	pair_map_free(&survivors.spaces);
 	machine_free(pipeline->machine);
 	pipeline->machine = survivors.machine;
 	stack_rewriter_forget(pipeline->rewriter,
-			      catalog_sweep(pipeline->catalog, &kept) ? &kept : NULL);
-	pipeline->size_after_forgetting = remembered_size(pipeline);
-	pipeline->forgetting_pause = MAX(
-		(clock_ns(CLOCK_THREAD_CPUTIME_ID) - began) * FORGETTING_PARTS, FORGETTING_PAUSE);
+			      catalog_sweep(pipeline->catalog, kept) ? kept : NULL);
 	/* The last round's records still wait for their turn in time order. */
-	open_binaries_sweep(pipeline->held, pipeline->catalog, &open, pipeline->round);
+	open_binaries_sweep(pipeline->held, pipeline->catalog, kept, pipeline->round);
+	pipeline->size_after_forgetting = remembered_size(pipeline);
 	pipeline->forgot_at = clock_now();
 }

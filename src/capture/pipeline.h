@@ -40,7 +40,7 @@ struct catalog *pipeline_catalog(const struct pipeline *pipeline);
 const struct machine *pipeline_machine(const struct pipeline *pipeline);
 const struct stack_rewriter *pipeline_rewriter(const struct pipeline *pipeline);
 /* Drops all history, the threads that have ended, and the binaries and names that neither the
- * others nor the sink nor `wanted` have: see survivors.h. On a thread of its own, the pipeline does
+ * others nor the sink nor `kept` have: see survivors.h. On a thread of its own, the pipeline does
  * this by itself, between rounds. */
-void pipeline_forget(struct pipeline *pipeline, const struct pair_map *wanted);
+void pipeline_forget(struct pipeline *pipeline, struct pair_map *kept);
 bool pipeline_has_much_to_forget(const struct pipeline *pipeline);

@@ -202,10 +202,9 @@ char *remedy_for_names(const struct binary *binary, const struct space *space)
 		return copy_text(remedy_for_missing(binary));
 	case TROUBLE_CHANGED:
 		if (!binary->id.size)
-			return copy_text(
-				"Several files without a build id had that path, and the one "
-				"there now is another. Link with -Wl,--build-id, or give "
-				"this one's root with --symfs");
+			return copy_text("That is another file than the one that ran, which had no "
+					 "build id and so is not in the cache. Give its root with "
+					 "--symfs, or link with -Wl,--build-id and record again");
 		return copy_text("The file has changed since it was recorded (its build id "
 				 "differs), and the cache has no copy. Add the recorded build "
 				 "with `sear buildid-cache -a`, or record again");
