@@ -4,7 +4,6 @@
 
 #include <stdarg.h>
 #include <stdio.h>
-#include <sys/mman.h>
 
 void out_of_memory(void)
 {
@@ -63,18 +62,4 @@ void free_scoped(void *pointer_to_pointer)
 
 	memcpy(&block, pointer_to_pointer, sizeof(block));
 	free(block);
-}
-
-void expect_much_memory(void)
-{
-	/* Below the sizes from which main() has malloc map a block by itself, or give the heap
-	 * back. */
-	const size_t size = 15 * MIB, page = 64 * KIB;
-	char *first = malloc(size), *second = malloc(size);
-
-	if (first && second > first && (size_t)(second - first) < size + page)
-		madvise((void *)ROUND_UP((uintptr_t)first, page), 2 * size - 2 * page,
-			MADV_HUGEPAGE);
-	free(second);
-	free(first);
 }

@@ -17,10 +17,6 @@ NEVER_NULL char *copy_text_part(const char *text, size_t length);
 NEVER_NULL PRINTF(1, 2) char *format_text(const char *format, ...);
 _Noreturn void out_of_memory(void);
 
-/* Has the next megabytes of the heap come in huge pages, which cost less than the faults that they
- * save. */
-void expect_much_memory(void);
-
 #define NEW(type) ((type *)allocate(1, sizeof(type)))
 #define NEW_ARRAY(type, count) ((type *)allocate(count, sizeof(type)))
 

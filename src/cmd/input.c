@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "binary/debuginfod.h"
+#include "cmd/process.h"
 #include "cmd/signals.h"
 #include "hwtrace/hwtrace.h"
 #include "render/record_text.h"
@@ -127,6 +128,7 @@ struct error *open_profile_input(const struct invocation *invocation,
 
 	TRY(itrace_parse(itrace_is_given(settings) ? settings->itrace : ITRACE_FOR_REPORTS,
 			 &itrace));
+	process_expect_input(settings->path ?: "perf.data");
 	TRY(open_input(invocation, settings, READ_TWICE, recording));
 	recording->hides_trace = settings->itrace == OPTION_NEGATED;
 	return recording->hides_trace ? NULL : hwtrace_attach(recording, &itrace);

@@ -8,7 +8,6 @@
 
 #define RECENT_CONTEXTS 256
 #define BATCH 32
-#define LARGE_RECORDING (8 * MIB)
 
 /* What a context follows from. */
 struct context_key {
@@ -436,8 +435,6 @@ struct error *profile_load(struct profile *profile, struct recording *recording,
 			   const struct profile_options *options)
 {
 	*profile = (struct profile){ .recording = recording, .options = *options };
-	if (reader_size(recording->reader) > LARGE_RECORDING)
-		expect_much_memory();
 	/* Before any binary is opened, as unwinding does. */
 	recording->catalog->settings.variables |= !!(options->needs & NEED_TYPES);
 	if (header_is_wall(recording->header))
