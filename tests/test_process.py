@@ -154,13 +154,13 @@ def test_the_recorder_stops_while_its_fifo_has_no_reader(background):
     assert b"nothing has opened the FIFO fifo" in recorder.stderr.read()
 
 
-@pytest.mark.parametrize("options, raised", [([], 2), (["-z"], 1)])
-def test_the_copier_and_the_compressor_keep_the_usual_priority(options, raised):
+@pytest.mark.parametrize("options, usual", [([], 1), (["-z"], 2)])
+def test_the_copier_and_the_compressor_keep_the_usual_priority(options, usual):
     if os.nice(0) or run("nice", "-n", -20, "nice").out != "-20\n":
         pytest.skip("this needs the privilege to raise a priority")
     script = "cut -d' ' -f19 /proc/$PPID/stat /proc/$PPID/task/*/stat"
     main, *threads = record(*options, "sh", "-c", script).out.split()
-    assert main == "-20" and threads.count("-20") == raised and set(threads) == {"0", "-20"}
+    assert main == "-20" and threads.count("0") == usual and set(threads) == {"0", "-20"}
 
 
 def test_each_workload_gets_the_limit_that_sear_was_given():

@@ -37,6 +37,7 @@ static void end_after_pager(int signal)
 static void start_pager(void)
 {
 	posix_spawn_file_actions_t actions;
+	struct sigaction earlier;
 	int ends[2];
 
 	if (pipe2(ends, O_CLOEXEC))
@@ -51,7 +52,8 @@ static void start_pager(void)
 		if (isatty(STDERR_FILENO))
 			dup2(ends[1], STDERR_FILENO);
 		for (int number = 1; number < NSIG; number++)
-			if (signal_ends_process(number))
+			if (signal_ends_process(number) && !sigaction(number, NULL, &earlier) &&
+			    earlier.sa_handler != SIG_IGN)
 				sigaction(number,
 					  &(struct sigaction){ .sa_handler = end_after_pager,
 							       .sa_flags = (int)SA_RESETHAND },

@@ -101,7 +101,7 @@ struct error *file_claim_next(const char *path, const char *lasting, int *fd)
 	/* Hidden, so that nobody who collects the finished files takes it for one. */
 	AUTO_FREE char *fresh =
 		format_text("%.*s.sear-XXXXXX", (int)(text_basename(path) - path), path);
-	AUTO_CLOSE int finished = *fd;
+	UNUSED AUTO_CLOSE int finished = *fd;
 	struct error *error = NULL;
 
 	*fd = -1;
