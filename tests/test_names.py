@@ -116,9 +116,7 @@ def strip(program, debug_file):
 
 @pytest.mark.parametrize("place", ["inlined.debug", ".debug/inlined.debug"])
 @pytest.mark.parametrize("flags", [[], ["-Wl,--build-id=none"]])
-def test_debug_link(place, flags, monkeypatch):
-    if flags:  # libelf 0.188 leaks the notes of a debug file that it searches in vain for an id
-        monkeypatch.setenv("LSAN_OPTIONS", "detect_leaks=0")
+def test_debug_link(place, flags):
     program = compile_program("inlined.c", *flags)
     strip(program, place)
     run("objcopy", f"--add-gnu-debuglink={place}", program)

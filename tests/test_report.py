@@ -67,6 +67,12 @@ def test_report_equals_perfs(live, line):
     assert comparable(sear(*words).out) == comparable(perf(*words).out) != []
 
 
+def test_flat_stacks_come_in_the_order_of_folded_ones(live):
+    flat, folded = (sear("report", "-i", live / "stacks", "-g", s).out for s in ("flat", "folded"))
+    found = [";".join(text.split()) for text in re.findall(r"(?m)^ +\S+%\n((?:.+\n)+)", flat)]
+    assert found == re.findall(r"(?m)^\S+% (.*)", folded) != []
+
+
 @pytest.mark.parametrize(
     "line",
     """flat

@@ -52,12 +52,25 @@ static struct image *accept_image(struct binary *binary, struct image *image)
 	return NULL;
 }
 
+/* New descriptors take the lowest free number, so a high one shows that few are left. */
+static bool is_among_the_last(int fd)
+{
+	struct rlimit limit;
+
+	return !getrlimit(RLIMIT_NOFILE, &limit) && (rlim_t)fd >= limit.rlim_cur / 2;
+}
+
 /* A recorder must survive a binary that is cut short under it. */
-static enum image_access access_for(const struct binary *binary)
+static enum image_access access_for(const struct binary *binary, int fd)
 {
 	if (binary->kind == BINARY_MODULE)
 		return IMAGE_PACKED;
-	return binary->settings->open_held ? IMAGE_READ : IMAGE_MAPPED;
+	if (!binary->settings->open_held)
+		return IMAGE_MAPPED;
+
+	bool needs_checksum = binary->files->executable && !wanted_id(binary)->size;
+
+	return needs_checksum || is_among_the_last(fd) ? IMAGE_READ_WHOLE : IMAGE_READ;
 }
 
 bool binary_note_unread(struct binary *binary, const char *path)
@@ -80,7 +93,7 @@ bool binary_note_unread(struct binary *binary, const char *path)
 static struct image *try_opened(struct binary *binary, int fd, const char *path)
 {
 	if (fd >= 0)
-		return accept_image(binary, image_from_fd(fd, path, access_for(binary)));
+		return accept_image(binary, image_from_fd(fd, path, access_for(binary, fd)));
 	if (binary_note_unread(binary, path) && binary->trouble == TROUBLE_MISSING)
 		binary->trouble = TROUBLE_UNREADABLE;
 	return NULL;
@@ -311,14 +324,10 @@ static bool finds_unsettled(size_t index)
 	return finders[index] == find_debug_by_link || finders[index] == fetch_debug;
 }
 
-/* New descriptors take the lowest free number, so a high one shows that few are left. Then memory
- * is the lesser cost. */
+/* Where few descriptors are left, memory is the lesser cost. */
 static void spare_descriptor(struct image *image)
 {
-	struct rlimit limit;
-
-	if (image->fd >= 0 && !getrlimit(RLIMIT_NOFILE, &limit) &&
-	    (rlim_t)image->fd >= limit.rlim_cur / 2 && !elf_cntl(image->elf, ELF_C_FDREAD))
+	if (image->fd >= 0 && is_among_the_last(image->fd) && !elf_cntl(image->elf, ELF_C_FDREAD))
 		close_scoped(&image->fd);
 }
 

@@ -50,15 +50,17 @@ static struct image *complete(struct image *image, const char *path)
 struct image *image_from_fd(int fd, const char *path, enum image_access access)
 {
 	struct image *image = NEW(struct image);
+	bool reads = access == IMAGE_READ || access == IMAGE_READ_WHOLE;
 
 	image->fd = fd;
-	image->elf =
-		access == IMAGE_PACKED ?
-			dwelf_elf_begin(fd) :
-			elf_begin(fd, access == IMAGE_READ ? ELF_C_READ : ELF_C_READ_MMAP, NULL);
+	image->elf = access == IMAGE_PACKED ?
+			     dwelf_elf_begin(fd) :
+			     elf_begin(fd, reads ? ELF_C_READ : ELF_C_READ_MMAP, NULL);
+	if (access == IMAGE_READ_WHOLE)
+		elf_rawfile(image->elf, NULL);
 	/* libdw looks for split DWARF beside the file, whose place it learns from the descriptor.
 	 */
-	if (image->elf && access != IMAGE_READ && !image_section(image, ".debug_addr", NULL) &&
+	if (image->elf && !reads && !image_section(image, ".debug_addr", NULL) &&
 	    !elf_cntl(image->elf, ELF_C_FDREAD))
 		close_scoped(&image->fd);
 	return complete(image, path);

@@ -28,6 +28,9 @@ enum image_access {
 	IMAGE_MAPPED,
 	/* Slower, but a file that shrinks meanwhile gives an error, not a signal. */
 	IMAGE_READ,
+	/* The same, but all at once. Only such an image may later be asked for its whole file, or
+	 * give up its descriptor: libelf would lose the sections that it had read one by one. */
+	IMAGE_READ_WHOLE,
 	/* A kernel module, which may be compressed as a whole. */
 	IMAGE_PACKED,
 };
