@@ -45,8 +45,8 @@ find_program(PROTOC_C protoc-c REQUIRED)
 set(GENERATED ${CMAKE_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${GENERATED})
 add_custom_command(OUTPUT ${GENERATED}/pprof.pb-c.c ${GENERATED}/pprof.pb-c.h
-  COMMAND ${PROTOC_C} -I${CMAKE_SOURCE_DIR}/src/export --c_out=${GENERATED} pprof.proto
-  DEPENDS src/export/pprof.proto)
+  COMMAND ${PROTOC_C} -I${CMAKE_SOURCE_DIR}/src/profile --c_out=${GENERATED} pprof.proto
+  DEPENDS src/profile/pprof.proto)
 
 # The names of the system calls, from the C library's headers.
 execute_process(COMMAND ${CMAKE_C_COMPILER} -dM -E -include sys/syscall.h -x c /dev/null

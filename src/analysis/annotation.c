@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "disasm/arch.h"
 #include "replay/remedies.h"
+#include "profile/sites.h"
 
 #include <sys/stat.h>
 
@@ -199,6 +200,32 @@ struct error *annotation_make(struct annotation *annotation, const struct header
 	return error ? error_prefix(error, "cannot annotate %s", symbol->name) : NULL;
 }
 
+struct error *annotation_find(const struct catalog *catalog, const struct location *location,
+			      const struct site **site)
+{
+	const struct binary *binary = catalog_find(catalog, location->dso->serial);
+
+	if ((*site = location_site(catalog, location)))
+		return NULL;
+
+	AUTO_FREE char *remedy = binary && binary->trouble ?
+					 remedy_for_names(binary, location->dso->runtime) :
+					 copy_text("It is not the build that was profiled. Put that one back");
+	return error_new("cannot annotate %s: it was not found in %s. %s.", location->symbol->name,
+			 location->dso->label, remedy);
+}
+
+struct error *annotation_make_at(struct annotation *annotation, const struct header *header,
+				 const struct catalog *catalog, const struct location *location,
+				 const struct annotation_options *options)
+{
+	const struct site *site;
+
+	*annotation = (struct annotation){ 0 };
+	TRY(annotation_find(catalog, location, &site));
+	return annotation_make(annotation, header, site->binary, site->symbol, options);
+}
+
 void annotation_free(struct annotation *annotation)
 {
 	if (annotation->binary)
@@ -225,7 +252,7 @@ u32 annotation_line_at(const struct annotation *annotation, u64 address)
 
 static u32 line_of_frame(const struct annotation *annotation, const struct frame *frame)
 {
-	const struct site *site = frame->site;
+	const struct site *site = location_site_in(annotation->binary, frame->location);
 
 	return site && site->symbol == annotation->symbol ?
 		       annotation_line_at(annotation, site->symbol->start + site->offset) :
@@ -286,7 +313,7 @@ void annotation_weigh(struct annotation *annotation, const struct selection *sel
 	weigh_blocks(annotation, selection);
 	vector_foreach(index, tallies) {
 		const struct tally *tally = selected_tally(selection, *index);
-		const struct site *site = selection->profile->frames.items[tally->self].site;
+		const struct site *site = location_site_in(annotation->binary, selection->profile->frames.items[tally->self].location);
 		u32 event = tally->context->event - selection->events.first;
 
 		if (!site || site->symbol != annotation->symbol)

@@ -26,12 +26,12 @@ size_t function_stem_length(const char *name)
 static const char *cell_text(struct comparison *comparison, const struct sort_key *key,
 			     const struct subject *subject, struct output *text)
 {
-	const struct site *site = subject->frame->site;
+	const struct location *location = subject->frame->location;
 	const size_t level_mark = strlen("[.] ");
 
 	text->length = 0;
 	key_text(key, text, subject, &(struct key_style){ 0 });
-	if (key == &sort_keys[KEY_DSO] && site && binary_is_generated(site->binary))
+	if (key == &sort_keys[KEY_DSO] && location && dso_is_generated(location->dso))
 		return intern_text(&comparison->pool,
 				   "[JIT]"); /* its own name has the process's number */
 	if (comparison->whole_functions && key == &sort_keys[KEY_SYMBOL]) {
@@ -69,14 +69,14 @@ static void add_cost(struct cost *sum, struct cost part)
 void comparison_add(struct comparison *comparison, u32 file, const struct table *table)
 {
 	const struct event *event =
-		table->profile->recording->header->events.items[table->events.first];
+		table->profile->header.events.items[table->events.first];
 	AUTO_FREE const char **cells = NEW_ARRAY(const char *, comparison->query->columns.count);
 	AUTO_OUTPUT struct output text = { 0 };
 
 	if (!comparison->totals) {
 		comparison->totals =
 			ARENA_ARRAY(&comparison->pool.arena, struct cost, comparison->file_count);
-		comparison->counts_time = attr_is_clock(&event->attr);
+		comparison->counts_time = attr_is_clock(&event->attr) || (event->attr.type == EVENT_TYPE_FOREIGN && event_counts_time(event));
 		vector_foreach(column, &comparison->query->columns)
 			if (column->key)
 				vector_add(&comparison->keys, column->key);

@@ -1,6 +1,7 @@
 #include "analysis/type_profile.h"
 
 #include "base/text.h"
+#include "profile/sites.h"
 
 bool types_are_alike(const struct data_type *a, const struct data_type *b)
 {
@@ -16,7 +17,7 @@ static int compare_types(const void *left, const void *right)
 							      COMPARE(a->type->size, b->type->size);
 }
 
-void selection_types(const struct selection *selection, hot_type_vector *types)
+void selection_types(const struct selection *selection, const struct catalog *catalog, hot_type_vector *types)
 {
 	SCOPED(pair_map_free) struct pair_map places = { 0 };
 
@@ -24,12 +25,16 @@ void selection_types(const struct selection *selection, hot_type_vector *types)
 		const struct tally *tally = selected_tally(selection, *index);
 		const struct frame *frame = &selection->profile->frames.items[tally->self];
 
-		if (!frame->access || !frame->access->access.type)
+		if (!frame->access || !frame->access->type)
 			continue;
 		u64 place = pair_map_get(&places, KEY(frame->access->identity), 0).number;
 		if (!place) {
-			vector_add(types, (struct hot_type){ frame->access->access.type,
-							     frame->site->binary });
+			struct hot_type made = { frame_data_type(catalog, frame),
+						 catalog_find(catalog, frame->location->dso->serial) };
+
+			if (!made.type)
+				continue;
+			vector_add(types, made);
 			pair_map_set(&places, KEY(frame->access->identity), 0,
 				     place = types->count);
 		}
@@ -63,11 +68,9 @@ static bool lies_in(struct data_type *holder, const struct member *member, u64 o
 	return data_type_member_at(holder, offset) == member;
 }
 
-static const struct access *access_of(const struct layout_maker *maker, u32 tally)
+static const struct typed_access *access_of(const struct layout_maker *maker, u32 tally)
 {
-	return &maker->selection->profile->frames
-			.items[selected_tally(maker->selection, tally)->self]
-			.access->access;
+	return maker->selection->profile->frames.items[selected_tally(maker->selection, tally)->self].access;
 }
 
 static void add_line(struct layout_maker *maker, enum layout_kind kind, u32 depth,

@@ -92,7 +92,7 @@ struct binary {
 	struct file_identity file; /* if it has no build id */
 	bool has_namesake; /* another such file has had its path */
 	u64 pid_reused_at; /* of a JIT map: when a later process with its pid started, or 0 */
-	u8 runtime; /* of generated code: the enum runtime, once its process has been forgotten */
+	u64 serial; /* from 1, in its catalog; never used again */
 	const struct binary_settings *settings;
 	/* The kernel and its parts: where they were, and the symbol that the kernel had at
 	 * `anchor`. */
@@ -132,6 +132,12 @@ void binary_free(struct binary *binary);
 static inline bool binary_in_kernel(const struct binary *binary)
 {
 	return binary->kind >= BINARY_KERNEL;
+}
+
+/* Whether its addresses are not offsets. */
+static inline bool binary_kind_is_absolute(enum binary_kind kind)
+{
+	return kind == BINARY_KERNEL || kind == BINARY_JIT || kind == BINARY_MEMORY;
 }
 
 static inline bool binary_is_generated(const struct binary *binary)

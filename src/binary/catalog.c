@@ -107,6 +107,7 @@ static struct binary *add_binary(struct catalog *catalog, enum binary_kind kind,
 	const struct build_id *listed = pair_map_get(&catalog->listed_ids, KEY(path), 0).constant;
 	struct binary *binary = NEW(struct binary);
 
+	binary->serial = ++catalog->last_serial;
 	binary->kind = kind;
 	binary->path = path;
 	binary->id = id->size || !listed ? *id : *listed;
@@ -182,6 +183,15 @@ struct binary *catalog_get_mapped(struct catalog *catalog, enum binary_kind kind
 	return binary;
 }
 
+struct binary *catalog_find(const struct catalog *catalog, u64 serial)
+{
+	size_t at = vector_partition_point(&catalog->binaries, each, (*each)->serial < serial);
+
+	return at < catalog->binaries.count && catalog->binaries.items[at]->serial == serial ?
+		       catalog->binaries.items[at] :
+		       NULL;
+}
+
 /* False if there was nothing to close. */
 static bool close_binary(struct binary *binary)
 {
@@ -197,7 +207,7 @@ static bool close_binary(struct binary *binary)
 				   .file = old->file,
 				   .has_namesake = old->has_namesake,
 				   .pid_reused_at = old->pid_reused_at,
-				   .runtime = old->runtime,
+				   .serial = old->serial,
 				   .settings = old->settings,
 				   .start = old->start,
 				   .size = old->size };

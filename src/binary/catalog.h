@@ -7,6 +7,7 @@
 struct catalog {
 	struct binary_settings settings;
 	VECTOR(struct binary *) binaries;
+	u64 last_serial;
 	struct intern_pool pool;
 	struct hash_index names; /* interned too, but a sweep frees those that nothing has */
 	struct pair_map by_identity, listed_ids;
@@ -26,6 +27,8 @@ struct binary *catalog_get(struct catalog *catalog, enum binary_kind kind, const
 /* The same for what a record maps. */
 struct binary *catalog_get_mapped(struct catalog *catalog, enum binary_kind kind,
 				  const struct mmap_fields *mmap);
+/* NULL if it has been freed. */
+struct binary *catalog_find(const struct catalog *catalog, u64 serial);
 /* A thread's name, printable and interned. */
 const char *catalog_name(struct catalog *catalog, const char *text);
 

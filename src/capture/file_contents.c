@@ -122,9 +122,6 @@ static void keep_blamed(struct event_contents *own, const struct blame_list *lis
 		if (!survivors_have(survivors, blame->binary) &&
 		    blame->share.period >= since / NOTED_PARTS)
 			pair_map_set(survivors->kept, binary, 0, KEPT_CLOSED);
-		if (blame->space && binary_is_generated(blame->binary))
-			blame->binary->runtime = (u8)runtime_in(blame->space);
-		blame->space = NULL;
 	}
 }
 
@@ -246,8 +243,7 @@ static void note_names(const struct file_contents *contents, const struct event_
 		    !binary_symbol_at(binary, slot->second) &&
 		    !may_get_names_later(contents->capture, binary))
 			blame_add(&nameless,
-				  (struct blame){ binary, all->space,
-						  own->by_address.items[slot->value.number - 1] });
+				  (struct blame){ binary, NULL, own->by_address.items[slot->value.number - 1], all->runtime });
 	}
 	note_missing_names(&nameless, basis);
 }

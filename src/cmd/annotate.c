@@ -3,7 +3,7 @@
 #include "cmd/lacking.h"
 #include "cmd/pager.h"
 #include "cmd/view.h"
-#include "render/trust.h"
+#include "profile/trust.h"
 
 #include <unistd.h>
 
@@ -56,7 +56,8 @@ static const struct option options[] = {
 struct annotate {
 	struct annotate_settings *settings;
 	struct output *out;
-	struct recording recording;
+	struct notices *notices;
+	struct profile_file file;
 	struct filter filter;
 	struct profile profile;
 	struct source_files sources;
@@ -71,8 +72,8 @@ static bool is_wanted(const struct annotate *annotate, const struct selection *s
 {
 	const char *name = annotate->settings->symbol;
 
-	return (!name || text_equal(function->symbol->name, name) ||
-		text_equal(function->symbol->raw_name, name)) &&
+	return (!name || text_equal(function->location->symbol->name, name) ||
+		text_equal(function->location->symbol->raw_name, name)) &&
 	       percent_of(function->any_period,
 			  weights_sum(selection->totals, selection->events.count).period) >=
 		       annotate->browser.style.least_percent;
@@ -96,10 +97,10 @@ static void find_functions(const struct annotate *annotate, const struct selecti
 /* Why there is nothing to show. Where a binary has no symbols, the function may well be in it. */
 static struct error *explain_nothing(const struct annotate *annotate)
 {
-	const char *name = annotate->settings->symbol, *path = annotate->recording.header->path;
+	const char *name = annotate->settings->symbol, *path = annotate->profile.header.path;
 	struct suggestion suggestion = { .word = name };
 
-	trust_note_profile(&annotate->profile);
+	trust_tell(annotate->notices, &annotate->profile.notes);
 	if (!name)
 		return error_new("no function in %s has samples that pass the filters. `sear "
 				 "report` shows where they are.",
@@ -118,16 +119,15 @@ static struct error *explain_nothing(const struct annotate *annotate)
 static void print_function(struct annotate *annotate, const struct selection *selection,
 			   const struct hot_function *function)
 {
-	const struct header *header = annotate->recording.header;
+	const struct header *header = &annotate->profile.header;
 	const struct annotation_style *style = &annotate->browser.annotation_style;
 	SCOPED(annotation_free) struct annotation annotation = { 0 };
-	struct error *error = annotation_make(&annotation, header, function->binary,
-					      function->symbol, &annotate->browser.annotating);
+	struct error *error = annotation_make_at(&annotation, header, annotate->file.catalog, function->location, &annotate->browser.annotating);
 
 	if (error) {
 		AUTO_FREE char *note = format_text(
 			"some functions of %s are left out. Annotate one with -s to see why.",
-			function->binary->label);
+			function->location->dso->label);
 
 		if (!annotate->settings->skip_missing && !text_vector_has(&annotate->notes, note))
 			vector_add(&annotate->notes, copy_text(note));
@@ -173,22 +173,21 @@ static struct error *print_functions(struct annotate *annotate)
 	if (annotate->settings->quiet)
 		return NULL;
 	for (size_t i = 0; i < MIN(annotate->notes.count, most_notes); i++)
-		notice(recording_notices(&annotate->recording), "Note: %s",
+		notice(annotate->notices, "Note: %s",
 		       annotate->notes.items[i]);
 	if (annotate->notes.count > most_notes)
-		notice(recording_notices(&annotate->recording),
+		notice(annotate->notices,
 		       "There are %zu more such notes. Annotate one function with -s to see its "
 		       "own.",
 		       annotate->notes.count - most_notes);
-	trust_note_profile(&annotate->profile);
-	trust_note_recording(&annotate->recording);
+	trust_tell(annotate->notices, &annotate->profile.notes);
+	trust_tell(annotate->notices, &annotate->profile.warnings);
 	return NULL;
 }
 
 struct choice_of_function {
 	size_t event;
-	struct binary *binary;
-	const struct symbol *symbol;
+	const struct location *location;
 };
 
 /* The hottest opens at once. Going back from it gives the list of all. */
@@ -206,26 +205,24 @@ static struct error *browse(struct annotate *annotate, bool *browses)
 		find_functions(annotate, &selection, &functions);
 		vector_foreach(function, &functions) {
 			vector_add(&choices,
-				   (struct choice_of_function){ browser->event, function->binary,
-								function->symbol });
+				   (struct choice_of_function){ browser->event, function->location });
 			vector_add(
 				&labels,
 				format_text("%6.2f%%  %s  %s  %s",
 					    percent_of(function->period, selection.totals->period),
-					    annotate->recording.header->events
+					    annotate->profile.header.events
 						    .items[selection.events.first]
 						    ->name,
-					    function->binary->name, function->symbol->name));
+					    function->location->dso->name, function->location->symbol->name));
 		}
 	}
 	if (!choices.count)
 		return explain_nothing(annotate);
-	TRY(open_browser(browser, recording_notices(&annotate->recording),
+	TRY(open_browser(browser, annotate->notices,
 			 &annotate->settings->screen, browses));
 	for (int chosen = 0; *browses && chosen != DIALOG_CANCELLED;) {
 		browser->event = choices.items[chosen].event;
-		if (view_annotation(browser, choices.items[chosen].binary,
-				    choices.items[chosen].symbol) ||
+		if (view_annotation_at(browser, choices.items[chosen].location) ||
 		    choices.count == 1 || browser->quitting)
 			break;
 		terminal_clear(&browser->terminal);
@@ -277,16 +274,16 @@ static struct error *annotate_input(struct annotate *annotate, const struct invo
 	TRY(check_settings(annotate, invocation, &browses));
 	if (settings->dump)
 		return dump_input(invocation, &settings->input);
-	TRY(open_profile_input(invocation, &settings->input, &annotate->recording));
-	TRY(filter_parse(&annotate->filter, &settings->filters, &annotate->recording));
+	TRY(open_profile_input(invocation, &settings->input, &annotate->file, &annotate->profile));
+	list_script_words(invocation, &settings->input, &annotate->file, &annotate->script_words);
+	TRY(profile_file_filter(&annotate->file, &annotate->profile, &settings->filters, &annotate->filter));
 	if (settings->type || settings->type_statistics)
 		profile_options.needs = NEED_TYPES;
-	else if (header_any(annotate->recording.header, attr_has_branches))
+	else if (header_any(&annotate->profile.header, attr_has_branches))
 		profile_options.needs = NEED_BLOCKS;
-	TRY(profile_load(&annotate->profile, &annotate->recording, &profile_options));
-	event_ranges(&annotate->recording, settings->group, false, &annotate->browser.events);
-	list_script_words(invocation, &settings->input, &annotate->recording,
-			  &annotate->script_words);
+	TRY(load_profile_input(invocation, &settings->input, &annotate->file, &profile_options, &annotate->profile));
+	event_ranges(&annotate->profile, settings->group, false, &annotate->browser.events);
+	annotate->browser.catalog = annotate->file.catalog;
 	annotate->browser.profile = &annotate->profile;
 	annotate->browser.script_words =
 		annotate->script_words.count ? &annotate->script_words : NULL;
@@ -303,7 +300,7 @@ static struct error *annotate_input(struct annotate *annotate, const struct invo
 
 static struct error *run(struct invocation *invocation, void *settings)
 {
-	struct annotate annotate = { .settings = settings, .out = invocation->out };
+	struct annotate annotate = { .settings = settings, .out = invocation->out, .notices = invocation->host.notices };
 	struct error *error = annotate_input(&annotate, invocation);
 
 	browser_close(&annotate.browser);
@@ -312,7 +309,7 @@ static struct error *run(struct invocation *invocation, void *settings)
 	source_files_free(&annotate.sources);
 	profile_free(&annotate.profile);
 	filter_free(&annotate.filter);
-	recording_close(&annotate.recording);
+	profile_file_close(&annotate.file);
 	return error;
 }
 

@@ -1,7 +1,7 @@
 #include "cmd/annotate_types.h"
 
 #include "base/text.h"
-#include "render/trust.h"
+#include "profile/trust.h"
 #include "render/type_text.h"
 
 struct offered_type {
@@ -34,7 +34,7 @@ static void go_through(struct browser *browser, const struct type_request *reque
 		SCOPED(hot_types_free) hot_type_vector types = { 0 };
 
 		browser_select(browser, &selection);
-		selection_types(&selection, &types);
+		selection_types(&selection, browser->catalog, &types);
 		if (out && request->statistics)
 			type_print_statistics(out, &selection);
 		vector_foreach(type, &types) {
@@ -59,6 +59,7 @@ static void go_through(struct browser *browser, const struct type_request *reque
 static struct error *show_offer(struct browser *browser, const struct type_request *request,
 				struct offer *offer, struct output *out)
 {
+	struct notices *notices = browser->catalog->settings.host.notices;
 	bool browses = request->browses;
 
 	go_through(browser, request, offer, NULL);
@@ -67,7 +68,7 @@ static struct error *show_offer(struct browser *browser, const struct type_reque
 				 "many have a type, and `sear report -s type` lists those.",
 				 *request->name ? "the type " : "a known type", request->name);
 	if (browses)
-		TRY(open_browser(browser, recording_notices(browser->profile->recording),
+		TRY(open_browser(browser, notices,
 				 request->screen, &browses));
 	for (int chosen = 0; browses && offer->types.count && chosen != DIALOG_CANCELLED;) {
 		browser->event = offer->types.items[chosen].event;
@@ -83,8 +84,8 @@ static struct error *show_offer(struct browser *browser, const struct type_reque
 	go_through(browser, request, offer, out);
 	output_flush(out);
 	if (!request->quiet) {
-		trust_note_profile(browser->profile);
-		trust_note_recording(browser->profile->recording);
+		trust_tell(notices, &browser->profile->notes);
+		trust_tell(notices, &browser->profile->warnings);
 	}
 	return NULL;
 }

@@ -2,7 +2,7 @@
 #include "cmd/lacking.h"
 #include "cmd/recordings_to_file.h"
 #include "render/diff_text.h"
-#include "render/trust.h"
+#include "profile/trust.h"
 
 #include <math.h>
 
@@ -155,15 +155,15 @@ static struct error *check_settings(struct diff *diff)
 	return query_parse(&diff->query, &query);
 }
 
-static struct error *take_events(struct diff *diff, const struct recording *recording)
+static struct error *take_events(struct diff *diff, const struct profile *profile)
 {
 	SCOPED(free_scoped) event_range_vector ranges = { 0 };
 	const char *name = diff->settings->export.event;
-	const struct event *chosen = name ? find_like_event(recording, name, NULL) : NULL;
+	const struct event *chosen = name ? find_like_event(&profile->header, name, NULL) : NULL;
 
-	event_ranges(recording, CHOICE_NO, false, &ranges);
+	event_ranges(profile, CHOICE_NO, false, &ranges);
 	vector_foreach(range, &ranges) {
-		const struct event *event = recording->header->events.items[range->first];
+		const struct event *event = profile->header.events.items[range->first];
 		struct compared_event made = {
 			event->attr, { &diff->query, (u32)diff->paths.count, diff->judges }
 		};
@@ -179,23 +179,22 @@ static struct error *take_events(struct diff *diff, const struct recording *reco
 		       NULL :
 		       error_new(
 			       "%s has no samples of the event %s. `sear evlist` lists its events.",
-			       recording->header->path, name ?: "");
+			       profile->header.path, name ?: "");
 }
 
 static struct error *add_tables(struct diff *diff, u32 file, const struct profile *profile)
 {
-	const struct recording *recording = profile->recording;
 	size_t matched = 0;
 
 	vector_foreach(compared, &diff->events) {
 		const char *name = compared->comparison.event_name;
-		const struct event *event = find_like_event(recording, name, &compared->attr);
+		const struct event *event = find_like_event(&profile->header, name, &compared->attr);
 		SCOPED(table_free) struct table table = { 0 };
 
 		if (!event && diff->judges)
 			return error_new("%s has no event %s to compare. Record both sides alike, "
 					 "or choose an event with -e.",
-					 recording->header->path, name);
+					 profile->header.path, name);
 		if (!event)
 			continue;
 		if (event->attr.exclude_kernel != compared->attr.exclude_kernel ||
@@ -203,7 +202,7 @@ static struct error *add_tables(struct diff *diff, u32 file, const struct profil
 			vector_add(&diff->notes,
 				   format_text("Warning: %s has %s and the baseline has %s, so "
 					       "they do not cover the same code.",
-					       recording->header->path, event->name, name));
+					       profile->header.path, event->name, name));
 		matched++;
 		table_build(&table, profile, &diff->query, (struct event_range){ event->index, 1 },
 			    false);
@@ -212,7 +211,7 @@ static struct error *add_tables(struct diff *diff, u32 file, const struct profil
 	return matched ? NULL :
 			 error_new("%s has none of the baseline's events. Record both with the "
 				   "same -e.",
-				   recording->header->path);
+				   profile->header.path);
 }
 
 /* "0.1,0.2:5.1,5.2" gives each file its own range. */
@@ -229,26 +228,26 @@ static struct error *add_file(struct diff *diff, u32 file)
 {
 	struct input_settings input = diff->settings->export.input;
 	struct filter_options filters = diff->settings->export.filters;
-	SCOPED(recording_close) struct recording recording = { 0 };
+	SCOPED(profile_file_close) struct profile_file source = { 0 };
 	SCOPED(profile_free) struct profile profile = { 0 };
 	AUTO_FREE char *time = time_of_file(filters.time, file);
 
 	input.path = diff->paths.items[file];
 	filters.time = time;
 	filter_free(&diff->filter);
-	TRY(open_profile_input(diff->invocation, &input, &recording));
-	TRY(filter_parse(&diff->filter, &filters, &recording));
-	TRY(profile_load(&profile, &recording,
+	TRY(open_profile_input(diff->invocation, &input, &source, &profile));
+	TRY(profile_file_filter(&source, &profile, &filters, &diff->filter));
+	TRY(load_profile_input(diff->invocation, &input, &source,
 			 &(struct profile_options){ .needs = diff->query.needs,
 						    .max_stack = UINT32_MAX,
 						    .time_quantum = 100 * NS_PER_MS,
-						    .filter = &diff->filter }));
-	if (!recording.counts.by_type[PERF_RECORD_SAMPLE])
+						    .filter = &diff->filter }, &profile));
+	if (!profile.counts.by_type[PERF_RECORD_SAMPLE])
 		return error_new("%s has no samples, so there is nothing to compare. Record for "
 				 "longer, or with a higher -F.",
 				 input.path);
 	if (!file)
-		TRY(take_events(diff, &recording));
+		TRY(take_events(diff, &profile));
 	trust_list(&profile, true, &diff->notes);
 	return add_tables(diff, file, &profile);
 }

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "cmd/input.h"
 #include "cmd/lacking.h"
-#include "render/trust.h"
+#include "profile/trust.h"
 
 #include <unistd.h>
 

@@ -4,7 +4,6 @@
 #include "binary/debuginfod.h"
 #include "cmd/process.h"
 #include "cmd/signals.h"
-#include "hwtrace/hwtrace.h"
 #include "render/record_text.h"
 
 #include <sys/stat.h>
@@ -99,39 +98,68 @@ struct error *names_parse(const struct invocation *invocation,
 			 NULL;
 }
 
+static const char *path_of(const struct input_settings *settings)
+{
+	struct stat status;
+
+	return settings->path ?:
+	       !fstat(STDIN_FILENO, &status) && S_ISFIFO(status.st_mode) ? "-" : "perf.data";
+}
+
+static void list_build_ids(const struct invocation *invocation,
+			   const struct input_settings *settings, const struct header *header)
+{
+	if (settings->verbosity + invocation->verbosity > 0)
+		vector_foreach(binary, &header->binaries)
+			notice(invocation->host.notices, "build id of %s: %s", binary->path,
+			       build_id_text(&binary->id).text);
+}
+
 struct error *open_input(const struct invocation *invocation, const struct input_settings *settings,
 			 unsigned reader_flags, struct recording *recording)
 {
 	struct binary_settings names;
-	struct stat status;
-	bool piped = !fstat(STDIN_FILENO, &status) && S_ISFIFO(status.st_mode);
 
 	TRY(names_parse(invocation, settings, &names));
 
-	const char *path = settings->path ?: piped ? "-" : "perf.data";
+	const char *path = path_of(settings);
 	SPARE_ONE_INTERRUPT(path);
 	struct error *error = recording_open(
 		recording, path, reader_flags | (settings->force ? READ_FORCE : 0), &names);
 	if (error)
 		debuginfod_free(names.debuginfod);
-	else if (settings->verbosity + invocation->verbosity > 0)
-		vector_foreach(binary, &recording->header->binaries)
-			notice(invocation->host.notices, "build id of %s: %s", binary->path,
-			       build_id_text(&binary->id).text);
+	else
+		list_build_ids(invocation, settings, recording->header);
 	return error;
 }
 
 struct error *open_profile_input(const struct invocation *invocation,
-				 const struct input_settings *settings, struct recording *recording)
+				 const struct input_settings *settings, struct profile_file *file,
+				 struct profile *profile)
 {
+	struct binary_settings names;
 	struct itrace itrace;
 
 	TRY(itrace_parse(itrace_is_given(settings) ? settings->itrace : ITRACE_FOR_REPORTS,
 			 &itrace));
-	process_expect_input(settings->path ?: "perf.data");
-	TRY(open_input(invocation, settings, READ_TWICE, recording));
-	recording->hides_trace = settings->itrace == OPTION_NEGATED;
-	return recording->hides_trace ? NULL : hwtrace_attach(recording, &itrace);
+	TRY(names_parse(invocation, settings, &names));
+
+	const char *path = path_of(settings);
+	SPARE_ONE_INTERRUPT(path);
+	TRY(profile_file_open(file, path, settings->force, &names,
+			      settings->itrace == OPTION_NEGATED ? NULL : &itrace, profile));
+	list_build_ids(invocation, settings, &profile->header);
+	return NULL;
+}
+
+struct error *load_profile_input(const struct invocation *invocation,
+				 const struct input_settings *settings, struct profile_file *file,
+				 const struct profile_options *options, struct profile *profile)
+{
+	TRY(profile_file_load(file, options, profile));
+	debug_kernel_maps(invocation, settings, &file->recording);
+	profile_file_close_source(file);
+	return NULL;
 }
 
 struct error *dump_input(const struct invocation *invocation, const struct input_settings *settings)

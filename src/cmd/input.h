@@ -4,6 +4,7 @@
 #include "cmd/command.h"
 #include "profile/filter.h"
 #include "replay/chain.h"
+#include "profile/load.h"
 
 struct input_settings {
 	const char *path;
@@ -43,10 +44,16 @@ FALLIBLE struct error *names_parse(const struct invocation *invocation,
 FALLIBLE struct error *open_input(const struct invocation *invocation,
 				  const struct input_settings *settings, unsigned reader_flags,
 				  struct recording *recording);
-/* The same for a profile, with the samples that a trace gives. */
+/* The same for a profile, which may also be pprof's, or come from a hardware trace. */
 FALLIBLE struct error *open_profile_input(const struct invocation *invocation,
 					  const struct input_settings *settings,
-					  struct recording *recording);
+					  struct profile_file *file, struct profile *profile);
+/* Loads it, and closes all of the file but its catalog. */
+FALLIBLE struct error *load_profile_input(const struct invocation *invocation,
+					  const struct input_settings *settings,
+					  struct profile_file *file,
+					  const struct profile_options *options,
+					  struct profile *profile);
 
 /* For -D. */
 FALLIBLE struct error *dump_input(const struct invocation *invocation,

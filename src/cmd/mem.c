@@ -4,7 +4,7 @@
 #include "cmd/report.h"
 #include "kernel/memory_events.h"
 #include "render/memory_dump.h"
-#include "render/trust.h"
+#include "profile/trust.h"
 
 #define USUAL_LATENCY 30
 

@@ -3,14 +3,14 @@
 #include "analysis/sched_states.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "render/trust.h"
+#include "profile/trust.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 struct source {
-	struct recording recording;
+	struct profile_file file;
 	struct filter filter;
 	struct profile profile;
 };
@@ -24,18 +24,18 @@ struct exporting {
 	text_vector notes;
 };
 
-static bool has_samples(const struct recording *recording, const struct event *event)
+static bool has_samples(const struct profile *profile, const struct event *event)
 {
-	return record_counts_of(&recording->counts, event).samples ||
+	return record_counts_of(&profile->counts, event).samples ||
 	       event->attr.sample_type & PERF_SAMPLE_READ;
 }
 
-const struct event *find_like_event(const struct recording *recording, const char *name,
+const struct event *find_like_event(const struct header *header, const char *name,
 				    const struct perf_event_attr *attr)
 {
 	const struct event *found = NULL;
 
-	vector_foreach(each, &recording->header->events) {
+	vector_foreach(each, &header->events) {
 		const struct event *event = *each;
 		/* The numbers of tracepoints and of most PMUs differ from boot to boot. */
 		bool alike = attr ? attr->type != PERF_TYPE_TRACEPOINT &&
@@ -54,26 +54,26 @@ const struct event *find_like_event(const struct recording *recording, const cha
 }
 
 static struct error *choose_event(const struct exporting *exporting,
-				  const struct recording *recording, const struct event **event)
+				  const struct profile *profile, const struct event **event)
 {
 	const struct event *earlier = exporting->digest.event;
 	const char *name = earlier ? earlier->name : exporting->settings->event;
 	AUTO_OUTPUT struct output names = { 0 };
 	size_t count = 0;
 
-	*event = name ? find_like_event(recording, name, earlier ? &earlier->attr : NULL) : NULL;
-	vector_foreach(each, &recording->header->events) {
-		if (!has_samples(recording, *each))
+	*event = name ? find_like_event(&profile->header, name, earlier ? &earlier->attr : NULL) : NULL;
+	vector_foreach(each, &profile->header.events) {
+		if (!has_samples(profile, *each))
 			continue;
 		output_printf(&names, "%s%s", count++ ? ", " : "", (*each)->name);
 		*event = *event ?: name ? NULL : *each;
 	}
 	if (!count || (!name && !*event))
 		return error_new("%s has no samples. Record for longer, or with a higher -F.",
-				 recording->header->path);
+				 profile->header.path);
 	if (!*event)
 		return error_new("%s has no event %s. It has %s; choose with -e.",
-				 recording->header->path, name, output_string(&names));
+				 profile->header.path, name, output_string(&names));
 	if (!name && count > 1)
 		notice(exporting->invocation->host.notices,
 		       "Note: this is %s alone. Choose another with -e: %s.", (*event)->name,
@@ -103,28 +103,32 @@ static struct error *add_recording(struct exporting *exporting, struct source *s
 	struct stat from, to;
 
 	input.path = path;
-	TRY(open_profile_input(exporting->invocation, &input, &source->recording));
-	if (!stat(source->recording.header->path, &from) && !stat(settings->output, &to) &&
+	TRY(open_profile_input(exporting->invocation, &input, &source->file, &source->profile));
+	if (!stat(source->profile.header.path, &from) && !stat(settings->output, &to) &&
 	    from.st_dev == to.st_dev && from.st_ino == to.st_ino)
 		return error_new("%s is the recording itself. Choose another name to write to.",
 				 settings->output);
-	TRY(filter_parse(&source->filter, &settings->filters, &source->recording));
+	TRY(profile_file_filter(&source->file, &source->profile, &settings->filters, &source->filter));
 	if (exporting->format->write == export_html && is_alone && !settings->event &&
 	    !settings->hide_unresolved && !filter_looks_at_code(&source->filter) &&
-	    !source->filter.cpus.count && sched_states_are_recorded(source->recording.header)) {
-		source->profile = (struct profile){ &source->recording, options };
-		TRY(digest_add_spans(&exporting->digest, &source->profile, is_base));
+	    !source->filter.cpus.count && sched_states_are_recorded(&source->profile.header)) {
+		struct recording *recording = &source->file.recording;
+
+		source->profile.options = options;
+		TRY(digest_add_spans(&exporting->digest, recording, &source->profile, is_base));
+		profile_describe(&source->profile, recording->header, &recording->counts, NULL);
+		trust_add_warnings(&source->profile, recording);
 		trust_list(&source->profile, false, &exporting->notes);
 		return NULL;
 	}
-	digest_prepare(&exporting->digest, &source->recording, &options);
-	TRY(profile_load(&source->profile, &source->recording, &options));
-	TRY(choose_event(exporting, &source->recording, &event));
+	digest_prepare(&exporting->digest, &options);
+	TRY(load_profile_input(exporting->invocation, &input, &source->file, &options, &source->profile));
+	TRY(choose_event(exporting, &source->profile, &event));
 	selection_make(&selection, &source->profile,
 		       (struct event_range){ event ? event->index : 0, 1 }, NULL);
 	if (settings->hide_unresolved)
 		drop_unresolved(&selection);
-	digest_add(&exporting->digest, &selection, is_base);
+	digest_add(&exporting->digest, &selection, source->file.catalog, is_base);
 	trust_list(&source->profile, !is_alone, &exporting->notes);
 	return NULL;
 }
@@ -236,7 +240,7 @@ struct error *export_recordings(const struct invocation *invocation,
 	for (struct source *source = sources; source < sources + paths->count; source++) {
 		profile_free(&source->profile);
 		filter_free(&source->filter);
-		recording_close(&source->recording);
+		profile_file_close(&source->file);
 	}
 	return error;
 }

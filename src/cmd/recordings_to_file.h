@@ -22,5 +22,5 @@ FALLIBLE struct error *export_recordings(const struct invocation *invocation,
 
 /* The event of a recording that stands for one of another: by name, or else by kind. NULL if there
  * is none. */
-const struct event *find_like_event(const struct recording *recording, const char *name,
+const struct event *find_like_event(const struct header *header, const char *name,
 				    const struct perf_event_attr *attr);

@@ -8,7 +8,7 @@
 #include "render/record_counts_text.h"
 #include "render/record_text.h"
 #include "render/tasks_text.h"
-#include "render/trust.h"
+#include "profile/trust.h"
 
 #define SETTINGS struct report_settings
 
@@ -72,7 +72,8 @@ const struct option report_options[] = {
 struct report {
 	struct report_settings *settings;
 	struct output *out;
-	struct recording recording;
+	const struct invocation *invocation;
+	struct profile_file file;
 	struct browser browser; /* its styles serve for text too */
 	bool browses;
 	struct source_files sources;
@@ -142,21 +143,20 @@ static bool is_no_tracepoint(const struct perf_event_attr *attr)
 }
 
 /* Without their formats, tracepoints are still events like any other. */
-static void offer_traces(struct report *report)
+static void offer_tracepoint_fields(struct report *report)
 {
 	struct query_options *query = &report->settings->table.query;
-	struct recording *recording = &report->recording;
-	struct error *error = recording_read_tracepoints(recording);
+	struct profile *profile = &report->profile;
+	struct error *error =
+		profile_file_read_formats(&report->file, report->settings->raw_tracepoints, profile);
 
 	if (error && !report->settings->quiet)
-		notice(recording_notices(&report->recording),
+		notice(report->invocation->host.notices,
 		       "Note: the fields of tracepoints are left out: %s", error->message);
-	error_free(error);
-	if (recording->tracepoints && report->settings->raw_tracepoints)
-		tracepoints_show_raw(recording->tracepoints);
-	query->traces = recording;
-	if (recording->tracepoints && !header_any(recording->header, is_no_tracepoint))
+	if (!error && profile->header.events.count && !header_any(&profile->header, is_no_tracepoint))
 		query->usual_keys = "trace";
+	query->formats = &profile->formats;
+	error_free(error);
 }
 
 static struct error *load_profile(struct report *report)
@@ -164,15 +164,16 @@ static struct error *load_profile(struct report *report)
 	struct report_settings *settings = report->settings;
 	struct profile_options *wanted = &report->profile_options;
 
-	offer_traces(report);
-	TRY(table_settings_plan(&settings->table, report->recording.header, report->browses,
+	offer_tracepoint_fields(report);
+	TRY(table_settings_plan(&settings->table, &report->profile.header, report->browses,
 				&report->browser.style, &report->query, wanted));
 	wanted->inlining = inlining_of(&settings->sources);
 	wanted->full_paths = settings->sources.full_paths;
 	wanted->filter = &report->filter;
-	TRY(filter_parse(&report->filter, &settings->filters, &report->recording));
-	TRY(profile_load(&report->profile, &report->recording, wanted));
-	event_ranges(&report->recording, settings->table.group, settings->skip_empty == CHOICE_NO,
+	wanted->relative = report->query.options.relative && !report->browses;
+	TRY(profile_file_filter(&report->file, &report->profile, &settings->filters, &report->filter));
+	TRY(load_profile_input(report->invocation, &settings->input, &report->file, wanted, &report->profile));
+	event_ranges(&report->profile, settings->table.group, settings->skip_empty == CHOICE_NO,
 		     &report->browser.events);
 	return NULL;
 }
@@ -180,18 +181,19 @@ static struct error *load_profile(struct report *report)
 static void print_profile(struct report *report)
 {
 	const struct report_settings *settings = report->settings;
-	const struct recording *recording = &report->recording;
+	const struct profile *profile = &report->profile;
+	struct notices *notices = report->invocation->host.notices;
 	struct output *out = report->out;
 
 	if (settings->header)
-		header_print(out, recording->header, settings->full_header);
+		header_print(out, &profile->header, settings->full_header);
 	if (!settings->quiet) {
 		if (!settings->header)
 			output_text(out, "# To display the perf.data header info, please use "
 					 "--header/--header-only options.\n#\n");
 		report_print_elided(out, &report->query, &report->filter);
 		output_printf(out, "#\n# Total Lost Samples: %llu\n#\n",
-			      record_counts_lost(&recording->counts));
+			      record_counts_lost(&profile->counts));
 	}
 	vector_foreach(range, &report->browser.events) {
 		SCOPED(table_free) struct table table;
@@ -201,15 +203,16 @@ static void print_profile(struct report *report)
 		report_print_table(out, &table, &report->browser.style);
 	}
 	if (!settings->quiet)
-		report_print_tip(out, recording->header);
+		report_print_tip(out, &profile->header);
 	output_flush(out);
-	if (!recording->counts.by_type[PERF_RECORD_SAMPLE])
-		notice(recording_notices(&report->recording),
+	if (!profile->counts.by_type[PERF_RECORD_SAMPLE])
+		notice(notices,
 		       "Note: %s has no samples. Record for longer, or with a higher -F; or with "
 		       "--wall, if the program mostly waits.",
-		       recording->header->path);
+		       profile->header.path);
 	if (!settings->quiet)
-		trust_note_shares(&report->profile, report->query.options.relative);
+		trust_tell(notices, &profile->notes);
+	trust_tell(notices, &profile->warnings);
 }
 
 static struct error *show_profile(struct report *report, const struct invocation *invocation)
@@ -217,8 +220,10 @@ static struct error *show_profile(struct report *report, const struct invocation
 	SCOPED(text_vector_free) text_vector script_words = { 0 };
 	struct browser *browser = &report->browser;
 
+	TRY(open_profile_input(invocation, &report->settings->input, &report->file, &report->profile));
+	list_script_words(invocation, &report->settings->input, &report->file, &script_words);
 	TRY(load_profile(report));
-	list_script_words(invocation, &report->settings->input, &report->recording, &script_words);
+	browser->catalog = report->file.catalog;
 	browser->profile = &report->profile;
 	browser->query = report->settings->table.query;
 	report->browses &= browser->events.count > 0;
@@ -246,10 +251,9 @@ static struct error *check_sample(void *context, const struct record *record, u6
 	return fault ? reader_damaged(recording->reader, offset, fault) : NULL;
 }
 
-static struct error *print_records(struct report *report)
+static struct error *print_records(struct report *report, struct recording *recording)
 {
 	const struct report_settings *settings = report->settings;
-	struct recording *recording = &report->recording;
 
 	if (settings->header || settings->header_only)
 		header_print(report->out, recording->header, settings->full_header);
@@ -272,20 +276,22 @@ static struct error *report_on(struct report *report, const struct invocation *i
 			    settings->tasks || settings->mappings;
 
 	TRY(check_settings(report, invocation));
-	TRY(records_only ? open_input(invocation, &settings->input, 0, &report->recording) :
-			   open_profile_input(invocation, &settings->input, &report->recording));
-	TRY(records_only ? print_records(report) : show_profile(report, invocation));
+	if (!records_only)
+		return show_profile(report, invocation);
+
+	SCOPED(recording_close) struct recording recording = { 0 };
+	TRY(open_input(invocation, &settings->input, 0, &recording));
+	TRY(print_records(report, &recording));
 	output_flush(report->out);
-	debug_kernel_maps(invocation, &settings->input, &report->recording);
-	if (records_only || !report->browses)
-		trust_note_recording(&report->recording);
+	debug_kernel_maps(invocation, &settings->input, &recording);
+	trust_note_recording(&recording);
 	return NULL;
 }
 
 struct error *report_run(struct invocation *invocation, void *own_settings)
 {
 	struct report_settings settings = *(struct report_settings *)own_settings;
-	struct report report = { .settings = &settings, .out = invocation->out };
+	struct report report = { .settings = &settings, .out = invocation->out, .invocation = invocation };
 	struct error *error = report_on(&report, invocation);
 	AUTO_FREE char *next_file = report.browser.next_file;
 
@@ -295,7 +301,7 @@ struct error *report_run(struct invocation *invocation, void *own_settings)
 	profile_free(&report.profile);
 	query_free(&report.query);
 	filter_free(&report.filter);
-	recording_close(&report.recording);
+	profile_file_close(&report.file);
 	if (!next_file)
 		return error;
 	settings = *(struct report_settings *)own_settings;

@@ -8,7 +8,7 @@
 #include "render/header_text.h"
 #include "render/record_text.h"
 #include "render/script_json.h"
-#include "render/trust.h"
+#include "profile/trust.h"
 #include "scripting/script_files.h"
 
 #define CALL_TRACE_BINARY_WIDTH 50

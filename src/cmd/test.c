@@ -130,8 +130,8 @@ static struct error *try_stacks(struct trial *trial)
 static struct error *try_libc_symbols(struct trial *trial)
 {
 	vector_foreach(frame, &trial->profile.frames)
-		if (frame->site && strstr(frame->site->binary->name, "libc.") &&
-		    binary_image_with(frame->site->binary, ".debug_info"))
+		if (frame->location && strstr(frame->location->dso->name, "libc.") &&
+		    binary_image_with(catalog_find(trial->recording.catalog, frame->location->dso->serial), ".debug_info"))
 			return NULL;
 	return error_new("libc's inner functions will have no names or lines. Install its debug "
 			 "symbols (libc6-dbg in Debian), or report with --debuginfod.");

@@ -5,8 +5,7 @@
 #include "cmd/sampling.h"
 #include "cmd/tty.h"
 #include "cmd/view.h"
-#include "profile/details.h"
-#include "render/trust.h"
+#include "profile/trust.h"
 
 #include <poll.h>
 #include <sys/ioctl.h>
@@ -96,6 +95,29 @@ static void split_call_graph(struct top_settings *settings, char **method)
 	settings->table.graph = *rest ? rest + 1 : NULL;
 }
 
+/* Samples get the fields that the keys look at. Those of tracepoints are not known yet. */
+static void sample_for_keys(const struct query_options *query, struct capture_options *capture)
+{
+	SCOPED(text_vector_free) text_vector words = { 0 };
+
+	text_split(query->sort ?: "", ", ", &words);
+	text_split(query->fields ?: "", ", ", &words);
+	vector_foreach(word, &words) {
+		SCOPED(query_free) struct query one = { 0 };
+
+		error_free(query_parse(&one, &(struct query_options){ .fields = *word + (**word == '+') }));
+
+		bool is_physical = one.needs & NEED_PAGES && one.needs & NEED_DATA_ADDRESSES;
+		capture->extra_fields |=
+			(one.needs & NEED_DATA_ADDRESSES ? PERF_SAMPLE_ADDR : 0) |
+			(one.needs & NEED_DATA_SOURCES ? PERF_SAMPLE_DATA_SRC : 0) |
+			(one.needs & NEED_WEIGHTS ? PERF_SAMPLE_WEIGHT_STRUCT : 0) |
+			(is_physical ? PERF_SAMPLE_PHYS_ADDR : one.needs & NEED_PAGES ? PERF_SAMPLE_DATA_PAGE_SIZE | PERF_SAMPLE_CODE_PAGE_SIZE | PERF_SAMPLE_TRANSACTION : 0);
+		capture->switch_events |= !!(one.needs & NEED_PARALLELISM);
+		capture->branch_filter |= one.needs & NEED_BRANCHES ? PERF_SAMPLE_BRANCH_ANY : 0;
+	}
+}
+
 static struct error *plan_sampling(struct top *top, const struct invocation *invocation)
 {
 	struct top_settings *settings = top->settings;
@@ -117,6 +139,7 @@ static struct error *plan_sampling(struct top *top, const struct invocation *inv
 	sampling_choose_clock(capture);
 	capture->names = &top->names;
 	capture->extra_fields = PERF_SAMPLE_CPU;
+	sample_for_keys(&settings->table.query, capture);
 	return NULL;
 }
 
@@ -126,13 +149,14 @@ static void print_annotation(struct top *top, const struct table *table)
 
 	selection_make(&selection, table->profile, table->events, NULL);
 	vector_foreach(frame, &table->profile->frames) {
-		if (!frame->site || !frame->site->symbol ||
-		    !text_equal(frame->site->symbol->name, top->settings->annotated))
+		const struct location *location = frame->location;
+
+		if (!location || !location->symbol ||
+		    !text_equal(location->symbol->name, top->settings->annotated))
 			continue;
 		SCOPED(annotation_free) struct annotation annotation = { 0 };
-		struct error *error = annotation_make(&annotation, top->live.recording.header,
-						      frame->site->binary, frame->site->symbol,
-						      &top->browser.annotating);
+		struct error *error = annotation_make_at(&annotation, &table->profile->header,
+							 top->live.catalog, location, &top->browser.annotating);
 
 		if (error) {
 			output_printf(top->out, "%s\n", error->message);
@@ -141,7 +165,7 @@ static void print_annotation(struct top *top, const struct table *table)
 		}
 		annotation_weigh(&annotation, &selection, &selection.tallies);
 		annotation_print_listing(top->out, &annotation, &top->browser.annotation_style,
-					 top->live.recording.header);
+					 &table->profile->header);
 		return;
 	}
 	output_printf(top->out, "%s has no samples yet.\n", top->settings->annotated);
@@ -169,7 +193,7 @@ static void print_update(struct top *top)
 		output_text(top->out, "   PerfTop: ");
 		heading_print_live(top->out, &top->live);
 		output_text(top->out, " [");
-		heading_print_events(top->out, top->live.recording.header, *range);
+		heading_print_events(top->out, &table->profile->header, *range);
 		output_text(top->out, "]\n");
 		output_repeat(top->out, '-', 79);
 		output_text(top->out, "\n\n");
@@ -210,8 +234,8 @@ static struct error *print_updates(struct top *top)
 			print_update(top);
 	}
 	tty_release();
-	trust_note_recording(&top->live.recording);
-	trust_note_profile(&top->live.profile);
+	trust_tell(top->names.host.notices, &top->live.profile.warnings);
+	trust_tell(top->names.host.notices, &top->live.profile.notes);
 	return error;
 }
 
@@ -253,20 +277,20 @@ static struct error *watch(struct top *top, const struct invocation *invocation)
 
 	TRY(check_settings(top, invocation, &browses));
 	TRY(live_open(live, &settings->sampling.capture));
-	TRY(table_settings_plan(&settings->table, live->recording.header, true, &top->browser.style,
+	settings->table.query.formats = &live->profile.formats;
+	TRY(table_settings_plan(&settings->table, &live->capture.header, true, &top->browser.style,
 				&top->query, &live->options));
-	if (top->query.needs & (NEED_TIMES | DETAIL_NEEDS))
-		return error_usage("top has only the keys of threads and code. "
-				   "Use `sear record` and `sear report`.");
-	TRY(filter_parse(&top->filter, &settings->filters, &live->recording));
+	TRY(filter_parse_for(&top->filter, &settings->filters, &live->capture.header, NULL));
+	live->options.time_quantum = live->delay;
 	live->options.filter = &top->filter;
 	live->options.inlining = inlining_of(&settings->sources);
 	live->options.full_paths = settings->sources.full_paths;
-	event_ranges(&live->recording, settings->group ? CHOICE_YES : CHOICE_UNSET, true,
+	event_ranges(&live->profile, settings->group ? CHOICE_YES : CHOICE_UNSET, true,
 		     &top->browser.events);
 	TRY(live_start(live));
 
 	top->browser.profile = &live->profile;
+	top->browser.catalog = live->catalog;
 	top->browser.live = live;
 	top->browser.query = settings->table.query;
 	if (browses)

@@ -335,18 +335,18 @@ struct error *open_browser(struct browser *browser, struct notices *notices,
 }
 
 void list_script_words(const struct invocation *invocation, const struct input_settings *input,
-		       const struct recording *recording, text_vector *words)
+		       const struct profile_file *file, text_vector *words)
 {
 	const char *const passed[][2] = { { "symfs", input->symfs },
 					  { "kallsyms", input->kallsyms },
 					  { "vmlinux", input->vmlinux } };
 
-	if (input->path ? text_equal(input->path, "-") : !isatty(STDIN_FILENO))
+	if (file->pprof || (input->path ? text_equal(input->path, "-") : !isatty(STDIN_FILENO)))
 		return;
 	vector_add(words, copy_text("sear"));
 	vector_add(words, format_text("--buildid-dir=%s", invocation->cache));
 	vector_add(words, copy_text("script"));
-	vector_add(words, format_text("--input=%s", recording->header->path));
+	vector_add(words, format_text("--input=%s", file->recording.header->path));
 	if (input->force)
 		vector_add(words, copy_text("--force"));
 	if (input->demangle == CHOICE_NO)

@@ -53,6 +53,6 @@ FALLIBLE struct error *wants_browser(const struct invocation *invocation,
 /* Where the browser cannot open and was not asked for, says so and clears *browses. */
 FALLIBLE struct error *open_browser(struct browser *browser, struct notices *notices,
 				    const struct screen_settings *settings, bool *browses);
-/* The start of a command line for `script` on the same input. None for a pipe. */
+/* The start of a command line for `script` on the same input. None for a pipe or for pprof. */
 void list_script_words(const struct invocation *invocation, const struct input_settings *input,
-		       const struct recording *recording, text_vector *words);
+		       const struct profile_file *file, text_vector *words);

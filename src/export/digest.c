@@ -3,19 +3,11 @@
 #include "analysis/comparison.h"
 #include "analysis/sched_states.h"
 #include "base/text.h"
-#include "profile/frames.h"
-
-/* The digest's frames for one of the profile's: those inlined there come first. */
-struct run {
-	u32 first, count;
-};
 
 struct adder {
 	struct digest *digest;
 	const struct profile *profile;
-	bool inlines;
-	struct run *runs; /* by the profile's frame */
-	u32_vector frames;
+	u32 *frames; /* by the profile's frame, with one added */
 };
 
 const char *digest_text(struct digest *digest, const char *text)
@@ -25,10 +17,11 @@ const char *digest_text(struct digest *digest, const char *text)
 	return intern_printable(&digest->pool, valid);
 }
 
-static u32 function_for(struct digest *digest, const struct frame *frame, const char *inlined_name)
+static u32 function_for(struct digest *digest, const struct frame *frame)
 {
-	const char *name = inlined_name ?: frame->name,
-		   *object = frame->site ? frame->site->binary->name : "[unknown]";
+	const struct symbol *symbol = frame->location ? frame->location->symbol : NULL;
+	const char *name = frame->name,
+		   *object = frame->location ? frame->location->dso->name : "[unknown]";
 	AUTO_FREE char *shown =
 		!name ? format_text(*object == '[' ? "%s" : "[%s]", object) :
 			copy_text_part(name, digest->compares ? function_stem_length(name) :
@@ -37,17 +30,14 @@ static u32 function_for(struct digest *digest, const struct frame *frame, const 
 					    NULL,
 					    digest_text(digest, object),
 					    name,
-					    inlined_name,
+					    frame->inlined,
 					    frame->cpumode == PERF_RECORD_MISC_KERNEL };
 	u64 kind = (digest->compares ? 0 : KEY(function.object)) | function.inlined |
 		   (u64)function.kernel << 1;
 	u64 number = pair_map_get(&digest->function_numbers, KEY(function.name), kind).number;
 
 	if (!number) {
-		function.raw_name = !inlined_name && frame->site && frame->site->symbol &&
-						    !frame->site->symbol->stub ?
-					    digest_text(digest, frame->site->symbol->raw_name) :
-					    function.name;
+		function.raw_name = !frame->inlined && symbol && !symbol->stub ? digest_text(digest, symbol->raw_name) : function.name;
 		vector_add(&digest->functions, function);
 		pair_map_set(&digest->function_numbers, KEY(function.name), kind,
 			     number = digest->functions.count);
@@ -55,45 +45,29 @@ static u32 function_for(struct digest *digest, const struct frame *frame, const 
 	return (u32)number - 1;
 }
 
-static u32 frame_for(struct digest *digest, const struct frame *frame, u32 nesting, bool inlined)
+static u32 frame_for(struct digest *digest, const struct frame *frame)
 {
-	const struct source_frame *source =
-		frame->source && frame->source->sources ? &frame->source->sources[nesting] : NULL;
-	struct digest_frame made = { function_for(digest, frame,
-						  inlined && source ? source->function : NULL) };
-	u64 place = 0;
+	const struct source_frame *source = frame->source;
+	const struct location *location = frame->location;
+	struct digest_frame made = { function_for(digest, frame) };
+	u64 key[2] = { made.function };
 
 	if (digest->by_address) {
-		made.binary = frame->site ? frame->site->binary : NULL;
-		made.address = frame->site ? frame->source->address : frame->ip;
+		made.dso = location ? location->dso : NULL;
+		made.address = location ? location->address - frame->after_call : frame->ip;
 		made.file = source && source->file ? digest_text(digest, source->file) : NULL;
 		made.line = source ? source->line : 0;
-		made.inline_depth = source ? frame->source->inline_count - nesting : 0;
-		place = frame->site ? KEY(frame->source) : frame->ip;
+		made.inline_depth = frame->inline_depth;
+		key[0] |= (u64)frame->nesting << 32;
+		key[1] = KEY(made.dso);
 	}
-	u64 kind = (u64)nesting * digest->by_address << 32 | made.function,
-	    number = pair_map_get(&digest->frame_numbers, kind, place).number;
+	u64 kind = digest->by_address ? KEY(intern_bytes(&digest->pool, key, sizeof(key))) : *key,
+	    number = pair_map_get(&digest->frame_numbers, kind, made.address).number;
 	if (!number) {
 		vector_add(&digest->frames, made);
-		pair_map_set(&digest->frame_numbers, kind, place, number = digest->frames.count);
+		pair_map_set(&digest->frame_numbers, kind, made.address, number = digest->frames.count);
 	}
 	return (u32)number - 1;
-}
-
-static struct run run_for(struct adder *adder, u32 index)
-{
-	const struct frame *frame = &adder->profile->frames.items[index];
-	struct run *run = &adder->runs[index];
-	u32 inlines = frame->site && frame->source ? frame->source->inline_count : 0;
-
-	if (run->count)
-		return *run;
-	run->first = (u32)adder->frames.count;
-	for (u32 nesting = adder->inlines ? 0 : inlines; nesting <= inlines;
-	     nesting++, run->count++)
-		vector_add(&adder->frames,
-			   frame_for(adder->digest, frame, nesting, nesting < inlines));
-	return *run;
 }
 
 static u32 node_for(struct digest *digest, u32 parent, u32 frame)
@@ -111,15 +85,15 @@ static u32 thread_for(struct digest *digest, const struct context *context)
 {
 	enum thread_state state = digest->by_state ? context->detail.state : STATE_RUNNING;
 	u64 thread = (u64)(u32)context->tid << 32 | (digest->inputs.count * STATE_COUNT + state);
-	u64 number = pair_map_get(&digest->thread_numbers, thread, KEY(context->scene.comm)).number;
+	u64 number = pair_map_get(&digest->thread_numbers, thread, KEY(context->comm)).number;
 
 	if (!number) {
 		vector_add(&digest->threads,
-			   (struct digest_thread){ digest_text(digest, context->scene.comm),
-						   digest_text(digest, context->scene.process_comm),
+			   (struct digest_thread){ digest_text(digest, context->comm),
+						   digest_text(digest, context->process_comm),
 						   context->pid, context->tid,
 						   (u32)digest->inputs.count - 1, state });
-		pair_map_set(&digest->thread_numbers, thread, KEY(context->scene.comm),
+		pair_map_set(&digest->thread_numbers, thread, KEY(context->comm),
 			     number = digest->threads.count);
 	}
 	return (u32)number - 1;
@@ -132,13 +106,15 @@ static struct digest_sample sample_for(struct adder *adder, const struct tally *
 					tally->period,
 					tally->samples,
 					0,
-					adder->profile->frames.items[tally->self].site };
+					adder->profile->frames.items[tally->self].location };
 	u32 depth;
 
-	for (const u32 *stack = tally_stack(tally, &depth); depth--;)
-		for (struct run run = run_for(adder, stack[depth]); run.count--;)
-			sample.node = node_for(adder->digest, sample.node,
-					       *vector_at(&adder->frames, run.first + run.count));
+	for (const u32 *stack = tally_stack(tally, &depth); depth--;) {
+		u32 *frame = &adder->frames[stack[depth]];
+
+		*frame = *frame ?: frame_for(adder->digest, &adder->profile->frames.items[stack[depth]]) + 1;
+		sample.node = node_for(adder->digest, sample.node, *frame - 1);
+	}
 	return sample;
 }
 
@@ -185,7 +161,7 @@ static void add_timed(struct digest *digest, const struct profile *profile,
  * taken. */
 static void date_input(struct digest_input *input)
 {
-	const struct header *header = input->profile->recording->header;
+	const struct header *header = &input->profile->header;
 	struct cursor span = header->features[FEATURE_SAMPLE_TIME],
 		      clock = header->features[FEATURE_CLOCK_DATA];
 
@@ -202,40 +178,32 @@ static void date_input(struct digest_input *input)
 			      date + input->start - time;
 }
 
-void digest_prepare(const struct digest *digest, struct recording *recording,
-		    struct profile_options *options)
+void digest_prepare(const struct digest *digest, struct profile_options *options)
 {
-	unsigned *sources = &options->wanted;
-
-	options->needs = NEED_THREADS | NEED_STACKS | (digest->timed ? NEED_MOMENTS : 0);
-	/* The digest expands inlined functions itself, also for samples without a chain. */
-	options->inlining = INLINE_NEVER;
-	*sources |= digest->by_address ? WANT_LINES : 0;
-	vector_foreach(event, &recording->header->events)
-		*sources |=
-			chain_shows_inlines(digest->inlining, &(*event)->attr) ? WANT_INLINES : 0;
+	options->needs = NEED_THREADS | NEED_STACKS | NEED_A_STACK_EACH |
+			 (digest->timed ? NEED_MOMENTS : 0) | (digest->by_address ? NEED_LINES : 0);
+	options->inlining = digest->inlining;
 }
 
-void digest_add(struct digest *digest, const struct selection *selection, bool is_base)
+void digest_add(struct digest *digest, const struct selection *selection, const struct catalog *catalog, bool is_base)
 {
 	const struct profile *profile = selection->profile;
 	const struct event *event =
-		profile->recording->header->events.items[selection->events.first];
-	AUTO_FREE struct run *runs = NEW_ARRAY(struct run, profile->frames.count);
+		profile->header.events.items[selection->events.first];
+	AUTO_FREE u32 *frames = NEW_ARRAY(u32, profile->frames.count);
 	AUTO_FREE struct digest_sample *by_tally =
 		NEW_ARRAY(struct digest_sample, digest->timed ? profile->tallies.count : 0);
 	AUTO_FREE u32 *order =
 		copy_bytes(selection->tallies.items, selection->tallies.count * sizeof(u32));
-	struct adder adder = { digest, profile, chain_shows_inlines(digest->inlining, &event->attr),
-			       runs };
+	struct adder adder = { digest, profile, frames };
 
 	digest->event_name = digest->event_name ?: digest_text(digest, event->name);
 	digest->event = digest->event ?: event;
 	digest->counts_time = event_counts_time(event);
 	digest->has_states = digest->by_state && event_is_wall(event);
 	vector_add(&digest->inputs,
-		   (struct digest_input){ profile,
-					  digest_text(digest, profile->recording->header->path),
+		   (struct digest_input){ profile, catalog,
+					  digest_text(digest, profile->header.path),
 					  .is_base = is_base });
 	/* So that the numbering does not depend on which thread counted what. */
 	qsort_r(order, selection->tallies.count, sizeof(u32), compare_firsts,
@@ -252,7 +220,6 @@ void digest_add(struct digest *digest, const struct selection *selection, bool i
 	if (digest->timed)
 		add_timed(digest, profile, by_tally);
 	date_input(vector_last(&digest->inputs));
-	vector_free(&adder.frames);
 }
 
 static void add_span(void *context, const struct task_span *span)
@@ -260,7 +227,7 @@ static void add_span(void *context, const struct task_span *span)
 	struct digest *digest = context;
 	struct digest_input *input = vector_last(&digest->inputs);
 	const struct filter *filter = input->profile->options.filter;
-	struct context thread = { .scene = { span->name, span->name, span->name },
+	struct context thread = { span->name, span->name, span->name,
 				  .pid = span->pid,
 				  .tid = span->tid,
 				  .detail.state = (u16)span->state };
@@ -270,7 +237,7 @@ static void add_span(void *context, const struct task_span *span)
 		return;
 
 	u32 frame =
-		frame_for(digest, &(struct frame){ .name = state_names[span->state] }, 0, false);
+		frame_for(digest, &(struct frame){ .name = state_names[span->state] });
 	struct digest_sample sample = { node_for(digest, NO_NODE, frame),
 					thread_for(digest, &thread), span->end - span->start, 1,
 					span->end };
@@ -279,17 +246,17 @@ static void add_span(void *context, const struct task_span *span)
 	vector_add(&digest->samples, sample);
 }
 
-struct error *digest_add_spans(struct digest *digest, const struct profile *profile, bool is_base)
+struct error *digest_add_spans(struct digest *digest, struct recording *recording, const struct profile *profile, bool is_base)
 {
 	size_t first = digest->samples.count;
 
 	digest->event_name = WALL_EVENT_NAME;
 	digest->counts_time = digest->has_states = true;
 	vector_add(&digest->inputs,
-		   (struct digest_input){ profile,
-					  digest_text(digest, profile->recording->header->path),
+		   (struct digest_input){ profile, NULL,
+					  digest_text(digest, profile->header.path),
 					  .is_base = is_base });
-	TRY(sched_states_play(profile->recording, add_span, digest));
+	TRY(sched_states_play(recording, add_span, digest));
 	start_times_at_zero(digest, first);
 	date_input(vector_last(&digest->inputs));
 	return NULL;

@@ -21,7 +21,7 @@ struct digest_frame {
 	u32 line;
 	u32 inline_depth;
 	const char *file; /* or NULL */
-	const struct binary *binary; /* or NULL */
+	const struct dso *dso; /* or NULL */
 	u64 address;
 };
 
@@ -41,11 +41,12 @@ struct digest_sample {
 	u32 node, thread;
 	u64 period, samples;
 	u64 time; /* since the start of its recording, if the digest is timed */
-	const struct site *site; /* the sampled address, or NULL */
+	const struct location *location; /* the sampled address, or NULL */
 };
 
 struct digest_input {
 	const struct profile *profile;
+	const struct catalog *catalog; /* of its binaries, for their code */
 	const char *path;
 	u64 start, end; /* of its samples */
 	u64 date; /* of the start, in nanoseconds since 1970 */
@@ -72,14 +73,13 @@ struct digest {
 	struct pair_map function_numbers, frame_numbers, node_numbers, thread_numbers;
 };
 
-/* Completes the options with which a recording's profile must be loaded. */
-void digest_prepare(const struct digest *digest, struct recording *recording,
-		    struct profile_options *options);
-/* The selection's profile must outlive the digest. */
-void digest_add(struct digest *digest, const struct selection *selection, bool is_base);
+/* Completes the options with which a profile must be loaded. */
+void digest_prepare(const struct digest *digest, struct profile_options *options);
+/* The selection's profile and the catalog must outlive the digest. */
+void digest_add(struct digest *digest, const struct selection *selection, const struct catalog *catalog, bool is_base);
 /* The same for a recording of the scheduler, whose only frames are the states. Of the profile, only
- * the recording and the filter are used. */
-FALLIBLE struct error *digest_add_spans(struct digest *digest, const struct profile *profile,
+ * the description and the filter are used. */
+FALLIBLE struct error *digest_add_spans(struct digest *digest, struct recording *recording, const struct profile *profile,
 					bool is_base);
 void digest_free(struct digest *digest);
 

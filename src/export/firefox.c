@@ -137,7 +137,7 @@ static void print_samples(struct writer *writer, const sample_list *samples)
 static int category_of(const struct digest *digest, const struct digest_frame *frame)
 {
 	return digest->functions.items[frame->function].kernel ? CATEGORY_KERNEL :
-	       frame->binary				       ? CATEGORY_USER :
+	       frame->dso				       ? CATEGORY_USER :
 								 CATEGORY_OTHER;
 }
 
@@ -190,7 +190,7 @@ static void print_functions(struct writer *writer)
 	COLUMN(writer, "name", used, "",
 	       number_of(&writer->strings, KEY(functions[frames[it].function].name)));
 	COLUMN(writer, "resource", used, "-1",
-	       frames[it].binary ?
+	       frames[it].dso ?
 		       number_of(&writer->resources, KEY(functions[frames[it].function].object)) :
 		       ~0ULL);
 	COLUMN(writer, "fileName", used, "null",

@@ -12,8 +12,7 @@
 #define LEAST_LISTED_SHARE 0.002
 
 struct listing {
-	struct binary *binary;
-	const struct symbol *symbol;
+	const struct location *location; /* any of its own */
 	u32 function, input;
 	u64 period;
 	struct annotation annotation;
@@ -67,33 +66,33 @@ static void print_texts(struct json *json, const char *key, const text_vector *t
 static struct listing *listing_for(struct page *page, const struct digest_sample *sample)
 {
 	const struct digest *digest = page->digest;
-	const struct site *site = sample->site;
-	u64 number = site && site->symbol ?
-			     pair_map_get(&page->listing_numbers, KEY(site->symbol), 0).number :
+	const struct location *location = sample->location;
+	u64 number = location && location->symbol ?
+			     pair_map_get(&page->listing_numbers, KEY(location), 0).number :
 			     0;
 
-	if (!number && site && site->symbol) {
+	if (!number && location && location->symbol) {
 		u32 input = digest->threads.items[sample->thread].input, node = sample->node;
-		u64 build = site->binary->id.size ?
-				    hash_bytes(&site->binary->id, sizeof(site->binary->id),
+		u64 build = location->dso->id.size ?
+				    hash_bytes(&location->dso->id, sizeof(location->dso->id),
 					       digest->inputs.items[input].is_base) :
-				    KEY(site->binary);
+				    KEY(location->dso);
 
 		while (digest_function_at(digest, node)->inlined)
 			node = digest->nodes.items[node].parent;
 		number =
-			pair_map_get(&page->listing_numbers, build, site->symbol->start + 1).number;
+			pair_map_get(&page->listing_numbers, build, location->symbol->start + 1).number;
 		if (!number) {
 			vector_add(&page->listings,
 				   (struct listing){
-					   site->binary, site->symbol,
+					   location,
 					   digest->frames.items[digest->nodes.items[node].frame]
 						   .function,
 					   input });
-			pair_map_set(&page->listing_numbers, build, site->symbol->start + 1,
+			pair_map_set(&page->listing_numbers, build, location->symbol->start + 1,
 				     number = page->listings.count);
 		}
-		pair_map_set(&page->listing_numbers, KEY(site->symbol), 0, number);
+		pair_map_set(&page->listing_numbers, KEY(location), 0, number);
 	}
 	return number ? &page->listings.items[number - 1] : NULL;
 }
@@ -149,10 +148,10 @@ static void print_listings(struct page *page)
 	vector_sort(&hottest, compare_listings);
 	for (size_t i = 0; i < MIN(hottest.count, MOST_LISTINGS); i++) {
 		struct listing *listing = hottest.items[i];
-		const struct header *header =
-			page->digest->inputs.items[listing->input].profile->recording->header;
-		struct error *error = annotation_make(&listing->annotation, header, listing->binary,
-						      listing->symbol, page->options->annotating);
+		const struct digest_input *input = &page->digest->inputs.items[listing->input];
+		struct error *error = annotation_make_at(&listing->annotation, &input->profile->header,
+							 input->catalog, listing->location,
+							 page->options->annotating);
 
 		if (error)
 			vector_add(&listing->annotation.notes, copy_text(error->message));
@@ -169,11 +168,14 @@ static u32 line_of(struct page *page, const struct digest_sample *sample)
 {
 	const struct listing *listing =
 		page->options->annotating ? listing_for(page, sample) : NULL;
-	u32 line = listing && listing->first_line ?
-			   annotation_line_at(&listing->annotation,
-					      listing->symbol->start + sample->site->offset) :
-			   NO_LINE;
+	const struct site *site = listing && listing->first_line && listing->annotation.binary ?
+					  binary_site(listing->annotation.binary, listing->location->address) : NULL;
+	const struct location *own = sample->location;
+	u32 line = NO_LINE;
 
+	/* Another recording may have had the kernel elsewhere, and a pprof file has no offsets. */
+	if (site)
+		line = annotation_line_at(&listing->annotation, site->symbol->start + (own->symbol->end ? own->offset : site->offset + own->address - site->address));
 	return line == NO_LINE ? 0 : listing->first_line + line;
 }
 

@@ -1,8 +1,11 @@
 /*
  * A gzipped protocol buffer. Processes map a binary at different places, so each binary gets one
- * made-up mapping, of the whole file: an address less its start is the offset in the file.
+ * made-up mapping, of the whole file: an address less its start is the offset in the file. Those
+ * of the kernel's parts lie in the upper half of all addresses, as the kernel does.
  */
 #include "export/formats.h"
+#include "profile/pprof_file.h"
+#include "base/text.h"
 
 #include <pprof.pb-c.h>
 #include <zlib.h>
@@ -41,36 +44,30 @@ static s64 string_for(struct builder *builder, const char *text)
 	return (s64)number - 1;
 }
 
-static bool has_absolute_addresses(const struct binary *binary)
-{
-	return binary->kind == BINARY_KERNEL || binary->kind == BINARY_JIT ||
-	       binary->kind == BINARY_MEMORY;
-}
-
-static Pprof__Mapping *mapping_for(struct builder *builder, const struct binary *binary)
+static Pprof__Mapping *mapping_for(struct builder *builder, const struct dso *dso)
 {
 	Pprof__Mapping mapping = PPROF__MAPPING__INIT,
-		       *known = pair_map_get(&builder->mapping_numbers, KEY(binary), 0).pointer;
+		       *known = pair_map_get(&builder->mapping_numbers, KEY(dso), 0).pointer;
 
 	if (known)
 		return known;
-	mapping.filename = string_for(builder, binary->path);
-	mapping.build_id = string_for(builder, build_id_text(&binary->id).text);
+	mapping.filename = string_for(builder, dso->path);
+	mapping.build_id = string_for(builder, build_id_text(&dso->id).text);
 	/* Another recording may have had the same binary. The kernel may have lain elsewhere in it.
 	 */
 	u64 identity = (u64)mapping.filename << 32 | (u64)mapping.build_id,
-	    place = binary->kind == BINARY_KERNEL ? binary->start + 1 : 1;
+	    place = dso->kind == BINARY_KERNEL ? dso->start + 1 : 1;
 	known = pair_map_get(&builder->mapping_numbers, identity, place).pointer;
 	if (!known) {
 		mapping.id = builder->mappings.count + 1;
-		mapping.memory_start = !has_absolute_addresses(binary) ?
-					       mapping.id * MAPPING_SPACING :
-				       binary->start ?:
+		mapping.memory_start = !binary_kind_is_absolute(dso->kind) ?
+					       mapping.id * MAPPING_SPACING + (dso->kind > BINARY_KERNEL ? BIT(63) : 0) :
+				       dso->start ?:
 						       ~0ULL;
 		vector_add(&builder->mappings, known = KEEP(builder, mapping));
 		pair_map_set_pointer(&builder->mapping_numbers, identity, place, known);
 	}
-	pair_map_set_pointer(&builder->mapping_numbers, KEY(binary), 0, known);
+	pair_map_set_pointer(&builder->mapping_numbers, KEY(dso), 0, known);
 	return known;
 }
 
@@ -111,12 +108,12 @@ static u64 add_location(struct builder *builder, u32 node, size_t count)
 	     node = digest->nodes.items[node].parent)
 		location.line[location.n_line++] =
 			line_for(builder, &digest->frames.items[digest->nodes.items[node].frame]);
-	if (frame->binary) {
-		Pprof__Mapping *mapping = mapping_for(builder, frame->binary);
+	if (frame->dso) {
+		Pprof__Mapping *mapping = mapping_for(builder, frame->dso);
 
 		location.mapping_id = mapping->id;
 		location.address +=
-			has_absolute_addresses(frame->binary) ? 0 : mapping->memory_start;
+			binary_kind_is_absolute(frame->dso->kind) ? 0 : mapping->memory_start;
 		mapping->memory_start = MIN(mapping->memory_start, location.address);
 		mapping->memory_limit =
 			MAX(mapping->memory_limit,
@@ -195,12 +192,12 @@ static void add_sample(struct builder *builder, const struct digest_sample *own)
 /* pprof takes the first mapping for the program. */
 static void add_program_mapping(struct builder *builder)
 {
-	const struct binary *program = NULL;
+	const struct dso *program = NULL;
 
 	vector_foreach(frame, &builder->digest->frames)
-		if (!program && frame->binary && frame->binary->kind == BINARY_FILE &&
-		    !strstr(frame->binary->name, ".so"))
-			program = frame->binary;
+		if (!program && frame->dso && frame->dso->kind == BINARY_FILE &&
+		    !strstr(frame->dso->name, ".so"))
+			program = frame->dso;
 	if (program)
 		mapping_for(builder, program);
 }
@@ -218,13 +215,16 @@ static void describe(struct builder *builder, const struct export_options *optio
 		     Pprof__Profile *profile)
 {
 	const struct digest *digest = builder->digest;
+	bool foreign = digest->event->attr.type == EVENT_TYPE_FOREIGN;
+	AUTO_FREE char *event = format_text(PPROF_EVENT_COMMENT "%s", digest->event_name);
 	u64 period = 0, samples = 0;
 
 	profile->n_sample_type = 2;
 	profile->sample_type = ARENA_ARRAY(&builder->arena, Pprof__ValueType *, 2);
 	profile->sample_type[0] = value_type(builder, "samples", "count");
 	profile->sample_type[1] = profile->period_type =
-		digest->counts_time ? value_type(builder, "cpu", "nanoseconds") :
+		foreign ? value_type(builder, digest->event_name, digest->event->unit) :
+		digest->counts_time ? value_type(builder, "cpu", TIME_UNIT) :
 				      value_type(builder, digest->event_name, "count");
 	vector_foreach(sample, &digest->samples) {
 		period += sample->period;
@@ -234,9 +234,10 @@ static void describe(struct builder *builder, const struct export_options *optio
 	profile->time_nanos = (int64_t)digest->inputs.items->date;
 	vector_foreach(input, &digest->inputs)
 		profile->duration_nanos += (int64_t)(input->end - input->start);
-	profile->comment = ARENA_ARRAY(&builder->arena, int64_t, options->notes->count);
+	profile->comment = ARENA_ARRAY(&builder->arena, int64_t, options->notes->count + 1);
 	vector_foreach(note, options->notes)
 		profile->comment[profile->n_comment++] = string_for(builder, *note);
+	profile->comment[profile->n_comment++] = string_for(builder, event);
 }
 
 static void write_packed(struct output *out, const Pprof__Profile *profile)

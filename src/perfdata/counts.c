@@ -91,12 +91,20 @@ void record_counts_add_one(struct record_counts *counts, const struct header *he
 			  &(struct block){ (const u8 *)record, record->size, .others = 1 });
 }
 
-void record_counts_add_decoded(struct record_counts *counts, const struct event *event)
+void record_counts_add_decoded(struct record_counts *counts, const struct event *event, u64 samples)
 {
 	while (counts->by_event.count <= event->index)
 		vector_add(&counts->by_event, (struct event_counts){ 0 });
-	counts->by_event.items[event->index].samples++;
-	counts->by_type[PERF_RECORD_SAMPLE]++;
+	counts->by_event.items[event->index].samples += samples;
+	counts->by_type[PERF_RECORD_SAMPLE] += samples;
+}
+
+void record_counts_copy(struct record_counts *copy, const struct record_counts *counts)
+{
+	*copy = *counts;
+	copy->by_event = (__typeof__(copy->by_event)){ 0 };
+	vector_foreach(each, &counts->by_event)
+		vector_add(&copy->by_event, *each);
 }
 
 void record_counts_free(struct record_counts *counts)

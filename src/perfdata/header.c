@@ -33,6 +33,37 @@ struct event *header_add_event(struct header *header, const struct perf_event_at
 	return event;
 }
 
+static const char *own_text(struct header *header, const char *text)
+{
+	return text ? intern_text(&header->pool, text) : NULL;
+}
+
+void header_copy(struct header *copy, const struct header *header)
+{
+	*copy = (struct header){ NULL, header->pipe, header->swap, header->modified, header->data };
+	copy->path = own_text(copy, header->path);
+	vector_foreach(each, &header->events) {
+		struct event *event = arena_copy(&copy->pool.arena, *each, sizeof(**each));
+
+		event->name = own_text(copy, event->name);
+		event->group_name = own_text(copy, event->group_name);
+		event->unit = own_text(copy, event->unit);
+		event->ids = (u64_vector){ 0 };
+		vector_add(&copy->events, event);
+		vector_foreach(id, &(*each)->ids)
+			header_add_id(copy, event, *id);
+	}
+	vector_foreach(binary, &header->binaries)
+		vector_add(&copy->binaries, (struct listed_binary){ own_text(copy, binary->path), binary->id, binary->cpumode });
+	for (size_t i = 0; i < FEATURE_COUNT; i++) {
+		struct cursor *section = &copy->features[i];
+
+		*section = header->features[i];
+		if (section->at)
+			section->at = intern_bytes(&copy->pool, section->at, section->left);
+	}
+}
+
 void header_add_id(struct header *header, struct event *event, u64 id)
 {
 	vector_add(&event->ids, id);

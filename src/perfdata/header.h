@@ -38,9 +38,14 @@ static inline bool event_is_wall(const struct event *event)
 	return !strncmp(event->name, WALL_EVENT_NAME, strlen(WALL_EVENT_NAME));
 }
 
+/* The type of an event from another tool's file, which only its name and its unit describe. */
+#define EVENT_TYPE_FOREIGN UINT32_MAX
+#define TIME_UNIT "nanoseconds"
+
 static inline bool event_counts_time(const struct event *event)
 {
-	return attr_is_clock(&event->attr) || !strcmp(event->name, OFF_CPU_EVENT_NAME);
+	return attr_is_clock(&event->attr) || !strcmp(event->name, OFF_CPU_EVENT_NAME) ||
+(event->attr.type == EVENT_TYPE_FOREIGN && !strcmp(event->unit, TIME_UNIT));
 }
 
 struct listed_binary {
@@ -72,6 +77,8 @@ struct header {
 };
 
 void header_free(struct header *header);
+/* Overwrites `copy`, which then shares nothing with the other. */
+void header_copy(struct header *copy, const struct header *header);
 
 /* With no name the event gets the one that its attr implies. */
 struct event *header_add_event(struct header *header, const struct perf_event_attr *attr,

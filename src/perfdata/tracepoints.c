@@ -278,13 +278,20 @@ struct cursor tracepoint_field_bytes(const struct tracepoint_field *field, struc
 void tracepoint_field_print(struct output *out, const struct tracepoint *tracepoint,
 			    const struct tracepoint_field *field, struct cursor raw)
 {
-	AUTO_FREE char *label = format_text(" %s=", field->name);
-	AUTO_OUTPUT struct output whole = { 0 };
+	AUTO_OUTPUT struct output printed = { 0 };
 
-	output_char(&whole, ' ');
 	if (!field->is_text)
-		tracepoint_print(&whole, tracepoint, raw);
-	const char *value = strstr(output_string(&whole), label);
+		tracepoint_print(&printed, tracepoint, raw);
+	tracepoint_field_pick(out, output_string(&printed), field, raw);
+}
+
+void tracepoint_field_pick(struct output *out, const char *printed,
+			   const struct tracepoint_field *field, struct cursor raw)
+{
+	AUTO_FREE char *label = format_text(" %s=", field->name);
+	AUTO_FREE char *whole = format_text(" %s", field->is_text ? "" : printed);
+	const char *value = strstr(whole, label);
+
 	/* A name from a profiled program may look like a label. */
 	if (value && !strstr(value + 1, label))
 		output_bytes(out, value + strlen(label), strcspn(value + strlen(label), " ,"));

@@ -44,6 +44,9 @@ void tracepoint_print(struct output *out, const struct tracepoint *tracepoint, s
 /* One field, by the name that the print statement gives its value if it gives one. */
 void tracepoint_field_print(struct output *out, const struct tracepoint *tracepoint,
 			    const struct tracepoint_field *field, struct cursor raw);
+/* The same, from what tracepoint_print() has given. */
+void tracepoint_field_pick(struct output *out, const char *printed,
+			   const struct tracepoint_field *field, struct cursor raw);
 /* A field's bytes; of a text, those before its NUL. Empty if they are not in the sample. */
 struct cursor tracepoint_field_bytes(const struct tracepoint_field *field, struct cursor raw);
 

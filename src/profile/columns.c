@@ -10,8 +10,8 @@ int compare_texts(const char *a, const char *b)
 	return a && b ? strcmp(a, b) : a ? -1 : 1;
 }
 
-TEXT_KEY(comm, it->context->scene.comm, "")
-TEXT_KEY(dso, it->frame->site ? it->frame->site->binary->name : NULL, "[unknown]")
+TEXT_KEY(comm, it->context->comm, "")
+TEXT_KEY(dso, it->frame->location ? it->frame->location->dso->name : NULL, "[unknown]")
 TEXT_KEY(parent, it->parent, "[other]")
 TEXT_KEY(line, it->frame->line, "")
 TEXT_KEY(file, it->frame->file, "")
@@ -22,12 +22,12 @@ NUMBER_KEY(time, it->context->time)
 
 KEY_TEXT(thread)
 {
-	output_printf(out, "%7d:%s", subject->context->tid, subject->context->scene.last_comm);
+	output_printf(out, "%7d:%s", subject->context->tid, subject->context->last_comm);
 }
 
 KEY_TEXT(process)
 {
-	output_printf(out, "%7d:%s", subject->context->pid, subject->context->scene.process_comm);
+	output_printf(out, "%7d:%s", subject->context->pid, subject->context->process_comm);
 }
 
 KEY_TEXT(cpu)
@@ -60,12 +60,12 @@ int frames_compare(const struct frame *a, const struct frame *b)
 u64 frame_identity(const struct frame *frame)
 {
 	const char *name = frame->name ?: "",
-		   *binary = frame->site ? frame->site->binary->name : "";
+		   *binary = frame->location ? frame->location->dso->name : "";
 
 	return hash_pair(hash_bytes(name, strlen(name), frame_place(frame)),
 			 hash_bytes(binary, strlen(binary),
-				    frame->inlined + (frame->remark && frame->site ?
-							      2 * frame->site->offset :
+				    frame->inlined + (frame->remark && frame->location ?
+							      2 * frame->location->offset :
 							      0))) |
 	       BIT(63);
 }

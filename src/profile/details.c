@@ -1,15 +1,12 @@
 #include "profile/details.h"
 
-#include "profile/frames.h"
-
 #define KEPT_FLAGS (BRANCH_MISPREDICTED | BRANCH_PREDICTED | BRANCH_IN_TRANSACTION | BRANCH_ABORT)
 #define CYCLE_BITS (0xffffULL << 4)
 
 /* Only what is needed, since each distinct detail takes memory. */
-static struct detail detail_of(const struct profile *profile, const struct sample *sample)
+static struct detail detail_of(unsigned needs, const struct parallelism *parallelism, const struct sample *sample)
 {
 	const struct sample_extras *extra = &sample->extra;
-	unsigned needs = profile->options.needs;
 	struct detail detail = { .address = needs & NEED_DATA_ADDRESSES ? sample->address : 0 };
 
 #define TAKE(need, fields, member) \
@@ -26,7 +23,7 @@ static struct detail detail_of(const struct profile *profile, const struct sampl
 		detail.state = (u16)record_state(sample->record);
 	if (needs & NEED_PARALLELISM)
 		detail.parallelism =
-			(u16)MIN(parallelism_at(&profile->parallelism, sample->time), UINT16_MAX);
+			(u16)MIN(parallelism_at(parallelism, sample->time), UINT16_MAX);
 	return detail;
 }
 
@@ -59,14 +56,13 @@ static void make_history(const struct scene *scene, struct sample *sample, u64_v
 	sample->chain_length = chain->count;
 }
 
-void details_visit(const struct profile *profile, const struct scene *scene,
+void details_visit(unsigned needs, const struct parallelism *parallelism, const struct scene *scene,
 		   const struct sample *sample, u64_vector *chain, detail_visitor *visit,
 		   void *context)
 {
-	unsigned needs = profile->options.needs;
 	const struct branch *branches = sample->extra.branches;
 	u64 count = attr_has_branches(&sample->event->attr) ? sample->extra.branch_count : 0;
-	struct detail detail = detail_of(profile, sample);
+	struct detail detail = detail_of(needs, parallelism, sample);
 	struct sample part = *sample;
 
 	if (needs & NEED_LATENCY_WEIGHT)
@@ -94,22 +90,22 @@ void details_visit(const struct profile *profile, const struct scene *scene,
 	}
 }
 
-const struct tracepoint_payload *details_payload(struct profile *profile,
+const struct tracepoint_payload *details_payload(struct profile *profile, const struct tracepoints *tracepoints,
 						 const struct sample *sample)
 {
 	/* The type, the flags and the thread, which no key looks at. */
 	const size_t common = 8;
-	struct tracepoint_payload head = { tracepoint_of(profile->recording->tracepoints,
-							 sample->event) };
+	const struct tracepoint *format = tracepoint_of(tracepoints, sample->event);
 	struct cursor raw = sample->extra.raw;
 	AUTO_OUTPUT struct output made = { 0 };
 
-	if (!head.format || raw.left < common)
+	if (!format || raw.left < common)
 		return NULL;
-	tracepoint_print(&made, head.format, raw);
-	head = (struct tracepoint_payload){ head.format,
-					    intern_text(&profile->pool, output_string(&made)),
-					    raw.left };
+	tracepoint_print(&made, format, raw);
+
+	struct tracepoint_payload head = { profile->formats.items[sample->event->index],
+					   intern_text(&profile->pool, output_string(&made)),
+					   raw.left };
 	made.length = 0;
 	output_bytes(&made, &head, sizeof(head));
 	output_repeat(&made, 0, (s64)common);
@@ -117,27 +113,15 @@ const struct tracepoint_payload *details_payload(struct profile *profile,
 	return intern_bytes(&profile->pool, made.data, made.length);
 }
 
-void details_add_frames(struct profile *profile)
+u32 details_add_address(struct namer *namer, const struct scene *scene, const struct detail *detail)
 {
-	if (!(profile->options.needs & (NEED_DATA_ADDRESSES | NEED_BRANCHES | NEED_BLOCKS)))
-		return;
-	vector_foreach(tally, &profile->tallies) {
-		/* Nothing looks a context up any more, so it may change. */
-		struct context *context = (struct context *)tally->context;
-		u64 address = context->detail.address;
-		u8 cpumode = scene_cpumode_of(&context->scene, address);
+	unsigned needs = namer->builder.profile->options.needs;
+	u8 cpumode = scene_cpumode_of(scene, detail->address);
 
-		if (!(profile->options.needs & (NEED_BRANCHES | NEED_BLOCKS)) ||
-		    (!context->detail.is_block && profile->options.needs & NEED_DATA_ADDRESSES))
-			cpumode = cpumode		?:
-					  address >> 63 ? PERF_RECORD_MISC_KERNEL :
-							  PERF_RECORD_MISC_USER;
-		if (!context->other_number)
-			context->other_number =
-				frames_add(profile, scene_site(&context->scene, cpumode, address),
-					   address, cpumode, ADDRESS_SAMPLED) +
-				1;
-	}
+	if (!(needs & (NEED_BRANCHES | NEED_BLOCKS)) ||
+	    (!detail->is_block && needs & NEED_DATA_ADDRESSES))
+		cpumode = cpumode ?: cpumode_of_address(detail->address);
+	return namer_add(namer, scene, cpumode, detail->address, ADDRESS_SAMPLED);
 }
 
 struct branch_sums {
@@ -151,7 +135,7 @@ static void describe_history(struct profile *profile)
 	AUTO_OUTPUT struct output text = { 0 };
 
 	vector_foreach(block, &profile->blocks) {
-		u64 source = KEY(profile->frames.items[block->self].site);
+		u64 source = KEY(profile->frames.items[block->self].location);
 		struct branch_sums *sum = pair_map_get(&sums, source, 0).pointer ?:
 						  ARENA_NEW(&profile->stacks, struct branch_sums);
 
@@ -167,14 +151,14 @@ static void describe_history(struct profile *profile)
 	}
 	vector_foreach(frame, &profile->frames) {
 		const struct branch_sums *sum =
-			frame->site ? pair_map_get(&sums, KEY(frame->site), 0).constant : NULL;
-		const struct source_frame *source = frame_source(frame);
+			frame->location ? pair_map_get(&sums, KEY(frame->location), 0).constant : NULL;
+		const struct source_frame *source = frame->source;
 
 		text.length = 0;
 		if (source && source->file)
 			output_printf(&text, " %s", frame->line);
-		else if (frame->name && frame->site)
-			output_printf(&text, " +%llu", frame->site->offset);
+		else if (frame->name && frame->location)
+			output_printf(&text, " +%llu", frame->location->offset);
 
 		size_t start = text.length;
 		if (sum && sum->predicted < sum->known)
@@ -195,11 +179,7 @@ void details_finish(struct profile *profile)
 	if (!(profile->options.needs & DETAIL_NEEDS))
 		return;
 	vector_foreach(tally, &profile->tallies) {
-		struct context *context = (struct context *)tally->context;
-
-		if (context->other_number)
-			context->other = &profile->frames.items[context->other_number - 1];
-		if (context->detail.is_block)
+		if (tally->context->detail.is_block)
 			vector_add(&profile->blocks, *tally);
 		else
 			profile->tallies.items[kept++] = *tally;

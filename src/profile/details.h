@@ -1,8 +1,9 @@
 /* What a sample says beyond its thread and its stack: the data that it touched, and its branches.
- * For gather.c. */
+ * For the aggregator. */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/naming.h"
+#include "replay/parallelism.h"
 
 #define DETAIL_NEEDS                                                                           \
 	(NEED_DATA_ADDRESSES | NEED_DATA_SOURCES | NEED_WEIGHTS | NEED_PAGES | NEED_BRANCHES | \
@@ -15,15 +16,15 @@ typedef void detail_visitor(void *context, const struct sample *sample,
 
 /* Calls visit() for the sample itself, or for each of its branches, or both. `chain` is scratch
  * space. */
-void details_visit(const struct profile *profile, const struct scene *scene,
+void details_visit(unsigned needs, const struct parallelism *parallelism, const struct scene *scene,
 		   const struct sample *sample, u64_vector *chain, detail_visitor *visit,
 		   void *context);
 
 /* For a sample's detail. For one thread at a time. */
-const struct tracepoint_payload *details_payload(struct profile *profile,
+const struct tracepoint_payload *details_payload(struct profile *profile, const struct tracepoints *tracepoints,
 						 const struct sample *sample);
 
-/* Before frames_finish(): adds the frames of the addresses in the contexts' details. After it:
- * links them, and takes the blocks out of the tallies. */
-void details_add_frames(struct profile *profile);
+/* Returns the number of the frame of its address. */
+u32 details_add_address(struct namer *namer, const struct scene *scene, const struct detail *detail);
+/* After naming: takes the blocks out of the tallies. */
 void details_finish(struct profile *profile);

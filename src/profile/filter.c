@@ -192,13 +192,19 @@ static struct error *parse_socket(const char *text, const struct header *header,
 struct error *filter_parse(struct filter *filter, const struct filter_options *options,
 			   struct recording *recording)
 {
+	return filter_parse_for(filter, options, recording->header, recording);
+}
+
+struct error *filter_parse_for(struct filter *filter, const struct filter_options *options,
+			       const struct header *header, struct recording *recording)
+{
 	TRY(filter_parse_names(options->comms, &filter->comms));
 	TRY(filter_parse_names(options->dsos, &filter->dsos));
 	TRY(filter_parse_names(options->symbols, &filter->symbols));
 	TRY(parse_ids(options->pids, "--pid", &filter->pids));
 	TRY(parse_ids(options->tids, "--tid", &filter->tids));
 	if (options->states)
-		TRY(parse_states(options->states, recording->header, &filter->states));
+		TRY(parse_states(options->states, header, &filter->states));
 	if (options->parallelism &&
 	    !text_to_ranges(options->parallelism, MAX_CPUS, &filter->levels))
 		return error_usage("'%s' is not a list of numbers of threads such as 1,4-8",
@@ -206,17 +212,20 @@ struct error *filter_parse(struct filter *filter, const struct filter_options *o
 	if (options->cpus && !text_to_ranges(options->cpus, MAX_CPUS, &filter->cpus))
 		return error_usage("'%s' is not a list of CPUs such as 0,2-3", options->cpus);
 	if (options->socket)
-		TRY(parse_socket(options->socket, recording->header, &filter->cpus));
+		TRY(parse_socket(options->socket, header, &filter->cpus));
 	if (options->address_range &&
 	    !text_to_u64(options->address_range, 0, &filter->address_range))
 		return error_usage("--addr-range takes a number of bytes, not '%s'",
 				   options->address_range);
+	if (!recording && (options->time || options->switch_on || options->switch_off))
+		return error_new("%s has no times to choose samples by. Use a recording.",
+				 header->path);
 	if (options->switch_on || options->switch_off)
 		TRY(filter_find_windows(filter, options, recording));
-	if (filter->cpus.count && !(header_sample_type(recording->header) & PERF_SAMPLE_CPU))
+	if (filter->cpus.count && !(header_sample_type(header) & PERF_SAMPLE_CPU))
 		return error_new("the samples in %s do not say which CPU they ran on. Record with "
 				 "--sample-cpu or -a.",
-				 recording->header->path);
+				 header->path);
 	return options->time ? parse_times(filter, options, recording) : NULL;
 }
 
@@ -266,22 +275,28 @@ bool filter_passes_thread(const struct filter *filter, s32 pid, s32 tid, const c
 	       (!filter->comms.count || (comm && text_vector_has(&filter->comms, comm)));
 }
 
-bool filter_passes_code(const struct filter *filter, const struct site *site, const char *function,
-			u64 ip)
+bool filter_passes_code(const struct filter *filter, const struct code_names *code)
 {
 	const text_vector *dsos = &filter->dsos;
-	u64 address;
+	u64 address, range = MAX(filter->address_range, 1);
 
-	if (dsos->count && !text_vector_has(dsos, site ? site->binary->name : "[unknown]") &&
-	    !(site && text_vector_has(dsos, site->binary->path)))
+	if (dsos->count && !text_vector_has(dsos, code->dso ?: "[unknown]") &&
+	    !(code->path && text_vector_has(dsos, code->path)))
 		return false;
 	vector_foreach(symbol, &filter->symbols) {
-		if (function && text_equal(*symbol, function))
+		if (code->function && text_equal(*symbol, code->function))
 			return true;
 		if (text_starts(*symbol, "0x") && text_to_u64(*symbol, 16, &address) &&
-		    (ip - address < MAX(filter->address_range, 1) ||
-		     (site && site->address - address < MAX(filter->address_range, 1))))
+		    (code->ip - address < range || code->address_in_dso - address < range))
 			return true;
 	}
 	return !filter->symbols.count;
+}
+
+bool filter_passes_site(const struct filter *filter, const struct site *site, const char *function,
+			u64 ip)
+{
+	return filter_passes_code(filter, &(struct code_names){ site ? site->binary->name : NULL,
+								site ? site->binary->path : NULL, function, ip,
+								site ? site->address : ip });
 }

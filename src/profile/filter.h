@@ -26,6 +26,9 @@ struct filter {
 /* Times given as percentages may make it read the recording. */
 FALLIBLE struct error *filter_parse(struct filter *filter, const struct filter_options *options,
 				    struct recording *recording);
+/* The same where there may be no recording, but only a header. */
+FALLIBLE struct error *filter_parse_for(struct filter *filter, const struct filter_options *options,
+					const struct header *header, struct recording *recording);
 void filter_free(struct filter *filter);
 /* A comma inside brackets belongs to a C++ name. An entry file://PATH stands for the file's lines.
  */
@@ -43,8 +46,17 @@ bool filter_passes_cpu(const struct filter *filter, s32 cpu);
 bool filter_passes_parallelism(const struct filter *filter, int level);
 bool filter_passes_time(const struct filter *filter, u64 time);
 bool filter_passes_thread(const struct filter *filter, s32 pid, s32 tid, const char *comm);
-/* `site` and `function` may be NULL. An address matches a symbol filter such as 0x4011a0. */
-bool filter_passes_code(const struct filter *filter, const struct site *site, const char *function,
+
+/* The texts may be NULL. */
+struct code_names {
+	const char *dso, *path, *function;
+	u64 ip, address_in_dso;
+};
+
+/* An address matches a symbol filter such as 0x4011a0. */
+bool filter_passes_code(const struct filter *filter, const struct code_names *code);
+/* The same for a site, which may be NULL. */
+bool filter_passes_site(const struct filter *filter, const struct site *site, const char *function,
 			u64 ip);
 
 static inline bool filter_looks_at_code(const struct filter *filter)

@@ -1,14 +1,14 @@
 /*
  * The profile of `top`: samples from the rings, whose weight fades.
  *
- * A thread drains the rings. All else happens on the caller's, so that nothing is shared. A sample
- * is reduced to sites as it arrives, and needs no address space afterwards. That lets us forget the
- * processes that have ended, and their binaries once their samples have faded.
+ * A thread drains the rings. All else happens on the caller's, so that nothing is shared. Each
+ * interval's samples make a profile, which is merged with what is left of the earlier ones. That needs
+ * no address space, so the processes that have ended can be forgotten.
  */
 #pragma once
 
 #include "capture/capture.h"
-#include "profile/profile.h"
+#include "profile/aggregator.h"
 
 /* How often live_pump() wants to be called. */
 #define LIVE_PUMP_MS 20
@@ -32,16 +32,18 @@ struct live {
 	bool ended; /* what was watched is gone, and all its samples are in */
 
 	struct capture capture;
-	struct recording recording; /* its parts belong to the capture */
+	struct catalog *catalog; /* the capture's */
+	struct tracepoints *tracepoints;
+	struct parallelism parallelism;
+	struct record_counts records;
 	struct live_counts counts;
 	u64 next_update, serial;
-	VECTOR(struct live_stack *) stacks;
-	struct hash_index index;
-	struct output key;
+	struct profile interval, faded; /* the weights of the second are in fractions */
+	struct aggregator *aggregator; /* for the first */
 	struct pair_map last_values;
 };
 
-/* It must stay where it is. Stop it even after an error. */
+/* It describes the profile. It must stay where it is. Stop it even after an error. */
 FALLIBLE struct error *live_open(struct live *live, const struct capture_options *options);
 /* Once the options have been set, for which the header may be needed. */
 FALLIBLE struct error *live_start(struct live *live);

@@ -42,18 +42,18 @@ SOURCE_KEY(tlb, SOURCE_MASK(TLB, 7))
 SOURCE_KEY(lock, SOURCE_MASK(LOCK, 2))
 SOURCE_KEY(block, SOURCE_MASK(BLK, 3))
 
-static const struct site *data_site(const struct subject *subject)
+static const struct location *data_location(const struct subject *subject)
 {
-	return subject->context->other->site;
+	return subject->context->other->location;
 }
 
 /* A binary's data is the same place in every process. Plain memory is not. */
 static u64 place_identity(const struct subject *subject, u64 unit)
 {
-	const struct site *site = data_site(subject);
+	const struct location *location = data_location(subject);
 
-	if (site && site->binary->kind != BINARY_MEMORY)
-		return hash_pair(KEY(site->binary), site->address / unit);
+	if (location && location->dso->kind != BINARY_MEMORY)
+		return hash_pair(KEY(location->dso), location->address / unit);
 	return hash_pair(subject->context->other->cpumode == PERF_RECORD_MISC_KERNEL ?
 				 0 :
 				 (u32)subject->context->pid,
@@ -67,8 +67,8 @@ static void print_place(struct output *out, const struct subject *subject, u64 u
 	u64 address = subject->context->detail.address, into = address % unit;
 
 	output_printf(out, "[%c] ", data->cpumode == PERF_RECORD_MISC_KERNEL ? 'k' : '.');
-	if (data->name && data->site->offset >= into)
-		output_printf(out, "%s+0x%llx", data->name, data->site->offset - into);
+	if (data->name && data->location->offset >= into)
+		output_printf(out, "%s+0x%llx", data->name, data->location->offset - into);
 	else
 		output_printf(out, "%#.16llx", address - into);
 }
@@ -91,25 +91,33 @@ static void print_place(struct output *out, const struct subject *subject, u64 u
 PLACE_KEY(data, 1)
 PLACE_KEY(cache_line, CACHE_LINE)
 PLACE_KEY(page, 4096)
-TEXT_KEY(data_object, data_site(it) ? data_site(it)->binary->name : NULL, "[unknown]")
+TEXT_KEY(data_object, data_location(it) ? data_location(it)->dso->name : NULL, "[unknown]")
+
+/* Where it is not known how far into its function an address lies, this is 0 for all. */
+static u64 offset_of(const struct subject *subject)
+{
+	return subject->frame->location ? subject->frame->location->offset : 0;
+}
 
 static u64 code_address_identity(const struct subject *it)
 {
-	return hash_pair(it->frame->function, it->frame->site ? it->frame->site->offset : 0);
+	return hash_pair(it->frame->function, offset_of(it));
 }
 
 KEY_TEXT(code_address)
 {
+	const struct location *location = subject->frame->location;
+
 	frame_print_symbol(out, subject->frame);
-	if (subject->frame->name && subject->frame->site)
-		output_printf(out, "+0x%llx", subject->frame->site->offset);
+	if (subject->frame->name && location && location->symbol && !location->symbol->end)
+		output_text(out, "+?");
+	else if (subject->frame->name && location)
+		output_printf(out, "+0x%llx", location->offset);
 }
 
 static int code_compare(const struct subject *a, const struct subject *b)
 {
-	return frames_compare(a->frame, b->frame) ?:
-		       COMPARE(a->frame->site ? a->frame->site->offset : 0,
-			       b->frame->site ? b->frame->site->offset : 0);
+	return frames_compare(a->frame, b->frame) ?: COMPARE(offset_of(a), offset_of(b));
 }
 
 KEY_TEXT(physical)

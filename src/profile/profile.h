@@ -1,16 +1,16 @@
 /*
- * A recording reduced to its distinct stacks.
+ * Distinct stacks with their labels and weights. A profile owns all that it points to, but for the
+ * filters in its options, so it outlives its source: a recording, the rings, or a pprof file.
  *
- * Samples are counted first, by raw address and on several threads (gather.c). Only then is each
- * distinct address resolved, once (frames.c). The result does not depend on the number of threads,
- * but the order of the tallies and the numbering of frames do, so nothing shown may follow from
- * them.
+ * The result does not depend on the number of threads that made it, but the order of the tallies
+ * and the numbering of frames do, so nothing shown may follow from them.
  */
 #pragma once
 
+#include "perfdata/tracepoints.h"
 #include "profile/filter.h"
 #include "replay/chain.h"
-#include "replay/parallelism.h"
+#include "replay/remedies.h"
 #include "types/access.h"
 
 #include <regex.h>
@@ -37,14 +37,18 @@ enum profile_needs {
 	NEED_TYPES = 1 << 16,
 	NEED_STATES = 1 << 17,
 	NEED_TRACEPOINTS = 1 << 18,
+	NEED_A_STACK_EACH = 1 << 19, /* a sample without a chain gets one of its own address */
 };
+
+/* Those that give a context its `other`. */
+#define NEEDS_WITH_ADDRESS (NEED_DATA_ADDRESSES | NEED_BRANCHES | NEED_BLOCKS)
 
 struct profile_options {
 	unsigned needs;
 	u32 max_stack;
 	enum inlining inlining;
 	bool full_paths;
-	unsigned wanted;
+	bool relative; /* shares in notes are of what passes the filter */
 	u64 time_quantum;
 	const struct filter *filter;
 	const regex_t *leaves; /* what these functions call counts as their own; or NULL */
@@ -67,9 +71,9 @@ struct detail {
 	u16 instruction_latency, third_weight, parallelism, state;
 };
 
-/* All that is known of a sample but its addresses. Interned. */
+/* All that is known of a sample but its addresses. Its names are interned. */
 struct context {
-	struct scene scene; /* its names are never NULL */
+	const char *comm, *last_comm, *process_comm;
 	u64 time; /* the start of its quantum */
 	s32 pid, tid, cpu;
 	u32 event;
@@ -79,14 +83,34 @@ struct context {
 	const struct frame *other; /* the frame of the detail's address */
 };
 
+/* A binary, as far as a profile knows it. */
+struct dso {
+	const char *path, *label, *name; /* as in struct binary */
+	u64 start; /* of the kernel or one of its parts */
+	u64 serial; /* by which its catalog finds it again: see sites.h */
+	enum binary_kind kind;
+	enum runtime runtime; /* that has generated it */
+	struct build_id id;
+};
+
+/* An address in a binary, as struct site has it. Interned, as are its parts. */
+struct location {
+	const struct dso *dso;
+	u64 address;
+	const struct symbol *symbol; /* or NULL; one that ends at 0 has an unknown extent */
+	u64 offset; /* from the symbol's start */
+};
+
 struct typed_access {
-	struct access access;
+	enum access_outcome outcome;
+	const char *type, *member; /* NULL if there is no type */
+	u64 size, offset;
 	const void *identity; /* equal for types of one name and size */
 };
 
 struct frame {
-	const struct site *site; /* NULL if nothing was mapped there */
-	const struct site *source; /* the site that has its line */
+	const struct location *location; /* NULL if nothing was mapped there */
+	const struct source_frame *source; /* NULL without DWARF */
 	const char *name; /* NULL if there is no symbol */
 	/* With NEED_LINES, interned: "file.c:12" or what stands in for it, and "file.c" or "". */
 	const char *line, *file;
@@ -94,21 +118,26 @@ struct frame {
 	const struct typed_access *access; /* of a sampled frame, with NEED_TYPES */
 	u64 ip;
 	u32 function; /* equal for frames of one function, or of one nameless address */
-	u32 nesting; /* which of the functions at that site it is, from the innermost */
+	u32 nesting; /* which of the functions at that address it is, from the innermost */
+	u32 inline_depth; /* and from the real one */
 	u8 cpumode;
 	bool sampled; /* a sample's own address, not an entry of its chain */
 	bool late; /* with NEED_TYPES: it is of an event with skid */
+	bool after_call; /* its line is that of the byte before */
 	bool inlined, cut;
 };
 
 /* Samples that are alike in all that is needed. */
 struct tally {
-	const struct context *context;
+	union {
+		const struct raw_context *raw; /* while counting */
+		const struct context *context;
+	};
 	u64 ip;
 	u64 period, samples;
 	u64 first; /* the position of the earliest in the recording, to break ties */
 	union {
-		const raw_u64 *chain; /* while loading */
+		const raw_u64 *chain; /* while counting */
 		const u32 *stack; /* frames, innermost first */
 	};
 	u32 depth;
@@ -120,64 +149,73 @@ struct timed_sample {
 	u64 time, period;
 	union {
 		u32 tally;
-		struct entry *entry; /* while loading */
+		struct entry *entry; /* while counting */
 	};
 };
 
 typedef VECTOR(struct timed_sample) timed_sample_vector;
 
+/* By event: its name and fields, or NULL. They cannot print a sample. */
+typedef VECTOR(const struct tracepoint *) format_vector;
+
 struct profile {
-	struct recording *recording;
+	struct header header; /* the events, and what else the source says of itself */
+	struct record_counts counts;
+	format_vector formats;
 	struct profile_options options;
 	VECTOR(struct tally) tallies;
 	VECTOR(struct frame) frames;
 	/* With NEED_BLOCKS. Each ends at its own address, and its period is its cycles. */
 	VECTOR(struct tally) blocks;
-	struct parallelism parallelism;
 	timed_sample_vector moments; /* in time order */
 	u32 *function_of; /* by frame: a copy of its function, packed for the inner loops */
-	unsigned wanted;
 	u32 function_count;
+	/* Why not to trust it: what its source has lost, and what lacks names or callers. */
+	text_vector warnings, notes;
 	struct intern_pool pool;
 	struct arena stacks;
 };
 
-/* The recording must have been opened with READ_TWICE. Free the profile even after an error. */
-FALLIBLE struct error *profile_load(struct profile *profile, struct recording *recording,
-				    const struct profile_options *options);
-/* Goes through all samples and stacks, after which binary_is_hit() says which binaries they lie in.
- */
-FALLIBLE struct error *profile_find_hits(struct recording *recording);
-/* Gives the frames what NEED_LINES would have. */
-void profile_add_lines(struct profile *profile);
+/* Takes copies, or replaces the earlier ones. The last two may be NULL. */
+void profile_describe(struct profile *profile, const struct header *header,
+		      const struct record_counts *counts, const struct tracepoints *tracepoints);
+/* Leaves it empty. */
 void profile_free(struct profile *profile);
+
+static inline const struct event *tally_event(const struct profile *profile,
+					      const struct tally *tally)
+{
+	return profile->header.events.items[tally->context->event];
+}
+
+static inline bool dso_is_generated(const struct dso *dso)
+{
+	return dso->kind == BINARY_JIT || dso->kind == BINARY_JIT_DUMP;
+}
 
 /* The address that stands for a frame without a name: for the sampled one, relative to its binary.
  */
 static inline u64 frame_address(const struct frame *frame)
 {
-	return frame->sampled && frame->site ? frame->site->address : frame->ip;
+	return frame->sampled && frame->location ? frame->location->address : frame->ip;
 }
 
 /* Where its function starts, or without one, its address. */
 static inline u64 frame_place(const struct frame *frame)
 {
-	return frame->site && frame->site->symbol ? frame->site->symbol->start :
+	return frame->location && frame->location->symbol ? frame->location->symbol->start :
 						    frame_address(frame);
-}
-
-/* NULL without DWARF. */
-static inline const struct source_frame *frame_source(const struct frame *frame)
-{
-	return frame->source && frame->source->sources ? &frame->source->sources[frame->nesting] :
-							 NULL;
 }
 
 /* The filter may be NULL. */
 static inline bool frame_passes(const struct frame *frame, const struct filter *filter)
 {
+	const struct location *at = frame->location;
+
 	return !filter || !filter_looks_at_code(filter) ||
-	       filter_passes_code(filter, frame->site, frame->name, frame->ip);
+	       filter_passes_code(filter, &(struct code_names){ at ? at->dso->name : NULL,
+								at ? at->dso->path : NULL, frame->name,
+								frame->ip, at ? at->address : frame->ip });
 }
 
 /* Whether it has passed the profile's filter, and passes another, which may be NULL. */
@@ -185,7 +223,7 @@ static inline bool context_passes(const struct context *context, const struct fi
 {
 	return !context->excluded &&
 	       (!zoom ||
-		(filter_passes_thread(zoom, context->pid, context->tid, context->scene.comm) &&
+		(filter_passes_thread(zoom, context->pid, context->tid, context->comm) &&
 		 filter_passes_cpu(zoom, context->cpu) &&
 		 filter_passes_state(zoom, context->detail.state)));
 }

@@ -49,18 +49,14 @@ static struct error *unknown_column(const char *word)
 
 static const struct sort_key *field_key(struct query *query, const char *word)
 {
-	const struct recording *recording = query->options.traces;
+	const format_vector *formats = query->options.formats;
 	bool exists = false;
 
 	vector_foreach(key, &query->field_keys)
 		if (text_equal((*key)->name, word))
 			return *key;
-	for (size_t i = 0; recording && i < recording->header->events.count; i++) {
-		const struct tracepoint *tracepoint =
-			tracepoint_of(recording->tracepoints, recording->header->events.items[i]);
-
-		exists |= tracepoint && field_named(tracepoint, word);
-	}
+	for (size_t i = 0; formats && i < formats->count; i++)
+		exists |= formats->items[i] && field_named(formats->items[i], word);
 	if (!exists)
 		return NULL;
 

@@ -24,7 +24,7 @@ struct query_options {
 	bool relative; /* percentages are of the samples that pass the filters */
 	bool only_with_parent, hide_unresolved;
 	u32 sort_event; /* of those side by side, the one that orders the rows */
-	const struct recording *traces; /* the fields of its tracepoints are keys too; or NULL */
+	const format_vector *formats; /* their fields are keys too; or NULL */
 	const struct filter *zoom; /* narrows the profile's filter, if set */
 };
 

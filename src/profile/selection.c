@@ -1,21 +1,21 @@
 #include "profile/selection.h"
 
-static bool has_samples(const struct recording *recording, struct event_range range)
+static bool has_samples(const struct profile *profile, struct event_range range)
 {
 	for (u32 i = range.first; i < range.first + range.count; i++) {
-		const struct event *event = recording->header->events.items[i];
+		const struct event *event = profile->header.events.items[i];
 
-		if (record_counts_of(&recording->counts, event).samples ||
+		if (record_counts_of(&profile->counts, event).samples ||
 		    event->attr.sample_type & PERF_SAMPLE_READ)
 			return true;
 	}
 	return false;
 }
 
-void event_ranges(const struct recording *recording, enum choice group, bool with_empty,
+void event_ranges(const struct profile *profile, enum choice group, bool with_empty,
 		  event_range_vector *ranges)
 {
-	const struct header *header = recording->header;
+	const struct header *header = &profile->header;
 	struct event_range range = { .forced = group == CHOICE_YES };
 
 	vector_foreach(event, &header->events)
@@ -24,7 +24,7 @@ void event_ranges(const struct recording *recording, enum choice group, bool wit
 		range.count = range.forced	 ? (u32)header->events.count :
 			      group == CHOICE_NO ? 1 :
 						   header->events.items[range.first]->members;
-		if (with_empty || has_samples(recording, range))
+		if (with_empty || has_samples(profile, range))
 			vector_add(ranges, range);
 	}
 }
@@ -57,24 +57,25 @@ void selection_free(struct selection *selection)
 
 static int compare_functions(const void *left, const void *right)
 {
-	const struct hot_function *a = left, *b = right;
+	const struct hot_function *one = left, *other = right;
+	const struct location *a = one->location, *b = other->location;
 
-	return COMPARE(b->period, a->period)			   ?:
-		       COMPARE(b->any_period, a->any_period)	   ?:
+	return COMPARE(other->period, one->period)		   ?:
+		       COMPARE(other->any_period, one->any_period)	   ?:
 		       strcmp(a->symbol->name, b->symbol->name)	   ?:
-		       strcmp(a->binary->path, b->binary->path)	   ?:
+		       strcmp(a->dso->path, b->dso->path)	   ?:
 		       COMPARE(a->symbol->start, b->symbol->start) ?:
-		       memcmp(&a->binary->id, &b->binary->id, sizeof(a->binary->id));
+		       memcmp(&a->dso->id, &b->dso->id, sizeof(a->dso->id));
 }
 
 static struct hot_function *function_for(hot_function_vector *functions, struct pair_map *places,
-					 const struct site *site)
+					 const struct location *location)
 {
-	u64 place = pair_map_get(places, KEY(site->symbol), 0).number;
+	u64 place = pair_map_get(places, KEY(location->symbol), KEY(location->dso)).number;
 
 	if (!place) {
-		vector_add(functions, (struct hot_function){ site->binary, site->symbol });
-		pair_map_set(places, KEY(site->symbol), 0, place = functions->count);
+		vector_add(functions, (struct hot_function){ location });
+		pair_map_set(places, KEY(location->symbol), KEY(location->dso), place = functions->count);
 	}
 	return vector_at(functions, place - 1);
 }
@@ -86,11 +87,11 @@ void selection_functions(const struct selection *selection, hot_function_vector 
 
 	vector_foreach(index, &selection->tallies) {
 		const struct tally *tally = selected_tally(selection, *index);
-		const struct site *site = profile->frames.items[tally->self].site;
+		const struct location *location = profile->frames.items[tally->self].location;
 
-		if (!site || !site->symbol)
+		if (!location || !location->symbol)
 			continue;
-		struct hot_function *function = function_for(functions, &places, site);
+		struct hot_function *function = function_for(functions, &places, location);
 		function->period +=
 			tally->context->event == selection->events.first ? tally->period : 0;
 		function->any_period += tally->period;
@@ -99,11 +100,11 @@ void selection_functions(const struct selection *selection, hot_function_vector 
 	vector_foreach(block, &profile->blocks) {
 		const struct frame *frame = &profile->frames.items[block->self];
 
-		if (frame->site && frame->site->symbol &&
+		if (frame->location && frame->location->symbol &&
 		    block->context->event - selection->events.first < selection->events.count &&
 		    context_passes(block->context, selection->zoom) &&
 		    frame_passes(frame, profile->options.filter))
-			function_for(functions, &places, frame->site);
+			function_for(functions, &places, frame->location);
 	}
 	vector_sort(functions, compare_functions);
 }

@@ -13,7 +13,7 @@ typedef VECTOR(struct event_range) event_range_vector;
 
 /* One range for each recorded group, or with CHOICE_NO each event; CHOICE_YES joins ungrouped ones.
  */
-void event_ranges(const struct recording *recording, enum choice group, bool with_empty,
+void event_ranges(const struct profile *profile, enum choice group, bool with_empty,
 		  event_range_vector *ranges);
 
 struct selection {
@@ -31,8 +31,7 @@ void selection_make(struct selection *selection, const struct profile *profile,
 void selection_free(struct selection *selection);
 
 struct hot_function {
-	struct binary *binary;
-	const struct symbol *symbol;
+	const struct location *location; /* any of its own */
 	u64 period, any_period; /* of the first event, and of all */
 	u32_vector tallies;
 };

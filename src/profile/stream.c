@@ -74,7 +74,7 @@ static struct error *offer(void *context, const struct sample *sample, const str
 	if (filter_looks_at_code(filter)) {
 		struct named_frame frame = symbolize_one(scene, sample->cpumode, sample->ip, 0);
 
-		if (!filter_passes_code(filter, frame.site, frame.function, sample->ip))
+		if (!filter_passes_site(filter, frame.site, frame.function, sample->ip))
 			return NULL;
 	}
 	return stream->sink.sample(stream->sink.context, sample, scene);

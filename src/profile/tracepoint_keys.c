@@ -75,7 +75,7 @@ void field_text(const struct sort_key *key, struct output *out, const struct sub
 	struct value value = value_of(key, subject);
 
 	if (value.field)
-		tracepoint_field_print(out, subject->context->detail.trace->format, value.field,
+		tracepoint_field_pick(out, subject->context->detail.trace->text, value.field,
 				       value.raw);
 	else
 		output_text(out, "N/A");

@@ -2,27 +2,24 @@
 #include "profile/key_parts.h"
 
 /* A caller in a stack touches nothing. */
-static struct access access_of(const struct subject *subject)
+static struct typed_access access_of(const struct subject *subject)
 {
-	return subject->frame->access ? subject->frame->access->access :
-					(struct access){ ACCESS_NO_MEMORY };
+	return subject->frame->access ? *subject->frame->access :
+					(struct typed_access){ ACCESS_NO_MEMORY };
 }
 
 static const char *name_of(const struct subject *subject)
 {
-	struct access access = access_of(subject);
+	struct typed_access access = access_of(subject);
 
-	if (access.type)
-		return access.type->name;
-	return access.outcome == ACCESS_STACK_OPERATION || access.outcome == ACCESS_SPILL ?
+	return access.type ?: access.outcome == ACCESS_STACK_OPERATION || access.outcome == ACCESS_SPILL ?
 		       "(stack operation)" :
 		       "(unknown)";
 }
 
 static u64 type_identity(const struct subject *subject)
 {
-	return access_of(subject).type ? KEY(subject->frame->access->identity) :
-					 (u8)name_of(subject)[1];
+	return KEY(access_of(subject).identity) ?: (u8)name_of(subject)[1];
 }
 
 static int type_compare(const struct subject *a, const struct subject *b)
@@ -52,12 +49,10 @@ PART_KEY(cache_line, CACHE_LINE)
 
 KEY_TEXT(member)
 {
-	struct access access = access_of(subject);
+	struct typed_access access = access_of(subject);
 
-	output_printf(out, "%s +%#llx (", name_of(subject), access.offset);
-	if (access.type)
-		type_print_path(out, access.type, access.offset);
-	output_text(out, access.type ? ")" : "no field)");
+	output_printf(out, "%s +%#llx (%s)", name_of(subject), access.offset,
+		      access.type ? access.member : "no field");
 }
 
 KEY_TEXT(cache_line)

@@ -33,7 +33,7 @@ static struct error *visit(void *context, const struct record *record, u64 offse
 	if ((!name && options->hide_unresolved) ||
 	    !filter_passes_moment(options->filter, &sample) ||
 	    !filter_passes_thread(options->filter, sample.pid, sample.tid, scene.comm) ||
-	    !filter_passes_code(options->filter, site, name, sample.ip))
+	    !filter_passes_site(options->filter, site, name, sample.ip))
 		return NULL;
 
 	AUTO_FREE char *place =

@@ -38,7 +38,7 @@ static void print_heading(struct output *out, const struct table *table,
 	struct weight sum = weights_sum(table->totals, table->events.count);
 
 	output_text(out, "# ");
-	heading_print_samples(out, table->profile->recording->header, table->events, sum.samples);
+	heading_print_samples(out, &table->profile->header, table->events, sum.samples);
 	if (style->time_slices)
 		output_printf(out, " (time slices: %s)", style->time_slices);
 	if (table->query->needs & NEED_LATENCY_WEIGHT)
@@ -48,7 +48,7 @@ static void print_heading(struct output *out, const struct table *table,
 		output_printf(out, "\n# Event count (approx.): %llu\n#\n", sum.period);
 	if (table->query->needs & NEED_TYPES &&
 	    attr_has_skid(
-		    &table->profile->recording->header->events.items[table->events.first]->attr))
+		    &table->profile->header.events.items[table->events.first]->attr))
 		output_text(out, "# " ESTIMATE_NOTE "\n#\n");
 }
 

@@ -97,7 +97,7 @@ void type_print(struct output *out, const struct hot_type *type, const struct se
 	     selection->events.count > 1 && event < selection->events.count; event++)
 		if (shows_event(selection, style, event))
 			output_printf(out, " event[%u] = %s\n", column++,
-				      selection->profile->recording->header->events
+				      selection->profile->header.events
 					      .items[selection->events.first + event]
 					      ->name);
 	output_repeat(out, '=', 76);
@@ -132,7 +132,7 @@ void type_print_statistics(struct output *out, const struct selection *selection
 	vector_foreach(index, &selection->tallies) {
 		const struct tally *tally = selected_tally(selection, *index);
 		enum access_outcome outcome =
-			selection->profile->frames.items[tally->self].access->access.outcome;
+			selection->profile->frames.items[tally->self].access->outcome;
 
 		counts[outcome] += tally->samples;
 		total += tally->samples;

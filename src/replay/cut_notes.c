@@ -70,10 +70,9 @@ static const char *remedy_for_generated_code(enum runtime runtime)
 static char *remedy_for_rules(const struct blame *blame)
 {
 	if (binary_is_generated(blame->binary))
-		return copy_text(
-			remedy_for_generated_code(runtime_behind(blame->binary, blame->space)));
+		return copy_text(remedy_for_generated_code(blame->runtime));
 	if (binary_is_lost(blame->binary))
-		return remedy_for_names(blame->binary, blame->space);
+		return remedy_for_names(blame->binary, blame->runtime);
 	if (binary_origin(blame->binary) != ORIGIN_OWN)
 		return copy_text(
 			"That code has no unwind tables, and its instructions do not show its "

@@ -36,7 +36,7 @@ static struct error *give_decoded(void *context, const struct sample *sample,
 {
 	struct feed *feed = context;
 
-	record_counts_add_decoded(&feed->recording->counts, sample->event);
+	record_counts_add_decoded(&feed->recording->counts, sample->event, 1);
 	return sink_sample(&feed->sink, sample, scene);
 }
 

@@ -485,3 +485,14 @@ const struct site *scene_resolve(const struct scene *scene, u8 cpumode, u64 addr
 		binary_resolve(site->binary, 0);
 	return site_confirm(site);
 }
+
+const char *machine_kernel_function(const struct machine *machine, u64 *address)
+{
+	struct scene scene = machine_scene(machine, -1, -1, EPOCH_NOW);
+	const struct site *site = scene_resolve(&scene, PERF_RECORD_MISC_KERNEL, *address);
+
+	if (!site || !site->symbol)
+		return NULL;
+	*address -= site->offset;
+	return site->symbol->name;
+}

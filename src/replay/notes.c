@@ -121,6 +121,9 @@ void blame_add(struct blame_list *list, struct blame blame)
 		share_add(&list->entries.items[place - 1].share, blame.share);
 		return;
 	}
+	if (blame.space && binary_is_generated(blame.binary))
+		blame.runtime = runtime_in(blame.space);
+	blame.space = NULL;
 	vector_add(&list->entries, blame);
 	pair_map_set(&list->places, KEY(blame.binary), 0, list->entries.count);
 }
@@ -169,7 +172,7 @@ void note_missing_names(struct blame_list *nameless, const struct note_basis *ba
 {
 	blame_list_rank(nameless, basis);
 	vector_foreach(blame, &nameless->entries) {
-		AUTO_FREE char *remedy = remedy_for_names(blame->binary, blame->space);
+		AUTO_FREE char *remedy = remedy_for_names(blame->binary, blame->runtime);
 
 		note_share(blame->share, basis, "of the profile has no symbol in %s. %s.",
 			   blame->binary->label, remedy);

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "perfdata/counts.h"
-#include "replay/space.h"
+#include "replay/remedies.h"
 
 void note_losses(struct notices *notices, u64 samples, u64 lost, u64 throttles);
 /* The same from counts, and that a trace's buffer was full. */
@@ -44,8 +44,9 @@ void note_share(struct share part, const struct note_basis *basis, const char *f
 
 struct blame {
 	struct binary *binary;
-	const struct space *space; /* of a process that had it, or NULL */
+	const struct space *space; /* of a process that had it, or NULL; a list does not keep it */
 	struct share share;
+	enum runtime runtime; /* that has generated it */
 };
 
 /* Samples by the binary that let them down. A zero-filled list is empty. */

@@ -10,8 +10,10 @@ struct error *recording_open(struct recording *recording, const char *path, unsi
 	TRY(reader_open(path, reader_flags, &recording->reader));
 	recording->header = reader_header(recording->reader);
 	recording->catalog = catalog_new(settings);
+
+	const char *release = header_text(recording->header, FEATURE_OSRELEASE);
 	recording->catalog->settings.kernel_release =
-		header_text(recording->header, FEATURE_OSRELEASE);
+		release ? intern_text(&recording->catalog->pool, release) : NULL;
 	return NULL;
 }
 
@@ -136,14 +138,7 @@ u32 recording_find_epoch(const struct recording *recording, struct moment moment
 
 static const char *kernel_function_at(void *context, u64 *address)
 {
-	const struct recording *recording = context;
-	struct scene scene = machine_scene(recording->machine, -1, -1, EPOCH_NOW);
-	const struct site *site = scene_resolve(&scene, PERF_RECORD_MISC_KERNEL, *address);
-
-	if (!site || !site->symbol)
-		return NULL;
-	*address -= site->offset;
-	return site->symbol->name;
+	return machine_kernel_function(((struct recording *)context)->machine, address);
 }
 
 struct error *recording_read_tracepoints(struct recording *recording)

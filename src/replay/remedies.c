@@ -37,11 +37,6 @@ enum runtime runtime_in(const struct space *space)
 	return found;
 }
 
-enum runtime runtime_behind(const struct binary *code, const struct space *space)
-{
-	return space ? runtime_in(space) : (enum runtime)code->runtime;
-}
-
 /* The name of the file into which its symbols were split off, or NULL. */
 static const char *debug_link_of(const struct binary *binary)
 {
@@ -188,7 +183,7 @@ static const char *remedy_for_missing(const struct binary *binary)
 	return "The file was not found. Put it back, or give its root with --symfs";
 }
 
-char *remedy_for_names(const struct binary *binary, const struct space *space)
+char *remedy_for_names(const struct binary *binary, enum runtime runtime)
 {
 	if (binary->trouble && binary->unread_path &&
 	    (!binary_in_kernel(binary) || binary->settings->vmlinux))
@@ -196,7 +191,7 @@ char *remedy_for_names(const struct binary *binary, const struct space *space)
 	if (binary_in_kernel(binary) && binary->trouble)
 		return copy_text(remedy_for_kernel(binary));
 	if (binary_is_generated(binary))
-		return copy_text(remedy_for_generated(binary, runtime_behind(binary, space)));
+		return copy_text(remedy_for_generated(binary, runtime));
 	switch (binary->trouble) {
 	case TROUBLE_MISSING:
 		return copy_text(remedy_for_missing(binary));

@@ -8,8 +8,6 @@ enum runtime { RUNTIME_OTHER, RUNTIME_PYTHON, RUNTIME_NODE, RUNTIME_JAVA };
 
 /* By the names of the mapped files. */
 enum runtime runtime_in(const struct space *space);
-/* That of some generated code. `space` is that of its process, or NULL. */
-enum runtime runtime_behind(const struct binary *code, const struct space *space);
 
 enum origin {
 	ORIGIN_OWN, /* nothing shows that another has built it */
@@ -20,7 +18,7 @@ enum origin {
 enum origin binary_origin(const struct binary *binary);
 
 /* Why an address in the binary has no symbol, and what to do: on the heap, without a full stop.
- * `space` is that of a process which had the binary, or NULL. */
-char *remedy_for_names(const struct binary *binary, const struct space *space);
+ */
+char *remedy_for_names(const struct binary *binary, enum runtime runtime);
 /* How to get line numbers for it, without a full stop. */
 const char *remedy_for_lines(const struct binary *binary);

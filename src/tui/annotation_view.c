@@ -422,7 +422,7 @@ static void take_key(struct view *view, int key)
 		browser_reject_key(view->browser, key);
 }
 
-bool view_annotation(struct browser *browser, struct binary *binary, const struct symbol *symbol)
+static bool view_annotation(struct browser *browser, struct binary *binary, const struct symbol *symbol)
 {
 	struct view view = { browser, &browser->annotation_style };
 	int key = 0;
@@ -442,32 +442,30 @@ bool view_annotation(struct browser *browser, struct binary *binary, const struc
 	return key == 'q';
 }
 
-static const struct space *space_with(const struct profile *profile, const struct binary *binary)
+static void explain_missing_symbol(struct browser *browser, const struct dso *dso)
 {
-	vector_foreach(tally, &profile->tallies) {
-		const struct site *site = profile->frames.items[tally->self].site;
-
-		if (site && site->binary == binary)
-			return tally->context->scene.user;
-	}
-	return NULL;
-}
-
-static void explain_missing_symbol(struct browser *browser, const struct binary *binary)
-{
-	AUTO_FREE char *remedy = remedy_for_names(binary, space_with(browser->profile, binary));
+	const struct binary *binary = catalog_find(browser->catalog, dso->serial);
+	AUTO_FREE char *remedy = remedy_for_names(binary, dso->runtime);
 
 	dialog_check(browser, error_new("This address has no symbol in %s, so there is no function "
 					"to annotate. %s.",
-					binary->label, remedy));
+					dso->label, remedy));
+}
+
+bool view_annotation_at(struct browser *browser, const struct location *location)
+{
+	const struct site *site = NULL;
+
+	return dialog_check(browser, annotation_find(browser->catalog, location, &site)) && site &&
+	       view_annotation(browser, site->binary, site->symbol);
 }
 
 void view_annotation_of(struct browser *browser, const struct frame *frame)
 {
-	if (frame && frame->site && frame->site->symbol)
-		view_annotation(browser, frame->site->binary, frame->site->symbol);
-	else if (frame && frame->site)
-		explain_missing_symbol(browser, frame->site->binary);
+	if (frame && frame->location && frame->location->symbol)
+		view_annotation_at(browser, frame->location);
+	else if (frame && frame->location)
+		explain_missing_symbol(browser, frame->location->dso);
 	else
 		browser_say(browser, "There is no function here to annotate.");
 }

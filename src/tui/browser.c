@@ -1,7 +1,7 @@
 #include "tui/browser.h"
 
 #include "base/file.h"
-#include "render/trust.h"
+#include "profile/trust.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -155,7 +155,7 @@ static const char *thread_name(const struct profile *profile, s32 tid)
 {
 	vector_foreach(tally, &profile->tallies)
 		if (tally->context->tid == tid)
-			return tally->context->scene.last_comm;
+			return tally->context->last_comm;
 	return "";
 }
 

@@ -17,6 +17,7 @@
 struct browser {
 	/* The command fills in these. */
 	struct profile *profile;
+	struct catalog *catalog; /* of its binaries, for their code, types and lines */
 	struct live *live; /* NULL for a file */
 	struct query_options query;
 	struct report_style style;
@@ -70,7 +71,7 @@ void browser_save(struct browser *browser, const char *name, const struct output
 
 static inline const struct header *browser_header(const struct browser *browser)
 {
-	return browser->profile->recording->header;
+	return &browser->profile->header;
 }
 
 static inline enum style heat_style(double percent)

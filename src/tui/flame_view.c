@@ -204,8 +204,8 @@ static void draw_status(struct view *view, const struct box *box)
 	output_printf(&text, "%.2f%% (%llu samples)%s  ", percent_of(box->period, view->total),
 		      box->samples, (size_t)box->depth < view->path.count ? " through" : "");
 	print_box_name(&text, box);
-	if (box->frame && box->frame->site)
-		output_printf(&text, "  [%s]", box->frame->site->binary->name);
+	if (box->frame && box->frame->location)
+		output_printf(&text, "  [%s]", box->frame->location->dso->name);
 	pen_put_field(&pen, STYLE_BOLD, output_string(&text), pen.right);
 }
 

@@ -3,6 +3,8 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "render/header_text.h"
+#include "profile/naming.h"
+#include "profile/sites.h"
 
 #include <unistd.h>
 
@@ -34,7 +36,7 @@ static void rebuild(struct report_view *view)
 
 	view->generation = browser->generation;
 	if (view->query.needs & NEED_LINES)
-		profile_add_lines(browser->profile);
+		profile_add_lines(browser->profile, browser->catalog);
 	table_free(&view->table);
 	table_build(&view->table, browser->profile, &view->query,
 		    browser->events.items[browser->event],
@@ -127,14 +129,14 @@ static bool choose_event(struct browser *browser)
 	SCOPED(text_vector_free) text_vector items = { 0 };
 
 	vector_foreach(range, &browser->events) {
-		const struct recording *recording = browser->profile->recording;
+		const struct profile *profile = browser->profile;
 		AUTO_OUTPUT struct output text = { 0 };
 
 		output_printf(&text, "%8llu  ",
-			      record_counts_of(&recording->counts,
-					       recording->header->events.items[range->first])
+			      record_counts_of(&profile->counts,
+					       profile->header.events.items[range->first])
 				      .samples);
-		heading_print_events(&text, recording->header, *range);
+		heading_print_events(&text, &profile->header, *range);
 		vector_add(&items, copy_text(output_string(&text)));
 	}
 	int choice = dialog_menu(browser, "Available samples", &items);
@@ -193,8 +195,8 @@ static void show_details(struct report_view *view, int key)
 		header_print(&text, browser_header(view->browser), false);
 	else if (cursor_row(view))
 		report_view_print(view, &text, view->outline.cursor);
-	if (key != 'i' && frame && frame->site)
-		output_printf(&text, "In %s", frame->site->binary->label);
+	if (key != 'i' && frame && frame->location)
+		output_printf(&text, "In %s", frame->location->dso->label);
 	dialog_text(view->browser, key == 'i' ? "The recording" : "This line",
 		    output_string(&text));
 }
@@ -228,10 +230,10 @@ static const char *dso_name(const struct report_view *view, int key)
 	const struct frame *frame = cursor_frame(view, KEY_DSO);
 
 	if (key == 'd')
-		return !frame ? NULL : frame->site ? frame->site->binary->name : "[unknown]";
-	vector_foreach(binary, &view->browser->profile->recording->catalog->binaries)
-		if ((*binary)->kind == BINARY_KERNEL)
-			return (*binary)->name;
+		return !frame ? NULL : frame->location ? frame->location->dso->name : "[unknown]";
+	vector_foreach(each, &view->browser->profile->frames)
+		if (each->location && each->location->dso->kind == BINARY_KERNEL)
+			return each->location->dso->name;
 	return NULL;
 }
 
@@ -324,9 +326,8 @@ static bool take_view_key(struct report_view *view, int key)
 	if ((key == 'a' || key == 'x') && cursor_row(view) && !frame)
 		browser_say(browser, "This row is not one function. Unfold it, or add sym to the "
 				     "sort keys with o.");
-	else if (key == 'a' && view->query.needs & NEED_TYPES && frame && frame->access &&
-		 frame->access->access.type)
-		view_type(browser, frame->site->binary, frame->access->access.type);
+	else if (key == 'a' && view->query.needs & NEED_TYPES && frame && frame_data_type(browser->catalog, frame))
+		view_type(browser, catalog_find(browser->catalog, frame->location->dso->serial), frame_data_type(browser->catalog, frame));
 	else if (key == 'a' && view->query.needs & NEED_TYPES &&
 		 !query_has_key(&view->query, &sort_keys[KEY_SYMBOL]))
 		browser_say(browser,

@@ -101,7 +101,7 @@ void zoom_thread(struct report_view *view)
 
 	begin(view, ZOOM_THREAD);
 	if (shared && !by_thread && query_has_key(&view->query, &sort_keys[KEY_COMM]))
-		vector_add(&view->browser->zoom.comms, copy_text(context->scene.comm));
+		vector_add(&view->browser->zoom.comms, copy_text(context->comm));
 	else
 		vector_add(&view->browser->zoom.tids, context->tid);
 }
@@ -166,7 +166,6 @@ void zoom_by_filter(struct report_view *view)
 		return;
 	begin(view, filters[choice].kind);
 	*(const char **)((char *)&options + filters[choice].offset) = typed;
-	if (!*typed || !dialog_check(browser, filter_parse(&browser->zoom, &options,
-							   browser->profile->recording)))
+	if (!*typed || !dialog_check(browser, filter_parse_for(&browser->zoom, &options, browser_header(browser), NULL)))
 		undo(view, filters[choice].kind);
 }

@@ -26,7 +26,7 @@ static void reload(struct view *view)
 	view->generation = view->browser->generation;
 	browser_select(view->browser, &view->selection);
 	hot_types_free(&view->types);
-	selection_types(&view->selection, &view->types);
+	selection_types(&view->selection, view->browser->catalog, &view->types);
 	view->type = &view->wanted;
 	vector_foreach(type, &view->types)
 		if (types_are_alike(type->type, view->wanted.type))

@@ -37,6 +37,7 @@ TEXTS = {
 
 
 def recordings(sear):
+    yield made_up()
     for order in "<>":
         fields = " ".join(name for name in FIELDS if name != "WEIGHT")
         recording = Recording(
@@ -83,7 +84,7 @@ def recordings(sear):
 def binaries():
     no_tables = " -fno-asynchronous-unwind-tables -fno-unwind-tables"
     builds = [("gcc", name, "") for name in ("dynamic_frames", "own_trampoline", "prologues")]
-    builds += [("gcc", name, no_tables) for name in ("dynamic_frames", "odd_frames", "no_return")]
+    builds += [("gcc", name, no_tables) for name in ("dynamic_frames", "odd_assembly", "no_return")]
     if shutil.which(ARM64_COMPILER):
         builds += [(ARM64_COMPILER, name, no_tables) for name in ("dynamic_frames", "no_return")]
     for compiler, name, more in builds:

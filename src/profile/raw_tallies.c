@@ -1,7 +1,7 @@
-/* Replaces the raw chains of a profile's tallies by frames, on several threads. */
+#include "profile/raw_tallies.h"
+
 #include "base/workers.h"
 #include "profile/details.h"
-#include "profile/frames.h"
 
 #define ROLE_SHIFT 62
 #define LEAST_SHARE 1024
@@ -36,18 +36,13 @@ static inline u64 view_of(struct address address)
 	       (u64)address.role << ROLE_SHIFT;
 }
 
-static u32 frame_for(struct profile *profile, struct pair_map *frames, struct address address)
+static u32 frame_for(struct namer *namer, struct pair_map *frames, struct address address)
 {
 	u64 number = pair_map_get(frames, view_of(address), address.ip).number;
 
 	if (!number) {
-		const struct site *site =
-			address.ip == CHAIN_CUT ?
-				NULL :
-				scene_site(address.scene, address.cpumode, address.ip);
-
-		number = frames_add(profile, site, address.ip, address.cpumode, address.role) + 1;
-		pair_map_set(frames, view_of(address), address.ip, number);
+		number = namer_add(namer, address.scene, address.cpumode, address.ip, address.role);
+		pair_map_set(frames, view_of(address), address.ip, ++number);
 	}
 	return (u32)number - 1;
 }
@@ -75,8 +70,11 @@ static void number_addresses(void *context, size_t index)
 	for (struct tally *tally = share.first; tally < share.end; tally++) {
 		struct chain_walk walk =
 			chain_walk(tally->chain, tally->depth, profile->options.max_stack);
-		const struct scene *scene = &tally->context->scene;
-		bool unwound = chain_is_unwound(tally_attr(profile, tally));
+		const struct scene *scene = &tally->raw->scene;
+		const struct perf_event_attr *attr =
+			&profile->header.events.items[tally->raw->labels.event]->attr;
+		bool unwound = chain_is_unwound(attr);
+		enum address_role own_role = profile->options.needs & NEED_TYPES && attr_has_skid(attr) ? ADDRESS_SAMPLED_LATE : ADDRESS_SAMPLED;
 
 		if (tally + PREFETCH_DISTANCE < share.end)
 			for (u32 i = 0; i < MIN(tally[PREFETCH_DISTANCE].depth, 32); i += 8)
@@ -91,12 +89,13 @@ static void number_addresses(void *context, size_t index)
 			*next++ = number_for(&share, &share.callers,
 					     (struct address){ scene, ip, role, walk.cpumode });
 		}
+		if (next == tally->stack && profile->options.needs & NEED_A_STACK_EACH)
+			*next++ = number_for(&share, &share.callers,
+					     (struct address){ scene, tally->ip, ADDRESS_IN_CHAIN,
+							       tally->cpumode });
 		tally->depth = (u32)(next - tally->stack);
 		tally->self = number_for(&share, &share.sampled,
-					 (struct address){ scene, tally->ip,
-							   sampled_role(&profile->options,
-									tally_attr(profile, tally)),
-							   tally->cpumode });
+					 (struct address){ scene, tally->ip, own_role, tally->cpumode });
 	}
 	sharing->shares[index] = share;
 }
@@ -115,11 +114,12 @@ static void renumber_later_share(void *context, size_t index)
 	}
 }
 
-void frames_from_chains(struct profile *profile)
+static void add_addresses(struct namer *namer)
 {
+	struct profile *profile = namer->builder.profile;
 	size_t total = profile->tallies.count,
 	       count = total ? MIN(workers_available(), total / LEAST_SHARE + 1) : 0;
-	struct sharing sharing = { .profile = profile, .wants_sources = frames_begin(profile) };
+	struct sharing sharing = { .profile = profile, .wants_sources = namer_looks_at_sources(namer) };
 	struct pair_map frames = { 0 };
 
 	for (size_t i = 0; i < count; i++) {
@@ -129,13 +129,13 @@ void frames_from_chains(struct profile *profile)
 		share->first = profile->tallies.items + total * i / count;
 		share->end = profile->tallies.items + total * (i + 1) / count;
 		for (const struct tally *tally = share->first; tally < share->end; tally++)
-			room += tally->depth;
+			room += tally->depth + !!(profile->options.needs & NEED_A_STACK_EACH);
 		share->stacks = ARENA_ARRAY(&profile->stacks, u32, room + 1);
 	}
 	workers_run(count, number_addresses, &sharing);
 	for (struct share *share = sharing.shares; share < sharing.shares + count; share++) {
 		vector_foreach(address, &share->addresses)
-			vector_add(&share->frames, frame_for(profile, &frames, *address));
+			vector_add(&share->frames, frame_for(namer, &frames, *address));
 		pair_map_free(&share->callers);
 		pair_map_free(&share->sampled);
 		vector_free(&share->addresses);
@@ -144,7 +144,29 @@ void frames_from_chains(struct profile *profile)
 	workers_run(MAX(count, 1) - 1, renumber_later_share, &sharing);
 	for (size_t i = 0; i < count; i++)
 		vector_free(&sharing.shares[i].frames);
-	details_add_frames(profile);
-	frames_finish(profile);
+}
+
+static const struct context *own_context(struct namer *namer, const struct raw_context *raw)
+{
+	struct context made = builder_names(&namer->builder, &raw->labels);
+
+	if (namer->builder.profile->options.needs & NEEDS_WITH_ADDRESS)
+		made.other_number = details_add_address(namer, &raw->scene, &made.detail) + 1;
+	return arena_copy(&namer->builder.profile->pool.arena, &made, sizeof(made));
+}
+
+void raw_tallies_name(struct profile *profile, struct catalog *catalog)
+{
+	struct namer namer;
+
+	namer_begin(&namer, profile, catalog);
+	add_addresses(&namer);
+	vector_foreach(tally, &profile->tallies) {
+		/* Nothing looks it up any more, so it may change. */
+		struct raw_context *raw = (struct raw_context *)tally->raw;
+
+		tally->context = raw->own = raw->own ?: own_context(&namer, raw);
+	}
+	namer_finish(&namer);
 	details_finish(profile);
 }

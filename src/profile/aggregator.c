@@ -1,9 +1,9 @@
-/* Counts samples by context and raw addresses. Each worker has its own table; they are merged last.
- */
+/* Each worker has a table of its own, and they are merged last. */
+#include "profile/aggregator.h"
+
 #include "base/progress.h"
 #include "profile/details.h"
-#include "profile/frames.h"
-#include "replay/feed.h"
+#include "profile/raw_tallies.h"
 #include "unwind/unwinder.h"
 
 #define RECENT_CONTEXTS 256
@@ -16,11 +16,15 @@ struct context_key {
 	u32 event, epoch;
 };
 
-struct gatherer {
+struct aggregator {
 	struct profile *profile;
-	pthread_mutex_t mutex; /* for the profile's pool */
+	struct sample_aids aids;
+	struct recording *recording; /* if its blocks are shared out */
+	struct intern_pool contexts;
+	pthread_mutex_t mutex; /* for those */
 	struct progress progress;
 	struct worker *workers;
+	size_t worker_count;
 };
 
 struct entry {
@@ -42,7 +46,7 @@ struct pending {
 };
 
 struct worker {
-	struct gatherer *gatherer;
+	struct aggregator *aggregator;
 	const struct profile_options *options;
 	struct arena arena;
 	struct hash_index index;
@@ -54,64 +58,63 @@ struct worker {
 	struct unwinder unwinder;
 	struct pair_map last_counts, detailed_contexts;
 	u64_vector chain;
-	const struct context *context; /* of the sample whose details are being counted */
+	const struct raw_context *context; /* of the sample whose details are being counted */
 	struct {
 		struct context_key key;
-		const struct context *context;
+		const struct raw_context *context;
 	} recent[RECENT_CONTEXTS];
+	struct scene recent_scenes[RECENT_CONTEXTS];
 	u32 epoch;
 	u64 position; /* of the record at hand */
 	struct error *error;
 	u8 gap[2 * CACHE_LINE]; /* keeps the next worker's fields out of our cache lines */
 };
 
-static const struct context *intern_context(struct gatherer *gatherer,
-					    const struct context_key *key)
+static const struct raw_context *intern_context(struct aggregator *aggregator,
+						const struct context_key *key, struct scene scene)
 {
-	struct profile *profile = gatherer->profile;
-	struct context context = {
-		.scene = machine_scene(profile->recording->machine, key->pid, key->tid, key->epoch),
-		.time = key->time,
-		.pid = key->pid,
-		.tid = key->tid,
-		.cpu = key->cpu,
-		.event = key->event,
-	};
-	struct scene *scene = &context.scene;
-	LOCK(&gatherer->mutex);
+	const struct profile_options *options = &aggregator->profile->options;
+	bool by_thread = options->needs & NEED_THREADS;
+	LOCK(&aggregator->mutex);
 
-	scene_name_by_number(scene, key->tid, &profile->pool);
-	context.excluded =
-		!filter_passes_thread(profile->options.filter, key->pid, key->tid, scene->comm);
-	if (!(profile->options.needs & NEED_THREADS)) {
-		context.pid = context.tid = 0;
-		scene->last_comm = scene->process_comm = scene->comm;
-	}
-	return intern_bytes(&profile->pool, &context, sizeof(context));
+	scene_name_by_number(&scene, key->tid, &aggregator->contexts);
+
+	struct raw_context context = {
+		{ scene.comm, by_thread ? scene.last_comm : scene.comm,
+		  by_thread ? scene.process_comm : scene.comm, key->time, by_thread ? key->pid : 0,
+		  by_thread ? key->tid : 0, key->cpu, key->event,
+		  !filter_passes_thread(options->filter, key->pid, key->tid, scene.comm) },
+		{ .user = scene.user, .kernel = scene.kernel, .kernel_image = scene.kernel_image }
+	};
+	return intern_bytes(&aggregator->contexts, &context, sizeof(context));
 }
 
-static const struct context *context_of(struct worker *worker, const struct sample *sample)
+/* A recording that is shared out gives a sample's scene by its epoch. Other sources bring it. */
+static inline __attribute__((always_inline)) const struct raw_context *
+context_of(struct worker *worker, const struct sample *sample, const struct scene *scene)
 {
 	const struct profile_options *options = worker->options;
+	const struct recording *recording = worker->aggregator->recording;
 	struct moment moment = { worker->timed ? sample->time : 0, worker->position };
-	u32 epoch = worker->epoch = worker->gatherer->profile->recording->decoder.play ?
-					    worker->epoch :
-					    recording_epoch_at(worker->gatherer->profile->recording,
-							       moment, worker->epoch);
+	u32 epoch = worker->epoch = scene ? 0 : recording_epoch_at(recording, moment, worker->epoch);
 	u64 time = options->needs & NEED_TIMES ?
 			   sample->time - sample->time % options->time_quantum :
 			   0;
 	s32 cpu = options->needs & NEED_CPUS ? sample->cpu : 0;
-	u32 event = sample->event->index;
-	__auto_type recent =
-		&worker->recent[((u32)sample->tid + event * 61 + (u32)cpu * 17) % RECENT_CONTEXTS];
+	u32 event = sample->event->index,
+	    slot = ((u32)sample->tid + event * 61 + (u32)cpu * 17) % RECENT_CONTEXTS;
+	__auto_type recent = &worker->recent[slot];
 	struct context_key *key = &recent->key;
 
 	if (!recent->context || key->time != time ||
 	    (u32)((key->tid ^ sample->tid) | (key->pid ^ sample->pid) | (key->cpu ^ cpu)) |
-		    (key->epoch ^ epoch) | (key->event ^ event)) {
+		    (key->epoch ^ epoch) | (key->event ^ event) ||
+	    (scene && memcmp(scene, &worker->recent_scenes[slot], sizeof(*scene)) != 0)) {
 		*key = (struct context_key){ time, sample->pid, sample->tid, cpu, event, epoch };
-		recent->context = intern_context(worker->gatherer, key);
+		worker->recent_scenes[slot] =
+			scene ? *scene : machine_scene(recording->machine, key->pid, key->tid, epoch);
+		recent->context =
+			intern_context(worker->aggregator, key, worker->recent_scenes[slot]);
 	}
 	return recent->context;
 }
@@ -123,7 +126,7 @@ static inline struct entry *find_entry(const struct hash_index *index, u64 hash,
 	struct entry *entry;
 
 	while ((entry = hash_next(&probe)))
-		if (entry->tally.ip == like->ip && entry->tally.context == like->context &&
+		if (entry->tally.ip == like->ip && entry->tally.raw == like->raw &&
 		    entry->tally.cpumode == like->cpumode && entry->tally.depth == like->depth &&
 		    (!like->depth || !memcmp(entry->chain, like->chain, like->depth * sizeof(u64))))
 			break;
@@ -173,13 +176,13 @@ static void count_pending(struct worker *worker)
 	worker->pending_count = 0;
 }
 
-static inline void add_pending(struct worker *worker, const struct context *context,
+static inline void add_pending(struct worker *worker, const struct raw_context *context,
 			       const struct sample *sample, u32 depth)
 {
 	struct pending *pending = &worker->pending[worker->pending_count++];
-	u64 ip = context->excluded ? 0 : sample->ip;
+	u64 ip = context->labels.excluded ? 0 : sample->ip;
 
-	pending->tally = (struct tally){ .context = context,
+	pending->tally = (struct tally){ .raw = context,
 					 .ip = ip,
 					 .period = sample->period,
 					 .samples = 1,
@@ -196,7 +199,7 @@ static inline void add_pending(struct worker *worker, const struct context *cont
 		count_pending(worker);
 }
 
-static void count_unwound(struct worker *worker, const struct context *context,
+static void count_unwound(struct worker *worker, const struct raw_context *context,
 			  const struct sample *sample)
 {
 	struct sample unwound = *sample;
@@ -214,26 +217,26 @@ static void count_detail(void *own_worker, const struct sample *sample, const st
 	struct detail whole = *given, *detail = &whole;
 
 	whole.trace = worker->options->needs & NEED_TRACEPOINTS ?
-			      details_payload(worker->gatherer->profile, sample) :
+			      details_payload(worker->aggregator->profile, worker->aggregator->aids.tracepoints, sample) :
 			      NULL;
 
 	u64 hash = hash_bytes(detail, sizeof(*detail), 0);
-	const struct context *context =
+	const struct raw_context *context =
 		pair_map_get(&worker->detailed_contexts, KEY(worker->context), hash).constant;
 
-	if (!context || memcmp(&context->detail, detail, sizeof(*detail)) != 0) {
-		struct context made = *worker->context;
-		LOCK(&worker->gatherer->mutex);
+	if (!context || memcmp(&context->labels.detail, detail, sizeof(*detail)) != 0) {
+		struct raw_context made = *worker->context;
+		LOCK(&worker->aggregator->mutex);
 
-		made.detail = *detail;
-		made.excluded |= !detail->is_block &&
+		made.labels.detail = *detail;
+		made.labels.excluded |= !detail->is_block &&
 				 !filter_passes_parallelism(filter, detail->parallelism);
-		context = intern_bytes(&worker->gatherer->profile->pool, &made, sizeof(made));
+		context = intern_bytes(&worker->aggregator->contexts, &made, sizeof(made));
 		pair_map_set_pointer(&worker->detailed_contexts, KEY(worker->context), hash,
 				     context);
 	}
 	add_pending(worker, context, sample,
-		    worker->options->needs & NEED_STACKS && !context->excluded ?
+		    worker->options->needs & NEED_STACKS && !context->labels.excluded ?
 			    (u32)sample->chain_length :
 			    0);
 	if (sample->chain_length)
@@ -241,26 +244,25 @@ static void count_detail(void *own_worker, const struct sample *sample, const st
 }
 
 static __attribute__((noinline)) void
-count_details(struct worker *worker, const struct context *context, const struct sample *sample)
+count_details(struct worker *worker, const struct raw_context *context, const struct sample *sample)
 {
 	struct sample own = *sample;
 
 	if (worker->options->needs & NEED_STACKS && attr_needs_unwinding(&sample->event->attr))
 		unwind_if_needed(&worker->unwinder, &own, context->scene.user);
 	worker->context = context;
-	details_visit(worker->gatherer->profile, &context->scene, &own, &worker->chain,
+	details_visit(worker->options->needs, worker->aggregator->aids.parallelism, &context->scene, &own, &worker->chain,
 		      count_detail, worker);
 }
 
-static inline void count_sample(void *own_worker, const struct sample *sample)
+static inline __attribute__((always_inline)) void
+count_in_scene(struct worker *worker, const struct sample *sample, const struct scene *scene)
 {
-	struct worker *worker = own_worker;
-
 	if (!filter_passes_moment(worker->options->filter, sample))
 		return;
 
-	const struct context *context = context_of(worker, sample);
-	bool with_stack = worker->options->needs & NEED_STACKS && !context->excluded;
+	const struct raw_context *context = context_of(worker, sample, scene);
+	bool with_stack = worker->options->needs & NEED_STACKS && !context->labels.excluded;
 
 	if (worker->options->needs & DETAIL_NEEDS)
 		count_details(worker, context, sample);
@@ -270,9 +272,22 @@ static inline void count_sample(void *own_worker, const struct sample *sample)
 		add_pending(worker, context, sample, with_stack ? (u32)sample->chain_length : 0);
 }
 
+static inline void count_sample(void *worker, const struct sample *sample)
+{
+	count_in_scene(worker, sample, NULL);
+}
+
+void aggregator_add(struct aggregator *aggregator, const struct sample *sample,
+		    const struct scene *scene)
+{
+	aggregator->workers->position++;
+	count_in_scene(aggregator->workers, sample, scene);
+	count_pending(aggregator->workers);
+}
+
 static struct error *count_block(struct worker *worker, const struct block *block)
 {
-	const struct recording *recording = worker->gatherer->profile->recording;
+	const struct recording *recording = worker->aggregator->recording;
 	struct sample sample;
 
 	block_foreach(record, block) {
@@ -294,40 +309,19 @@ static struct error *count_block(struct worker *worker, const struct block *bloc
 	return NULL;
 }
 
-static struct error *count_fed(void *own, const struct sample *sample,
-			       UNUSED const struct scene *scene)
-{
-	struct worker *worker = own;
-
-	worker->position++;
-	worker->epoch = machine_epoch(worker->gatherer->profile->recording->machine);
-	count_sample(worker, sample);
-	count_pending(worker);
-	return NULL;
-}
-
 static void work(void *context, size_t index)
 {
-	struct gatherer *gatherer = context;
-	struct reader *reader = gatherer->profile->recording->reader;
-	struct worker *worker = &gatherer->workers[index];
+	struct aggregator *aggregator = context;
+	struct reader *reader = aggregator->recording->reader;
+	struct worker *worker = &aggregator->workers[index];
 	AUTO_OUTPUT struct output buffer = { 0 };
 	struct block block;
 
-	worker->gatherer = gatherer;
-	worker->unwinder = unwinder_for(reader_header(reader));
-	worker->timed = header_is_timed(reader_header(reader));
-	worker->options = &gatherer->profile->options;
-	if (gatherer->profile->recording->decoder.play) {
-		worker->error = recording_feed(gatherer->profile->recording, true,
-					       (struct sink){ count_fed, NULL, worker });
-		return;
-	}
 	while (!worker->error && !(worker->error = reader_take(reader, &buffer, &block)) &&
 	       block.data) {
 		worker->error = count_block(worker, &block);
 		if (!index)
-			progress_update(&gatherer->progress, block.offset, reader_size(reader));
+			progress_update(&aggregator->progress, block.offset, reader_size(reader));
 	}
 }
 
@@ -386,89 +380,91 @@ static void list_moments(struct profile *profile, struct worker *workers, size_t
 			compare_moments, profile->tallies.items);
 }
 
-static struct error *gather(struct profile *profile)
+static void add_workers(struct aggregator *aggregator, size_t count)
+{
+	const struct profile *profile = aggregator->profile;
+
+	free(aggregator->workers);
+	aggregator->workers = NEW_ARRAY(struct worker, count);
+	aggregator->worker_count = count;
+	for (struct worker *worker = aggregator->workers; count--; worker++) {
+		worker->aggregator = aggregator;
+		worker->options = &profile->options;
+		worker->unwinder = unwinder_for(&profile->header);
+		worker->timed = header_is_timed(&profile->header);
+	}
+}
+
+struct aggregator *aggregator_new(struct profile *profile, struct sample_aids aids)
+{
+	struct aggregator *aggregator = NEW(struct aggregator);
+
+	aggregator->profile = profile;
+	aggregator->aids = aids;
+	add_workers(aggregator, 1);
+	return aggregator;
+}
+
+struct error *aggregator_add_indexed(struct aggregator *aggregator, struct recording *recording)
 {
 	/* A counter's value counts from the one before it, so those samples must be read in order.
-	 */
-	/* And a tracepoint's text may name the kernel's functions, whose binary is not shared. */
-	size_t count = header_sample_type(profile->recording->header) & PERF_SAMPLE_READ ||
-				       profile->recording->decoder.play ||
-				       profile->options.needs & NEED_TRACEPOINTS ?
-			       1 :
-			       workers_available();
-	AUTO_FREE struct worker *workers = NEW_ARRAY(struct worker, count);
-	struct gatherer gatherer = { .profile = profile,
-				     .workers = workers,
-				     .progress = progress_begin(
-					     recording_notices(profile->recording), "Counting") };
+	 * And a tracepoint's text may name the kernel's functions, whose binary is not shared. */
+	bool alone = header_sample_type(recording->header) & PERF_SAMPLE_READ ||
+		     aggregator->profile->options.needs & NEED_TRACEPOINTS;
 	struct worker *failed = NULL;
 
-	workers_run(count, work, &gatherer);
-	progress_end(&gatherer.progress);
-	for (struct worker *worker = workers; worker < workers + count; worker++) {
-		if (worker != workers)
-			merge(workers, worker);
+	aggregator->recording = recording;
+	add_workers(aggregator, alone ? 1 : workers_available());
+	aggregator->progress = progress_begin(recording_notices(recording), "Counting");
+	workers_run(aggregator->worker_count, work, aggregator);
+	progress_end(&aggregator->progress);
+	for (size_t i = 0; i < aggregator->worker_count; i++) {
+		struct worker *worker = &aggregator->workers[i];
+
 		if (worker->error && (!failed || worker->position < failed->position))
 			failed = worker;
 	}
+
+	struct error *error = failed ? failed->error : NULL;
+	if (failed)
+		failed->error = NULL;
+	return error;
+}
+
+void aggregator_finish(struct aggregator *aggregator, struct catalog *catalog)
+{
+	struct profile *profile = aggregator->profile;
+	struct worker *workers = aggregator->workers;
+
+	for (size_t i = 1; i < aggregator->worker_count; i++)
+		merge(workers, &workers[i]);
 	vector_reserve(&profile->tallies, workers->entries.count);
 	vector_foreach(entry, &workers->entries)
 		vector_add(&profile->tallies, (*entry)->tally);
 	if (profile->options.needs & NEED_MOMENTS)
-		list_moments(profile, workers, count);
-	frames_from_chains(profile);
-	for (struct worker *worker = workers; worker < workers + count; worker++) {
+		list_moments(profile, workers, aggregator->worker_count);
+	raw_tallies_name(profile, catalog);
+	aggregator_free(aggregator);
+}
+
+void aggregator_free(struct aggregator *aggregator)
+{
+	if (!aggregator)
+		return;
+	for (size_t i = 0; i < aggregator->worker_count; i++) {
+		struct worker *worker = &aggregator->workers[i];
+
 		arena_free(&worker->arena);
 		hash_index_free(&worker->index);
 		vector_free(&worker->entries);
+		vector_free(&worker->moments);
 		pair_map_free(&worker->last_counts);
 		pair_map_free(&worker->detailed_contexts);
 		vector_free(&worker->chain);
 		unwinder_free(&worker->unwinder);
-		if (worker != failed)
-			error_free(worker->error);
+		error_free(worker->error);
 	}
-	return failed ? failed->error : NULL;
-}
-
-struct error *profile_load(struct profile *profile, struct recording *recording,
-			   const struct profile_options *options)
-{
-	*profile = (struct profile){ .recording = recording, .options = *options };
-	/* Before any binary is opened, as unwinding does. */
-	recording->catalog->settings.variables |= !!(options->needs & NEED_TYPES);
-	if (header_is_wall(recording->header))
-		profile->options.needs |= NEED_STATES;
-	if (options->needs & NEED_TRACEPOINTS)
-		TRY(recording_read_tracepoints(recording));
-	if (options->filter->levels.count)
-		profile->options.needs |= NEED_PARALLELISM;
-	if (profile->options.needs & NEED_PARALLELISM)
-		TRY(parallelism_read(&profile->parallelism, recording));
-	if (!recording->decoder.play)
-		TRY(recording_index(recording));
-	return gather(profile);
-}
-
-struct error *profile_find_hits(struct recording *recording)
-{
-	struct profile_options everything = { .needs = NEED_STACKS,
-					      .max_stack = UINT32_MAX,
-					      .inlining = INLINE_NEVER,
-					      .filter = &(struct filter){ 0 } };
-	SCOPED(profile_free) struct profile profile = { 0 };
-
-	return profile_load(&profile, recording, &everything);
-}
-
-void profile_free(struct profile *profile)
-{
-	arena_free(&profile->stacks);
-	free(profile->function_of);
-	vector_free(&profile->tallies);
-	vector_free(&profile->frames);
-	vector_free(&profile->moments);
-	vector_free(&profile->blocks);
-	parallelism_free(&profile->parallelism);
-	intern_pool_free(&profile->pool);
+	intern_pool_free(&aggregator->contexts);
+	free(aggregator->workers);
+	free(aggregator);
 }
