@@ -2,8 +2,8 @@
 
 #include "base/text.h"
 #include "disasm/arch.h"
-#include "replay/remedies.h"
 #include "profile/sites.h"
+#include "replay/remedies.h"
 
 #include <sys/stat.h>
 
@@ -208,9 +208,10 @@ struct error *annotation_find(const struct catalog *catalog, const struct locati
 	if ((*site = location_site(catalog, location)))
 		return NULL;
 
-	AUTO_FREE char *remedy = binary && binary->trouble ?
-					 remedy_for_names(binary, location->dso->runtime) :
-					 copy_text("It is not the build that was profiled. Put that one back");
+	AUTO_FREE char *remedy =
+		binary && binary->trouble ?
+			remedy_for_names(binary, location->dso->runtime) :
+			copy_text("It is not the build that was profiled. Put that one back");
 	return error_new("cannot annotate %s: it was not found in %s. %s.", location->symbol->name,
 			 location->dso->label, remedy);
 }
@@ -313,7 +314,8 @@ void annotation_weigh(struct annotation *annotation, const struct selection *sel
 	weigh_blocks(annotation, selection);
 	vector_foreach(index, tallies) {
 		const struct tally *tally = selected_tally(selection, *index);
-		const struct site *site = location_site_in(annotation->binary, selection->profile->frames.items[tally->self].location);
+		const struct site *site = location_site_in(
+			annotation->binary, selection->profile->frames.items[tally->self].location);
 		u32 event = tally->context->event - selection->events.first;
 
 		if (!site || site->symbol != annotation->symbol)

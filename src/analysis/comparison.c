@@ -68,15 +68,16 @@ static void add_cost(struct cost *sum, struct cost part)
 
 void comparison_add(struct comparison *comparison, u32 file, const struct table *table)
 {
-	const struct event *event =
-		table->profile->header.events.items[table->events.first];
+	const struct event *event = table->profile->header.events.items[table->events.first];
 	AUTO_FREE const char **cells = NEW_ARRAY(const char *, comparison->query->columns.count);
 	AUTO_OUTPUT struct output text = { 0 };
 
 	if (!comparison->totals) {
 		comparison->totals =
 			ARENA_ARRAY(&comparison->pool.arena, struct cost, comparison->file_count);
-		comparison->counts_time = attr_is_clock(&event->attr) || (event->attr.type == EVENT_TYPE_FOREIGN && event_counts_time(event));
+		comparison->counts_time =
+			attr_is_clock(&event->attr) ||
+			(event->attr.type == EVENT_TYPE_FOREIGN && event_counts_time(event));
 		vector_foreach(column, &comparison->query->columns)
 			if (column->key)
 				vector_add(&comparison->keys, column->key);

@@ -17,7 +17,8 @@ static int compare_types(const void *left, const void *right)
 							      COMPARE(a->type->size, b->type->size);
 }
 
-void selection_types(const struct selection *selection, const struct catalog *catalog, hot_type_vector *types)
+void selection_types(const struct selection *selection, const struct catalog *catalog,
+		     hot_type_vector *types)
 {
 	SCOPED(pair_map_free) struct pair_map places = { 0 };
 
@@ -30,7 +31,8 @@ void selection_types(const struct selection *selection, const struct catalog *ca
 		u64 place = pair_map_get(&places, KEY(frame->access->identity), 0).number;
 		if (!place) {
 			struct hot_type made = { frame_data_type(catalog, frame),
-						 catalog_find(catalog, frame->location->dso->serial) };
+						 catalog_find(catalog,
+							      frame->location->dso->serial) };
 
 			if (!made.type)
 				continue;
@@ -70,7 +72,9 @@ static bool lies_in(struct data_type *holder, const struct member *member, u64 o
 
 static const struct typed_access *access_of(const struct layout_maker *maker, u32 tally)
 {
-	return maker->selection->profile->frames.items[selected_tally(maker->selection, tally)->self].access;
+	return maker->selection->profile->frames
+		.items[selected_tally(maker->selection, tally)->self]
+		.access;
 }
 
 static void add_line(struct layout_maker *maker, enum layout_kind kind, u32 depth,

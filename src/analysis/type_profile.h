@@ -16,7 +16,8 @@ struct hot_type {
 typedef VECTOR(struct hot_type) hot_type_vector;
 
 /* Types of one name and size are one. Heaviest first. The profile needs NEED_TYPES. */
-void selection_types(const struct selection *selection, const struct catalog *catalog, hot_type_vector *types);
+void selection_types(const struct selection *selection, const struct catalog *catalog,
+		     hot_type_vector *types);
 void hot_types_free(hot_type_vector *types);
 bool types_are_alike(const struct data_type *a, const struct data_type *b);
 

@@ -243,7 +243,9 @@ static void note_names(const struct file_contents *contents, const struct event_
 		    !binary_symbol_at(binary, slot->second) &&
 		    !may_get_names_later(contents->capture, binary))
 			blame_add(&nameless,
-				  (struct blame){ binary, NULL, own->by_address.items[slot->value.number - 1], all->runtime });
+				  (struct blame){ binary, NULL,
+						  own->by_address.items[slot->value.number - 1],
+						  all->runtime });
 	}
 	note_missing_names(&nameless, basis);
 }

@@ -122,7 +122,8 @@ static void print_function(struct annotate *annotate, const struct selection *se
 	const struct header *header = &annotate->profile.header;
 	const struct annotation_style *style = &annotate->browser.annotation_style;
 	SCOPED(annotation_free) struct annotation annotation = { 0 };
-	struct error *error = annotation_make_at(&annotation, header, annotate->file.catalog, function->location, &annotate->browser.annotating);
+	struct error *error = annotation_make_at(&annotation, header, annotate->file.catalog,
+						 function->location, &annotate->browser.annotating);
 
 	if (error) {
 		AUTO_FREE char *note = format_text(
@@ -173,8 +174,7 @@ static struct error *print_functions(struct annotate *annotate)
 	if (annotate->settings->quiet)
 		return NULL;
 	for (size_t i = 0; i < MIN(annotate->notes.count, most_notes); i++)
-		notice(annotate->notices, "Note: %s",
-		       annotate->notes.items[i]);
+		notice(annotate->notices, "Note: %s", annotate->notes.items[i]);
 	if (annotate->notes.count > most_notes)
 		notice(annotate->notices,
 		       "There are %zu more such notes. Annotate one function with -s to see its "
@@ -204,22 +204,21 @@ static struct error *browse(struct annotate *annotate, bool *browses)
 		browser_select(browser, &selection);
 		find_functions(annotate, &selection, &functions);
 		vector_foreach(function, &functions) {
-			vector_add(&choices,
-				   (struct choice_of_function){ browser->event, function->location });
-			vector_add(
-				&labels,
-				format_text("%6.2f%%  %s  %s  %s",
-					    percent_of(function->period, selection.totals->period),
-					    annotate->profile.header.events
-						    .items[selection.events.first]
-						    ->name,
-					    function->location->dso->name, function->location->symbol->name));
+			vector_add(&choices, (struct choice_of_function){ browser->event,
+									  function->location });
+			vector_add(&labels, format_text("%6.2f%%  %s  %s  %s",
+							percent_of(function->period,
+								   selection.totals->period),
+							annotate->profile.header.events
+								.items[selection.events.first]
+								->name,
+							function->location->dso->name,
+							function->location->symbol->name));
 		}
 	}
 	if (!choices.count)
 		return explain_nothing(annotate);
-	TRY(open_browser(browser, annotate->notices,
-			 &annotate->settings->screen, browses));
+	TRY(open_browser(browser, annotate->notices, &annotate->settings->screen, browses));
 	for (int chosen = 0; *browses && chosen != DIALOG_CANCELLED;) {
 		browser->event = choices.items[chosen].event;
 		if (view_annotation_at(browser, choices.items[chosen].location) ||
@@ -276,12 +275,14 @@ static struct error *annotate_input(struct annotate *annotate, const struct invo
 		return dump_input(invocation, &settings->input);
 	TRY(open_profile_input(invocation, &settings->input, &annotate->file, &annotate->profile));
 	list_script_words(invocation, &settings->input, &annotate->file, &annotate->script_words);
-	TRY(profile_file_filter(&annotate->file, &annotate->profile, &settings->filters, &annotate->filter));
+	TRY(profile_file_filter(&annotate->file, &annotate->profile, &settings->filters,
+				&annotate->filter));
 	if (settings->type || settings->type_statistics)
 		profile_options.needs = NEED_TYPES;
 	else if (header_any(&annotate->profile.header, attr_has_branches))
 		profile_options.needs = NEED_BLOCKS;
-	TRY(load_profile_input(invocation, &settings->input, &annotate->file, &profile_options, &annotate->profile));
+	TRY(load_profile_input(invocation, &settings->input, &annotate->file, &profile_options,
+			       &annotate->profile));
 	event_ranges(&annotate->profile, settings->group, false, &annotate->browser.events);
 	annotate->browser.catalog = annotate->file.catalog;
 	annotate->browser.profile = &annotate->profile;
@@ -300,7 +301,9 @@ static struct error *annotate_input(struct annotate *annotate, const struct invo
 
 static struct error *run(struct invocation *invocation, void *settings)
 {
-	struct annotate annotate = { .settings = settings, .out = invocation->out, .notices = invocation->host.notices };
+	struct annotate annotate = { .settings = settings,
+				     .out = invocation->out,
+				     .notices = invocation->host.notices };
 	struct error *error = annotate_input(&annotate, invocation);
 
 	browser_close(&annotate.browser);

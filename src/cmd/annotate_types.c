@@ -68,8 +68,7 @@ static struct error *show_offer(struct browser *browser, const struct type_reque
 				 "many have a type, and `sear report -s type` lists those.",
 				 *request->name ? "the type " : "a known type", request->name);
 	if (browses)
-		TRY(open_browser(browser, notices,
-				 request->screen, &browses));
+		TRY(open_browser(browser, notices, request->screen, &browses));
 	for (int chosen = 0; browses && offer->types.count && chosen != DIALOG_CANCELLED;) {
 		browser->event = offer->types.items[chosen].event;
 		if (view_type(browser, offer->types.items[chosen].binary,

@@ -1,7 +1,7 @@
 #include "cache/archive.h"
 #include "cmd/home.h"
 #include "cmd/input.h"
-#include "profile/profile.h"
+#include "profile/load.h"
 
 #define SUFFIX ".tar.bz2"
 

@@ -6,7 +6,7 @@
 #include "cache/limit.h"
 #include "cmd/home.h"
 #include "cmd/input.h"
-#include "profile/profile.h"
+#include "profile/load.h"
 
 struct cache_settings {
 	word_list add, update, remove, purge;

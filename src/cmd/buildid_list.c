@@ -1,6 +1,6 @@
 #include "base/file.h"
 #include "cmd/input.h"
-#include "profile/profile.h"
+#include "profile/load.h"
 
 struct buildid_list_settings {
 	struct input_settings input;

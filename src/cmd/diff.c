@@ -1,8 +1,8 @@
 #include "base/text.h"
 #include "cmd/lacking.h"
 #include "cmd/recordings_to_file.h"
-#include "render/diff_text.h"
 #include "profile/trust.h"
+#include "render/diff_text.h"
 
 #include <math.h>
 
@@ -188,7 +188,8 @@ static struct error *add_tables(struct diff *diff, u32 file, const struct profil
 
 	vector_foreach(compared, &diff->events) {
 		const char *name = compared->comparison.event_name;
-		const struct event *event = find_like_event(&profile->header, name, &compared->attr);
+		const struct event *event =
+			find_like_event(&profile->header, name, &compared->attr);
 		SCOPED(table_free) struct table table = { 0 };
 
 		if (!event && diff->judges)
@@ -238,10 +239,11 @@ static struct error *add_file(struct diff *diff, u32 file)
 	TRY(open_profile_input(diff->invocation, &input, &source, &profile));
 	TRY(profile_file_filter(&source, &profile, &filters, &diff->filter));
 	TRY(load_profile_input(diff->invocation, &input, &source,
-			 &(struct profile_options){ .needs = diff->query.needs,
-						    .max_stack = UINT32_MAX,
-						    .time_quantum = 100 * NS_PER_MS,
-						    .filter = &diff->filter }, &profile));
+			       &(struct profile_options){ .needs = diff->query.needs,
+							  .max_stack = UINT32_MAX,
+							  .time_quantum = 100 * NS_PER_MS,
+							  .filter = &diff->filter },
+			       &profile));
 	if (!profile.counts.by_type[PERF_RECORD_SAMPLE])
 		return error_new("%s has no samples, so there is nothing to compare. Record for "
 				 "longer, or with a higher -F.",

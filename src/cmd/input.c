@@ -102,8 +102,9 @@ static const char *path_of(const struct input_settings *settings)
 {
 	struct stat status;
 
-	return settings->path ?:
-	       !fstat(STDIN_FILENO, &status) && S_ISFIFO(status.st_mode) ? "-" : "perf.data";
+	return settings->path							 ?:
+		       !fstat(STDIN_FILENO, &status) && S_ISFIFO(status.st_mode) ? "-" :
+										   "perf.data";
 }
 
 static void list_build_ids(const struct invocation *invocation,

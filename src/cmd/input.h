@@ -3,8 +3,8 @@
 
 #include "cmd/command.h"
 #include "profile/filter.h"
-#include "replay/chain.h"
 #include "profile/load.h"
+#include "replay/chain.h"
 
 struct input_settings {
 	const char *path;

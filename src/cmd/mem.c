@@ -3,8 +3,8 @@
 #include "cmd/record.h"
 #include "cmd/report.h"
 #include "kernel/memory_events.h"
-#include "render/memory_dump.h"
 #include "profile/trust.h"
+#include "render/memory_dump.h"
 
 #define USUAL_LATENCY 30
 

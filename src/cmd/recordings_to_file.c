@@ -53,15 +53,16 @@ const struct event *find_like_event(const struct header *header, const char *nam
 	return found;
 }
 
-static struct error *choose_event(const struct exporting *exporting,
-				  const struct profile *profile, const struct event **event)
+static struct error *choose_event(const struct exporting *exporting, const struct profile *profile,
+				  const struct event **event)
 {
 	const struct event *earlier = exporting->digest.event;
 	const char *name = earlier ? earlier->name : exporting->settings->event;
 	AUTO_OUTPUT struct output names = { 0 };
 	size_t count = 0;
 
-	*event = name ? find_like_event(&profile->header, name, earlier ? &earlier->attr : NULL) : NULL;
+	*event = name ? find_like_event(&profile->header, name, earlier ? &earlier->attr : NULL) :
+			NULL;
 	vector_foreach(each, &profile->header.events) {
 		if (!has_samples(profile, *each))
 			continue;
@@ -108,7 +109,8 @@ static struct error *add_recording(struct exporting *exporting, struct source *s
 	    from.st_dev == to.st_dev && from.st_ino == to.st_ino)
 		return error_new("%s is the recording itself. Choose another name to write to.",
 				 settings->output);
-	TRY(profile_file_filter(&source->file, &source->profile, &settings->filters, &source->filter));
+	TRY(profile_file_filter(&source->file, &source->profile, &settings->filters,
+				&source->filter));
 	if (exporting->format->write == export_html && is_alone && !settings->event &&
 	    !settings->hide_unresolved && !filter_looks_at_code(&source->filter) &&
 	    !source->filter.cpus.count && sched_states_are_recorded(&source->profile.header)) {
@@ -122,7 +124,8 @@ static struct error *add_recording(struct exporting *exporting, struct source *s
 		return NULL;
 	}
 	digest_prepare(&exporting->digest, &options);
-	TRY(load_profile_input(exporting->invocation, &input, &source->file, &options, &source->profile));
+	TRY(load_profile_input(exporting->invocation, &input, &source->file, &options,
+			       &source->profile));
 	TRY(choose_event(exporting, &source->profile, &event));
 	selection_make(&selection, &source->profile,
 		       (struct event_range){ event ? event->index : 0, 1 }, NULL);

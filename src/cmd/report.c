@@ -4,11 +4,11 @@
 #include "base/text.h"
 #include "cmd/lacking.h"
 #include "cmd/pager.h"
+#include "profile/trust.h"
 #include "render/header_text.h"
 #include "render/record_counts_text.h"
 #include "render/record_text.h"
 #include "render/tasks_text.h"
-#include "profile/trust.h"
 
 #define SETTINGS struct report_settings
 
@@ -147,13 +147,14 @@ static void offer_tracepoint_fields(struct report *report)
 {
 	struct query_options *query = &report->settings->table.query;
 	struct profile *profile = &report->profile;
-	struct error *error =
-		profile_file_read_formats(&report->file, report->settings->raw_tracepoints, profile);
+	struct error *error = profile_file_read_formats(&report->file,
+							report->settings->raw_tracepoints, profile);
 
 	if (error && !report->settings->quiet)
 		notice(report->invocation->host.notices,
 		       "Note: the fields of tracepoints are left out: %s", error->message);
-	if (!error && profile->header.events.count && !header_any(&profile->header, is_no_tracepoint))
+	if (!error && profile->header.events.count &&
+	    !header_any(&profile->header, is_no_tracepoint))
 		query->usual_keys = "trace";
 	query->formats = &profile->formats;
 	error_free(error);
@@ -171,8 +172,10 @@ static struct error *load_profile(struct report *report)
 	wanted->full_paths = settings->sources.full_paths;
 	wanted->filter = &report->filter;
 	wanted->relative = report->query.options.relative && !report->browses;
-	TRY(profile_file_filter(&report->file, &report->profile, &settings->filters, &report->filter));
-	TRY(load_profile_input(report->invocation, &settings->input, &report->file, wanted, &report->profile));
+	TRY(profile_file_filter(&report->file, &report->profile, &settings->filters,
+				&report->filter));
+	TRY(load_profile_input(report->invocation, &settings->input, &report->file, wanted,
+			       &report->profile));
 	event_ranges(&report->profile, settings->table.group, settings->skip_empty == CHOICE_NO,
 		     &report->browser.events);
 	return NULL;
@@ -220,7 +223,8 @@ static struct error *show_profile(struct report *report, const struct invocation
 	SCOPED(text_vector_free) text_vector script_words = { 0 };
 	struct browser *browser = &report->browser;
 
-	TRY(open_profile_input(invocation, &report->settings->input, &report->file, &report->profile));
+	TRY(open_profile_input(invocation, &report->settings->input, &report->file,
+			       &report->profile));
 	list_script_words(invocation, &report->settings->input, &report->file, &script_words);
 	TRY(load_profile(report));
 	browser->catalog = report->file.catalog;
@@ -291,7 +295,9 @@ static struct error *report_on(struct report *report, const struct invocation *i
 struct error *report_run(struct invocation *invocation, void *own_settings)
 {
 	struct report_settings settings = *(struct report_settings *)own_settings;
-	struct report report = { .settings = &settings, .out = invocation->out, .invocation = invocation };
+	struct report report = { .settings = &settings,
+				 .out = invocation->out,
+				 .invocation = invocation };
 	struct error *error = report_on(&report, invocation);
 	AUTO_FREE char *next_file = report.browser.next_file;
 

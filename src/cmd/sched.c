@@ -1,7 +1,7 @@
 #include "cmd/input.h"
 #include "cmd/record.h"
-#include "render/sched_text.h"
 #include "profile/trust.h"
+#include "render/sched_text.h"
 
 #define USUAL_DEPTH 5
 

@@ -5,10 +5,10 @@
 #include "cmd/input.h"
 #include "cmd/lacking.h"
 #include "cmd/script_counts.h"
+#include "profile/trust.h"
 #include "render/header_text.h"
 #include "render/record_text.h"
 #include "render/script_json.h"
-#include "profile/trust.h"
 #include "scripting/script_files.h"
 
 #define CALL_TRACE_BINARY_WIDTH 50

@@ -9,7 +9,7 @@
 #include "kernel/counter.h"
 #include "kernel/privilege.h"
 #include "kernel/tracefs.h"
-#include "profile/profile.h"
+#include "profile/load.h"
 #include "scripting/python.h"
 
 #include <sched.h>
@@ -131,7 +131,9 @@ static struct error *try_libc_symbols(struct trial *trial)
 {
 	vector_foreach(frame, &trial->profile.frames)
 		if (frame->location && strstr(frame->location->dso->name, "libc.") &&
-		    binary_image_with(catalog_find(trial->recording.catalog, frame->location->dso->serial), ".debug_info"))
+		    binary_image_with(
+			    catalog_find(trial->recording.catalog, frame->location->dso->serial),
+			    ".debug_info"))
 			return NULL;
 	return error_new("libc's inner functions will have no names or lines. Install its debug "
 			 "symbols (libc6-dbg in Debian), or report with --debuginfod.");

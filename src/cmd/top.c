@@ -105,14 +105,19 @@ static void sample_for_keys(const struct query_options *query, struct capture_op
 	vector_foreach(word, &words) {
 		SCOPED(query_free) struct query one = { 0 };
 
-		error_free(query_parse(&one, &(struct query_options){ .fields = *word + (**word == '+') }));
+		error_free(query_parse(
+			&one, &(struct query_options){ .fields = *word + (**word == '+') }));
 
 		bool is_physical = one.needs & NEED_PAGES && one.needs & NEED_DATA_ADDRESSES;
 		capture->extra_fields |=
 			(one.needs & NEED_DATA_ADDRESSES ? PERF_SAMPLE_ADDR : 0) |
 			(one.needs & NEED_DATA_SOURCES ? PERF_SAMPLE_DATA_SRC : 0) |
 			(one.needs & NEED_WEIGHTS ? PERF_SAMPLE_WEIGHT_STRUCT : 0) |
-			(is_physical ? PERF_SAMPLE_PHYS_ADDR : one.needs & NEED_PAGES ? PERF_SAMPLE_DATA_PAGE_SIZE | PERF_SAMPLE_CODE_PAGE_SIZE | PERF_SAMPLE_TRANSACTION : 0);
+			(is_physical ? PERF_SAMPLE_PHYS_ADDR :
+			 one.needs & NEED_PAGES ?
+				       PERF_SAMPLE_DATA_PAGE_SIZE | PERF_SAMPLE_CODE_PAGE_SIZE |
+					       PERF_SAMPLE_TRANSACTION :
+				       0);
 		capture->switch_events |= !!(one.needs & NEED_PARALLELISM);
 		capture->branch_filter |= one.needs & NEED_BRANCHES ? PERF_SAMPLE_BRANCH_ANY : 0;
 	}
@@ -155,8 +160,9 @@ static void print_annotation(struct top *top, const struct table *table)
 		    !text_equal(location->symbol->name, top->settings->annotated))
 			continue;
 		SCOPED(annotation_free) struct annotation annotation = { 0 };
-		struct error *error = annotation_make_at(&annotation, &table->profile->header,
-							 top->live.catalog, location, &top->browser.annotating);
+		struct error *error =
+			annotation_make_at(&annotation, &table->profile->header, top->live.catalog,
+					   location, &top->browser.annotating);
 
 		if (error) {
 			output_printf(top->out, "%s\n", error->message);
@@ -193,7 +199,7 @@ static void print_update(struct top *top)
 		output_text(top->out, "   PerfTop: ");
 		heading_print_live(top->out, &top->live);
 		output_text(top->out, " [");
-		heading_print_events(top->out, &table->profile->header, *range);
+		heading_print_events(top->out, &table.profile->header, *range);
 		output_text(top->out, "]\n");
 		output_repeat(top->out, '-', 79);
 		output_text(top->out, "\n\n");

@@ -8,8 +8,8 @@
 #include "cmd/signals.h"
 #include "kernel/tracefs.h"
 #include "profile/stream.h"
+#include "profile/trust.h"
 #include "render/syscall_log.h"
-#include "render/trust.h"
 
 #include <fcntl.h>
 #include <fnmatch.h>

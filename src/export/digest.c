@@ -37,7 +37,9 @@ static u32 function_for(struct digest *digest, const struct frame *frame)
 	u64 number = pair_map_get(&digest->function_numbers, KEY(function.name), kind).number;
 
 	if (!number) {
-		function.raw_name = !frame->inlined && symbol && !symbol->stub ? digest_text(digest, symbol->raw_name) : function.name;
+		function.raw_name = !frame->inlined && symbol && !symbol->stub ?
+					    digest_text(digest, symbol->raw_name) :
+					    function.name;
 		vector_add(&digest->functions, function);
 		pair_map_set(&digest->function_numbers, KEY(function.name), kind,
 			     number = digest->functions.count);
@@ -65,7 +67,8 @@ static u32 frame_for(struct digest *digest, const struct frame *frame)
 	    number = pair_map_get(&digest->frame_numbers, kind, made.address).number;
 	if (!number) {
 		vector_add(&digest->frames, made);
-		pair_map_set(&digest->frame_numbers, kind, made.address, number = digest->frames.count);
+		pair_map_set(&digest->frame_numbers, kind, made.address,
+			     number = digest->frames.count);
 	}
 	return (u32)number - 1;
 }
@@ -112,7 +115,10 @@ static struct digest_sample sample_for(struct adder *adder, const struct tally *
 	for (const u32 *stack = tally_stack(tally, &depth); depth--;) {
 		u32 *frame = &adder->frames[stack[depth]];
 
-		*frame = *frame ?: frame_for(adder->digest, &adder->profile->frames.items[stack[depth]]) + 1;
+		*frame = *frame ?:
+				  frame_for(adder->digest,
+					    &adder->profile->frames.items[stack[depth]]) +
+					 1;
 		sample.node = node_for(adder->digest, sample.node, *frame - 1);
 	}
 	return sample;
@@ -185,11 +191,11 @@ void digest_prepare(const struct digest *digest, struct profile_options *options
 	options->inlining = digest->inlining;
 }
 
-void digest_add(struct digest *digest, const struct selection *selection, const struct catalog *catalog, bool is_base)
+void digest_add(struct digest *digest, const struct selection *selection,
+		const struct catalog *catalog, bool is_base)
 {
 	const struct profile *profile = selection->profile;
-	const struct event *event =
-		profile->header.events.items[selection->events.first];
+	const struct event *event = profile->header.events.items[selection->events.first];
 	AUTO_FREE u32 *frames = NEW_ARRAY(u32, profile->frames.count);
 	AUTO_FREE struct digest_sample *by_tally =
 		NEW_ARRAY(struct digest_sample, digest->timed ? profile->tallies.count : 0);
@@ -227,17 +233,15 @@ static void add_span(void *context, const struct task_span *span)
 	struct digest *digest = context;
 	struct digest_input *input = vector_last(&digest->inputs);
 	const struct filter *filter = input->profile->options.filter;
-	struct context thread = { span->name, span->name, span->name,
-				  .pid = span->pid,
-				  .tid = span->tid,
-				  .detail.state = (u16)span->state };
+	struct context thread = { span->name,	    span->name,
+				  span->name,	    .pid = span->pid,
+				  .tid = span->tid, .detail.state = (u16)span->state };
 
 	if (!filter_passes_thread(filter, thread.pid, thread.tid, span->name) ||
 	    !filter_passes_time(filter, span->end))
 		return;
 
-	u32 frame =
-		frame_for(digest, &(struct frame){ .name = state_names[span->state] });
+	u32 frame = frame_for(digest, &(struct frame){ .name = state_names[span->state] });
 	struct digest_sample sample = { node_for(digest, NO_NODE, frame),
 					thread_for(digest, &thread), span->end - span->start, 1,
 					span->end };
@@ -246,15 +250,15 @@ static void add_span(void *context, const struct task_span *span)
 	vector_add(&digest->samples, sample);
 }
 
-struct error *digest_add_spans(struct digest *digest, struct recording *recording, const struct profile *profile, bool is_base)
+struct error *digest_add_spans(struct digest *digest, struct recording *recording,
+			       const struct profile *profile, bool is_base)
 {
 	size_t first = digest->samples.count;
 
 	digest->event_name = WALL_EVENT_NAME;
 	digest->counts_time = digest->has_states = true;
 	vector_add(&digest->inputs,
-		   (struct digest_input){ profile, NULL,
-					  digest_text(digest, profile->header.path),
+		   (struct digest_input){ profile, NULL, digest_text(digest, profile->header.path),
 					  .is_base = is_base });
 	TRY(sched_states_play(recording, add_span, digest));
 	start_times_at_zero(digest, first);

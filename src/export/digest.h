@@ -76,11 +76,12 @@ struct digest {
 /* Completes the options with which a profile must be loaded. */
 void digest_prepare(const struct digest *digest, struct profile_options *options);
 /* The selection's profile and the catalog must outlive the digest. */
-void digest_add(struct digest *digest, const struct selection *selection, const struct catalog *catalog, bool is_base);
+void digest_add(struct digest *digest, const struct selection *selection,
+		const struct catalog *catalog, bool is_base);
 /* The same for a recording of the scheduler, whose only frames are the states. Of the profile, only
  * the description and the filter are used. */
-FALLIBLE struct error *digest_add_spans(struct digest *digest, struct recording *recording, const struct profile *profile,
-					bool is_base);
+FALLIBLE struct error *digest_add_spans(struct digest *digest, struct recording *recording,
+					const struct profile *profile, bool is_base);
 void digest_free(struct digest *digest);
 
 /* A text as the digest keeps it. */

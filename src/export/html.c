@@ -80,8 +80,8 @@ static struct listing *listing_for(struct page *page, const struct digest_sample
 
 		while (digest_function_at(digest, node)->inlined)
 			node = digest->nodes.items[node].parent;
-		number =
-			pair_map_get(&page->listing_numbers, build, location->symbol->start + 1).number;
+		number = pair_map_get(&page->listing_numbers, build, location->symbol->start + 1)
+				 .number;
 		if (!number) {
 			vector_add(&page->listings,
 				   (struct listing){
@@ -149,9 +149,9 @@ static void print_listings(struct page *page)
 	for (size_t i = 0; i < MIN(hottest.count, MOST_LISTINGS); i++) {
 		struct listing *listing = hottest.items[i];
 		const struct digest_input *input = &page->digest->inputs.items[listing->input];
-		struct error *error = annotation_make_at(&listing->annotation, &input->profile->header,
-							 input->catalog, listing->location,
-							 page->options->annotating);
+		struct error *error = annotation_make_at(
+			&listing->annotation, &input->profile->header, input->catalog,
+			listing->location, page->options->annotating);
 
 		if (error)
 			vector_add(&listing->annotation.notes, copy_text(error->message));
@@ -168,14 +168,20 @@ static u32 line_of(struct page *page, const struct digest_sample *sample)
 {
 	const struct listing *listing =
 		page->options->annotating ? listing_for(page, sample) : NULL;
-	const struct site *site = listing && listing->first_line && listing->annotation.binary ?
-					  binary_site(listing->annotation.binary, listing->location->address) : NULL;
+	const struct site *site =
+		listing && listing->first_line && listing->annotation.binary ?
+			binary_site(listing->annotation.binary, listing->location->address) :
+			NULL;
 	const struct location *own = sample->location;
 	u32 line = NO_LINE;
 
 	/* Another recording may have had the kernel elsewhere, and a pprof file has no offsets. */
 	if (site)
-		line = annotation_line_at(&listing->annotation, site->symbol->start + (own->symbol->end ? own->offset : site->offset + own->address - site->address));
+		line = annotation_line_at(
+			&listing->annotation,
+			site->symbol->start +
+				(own->symbol->end ? own->offset :
+						    site->offset + own->address - site->address));
 	return line == NO_LINE ? 0 : listing->first_line + line;
 }
 

@@ -7,7 +7,7 @@
 #include "hwtrace/hwtrace.h"
 #include "perfdata/sample_write.h"
 #include "perfdata/writer.h"
-#include "profile/profile.h"
+#include "profile/load.h"
 #include "unwind/unwinder.h"
 
 #define FLUSH_SIZE (256 * KIB)

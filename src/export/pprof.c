@@ -3,9 +3,9 @@
  * made-up mapping, of the whole file: an address less its start is the offset in the file. Those
  * of the kernel's parts lie in the upper half of all addresses, as the kernel does.
  */
+#include "base/text.h"
 #include "export/formats.h"
 #include "profile/pprof_file.h"
-#include "base/text.h"
 
 #include <pprof.pb-c.h>
 #include <zlib.h>
@@ -61,9 +61,10 @@ static Pprof__Mapping *mapping_for(struct builder *builder, const struct dso *ds
 	if (!known) {
 		mapping.id = builder->mappings.count + 1;
 		mapping.memory_start = !binary_kind_is_absolute(dso->kind) ?
-					       mapping.id * MAPPING_SPACING + (dso->kind > BINARY_KERNEL ? BIT(63) : 0) :
+					       mapping.id * MAPPING_SPACING +
+						       (dso->kind > BINARY_KERNEL ? BIT(63) : 0) :
 				       dso->start ?:
-						       ~0ULL;
+						    ~0ULL;
 		vector_add(&builder->mappings, known = KEEP(builder, mapping));
 		pair_map_set_pointer(&builder->mapping_numbers, identity, place, known);
 	}
@@ -223,7 +224,7 @@ static void describe(struct builder *builder, const struct export_options *optio
 	profile->sample_type = ARENA_ARRAY(&builder->arena, Pprof__ValueType *, 2);
 	profile->sample_type[0] = value_type(builder, "samples", "count");
 	profile->sample_type[1] = profile->period_type =
-		foreign ? value_type(builder, digest->event_name, digest->event->unit) :
+		foreign		    ? value_type(builder, digest->event_name, digest->event->unit) :
 		digest->counts_time ? value_type(builder, "cpu", TIME_UNIT) :
 				      value_type(builder, digest->event_name, "count");
 	vector_foreach(sample, &digest->samples) {

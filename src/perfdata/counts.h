@@ -36,7 +36,8 @@ void record_counts_add(struct record_counts *counts, const struct header *header
 void record_counts_add_one(struct record_counts *counts, const struct header *header,
 			   const struct record *record);
 /* For samples that are in no record. */
-void record_counts_add_decoded(struct record_counts *counts, const struct event *event, u64 samples);
+void record_counts_add_decoded(struct record_counts *counts, const struct event *event,
+			       u64 samples);
 void record_counts_copy(struct record_counts *copy, const struct record_counts *counts);
 /* Leaves the counts at zero. */
 void record_counts_free(struct record_counts *counts);

@@ -54,7 +54,8 @@ void header_copy(struct header *copy, const struct header *header)
 			header_add_id(copy, event, *id);
 	}
 	vector_foreach(binary, &header->binaries)
-		vector_add(&copy->binaries, (struct listed_binary){ own_text(copy, binary->path), binary->id, binary->cpumode });
+		vector_add(&copy->binaries, (struct listed_binary){ own_text(copy, binary->path),
+								    binary->id, binary->cpumode });
 	for (size_t i = 0; i < FEATURE_COUNT; i++) {
 		struct cursor *section = &copy->features[i];
 

@@ -45,7 +45,7 @@ static inline bool event_is_wall(const struct event *event)
 static inline bool event_counts_time(const struct event *event)
 {
 	return attr_is_clock(&event->attr) || !strcmp(event->name, OFF_CPU_EVENT_NAME) ||
-(event->attr.type == EVENT_TYPE_FOREIGN && !strcmp(event->unit, TIME_UNIT));
+	       (event->attr.type == EVENT_TYPE_FOREIGN && !strcmp(event->unit, TIME_UNIT));
 }
 
 struct listed_binary {

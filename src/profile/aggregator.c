@@ -96,7 +96,8 @@ context_of(struct worker *worker, const struct sample *sample, const struct scen
 	const struct profile_options *options = worker->options;
 	const struct recording *recording = worker->aggregator->recording;
 	struct moment moment = { worker->timed ? sample->time : 0, worker->position };
-	u32 epoch = worker->epoch = scene ? 0 : recording_epoch_at(recording, moment, worker->epoch);
+	u32 epoch = worker->epoch =
+		scene ? 0 : recording_epoch_at(recording, moment, worker->epoch);
 	u64 time = options->needs & NEED_TIMES ?
 			   sample->time - sample->time % options->time_quantum :
 			   0;
@@ -112,7 +113,8 @@ context_of(struct worker *worker, const struct sample *sample, const struct scen
 	    (scene && memcmp(scene, &worker->recent_scenes[slot], sizeof(*scene)) != 0)) {
 		*key = (struct context_key){ time, sample->pid, sample->tid, cpu, event, epoch };
 		worker->recent_scenes[slot] =
-			scene ? *scene : machine_scene(recording->machine, key->pid, key->tid, epoch);
+			scene ? *scene :
+				machine_scene(recording->machine, key->pid, key->tid, epoch);
 		recent->context =
 			intern_context(worker->aggregator, key, worker->recent_scenes[slot]);
 	}
@@ -217,7 +219,8 @@ static void count_detail(void *own_worker, const struct sample *sample, const st
 	struct detail whole = *given, *detail = &whole;
 
 	whole.trace = worker->options->needs & NEED_TRACEPOINTS ?
-			      details_payload(worker->aggregator->profile, worker->aggregator->aids.tracepoints, sample) :
+			      details_payload(worker->aggregator->profile,
+					      worker->aggregator->aids.tracepoints, sample) :
 			      NULL;
 
 	u64 hash = hash_bytes(detail, sizeof(*detail), 0);
@@ -230,7 +233,7 @@ static void count_detail(void *own_worker, const struct sample *sample, const st
 
 		made.labels.detail = *detail;
 		made.labels.excluded |= !detail->is_block &&
-				 !filter_passes_parallelism(filter, detail->parallelism);
+					!filter_passes_parallelism(filter, detail->parallelism);
 		context = intern_bytes(&worker->aggregator->contexts, &made, sizeof(made));
 		pair_map_set_pointer(&worker->detailed_contexts, KEY(worker->context), hash,
 				     context);
@@ -251,8 +254,8 @@ count_details(struct worker *worker, const struct raw_context *context, const st
 	if (worker->options->needs & NEED_STACKS && attr_needs_unwinding(&sample->event->attr))
 		unwind_if_needed(&worker->unwinder, &own, context->scene.user);
 	worker->context = context;
-	details_visit(worker->options->needs, worker->aggregator->aids.parallelism, &context->scene, &own, &worker->chain,
-		      count_detail, worker);
+	details_visit(worker->options->needs, worker->aggregator->aids.parallelism, &context->scene,
+		      &own, &worker->chain, count_detail, worker);
 }
 
 static inline __attribute__((always_inline)) void

@@ -18,9 +18,9 @@ static const void *keep(struct profile_builder *builder, const void *original, u
 
 const char *builder_text(struct profile_builder *builder, const char *text)
 {
-	return !text ? NULL :
-		       known_copy(builder, text, COPY_OF_TEXT) ?:
-			       keep(builder, text, COPY_OF_TEXT, text, strlen(text));
+	return !text				       ? NULL :
+	       known_copy(builder, text, COPY_OF_TEXT) ?:
+		       keep(builder, text, COPY_OF_TEXT, text, strlen(text));
 }
 
 /* Here and below, a struct is cleared first because its padding is compared too. */

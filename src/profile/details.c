@@ -4,7 +4,8 @@
 #define CYCLE_BITS (0xffffULL << 4)
 
 /* Only what is needed, since each distinct detail takes memory. */
-static struct detail detail_of(unsigned needs, const struct parallelism *parallelism, const struct sample *sample)
+static struct detail detail_of(unsigned needs, const struct parallelism *parallelism,
+			       const struct sample *sample)
 {
 	const struct sample_extras *extra = &sample->extra;
 	struct detail detail = { .address = needs & NEED_DATA_ADDRESSES ? sample->address : 0 };
@@ -90,7 +91,8 @@ void details_visit(unsigned needs, const struct parallelism *parallelism, const 
 	}
 }
 
-const struct tracepoint_payload *details_payload(struct profile *profile, const struct tracepoints *tracepoints,
+const struct tracepoint_payload *details_payload(struct profile *profile,
+						 const struct tracepoints *tracepoints,
 						 const struct sample *sample)
 {
 	/* The type, the flags and the thread, which no key looks at. */
@@ -151,7 +153,8 @@ static void describe_history(struct profile *profile)
 	}
 	vector_foreach(frame, &profile->frames) {
 		const struct branch_sums *sum =
-			frame->location ? pair_map_get(&sums, KEY(frame->location), 0).constant : NULL;
+			frame->location ? pair_map_get(&sums, KEY(frame->location), 0).constant :
+					  NULL;
 		const struct source_frame *source = frame->source;
 
 		text.length = 0;

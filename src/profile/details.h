@@ -21,10 +21,12 @@ void details_visit(unsigned needs, const struct parallelism *parallelism, const 
 		   void *context);
 
 /* For a sample's detail. For one thread at a time. */
-const struct tracepoint_payload *details_payload(struct profile *profile, const struct tracepoints *tracepoints,
+const struct tracepoint_payload *details_payload(struct profile *profile,
+						 const struct tracepoints *tracepoints,
 						 const struct sample *sample);
 
 /* Returns the number of the frame of its address. */
-u32 details_add_address(struct namer *namer, const struct scene *scene, const struct detail *detail);
+u32 details_add_address(struct namer *namer, const struct scene *scene,
+			const struct detail *detail);
 /* After naming: takes the blocks out of the tallies. */
 void details_finish(struct profile *profile);

@@ -296,7 +296,8 @@ bool filter_passes_code(const struct filter *filter, const struct code_names *co
 bool filter_passes_site(const struct filter *filter, const struct site *site, const char *function,
 			u64 ip)
 {
-	return filter_passes_code(filter, &(struct code_names){ site ? site->binary->name : NULL,
-								site ? site->binary->path : NULL, function, ip,
-								site ? site->address : ip });
+	return filter_passes_code(filter,
+				  &(struct code_names){ site ? site->binary->name : NULL,
+							site ? site->binary->path : NULL, function,
+							ip, site ? site->address : ip });
 }

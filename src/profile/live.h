@@ -2,8 +2,8 @@
  * The profile of `top`: samples from the rings, whose weight fades.
  *
  * A thread drains the rings. All else happens on the caller's, so that nothing is shared. Each
- * interval's samples make a profile, which is merged with what is left of the earlier ones. That needs
- * no address space, so the processes that have ended can be forgotten.
+ * interval's samples make a profile, which is merged with what is left of the earlier ones. That
+ * needs no address space, so the processes that have ended can be forgotten.
  */
 #pragma once
 

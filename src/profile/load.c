@@ -43,8 +43,8 @@ static struct error *count_samples(struct profile *profile, struct recording *re
 		TRY(recording_index(recording));
 	profile_describe(profile, recording->header, &recording->counts, recording->tracepoints);
 
-	struct aggregator *aggregator =
-		aggregator_new(profile, (struct sample_aids){ parallelism, recording->tracepoints });
+	struct aggregator *aggregator = aggregator_new(
+		profile, (struct sample_aids){ parallelism, recording->tracepoints });
 	struct error *error =
 		decodes ? recording_feed(recording, true,
 					 (struct sink){ count_decoded, NULL, aggregator }) :

@@ -14,8 +14,8 @@ struct profile_file {
 
 /*
  * "-" is standard input, and `itrace` is NULL to leave a hardware trace alone. The profile gets its
- * description, by which a question can be planned. Close the file even after an error. It takes over
- * settings->debuginfod.
+ * description, by which a question can be planned. Close the file even after an error. It takes
+ * over settings->debuginfod.
  */
 FALLIBLE struct error *profile_file_open(struct profile_file *file, const char *path, bool force,
 					 const struct binary_settings *settings,

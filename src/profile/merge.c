@@ -87,7 +87,8 @@ static void add_tally(struct addition *addition, struct tally tally)
 	const u32 *own = intern_bytes(&profile->pool, stack->items, stack->count * sizeof(u32));
 	u64 number = pair_map_get(&merger->tallies, KEY(own), KEY(tally.context)).number;
 	if (number) {
-		struct tally *sum = (is_block ? profile->blocks.items : profile->tallies.items) + number - 1;
+		struct tally *sum =
+			(is_block ? profile->blocks.items : profile->tallies.items) + number - 1;
 
 		sum->period += tally.period;
 		sum->samples += tally.samples;
@@ -111,7 +112,8 @@ void merger_add(struct merger *merger, const struct profile *other, tally_weighe
 	size_t count = other->tallies.count;
 
 	for (size_t i = 0; i < count + other->blocks.count; i++) {
-		struct tally tally = i < count ? other->tallies.items[i] : other->blocks.items[i - count];
+		struct tally tally =
+			i < count ? other->tallies.items[i] : other->blocks.items[i - count];
 
 		if (weigh(context, &tally))
 			add_tally(&addition, tally);

@@ -16,7 +16,9 @@ void namer_begin(struct namer *namer, struct profile *profile, struct catalog *c
 {
 	const struct profile_options *options = &profile->options;
 
-	*namer = (struct namer){ { profile }, catalog, options->needs & NEED_LINES ? WANT_LINES : 0 };
+	*namer = (struct namer){ { profile },
+				 catalog,
+				 options->needs & NEED_LINES ? WANT_LINES : 0 };
 	vector_foreach(event, &profile->header.events)
 		if (options->needs & NEED_STACKS)
 			namer->wanted |= inlines_wanted(options->inlining, &(*event)->attr);
@@ -54,8 +56,8 @@ static const struct location *location_for(struct namer *namer, const struct sit
 						 (enum runtime)(MAX(runtime, 1) - 1), binary->id });
 		pair_map_set_pointer(&namer->dsos, KEY(binary), 0, dso);
 	}
-	return builder_location(&namer->builder,
-				(struct location){ dso, site->address, site->symbol, site->offset });
+	return builder_location(&namer->builder, (struct location){ dso, site->address,
+								    site->symbol, site->offset });
 }
 
 static void give_line(struct profile_builder *builder, struct frame *frame,
@@ -72,7 +74,8 @@ static void give_line(struct profile_builder *builder, struct frame *frame,
 	site_print_line(&text, site && site->symbol && !site->symbol->end ? NULL : site,
 			named->source, profile->options.full_paths, true);
 	frame->line = intern_text(&profile->pool, output_string(&text));
-	frame->file = builder_text(builder, profile->options.full_paths ? file : text_basename(file));
+	frame->file =
+		builder_text(builder, profile->options.full_paths ? file : text_basename(file));
 }
 
 static const struct typed_access *find_access(struct namer *namer, const struct site *site,
@@ -83,12 +86,11 @@ static const struct typed_access *find_access(struct namer *namer, const struct 
 
 	if (access.type)
 		type_print_path(&member, access.type, access.offset);
-	return builder_access(&namer->builder,
-			      &(struct typed_access){ access.outcome,
-						      access.type ? access.type->name : NULL,
-						      output_string(&member),
-						      access.type ? access.type->size : 0,
-						      access.offset });
+	return builder_access(
+		&namer->builder,
+		&(struct typed_access){ access.outcome, access.type ? access.type->name : NULL,
+					output_string(&member), access.type ? access.type->size : 0,
+					access.offset });
 }
 
 /* The real function's frame has the address's own number. The others are appended. */
@@ -173,7 +175,8 @@ static void find_accesses(struct namer *namer)
 						  namer->addresses.items[tally->self].place.site :
 						  NULL;
 
-		frame->access = frame->access ?: find_access(namer, site_confirm(site), frame->late);
+		frame->access =
+			frame->access ?: find_access(namer, site_confirm(site), frame->late);
 	}
 }
 

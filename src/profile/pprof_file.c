@@ -116,9 +116,10 @@ static struct error *check_samples(const struct pprof_file *file, const char *na
 				return damaged(name, "a sample names a location that is not there");
 		for (size_t value = 0; value < sample->n_value; value++)
 			if (sample->value[value] < 0)
-				return error_new("%s has negative values, as a difference does. Give "
-						 "the two profiles to `sear diff`.",
-						 name);
+				return error_new(
+					"%s has negative values, as a difference does. Give "
+					"the two profiles to `sear diff`.",
+					name);
 		*has_stacks |= sample->n_location_id > 1;
 	}
 	return NULL;
@@ -168,10 +169,12 @@ static void describe(struct pprof_file *file, bool has_stacks)
 	u64 span[] = { 0, (u64)MAX(message->duration_nanos, 0) },
 	    clock[] = { 0, (u64)MAX(message->time_nanos, 0), 0 };
 
-	file->counts_samples = text_equal(pprof_text(file, message->sample_type[0]->type), "samples");
+	file->counts_samples =
+		text_equal(pprof_text(file, message->sample_type[0]->type), "samples");
 	for (size_t i = 0; i < message->n_comment && count == 2 && file->counts_samples; i++)
 		if (text_starts(pprof_text(file, message->comment[i]), PPROF_EVENT_COMMENT))
-			own_name = pprof_text(file, message->comment[i]) + strlen(PPROF_EVENT_COMMENT);
+			own_name =
+				pprof_text(file, message->comment[i]) + strlen(PPROF_EVENT_COMMENT);
 	file->is_sears = own_name;
 	for (size_t i = file->counts_samples; i < count; i++)
 		if (*usual && text_equal(pprof_text(file, message->sample_type[i]->type), usual))
@@ -214,7 +217,8 @@ struct error *pprof_file_open(const char *path, bool force, struct pprof_file **
 	TRY(input_open(&input, path, force));
 	TRY(read_bytes(&input, &bytes));
 
-	Pprof__Profile *message = pprof__profile__unpack(NULL, bytes.length, (const u8 *)bytes.data);
+	Pprof__Profile *message =
+		pprof__profile__unpack(NULL, bytes.length, (const u8 *)bytes.data);
 	if (message && message->n_sample_type && message->n_string_table) {
 		*file = NEW(struct pprof_file);
 		(*file)->message = message;

@@ -1,6 +1,6 @@
 /*
  * Reads a profile in pprof's format. Each type of value becomes an event, but for a first one named
- * "samples", which gives the others their numbers of samples. docs/formats.md has the rest.
+ * "samples", which gives the others their numbers of samples. docs/exporting.md has the rest.
  */
 #pragma once
 

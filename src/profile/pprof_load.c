@@ -1,5 +1,5 @@
-/* From a pprof file to a profile. A location that has names becomes a site that is resolved already,
- * so that all else is as for a recording. */
+/* From a pprof file to a profile. A location that has names becomes a site that is resolved
+ * already, so that all else is as for a recording. */
 #include "base/text.h"
 #include "profile/details.h"
 #include "profile/pprof_message.h"
@@ -71,8 +71,10 @@ static const char *name_of(struct loader *loader, const Pprof__Function *functio
 static const struct symbol *symbol_for(struct loader *loader, const struct site *site,
 				       const Pprof__Function *function)
 {
-	const char *name = name_of(loader, function), *raw = text_for(loader, function->system_name);
-	struct symbol *symbol = pair_map_get(&loader->symbols, KEY(site->binary), KEY(name)).pointer;
+	const char *name = name_of(loader, function),
+		   *raw = text_for(loader, function->system_name);
+	struct symbol *symbol =
+		pair_map_get(&loader->symbols, KEY(site->binary), KEY(name)).pointer;
 
 	if (!symbol) {
 		symbol = ARENA_NEW(&loader->pool.arena, struct symbol);
@@ -90,14 +92,16 @@ static void give_names(struct loader *loader, struct site *site, const Pprof__Lo
 
 	site->inline_count = (u32)location->n_line - 1;
 	site->sources = sources;
-	site->symbol = symbol_for(loader, site, function_of(loader, location->line[site->inline_count]));
+	site->symbol =
+		symbol_for(loader, site, function_of(loader, location->line[site->inline_count]));
 	for (size_t i = 0; i < location->n_line; i++) {
 		const Pprof__Function *function = function_of(loader, location->line[i]);
 		const char *file = text_for(loader, function->filename);
 
-		sources[i] = (struct source_frame){ i < site->inline_count ? name_of(loader, function) : NULL,
-						    *file ? file : NULL, NULL,
-						    (u32)location->line[i]->line };
+		sources[i] = (struct source_frame){
+			i < site->inline_count ? name_of(loader, function) : NULL,
+			*file ? file : NULL, NULL, (u32)location->line[i]->line
+		};
 	}
 }
 
@@ -188,7 +192,8 @@ static void list_thread_names(struct loader *loader)
 		struct context labels = labels_of(loader, loader->file->message->sample[i]);
 
 		if (labels.tid)
-			pair_map_set_pointer(&loader->thread_names, (u32)labels.tid, 0, labels.comm);
+			pair_map_set_pointer(&loader->thread_names, (u32)labels.tid, 0,
+					     labels.comm);
 	}
 }
 
@@ -240,8 +245,10 @@ static struct error *add_sample(struct loader *loader, const Pprof__Sample *samp
 		const struct pprof_column *column = &file->columns.items[event];
 
 		tally.samples = file->counts_samples ? (u64)sample->value[0] : 1;
-		if (__builtin_mul_overflow(sample->value[column->value], column->scale, &tally.period) ||
-		    __builtin_add_overflow(totals[event], tally.period | tally.samples, &totals[event]))
+		if (__builtin_mul_overflow(sample->value[column->value], column->scale,
+					   &tally.period) ||
+		    __builtin_add_overflow(totals[event], tally.period | tally.samples,
+					   &totals[event]))
 			return error_new("%s is a damaged pprof profile: its values add up to more "
 					 "than 64 bits hold. Copy or make it again.",
 					 profile->header.path);
@@ -270,7 +277,8 @@ static struct error *list_moments(struct profile *profile)
 			vector_add(&profile->moments,
 				   (struct timed_sample){
 					   0,
-					   tally->period / tally->samples + (i < tally->period % tally->samples),
+					   tally->period / tally->samples +
+						   (i < tally->period % tally->samples),
 					   .tally = (u32)(tally - profile->tallies.items) });
 	return NULL;
 }

@@ -22,5 +22,6 @@ struct pprof_file {
 /* Any number is safe. */
 static inline const char *pprof_text(const struct pprof_file *file, s64 number)
 {
-	return (u64)number < file->message->n_string_table ? file->message->string_table[number] : "";
+	return (u64)number < file->message->n_string_table ? file->message->string_table[number] :
+							     "";
 }

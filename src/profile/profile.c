@@ -16,7 +16,8 @@ void profile_describe(struct profile *profile, const struct header *header,
 	vector_foreach(event, &header->events) {
 		const struct tracepoint **format = vector_at(&profile->formats, (*event)->index);
 
-		*format = *format ?: profile_own_format(profile, tracepoint_of(tracepoints, *event));
+		*format =
+			*format ?: profile_own_format(profile, tracepoint_of(tracepoints, *event));
 	}
 }
 

@@ -204,7 +204,7 @@ static inline u64 frame_address(const struct frame *frame)
 static inline u64 frame_place(const struct frame *frame)
 {
 	return frame->location && frame->location->symbol ? frame->location->symbol->start :
-						    frame_address(frame);
+							    frame_address(frame);
 }
 
 /* The filter may be NULL. */
@@ -213,19 +213,19 @@ static inline bool frame_passes(const struct frame *frame, const struct filter *
 	const struct location *at = frame->location;
 
 	return !filter || !filter_looks_at_code(filter) ||
-	       filter_passes_code(filter, &(struct code_names){ at ? at->dso->name : NULL,
-								at ? at->dso->path : NULL, frame->name,
-								frame->ip, at ? at->address : frame->ip });
+	       filter_passes_code(filter,
+				  &(struct code_names){ at ? at->dso->name : NULL,
+							at ? at->dso->path : NULL, frame->name,
+							frame->ip, at ? at->address : frame->ip });
 }
 
 /* Whether it has passed the profile's filter, and passes another, which may be NULL. */
 static inline bool context_passes(const struct context *context, const struct filter *zoom)
 {
 	return !context->excluded &&
-	       (!zoom ||
-		(filter_passes_thread(zoom, context->pid, context->tid, context->comm) &&
-		 filter_passes_cpu(zoom, context->cpu) &&
-		 filter_passes_state(zoom, context->detail.state)));
+	       (!zoom || (filter_passes_thread(zoom, context->pid, context->tid, context->comm) &&
+			  filter_passes_cpu(zoom, context->cpu) &&
+			  filter_passes_state(zoom, context->detail.state)));
 }
 
 /* The frames of a tally's stack. A sample without a chain has its own address. */

@@ -74,7 +74,10 @@ static void number_addresses(void *context, size_t index)
 		const struct perf_event_attr *attr =
 			&profile->header.events.items[tally->raw->labels.event]->attr;
 		bool unwound = chain_is_unwound(attr);
-		enum address_role own_role = profile->options.needs & NEED_TYPES && attr_has_skid(attr) ? ADDRESS_SAMPLED_LATE : ADDRESS_SAMPLED;
+		enum address_role own_role =
+			profile->options.needs & NEED_TYPES && attr_has_skid(attr) ?
+				ADDRESS_SAMPLED_LATE :
+				ADDRESS_SAMPLED;
 
 		if (tally + PREFETCH_DISTANCE < share.end)
 			for (u32 i = 0; i < MIN(tally[PREFETCH_DISTANCE].depth, 32); i += 8)
@@ -94,8 +97,9 @@ static void number_addresses(void *context, size_t index)
 					     (struct address){ scene, tally->ip, ADDRESS_IN_CHAIN,
 							       tally->cpumode });
 		tally->depth = (u32)(next - tally->stack);
-		tally->self = number_for(&share, &share.sampled,
-					 (struct address){ scene, tally->ip, own_role, tally->cpumode });
+		tally->self =
+			number_for(&share, &share.sampled,
+				   (struct address){ scene, tally->ip, own_role, tally->cpumode });
 	}
 	sharing->shares[index] = share;
 }
@@ -119,7 +123,8 @@ static void add_addresses(struct namer *namer)
 	struct profile *profile = namer->builder.profile;
 	size_t total = profile->tallies.count,
 	       count = total ? MIN(workers_available(), total / LEAST_SHARE + 1) : 0;
-	struct sharing sharing = { .profile = profile, .wants_sources = namer_looks_at_sources(namer) };
+	struct sharing sharing = { .profile = profile,
+				   .wants_sources = namer_looks_at_sources(namer) };
 	struct pair_map frames = { 0 };
 
 	for (size_t i = 0; i < count; i++) {

@@ -61,7 +61,7 @@ static int compare_functions(const void *left, const void *right)
 	const struct location *a = one->location, *b = other->location;
 
 	return COMPARE(other->period, one->period)		   ?:
-		       COMPARE(other->any_period, one->any_period)	   ?:
+		       COMPARE(other->any_period, one->any_period) ?:
 		       strcmp(a->symbol->name, b->symbol->name)	   ?:
 		       strcmp(a->dso->path, b->dso->path)	   ?:
 		       COMPARE(a->symbol->start, b->symbol->start) ?:
@@ -75,7 +75,8 @@ static struct hot_function *function_for(hot_function_vector *functions, struct 
 
 	if (!place) {
 		vector_add(functions, (struct hot_function){ location });
-		pair_map_set(places, KEY(location->symbol), KEY(location->dso), place = functions->count);
+		pair_map_set(places, KEY(location->symbol), KEY(location->dso),
+			     place = functions->count);
 	}
 	return vector_at(functions, place - 1);
 }

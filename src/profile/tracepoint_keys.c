@@ -76,7 +76,7 @@ void field_text(const struct sort_key *key, struct output *out, const struct sub
 
 	if (value.field)
 		tracepoint_field_pick(out, subject->context->detail.trace->text, value.field,
-				       value.raw);
+				      value.raw);
 	else
 		output_text(out, "N/A");
 }

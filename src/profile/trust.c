@@ -24,7 +24,8 @@ static void note_source(struct notices *notices, const struct header *header,
 	note_counted_losses(notices, counts);
 	note_missed_weight(notices, counts, header);
 	if (counts->late)
-		notice(notices, "Warning: %llu records were stored too late to be put in time order.",
+		notice(notices,
+		       "Warning: %llu records were stored too late to be put in time order.",
 		       counts->late);
 	if (counts->by_type[RECORD_AUXTRACE] && recording && !recording->hides_trace)
 		notice(notices,
@@ -52,7 +53,8 @@ void trust_add_warnings(struct profile *profile, const struct recording *recordi
 static struct blame blame_for(const struct catalog *catalog, const struct location *location,
 			      const struct tally *tally)
 {
-	return (struct blame){ location ? catalog_find(catalog, location->dso->serial) : NULL, NULL,
+	return (struct blame){ location ? catalog_find(catalog, location->dso->serial) : NULL,
+			       NULL,
 			       { tally->samples, tally->period },
 			       location ? location->dso->runtime : RUNTIME_OTHER };
 }
@@ -71,21 +73,20 @@ static void add_if_cut(struct cut_stacks *cuts, const struct profile *profile,
 
 	const struct location *last =
 		user_frames ? frames[tally->stack[tally->depth - 2]].location : NULL;
-	cut_stacks_add(cuts, blame_for(catalog, last, tally),
-		       last ? last->address : 0,
+	cut_stacks_add(cuts, blame_for(catalog, last, tally), last ? last->address : 0,
 		       tally->cpumode == PERF_RECORD_MISC_KERNEL && user_frames <= 1, CUT_UNTOLD);
 }
 
 /* Without a build id, nothing else can tell that the file is not the one that ran. */
-static void note_doubtful_files(struct notices *notices, const struct header *header, const struct catalog *catalog)
+static void note_doubtful_files(struct notices *notices, const struct header *header,
+				const struct catalog *catalog)
 {
 	vector_foreach(each, &catalog->binaries) {
 		const struct binary *binary = *each;
 		struct stat status;
 
 		if (binary->kind == BINARY_FILE && binary->layout && !binary->id.size &&
-		    header->modified && !header->pipe &&
-		    !stat(binary->layout->path, &status) &&
+		    header->modified && !header->pipe && !stat(binary->layout->path, &status) &&
 		    status.st_mtime > header->modified)
 			notice(notices,
 			       "Warning: %s is newer than the recording, which has no build id for "
@@ -165,7 +166,7 @@ void trust_list(const struct profile *profile, bool names_file, text_vector *not
 
 	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
 		vector_foreach(note, lists[i])
-			vector_add(notes, names_file ?
-						  format_text("%s: %s", profile->header.path, *note) :
-						  copy_text(*note));
+			vector_add(notes,
+				   names_file ? format_text("%s: %s", profile->header.path, *note) :
+						copy_text(*note));
 }

@@ -12,7 +12,8 @@ static const char *name_of(const struct subject *subject)
 {
 	struct typed_access access = access_of(subject);
 
-	return access.type ?: access.outcome == ACCESS_STACK_OPERATION || access.outcome == ACCESS_SPILL ?
+	return access.type ?:
+		       access.outcome == ACCESS_STACK_OPERATION || access.outcome == ACCESS_SPILL ?
 		       "(stack operation)" :
 		       "(unknown)";
 }

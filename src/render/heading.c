@@ -38,8 +38,7 @@ void heading_print_live(struct output *out, const struct live *live)
 			      (double)last->samples * NS_PER_SECOND / (double)live->last_length :
 			      0,
 		      percent_of(last->kernel, last->samples),
-		      percent_of(last->exact, last->samples),
-		      record_counts_lost(&live->records));
+		      percent_of(last->exact, last->samples), record_counts_lost(&live->records));
 	if (target->pids || target->tids)
 		output_printf(out, "%s %s%s)", target->pids ? "pid" : "tid",
 			      target->pids ?: target->tids, live->ended ? ", ended" : "");

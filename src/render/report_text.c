@@ -47,8 +47,7 @@ static void print_heading(struct output *out, const struct table *table,
 	else
 		output_printf(out, "\n# Event count (approx.): %llu\n#\n", sum.period);
 	if (table->query->needs & NEED_TYPES &&
-	    attr_has_skid(
-		    &table->profile->header.events.items[table->events.first]->attr))
+	    attr_has_skid(&table->profile->header.events.items[table->events.first]->attr))
 		output_text(out, "# " ESTIMATE_NOTE "\n#\n");
 }
 

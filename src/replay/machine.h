@@ -67,5 +67,6 @@ const struct site *scene_site(const struct scene *scene, u8 cpumode, u64 address
 const struct site *site_confirm(const struct site *site);
 /* All three steps at once, for a caller that goes sample by sample. */
 const struct site *scene_resolve(const struct scene *scene, u8 cpumode, u64 address);
-/* The name of the function at an address of the kernel, or NULL. It moves `address` to its start. */
+/* The name of the function at an address of the kernel, or NULL. It moves `address` to its start.
+ */
 const char *machine_kernel_function(const struct machine *machine, u64 *address);

@@ -7,7 +7,8 @@ struct tracker {
 
 /* `was_running` is what the record says of the time before it, which counts if it is the thread's
  * first. */
-static void set_state(struct parallelism *parallelism, s32 tid, u64 time, bool was_running, bool runs)
+static void set_state(struct parallelism *parallelism, s32 tid, u64 time, bool was_running,
+		      bool runs)
 {
 	/* The idle thread does no work. */
 	if (tid <= 0)
@@ -24,7 +25,8 @@ static void set_state(struct parallelism *parallelism, s32 tid, u64 time, bool w
 			   (struct level_change){ time, parallelism->level += runs ? 1 : -1 });
 }
 
-static void see(struct parallelism *parallelism, const struct header *header, const struct record *record)
+static void see(struct parallelism *parallelism, const struct header *header,
+		const struct record *record)
 {
 	const struct task_record *task = (const void *)record;
 	bool out = record->misc & PERF_RECORD_MISC_SWITCH_OUT;
@@ -39,8 +41,7 @@ static void see(struct parallelism *parallelism, const struct header *header, co
 		if (record_time(header, record))
 			set_state(parallelism, task->tid, record_time(header, record),
 				  record->type == PERF_RECORD_EXIT, false);
-	} else if (record->type == PERF_RECORD_SAMPLE &&
-		   !sample_parse(header, record, &sample) &&
+	} else if (record->type == PERF_RECORD_SAMPLE && !sample_parse(header, record, &sample) &&
 		   !pairing_find(&parallelism->threads, sample.tid)) {
 		set_state(parallelism, sample.tid, sample.time, true, true);
 	}
@@ -88,7 +89,8 @@ struct error *parallelism_read(struct parallelism *parallelism, struct recording
 				 recording->header->path);
 
 	parallelism->threads.thread_size = sizeof(struct paired_thread);
-	return recording_play(recording, true, visit, &(struct tracker){ parallelism, recording->header });
+	return recording_play(recording, true, visit,
+			      &(struct tracker){ parallelism, recording->header });
 }
 
 void parallelism_free(struct parallelism *parallelism)

@@ -422,7 +422,8 @@ static void take_key(struct view *view, int key)
 		browser_reject_key(view->browser, key);
 }
 
-static bool view_annotation(struct browser *browser, struct binary *binary, const struct symbol *symbol)
+static bool view_annotation(struct browser *browser, struct binary *binary,
+			    const struct symbol *symbol)
 {
 	struct view view = { browser, &browser->annotation_style };
 	int key = 0;

@@ -82,7 +82,8 @@ static void draw_line(struct view *view, struct pen pen, size_t index)
 				&text, "(self %.2f%%)  ",
 				percent_of(view->neighbours.own, view->selection.totals->period));
 		frame_print_name(&text, frame);
-		output_printf(&text, "  [%s]", frame->location ? frame->location->dso->name : "unknown");
+		output_printf(&text, "  [%s]",
+			      frame->location ? frame->location->dso->name : "unknown");
 	}
 	pen_put_field(&pen, style, output_string(&text), pen.right);
 }

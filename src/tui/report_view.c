@@ -2,9 +2,9 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "render/header_text.h"
 #include "profile/naming.h"
 #include "profile/sites.h"
+#include "render/header_text.h"
 
 #include <unistd.h>
 
@@ -276,11 +276,11 @@ static int choose_from_menu(struct report_view *view)
 	bool in_thread = is_zoomed(view, ZOOM_THREAD), in_dso = is_zoomed(view, ZOOM_DSO);
 	struct menu menu = { 0 };
 
-	const struct data_type *type = view->query.needs & NEED_TYPES && frame && frame->access ?
-					       frame->access->access.type :
-					       NULL;
+	const char *type = view->query.needs & NEED_TYPES && frame && frame->access ?
+				   frame->access->type :
+				   NULL;
 
-	offer(&menu, type || function, 'a', "Annotate ", type ? type->name : function);
+	offer(&menu, type || function, 'a', "Annotate ", type ? type : function);
 	offer(&menu, in_thread || cursor_row(view), 't',
 	      in_thread ? "Zoom out of the thread" : "Zoom into the thread", "");
 	offer(&menu, in_dso || dso, 'd',
@@ -326,8 +326,10 @@ static bool take_view_key(struct report_view *view, int key)
 	if ((key == 'a' || key == 'x') && cursor_row(view) && !frame)
 		browser_say(browser, "This row is not one function. Unfold it, or add sym to the "
 				     "sort keys with o.");
-	else if (key == 'a' && view->query.needs & NEED_TYPES && frame && frame_data_type(browser->catalog, frame))
-		view_type(browser, catalog_find(browser->catalog, frame->location->dso->serial), frame_data_type(browser->catalog, frame));
+	else if (key == 'a' && view->query.needs & NEED_TYPES && frame &&
+		 frame_data_type(browser->catalog, frame))
+		view_type(browser, catalog_find(browser->catalog, frame->location->dso->serial),
+			  frame_data_type(browser->catalog, frame));
 	else if (key == 'a' && view->query.needs & NEED_TYPES &&
 		 !query_has_key(&view->query, &sort_keys[KEY_SYMBOL]))
 		browser_say(browser,

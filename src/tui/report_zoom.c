@@ -166,6 +166,7 @@ void zoom_by_filter(struct report_view *view)
 		return;
 	begin(view, filters[choice].kind);
 	*(const char **)((char *)&options + filters[choice].offset) = typed;
-	if (!*typed || !dialog_check(browser, filter_parse_for(&browser->zoom, &options, browser_header(browser), NULL)))
+	if (!*typed || !dialog_check(browser, filter_parse_for(&browser->zoom, &options,
+							       browser_header(browser), NULL)))
 		undo(view, filters[choice].kind);
 }

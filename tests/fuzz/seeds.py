@@ -12,6 +12,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
 from generator import CONTEXT_USER, FIELDS, Event, Recording  # noqa: E402
+from pprof_files import made_up  # noqa: E402
 from traces import Run, Traced, encode  # noqa: E402
 
 PROGRAMS = Path(__file__).resolve().parent.parent / "programs"
