@@ -2,8 +2,6 @@
 
 #include <sys/mman.h>
 
-#define HUGE_PAGE (2 * MIB)
-
 struct arena_chunk {
 	struct arena_chunk *next;
 	size_t mapped; /* 0 when it came from the heap */

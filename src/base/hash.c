@@ -19,7 +19,7 @@ void hash_index_add(struct hash_index *index, u64 hash, void *item)
 		struct hash_index old = *index;
 
 		index->mask = old.slots ? old.mask * 2 + 1 : FIRST_SIZE - 1;
-		index->slots = NEW_ARRAY(struct hash_slot, index->mask + 1);
+		index->slots = allocate_dense(index->mask + 1, sizeof(struct hash_slot));
 		for (size_t at = 0; old.slots && at <= old.mask; at++)
 			if (old.slots[at].item)
 				place(index, old.slots[at]);
@@ -40,7 +40,7 @@ static void store(struct pair_map *map, struct pair_slot entry)
 		struct pair_map old = *map;
 
 		map->mask = old.slots ? old.mask * 2 + 1 : FIRST_SIZE - 1;
-		map->slots = NEW_ARRAY(struct pair_slot, map->mask + 1);
+		map->slots = allocate_dense(map->mask + 1, sizeof(struct pair_slot));
 		pair_map_foreach(slot, &old)
 			*pair_map_slot(map, slot->first, slot->second) = *slot;
 		free(old.slots);

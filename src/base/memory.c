@@ -4,6 +4,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/mman.h>
 
 void out_of_memory(void)
 {
@@ -20,6 +21,19 @@ static void *checked(void *block)
 void *allocate(size_t count, size_t size)
 {
 	return checked(calloc(MAX(count, 1), MAX(size, 1)));
+}
+
+void *allocate_dense(size_t count, size_t size)
+{
+	size_t bytes;
+
+	if (__builtin_mul_overflow(count, size, &bytes) || bytes < HUGE_PAGE / 2 ||
+	    bytes > SIZE_MAX / 2)
+		return allocate(count, size);
+
+	void *block = checked(aligned_alloc(HUGE_PAGE, ROUND_UP(bytes, HUGE_PAGE)));
+	madvise(block, ROUND_UP(bytes, HUGE_PAGE), MADV_HUGEPAGE);
+	return memset(block, 0, bytes);
 }
 
 void *reallocate(void *block, size_t count, size_t size)

@@ -7,9 +7,12 @@
 #include <string.h>
 
 #define NEVER_NULL __attribute__((returns_nonnull))
+#define HUGE_PAGE (2 * MIB)
 
 /* Zero-filled. */
 NEVER_NULL void *allocate(size_t count, size_t size);
+/* The same for a table that is used all over. One huge page costs less than the faults it saves. */
+NEVER_NULL void *allocate_dense(size_t count, size_t size);
 NEVER_NULL void *reallocate(void *block, size_t count, size_t size);
 NEVER_NULL void *copy_bytes(const void *bytes, size_t size);
 NEVER_NULL char *copy_text(const char *text);

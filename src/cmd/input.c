@@ -2,7 +2,6 @@
 
 #include "base/file.h"
 #include "binary/debuginfod.h"
-#include "cmd/process.h"
 #include "cmd/signals.h"
 #include "render/record_text.h"
 

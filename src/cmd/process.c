@@ -6,16 +6,10 @@
 #include <malloc.h>
 #include <sched.h>
 #include <signal.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define LEAST_NICE (-20)
-#define USUAL_HEAP_STEP MIB
-#define LARGE_HEAP_STEP (30 * MIB)
-#define HUGE_PAGE (2 * MIB)
-#define LARGE_INPUT (8 * MIB)
 
 /* Signal handlers need these. */
 static int status_of_failure = 1;
@@ -52,32 +46,12 @@ void process_prepare(void)
 	 * faults. */
 	mallopt(M_MMAP_THRESHOLD, 16 * MIB);
 	mallopt(M_TRIM_THRESHOLD, 64 * MIB);
-	mallopt(M_TOP_PAD, USUAL_HEAP_STEP);
+	mallopt(M_TOP_PAD, MIB);
 	set_fatal_handler(die);
 	sigaction(SIGBUS, &(struct sigaction){ .sa_handler = report_bus_error }, NULL);
 	for (size_t i = 0; i < ARRAY_SIZE(crashes); i++)
 		sigaction(crashes[i], &(struct sigaction){ .sa_handler = report_crash },
 			  &earlier_actions[crashes[i]]);
-}
-
-/* By mallopt(3), the program break moves by the pad when the heap grows. With an allocator that
- * leaves the break alone, this does nothing. */
-void process_expect_input(const char *path)
-{
-	struct stat status;
-
-	if (stat(path, &status) || (u64)status.st_size < LARGE_INPUT)
-		return;
-
-	uintptr_t start = ROUND_UP((uintptr_t)sbrk(0), HUGE_PAGE);
-	mallopt(M_TOP_PAD, LARGE_HEAP_STEP);
-	void *volatile block = malloc(2 * USUAL_HEAP_STEP);
-	mallopt(M_TOP_PAD, USUAL_HEAP_STEP);
-	free(block);
-
-	uintptr_t end = (uintptr_t)sbrk(0);
-	if (end > start)
-		madvise((void *)start, end - start, MADV_HUGEPAGE);
 }
 
 u64 process_raise_file_limit(void)

@@ -9,9 +9,6 @@
 /* Tunes the heap, and turns what cannot be passed up, such as a lack of memory, into a message and
  * an exit. */
 void process_prepare(void);
-/* If the file is large, has the next megabytes of the heap come in huge pages, which cost less than
- * the faults that they save. */
-void process_expect_input(const char *path);
 /* Raises the soft limit on open files to the hard one. Returns the former, or 0. */
 u64 process_raise_file_limit(void);
 

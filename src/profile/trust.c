@@ -77,7 +77,8 @@ static void add_if_cut(struct cut_stacks *cuts, const struct profile *profile,
 		       tally->cpumode == PERF_RECORD_MISC_KERNEL && user_frames <= 1, CUT_UNTOLD);
 }
 
-/* Without a build id, nothing else can tell that the file is not the one that ran. */
+/* Without a build id, nothing else can tell that the file is not the one that ran. A live
+ * source holds the very file. */
 static void note_doubtful_files(struct notices *notices, const struct header *header,
 				const struct catalog *catalog)
 {
@@ -86,8 +87,8 @@ static void note_doubtful_files(struct notices *notices, const struct header *he
 		struct stat status;
 
 		if (binary->kind == BINARY_FILE && binary->layout && !binary->id.size &&
-		    header->modified && !header->pipe && !stat(binary->layout->path, &status) &&
-		    status.st_mtime > header->modified)
+		    !catalog->settings.holder && !header->pipe &&
+		    !stat(binary->layout->path, &status) && status.st_mtime > header->modified)
 			notice(notices,
 			       "Warning: %s is newer than the recording, which has no build id for "
 			       "it, so its names may be wrong. Link with -Wl,--build-id, and "
