@@ -36,7 +36,7 @@ def test_the_corpus_reads_as_in_perf(name):
             )
             for table in (ours, theirs)
         )
-        assert ours == theirs
+        assert ours == theirs != []
 
 
 @pytest.fixture(scope="module")

@@ -46,7 +46,7 @@ def test_what_record_asks_of_the_kernel(calls, words, present, absent):
     record(*words.split(), calls)
     attr = sear("evlist", "-v").out
     assert present in attr and absent not in attr
-    assert len(perf("script", "-G").out.splitlines()) == sample_count()
+    assert len(perf("script", "-G").out.splitlines()) == sample_count() > 0
 
 
 def test_counts_of_threads_without_samples(threads):

@@ -158,15 +158,13 @@ def test_debians_scripts_print_what_they_print_under_perf(name, words):
     need_tracepoints()
     if not (INSTALLED / f"{name}.py").exists():
         pytest.skip("perf's scripts are not installed")
-    record(*words.split(), "ls", "-R", "/usr/include", "/missing", status=None)
-    ours, theirs = (
-        tool("script", "-s", INSTALLED / f"{name}.py", status=None) for tool in (sear, perf)
-    )
-    assert ours.returncode == theirs.returncode
+    record(*words.split(), "ls", "-R", "/usr/include", "/missing", status=2)
+    ours, theirs = (tool("script", "-s", INSTALLED / f"{name}.py") for tool in (sear, perf))
+    assert re.search(r"\d+%?$", ours.out, re.M)
     # perf's helper asks for a package on standard output.
     assert ours.out == re.sub(r"(?s)^Install the audit.*?etc\.\n\n", "", theirs.out)
     assert f"  {name} " in sear("script", "-l").out
-    assert sear("script", "report", name, status=None).out == ours.out
+    assert sear("script", "report", name).out == ours.out
 
 
 @pytest.mark.parametrize("words", [["-a"], ["-a", "-A"]])

@@ -173,7 +173,8 @@ def test_the_file_is_small_and_perf_reads_it():
     record_stacks(compile_program("big_frames.c"))
     assert os.stat("perf.data").st_size / sample_count() < 1000
     assert "STACK_USER" not in sear("evlist", "-v").out
-    assert sear("script", "--no-inline").out.count(" level+") == perf("script").out.count(" level+")
+    levels = sear("script", "--no-inline").out.count(" level+")
+    assert levels == perf("script").out.count(" level+") >= 12 * 20
 
 
 @pytest.mark.parametrize("tool", [sear, perf])
@@ -248,7 +249,8 @@ def test_code_next_to_the_entry_point_is_not_taken_for_the_outermost_frame():
         ".globl _start\n_start: call 1f\nmov $60, %eax\nxor %edi, %edi\nsyscall\n"
         "1: mov $300000000, %ecx\n2: dec %ecx\njnz 2b\nret\n"
     )
-    if run("gcc", "-nostdlib", "-static", "-s", "near.s", "-o", "near", status=None).returncode:
+    if platform.machine() != "x86_64":
         pytest.skip("the program is written for x86-64")
+    run("gcc", "-nostdlib", "-static", "-s", "near.s", "-o", "near")
     record_stacks("./near")
     assert set(stacks()) == {("[unknown]", "[unknown]", "[cut]")}

@@ -243,7 +243,7 @@ def test_json_has_the_target_and_kind_of_a_branch(whole, traced):
 
 def test_a_real_trace_gives_perfs_packets_and_power_events():
     words = ["script", "-f", "-i", corpus_file("intel-pt-4.14.data")]
-    assert sear(*words, "--itrace=p").out == perf(*words, "--itrace=p").out
+    assert sear(*words, "--itrace=p").out == perf(*words, "--itrace=p").out != ""
     ours, theirs = (
         re.findall(r"^\.  \w{8}: .*", tool(*words, "-D").out, re.M) for tool in (sear, perf)
     )

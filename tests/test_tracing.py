@@ -27,7 +27,7 @@ def test_fields_print_as_in_perf(recorder):
     ours = sear("script").out
     assert ours == perf("script").out and "prev_comm=sleep prev_pid=" in ours
     piped = recorder(*words, "-o", "-", *WORK).stdout
-    assert sear("script", input=piped).out == perf("script", "-i", "-", input=piped).out
+    assert sear("script", input=piped).out == perf("script", "-i", "-", input=piped).out != ""
     assert "filename=" in sear("report", "-s", "trace", input=piped).out
 
 

@@ -59,7 +59,8 @@ static void copy_header(struct injector *injector)
 	memcpy(new->features, old->features, sizeof(old->features));
 	new->features[FEATURE_AUXTRACE] = new->features[FEATURE_COMPRESSED] =
 		new->features[FEATURE_BUILD_ID] = (struct cursor){ 0 };
-	if (injector->decodes && injector->options->itrace->history_size)
+	if (injector->decodes && injector->options->itrace &&
+	    injector->options->itrace->history_size)
 		header_set_feature(new, FEATURE_BRANCH_STACK, "", 0);
 }
 
