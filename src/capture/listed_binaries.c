@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 
+#include <sys/mman.h>
 #include <unistd.h>
 
 #define MOST_IN_MEMORY (64 * KIB)
@@ -52,20 +53,30 @@ void listed_binaries_add(struct listed_binaries *listed, const struct binary *bi
 		move_to_scratch(listed);
 }
 
+static void add_new(struct pair_map *seen, const struct block *records, struct output *section)
+{
+	block_foreach(record, records)
+		if (is_new(seen, record, record->size))
+			output_bytes(section, record, record->size);
+}
+
 void listed_binaries_write(struct listed_binaries *listed, struct output *section)
 {
 	SCOPED(pair_map_free) struct pair_map seen = { 0 };
-	size_t size = 0;
-	AUTO_FREE char *earlier = listed->has_scratch ? file_read_fd(listed->scratch, &size) : NULL;
-	const struct block parts[] = {
-		{ (const u8 *)(earlier ?: ""), MIN(size, listed->scratch_size) },
-		{ (const u8 *)output_string(&listed->records), listed->records.length },
-	};
+	size_t size = listed->scratch_size;
 
-	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
-		block_foreach(record, &parts[i])
-			if (is_new(&seen, record, record->size))
-				output_bytes(section, record, record->size);
+	if (size) {
+		void *earlier = mmap(NULL, size, PROT_READ, MAP_PRIVATE, listed->scratch, 0);
+
+		if (earlier == MAP_FAILED)
+			out_of_memory();
+		add_new(&seen, &(struct block){ earlier, size }, section);
+		munmap(earlier, size);
+	}
+	add_new(&seen,
+		&(struct block){ (const u8 *)output_string(&listed->records),
+				 listed->records.length },
+		section);
 }
 
 void listed_binaries_free(struct listed_binaries *listed)
