@@ -272,10 +272,6 @@ void file_contents_note_faults(struct file_contents *contents)
 
 		AUTO_FREE char *without_bpf = capture_explain_no_bpf(capture, basis.event);
 
-		/* A binary that has been closed no longer knows whether its file is lost. */
-		vector_foreach(blame, &own->cuts.no_rule.entries)
-			if (share_percent(blame->share, &basis) >= 1)
-				binary_symbol_at(blame->binary, 0);
 		note_cut_stacks(&own->cuts, &basis, without_bpf);
 		note_names(contents, own, &basis);
 	}

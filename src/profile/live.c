@@ -74,21 +74,24 @@ static void begin_interval(struct live *live)
 }
 
 static void keep_binaries(const struct live *live, const struct profile *profile,
-			  struct pair_map *kept)
+			  struct pair_map *kept, u64 how)
 {
 	vector_foreach(frame, &profile->frames)
 		if (frame->location)
 			pair_map_set(kept,
 				     KEY(catalog_find(live->catalog, frame->location->dso->serial)),
-				     0, 1);
+				     0, how);
 }
 
+/* The profiles have their own names, so a binary without a process is needed again only if the user
+ * asks for its code, or it is run again. One that has just had samples is likely to be. */
 static void forget_the_past(struct live *live)
 {
 	SCOPED(pair_map_free) struct pair_map kept = { 0 };
 
-	keep_binaries(live, &live->faded, &kept);
-	keep_binaries(live, &live->profile, &kept);
+	keep_binaries(live, &live->faded, &kept, KEPT_CLOSED);
+	keep_binaries(live, &live->profile, &kept, KEPT_CLOSED);
+	keep_binaries(live, &live->interval, &kept, KEPT_WHOLE);
 	pipeline_forget(live->capture.pipeline, &kept);
 }
 

@@ -160,6 +160,10 @@ void blame_list_rank(struct blame_list *list, const struct note_basis *basis)
 {
 	size_t count = 0;
 
+	/* A binary that a sweep has closed no longer knows what is wrong with it. */
+	vector_foreach(blame, &list->entries)
+		if (share_percent(blame->share, basis) >= 1)
+			binary_symbol_at(blame->binary, 0);
 	vector_sort(&list->entries, compare_blames);
 	pair_map_free(&list->places);
 	vector_foreach(blame, &list->entries)
