@@ -16,7 +16,7 @@ static struct named_frame real_frame(const struct code_place *place)
 				     place->address == CHAIN_CUT ? CUT_FRAME_NAME :
 				     site && site->symbol	 ? site->symbol->name :
 								   NULL,
-				     site ? place->origin->sources : NULL };
+				     place->origin ? place->origin->sources : NULL };
 }
 
 void place_add_frames(const struct code_place *place, bool inlines, frame_vector *frames)

@@ -17,6 +17,7 @@ static unsigned long hot, start, end, page;
 
 static int find_code(struct dl_phdr_info *info, size_t size, void *unused)
 {
+	(void)size, (void)unused;
 	for (const ElfW(Phdr) *each = info->dlpi_phdr; each < info->dlpi_phdr + info->dlpi_phnum;
 	     each++) {
 		start = info->dlpi_addr + each->p_vaddr;
@@ -29,6 +30,9 @@ static int find_code(struct dl_phdr_info *info, size_t size, void *unused)
 
 int main(int argc, char **argv)
 {
+	if (argc != 4)
+		return 2;
+
 	void *library = dlopen(argv[1], RTLD_NOW);
 	void (*run)(int) = dlsym(library, "entry");
 	const char *part = argv[2];
@@ -45,8 +49,9 @@ int main(int argc, char **argv)
 		dlclose(library);
 		run = (void *)hot;
 	}
-	mmap((void *)start, end - start, PROT_READ | PROT_WRITE,
-	     MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+	if (mmap((void *)start, end - start, PROT_READ | PROT_WRITE,
+		 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == MAP_FAILED)
+		_exit(1);
 	memcpy((void *)start, copy, end - start);
 	mprotect((void *)start, end - start, PROT_READ | PROT_EXEC);
 	__builtin___clear_cache((char *)start, (char *)end);

@@ -28,6 +28,7 @@ KEEP void sized(int count)
 
 int main(int argc, char **argv)
 {
+	(void)argv;
 	sized(argc * 1000);
 	NOT_TAIL();
 }
