@@ -65,7 +65,7 @@ def soak(sear: str) -> None:
     seconds = float(os.environ.get("SOAK_SECONDS", 600))
     print(
         f"\nEach second {BINARIES_A_SECOND} new binaries with generated code, and 100 threads:"
-        f" most descriptors, heap and share of a core (all level; cache under {CACHE_LIMIT})"
+        f" most descriptors, heap and share of a core (all level; cache near {CACHE_LIMIT})"
     )
     with tempfile.TemporaryDirectory(dir=".") as name, ExitStack() as running:
         home = Path(name).resolve()
