@@ -3,7 +3,6 @@ import gzip
 import json
 import os
 import re
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -181,8 +180,7 @@ def test_the_package_names_what_it_needs(tmp_path):
     run("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", tmp_path)
     package = next(tmp_path.glob("sear_*.deb"))
     depends = run("dpkg-deb", "-f", package, "Depends").out
-    sources = subprocess.getoutput(f"cat {ROOT}/src/*/*.c")
-    loaded = re.findall(r'library_load\("[^"]+",\s+"([^"]+)"', sources)
+    loaded = re.findall(r'", "(.+)"', (BUILD / "generated/libraries.h").read_text())
     assert len(loaded) > 4 and all(
         name in depends for name in [*loaded, "libdw1", "libzstd1", "libc6"]
     )
