@@ -65,8 +65,8 @@ fuzz:
 	@cmake --build $(BUILD)/fuzz -j$(JOBS) --target fuzzer
 	tools/fuzz $(BUILD)/fuzz $(SECONDS) $(ONLY)
 
-# The analyzer follows paths until a function has used this many nodes. Its default of 225,000
-# takes five times as long, nearly all of it on further rounds of the same loops.
+# The analyzer follows the paths of a function until it has used this many nodes. Its time grows
+# with the number, and its default of 225,000 would take longer than all the tests.
 ANALYZER_NODES ?= 35000
 TIDY = clang-tidy --quiet --extra-arg=-Wno-ignored-optimization-argument \
 	$(addprefix --extra-arg=,-Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_NODES))
