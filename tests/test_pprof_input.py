@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 from pprof_files import made_up, message
-from support import addresses, need_root, need_sampling, record, rows, run, sear
+from support import PROGRAMS, SEAR, addresses, compile_program
+from support import need_root, need_sampling, record, rows, run, sear
 from test_export import folded
 from test_go import go_build
 
@@ -77,6 +78,25 @@ def test_diff(go_profiles):
     assert not json.loads(sear("diff", "--json", "--fail-above=1", path, path).out)["failed"]
 
 
+def test_values_without_samples_get_no_verdict(go_profiles):
+    sear("export", "-i", go_profiles / "heap.pb.gz", "-o", "again.pb.gz")
+    for path in (go_profiles / "heap.pb.gz", "again.pb.gz"):
+        assert "how many samples" in sear("diff", "--fail-above=1", path, path, status=2).err
+    assert " bytes, " in sear("export", "-i", "again.pb.gz", "--format=svg").out
+
+
+def test_another_build_is_not_annotated():
+    source = (PROGRAMS / "loop.c").read_text()
+    Path("program.c").write_text(source)
+    program = compile_program(Path("program.c").resolve(), "-Wl,--build-id=none")
+    record(program)
+    sear("export", "-o", "x.pb.gz")
+    sear("annotate", "--stdio", "-i", "x.pb.gz", "hot")
+    Path("program.c").write_text("\n" + source)
+    compile_program(Path("program.c").resolve(), "-Wl,--build-id=none")
+    assert "same build" in sear("annotate", "--stdio", "-i", "x.pb.gz", "hot", status=1).err
+
+
 def named(found):
     return sorted(row for row in found if "[.] 0" not in str(row) and "[k] 0" not in str(row))
 
@@ -119,6 +139,9 @@ def test_names_without_binaries(pack):
 
 def test_through_a_pipe():
     assert "inner" in sear("report", "-i", "-", input=gzip.compress(made_up())).out
+    Path("x").write_bytes(gzip.compress(made_up()))
+    assert "inner" in run("bash", "-c", f"{SEAR} report -i <(cat x)").out
+    assert "pprof" in sear("script", "-i", "x", status=1).err
 
 
 def test_addresses_without_names_are_looked_up(loop):
@@ -154,7 +177,9 @@ def test_bad_files(contents, cause):
     assert "bad.pb.gz" in said and cause in said
 
 
-@pytest.mark.parametrize("words", ["-s mem", "-s time", "--time 0,1", "--latency", "-s type"])
+@pytest.mark.parametrize(
+    "words", ["-s mem", "-s time", "--time 0,1", "--latency", "-s type", "-C0"]
+)
 def test_what_a_pprof_file_lacks_is_refused(words):
     Path("x").write_bytes(made_up())
     assert "x " in sear("report", "-i", "x", *words.split(), status=1).err

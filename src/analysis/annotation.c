@@ -200,13 +200,41 @@ struct error *annotation_make(struct annotation *annotation, const struct header
 	return error ? error_prefix(error, "cannot annotate %s", symbol->name) : NULL;
 }
 
-struct error *annotation_find(const struct catalog *catalog, const struct location *location,
-			      const struct site **site)
+/* Whether each of the function's addresses in a pprof file has the line that the binary gives it.
+ */
+static bool has_same_lines(const struct profile *profile, struct binary *binary,
+			   const struct location *function)
+{
+	vector_foreach(frame, &profile->frames) {
+		const struct location *location = frame->location;
+
+		if (!location || location->symbol != function->symbol || frame->nesting ||
+		    location->dso != function->dso)
+			continue;
+
+		const struct site *site = location_site_in(binary, location);
+		binary_resolve(binary, WANT_LINES);
+		if (!site || !site->sources || !frame->source || !frame->source->line ||
+		    site->sources->line != frame->source->line)
+			return false;
+	}
+	return true;
+}
+
+struct error *annotation_find(const struct profile *profile, const struct catalog *catalog,
+			      const struct location *location, const struct site **site)
 {
 	const struct binary *binary = catalog_find(catalog, location->dso->serial);
 
-	if ((*site = location_site(catalog, location)))
+	*site = location_site(catalog, location);
+	if (*site && (location->symbol->end || location->dso->id.size ||
+		      has_same_lines(profile, (*site)->binary, location)))
 		return NULL;
+	if (*site)
+		return error_new("cannot annotate %s: the profile has no build id for %s, and that "
+				 "file's lines do not show that it is the same build. Put the "
+				 "profiled build there, with its debug information.",
+				 location->symbol->name, location->dso->label);
 
 	AUTO_FREE char *remedy =
 		binary && binary->trouble ?
@@ -216,15 +244,15 @@ struct error *annotation_find(const struct catalog *catalog, const struct locati
 			 location->dso->label, remedy);
 }
 
-struct error *annotation_make_at(struct annotation *annotation, const struct header *header,
+struct error *annotation_make_at(struct annotation *annotation, const struct profile *profile,
 				 const struct catalog *catalog, const struct location *location,
 				 const struct annotation_options *options)
 {
 	const struct site *site;
 
 	*annotation = (struct annotation){ 0 };
-	TRY(annotation_find(catalog, location, &site));
-	return annotation_make(annotation, header, site->binary, site->symbol, options);
+	TRY(annotation_find(profile, catalog, location, &site));
+	return annotation_make(annotation, &profile->header, site->binary, site->symbol, options);
 }
 
 void annotation_free(struct annotation *annotation)

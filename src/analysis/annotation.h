@@ -63,11 +63,11 @@ FALLIBLE struct error *annotation_make(struct annotation *annotation, const stru
 				       struct binary *binary, const struct symbol *symbol,
 				       const struct annotation_options *options);
 /* The site of a profile's location, which must have a symbol. */
-FALLIBLE struct error *annotation_find(const struct catalog *catalog,
+FALLIBLE struct error *annotation_find(const struct profile *profile, const struct catalog *catalog,
 				       const struct location *location, const struct site **site);
 /* Both steps. */
 FALLIBLE struct error *annotation_make_at(struct annotation *annotation,
-					  const struct header *header,
+					  const struct profile *profile,
 					  const struct catalog *catalog,
 					  const struct location *location,
 					  const struct annotation_options *options);

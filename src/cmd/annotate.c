@@ -122,8 +122,9 @@ static void print_function(struct annotate *annotate, const struct selection *se
 	const struct header *header = &annotate->profile.header;
 	const struct annotation_style *style = &annotate->browser.annotation_style;
 	SCOPED(annotation_free) struct annotation annotation = { 0 };
-	struct error *error = annotation_make_at(&annotation, header, annotate->file.catalog,
-						 function->location, &annotate->browser.annotating);
+	struct error *error =
+		annotation_make_at(&annotation, &annotate->profile, annotate->file.catalog,
+				   function->location, &annotate->browser.annotating);
 
 	if (error) {
 		AUTO_FREE char *note = format_text(

@@ -198,6 +198,11 @@ static struct error *add_tables(struct diff *diff, u32 file, const struct profil
 					 profile->header.path, name);
 		if (!event)
 			continue;
+		if (event->uncounted && diff->judges)
+			return error_new(
+				"%s does not say how many samples its %s rests on, so a change "
+				"cannot be told from chance. Compare the values with -p.",
+				profile->header.path, event->name);
 		if (event->attr.exclude_kernel != compared->attr.exclude_kernel ||
 		    event->attr.exclude_user != compared->attr.exclude_user)
 			vector_add(&diff->notes,

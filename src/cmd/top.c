@@ -161,8 +161,8 @@ static void print_annotation(struct top *top, const struct table *table)
 			continue;
 		SCOPED(annotation_free) struct annotation annotation = { 0 };
 		struct error *error =
-			annotation_make_at(&annotation, &table->profile->header, top->live.catalog,
-					   location, &top->browser.annotating);
+			annotation_make_at(&annotation, table->profile, top->live.catalog, location,
+					   &top->browser.annotating);
 
 		if (error) {
 			output_printf(top->out, "%s\n", error->message);

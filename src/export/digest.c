@@ -206,6 +206,9 @@ void digest_add(struct digest *digest, const struct selection *selection,
 	digest->event_name = digest->event_name ?: digest_text(digest, event->name);
 	digest->event = digest->event ?: event;
 	digest->counts_time = event_counts_time(event);
+	digest->unit = event->attr.type == EVENT_TYPE_FOREIGN && text_equal(event->unit, "bytes") ?
+			       "bytes" :
+			       "events";
 	digest->has_states = digest->by_state && event_is_wall(event);
 	vector_add(&digest->inputs,
 		   (struct digest_input){ profile, catalog,
@@ -256,6 +259,7 @@ struct error *digest_add_spans(struct digest *digest, struct recording *recordin
 	size_t first = digest->samples.count;
 
 	digest->event_name = WALL_EVENT_NAME;
+	digest->unit = "events";
 	digest->counts_time = digest->has_states = true;
 	vector_add(&digest->inputs,
 		   (struct digest_input){ profile, NULL, digest_text(digest, profile->header.path),

@@ -61,6 +61,7 @@ struct digest {
 
 	const struct event *event; /* as the first input has it */
 	const char *event_name;
+	const char *unit; /* of a weight that is no time: "events" or "bytes" */
 	bool counts_time, has_states;
 	VECTOR(struct digest_input) inputs;
 	VECTOR(struct digest_function) functions;

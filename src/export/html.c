@@ -149,9 +149,9 @@ static void print_listings(struct page *page)
 	for (size_t i = 0; i < MIN(hottest.count, MOST_LISTINGS); i++) {
 		struct listing *listing = hottest.items[i];
 		const struct digest_input *input = &page->digest->inputs.items[listing->input];
-		struct error *error = annotation_make_at(
-			&listing->annotation, &input->profile->header, input->catalog,
-			listing->location, page->options->annotating);
+		struct error *error =
+			annotation_make_at(&listing->annotation, input->profile, input->catalog,
+					   listing->location, page->options->annotating);
 
 		if (error)
 			vector_add(&listing->annotation.notes, copy_text(error->message));

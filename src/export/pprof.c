@@ -164,11 +164,18 @@ static Pprof__Label **labels_for(struct builder *builder, const struct digest_th
 	return labels;
 }
 
+/* The number of samples, if it is known, and the weight. */
+static size_t value_count(const struct digest *digest)
+{
+	return 2 - digest->event->uncounted;
+}
+
 static void add_sample(struct builder *builder, const struct digest_sample *own)
 {
 	Pprof__Sample *known =
 		pair_map_get(&builder->sample_numbers, own->node, own->thread).pointer;
 	Pprof__Label ***labels = &builder->labels[own->thread];
+	size_t count = value_count(builder->digest);
 
 	if (!known) {
 		Pprof__Sample sample = PPROF__SAMPLE__INIT;
@@ -177,8 +184,8 @@ static void add_sample(struct builder *builder, const struct digest_sample *own)
 		sample.n_location_id = builder->stack.count;
 		sample.location_id = arena_copy(&builder->arena, builder->stack.items,
 						builder->stack.count * sizeof(u64));
-		sample.n_value = 2;
-		sample.value = ARENA_ARRAY(&builder->arena, int64_t, 2);
+		sample.n_value = count;
+		sample.value = ARENA_ARRAY(&builder->arena, int64_t, count);
 		sample.n_label = LABEL_COUNT - !builder->digest->has_states;
 		sample.label = *labels =
 			*labels ?:
@@ -186,8 +193,9 @@ static void add_sample(struct builder *builder, const struct digest_sample *own)
 		vector_add(&builder->samples, known = KEEP(builder, sample));
 		pair_map_set_pointer(&builder->sample_numbers, own->node, own->thread, known);
 	}
-	known->value[0] += (int64_t)own->samples;
-	known->value[1] = (int64_t)((u64)known->value[1] + own->period);
+	if (count > 1)
+		known->value[0] += (int64_t)own->samples;
+	known->value[count - 1] = (int64_t)((u64)known->value[count - 1] + own->period);
 }
 
 /* pprof takes the first mapping for the program. */
@@ -220,10 +228,10 @@ static void describe(struct builder *builder, const struct export_options *optio
 	AUTO_FREE char *event = format_text(PPROF_EVENT_COMMENT "%s", digest->event_name);
 	u64 period = 0, samples = 0;
 
-	profile->n_sample_type = 2;
+	profile->n_sample_type = value_count(digest);
 	profile->sample_type = ARENA_ARRAY(&builder->arena, Pprof__ValueType *, 2);
 	profile->sample_type[0] = value_type(builder, "samples", "count");
-	profile->sample_type[1] = profile->period_type =
+	profile->sample_type[profile->n_sample_type - 1] = profile->period_type =
 		foreign		    ? value_type(builder, digest->event_name, digest->event->unit) :
 		digest->counts_time ? value_type(builder, "cpu", TIME_UNIT) :
 				      value_type(builder, digest->event_name, "count");

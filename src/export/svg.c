@@ -85,7 +85,7 @@ static void print_flame(struct output *out, const struct digest *digest, const s
 	if (digest->counts_time)
 		output_printf(out, " (%.1f ms", (double)flame->period / NS_PER_MS);
 	else
-		output_printf(out, " (%llu events", flame->period);
+		output_printf(out, " (%llu %s", flame->period, digest->unit);
 	output_printf(out,
 		      ", %.2f%%)</title><rect x=\"%.2f\" y=\"%u\" width=\"%.2f\" height=\"%d\" "
 		      "fill=\"rgb(%u,%u,%u)\"/><text x=\"%.2f\" y=\"%u\">",

@@ -26,6 +26,7 @@ struct event {
 	const char *group_name;
 	const char *unit;
 	double scale;
+	bool uncounted; /* its file does not say how many samples its weights rest on */
 	bool decoded; /* its samples come from a trace, and are in no record */
 };
 

@@ -158,6 +158,10 @@ struct error *profile_file_read_formats(struct profile_file *file, bool raw,
 struct error *profile_file_filter(struct profile_file *file, const struct profile *profile,
 				  const struct filter_options *options, struct filter *filter)
 {
+	if (file->pprof && (options->cpus || options->socket))
+		return error_new("%s is a pprof profile, which does not say on which CPUs its "
+				 "samples ran. Use a recording.",
+				 profile->header.path);
 	return file->pprof ? filter_parse_for(filter, options, &profile->header, NULL) :
 			     filter_parse(filter, options, &file->recording);
 }

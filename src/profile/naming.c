@@ -71,8 +71,13 @@ static void give_line(struct profile_builder *builder, struct frame *frame,
 	frame->source = builder_source(builder, named->source);
 	if (!(profile->options.needs & NEED_LINES))
 		return;
-	site_print_line(&text, site && site->symbol && !site->symbol->end ? NULL : site,
-			named->source, profile->options.full_paths, true);
+	/* A pprof file does not tell how far into its function an address lies. */
+	if (*file || !site || !site->symbol || site->symbol->end)
+		site_print_line(&text, site, named->source, profile->options.full_paths, true);
+	else if (site->binary->kind == BINARY_FILE || site->binary->kind == BINARY_VDSO)
+		site_print_line(&text, NULL, NULL, false, true);
+	else
+		output_printf(&text, "%s+?", site->symbol->name);
 	frame->line = intern_text(&profile->pool, output_string(&text));
 	frame->file =
 		builder_text(builder, profile->options.full_paths ? file : text_basename(file));

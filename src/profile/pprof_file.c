@@ -4,6 +4,7 @@
 #include "profile/pprof_message.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -13,16 +14,20 @@
 /* The first bytes of the fields that a profile starts with. perf.data starts with P or 2. */
 #define PLAIN_STARTS "\x0a\x12\x1a\x22\x2a\x48\x5a\x60"
 
-/* Without taking it from a pipe; or 0. Only standard input is such a pipe. */
+/* Without taking it from a pipe; or 0. A named pipe's writer would see it being closed, so that is
+ * not looked at. */
 static char first_byte(const char *path)
 {
-	bool standard = text_equal(path, "-");
-	AUTO_CLOSE int fd = standard ? dup(STDIN_FILENO) : file_open_regular(path);
+	bool is_open = text_starts(path, "/dev/fd/") || text_equal(path, "/dev/stdin");
+	AUTO_CLOSE int fd = text_equal(path, "-") ? dup(STDIN_FILENO) :
+			    is_open ? open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC) :
+				      file_open_regular(path);
 	char byte = 0;
 	int copy[2];
 
-	if (pread(fd, &byte, 1, 0) >= 0 || !standard || pipe2(copy, O_CLOEXEC))
+	if (fd < 0 || pread(fd, &byte, 1, 0) >= 0 || pipe2(copy, O_CLOEXEC))
 		return byte;
+	poll(&(struct pollfd){ fd, POLLIN }, 1, isatty(fd) ? 0 : -1);
 	if (tee(fd, copy[1], 1, 0) != 1 || read(copy[0], &byte, 1) != 1 || byte != GZIP_START)
 		byte = 0;
 	close(copy[0]);
@@ -157,6 +162,7 @@ static void add_event(struct pprof_file *file, size_t value, const char *own_nam
 	};
 	struct event *event = header_add_event(&file->header, &attr, own_name ?: name);
 
+	event->uncounted = !file->counts_samples;
 	event->unit = intern_printable(&file->header.pool, scale ? TIME_UNIT : unit);
 	vector_add(&file->columns, (struct pprof_column){ value, scale ?: 1 });
 }
@@ -171,7 +177,7 @@ static void describe(struct pprof_file *file, bool has_stacks)
 
 	file->counts_samples =
 		text_equal(pprof_text(file, message->sample_type[0]->type), "samples");
-	for (size_t i = 0; i < message->n_comment && count == 2 && file->counts_samples; i++)
+	for (size_t i = 0; i < message->n_comment && count == 1U + file->counts_samples; i++)
 		if (text_starts(pprof_text(file, message->comment[i]), PPROF_EVENT_COMMENT))
 			own_name =
 				pprof_text(file, message->comment[i]) + strlen(PPROF_EVENT_COMMENT);
@@ -198,6 +204,10 @@ static struct error *take_message(struct pprof_file *file, const struct input *i
 		return damaged(input->name, fault);
 	if (file->message->n_sample_type > MOST_TYPES)
 		return damaged(input->name, "it has more than 64 types of values");
+	if (!file->message->n_sample)
+		return error_new("%s is a pprof profile without samples. Have its program profile "
+				 "for longer, or at a higher rate.",
+				 input->name);
 	TRY(check_samples(file, input->name, &has_stacks));
 	file->header.path = intern_text(&file->header.pool, input->name);
 	file->header.modified = input->modified;

@@ -12,7 +12,7 @@
 
 struct pprof_file;
 
-/* Gives NULL, and no error, for a file of another kind. Standard input is then untouched. */
+/* Gives NULL, and no error, for a file of another kind. A pipe is then untouched. */
 FALLIBLE struct error *pprof_file_open(const char *path, bool force, struct pprof_file **file);
 void pprof_file_close(struct pprof_file *file);
 const struct header *pprof_file_header(const struct pprof_file *file);

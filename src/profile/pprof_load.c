@@ -120,7 +120,7 @@ static struct code_place place_of(struct loader *loader, const Pprof__Location *
 	struct binary *binary = binary_for(loader, mapping);
 	u64 address = location->address;
 	if (mapping && !binary_kind_is_absolute(binary->kind))
-		address += mapping->file_offset - mapping->memory_start;
+		place.address = address += mapping->file_offset - mapping->memory_start;
 	if (!location->n_line && binary->kind == BINARY_FILE) {
 		place.origin = place.site = binary_site(binary, address);
 		return place;

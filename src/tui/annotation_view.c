@@ -457,8 +457,9 @@ bool view_annotation_at(struct browser *browser, const struct location *location
 {
 	const struct site *site = NULL;
 
-	return dialog_check(browser, annotation_find(browser->catalog, location, &site)) && site &&
-	       view_annotation(browser, site->binary, site->symbol);
+	return dialog_check(browser,
+			    annotation_find(browser->profile, browser->catalog, location, &site)) &&
+	       site && view_annotation(browser, site->binary, site->symbol);
 }
 
 void view_annotation_of(struct browser *browser, const struct frame *frame)
