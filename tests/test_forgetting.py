@@ -202,7 +202,7 @@ def test_the_cache_keeps_to_its_limit_while_recording(churn, background):
 
 
 def test_the_usual_limit_removes_only_what_recordings_have_added():
-    names = ("by_perf", "added", "claimed", "recorded", "new")
+    names = ("by_perf", "added", "claimed", "reused", "recorded", "new")
     programs = {
         name: compile_program("inlined.c", f"-Wl,--build-id=0x{index:040x}", output=name)
         for index, name in enumerate(names, 1)
@@ -210,19 +210,23 @@ def test_the_usual_limit_removes_only_what_recordings_have_added():
     perf("--buildid-dir", Path("cache").resolve(), "buildid-cache", "-a", programs["by_perf"])
     assert str(programs["by_perf"]) in cached_names()
     sear("buildid-cache", "-a", programs["added"])
-    record("sh", "-c", "./by_perf & ./claimed & ./recorded; wait")
+    record("sh", "-c", "./by_perf & ./claimed & ./reused & ./recorded; wait")
     sear("buildid-cache", "-a", programs["claimed"])
     for name in names[:-1]:
         entry = next(Path(f"cache{programs[name]}").iterdir())
         with open(entry / "debug", "w") as sparse:
             sparse.truncate(5 << 30)
-        os.utime(entry, (1000, 1000))
+        for mark in entry.glob("evictable"):
+            os.utime(mark, (1000, 1000))
+        # An earlier release touches an entry that it uses, and knows of no mark.
+        os.utime(entry, (1000, 1000 + (name == "reused")))
     said = record("./new").err
     assert "limit of 4096.0 MB" in said and "entries removed from the cache: 1," in said
     assert {name for name in names if str(programs[name]) in cached_names()} == {
         "by_perf",
         "added",
         "claimed",
+        "reused",
         "new",
     }
 

@@ -183,6 +183,8 @@ def test_a_second_writer_is_refused(start, first):
         [*RECORD, "-o", "x", "--timestamp-filename", "touch", "ran"],
         ["stat", "record", *STAT[1:], "-o", "x", "touch", "ran"],
         ["inject", "-i", "perf.data", "-o", "x"],
+        [*STAT, "-o", "x", "touch", "ran"],
+        ["list", "-o", "x"],
     ):
         assert REFUSAL in sear(*words, status=1).err
     stop(writer)

@@ -71,6 +71,27 @@ def test_perf_still_names_generated_code(maps_code, pids):
     assert "in_the_map" in perf("script", "-F", "ip,sym").out
 
 
+def test_the_map_of_a_process_that_has_given_up_being_root(maps_code, pids, background):
+    need_root()
+    need_sampling()
+    server = background(maps_code, "dropped", stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    pids.append(int(server.stdout.readline()))
+    words = ["record", "-e", "cpu-clock", "-o", "perf.data", "-p", pids[0], "--control=fd:0,1"]
+    recorder = background(SEAR, *words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
+    recorder.stdin.write(b"ping\n")
+    recorder.stdout.read(3)
+    server.communicate(b"\n")
+    assert recorder.wait() == 0
+    os.unlink(f"/tmp/perf-{pids[0]}.map")
+    assert set(generated_names()) == {"in_the_map"}
+
+
+def test_the_map_of_a_process_that_gives_up_being_root(maps_code, pids):
+    need_root()
+    pids += record(maps_code, "drop").out.split()
+    assert set(generated_names()) == {"in_the_map"}
+
+
 @pytest.mark.parametrize("options", [[], ["-N"]])
 @pytest.mark.parametrize("order", [("own", "none"), ("none", "own")])
 def test_processes_with_one_pid_do_not_share_a_map(maps_code, pids, order, options):
@@ -118,6 +139,13 @@ def test_binaries_with_one_path_and_no_build_id_are_told_apart(replace):
     for innermost in ("[unknown]", "second"):
         hottest = next(stack for stack, _ in found.most_common() if stack[0] == innermost)
         assert len(hottest) == 5 and hottest[3].startswith("__libc_start_main")
+
+
+def test_copies_of_a_binary_without_a_build_id_have_its_names():
+    spinner("hot", 8, "-Wl,--build-id=none")
+    record("sh", "-c", "cp hot server; ./server; cp hot other; mv other server; ./server")
+    lines = sear("script", "-F", "pid,ip,sym", "--comms", "server").out.splitlines()
+    assert len({line.split()[0] for line in lines if line.endswith(" hot")}) == 2
 
 
 @pytest.mark.parametrize("leads_out", [False, True])

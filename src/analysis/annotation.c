@@ -200,25 +200,30 @@ struct error *annotation_make(struct annotation *annotation, const struct header
 	return error ? error_prefix(error, "cannot annotate %s", symbol->name) : NULL;
 }
 
-/* Whether each of the function's addresses in a pprof file has the line that the binary gives it.
- */
+/* Whether a pprof file's addresses have the lines that the binary gives them: all those of one
+ * function, and nearly all others, some of which a runtime describes in its own way. */
 static bool has_same_lines(const struct profile *profile, struct binary *binary,
 			   const struct location *function)
 {
+	size_t count = 0, differing = 0;
+
 	vector_foreach(frame, &profile->frames) {
 		const struct location *location = frame->location;
 
-		if (!location || location->symbol != function->symbol || frame->nesting ||
-		    location->dso != function->dso)
+		if (!location || location->dso != function->dso || frame->nesting)
 			continue;
 
-		const struct site *site = location_site_in(binary, location);
+		const struct site *site = binary_site(binary, location->address);
 		binary_resolve(binary, WANT_LINES);
-		if (!site || !site->sources || !frame->source || !frame->source->line ||
-		    site->sources->line != frame->source->line)
+
+		u32 line = frame->source ? frame->source->line : 0;
+		bool differs = line != (site->sources ? site->sources->line : 0);
+		if (location->symbol == function->symbol && (differs || !line))
 			return false;
+		count++;
+		differing += differs;
 	}
-	return true;
+	return differing * 10 <= count;
 }
 
 struct error *annotation_find(const struct profile *profile, const struct catalog *catalog,
@@ -236,10 +241,10 @@ struct error *annotation_find(const struct profile *profile, const struct catalo
 				 "profiled build there, with its debug information.",
 				 location->symbol->name, location->dso->label);
 
-	AUTO_FREE char *remedy =
-		binary && binary->trouble ?
-			remedy_for_names(binary, location->dso->runtime) :
-			copy_text("It is not the build that was profiled. Put that one back");
+	AUTO_FREE char *remedy = binary && binary->trouble ?
+					 remedy_for_names(binary, location->dso->runtime) :
+					 copy_text("Another name is at its address. If the file "
+						   "has been rebuilt, put the profiled build back");
 	return error_new("cannot annotate %s: it was not found in %s. %s.", location->symbol->name,
 			 location->dso->label, remedy);
 }

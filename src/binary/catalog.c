@@ -147,7 +147,8 @@ static void compare_files(struct catalog *catalog, struct binary *binary,
 			  const struct binary *earlier)
 {
 	binary->has_namesake = earlier->has_namesake;
-	if (binary->has_namesake || !files_differ(&binary->file, &earlier->file))
+	if (binary->has_namesake || !files_differ(&binary->file, &earlier->file) ||
+	    files_may_be_copies(&binary->file, &earlier->file))
 		return;
 	vector_foreach(each, &catalog->binaries)
 		(*each)->has_namesake |= (*each)->path == binary->path;

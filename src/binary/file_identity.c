@@ -1,6 +1,7 @@
 #include "binary/file_identity.h"
 
 #include "base/hash.h"
+#include "base/memory.h"
 
 #include <linux/fs.h>
 #include <sys/ioctl.h>
@@ -10,19 +11,23 @@
 /* The kernel's generations have 32 bits. */
 #define STAMP_MARK BIT(63)
 #define STAMP_TIME_BITS (BIT(24) - 1)
-#define HASHED_SIZE 4096
+#define HASHED_SIZE (128 * KIB)
 
 u64 file_stamp(int fd)
 {
 	struct stat status;
-	u8 ends[2][HASHED_SIZE] = { 0 };
 
-	if (fstat(fd, &status) || pread(fd, ends[0], HASHED_SIZE, 0) < 0 ||
-	    pread(fd, ends[1], HASHED_SIZE, MAX(status.st_size - HASHED_SIZE, 0)) < 0)
+	if (fstat(fd, &status))
+		return 0;
+
+	size_t half = MIN((size_t)status.st_size / 2 + 1, HASHED_SIZE);
+	AUTO_FREE u8 *ends = allocate(2, half);
+	if (pread(fd, ends, half, 0) < 0 ||
+	    pread(fd, ends + half, half, MAX(status.st_size - (off_t)half, 0)) < 0)
 		return 0;
 
 	u64 time = hash_pair((u64)status.st_mtim.tv_sec, (u64)status.st_mtim.tv_nsec);
-	u64 contents = hash_bytes(ends, sizeof(ends), hash_pair((u64)status.st_size, 0));
+	u64 contents = hash_bytes(ends, 2 * half, hash_pair((u64)status.st_size, 0));
 	return STAMP_MARK | (contents & ~STAMP_TIME_BITS) | (time & STAMP_TIME_BITS);
 }
 
@@ -42,6 +47,12 @@ bool files_differ(const struct file_identity *one, const struct file_identity *o
 		return one->generation != other->generation;
 	return one->inode && other->inode &&
 	       (one->inode != other->inode || (comparable && one->generation != other->generation));
+}
+
+bool files_may_be_copies(const struct file_identity *one, const struct file_identity *other)
+{
+	return file_is_stamped(one) && file_is_stamped(other) &&
+	       !((one->generation ^ other->generation) & ~STAMP_TIME_BITS);
 }
 
 bool file_is_the_one(int fd, const struct file_identity *file)

@@ -13,6 +13,8 @@ u64 file_stamp(int fd);
 bool file_is_stamped(const struct file_identity *file);
 /* Whether they cannot be one file. */
 bool files_differ(const struct file_identity *one, const struct file_identity *other);
+/* Whether their stamps differ in nothing but the time. */
+bool files_may_be_copies(const struct file_identity *one, const struct file_identity *other);
 /* Whether an open file may be the one that was mapped. */
 bool file_is_the_one(int fd, const struct file_identity *file);
 /* Whether it may be a copy of that one, which has another inode and time. */

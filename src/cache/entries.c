@@ -44,7 +44,7 @@ static void add_entry(const char *directory, const char *hex, cache_entry_vector
 		AUTO_FREE char *path = cache_path(directory, &entry.id, *file);
 
 		if (text_equal(*file, CACHE_EVICTABLE))
-			entry.is_evictable = true;
+			entry.is_evictable = cache_is_evictable(directory, &entry.id);
 		else if (!lstat(path, &status))
 			entry.size += (u64)status.st_size;
 	}

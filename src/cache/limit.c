@@ -7,7 +7,7 @@
 #define USUAL_BYTES (4096ULL * MIB)
 /* Under the usual limit an entry counts for at least this. That bounds the number of entries, and
  * with it the time that it takes to list them. */
-#define LEAST_CHARGE (512 * KIB)
+#define LEAST_CHARGE (64 * KIB)
 /* A full cache is cut back by this part, so that it is not listed for every file. It is listed
  * again whenever that much has been added, since other recorders may be adding too. */
 #define PARTS 8

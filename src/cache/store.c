@@ -32,6 +32,27 @@ static struct error *make_entry(const char *directory, const struct build_id *id
 	return NULL;
 }
 
+/* Whoever else stores into an entry, or uses it as an earlier release does, makes it newer than its
+ * mark. That keeps it for good. */
+bool cache_is_evictable(const char *directory, const struct build_id *id)
+{
+	AUTO_FREE char *link = cache_link_path(directory, id);
+	AUTO_FREE char *mark = cache_path(directory, id, CACHE_EVICTABLE);
+	struct stat entry, marked;
+
+	return !stat(link, &entry) && !lstat(mark, &marked) &&
+	       (COMPARE(marked.st_mtim.tv_sec, entry.st_mtim.tv_sec) ?:
+			COMPARE(marked.st_mtim.tv_nsec, entry.st_mtim.tv_nsec)) >= 0;
+}
+
+static void renew_mark(const char *directory, const struct build_id *id, bool was_evictable)
+{
+	AUTO_FREE char *mark = cache_path(directory, id, CACHE_EVICTABLE);
+
+	if (was_evictable)
+		utimensat(AT_FDCWD, mark, NULL, AT_SYMLINK_NOFOLLOW);
+}
+
 struct error *cache_add_evictable(const char *directory, const struct build_id *id,
 				  const char *name)
 {
@@ -43,7 +64,10 @@ struct error *cache_add_evictable(const char *directory, const struct build_id *
 	TRY(make_entry(directory, id, name));
 
 	AUTO_CLOSE int fd = open(mark, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, FILE_MODE);
-	return fd < 0 ? error_system("cannot write %s", mark) : NULL;
+	if (fd < 0)
+		return error_system("cannot write %s", mark);
+	renew_mark(directory, id, true);
+	return NULL;
 }
 
 void cache_keep(const char *directory, const struct build_id *id)
@@ -82,8 +106,14 @@ struct error *cache_store(const char *directory, const struct build_id *id, cons
 			"%s has no build id, so it cannot be cached. Link it with -Wl,--build-id.",
 			name);
 	TRY(make_entry(directory, id, name));
+
+	bool is_evictable = cache_is_evictable(directory, id);
 	TRY(new_file_begin(&copy, path, FILE_MODE));
-	return new_file_end(&copy, write_contents(copy.fd, contents));
+	renew_mark(directory, id, is_evictable);
+
+	struct error *error = new_file_end(&copy, write_contents(copy.fd, contents));
+	renew_mark(directory, id, is_evictable);
+	return error;
 }
 
 /* The size of the file if it has the build id, else -1. */
@@ -99,8 +129,10 @@ static off_t size_with_id(const char *path, const struct build_id *id)
 static void touch(const char *directory, const struct build_id *id)
 {
 	AUTO_FREE char *entry = cache_link_path(directory, id);
+	bool is_evictable = cache_is_evictable(directory, id);
 
 	utimensat(AT_FDCWD, entry, NULL, 0);
+	renew_mark(directory, id, is_evictable);
 }
 
 bool cache_has(const char *directory, const struct build_id *id, const char *file)

@@ -27,5 +27,6 @@ bool cache_has_elf(const char *directory, const struct build_id *id, const char 
 /* Makes an empty entry that the usual limit may remove, unless there is an entry. */
 FALLIBLE struct error *cache_add_evictable(const char *directory, const struct build_id *id,
 					   const char *name);
+bool cache_is_evictable(const char *directory, const struct build_id *id);
 /* Has the usual limit leave an entry alone. */
 void cache_keep(const char *directory, const struct build_id *id);

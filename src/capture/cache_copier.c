@@ -37,12 +37,15 @@ static void note_eviction(struct copier *copier)
 {
 	if (copier->limit.removed_entries && !atomic_exchange(&copier->has_evicted, true))
 		notice(copier->notices,
-		       "Note: the cache in %s has reached its limit of %.1f MB, so the entries "
+		       "Note: the cache in %s has reached its limit of %.1f MB%s, so the entries "
 		       "that "
 		       "have gone unused for longest are being removed. Recordings that need them "
 		       "will lack names. To keep them, raise the limit with `sear config "
 		       "buildid.max-size=SIZE`; 0 means none.",
-		       copier->limit.directory, (double)cache_limit_bytes(&copier->limit) / MIB);
+		       copier->limit.directory, (double)cache_limit_bytes(&copier->limit) / MIB,
+		       copier->limit.bytes == CACHE_USUAL_LIMIT ?
+			       " (each entry counts as at least 64 KiB)" :
+			       "");
 }
 
 static struct error *admit(struct copier *copier, const struct cache_job *job, u64 size)

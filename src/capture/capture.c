@@ -24,6 +24,17 @@
 /* After a task record, more usually follow; they are left to gather for this long. */
 #define TASK_PAUSE NS_PER_MS
 
+/* This cannot wait for another thread: a parent is about to reap each of them. */
+static void note_last_users(struct capture *capture, const struct block *tasks)
+{
+	block_foreach(record, tasks) {
+		const struct task_record *task = (const void *)record;
+
+		if (record->type == PERF_RECORD_EXIT && task->pid == task->tid)
+			open_binaries_note_user(capture->held, task->pid);
+	}
+}
+
 static void drain(struct capture *capture, bool *had_tasks)
 {
 	size_t start = capture->records.length;
@@ -41,6 +52,8 @@ static void drain(struct capture *capture, bool *had_tasks)
 	if (capture->blocked)
 		blocked_stacks_look(capture->blocked, &capture->records,
 				    open_binaries_budget(capture->held));
+	note_last_users(capture, &(struct block){ (const u8 *)capture->records.data + start,
+						  task_size - start });
 	pipeline_put(capture->pipeline, &capture->records, task_size);
 }
 
@@ -169,6 +182,7 @@ static bool is_over(struct capture *capture)
 {
 	if (capture->told_to_stop || pipeline_has_stopped(capture->pipeline))
 		return true;
+	open_binaries_note_user(capture->held, capture->workload.pid);
 	if (capture->options->command)
 		return workload_has_ended(&capture->workload);
 	return capture->target.attached && !target_is_alive(capture->host, &capture->target);

@@ -2,9 +2,11 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "kernel/process_root.h"
 #include "kernel/target.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* In /proc/PID/stat, counted from the end of the name. */
@@ -41,21 +43,54 @@ struct jit_process jit_process_look(const struct host *host, s32 pid)
 	u64 age = tick ? clock_ns(CLOCK_BOOTTIME) -
 				  tick * (NS_PER_SECOND / (u64)sysconf(_SC_CLK_TCK)) :
 			 UNSEEN_LIFE;
+	u32 user = user_of(host, pid, geteuid());
 
-	return (struct jit_process){ pid,
-				     inner_pid > 0 ? inner_pid : pid,
-				     tick,
-				     { user_of(host, pid, geteuid()), now - MIN(age, now) } };
+	return (struct jit_process){
+		pid, inner_pid > 0 ? inner_pid : pid, tick, { user, now - MIN(age, now) }, user
+	};
+}
+
+u32 jit_process_later_user(const struct host *host, const struct jit_process *process)
+{
+	u32 user = user_of(host, process->pid, process->owner.user);
+
+	return user != process->owner.user &&
+			       start_tick(host, process->pid) == process->start_tick ?
+		       user :
+		       process->other_user;
+}
+
+static int open_map(const struct host *host, const struct jit_process *process, int tmp)
+{
+	AUTO_FREE char *name = format_text("perf-%d.map", process->inner_pid);
+
+	return root_open_file(host, tmp, name, LINKS_REFUSED);
+}
+
+u32 jit_process_earlier_user(const struct host *host, const struct jit_process *process, int tmp)
+{
+	AUTO_CLOSE int fd = open_map(host, process, tmp);
+	SCOPED(text_vector_free) text_vector numbers = { 0 };
+	struct stat map, opened;
+
+	if (fd < 0 || fstat(fd, &map) || map.st_uid == process->owner.user)
+		return process->other_user;
+	file_list(&numbers, "%s/%d/fd", host->procfs, process->pid);
+	vector_foreach(number, &numbers) {
+		AUTO_FREE char *link =
+			format_text("%s/%d/fd/%s", host->procfs, process->pid, *number);
+
+		/* A link's own mode tells how the file was opened. */
+		if (!stat(link, &opened) && opened.st_dev == map.st_dev &&
+		    opened.st_ino == map.st_ino && !lstat(link, &opened) &&
+		    opened.st_mode & S_IWUSR)
+			return map.st_uid;
+	}
+	return process->other_user;
 }
 
 int jit_process_open_map(const struct host *host, const struct jit_process *process, int tmp)
 {
-	AUTO_FREE char *name = format_text("perf-%d.map", process->inner_pid);
-	u32 user = process->owner.user;
-
-	/* A server may have given up its privileges since it began to generate code. */
-	if (start_tick(host, process->pid) == process->start_tick)
-		user = user_of(host, process->pid, user);
-	return jit_file_accept(root_open_file(host, tmp, name, LINKS_REFUSED), &process->owner,
-			       user);
+	return jit_file_accept(open_map(host, process, tmp), &process->owner,
+			       jit_process_later_user(host, process));
 }

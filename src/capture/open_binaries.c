@@ -188,6 +188,29 @@ static bool keep_holding_map(struct open_binaries *held, struct mmap_fields *mma
 	return true;
 }
 
+static bool is_same_directory(const struct shared_fd *one, const struct shared_fd *other)
+{
+	struct stat a, b;
+
+	return !fstat(one->fd, &a) && !fstat(other->fd, &b) && a.st_dev == b.st_dev &&
+	       a.st_ino == b.st_ino;
+}
+
+/* Processes in different pid namespaces may have one number and share a /tmp. */
+static void replace_namesakes(struct open_binaries *held, const struct held_file *later)
+{
+	LOCK(&held->mutex);
+
+	vector_foreach(each, &held->files) {
+		struct jit_process *process = &(*each)->process;
+
+		if ((*each)->kind == BINARY_JIT && !process->owner.replaced &&
+		    process->inner_pid == later->process.inner_pid &&
+		    is_same_directory((*each)->directory, later->directory))
+			process->owner.replaced = later->process.owner.started;
+	}
+}
+
 /* The map may be written as late as the process's exit, when only our descriptor still leads to
  * its /tmp. */
 static void hold_jit_map(struct open_binaries *held, struct mmap_fields *mmap)
@@ -202,6 +225,9 @@ static void hold_jit_map(struct open_binaries *held, struct mmap_fields *mmap)
 	file.directory = mapped_files_tmp(held->mapped, mmap->tid);
 	if (fd_budget_check_unheld(&held->budget, shared_fd_number(file.directory)) < 0)
 		return;
+	file.process.other_user =
+		jit_process_earlier_user(held->host, &file.process, file.directory->fd);
+	replace_namesakes(held, &file);
 	mmap->build_id = file.id =
 		jit_id_make(hash_pair(held->started, (u32)mmap->pid), &file.process.owner);
 	file.key = key_of(&file.id, NULL, NULL);
@@ -259,6 +285,15 @@ static void doubt_pid(struct open_binaries *held, s32 pid)
 
 	if (file)
 		file->may_have_ended = true;
+}
+
+void open_binaries_note_user(struct open_binaries *held, s32 pid)
+{
+	LOCK(&held->mutex);
+	struct held_file *file = pair_map_get(&held->maps_by_pid, (u32)pid, 0).pointer;
+
+	if (file && !file->process.owner.user && !file->process.other_user)
+		file->process.other_user = jit_process_later_user(held->host, &file->process);
 }
 
 static bool forks_process(const struct record *record)
@@ -400,6 +435,8 @@ void open_binaries_sweep(struct open_binaries *held, const struct catalog *catal
 	vector_foreach(binary, &catalog->binaries) {
 		struct held_file *file = file_of(held, *binary);
 
+		if (file && file->kind == BINARY_JIT)
+			open_binaries_note_user(held, file->process.pid);
 		if (file && pair_map_get(kept, KEY(*binary), 0).number == KEPT_WHOLE)
 			file->is_needed = true;
 	}

@@ -23,6 +23,10 @@ void open_binaries_free(struct open_binaries *held);
 /* For others that open files while we record. */
 struct fd_budget *open_binaries_budget(struct open_binaries *held);
 
+/* For any thread, while a process or its zombie is there: notes if it has given up being root, so
+ * that its map may be another user's. It does nothing for a process without generated code. */
+void open_binaries_note_user(struct open_binaries *held, s32 pid);
+
 /* Whether the next function has anything to do. */
 bool open_binaries_want(const struct block *records);
 /* For one thread, ahead of the pipeline: opens each mapped file, and puts its build id or its stamp

@@ -72,8 +72,10 @@ struct error *output_files_finish_one(struct output_files *files, bool last, con
 	else if (rename(options->output, dated))
 		return error_system("cannot rename %s to %s", options->output, dated);
 	*name = dated;
-	if (options->most_files && files->kept.count > (size_t)options->most_files) {
-		unlink(files->kept.items[0]);
+	/* Without a limit, only the last name matters. */
+	if (files->kept.count > (size_t)MAX(options->most_files, 1)) {
+		if (options->most_files)
+			unlink(files->kept.items[0]);
 		free(files->kept.items[0]);
 		vector_drop_front(&files->kept, 1);
 	}

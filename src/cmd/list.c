@@ -4,6 +4,7 @@
 #include "count/metrics.h"
 #include "kernel/counter.h"
 #include "kernel/event_terms.h"
+#include "perfdata/file_claim.h"
 #include "render/json.h"
 
 #include <fcntl.h>
@@ -280,6 +281,8 @@ static struct error *run(struct invocation *invocation, void *own_settings)
 		output_bytes(invocation->out, text.data, text.length);
 		return NULL;
 	}
+	TRY(file_check_unclaimed(settings->output));
+
 	AUTO_CLOSE int fd = open(settings->output, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
 	return fd >= 0 && file_write_all(fd, text.data, text.length) ?
 		       NULL :

@@ -3,6 +3,7 @@
 #include "analysis/sched_states.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "perfdata/file_claim.h"
 #include "profile/trust.h"
 
 #include <fcntl.h>
@@ -171,6 +172,7 @@ static struct error *write_file(struct exporting *exporting, const struct export
 
 	if (text_equal(path, "-"))
 		return write_to(exporting, STDOUT_FILENO, options);
+	TRY(file_check_unclaimed(path));
 	/* A link, a device or a FIFO is written to, and not replaced. */
 	if (!lstat(path, &status) && !S_ISREG(status.st_mode)) {
 		AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);

@@ -7,6 +7,7 @@
 #include "cmd/signals.h"
 #include "count/stat_file.h"
 #include "kernel/describe.h"
+#include "perfdata/file_claim.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -190,6 +191,8 @@ static struct error *open_output(struct stat_job *job)
 		return error_usage("-o and --log-fd cannot go together");
 	if (path && text_equal(path, "-"))
 		path = NULL;
+	if (path)
+		TRY(file_check_unclaimed(path));
 	job->out = output_to(path ? open(path,
 					 O_WRONLY | O_CREAT | O_CLOEXEC |
 						 (settings->append ? O_APPEND : O_TRUNC),

@@ -7,6 +7,7 @@
 #include "cmd/sampling.h"
 #include "cmd/signals.h"
 #include "kernel/tracefs.h"
+#include "perfdata/file_claim.h"
 #include "profile/stream.h"
 #include "profile/trust.h"
 #include "render/syscall_log.h"
@@ -130,6 +131,8 @@ static struct error *add_path_events(const struct capture_options *capture, cons
 
 static struct error *open_output(const char *path, int *fd, struct output *out)
 {
+	if (path)
+		TRY(file_check_unclaimed(path));
 	if (path && (*fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)) < 0)
 		return error_system("cannot write %s", path);
 	*out = output_to(path ? *fd : STDERR_FILENO, path ?: "standard error");

@@ -23,6 +23,13 @@ static struct error *lock(int fd, const char *path)
 			 path);
 }
 
+struct error *file_check_unclaimed(const char *path)
+{
+	AUTO_CLOSE int fd = file_open_regular(path);
+
+	return lock(fd, path);
+}
+
 static bool is_at(int fd, const char *path)
 {
 	struct stat opened, named;

@@ -10,6 +10,8 @@
 /* Opens an empty, locked file to write, and keeps an earlier one as PATH.old. A FIFO or a device is
  * only opened. */
 FALLIBLE struct error *file_claim(const char *path, const struct signal_watch *signals, int *fd);
+/* For who writes anything else there: an error if the file is claimed. */
+FALLIBLE struct error *file_check_unclaimed(const char *path);
 /* For the holder: gives the file its lasting name, and puts an empty, locked one in its place, so
  * that the name is never free. That replaces *fd. */
 FALLIBLE struct error *file_claim_next(const char *path, const char *lasting, int *fd);

@@ -42,8 +42,13 @@ static int make_map(const char *how, const char *code)
 	if (!strcmp(how, "symlink"))
 		return write_map("other", code) || !realpath("other", other) ||
 		       symlink(other, path);
+	if (!strcmp(how, "drop") && setuid(65534))
+		return 1;
 	if (write_map(path, code))
 		return 1;
+	if (!strcmp(how, "dropped"))
+		return !fopen(path, "a") || setuid(65534) || printf("%d\n", getpid()) < 0 ||
+		       fflush(stdout) || getchar() < 0;
 	snprintf(other, sizeof(other), "%s.link", path);
 	if (!strcmp(how, "link"))
 		return link(path, other);
