@@ -83,12 +83,7 @@ TURNS = [
 def test_callers_that_take_turns(either, way, kib, microseconds):
     run(*either, *RECORD, compile_program("turns.c"), way, kib, microseconds)
     whole, total = count_turns(way, kib)
-    if either == [SEAR] and way == "fiber":
-        # A shallow first sample lowers the reach, until the recorder has seen a deep one.
-        cuts = [end == "[cut]" for end, _ in itertools.groupby(ends_in_time_order("hot_"))]
-        assert cuts in ([False], [True, False], [False, True, False])
-    else:
-        assert either != [SEAR] or whole >= 0.99 * total
+    assert either != [SEAR] or whole >= 0.99 * total
 
 
 @pytest.mark.parametrize("flags", ["-fomit-frame-pointer", "-fno-omit-frame-pointer"])

@@ -4,10 +4,13 @@
 #define LEAST_REACH (64 * KIB)
 /* A stack may get so many times as deep as it has been, and still be copied whole. */
 #define REACH_MARGIN 4
+/* Less is copied only after so many samples: the first may well be from the way down. */
+#define TELLING_SAMPLES 100
 
 struct zone_reach {
 	struct stack_zone zone;
-	u64 reach;
+	u64 reach; /* 0 until the program has been told */
+	u64 deepest, samples;
 };
 
 struct stack_mirror {
@@ -160,12 +163,18 @@ void stack_mirror_learn(struct stack_mirror *mirror, const struct unwound *stack
 
 	struct stack_zone zone = { layout->process, ZONE_OF(start) };
 	struct zone_reach *told = &mirror->told[(zone.process + zone.number) % REMEMBERED_ZONES];
-	bool is_known = !memcmp(&told->zone, &zone, sizeof(zone));
 
 	/* What lies further away is on another stack. */
-	if (depth > MOST_STACK || (is_known && MIN(2 * depth, MOST_STACK) <= told->reach))
+	if (depth > MOST_STACK)
 		return;
-	*told = (struct zone_reach){ zone,
-				     MIN(MAX(depth * REACH_MARGIN, LEAST_REACH), MOST_STACK) };
+	if (memcmp(&told->zone, &zone, sizeof(zone)) != 0)
+		*told = (struct zone_reach){ zone };
+	told->deepest = MAX(told->deepest, depth);
+
+	u64 copied = layout->runs[!!layout->runs[1].pages].pages * MIRROR_PAGE;
+	bool needs_more = MIN(2 * depth, MOST_STACK) > (told->reach ?: copied);
+	if (++told->samples != TELLING_SAMPLES && !needs_more)
+		return;
+	told->reach = MIN(MAX(told->deepest * REACH_MARGIN, LEAST_REACH), MOST_STACK);
 	bpf_stacks_set_reach(mirror->bpf, zone, told->reach);
 }
