@@ -26,14 +26,16 @@ void *allocate(size_t count, size_t size)
 void *allocate_dense(size_t count, size_t size)
 {
 	size_t bytes;
+	bool is_large = !__builtin_mul_overflow(count, size, &bytes) && bytes >= HUGE_PAGE / 2 &&
+			bytes <= SIZE_MAX / 2;
+	void *block = is_large ? checked(aligned_alloc(HUGE_PAGE, ROUND_UP(bytes, HUGE_PAGE))) :
+				 reallocate(NULL, count, size);
 
-	if (__builtin_mul_overflow(count, size, &bytes) || bytes < HUGE_PAGE / 2 ||
-	    bytes > SIZE_MAX / 2)
-		return allocate(count, size);
-
-	void *block = checked(aligned_alloc(HUGE_PAGE, ROUND_UP(bytes, HUGE_PAGE)));
-	madvise(block, ROUND_UP(bytes, HUGE_PAGE), MADV_HUGEPAGE);
-	return memset(block, 0, bytes);
+	if (is_large)
+		madvise(block, ROUND_UP(bytes, HUGE_PAGE), MADV_HUGEPAGE);
+	/* A fresh page that is read before it is written would fault twice. */
+	explicit_bzero(block, bytes);
+	return block;
 }
 
 void *reallocate(void *block, size_t count, size_t size)

@@ -91,14 +91,6 @@ void record_counts_add_one(struct record_counts *counts, const struct header *he
 			  &(struct block){ (const u8 *)record, record->size, .others = 1 });
 }
 
-void record_counts_add_decoded(struct record_counts *counts, const struct event *event, u64 samples)
-{
-	while (counts->by_event.count <= event->index)
-		vector_add(&counts->by_event, (struct event_counts){ 0 });
-	counts->by_event.items[event->index].samples += samples;
-	counts->by_type[PERF_RECORD_SAMPLE] += samples;
-}
-
 void record_counts_copy(struct record_counts *copy, const struct record_counts *counts)
 {
 	*copy = *counts;

@@ -35,14 +35,21 @@ void record_counts_add(struct record_counts *counts, const struct header *header
 		       const struct block *block);
 void record_counts_add_one(struct record_counts *counts, const struct header *header,
 			   const struct record *record);
-/* For samples that are in no record. */
-void record_counts_add_decoded(struct record_counts *counts, const struct event *event,
-			       u64 samples);
 void record_counts_copy(struct record_counts *copy, const struct record_counts *counts);
 /* Leaves the counts at zero. */
 void record_counts_free(struct record_counts *counts);
 
 struct event_counts record_counts_of(const struct record_counts *counts, const struct event *event);
+
+/* For samples that are in no record. */
+static inline void record_counts_add_decoded(struct record_counts *counts,
+					     const struct event *event, u64 samples)
+{
+	while (counts->by_event.count <= event->index)
+		vector_add(&counts->by_event, (struct event_counts){ 0 });
+	counts->by_event.items[event->index].samples += samples;
+	counts->by_type[PERF_RECORD_SAMPLE] += samples;
+}
 
 /* Newer recorders count a full ring's losses in both ways, so the two are not added. */
 static inline u64 record_counts_lost(const struct record_counts *counts)

@@ -178,8 +178,10 @@ static void count_pending(struct worker *worker)
 	worker->pending_count = 0;
 }
 
-static inline void add_pending(struct worker *worker, const struct raw_context *context,
-			       const struct sample *sample, u32 depth)
+static inline __attribute__((always_inline)) void add_pending(struct worker *worker,
+							      const struct raw_context *context,
+							      const struct sample *sample,
+							      u32 depth)
 {
 	struct pending *pending = &worker->pending[worker->pending_count++];
 	u64 ip = context->labels.excluded ? 0 : sample->ip;
@@ -275,7 +277,7 @@ count_in_scene(struct worker *worker, const struct sample *sample, const struct 
 		add_pending(worker, context, sample, with_stack ? (u32)sample->chain_length : 0);
 }
 
-static inline void count_sample(void *worker, const struct sample *sample)
+static void count_sample(void *worker, const struct sample *sample)
 {
 	count_in_scene(worker, sample, NULL);
 }
@@ -306,7 +308,7 @@ static struct error *count_block(struct worker *worker, const struct block *bloc
 			sample_expand(recording->header, &sample, &worker->last_counts,
 				      count_sample, worker);
 		else
-			count_sample(worker, &sample);
+			count_in_scene(worker, &sample, NULL);
 	}
 	count_pending(worker);
 	return NULL;
@@ -446,6 +448,11 @@ void aggregator_finish(struct aggregator *aggregator, struct catalog *catalog)
 		vector_add(&profile->tallies, (*entry)->tally);
 	if (profile->options.needs & NEED_MOMENTS)
 		list_moments(profile, workers, aggregator->worker_count);
+	/* Naming can use their memory. */
+	for (size_t i = 0; i < aggregator->worker_count; i++) {
+		hash_index_free(&workers[i].index);
+		vector_free(&workers[i].entries);
+	}
 	raw_tallies_name(profile, catalog);
 	aggregator_free(aggregator);
 }

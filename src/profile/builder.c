@@ -1,6 +1,6 @@
 #include "profile/builder.h"
 
-enum { COPY_OF_TEXT, COPY_OF_SOURCE, COPY_OF_SYMBOL };
+enum { COPY_OF_TEXT, COPY_OF_SYMBOL };
 
 static const void *known_copy(const struct profile_builder *builder, const void *original, u64 kind)
 {
@@ -23,23 +23,19 @@ const char *builder_text(struct profile_builder *builder, const char *text)
 		       keep(builder, text, COPY_OF_TEXT, text, strlen(text));
 }
 
-/* Here and below, a struct is cleared first because its padding is compared too. */
 const struct source_frame *builder_source(struct profile_builder *builder,
 					  const struct source_frame *source)
 {
-	const struct source_frame *known = known_copy(builder, source, COPY_OF_SOURCE);
-	struct source_frame made;
+	if (!source)
+		return NULL;
 
-	if (known || !source)
-		return known;
-	memset(&made, 0, sizeof(made));
-	made.function = builder_text(builder, source->function);
-	made.file = builder_text(builder, source->file);
-	made.directory = builder_text(builder, source->directory);
-	made.line = source->line;
-	return keep(builder, source, COPY_OF_SOURCE, &made, sizeof(made));
+	struct source_frame made = { builder_text(builder, source->function),
+				     builder_text(builder, source->file),
+				     builder_text(builder, source->directory), source->line };
+	return arena_copy(&builder->profile->pool.arena, &made, sizeof(made));
 }
 
+/* Here and below, a struct is cleared first because its padding is compared too. */
 static const struct symbol *own_symbol(struct profile_builder *builder, const struct symbol *symbol)
 {
 	const struct symbol *known = known_copy(builder, symbol, COPY_OF_SYMBOL);
@@ -94,7 +90,9 @@ const struct dso *builder_dso(struct profile_builder *builder, const struct dso 
 const struct location *builder_location(struct profile_builder *builder, struct location location)
 {
 	location.symbol = own_symbol(builder, location.symbol);
-	return intern_bytes(&builder->profile->pool, &location, sizeof(location));
+	return builder->shares_locations ?
+		       intern_bytes(&builder->profile->pool, &location, sizeof(location)) :
+		       arena_copy(&builder->profile->pool.arena, &location, sizeof(location));
 }
 
 const struct typed_access *builder_access(struct profile_builder *builder,
@@ -127,8 +125,13 @@ void builder_number(struct profile_builder *builder, struct frame *frame)
 {
 	struct profile *profile = builder->profile;
 	const struct location *location = frame->location;
-	const char *identity[2] = { location ? location->dso->name : NULL, frame->name };
-	u64 named = KEY(intern_bytes(&profile->pool, identity, sizeof(identity))) | frame->inlined;
+	u64 dso = KEY(location ? location->dso->name : NULL) | frame->inlined,
+	    named = pair_map_get(&builder->names, dso, KEY(frame->name)).number;
+
+	if (!named)
+		pair_map_set(&builder->names, dso, KEY(frame->name),
+			     named = builder->names.count + 1);
+
 	/* In a history of branches, the place inside the function matters. */
 	u64 place = profile->options.needs & NEED_HISTORY && !frame->sampled && location ?
 			    location->address :
@@ -162,5 +165,6 @@ void builder_finish(struct profile_builder *builder)
 			link_other(profile, block);
 	}
 	pair_map_free(&builder->copies);
+	pair_map_free(&builder->names);
 	pair_map_free(&builder->functions);
 }

@@ -1,15 +1,17 @@
 /*
- * Fills a profile with copies of what lies elsewhere. Equal things get one copy. The originals must
- * not change or go while the builder lasts, since it knows them by their addresses.
+ * Fills a profile with copies of what lies elsewhere. Equal names, symbols and binaries get one
+ * copy. The originals must not change or go while the builder lasts, since it knows them by their
+ * addresses.
  */
 #pragma once
 
 #include "profile/profile.h"
 
-/* The caller sets the profile. */
+/* The caller sets the first two. */
 struct profile_builder {
 	struct profile *profile;
-	struct pair_map copies, functions;
+	bool shares_locations; /* equal ones get one copy too, which takes time */
+	struct pair_map copies, names, functions;
 };
 
 /* Each gives NULL for NULL. */

@@ -72,7 +72,8 @@ static inline bool filter_passes_state(const struct filter *filter, u32 state)
 	return !filter->states.count;
 }
 
-static inline bool filter_passes_moment(const struct filter *filter, const struct sample *sample)
+static inline __attribute__((always_inline)) bool filter_passes_moment(const struct filter *filter,
+								       const struct sample *sample)
 {
 	return filter_passes_state(filter, record_state(sample->record)) &&
 	       (!filter->has_windows || filter_passes_window(filter, sample)) &&

@@ -111,6 +111,7 @@ void merger_add(struct merger *merger, const struct profile *other, tally_weighe
 	struct addition addition = { merger, other, numbers };
 	size_t count = other->tallies.count;
 
+	merger->builder.shares_locations = true;
 	for (size_t i = 0; i < count + other->blocks.count; i++) {
 		struct tally tally =
 			i < count ? other->tallies.items[i] : other->blocks.items[i - count];

@@ -16,7 +16,7 @@ void namer_begin(struct namer *namer, struct profile *profile, struct catalog *c
 {
 	const struct profile_options *options = &profile->options;
 
-	*namer = (struct namer){ { profile },
+	*namer = (struct namer){ { profile, options->needs & NEED_HISTORY },
 				 catalog,
 				 options->needs & NEED_LINES ? WANT_LINES : 0 };
 	vector_foreach(event, &profile->header.events)
@@ -117,7 +117,9 @@ static struct inlines name_address(struct namer *namer, u32 index, frame_vector 
 
 	struct inlines inlines = { (u32)profile->frames.count, (u32)named->count - 1 };
 	vector_foreach(each, named) {
-		frame.name = builder_text(&namer->builder, each->function);
+		frame.name = !each->inlined && frame.location && frame.location->symbol ?
+				     frame.location->symbol->name :
+				     builder_text(&namer->builder, each->function);
 		frame.inlined = each->inlined;
 		frame.nesting = (u32)(each - named->items);
 		frame.inline_depth = inlines.count - frame.nesting;

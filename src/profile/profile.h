@@ -93,7 +93,7 @@ struct dso {
 	struct build_id id;
 };
 
-/* An address in a binary, as struct site has it. Interned, as are its parts. */
+/* An address in a binary, as struct site has it. Its parts are interned. */
 struct location {
 	const struct dso *dso;
 	u64 address;
