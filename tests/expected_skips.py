@@ -14,6 +14,7 @@ REASONS = [
     r"this user cannot sample( the kernel)?",
     r"tracefs cannot be read",
     r"this kernel has no uprobes.*",
+    r"this kernel runs no 32-bit programs",
     r"this machine has no hardware watchpoints",
     r"this needs a machine without a PMU",
     r"(mount|pid|user) namespaces are not allowed here",

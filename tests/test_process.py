@@ -157,7 +157,7 @@ def test_the_recorder_stops_while_its_fifo_has_no_reader(background):
 @pytest.mark.parametrize("options, usual", [([], 1), (["-z"], 2)])
 def test_the_copier_and_the_compressor_keep_the_usual_priority(options, usual):
     if os.nice(0) or run("nice", "-n", -20, "nice").out != "-20\n":
-        pytest.skip("this needs the privilege to raise a priority")
+        pytest.skip("priorities cannot be raised from 0 here")
     script = "cut -d' ' -f19 /proc/$PPID/stat /proc/$PPID/task/*/stat"
     main, *threads = record(*options, "sh", "-c", script).out.split()
     assert main == "-20" and threads.count("0") == usual and set(threads) == {"0", "-20"}
@@ -276,7 +276,7 @@ def with_users(users, home, *words, **options):
     need_root()
     need("unshare")
     if run("unshare", "-m", "true", status=None).returncode:
-        pytest.skip("this needs a mount namespace")
+        pytest.skip("mount namespaces are not allowed here")
     Path("passwd").write_text(users)
     setting = ["-u", "HOME"] if home is None else [f"HOME={home}"]
     script = 'mount --bind passwd /etc/passwd && exec "$@"'

@@ -225,7 +225,7 @@ def test_the_calls_of_a_32_bit_process_get_no_wrong_names():
     need_tracepoints()
     need("as", "ld")
     if platform.machine() != "x86_64":
-        pytest.skip("the program is for x86")
+        pytest.skip("the program is for x86-64")
     # getpid and exit, whose numbers mean writev and write to a 64-bit process.
     Path("old.s").write_text("mov $20, %eax; int $0x80; mov $1, %eax; mov $0, %ebx; int $0x80\n")
     run("as", "--32", "-o", "old.o", "old.s")

@@ -5,6 +5,8 @@
 #include "perfdata/order.h"
 #include "replay/machine.h"
 
+#include <errno.h>
+#include <semaphore.h>
 #include <stdatomic.h>
 #include <unistd.h>
 
@@ -36,6 +38,7 @@ struct pipeline {
 	struct queue unopened, batches;
 	atomic_size_t opening; /* batches that are with the opener */
 	pthread_t opener, thread;
+	sem_t opener_is_ready;
 	bool has_opener, has_thread;
 	atomic_size_t backlog;
 	atomic_bool stopped, wants_rounds;
@@ -122,6 +125,7 @@ static void *run_opener(void *context)
 
 	/* A short-lived process takes its root with it. */
 	pipeline->options->raise_priority(pipeline->options->priority);
+	sem_post(&pipeline->opener_is_ready);
 	for (struct batch *batch; (batch = queue_take(&pipeline->unopened)); pipeline->opening--)
 		open_batch(pipeline, batch);
 	return NULL;
@@ -154,7 +158,10 @@ struct pipeline *pipeline_new(const struct capture_options *options, const struc
 	pipeline->machine = machine_new(header, pipeline->catalog);
 	pipeline->forgot_at = clock_now();
 	pipeline->forgetting_pause = FORGETTING_PAUSE;
+	sem_init(&pipeline->opener_is_ready, 0, 0);
 	pipeline->has_opener = thread_start(&pipeline->opener, run_opener, pipeline);
+	if (pipeline->has_opener)
+		TEMP_FAILURE_RETRY(sem_wait(&pipeline->opener_is_ready));
 	return pipeline;
 }
 
