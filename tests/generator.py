@@ -1,5 +1,7 @@
 """Writes recordings with known contents: files or pipes, in either byte order."""
+import os
 import struct
+import time
 
 FIELDS = (
     "IP TID TIME ADDR READ CALLCHAIN ID CPU PERIOD STREAM_ID RAW BRANCH_STACK REGS_USER STACK_USER "
@@ -209,4 +211,6 @@ class Recording:
     def write(self, path="perf.data", pipe=False):
         with open(path, "wb") as file:
             file.write(self.pipe_bytes() if pipe else self.file_bytes())
+        # A program that a test changes afterwards must not look newer, whenever the clock ticks.
+        os.utime(path, (time.time(), time.time() + 3600))
         return path

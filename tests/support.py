@@ -182,3 +182,13 @@ def instructions(program, function, *options, objdump="objdump"):
     words = [objdump, f"--disassemble={function}", "--no-show-raw-insn", *options, program]
     found = re.findall(r"^ +(\w+):\t(.*)", run(*words).out, re.M)
     return [(int(address, 16), " ".join(text.split())) for address, text in found]
+
+
+def assert_whole(found, pattern, leaf="hot"):
+    """At least 99% of the leaf's stacks are right, and the others are marked as cut. The leaf is
+    the whole name: a function's stub in the PLT gets samples too."""
+    found = {" ".join(stack): n for stack, n in found.items() if re.fullmatch(leaf, stack[0])}
+    others = {stack: n for stack, n in found.items() if not re.fullmatch(pattern, stack)}
+    assert sum(found.values()) >= 20
+    assert all(stack.endswith(" [cut]") for stack in others), others
+    assert sum(others.values()) <= sum(found.values()) / 100, others

@@ -105,7 +105,7 @@ def test_random_call_graphs(either, seed):
 
 def ends_in_time_order(leaf):
     samples = sear("script", "-f", "--no-inline", "-F", "ip,sym").out.strip().split("\n\n")
-    return [sample.split()[-1] for sample in samples if sample.split()[1].startswith(leaf)]
+    return [sample.split()[-1] for sample in samples if sample.split()[1] == leaf]
 
 
 @pytest.mark.parametrize("flags", ["-fomit-frame-pointer", "-fno-omit-frame-pointer"])

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from generator import Event, Recording
 from support import BUILD, NOBODY, SANITIZED, addresses, compile_program, need, run, sear, stacks
+from support import assert_whole
 from test_stacks import record_stacks
 
 START = r"( \S+)* _start"
@@ -20,15 +21,6 @@ ORDINARY = {
     "through_libc": r"hot( \S+)+ sorter main" + START,
 }
 x86_only = pytest.mark.skipif(platform.machine() != "x86_64", reason="it is written for x86-64")
-
-
-def assert_whole(found, pattern, leaf="hot"):
-    """At least 99% of the leaf's stacks are right, and the others are marked as cut."""
-    found = {" ".join(stack): n for stack, n in found.items() if re.match(leaf, stack[0])}
-    others = {stack: n for stack, n in found.items() if not re.fullmatch(pattern, stack)}
-    assert sum(found.values()) >= 20
-    assert all(stack.endswith(" [cut]") for stack in others), others
-    assert sum(others.values()) <= sum(found.values()) / 100, others
 
 
 def stacks_of(program, *words, stripped=False):
@@ -73,7 +65,7 @@ def test_an_interpreter_without_tables(flags):
 def test_prologues_and_epilogues_without_tables():
     record_stacks("-F", "5000", compile_program("prologues.c", *NO_TABLES))
     start_up = r"(?!.*(tiny|busy))(?!.* main ).*_start\w*"
-    assert_whole(stacks("--no-inline"), r"((\S+ )*tiny )?busy main" + START + "|" + start_up, "")
+    assert_whole(stacks("--no-inline"), r"((\S+ )*tiny )?busy main" + START + "|" + start_up, ".*")
 
 
 MUSL_BUILDS = pytest.mark.parametrize(
@@ -102,7 +94,7 @@ def test_gmp():
         pytest.skip("libgmp-dev is not installed")
     found = stacks_of(compile_program("factorials.c", "-lgmp", "-Wl,-z,now"))
     assert_whole(
-        found, r"(\S+ )*__gmpz_fac_ui factorials main" + START, r"__gmp[nz]_(?!init|clear)"
+        found, r"(\S+ )*__gmpz_fac_ui factorials main" + START, r"__gmp[nz]_(?!init|clear).*"
     )
 
 

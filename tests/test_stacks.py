@@ -12,7 +12,7 @@ import host
 import pytest
 from generator import Event, Recording
 from support import NOBODY, compile_program, need, need_sampling, perf, record, run, sample_count
-from support import need_tracepoints, sear, stacks, wait_until
+from support import assert_whole, need_tracepoints, sear, stacks, wait_until
 
 START = r"( \S+)* _start"
 CASES = {
@@ -44,14 +44,7 @@ def record_stacks(*words):
 
 
 def assert_stacks(pattern, leaf="hot", *words):
-    """At least 99% of the leaf's stacks are right, and the others are marked as cut."""
-    found = {
-        " ".join(s): n for s, n in stacks("--no-inline", *words).items() if re.match(leaf, s[0])
-    }
-    others = {stack: n for stack, n in found.items() if not re.fullmatch(pattern, stack)}
-    assert sum(found.values()) >= 20
-    assert all(stack.endswith(" [cut]") for stack in others), others
-    assert sum(others.values()) <= sum(found.values()) / 100, others
+    assert_whole(stacks("--no-inline", *words), pattern, leaf)
 
 
 def build(name, source):
@@ -80,7 +73,7 @@ def test_ways_to_build(name, case):
 def test_prologues_stubs_and_the_vdso(name):
     record_stacks("-F", "5000", build(name, "prologues.c"))
     start_up = r"(?!.*(tiny|busy))(?!.* main ).*_start\w*"
-    assert_stacks(r"((\S+ )*tiny )?busy main" + START + "|" + start_up, "")
+    assert_stacks(r"((\S+ )*tiny )?busy main" + START + "|" + start_up, ".*")
     callees = {stack[0] for stack in stacks("--no-inline") if stack[1:3] == ("tiny", "busy")}
     assert all("strlen" in callee or "clock_gettime" in callee for callee in callees)
 
@@ -157,7 +150,7 @@ def test_without_privilege_and_with_little_memory_to_lock(open_directory):
     # A guard proves only the samples after it, and on a busy machine it is set late.
     samples = sear("script", "-f", "--no-inline", "-F", "ip,sym").out.strip().split("\n\n")
     found = [" ".join(line.split()[1] for line in each.strip().splitlines()) for each in samples]
-    hot = (stack for stack in found if stack.startswith("hot"))
+    hot = (stack for stack in found if stack.startswith("hot "))
     later = list(itertools.dropwhile(lambda stack: stack.endswith(" [cut]"), hot))
     assert len(later) >= 20 and all(re.fullmatch(CASES["big_frames"], stack) for stack in later)
 

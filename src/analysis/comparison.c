@@ -31,7 +31,7 @@ static const char *cell_text(struct comparison *comparison, const struct sort_ke
 
 	text->length = 0;
 	key_text(key, text, subject, &(struct key_style){ 0 });
-	if (key == &sort_keys[KEY_DSO] && location && dso_is_generated(location->dso))
+	if (key == &sort_keys[KEY_DSO] && location && binary_kind_is_generated(location->dso->kind))
 		return intern_text(&comparison->pool,
 				   "[JIT]"); /* its own name has the process's number */
 	if (comparison->whole_functions && key == &sort_keys[KEY_SYMBOL]) {

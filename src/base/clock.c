@@ -25,7 +25,7 @@ u64 clock_ns(clockid_t clock)
 	struct timespec now = { 0 };
 
 	clock_gettime(clock, &now);
-	return (u64)now.tv_sec * NS_PER_SECOND + (u64)now.tv_nsec;
+	return timespec_ns(now);
 }
 
 const char *clock_name(clockid_t clock)

@@ -5,6 +5,11 @@
 
 #include <time.h>
 
+static inline u64 timespec_ns(struct timespec time)
+{
+	return (u64)time.tv_sec * NS_PER_SECOND + (u64)time.tv_nsec;
+}
+
 u64 clock_ns(clockid_t clock);
 
 static inline u64 clock_now(void)

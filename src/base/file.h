@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "base/vector.h"
 
-#include <sys/types.h>
+#include <sys/stat.h>
 
 void close_scoped(int *fd);
 #define AUTO_CLOSE SCOPED(close_scoped)
@@ -24,6 +24,11 @@ bool file_write_all(int fd, const void *bytes, size_t size);
 /* Copies from the current position of one descriptor to its end. */
 bool file_copy_rest(int from, int to);
 bool file_exists(const char *path);
+
+static inline bool file_is_same(const struct stat *one, const struct stat *other)
+{
+	return one->st_dev == other->st_dev && one->st_ino == other->st_ino;
+}
 
 /* Makes the directories that lead to a file. */
 bool file_make_parents(const char *path, mode_t mode);

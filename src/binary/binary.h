@@ -98,6 +98,8 @@ struct binary {
 	 * `anchor`. */
 	u64 start, size, anchor;
 	const char *anchor_name;
+
+	/* All from here on is found out on demand, and a sweep that closes the binary clears it. */
 	enum binary_trouble trouble;
 	/* The first of its files that could not be opened though it may be there, and the errno. */
 	char *unread_path;
@@ -140,9 +142,14 @@ static inline bool binary_kind_is_absolute(enum binary_kind kind)
 	return kind == BINARY_KERNEL || kind == BINARY_JIT || kind == BINARY_MEMORY;
 }
 
+static inline bool binary_kind_is_generated(enum binary_kind kind)
+{
+	return kind == BINARY_JIT || kind == BINARY_JIT_DUMP;
+}
+
 static inline bool binary_is_generated(const struct binary *binary)
 {
-	return binary->kind == BINARY_JIT || binary->kind == BINARY_JIT_DUMP;
+	return binary_kind_is_generated(binary->kind);
 }
 
 /* Whether its own file, or its list of names, cannot be used at all. */

@@ -200,18 +200,7 @@ static bool close_binary(struct binary *binary)
 		return false;
 
 	struct binary *old = copy_bytes(binary, sizeof(*binary));
-	*binary = (struct binary){ .kind = old->kind,
-				   .path = old->path,
-				   .label = old->label,
-				   .name = old->name,
-				   .id = old->id,
-				   .file = old->file,
-				   .has_namesake = old->has_namesake,
-				   .pid_reused_at = old->pid_reused_at,
-				   .serial = old->serial,
-				   .settings = old->settings,
-				   .start = old->start,
-				   .size = old->size };
+	memset(&binary->trouble, 0, sizeof(*binary) - offsetof(struct binary, trouble));
 	binary_free(old);
 	return true;
 }

@@ -1,5 +1,6 @@
 #include "binary/jit_file.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "binary/binary.h"
 #include "binary/cache_paths.h"
@@ -43,7 +44,7 @@ bool jit_id_owner(const struct build_id *id, struct jit_owner *owner)
 
 static int fault_of(const struct stat *status, const struct jit_owner *owner, u32 other_user)
 {
-	u64 written = (u64)status->st_mtim.tv_sec * NS_PER_SECOND + (u64)status->st_mtim.tv_nsec;
+	u64 written = timespec_ns(status->st_mtim);
 
 	if (!S_ISREG(status->st_mode))
 		return S_ISLNK(status->st_mode) ? ELOOP :

@@ -1,5 +1,6 @@
 #include "cache/entries.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 
@@ -38,7 +39,7 @@ static void add_entry(const char *directory, const char *hex, cache_entry_vector
 	AUTO_FREE char *link = format_text("%s/.build-id/%.2s/%s", directory, hex, hex + 2);
 	if (stat(link, &status) || !(entry.name = name_from_link(link, &entry.id)))
 		return;
-	entry.last_used = (u64)status.st_mtim.tv_sec * NS_PER_SECOND + (u64)status.st_mtim.tv_nsec;
+	entry.last_used = timespec_ns(status.st_mtim);
 	file_list(&files, "%s", link);
 	vector_foreach(file, &files) {
 		AUTO_FREE char *path = cache_path(directory, &entry.id, *file);

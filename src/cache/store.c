@@ -1,5 +1,6 @@
 #include "cache/store.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "binary/image.h"
@@ -41,8 +42,7 @@ bool cache_is_evictable(const char *directory, const struct build_id *id)
 	struct stat entry, marked;
 
 	return !stat(link, &entry) && !lstat(mark, &marked) &&
-	       (COMPARE(marked.st_mtim.tv_sec, entry.st_mtim.tv_sec) ?:
-			COMPARE(marked.st_mtim.tv_nsec, entry.st_mtim.tv_nsec)) >= 0;
+	       timespec_ns(marked.st_mtim) >= timespec_ns(entry.st_mtim);
 }
 
 static void renew_mark(const char *directory, const struct build_id *id, bool was_evictable)

@@ -81,8 +81,7 @@ u32 jit_process_earlier_user(const struct host *host, const struct jit_process *
 			format_text("%s/%d/fd/%s", host->procfs, process->pid, *number);
 
 		/* A link's own mode tells how the file was opened. */
-		if (!stat(link, &opened) && opened.st_dev == map.st_dev &&
-		    opened.st_ino == map.st_ino && !lstat(link, &opened) &&
+		if (!stat(link, &opened) && file_is_same(&opened, &map) && !lstat(link, &opened) &&
 		    opened.st_mode & S_IWUSR)
 			return map.st_uid;
 	}

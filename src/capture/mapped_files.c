@@ -128,7 +128,7 @@ static struct shared_fd *other_root(struct mapped_files *files, size_t skipped)
 static struct contents contents_of(struct mapped_files *files, int fd, const struct stat *status)
 {
 	u64 file = hash_pair(status->st_dev, status->st_ino);
-	u64 changed = (u64)status->st_ctim.tv_sec * NS_PER_SECOND + (u64)status->st_ctim.tv_nsec;
+	u64 changed = timespec_ns(status->st_ctim);
 	u64 place = pair_map_get(&files->places, file, changed).number;
 
 	if (place)

@@ -192,8 +192,7 @@ static bool is_same_directory(const struct shared_fd *one, const struct shared_f
 {
 	struct stat a, b;
 
-	return !fstat(one->fd, &a) && !fstat(other->fd, &b) && a.st_dev == b.st_dev &&
-	       a.st_ino == b.st_ino;
+	return !fstat(one->fd, &a) && !fstat(other->fd, &b) && file_is_same(&a, &b);
 }
 
 /* Processes in different pid namespaces may have one number and share a /tmp. */

@@ -107,7 +107,7 @@ static struct error *add_recording(struct exporting *exporting, struct source *s
 	input.path = path;
 	TRY(open_profile_input(exporting->invocation, &input, &source->file, &source->profile));
 	if (!stat(source->profile.header.path, &from) && !stat(settings->output, &to) &&
-	    from.st_dev == to.st_dev && from.st_ino == to.st_ino)
+	    file_is_same(&from, &to))
 		return error_new("%s is the recording itself. Choose another name to write to.",
 				 settings->output);
 	TRY(profile_file_filter(&source->file, &source->profile, &settings->filters,

@@ -226,7 +226,7 @@ static struct error *refuse_with_input(const struct invocation *invocation,
 				   settings->sampling.no_inherit ? "--no-inherit" : "-m");
 	if (settings->output && !stat(settings->output, &to) &&
 	    !(text_equal(input, "-") ? fstat(STDIN_FILENO, &from) : stat(input, &from)) &&
-	    from.st_dev == to.st_dev && from.st_ino == to.st_ino)
+	    file_is_same(&from, &to))
 		return error_usage("-o would overwrite the recording %s. Name another file.",
 				   settings->output);
 	return NULL;

@@ -143,7 +143,7 @@ void describe_clock(clockid_t clock, struct header *header)
 	struct timespec resolution = { 0 };
 
 	clock_getres(clock, &resolution);
-	output_u64(&section, (u64)resolution.tv_sec * NS_PER_SECOND + (u64)resolution.tv_nsec);
+	output_u64(&section, timespec_ns(resolution));
 	feature_commit(header, FEATURE_CLOCKID, &section);
 
 	output_u32(&section, 1); /* version */

@@ -34,8 +34,7 @@ static bool is_at(int fd, const char *path)
 {
 	struct stat opened, named;
 
-	return !fstat(fd, &opened) && !stat(path, &named) && opened.st_dev == named.st_dev &&
-	       opened.st_ino == named.st_ino;
+	return !fstat(fd, &opened) && !stat(path, &named) && file_is_same(&opened, &named);
 }
 
 static bool has_contents(const char *path)

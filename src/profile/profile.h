@@ -188,11 +188,6 @@ static inline const struct event *tally_event(const struct profile *profile,
 	return profile->header.events.items[tally->context->event];
 }
 
-static inline bool dso_is_generated(const struct dso *dso)
-{
-	return dso->kind == BINARY_JIT || dso->kind == BINARY_JIT_DUMP;
-}
-
 /* The address that stands for a frame without a name: for the sampled one, relative to its binary.
  */
 static inline u64 frame_address(const struct frame *frame)
