@@ -5,8 +5,8 @@ import sys
 from pathlib import Path
 
 LAYERS = (
-    "base perfdata kernel count binary cache disasm rules types replay unwind hwtrace capture "
-    "profile analysis render export scripting tui cmd"
+    "base perfdata kernel count binary cache disasm rules types replay unwind runtimes hwtrace "
+    "capture profile analysis render export scripting tui cmd"
 ).split()
 
 ONLY_IN_CMD = {

@@ -36,10 +36,20 @@ struct return_slot {
 	u64 frame_end; /* the callers' frames lie from here on */
 };
 
+/* Where a frame lies. The frame pointer is 0 if it is not known. */
+struct frame_place {
+	u64 stack_pointer, frame_pointer;
+	bool interrupted;
+};
+
 struct unwound {
 	/* A caller's is its return address less one, which lies in the call, as perf gives it. */
 	u64_vector addresses;
 	VECTOR(struct return_slot) slots;
+	/* Only with a guide: a place for each address, the sample's registers, and what was read. */
+	VECTOR(struct frame_place) places;
+	struct frame_state first;
+	VECTOR(struct stack_region) regions;
 	struct stack_region copy; /* the sample's own */
 	enum unwind_end end;
 	bool migrates; /* it is whole, and is a fiber's or a goroutine's, not the thread's own */
@@ -48,7 +58,36 @@ struct unwound {
 	struct frame_state state; /* of the last frame */
 };
 
+static inline struct stack_memory unwound_memory(const struct unwound *stack)
+{
+	return (struct stack_memory){ stack->regions.items, stack->regions.count };
+}
+
+enum guidance {
+	GUIDANCE_NONE, /* it is not this runtime's frame */
+	GUIDANCE_CALLER,
+	GUIDANCE_OUT_OF_STACK, /* `slot.place` could not be read */
+	GUIDANCE_LOST, /* it is this runtime's, but its caller is not certain */
+};
+
+struct guided_step {
+	const struct frame_state *state;
+	const struct mapping *mapping; /* of its code */
+	const struct stack_memory *memory;
+	/* The answer. The caller starts with no register known, and needs at least its program
+	 * counter and stack pointer. */
+	struct frame_state caller;
+	struct return_slot slot; /* or zeros, if the return address is not on the stack */
+};
+
+/* A runtime's own knowledge of its frames. A sample may be unwound more than once. */
+struct frame_guide {
+	enum guidance (*step)(void *context, struct guided_step *step);
+	void *context;
+};
+
 struct unwinder {
+	struct frame_guide guide; /* for the next sample; `step` may be NULL */
 	const char *arch_name;
 	struct pair_map rules, rules_from_stack_pointer;
 	struct pair_map calls; /* whether an address may be returned to */
