@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "binary/elf_symbols.h"
 #include "binary/files.h"
+#include "binary/function_ranges.h"
 #include "binary/go_table.h"
 #include "binary/jit_file.h"
 #include "binary/kernel_symbols.h"
@@ -17,6 +18,7 @@ void binary_free(struct binary *binary)
 	if (binary->accesses)
 		binary->free_accesses(binary->accesses);
 	sources_free(binary->sources);
+	function_ranges_free(binary->ranges);
 	if (binary->unwind)
 		binary->free_unwind(binary->unwind);
 	binary_files_free(binary->files);

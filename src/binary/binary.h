@@ -116,6 +116,7 @@ struct binary {
 	/* The rest belongs to this layer. */
 	struct binary_files *files;
 	struct sources *sources;
+	struct function_ranges *ranges;
 	jit_load_vector loads;
 	bool symbols_read;
 	unsigned wanted; /* all that binary_resolve() has been asked for */
