@@ -86,7 +86,7 @@ static bool range_of(const struct function_ranges *ranges, const Dwarf_CFI_Entry
 	if (dwarf_cfi_cie_p(entry) || entry->fde.end < entry->fde.start)
 		return false;
 	u8 encoding = address_encoding(ranges, entry->fde.CIE_pointer);
-	u8 base = encoding & ~FORMAT_BITS;
+	int base = encoding & ~FORMAT_BITS;
 	struct cursor fields = cursor_over(
 		entry->fde.start, (size_t)(entry->fde.end - entry->fde.start), ranges->index.swap);
 
