@@ -100,3 +100,20 @@ def move_samples_out_of_plts(recording):
         if int(address, 16) in in_plt[path]:
             content = content.replace(struct.pack("=Q", int(address, 16)), leaf)
     Path(recording).write_bytes(content)
+
+
+def move_frames_into_symbols(recording):
+    """The same for each frame in a file's code that has no symbol, which sear counts by function
+    and perf by address."""
+    content = Path(recording).read_bytes()
+    text = perf("script", "-i", recording, "-G", "-F", "ip,sym").out
+    leaf = struct.pack("=Q", int(re.search(r"(\w+) leaf\n", text)[1], 16))
+    text = perf("script", "-i", recording, "--show-mmap-events", "-F", "ip,sym,dso").out
+    mapped = re.findall(r"\[(\w+)\((\w+)\) @ (\w+) .*\]: r.x. (.*)", text)
+    for address, path in set(re.findall(r"(\w+) \[unknown\] \((/.*|\[vdso\])\)", text)):
+        for start, size, offset in ([int(n, 16) for n in m[:3]] for m in mapped if m[3] == path):
+            # In a chain, perf prints the offset in the file.
+            for ip in (int(address, 16), int(address, 16) - offset + start):
+                if start <= ip < start + size:
+                    content = content.replace(struct.pack("=Q", ip), leaf)
+    Path(recording).write_bytes(content)

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from comparing import comparable, move_samples_out_of_plts
+from comparing import comparable, move_frames_into_symbols, move_samples_out_of_plts
 from generator import CONTEXT_USER, KERNEL_BASE, Event, Recording
 from support import compile_program, need_sampling, perf, rows, run, sear, shares
 
@@ -23,6 +23,7 @@ def live(tmp_path_factory, calls):
     }.items():
         perf("record", "--no-bpf-event", "-o", directory / name, *words, calls)
         move_samples_out_of_plts(directory / name)
+        move_frames_into_symbols(directory / name)
     return directory
 
 

@@ -109,7 +109,10 @@ static const struct symbol *referred_symbol(const struct annotation *annotation,
 		return own;
 	/* Code that the loader or a compiler has yet to place refers to nothing that we could name.
 	 */
-	return placed ? symbols_find(&annotation->binary->symbols, address) : NULL;
+	if (!placed)
+		return NULL;
+	return instruction->has_target ? binary_function_at(annotation->binary, address) :
+					 symbols_find(&annotation->binary->symbols, address);
 }
 
 static void add_instruction(struct weaver *weaver, const struct instruction *instruction,
@@ -257,7 +260,8 @@ struct error *annotation_make_at(struct annotation *annotation, const struct pro
 
 	*annotation = (struct annotation){ 0 };
 	TRY(annotation_find(profile, catalog, location, &site));
-	return annotation_make(annotation, &profile->header, site->binary, site->symbol, options);
+	return annotation_make(annotation, &profile->header, site->binary, site_function(site),
+			       options);
 }
 
 void annotation_free(struct annotation *annotation)
@@ -288,8 +292,8 @@ static u32 line_of_frame(const struct annotation *annotation, const struct frame
 {
 	const struct site *site = location_site_in(annotation->binary, frame->location);
 
-	return site && site->symbol == annotation->symbol ?
-		       annotation_line_at(annotation, site->symbol->start + site->offset) :
+	return site && site_function(site) == annotation->symbol ?
+		       annotation_line_at(annotation, site_function(site)->start + site->offset) :
 		       NO_LINE;
 }
 
@@ -351,9 +355,10 @@ void annotation_weigh(struct annotation *annotation, const struct selection *sel
 			annotation->binary, selection->profile->frames.items[tally->self].location);
 		u32 event = tally->context->event - selection->events.first;
 
-		if (!site || site->symbol != annotation->symbol)
+		if (!site || site_function(site) != annotation->symbol)
 			continue;
-		u32 line = annotation_line_at(annotation, site->symbol->start + site->offset);
+		u32 line =
+			annotation_line_at(annotation, site_function(site)->start + site->offset);
 		weight_add_tally(&annotation->own[event], tally);
 		if (line != NO_LINE)
 			weight_add_tally(&annotation->lines.items[line].weights[event], tally);

@@ -6,6 +6,37 @@
 #include <math.h>
 
 #define MAX_WEIGHT 1000000
+#define LEVEL_MARK_LENGTH (sizeof("[.] ") - 1)
+#define NO_SYMBOL "[no symbol]"
+
+static u64 build_key(const struct build_id *id)
+{
+	return hash_bytes(id->bytes, sizeof(id->bytes), 0);
+}
+
+void common_builds_add(struct common_builds *builds, const struct profile *profile)
+{
+	vector_foreach(frame, &profile->frames) {
+		if (!frame->name || !frame_is_nameless(frame))
+			continue;
+		u64 key = build_key(&frame->location->dso->id);
+
+		if (pair_map_get(&builds->profiles_with, key, 0).number == builds->profiles)
+			pair_map_set(&builds->profiles_with, key, 0, builds->profiles + 1ULL);
+	}
+	builds->profiles++;
+}
+
+bool common_builds_have(const struct common_builds *builds, const struct build_id *id)
+{
+	return id->size &&
+	       pair_map_get(&builds->profiles_with, build_key(id), 0).number == builds->profiles;
+}
+
+void common_builds_free(struct common_builds *builds)
+{
+	pair_map_free(&builds->profiles_with);
+}
 
 size_t function_stem_length(const char *name)
 {
@@ -27,7 +58,6 @@ static const char *cell_text(struct comparison *comparison, const struct sort_ke
 			     const struct subject *subject, struct output *text)
 {
 	const struct location *location = subject->frame->location;
-	const size_t level_mark = strlen("[.] ");
 
 	text->length = 0;
 	key_text(key, text, subject, &(struct key_style){ 0 });
@@ -36,9 +66,9 @@ static const char *cell_text(struct comparison *comparison, const struct sort_ke
 				   "[JIT]"); /* its own name has the process's number */
 	if (comparison->whole_functions && key == &sort_keys[KEY_SYMBOL]) {
 		text->length =
-			level_mark +
+			LEVEL_MARK_LENGTH +
 			(subject->frame->name ? function_stem_length(subject->frame->name) : 0);
-		output_text(text, subject->frame->name ? "" : "[no symbol]");
+		output_text(text, subject->frame->name ? "" : NO_SYMBOL);
 	}
 	return intern_text(&comparison->pool, output_string(text));
 }
@@ -66,6 +96,19 @@ static void add_cost(struct cost *sum, struct cost part)
 	sum->samples += part.samples;
 }
 
+static void note_build(struct comparison *comparison, struct compared_row *row,
+		       const struct frame *frame)
+{
+	if (!frame->name || !frame_is_nameless(frame))
+		return;
+	const struct build_id *id =
+		intern_bytes(&comparison->pool, &frame->location->dso->id, sizeof(*id));
+
+	row->build = !row->build || row->build == id ?
+			     id :
+			     intern_bytes(&comparison->pool, &(struct build_id){ 0 }, sizeof(*id));
+}
+
 void comparison_add(struct comparison *comparison, u32 file, const struct table *table)
 {
 	const struct event *event = table->profile->header.events.items[table->events.first];
@@ -88,9 +131,13 @@ void comparison_add(struct comparison *comparison, u32 file, const struct table 
 		for (size_t i = 0; i < comparison->keys.count; i++)
 			cells[i] = cell_text(comparison, comparison->keys.items[i],
 					     &(*row)->subject, &text);
-		add_cost(&row_for(comparison, cells)->costs[file],
+		struct compared_row *own = row_for(comparison, cells);
+
+		add_cost(&own->costs[file],
 			 (struct cost){ (*row)->weights->period, (*row)->weights->samples });
+		note_build(comparison, own, (*row)->subject.frame);
 	}
+	common_builds_add(&comparison->builds, table->profile);
 }
 
 bool compared_row_is_in(const struct compared_row *row, u32 first, u32 end)
@@ -157,6 +204,25 @@ static void join_clones(struct comparison *comparison)
 			pair_map_set_pointer(&by_stem, stem, cold, row);
 		else if (!overlap(comparison, first, row))
 			join(comparison, first, row);
+	}
+}
+
+/* After a rebuild, nothing tells which nameless function has become which. */
+static void join_nameless_functions(struct comparison *comparison)
+{
+	size_t symbol = place_of_key(comparison, KEY_SYMBOL), count = comparison->keys.count;
+
+	for (size_t i = 0; symbol < count && i < comparison->rows.count; i++) {
+		struct compared_row *row = comparison->rows.items[i];
+
+		if (!row->build || common_builds_have(&comparison->builds, row->build))
+			continue;
+		AUTO_FREE const char **cells = copy_bytes(row->cells, count * sizeof(*cells));
+		AUTO_FREE char *text =
+			format_text("%.*s" NO_SYMBOL, (int)LEVEL_MARK_LENGTH, cells[symbol]);
+
+		cells[symbol] = intern_text(&comparison->pool, text);
+		join(comparison, row_for(comparison, cells), row);
 	}
 }
 
@@ -228,10 +294,12 @@ void comparison_finish(struct comparison *comparison, u32 first_new)
 {
 	size_t kept = 0;
 
-	if (comparison->whole_functions)
+	if (comparison->whole_functions) {
+		join_nameless_functions(comparison);
 		join_renamed_binaries(comparison, first_new);
-	else
+	} else {
 		join_clones(comparison);
+	}
 	vector_foreach(row, &comparison->rows)
 		if (compared_row_is_in(*row, 0, comparison->file_count))
 			comparison->rows.items[kept++] = *row;
@@ -244,6 +312,7 @@ void comparison_free(struct comparison *comparison)
 	vector_free(&comparison->rows);
 	intern_pool_free(&comparison->pool);
 	pair_map_free(&comparison->by_cells);
+	common_builds_free(&comparison->builds);
 }
 
 struct error *diff_formula_parse(struct diff_formula *formula, const char *text)

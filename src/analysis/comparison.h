@@ -10,9 +10,21 @@ struct cost {
 	u64 period, samples;
 };
 
+/* The builds of which every profile has nameless functions. Only in one and the same build does an
+ * address stand for one function. A zero-filled one is empty. */
+struct common_builds {
+	struct pair_map profiles_with; /* by build */
+	u32 profiles;
+};
+
+void common_builds_add(struct common_builds *builds, const struct profile *profile);
+bool common_builds_have(const struct common_builds *builds, const struct build_id *id);
+void common_builds_free(struct common_builds *builds);
+
 struct compared_row {
 	const char *const *cells; /* by key; interned, as is the array */
 	size_t order;
+	const struct build_id *build; /* of a nameless function; empty if there were several */
 	struct cost costs[]; /* by file; the first is the baseline */
 };
 
@@ -20,8 +32,8 @@ struct comparison {
 	/* The caller sets these. */
 	const struct query *query;
 	u32 file_count;
-	/* For statistics: the parts and clones of a function are one row, as is a binary's nameless
-	 * code. */
+	/* For statistics: the parts and clones of a function are one row. So is a binary's nameless
+	 * code, unless all files have the same build. */
 	bool whole_functions;
 	const char *event_name;
 	struct notices *notices;
@@ -32,6 +44,7 @@ struct comparison {
 	struct cost *totals; /* by file */
 	struct intern_pool pool;
 	struct pair_map by_cells;
+	struct common_builds builds;
 };
 
 /* The table is of one event. */

@@ -29,6 +29,7 @@ void binary_free(struct binary *binary)
 	free(binary->unread_path);
 	arena_free(&binary->arena);
 	pair_map_free(&binary->sites);
+	pair_map_free(&binary->nameless);
 	vector_free(&binary->unresolved);
 	free(binary);
 }
@@ -128,6 +129,32 @@ const struct symbol *binary_symbol_at(struct binary *binary, u64 address)
 							NULL;
 }
 
+static const struct symbol *nameless_function_at(struct binary *binary, u64 address)
+{
+	u64 start, end;
+
+	if (!binary->layout || !image_is_code(binary->layout, address) ||
+	    !function_range_at(binary, address, &start, &end))
+		return NULL;
+	struct symbol *symbol = pair_map_get(&binary->nameless, start, end).pointer;
+
+	if (!symbol) {
+		AUTO_FREE char *text = format_text("0x%llx", start);
+		const char *name = arena_text(&binary->arena, text);
+
+		symbol = ARENA_NEW(&binary->arena, struct symbol);
+		*symbol = (struct symbol){ start, end, name, name, .nameless = true };
+		pair_map_set_pointer(&binary->nameless, start, end, symbol);
+	}
+	return symbol;
+}
+
+const struct symbol *binary_function_at(struct binary *binary, u64 address)
+{
+	read_symbols(binary);
+	return symbols_find(&binary->symbols, address) ?: nameless_function_at(binary, address);
+}
+
 const jit_load_vector *binary_jit_loads(struct binary *binary)
 {
 	read_symbols(binary);
@@ -168,7 +195,8 @@ void binary_resolve(struct binary *binary, unsigned wanted)
 		if (!own_address(binary, site->address, &address))
 			continue;
 		site->symbol = symbols_find(&binary->symbols, address);
-		site->offset = site->symbol ? address - site->symbol->start : 0;
+		site->nameless = site->symbol ? NULL : nameless_function_at(binary, address);
+		site->offset = site_function(site) ? address - site_function(site)->start : 0;
 		if (binary->wanted && sources_of(binary))
 			sources_locate(binary->sources, site, address, binary->wanted);
 	}

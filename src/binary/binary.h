@@ -78,11 +78,18 @@ struct site {
 	struct binary *binary;
 	u64 address;
 	const struct symbol *symbol; /* or NULL */
-	u64 offset; /* from the symbol's start */
+	u64 offset; /* from the function's start */
 	/* Innermost first: the inlined functions, and then the real one. NULL without DWARF. */
 	const struct source_frame *sources;
 	u32 inline_count;
+	const struct symbol *nameless; /* without a symbol: the function, if its range is known */
 };
+
+/* What a site counts for in a profile, and what its offset is from; or NULL. */
+static inline const struct symbol *site_function(const struct site *site)
+{
+	return site->symbol ?: site->nameless;
+}
 
 struct binary {
 	enum binary_kind kind;
@@ -126,7 +133,7 @@ struct binary {
 	const struct image *layout; /* turns offsets into addresses, if set */
 	u64 bias; /* else this is added */
 	struct arena arena;
-	struct pair_map sites;
+	struct pair_map sites, nameless; /* the second by each function's range */
 	VECTOR(struct site *) unresolved;
 };
 
@@ -167,6 +174,8 @@ static inline bool binary_is_hit(const struct binary *binary)
 
 /* The symbol at an address, or NULL. */
 const struct symbol *binary_symbol_at(struct binary *binary, u64 address);
+/* The function at an address as the binary's symbols give it, be it a nameless one; or NULL. */
+const struct symbol *binary_function_at(struct binary *binary, u64 address);
 /* What a jitdump file says was placed where. */
 const jit_load_vector *binary_jit_loads(struct binary *binary);
 /* The DWARF file that the binary shares with others, or NULL. */

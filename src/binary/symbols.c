@@ -3,6 +3,7 @@
 #include "base/text.h"
 
 #include <libiberty/demangle.h>
+#include <strings.h>
 
 #define PAGE 4096
 
@@ -108,6 +109,15 @@ const struct symbol *symbols_find(struct symbol_table *table, u64 address)
 	if (best)
 		name_of(table, best);
 	return best;
+}
+
+bool symbol_name_is(const char *name, const char *word)
+{
+	u64 start, wanted;
+
+	return text_equal(name, word) ||
+	       (text_starts(name, "0x") && !strncasecmp(word, "0x", 2) &&
+		text_to_u64(name, 16, &start) && text_to_u64(word, 16, &wanted) && start == wanted);
 }
 
 const struct symbol *symbols_find_name(const struct symbol_table *table, const char *name)

@@ -21,6 +21,7 @@ struct symbol {
 	u8 binding;
 	u8 source; /* which of a file's tables it came from */
 	bool stub; /* a PLT entry that leads to the named function */
+	bool nameless; /* made up for a function that has none, and named by its start: "0x15a30" */
 };
 
 struct symbol_table {
@@ -37,6 +38,9 @@ void symbols_free(struct symbol_table *table);
 const struct symbol *symbols_find(struct symbol_table *table, u64 address);
 /* By raw name; the table need not be sealed. */
 const struct symbol *symbols_find_name(const struct symbol_table *table, const char *name);
+
+/* Whether a user's word means the function of that name. An address may be padded with zeros. */
+bool symbol_name_is(const char *name, const char *word);
 
 /* A name as it is shown, in the arena: demangled if asked, without parameters, and printable. */
 const char *symbol_display_name(struct arena *arena, const char *raw_name, bool demangle);

@@ -72,7 +72,7 @@ static bool is_wanted(const struct annotate *annotate, const struct selection *s
 {
 	const char *name = annotate->settings->symbol;
 
-	return (!name || text_equal(function->location->symbol->name, name) ||
+	return (!name || symbol_name_is(function->location->symbol->name, name) ||
 		text_equal(function->location->symbol->raw_name, name)) &&
 	       percent_of(function->any_period,
 			  weights_sum(selection->totals, selection->events.count).period) >=
@@ -106,7 +106,7 @@ static struct error *explain_nothing(const struct annotate *annotate)
 				 "report` shows where they are.",
 				 path);
 	vector_foreach(frame, &annotate->profile.frames)
-		if (frame->name && frame->sampled && !text_equal(frame->name, name))
+		if (!frame_is_nameless(frame) && frame->sampled && !text_equal(frame->name, name))
 			suggestion_offer(&suggestion, frame->name);
 	if (suggestion.best)
 		return error_new("%s has no samples in a function named '%s'. Did you mean '%s'?",

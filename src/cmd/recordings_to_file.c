@@ -14,6 +14,7 @@ struct source {
 	struct profile_file file;
 	struct filter filter;
 	struct profile profile;
+	struct selection selection; /* without a profile, if the spans were taken instead */
 };
 
 struct exporting {
@@ -88,7 +89,8 @@ static void drop_unresolved(struct selection *selection)
 	size_t kept = 0;
 
 	vector_foreach(index, &selection->tallies)
-		if (selection->profile->frames.items[selected_tally(selection, *index)->self].name)
+		if (!frame_is_nameless(&selection->profile->frames
+						.items[selected_tally(selection, *index)->self]))
 			selection->tallies.items[kept++] = *index;
 	selection->tallies.count = kept;
 }
@@ -100,7 +102,6 @@ static struct error *add_recording(struct exporting *exporting, struct source *s
 	struct input_settings input = settings->input;
 	struct profile_options options = { .max_stack = (u32)settings->max_stack,
 					   .filter = &source->filter };
-	SCOPED(selection_free) struct selection selection = { 0 };
 	const struct event *event = NULL;
 	struct stat from, to;
 
@@ -128,11 +129,12 @@ static struct error *add_recording(struct exporting *exporting, struct source *s
 	TRY(load_profile_input(exporting->invocation, &input, &source->file, &options,
 			       &source->profile));
 	TRY(choose_event(exporting, &source->profile, &event));
-	selection_make(&selection, &source->profile,
+	selection_make(&source->selection, &source->profile,
 		       (struct event_range){ event ? event->index : 0, 1 }, NULL);
 	if (settings->hide_unresolved)
-		drop_unresolved(&selection);
-	digest_add(&exporting->digest, &selection, source->file.catalog, is_base);
+		drop_unresolved(&source->selection);
+	exporting->digest.event = exporting->digest.event ?: event;
+	common_builds_add(&exporting->digest.builds, &source->profile);
 	trust_list(&source->profile, !is_alone, &exporting->notes);
 	return NULL;
 }
@@ -215,6 +217,10 @@ static struct error *export_all(struct exporting *exporting, const word_list *pa
 	for (size_t i = 0; i < paths->count; i++)
 		TRY(add_recording(exporting, &exporting->sources[i], paths->items[i],
 				  i < base_count, paths->count == 1));
+	for (size_t i = 0; i < paths->count; i++)
+		if (exporting->sources[i].selection.profile)
+			digest_add(&exporting->digest, &exporting->sources[i].selection,
+				   exporting->sources[i].file.catalog, i < base_count);
 	if (!exporting->digest.samples.count)
 		return error_new("no sample passes the filters, so there is nothing to write. "
 				 "`sear report` shows what there is.");
@@ -243,6 +249,7 @@ struct error *export_recordings(const struct invocation *invocation,
 	digest_free(&exporting.digest);
 	text_vector_free(&exporting.notes);
 	for (struct source *source = sources; source < sources + paths->count; source++) {
+		selection_free(&source->selection);
 		profile_free(&source->profile);
 		filter_free(&source->filter);
 		profile_file_close(&source->file);

@@ -157,7 +157,7 @@ static void print_annotation(struct top *top, const struct table *table)
 		const struct location *location = frame->location;
 
 		if (!location || !location->symbol ||
-		    !text_equal(location->symbol->name, top->settings->annotated))
+		    !symbol_name_is(location->symbol->name, top->settings->annotated))
 			continue;
 		SCOPED(annotation_free) struct annotation annotation = { 0 };
 		struct error *error =

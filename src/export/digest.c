@@ -1,6 +1,5 @@
 #include "export/digest.h"
 
-#include "analysis/comparison.h"
 #include "analysis/sched_states.h"
 #include "base/text.h"
 
@@ -22,22 +21,28 @@ static u32 function_for(struct digest *digest, const struct frame *frame)
 	const struct symbol *symbol = frame->location ? frame->location->symbol : NULL;
 	const char *name = frame->name,
 		   *object = frame->location ? frame->location->dso->name : "[unknown]";
+	bool named = !frame_is_nameless(frame);
+	bool by_start = !named && name &&
+			(!digest->compares ||
+			 common_builds_have(&digest->builds, &frame->location->dso->id));
 	AUTO_FREE char *shown =
-		!name ? format_text(*object == '[' ? "%s" : "[%s]", object) :
-			copy_text_part(name, digest->compares ? function_stem_length(name) :
-								strlen(name));
+		!named ? format_text(*object == '[' ? "%s%s%s" : "%s%s[%s]", by_start ? name : "",
+				     by_start ? " " : "", object) :
+			 copy_text_part(name, digest->compares ? function_stem_length(name) :
+								 strlen(name));
 	struct digest_function function = { digest_text(digest, shown),
 					    NULL,
 					    digest_text(digest, object),
-					    name,
+					    named,
 					    frame->inlined,
-					    frame->cpumode == PERF_RECORD_MISC_KERNEL };
+					    frame->cpumode == PERF_RECORD_MISC_KERNEL,
+					    by_start };
 	u64 kind = (digest->compares ? 0 : KEY(function.object)) | function.inlined |
 		   (u64)function.kernel << 1;
 	u64 number = pair_map_get(&digest->function_numbers, KEY(function.name), kind).number;
 
 	if (!number) {
-		function.raw_name = !frame->inlined && symbol && !symbol->stub ?
+		function.raw_name = named && !frame->inlined && symbol && !symbol->stub ?
 					    digest_text(digest, symbol->raw_name) :
 					    function.name;
 		vector_add(&digest->functions, function);
@@ -272,6 +277,7 @@ struct error *digest_add_spans(struct digest *digest, struct recording *recordin
 
 void digest_free(struct digest *digest)
 {
+	common_builds_free(&digest->builds);
 	vector_free(&digest->inputs);
 	vector_free(&digest->functions);
 	vector_free(&digest->frames);

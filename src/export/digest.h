@@ -4,15 +4,17 @@
  */
 #pragma once
 
+#include "analysis/comparison.h"
 #include "profile/selection.h"
 
 #define NO_NODE UINT32_MAX
 
 struct digest_function {
-	const char *name; /* "[libc.so.6]" or "[unknown]" for code without a symbol */
+	/* Without a symbol: "0x15a30 [libc.so.6]", or else "[libc.so.6]" or "[unknown]". */
+	const char *name;
 	const char *raw_name;
 	const char *object; /* the short name of its binary */
-	bool named, inlined, kernel;
+	bool named, inlined, kernel, by_start; /* the last if its start stands for its name */
 };
 
 /* Unless the digest is by address, a frame is no more than its function. */
@@ -57,6 +59,7 @@ struct digest {
 	/* The caller sets these. */
 	bool by_address, by_state, timed;
 	bool compares; /* builds may differ in the names of their binaries, and of their clones */
+	struct common_builds builds; /* if it compares: of all profiles, before one is added */
 	enum inlining inlining;
 
 	const struct event *event; /* as the first input has it */

@@ -179,7 +179,7 @@ static u32 line_of(struct page *page, const struct digest_sample *sample)
 	if (site)
 		line = annotation_line_at(
 			&listing->annotation,
-			site->symbol->start +
+			site_function(site)->start +
 				(own->symbol->end ? own->offset :
 						    site->offset + own->address - site->address));
 	return line == NO_LINE ? 0 : listing->first_line + line;

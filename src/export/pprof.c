@@ -104,8 +104,10 @@ static u64 add_location(struct builder *builder, u32 node, size_t count)
 	location.id = builder->locations.count + 1;
 	location.address = frame->address;
 	location.line = ARENA_ARRAY(&builder->arena, Pprof__Line *, count);
-	/* Code without a name gets no line, so that whoever has the binary can name it. */
-	for (; location.n_line < count && digest_function_at(digest, node)->named;
+	bool named = digest_function_at(digest, node)->named;
+
+	for (; location.n_line < count && (digest_function_at(digest, node)->named ||
+					   digest_function_at(digest, node)->by_start);
 	     node = digest->nodes.items[node].parent)
 		location.line[location.n_line++] =
 			line_for(builder, &digest->frames.items[digest->nodes.items[node].frame]);
@@ -119,7 +121,9 @@ static u64 add_location(struct builder *builder, u32 node, size_t count)
 		mapping->memory_limit =
 			MAX(mapping->memory_limit,
 			    MAX(ROUND_UP(location.address + 1, PAGE), location.address + 1));
-		mapping->has_functions |= location.n_line > 0;
+		/* Not for a function that goes by its start, so that whoever has symbols names it.
+		 */
+		mapping->has_functions |= named;
 		mapping->has_line_numbers = mapping->has_filenames |= !!frame->file;
 		mapping->has_inline_frames =
 			mapping->has_filenames && digest->inlining != INLINE_NEVER;

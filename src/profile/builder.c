@@ -49,6 +49,7 @@ static const struct symbol *own_symbol(struct profile_builder *builder, const st
 	made.raw_name = builder_text(builder, symbol->raw_name);
 	made.name = builder_text(builder, symbol->name);
 	made.stub = symbol->stub;
+	made.nameless = symbol->nameless;
 	return keep(builder, symbol, COPY_OF_SYMBOL, &made, sizeof(made));
 }
 

@@ -284,7 +284,7 @@ bool filter_passes_code(const struct filter *filter, const struct code_names *co
 	    !(code->path && text_vector_has(dsos, code->path)))
 		return false;
 	vector_foreach(symbol, &filter->symbols) {
-		if (code->function && text_equal(*symbol, code->function))
+		if (code->function && symbol_name_is(code->function, *symbol))
 			return true;
 		if (text_starts(*symbol, "0x") && text_to_u64(*symbol, 16, &address) &&
 		    (code->ip - address < range || code->address_in_dso - address < range))
@@ -296,6 +296,8 @@ bool filter_passes_code(const struct filter *filter, const struct code_names *co
 bool filter_passes_site(const struct filter *filter, const struct site *site, const char *function,
 			u64 ip)
 {
+	if (!function && site && site->nameless && !filter->address_range)
+		function = site->nameless->name;
 	return filter_passes_code(filter,
 				  &(struct code_names){ site ? site->binary->name : NULL,
 							site ? site->binary->path : NULL, function,

@@ -56,8 +56,9 @@ static const struct location *location_for(struct namer *namer, const struct sit
 						 (enum runtime)(MAX(runtime, 1) - 1), binary->id });
 		pair_map_set_pointer(&namer->dsos, KEY(binary), 0, dso);
 	}
-	return builder_location(&namer->builder, (struct location){ dso, site->address,
-								    site->symbol, site->offset });
+	return builder_location(
+		&namer->builder,
+		(struct location){ dso, site->address, site_function(site), site->offset });
 }
 
 static void give_line(struct profile_builder *builder, struct frame *frame,

@@ -67,6 +67,17 @@ static const char *name_of(struct loader *loader, const Pprof__Function *functio
 									    function->system_name);
 }
 
+/* sear exports a function without a symbol as "0x15a30 [libc.so.6]". Gives the first word, or NULL.
+ */
+static const char *start_in_name(struct loader *loader, const char *name)
+{
+	size_t length = text_starts(name, "0x") ? 2 + strspn(name + 2, "0123456789abcdef") : 0;
+
+	return length > 2 && text_starts(name + length, " [") && text_ends(name, "]") ?
+		       intern_bytes(&loader->pool, name, length) :
+		       NULL;
+}
+
 /* The file does not say where a function starts. Its lowest address tells it from others. */
 static const struct symbol *symbol_for(struct loader *loader, const struct site *site,
 				       const Pprof__Function *function)
@@ -78,7 +89,13 @@ static const struct symbol *symbol_for(struct loader *loader, const struct site 
 
 	if (!symbol) {
 		symbol = ARENA_NEW(&loader->pool.arena, struct symbol);
-		*symbol = (struct symbol){ site->address, 0, *raw ? raw : name, name };
+		const char *start = start_in_name(loader, name);
+
+		*symbol = (struct symbol){ site->address, 0,
+					   start	?:
+						   *raw ? raw :
+							  name,
+					   start ?: name, .nameless = start };
 		pair_map_set_pointer(&loader->symbols, KEY(site->binary), KEY(name), symbol);
 	}
 	symbol->start = MIN(symbol->start, site->address);
@@ -105,6 +122,16 @@ static void give_names(struct loader *loader, struct site *site, const Pprof__Lo
 	}
 }
 
+/* Whether the binary is to be asked, which may have its symbols by now. */
+static bool lacks_name(struct loader *loader, const Pprof__Location *location,
+		       struct binary *binary, u64 address)
+{
+	if (location->n_line != 1)
+		return !location->n_line;
+	return start_in_name(loader, name_of(loader, function_of(loader, location->line[0]))) &&
+	       binary_symbol_at(binary, address);
+}
+
 static struct code_place place_of(struct loader *loader, const Pprof__Location *location)
 {
 	const Pprof__Mapping *mapping =
@@ -121,7 +148,7 @@ static struct code_place place_of(struct loader *loader, const Pprof__Location *
 	u64 address = location->address;
 	if (mapping && !binary_kind_is_absolute(binary->kind))
 		place.address = address += mapping->file_offset - mapping->memory_start;
-	if (!location->n_line && binary->kind == BINARY_FILE) {
+	if (binary->kind == BINARY_FILE && lacks_name(loader, location, binary, address)) {
 		place.origin = place.site = binary_site(binary, address);
 		return place;
 	}

@@ -111,7 +111,7 @@ struct typed_access {
 struct frame {
 	const struct location *location; /* NULL if nothing was mapped there */
 	const struct source_frame *source; /* NULL without DWARF */
-	const char *name; /* NULL if there is no symbol */
+	const char *name; /* of its function, which may be a nameless one; or NULL */
 	/* With NEED_LINES, interned: "file.c:12" or what stands in for it, and "file.c" or "". */
 	const char *line, *file;
 	const char *remark; /* to follow the name in a call graph, or NULL */
@@ -186,6 +186,14 @@ static inline const struct event *tally_event(const struct profile *profile,
 					      const struct tally *tally)
 {
 	return profile->header.events.items[tally->context->event];
+}
+
+/* Whether it lacks a symbol, though its function's range may be known. */
+static inline bool frame_is_nameless(const struct frame *frame)
+{
+	const struct symbol *symbol = frame->location ? frame->location->symbol : NULL;
+
+	return !frame->name || (!frame->inlined && symbol && symbol->nameless);
 }
 
 /* The address that stands for a frame without a name: for the sampled one, relative to its binary.

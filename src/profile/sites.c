@@ -11,8 +11,10 @@ const struct site *location_site_in(struct binary *binary, const struct location
 	const struct symbol *named = location->symbol;
 
 	binary_resolve(binary, 0);
-	return !named || (site->symbol && (text_equal(site->symbol->raw_name, named->raw_name) ||
-					   text_equal(site->symbol->name, named->name))) ?
+	const struct symbol *found = site_function(site);
+
+	return !named || (found && (text_equal(found->raw_name, named->raw_name) ||
+				    text_equal(found->name, named->name))) ?
 		       site :
 		       NULL;
 }

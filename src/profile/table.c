@@ -51,7 +51,7 @@ static bool is_shown(const struct builder *builder, const struct frame *frame)
 {
 	const struct query_options *options = &builder->query->options;
 
-	return (frame->name || !options->hide_unresolved) &&
+	return !(options->hide_unresolved && frame_is_nameless(frame)) &&
 	       frame_passes(frame, builder->profile->options.filter) &&
 	       frame_passes(frame, options->zoom);
 }
@@ -195,7 +195,7 @@ static void weigh_rows(struct builder *builder)
 			continue;
 		bool passes = enter_tally(builder, tally);
 		bool unresolved = builder->query->options.hide_unresolved &&
-				  !builder->profile->frames.items[tally->self].name;
+				  frame_is_nameless(&builder->profile->frames.items[tally->self]);
 
 		if (passes || !(builder->query->options.relative || unresolved))
 			weight_add_tally(&table->totals[event], tally);

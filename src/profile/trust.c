@@ -125,7 +125,8 @@ static void add_faults(struct event_faults *faults, const struct profile *profil
 		share_add(&faults->whole, share);
 	if (!shown)
 		return;
-	if (frame->location && !frame->name && catalog_find(catalog, frame->location->dso->serial))
+	if (frame->location && frame_is_nameless(frame) &&
+	    catalog_find(catalog, frame->location->dso->serial))
 		blame_add(&faults->nameless, blame_for(catalog, frame->location, tally));
 	add_if_cut(&faults->cuts, profile, catalog, tally);
 }

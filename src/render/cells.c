@@ -38,7 +38,7 @@ static int key_width(const struct table *table, const struct cell_style *style,
 		text.length = 0;
 		key_text(key, &text, &(*row)->subject, &style->keys);
 		width = MAX(width, text.length);
-		if (pad_for_nameless && !(*row)->subject.frame->name)
+		if (pad_for_nameless && frame_is_nameless((*row)->subject.frame))
 			width = MAX(width, NAMELESS_DSO_WIDTH);
 	}
 	return (int)width;

@@ -459,7 +459,7 @@ bool view_annotation_at(struct browser *browser, const struct location *location
 
 	return dialog_check(browser,
 			    annotation_find(browser->profile, browser->catalog, location, &site)) &&
-	       site && view_annotation(browser, site->binary, site->symbol);
+	       site && view_annotation(browser, site->binary, site_function(site));
 }
 
 void view_annotation_of(struct browser *browser, const struct frame *frame)
