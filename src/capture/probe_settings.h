@@ -1,0 +1,24 @@
+/*
+ * Which probe each process needs (runtimes/probe.h), and with what setting. The pipeline finds that
+ * out; the BPF program and the thread that drains the rings use it. Any thread may call these.
+ */
+#pragma once
+
+#include "capture/bpf_stacks.h"
+#include "runtimes/probe.h"
+
+struct probe_settings;
+
+/* `bpf` may be NULL. */
+struct probe_settings *probe_settings_new(const struct host *host, const struct bpf_stacks *bpf);
+void probe_settings_free(struct probe_settings *settings);
+
+/* `program` may be NULL, and is then looked up. */
+void probe_settings_set(struct probe_settings *settings, s32 pid, const struct program_key *program,
+			const struct probe_setting *setting);
+void probe_settings_inherit(struct probe_settings *settings, s32 child, s32 parent);
+/* The process has ended, or runs another program. */
+void probe_settings_drop(struct probe_settings *settings, s32 pid);
+
+/* False if the process needs no probe, as far as is known yet. */
+bool probe_settings_get(struct probe_settings *settings, s32 pid, struct probe_setting *setting);
