@@ -110,6 +110,7 @@ static void read_symbols(struct binary *binary)
 			    (struct symbol){ .end = binary->size, .raw_name = binary->path });
 		break;
 	case BINARY_MEMORY:
+	case BINARY_SOURCE:
 		break;
 	}
 	symbols_seal(&binary->symbols);
@@ -123,10 +124,31 @@ static bool own_address(struct binary *binary, u64 address, u64 *own)
 	return !binary->layout || image_address_of(binary->layout, address, own);
 }
 
+static const struct symbol *language_symbol_at(struct binary *binary, u64 address)
+{
+	u64 start = address & -LANGUAGE_LINES, end = start + LANGUAGE_LINES;
+	struct symbol *symbol = pair_map_get(&binary->nameless, start, end).pointer;
+	const struct language_function *function = language_function_at(binary->functions, start);
+
+	if (!symbol && function) {
+		const char *name = symbol_display_name(&binary->arena, function->name, false);
+
+		symbol = ARENA_NEW(&binary->arena, struct symbol);
+		*symbol = (struct symbol){ start, end, name, name };
+		pair_map_set_pointer(&binary->nameless, start, end, symbol);
+	}
+	return symbol;
+}
+
+static const struct symbol *named_function_at(struct binary *binary, u64 address)
+{
+	return binary->kind == BINARY_SOURCE ? language_symbol_at(binary, address) :
+					       symbols_find(&binary->symbols, address);
+}
+
 const struct symbol *binary_symbol_at(struct binary *binary, u64 address)
 {
-	return own_address(binary, address, &address) ? symbols_find(&binary->symbols, address) :
-							NULL;
+	return own_address(binary, address, &address) ? named_function_at(binary, address) : NULL;
 }
 
 static const struct symbol *nameless_function_at(struct binary *binary, u64 address)
@@ -152,7 +174,7 @@ static const struct symbol *nameless_function_at(struct binary *binary, u64 addr
 const struct symbol *binary_function_at(struct binary *binary, u64 address)
 {
 	read_symbols(binary);
-	return symbols_find(&binary->symbols, address) ?: nameless_function_at(binary, address);
+	return named_function_at(binary, address) ?: nameless_function_at(binary, address);
 }
 
 const jit_load_vector *binary_jit_loads(struct binary *binary)
@@ -176,6 +198,16 @@ const struct image *binary_shared_image(struct binary *binary)
 	return sources_of(binary) ? sources_shared_image(binary->sources) : NULL;
 }
 
+static void locate(struct binary *binary, struct site *site, u64 address, unsigned wanted)
+{
+	struct source_frame line = { .file = binary->label, .line = address % LANGUAGE_LINES };
+
+	if (binary->kind == BINARY_SOURCE && line.line)
+		site->sources = arena_copy(&binary->arena, &line, sizeof(line));
+	else if (sources_of(binary))
+		sources_locate(binary->sources, site, address, wanted);
+}
+
 static void unresolve(struct binary *binary)
 {
 	binary->unresolved.count = 0;
@@ -194,11 +226,11 @@ void binary_resolve(struct binary *binary, unsigned wanted)
 
 		if (!own_address(binary, site->address, &address))
 			continue;
-		site->symbol = symbols_find(&binary->symbols, address);
+		site->symbol = named_function_at(binary, address);
 		site->nameless = site->symbol ? NULL : nameless_function_at(binary, address);
 		site->offset = site_function(site) ? address - site_function(site)->start : 0;
-		if (binary->wanted && sources_of(binary))
-			sources_locate(binary->sources, site, address, binary->wanted);
+		if (binary->wanted)
+			locate(binary, site, address, binary->wanted);
 	}
 	binary->unresolved.count = 0;
 }
@@ -223,8 +255,7 @@ struct site binary_locate(struct binary *binary, u64 address, unsigned wanted)
 {
 	struct site site = { .binary = binary, .address = address };
 
-	if (sources_of(binary))
-		sources_locate(binary->sources, &site, address, wanted);
+	locate(binary, &site, address, wanted);
 	return site;
 }
 
@@ -234,7 +265,8 @@ void site_print_line(struct output *out, const struct site *site, const struct s
 	if (source && source->file)
 		output_printf(out, "%s:%u", full_path ? source->file : text_basename(source->file),
 			      source->line);
-	else if (!site || (site->binary->layout && !(site->symbol && site->symbol->stub)))
+	else if (!site || site->binary->kind == BINARY_SOURCE ||
+		 (site->binary->layout && !(site->symbol && site->symbol->stub)))
 		output_text(out, "??:0");
 	else if (site->symbol && by_symbol)
 		output_printf(out, "%s+%llu", site->symbol->name, site->offset);

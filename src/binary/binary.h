@@ -13,6 +13,7 @@
 #include "base/workers.h"
 #include "binary/image.h"
 #include "binary/jit_dump.h"
+#include "binary/language_functions.h"
 #include "binary/symbols.h"
 #include "kernel/host.h"
 #include "perfdata/record.h"
@@ -27,6 +28,7 @@ enum binary_kind {
 	BINARY_JIT, /* anonymous code, named by a perf-PID.map */
 	BINARY_JIT_DUMP, /* code that a jitdump file has announced */
 	BINARY_MEMORY,
+	BINARY_SOURCE, /* a source file: see language_functions.h */
 	BINARY_KERNEL,
 	BINARY_MODULE,
 	BINARY_KERNEL_FUNCTION, /* BPF programs and trampolines */
@@ -55,6 +57,7 @@ struct binary_settings {
 	const char *cache;
 	const char *kernel_release; /* of the recording, or NULL */
 	bool demangle, demangle_kernel;
+	bool shows_interpreter; /* see perfdata/hidden_frames.h */
 	bool ignores_vmlinux, ignores_modules;
 	bool variables; /* access_at() will be called; set it before any DWARF is read */
 	struct debuginfod *debuginfod; /* or NULL */
@@ -101,6 +104,7 @@ struct binary {
 	u64 pid_reused_at; /* of a JIT map: when a later process with its pid started, or 0 */
 	u64 serial; /* from 1, in its catalog; never used again */
 	const struct binary_settings *settings;
+	const struct language_functions *functions; /* the catalog's */
 	/* The kernel and its parts: where they were, and the symbol that the kernel had at
 	 * `anchor`. */
 	u64 start, size, anchor;
@@ -133,7 +137,7 @@ struct binary {
 	const struct image *layout; /* turns offsets into addresses, if set */
 	u64 bias; /* else this is added */
 	struct arena arena;
-	struct pair_map sites, nameless; /* the second by each function's range */
+	struct pair_map sites, nameless; /* the second has made-up symbols, by their ranges */
 	VECTOR(struct site *) unresolved;
 };
 
@@ -147,7 +151,8 @@ static inline bool binary_in_kernel(const struct binary *binary)
 /* Whether its addresses are not offsets. */
 static inline bool binary_kind_is_absolute(enum binary_kind kind)
 {
-	return kind == BINARY_KERNEL || kind == BINARY_JIT || kind == BINARY_MEMORY;
+	return kind == BINARY_KERNEL || kind == BINARY_JIT || kind == BINARY_MEMORY ||
+	       kind == BINARY_SOURCE;
 }
 
 static inline bool binary_kind_is_generated(enum binary_kind kind)

@@ -32,6 +32,7 @@ void catalog_free(struct catalog *catalog)
 	pair_map_free(&catalog->by_identity);
 	pair_map_free(&catalog->listed_ids);
 	sweep_names(catalog, &(struct pair_map){ 0 });
+	language_functions_sweep(&catalog->functions, &(struct pair_map){ 0 });
 	intern_pool_free(&catalog->pool);
 	free(catalog);
 }
@@ -110,8 +111,9 @@ static struct binary *add_binary(struct catalog *catalog, enum binary_kind kind,
 	binary->serial = ++catalog->last_serial;
 	binary->kind = kind;
 	binary->path = path;
-	binary->id = id->size || !listed ? *id : *listed;
+	binary->id = id->size || !listed || kind == BINARY_SOURCE ? *id : *listed;
 	binary->settings = &catalog->settings;
+	binary->functions = &catalog->functions;
 
 	AUTO_FREE char *name = short_name(catalog, binary);
 	binary->name = catalog_name(catalog, name);
@@ -119,6 +121,10 @@ static struct binary *add_binary(struct catalog *catalog, enum binary_kind kind,
 	binary->label = kind == BINARY_MODULE && !binary->id.size ? binary->name :
 								    catalog_name(catalog, path);
 	vector_add(&catalog->binaries, binary);
+
+	/* A built-in function gives its interpreter's path as its file. */
+	if (kind == BINARY_SOURCE)
+		return binary;
 
 	struct binary *earlier = pair_map_get(&catalog->by_identity, KEY(path), 0).pointer;
 	struct jit_owner owner;
@@ -182,6 +188,17 @@ struct binary *catalog_get_mapped(struct catalog *catalog, enum binary_kind kind
 	if (earlier)
 		compare_files(catalog, binary, earlier);
 	return binary;
+}
+
+struct binary *catalog_get_source(struct catalog *catalog, u64 address)
+{
+	const struct language_function *function =
+		language_function_at(&catalog->functions, address);
+
+	return function ? catalog_get(catalog, BINARY_SOURCE,
+				      *function->file ? function->file : "[no file]",
+				      &(struct build_id){ 0 }, 0) :
+			  NULL;
 }
 
 struct binary *catalog_find(const struct catalog *catalog, u64 serial)

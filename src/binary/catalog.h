@@ -11,6 +11,7 @@ struct catalog {
 	struct intern_pool pool;
 	struct hash_index names; /* interned too, but a sweep frees those that nothing has */
 	struct pair_map by_identity, listed_ids;
+	struct language_functions functions;
 };
 
 /* The strings in the settings must outlive the catalog. */
@@ -27,6 +28,8 @@ struct binary *catalog_get(struct catalog *catalog, enum binary_kind kind, const
 /* The same for what a record maps. */
 struct binary *catalog_get_mapped(struct catalog *catalog, enum binary_kind kind,
 				  const struct mmap_fields *mmap);
+/* The source file of a made-up address, or NULL if its function is not known. */
+struct binary *catalog_get_source(struct catalog *catalog, u64 address);
 /* NULL if it has been freed. */
 struct binary *catalog_find(const struct catalog *catalog, u64 serial);
 /* A thread's name, printable and interned. */

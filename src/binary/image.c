@@ -138,6 +138,19 @@ struct cursor image_section_bytes(const struct image *image, const char *name)
 	return bytes_of(image, image_section(image, name, NULL));
 }
 
+bool image_read(const struct image *image, u64 offset, void *bytes, size_t size)
+{
+	if (image->fd >= 0)
+		return pread(image->fd, bytes, size, (off_t)offset) == (ssize_t)size;
+
+	size_t whole = 0;
+	const char *file = elf_rawfile(image->elf, &whole);
+	if (!file || offset > whole || size > whole - offset)
+		return false;
+	memcpy(bytes, file + offset, size);
+	return true;
+}
+
 struct cursor image_bytes_at(const struct image *image, u64 address, u64 size)
 {
 	GElf_Shdr header;

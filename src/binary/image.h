@@ -56,6 +56,8 @@ bool image_address_of(const struct image *image, u64 offset, u64 *address);
 bool image_is_code(const struct image *image, u64 address);
 /* The offset of the byte at an address. */
 bool image_offset_of(const struct image *image, u64 address, u64 *offset);
+/* Copies bytes from an offset, without keeping their section in memory. */
+bool image_read(const struct image *image, u64 offset, void *bytes, size_t size);
 /* The code at such an address, up to the end of its section. */
 struct cursor image_bytes_at(const struct image *image, u64 address, u64 size);
 

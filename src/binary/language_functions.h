@@ -40,6 +40,12 @@ u64 language_function_add(struct language_functions *functions, const char *name
 /* For a frame's address; NULL if there is none. */
 struct language_function *language_function_at(const struct language_functions *functions,
 					       u64 address);
+/* Has the next sweep keep the function of a frame. It passes over other addresses. */
+static inline void language_frame_keep(u64 address, struct pair_map *kept)
+{
+	if (address_is_made_up(address))
+		pair_map_set(kept, address & -LANGUAGE_LINES, 0, 1);
+}
 /* Frees all but those whose address, and 0, is a key in `kept`. */
 void language_functions_sweep(struct language_functions *functions, const struct pair_map *kept);
 

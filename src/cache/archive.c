@@ -121,7 +121,7 @@ static struct error *pack(struct tar *tar, int fd, struct catalog *catalog, size
 		struct binary *binary = *each;
 
 		if (!binary_is_hit(binary) || binary->kind == BINARY_MEMORY ||
-		    binary->kind == BINARY_KERNEL_FUNCTION)
+		    binary->kind == BINARY_SOURCE || binary->kind == BINARY_KERNEL_FUNCTION)
 			continue;
 		if (binary->id.size)
 			TRY(add_binary(tar, binary));

@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "capture/plan.h"
-#include "capture/stack_mirror.h"
+#include "capture/probe_runner.h"
 #include "replay/survivors.h"
 
 #include <elf.h>
@@ -27,9 +27,9 @@
 
 /* Their places among USER_REGISTERS, which up to there are their bits too. */
 #if defined(__aarch64__)
-enum { STACK_POINTER = 31, PROGRAM_COUNTER };
+enum { FRAME_POINTER = 29, STACK_POINTER = 31, PROGRAM_COUNTER };
 #else
-enum { STACK_POINTER = 7, PROGRAM_COUNTER };
+enum { FRAME_POINTER = 6, STACK_POINTER, PROGRAM_COUNTER };
 #endif
 
 /* The rings are not in order among themselves, so each time is the latest of its kind. */
@@ -49,6 +49,7 @@ struct blocked_stacks {
 	VECTOR(struct watched *) suspects;
 	u64 next_tick; /* 0 before the start */
 	const struct bpf_stacks *bpf;
+	struct probe_runner *runner; /* or NULL */
 	pthread_mutex_t mutex; /* for the next one */
 	int_vector wanting_more;
 	struct output copy; /* from the start of the stack pointer's page */
@@ -77,13 +78,15 @@ void blocked_stacks_describe(struct header *header, bool unwound, bool has_bpf)
 }
 
 struct blocked_stacks *blocked_stacks_new(const struct host *host, const struct header *live,
-					  const struct bpf_stacks *bpf)
+					  const struct bpf_stacks *bpf,
+					  struct probe_settings *probes)
 {
 	struct blocked_stacks *blocked = NEW(struct blocked_stacks);
 
 	blocked->host = host;
 	blocked->live = live;
 	blocked->bpf = bpf;
+	blocked->runner = probes ? probe_runner_new(probes) : NULL;
 	blocked->switches = *vector_at(&live->events, live->events.count - 2);
 	return blocked;
 }
@@ -98,6 +101,7 @@ void blocked_stacks_free(struct blocked_stacks *blocked)
 	vector_free(&blocked->suspects);
 	vector_free(&blocked->wanting_more);
 	output_free(&blocked->copy);
+	probe_runner_free(blocked->runner);
 	free(blocked);
 }
 
@@ -144,11 +148,35 @@ static void add_registers(const struct blocked_stacks *blocked, s32 tid, const u
 		     (size_t)__builtin_popcountll(known_registers(blocked->bpf)) * sizeof(u64));
 }
 
+/* The sighting ends when the probe has read too, and the probe's messages must have that time. */
+static u64 run_probe(const struct blocked_stacks *blocked, const struct watched *thread,
+		     const struct sleeper *sleeper, struct output *out)
+{
+	const u64 *registers = sleeper->registers;
+	size_t start = out->length;
+
+	if (!blocked->runner ||
+	    !probe_runner_run(
+		    blocked->runner,
+		    &(struct probed_thread){ thread->pid, thread->tid, registers[PROGRAM_COUNTER],
+					     registers[STACK_POINTER], registers[FRAME_POINTER],
+					     sleeper->thread_pointer },
+		    (struct mirror_record){ .tid = thread->tid }, out))
+		return now(blocked);
+
+	struct block messages = { (const u8 *)out->data + start, out->length - start };
+	u64 time = now(blocked);
+	block_foreach(message, &messages)
+		((struct mirror_record *)message)->time = time;
+	return time;
+}
+
 static void add_sighting(const struct blocked_stacks *blocked, const struct watched *thread,
 			 const struct sight *sight, struct output *out)
 {
 	const u64 *registers = sight->thread.registers;
-	u64 time = now(blocked), size = sight->size > COPY_SIZE ? sizeof(u64) : sight->size;
+	u64 time = sight->size ? run_probe(blocked, thread, &sight->thread, out) : now(blocked);
+	u64 size = sight->size > COPY_SIZE ? sizeof(u64) : sight->size;
 	const char *stack =
 		size ? blocked->copy.data + registers[STACK_POINTER] % MIRROR_PAGE : NULL;
 

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "capture/bpf_stacks.h"
+#include "capture/probe_settings.h"
 #include "capture/shared_fd.h"
 #include "perfdata/sample.h"
 
@@ -25,9 +25,10 @@ struct blocked_stacks;
 void blocked_stacks_describe(struct header *header, bool unwound, bool has_bpf);
 
 /* In `live`, the last event is this module's, and the one before it samples context switches.
- * `bpf` may be NULL. */
+ * The last two may be NULL. */
 struct blocked_stacks *blocked_stacks_new(const struct host *host, const struct header *live,
-					  const struct bpf_stacks *bpf);
+					  const struct bpf_stacks *bpf,
+					  struct probe_settings *probes);
 void blocked_stacks_free(struct blocked_stacks *blocked);
 
 /* The thread's stack went on beyond what was read. Any thread may say so. */

@@ -36,7 +36,7 @@ struct bpf_stacks {
 	void *library;
 	struct bpf_object *object;
 	int copier, sleeper; /* programs */
-	int rings, states, reaches; /* maps */
+	int rings, states, reaches, settings, generation; /* maps */
 	VECTOR(struct writer_event) writers; /* for each ring */
 };
 
@@ -86,6 +86,8 @@ static struct error *load(struct bpf_stacks *stacks, const struct capture_option
 		return error_system("libbpf cannot read the program");
 	BPF(stacks, bpf_map__set_max_entries, find_map(stacks, "rings"), cpu_count);
 	BPF(stacks, bpf_map__set_max_entries, find_map(stacks, "states"), cpu_count);
+	BPF(stacks, bpf_map__set_max_entries, find_map(stacks, "probes"), cpu_count);
+	BPF(stacks, bpf_map__set_max_entries, find_map(stacks, "memories"), cpu_count);
 	BPF(stacks, bpf_map__set_max_entries, find_map(stacks, "mirrors"),
 	    cpu_count * MIRROR_SLOTS);
 	BPF(stacks, bpf_program__set_autoload, find_program(stacks, "sear_sleeper"),
@@ -97,6 +99,8 @@ static struct error *load(struct bpf_stacks *stacks, const struct capture_option
 	stacks->rings = BPF(stacks, bpf_map__fd, find_map(stacks, "rings"));
 	stacks->states = BPF(stacks, bpf_map__fd, find_map(stacks, "states"));
 	stacks->reaches = BPF(stacks, bpf_map__fd, find_map(stacks, "reaches"));
+	stacks->settings = BPF(stacks, bpf_map__fd, find_map(stacks, "settings"));
+	stacks->generation = BPF(stacks, bpf_map__fd, find_map(stacks, "generation"));
 	return NULL;
 }
 
@@ -191,6 +195,17 @@ u64 bpf_stacks_failures(const struct bpf_stacks *stacks, size_t ring)
 void bpf_stacks_set_reach(const struct bpf_stacks *stacks, struct stack_zone zone, u64 reach)
 {
 	BPF(stacks, bpf_map_update_elem, stacks->reaches, &zone, &reach, BPF_ANY);
+}
+
+void bpf_stacks_set_probe(const struct bpf_stacks *stacks, const struct program_key *program,
+			  const struct probe_setting *setting)
+{
+	BPF(stacks, bpf_map_update_elem, stacks->settings, program, setting, BPF_ANY);
+}
+
+void bpf_stacks_set_generation(const struct bpf_stacks *stacks, u32 generation)
+{
+	BPF(stacks, bpf_map_update_elem, stacks->generation, &(u32){ 0 }, &generation, BPF_ANY);
 }
 
 /* Before Linux 6.1 the iterator cannot be kept to one thread, and goes through them all. */

@@ -24,6 +24,10 @@ u64 bpf_stacks_writer(const struct bpf_stacks *stacks, size_t ring);
 /* How many of its messages a ring has had no room for, so far. */
 u64 bpf_stacks_failures(const struct bpf_stacks *stacks, size_t ring);
 void bpf_stacks_set_reach(const struct bpf_stacks *stacks, struct stack_zone zone, u64 reach);
+void bpf_stacks_set_probe(const struct bpf_stacks *stacks, const struct program_key *program,
+			  const struct probe_setting *setting);
+/* See runtimes/probe_facts.h. */
+void bpf_stacks_set_generation(const struct bpf_stacks *stacks, u32 generation);
 
 /* The registers of a thread that is off the CPU, in the order of USER_REGISTERS, and its kernel
  * frames. False if the thread is gone. Only where waits are counted. */

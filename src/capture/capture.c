@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "capture/language_frames.h"
 #include "capture/plan.h"
 #include "kernel/describe.h"
 #include "kernel/initial_records.h"
@@ -140,8 +141,11 @@ static void obey(struct capture *capture)
 
 static u64 round_interval(const struct capture *capture, u64 now)
 {
+	if (!capture->intake)
+		return ROUND_INTERVAL;
 	if (!capture->sampling || !plan_needs_guards(capture->options))
-		return capture->intake ? UNWINDING_INTERVAL : ROUND_INTERVAL;
+		return pipeline_wants_rounds(capture->pipeline) ? GUARDING_INTERVAL :
+								  UNWINDING_INTERVAL;
 	return MIN(MAX((now - capture->began) / ROUNDS_IN_RECORDING, SHORTEST_INTERVAL),
 		   pipeline_wants_rounds(capture->pipeline) ? GUARDING_INTERVAL :
 							      UNWINDING_INTERVAL);
@@ -293,10 +297,15 @@ struct error *capture_open(struct capture *capture, const struct capture_options
 	sampler_describe(&capture->sampler, &capture->header, EVENTS_STORED);
 	sampler_describe(&capture->sampler, &capture->unwound, EVENTS_UNWOUND);
 	sampler_describe(&capture->sampler, &capture->live, EVENTS_LIVE);
+	if (options->names && options->names->shows_interpreter)
+		header_show_hidden(&capture->header);
+	if (plan_uses(options, STACKS_UNWIND) && options->language_frames != CHOICE_NO)
+		capture->probes = probe_settings_new(capture->host, capture->bpf);
 	if (capture_counts_waits(options)) {
 		blocked_stacks_describe(&capture->unwound, true, capture->bpf);
 		blocked_stacks_describe(&capture->live, false, capture->bpf);
-		capture->blocked = blocked_stacks_new(capture->host, &capture->live, capture->bpf);
+		capture->blocked = blocked_stacks_new(capture->host, &capture->live, capture->bpf,
+						      capture->probes);
 	}
 	capture->header.path = "this sampling";
 	if (plan_uses(options, STACKS_UNWIND))
@@ -317,17 +326,40 @@ struct error *capture_open(struct capture *capture, const struct capture_options
 	return open_binaries_new(options, &capture->held);
 }
 
+static const char *remedy_for_bpf(void)
+{
+	return geteuid() ? "run as root" : "give this container --cap-add BPF --cap-add PERFMON";
+}
+
+static char *explain_no_probes(const struct capture *capture)
+{
+	if (capture->bpf || !plan_wants_bpf(capture->options))
+		return NULL;
+	if (capture->without_bpf)
+		return format_text("BPF would read them, but %s.", capture->without_bpf->message);
+	return format_text("BPF would read them: %s.", remedy_for_bpf());
+}
+
 void capture_connect(struct capture *capture, struct sink sink)
 {
+	struct stack_rewriter *rewriter =
+		stack_rewriter_new(capture->options, &capture->unwound, capture->bpf);
+
 	if (capture->blocked) {
 		capture->waits = waits_new(capture->options, &capture->target, &capture->unwound,
 					   &capture->header, capture->blocked, sink);
 		sink = waits_sink(capture->waits);
 	}
-	capture->pipeline =
-		pipeline_new(capture->options, &capture->live, &capture->header,
-			     stack_rewriter_new(capture->options, &capture->unwound, capture->bpf),
-			     capture->held, sink);
+	capture->pipeline = pipeline_new(capture->options, &capture->live, &capture->header,
+					 rewriter, capture->held, sink);
+	if (!capture->probes)
+		return;
+	capture->without_probes = explain_no_probes(capture);
+	stack_rewriter_add_languages(rewriter,
+				     language_frames_new(capture->options, &capture->live,
+							 pipeline_catalog(capture->pipeline),
+							 capture->probes),
+				     capture->without_probes);
 }
 
 char *capture_explain_no_bpf(const struct capture *capture, const struct event *event)
@@ -348,9 +380,7 @@ char *capture_explain_no_bpf(const struct capture *capture, const struct event *
 	if (capture->without_bpf)
 		return format_text("%sBPF would read the rest, but %s", no_guards,
 				   capture->without_bpf->message);
-	return format_text("%sBPF would read the rest: %s", no_guards,
-			   geteuid() ? "run as root" :
-				       "give this container --cap-add BPF --cap-add PERFMON");
+	return format_text("%sBPF would read the rest: %s", no_guards, remedy_for_bpf());
 }
 
 void capture_close(struct capture *capture)
@@ -373,6 +403,8 @@ void capture_close(struct capture *capture)
 	header_free(&capture->live);
 	header_free(&capture->unwound);
 	blocked_stacks_free(capture->blocked);
+	probe_settings_free(capture->probes);
+	free(capture->without_probes);
 	waits_free(capture->waits);
 	open_binaries_free(capture->held);
 	output_free(&capture->records);

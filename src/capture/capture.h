@@ -18,6 +18,8 @@ struct capture {
 	struct sampler sampler;
 	struct bpf_stacks *bpf; /* or NULL */
 	struct error *without_bpf; /* why not, if it was wanted and permitted */
+	struct probe_settings *probes; /* if stacks get the frames of languages */
+	char *without_probes; /* why BPF does not run them, or NULL */
 	struct sample_intake *intake; /* if stacks are unwound */
 	struct header header, live, unwound; /* for each enum event_form */
 	struct blocked_stacks *blocked; /* these two if waits are counted */

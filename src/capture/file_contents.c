@@ -34,11 +34,11 @@ static const struct mapping *mark_hit(struct file_contents *contents, const stru
 static void mark_chain(struct file_contents *contents, const struct sample *sample,
 		       const struct scene *scene)
 {
-	struct chain_walk walk = chain_walk(sample->chain, sample->chain_length, UINT32_MAX);
+	struct chain_walk walk = chain_walk(sample->chain, sample->chain_length, UINT32_MAX, true);
 	const struct mapping *mapping = NULL;
 
 	for (u64 address; chain_next(&walk, &address);)
-		if (address != CHAIN_CUT &&
+		if (address != CHAIN_CUT && !address_is_made_up(address) &&
 		    (!mapping || address - mapping->start >= mapping->end - mapping->start))
 			mapping = mark_hit(contents, scene, walk.cpumode, address);
 }

@@ -27,6 +27,7 @@ struct capture_options {
 	u64 frequency, period; /* at most one is set */
 	u64 most_frequency; /* that the kernel allows */
 	struct stack_choice stacks;
+	enum choice language_frames;
 	u64 extra_fields; /* PERF_SAMPLE_* */
 	u64 branch_filter; /* PERF_SAMPLE_BRANCH_*, or 0 */
 	enum choice time, store_period, inherit;

@@ -90,6 +90,8 @@ static void take_batch(struct pipeline *pipeline, struct batch *batch)
 
 	pipeline->round = batch->round;
 	machine_note_time(pipeline->machine, batch->time);
+	stack_rewriter_look_ahead(pipeline->rewriter,
+				  &(struct block){ block.data, batch->task_size });
 	if (!pipeline->error)
 		pipeline->error = order_add(pipeline->order, &block);
 	if (pipeline->error)
@@ -175,9 +177,9 @@ void pipeline_free(struct pipeline *pipeline)
 	queue_free(&pipeline->unopened);
 	queue_free(&pipeline->batches);
 	order_free(pipeline->order);
+	stack_rewriter_free(pipeline->rewriter);
 	machine_free(pipeline->machine);
 	catalog_free(pipeline->catalog);
-	stack_rewriter_free(pipeline->rewriter);
 	error_free(pipeline->error);
 	free(pipeline);
 }
@@ -298,8 +300,8 @@ void pipeline_forget(struct pipeline *pipeline, struct pair_map *kept)
 	pair_map_free(&survivors.spaces);
 	machine_free(pipeline->machine);
 	pipeline->machine = survivors.machine;
-	stack_rewriter_forget(pipeline->rewriter,
-			      catalog_sweep(pipeline->catalog, kept) ? kept : NULL);
+	stack_rewriter_forget(pipeline->rewriter, pipeline->machine, kept,
+			      catalog_sweep(pipeline->catalog, kept));
 	/* The last round's records still wait for their turn in time order. */
 	open_binaries_sweep(pipeline->held, pipeline->catalog, kept, pipeline->round);
 	pipeline->size_after_forgetting = remembered_size(pipeline);

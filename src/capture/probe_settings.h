@@ -17,8 +17,12 @@ void probe_settings_free(struct probe_settings *settings);
 void probe_settings_set(struct probe_settings *settings, s32 pid, const struct program_key *program,
 			const struct probe_setting *setting);
 void probe_settings_inherit(struct probe_settings *settings, s32 child, s32 parent);
-/* The process has ended, or runs another program. */
+/* The process runs another program. */
 void probe_settings_drop(struct probe_settings *settings, s32 pid);
+/* Tries again for the processes that were still in their exec when they were set. */
+void probe_settings_catch_up(struct probe_settings *settings);
+/* Forgets the processes that are gone, and sets the generation of facts. */
+void probe_settings_sweep(struct probe_settings *settings, u32 generation);
 
 /* False if the process needs no probe, as far as is known yet. */
 bool probe_settings_get(struct probe_settings *settings, s32 pid, struct probe_setting *setting);

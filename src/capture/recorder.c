@@ -4,6 +4,7 @@
 #include "capture/file_contents.h"
 #include "capture/latest_samples.h"
 #include "capture/output_files.h"
+#include "capture/remarks.h"
 #include "capture/state_records.h"
 #include "capture/unsampled.h"
 
@@ -21,10 +22,11 @@ struct recorder {
 	struct writer *writer;
 	struct file_contents contents;
 	struct unsampled unsampled;
+	struct remarks remarks;
 	struct output_files files;
 	struct latest_samples latest;
 	u64 last_flush, earlier_size;
-	u32 rounds_to_switch;
+	u32 rounds_to_switch, file_number;
 	bool is_full;
 };
 
@@ -51,7 +53,8 @@ static struct error *write_record(struct recorder *recorder, const struct record
 		TRY(flush(recorder));
 		recorder->is_full = recorder->earlier_size + writer_size(recorder->writer) >= most;
 	}
-	if (recorder->is_full && record->type != PERF_RECORD_LOST_SAMPLES) {
+	if (recorder->is_full && record->type != PERF_RECORD_LOST_SAMPLES &&
+	    !record_is_update(record, UPDATE_NOTE)) {
 		pipeline_stop(recorder->capture.pipeline);
 		return NULL;
 	}
@@ -70,6 +73,54 @@ static struct error *keep_record(struct recorder *recorder, const struct record 
 	return NULL;
 }
 
+static struct error *write_records(struct recorder *recorder, const struct output *records)
+{
+	struct block block = { .data = (const u8 *)records->data, .size = records->length };
+
+	block_foreach(record, &block)
+		TRY(write_record(recorder, record));
+	return NULL;
+}
+
+static const struct event *any_event(const struct recorder *recorder)
+{
+	return *vector_at(&recorder->capture.header.events, 0);
+}
+
+/* Each file has the functions of languages that its samples need, ahead of them. */
+static struct error *write_functions(struct recorder *recorder, const struct sample *sample)
+{
+	const struct language_functions *functions =
+		&pipeline_catalog(recorder->capture.pipeline)->functions;
+	AUTO_OUTPUT struct output records = { 0 };
+
+	for (u64 i = 0; functions->by_address.count && i < sample->chain_length; i++) {
+		struct language_function *function =
+			address_is_made_up(sample->chain[i]) ?
+				language_function_at(functions, sample->chain[i]) :
+				NULL;
+
+		if (function && function->stored_in != recorder->file_number) {
+			function->stored_in = recorder->file_number;
+			language_function_write(function, *vector_at(&any_event(recorder)->ids, 0),
+						&records);
+		}
+	}
+	return write_records(recorder, &records);
+}
+
+static struct error *write_remarks(struct recorder *recorder)
+{
+	SCOPED(text_vector_free) text_vector notes = { 0 };
+	AUTO_OUTPUT struct output records = { 0 };
+
+	remarks_note(&recorder->remarks, &recorder->capture.header, &notes);
+	remarks_free(&recorder->remarks);
+	vector_foreach(note, &notes)
+		record_add_note(&records, any_event(recorder), *note);
+	return write_records(recorder, &records);
+}
+
 static struct error *take_sample(void *context, const struct sample *sample,
 				 const struct scene *scene)
 {
@@ -79,6 +130,8 @@ static struct error *take_sample(void *context, const struct sample *sample,
 		return NULL;
 	unsampled_see(&recorder->unsampled, sample->record, sample);
 	file_contents_see(&recorder->contents, sample, scene);
+	remarks_see(&recorder->remarks, sample);
+	TRY(write_functions(recorder, sample));
 	return keep_record(recorder, sample->record, true);
 }
 
@@ -87,6 +140,7 @@ static struct error *open_file(struct recorder *recorder)
 	struct capture *capture = &recorder->capture;
 
 	TRY(output_files_begin_one(&recorder->files, &capture->header, &recorder->writer));
+	recorder->file_number++;
 	aux_intake_announce(&capture->aux, writer_buffer(recorder->writer));
 	return NULL;
 }
@@ -97,6 +151,7 @@ static struct error *write_rest(struct recorder *recorder)
 
 	block_foreach(record, &latest)
 		TRY(write_record(recorder, record));
+	TRY(write_remarks(recorder));
 	TRY(aux_intake_write(&recorder->capture.aux, recorder->writer));
 	return flush(recorder);
 }
@@ -108,11 +163,7 @@ static struct error *write_missed_weight(struct recorder *recorder)
 	/* What came after the size limit was never seen. */
 	if (!recorder->is_full)
 		unsampled_add_records(&recorder->unsampled, &recorder->capture, &records);
-
-	struct block block = { .data = (const u8 *)records.data, .size = records.length };
-	block_foreach(record, &block)
-		TRY(write_record(recorder, record));
-	return NULL;
+	return write_records(recorder, &records);
 }
 
 static struct error *close_file(struct recorder *recorder, bool last, const char **name, u64 *size)
@@ -140,8 +191,7 @@ static struct error *switch_file(struct recorder *recorder)
 	file_contents_clear(&recorder->contents);
 	TRY(open_file(recorder));
 	state_records_make(pipeline_machine(capture->pipeline),
-			   &(struct initial_records){ capture->host,
-						      *vector_at(&capture->header.events, 0),
+			   &(struct initial_records){ capture->host, any_event(recorder),
 						      writer_buffer(recorder->writer) });
 	return flush(recorder);
 }
@@ -200,6 +250,8 @@ static void summarise(struct recorder *recorder, const char *name, u64 size)
 			       recorder->contents.counts.by_type[PERF_RECORD_SAMPLE]);
 		note_missed_weight(capture->host->notices, &recorder->contents.counts,
 				   &capture->header);
+		vector_foreach(note, &recorder->contents.counts.notes)
+			notice(capture->host->notices, "%s", *note);
 		file_contents_note_faults(&recorder->contents);
 		if (capture->waits)
 			waits_note(capture->waits);
@@ -269,6 +321,7 @@ struct error *recorder_run(const struct capture_options *options, int *exit_code
 	*exit_code = workload_exit_code(&recorder.capture.workload);
 	file_contents_clear(&recorder.contents);
 	unsampled_free(&recorder.unsampled);
+	remarks_free(&recorder.remarks);
 	output_files_free(&recorder.files);
 	output_free(&recorder.latest.records);
 	return error;

@@ -10,6 +10,7 @@ struct lane {
 	struct output pages; /* records that wait for a sample's time */
 	struct layout_message layout;
 	bool has_layout;
+	struct output reading; /* the last one; the layout says if it is the sample's */
 	u64 time; /* that the last pages were given */
 	u64 excused; /* losses that were put down to messages */
 };
@@ -36,8 +37,10 @@ void sample_intake_free(struct sample_intake *intake)
 {
 	if (!intake)
 		return;
-	vector_foreach(lane, &intake->lanes)
+	vector_foreach(lane, &intake->lanes) {
 		output_free(&lane->pages);
+		output_free(&lane->reading);
+	}
 	vector_free(&intake->lanes);
 	free(intake);
 }
@@ -49,18 +52,24 @@ static bool take_message(struct lane *lane, const struct record *record)
 	u32 size = cursor_u32(&raw);
 	struct message head;
 
-	if (size != raw.left || raw.left < sizeof(lane->layout))
+	if (size != raw.left || raw.left < offsetof(struct probe_message, bytes))
 		return false;
 	memcpy(&head, raw.at, sizeof(head));
 	if (head.mark != MESSAGE_MARK)
 		return false;
 	lane->has_layout = head.kind == MESSAGE_LAYOUT;
-	if (lane->has_layout)
-		memcpy(&lane->layout, raw.at, sizeof(lane->layout));
-	else
+	/* The kernel pads the data and its size to whole words. */
+	size &= -(u32)sizeof(u64);
+	if (lane->has_layout) {
+		memcpy(&lane->layout, raw.at, MIN(size, sizeof(lane->layout)));
+	} else if (head.kind == MESSAGE_READING) {
+		lane->reading.length = 0;
+		output_bytes(&lane->reading, raw.at, size);
+	} else {
 		mirror_record_add(&lane->pages,
 				  (struct mirror_record){ .mirror = lane->number + 1 }, raw.at,
-				  sizeof(struct page_message));
+				  size);
+	}
 	return true;
 }
 
@@ -101,12 +110,15 @@ static void release_messages(struct lane *lane, const struct sample *sample, str
 		((struct mirror_record *)page)->time = lane->time;
 	output_bytes(out, pages.data, pages.size);
 	lane->pages.length = 0;
-	if (lane->has_layout && lane->time == sample->time)
-		mirror_record_add(out,
-				  (struct mirror_record){ .time = lane->time,
-							  .mirror = lane->number + 1,
-							  .tid = sample->tid },
-				  &lane->layout, sizeof(lane->layout));
+	if (lane->has_layout && lane->time == sample->time) {
+		struct mirror_record head = { .time = lane->time,
+					      .mirror = lane->number + 1,
+					      .tid = sample->tid };
+
+		if (lane->layout.probing == PROBING_DONE)
+			mirror_record_add(out, head, lane->reading.data, lane->reading.length);
+		mirror_record_add(out, head, &lane->layout, sizeof(lane->layout));
+	}
 	lane->has_layout = false;
 }
 

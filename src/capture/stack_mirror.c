@@ -83,7 +83,7 @@ void stack_mirror_apply(struct stack_mirror *mirror, const struct mirror_record 
 	if (message->kind == MESSAGE_PAGE) {
 		memcpy(circle_of(mirror, record->mirror) + message->slot * MIRROR_PAGE,
 		       ((const struct page_message *)message)->words, MIRROR_PAGE);
-	} else {
+	} else if (message->kind == MESSAGE_LAYOUT) {
 		mirror->last = *record;
 		mirror->layout = *(const struct layout_message *)message;
 	}
@@ -133,6 +133,11 @@ struct stack_region stack_mirror_code(const struct stack_mirror *mirror)
 {
 	return (struct stack_region){ mirror->layout.code_start, mirror->layout.code_size,
 				      mirror->layout.code };
+}
+
+const struct layout_message *stack_mirror_layout(const struct stack_mirror *mirror)
+{
+	return &mirror->layout;
 }
 
 bool stack_mirror_saw_no_program(const struct stack_mirror *mirror)

@@ -12,7 +12,7 @@ struct PACKED mirror_record {
 	struct record header;
 	u64 time;
 	u32 mirror; /* 0 for blocked_stacks.h, and one more than its number for a ring's */
-	s32 tid; /* of a layout */
+	s32 tid; /* of a layout or a reading */
 };
 
 void mirror_record_add(struct output *out, struct mirror_record head, const void *message,
@@ -33,6 +33,8 @@ const struct stack_memory *stack_mirror_view(struct stack_mirror *mirror,
 					     const struct sample *sample);
 /* The instructions at that sample's address. */
 struct stack_region stack_mirror_code(const struct stack_mirror *mirror);
+/* What came with that sample's stack. */
+const struct layout_message *stack_mirror_layout(const struct stack_mirror *mirror);
 /* Whether the thread had no program at that sample, so that its registers are left from one that
  * is gone. */
 bool stack_mirror_saw_no_program(const struct stack_mirror *mirror);

@@ -1,17 +1,21 @@
 #include "capture/stack_rewriter.h"
 
+#include "capture/language_frames.h"
 #include "capture/live_code.h"
 #include "capture/stack_guards.h"
 #include "capture/stack_mirror.h"
+#include "perfdata/hidden_frames.h"
 
 struct stack_rewriter {
-	const selector_vector *selectors;
+	const struct capture_options *options;
 	const struct header *stored;
 	struct unwinder unwinder;
 	struct stack_mirror *mirror;
 	struct stack_guards *guards;
 	struct live_code *code;
 	struct output rewritten;
+	struct language_frames *languages; /* or NULL */
+	const char *without_bpf;
 };
 
 struct stack_rewriter *stack_rewriter_new(const struct capture_options *options,
@@ -20,13 +24,20 @@ struct stack_rewriter *stack_rewriter_new(const struct capture_options *options,
 	struct stack_rewriter *rewriter = NEW(struct stack_rewriter);
 
 	*rewriter =
-		(struct stack_rewriter){ options->selectors,
+		(struct stack_rewriter){ options,
 					 stored,
 					 unwinder_for(stored),
 					 stack_mirror_new(bpf),
 					 stack_guards_new(&options->sources->host, options->clock),
 					 live_code_new(&options->sources->host, options->clock) };
 	return rewriter;
+}
+
+void stack_rewriter_add_languages(struct stack_rewriter *rewriter,
+				  struct language_frames *languages, const char *without_bpf)
+{
+	rewriter->languages = languages;
+	rewriter->without_bpf = without_bpf;
 }
 
 void stack_rewriter_free(struct stack_rewriter *rewriter)
@@ -38,19 +49,30 @@ void stack_rewriter_free(struct stack_rewriter *rewriter)
 	stack_guards_free(rewriter->guards);
 	live_code_free(rewriter->code);
 	output_free(&rewriter->rewritten);
+	language_frames_free(rewriter->languages);
 	free(rewriter);
 }
 
-void stack_rewriter_forget(struct stack_rewriter *rewriter, const struct pair_map *kept)
+void stack_rewriter_forget(struct stack_rewriter *rewriter, const struct machine *machine,
+			   const struct pair_map *kept, bool closed_any)
 {
 	live_code_forget_spaces(rewriter->code);
-	if (kept)
+	if (closed_any)
 		unwinder_forget(&rewriter->unwinder, kept);
+	if (rewriter->languages)
+		language_frames_forget(rewriter->languages, machine, kept);
+}
+
+void stack_rewriter_look_ahead(struct stack_rewriter *rewriter, const struct block *tasks)
+{
+	if (rewriter->languages)
+		language_frames_look_ahead(rewriter->languages, tasks);
 }
 
 bool stack_rewriter_is_in_a_hurry(const struct stack_rewriter *rewriter)
 {
-	return stack_guards_are_busy(rewriter->guards);
+	return stack_guards_are_busy(rewriter->guards) ||
+	       (rewriter->languages && language_frames_are_in_a_hurry(rewriter->languages));
 }
 
 int stack_rewriter_refusal(const struct stack_rewriter *rewriter)
@@ -60,6 +82,8 @@ int stack_rewriter_refusal(const struct stack_rewriter *rewriter)
 
 bool stack_rewriter_follow(struct stack_rewriter *rewriter, const struct record *record)
 {
+	if (rewriter->languages)
+		language_frames_follow(rewriter->languages, record);
 	if (record->type == RECORD_CONDENSED)
 		stack_mirror_apply(rewriter->mirror, (const void *)record);
 	else if (record->type == RECORD_FINISHED_ROUND)
@@ -142,6 +166,19 @@ static struct stack_region generated_code(struct stack_rewriter *rewriter,
 		       (struct stack_region){ 0 };
 }
 
+/* Why no BPF program has run a probe for the sample, or NULL if one should have. */
+static const char *explain_no_probe(const struct stack_rewriter *rewriter,
+				    const struct sample *sample)
+{
+	const selector_vector *selectors = rewriter->options->selectors;
+
+	if (sample->event->index >= selectors->count)
+		return "Their threads were asleep before sear had found the interpreter.";
+	if (selectors->items[sample->event->index].runs_bpf)
+		return NULL;
+	return rewriter->without_bpf ?: "BPF reads them only for other events than tracepoints.";
+}
+
 /* Returns what is to blame if the stack has run out. */
 static enum cut_cause unwind(struct stack_rewriter *rewriter, const struct sample *sample,
 			     const struct space *space)
@@ -152,6 +189,11 @@ static enum cut_cause unwind(struct stack_rewriter *rewriter, const struct sampl
 
 	unwinder->code = view ? stack_mirror_code(rewriter->mirror) :
 				generated_code(rewriter, sample, space);
+	if (rewriter->languages)
+		unwinder->guide =
+			language_frames_begin(rewriter->languages, sample, space, unwinder->code,
+					      view ? stack_mirror_layout(rewriter->mirror) : NULL,
+					      explain_no_probe(rewriter, sample));
 	unwinder->trusts_links = false;
 	unwind_sample(unwinder, sample, space, view);
 	if (unwinder->stack.end == UNWOUND_NO_RULE &&
@@ -169,9 +211,9 @@ static enum cut_cause unwind(struct stack_rewriter *rewriter, const struct sampl
 		return stack_mirror_limit(rewriter->mirror);
 	}
 	/* The event of blocked_stacks.h is not one of the kernel's. */
-	if (event >= rewriter->selectors->count)
+	if (event >= rewriter->options->selectors->count)
 		return CUT_BEYOND_COPY;
-	if (rewriter->selectors->items[event].runs_bpf)
+	if (rewriter->options->selectors->items[event].runs_bpf)
 		return CUT_NO_ROOM;
 	if (unwinder->stack.end == UNWOUND_OUT_OF_STACK && sample->event->attr.use_clockid)
 		stack_guards_finish(rewriter->guards, unwinder, sample, space);
@@ -185,8 +227,15 @@ const struct record *stack_rewriter_rewrite(struct stack_rewriter *rewriter, str
 		return sample->record;
 
 	enum cut_cause limit = unwind(rewriter, sample, space);
-	const struct record *record = rewrite(rewriter, sample);
+	const struct binary_settings *names = rewriter->options->names;
 
+	if (rewriter->unwinder.guide.step)
+		sample->remark =
+			language_frames_weave(rewriter->languages, &rewriter->unwinder.stack);
+
+	const struct record *record = rewrite(rewriter, sample);
+	if (!names || !names->shows_interpreter)
+		sample_move_to_shown(sample);
 	if (sample->cut_cause == CUT_BEYOND_COPY)
 		sample->cut_cause = (u8)limit;
 	return record;

@@ -8,25 +8,32 @@
 #include "perfdata/sample.h"
 #include "replay/machine.h"
 
+struct language_frames;
 struct stack_rewriter;
 
 /* `stored` says which events are to be rewritten. `bpf` may be NULL. */
 struct stack_rewriter *stack_rewriter_new(const struct capture_options *options,
 					  const struct header *stored,
 					  const struct bpf_stacks *bpf);
+/* It takes over `languages`. `without_bpf` is NULL, or says in sentences why BPF is not used. */
+void stack_rewriter_add_languages(struct stack_rewriter *rewriter,
+				  struct language_frames *languages, const char *without_bpf);
 void stack_rewriter_free(struct stack_rewriter *rewriter);
 
+/* See language_frames_look_ahead(). */
+void stack_rewriter_look_ahead(struct stack_rewriter *rewriter, const struct block *tasks);
 /* For every record but samples. True if the record was meant for the rewriter alone. */
 bool stack_rewriter_follow(struct stack_rewriter *rewriter, const struct record *record);
 /* Gives the record to store, and points the sample at its final chain. Both last until the next
  * call. */
 const struct record *stack_rewriter_rewrite(struct stack_rewriter *rewriter, struct sample *sample,
 					    const struct space *space);
-/* Spaces have been freed, and their addresses may come again. So have the binaries that are not
- * whole in `kept`, unless that is NULL. */
-void stack_rewriter_forget(struct stack_rewriter *rewriter, const struct pair_map *kept);
+/* Only this machine's spaces are left, and the addresses of the others may come again. If the
+ * catalog's sweep has `closed_any`, the same goes for the binaries that are not whole in `kept`. */
+void stack_rewriter_forget(struct stack_rewriter *rewriter, const struct machine *machine,
+			   const struct pair_map *kept, bool closed_any);
 
-/* Stacks are being cut for want of guards, which short rounds would set sooner. */
+/* Stacks are being cut for want of guards, or a runtime's code is changing. Short rounds help. */
 bool stack_rewriter_is_in_a_hurry(const struct stack_rewriter *rewriter);
 /* The errno with which the kernel has refused a guard, or 0. */
 int stack_rewriter_refusal(const struct stack_rewriter *rewriter);

@@ -1,6 +1,7 @@
 #include "capture/waits.h"
 
 #include "base/clock.h"
+#include "perfdata/hidden_frames.h"
 #include "replay/pairing.h"
 
 #include <unistd.h>
@@ -30,6 +31,7 @@ struct waiter {
 	u64_vector chain; /* of this wait, or empty */
 	size_t user_part; /* where that starts in it */
 	u8 cut_cause;
+	const char *remark;
 	struct scene scene;
 	bool denied, has_had_stack;
 	s64 unsampled; /* time on the CPU beyond what its samples stand for */
@@ -127,7 +129,7 @@ static void emit(struct waits *waits, const struct waiter *thread, struct piece 
 	out->length = 0;
 	record_begin(out, PERF_RECORD_SAMPLE, level | state_misc(piece.state));
 	output_u64(out, waits->event->ids.count ? waits->event->ids.items[0] : 0);
-	output_u64(out, chain[1]);
+	output_u64(out, chain[depth > 2 && chain[1] == USER_MARKER ? 2 : 1]);
 	output_u32(out, (u32)thread->pid);
 	output_u32(out, (u32)thread->paired.tid);
 	output_u64(out, piece.end);
@@ -141,6 +143,7 @@ static void emit(struct waits *waits, const struct waiter *thread, struct piece 
 	if (sample_parse(waits->stored, (const void *)out->data, &sample))
 		return;
 	sample.cut_cause = thread->cut_cause;
+	sample.remark = scene->user ? thread->remark : NULL;
 	waits->error = sink_sample(&waits->next, &sample, scene);
 }
 
@@ -284,6 +287,7 @@ static void keep_stack(struct waits *waits, struct waiter *thread, const struct 
 		vector_add(&thread->chain, sample->chain[i]);
 	}
 	thread->cut_cause = sample->cut_cause;
+	thread->remark = sample->remark;
 	thread->denied = false;
 	thread->has_had_stack = true;
 }
@@ -322,7 +326,7 @@ static void take_sighting(struct waits *waits, const struct sample *sample,
 		thread->denied = true;
 	} else if (thread->paired.open.kind == STATE_BLOCKED &&
 		   thread->paired.open.start <= sample->period &&
-		   (!thread->chain.count || thread->cut_cause)) {
+		   (!thread->chain.count || thread->cut_cause || thread->remark)) {
 		keep_stack(waits, thread, sample, scene);
 		want_more_if_cut(waits, sample);
 	}
@@ -443,6 +447,8 @@ static void keep_scenes(void *context, struct survivors *survivors)
 
 		if (thread->chain.count)
 			survivors_keep_scene(survivors, &thread->scene);
+		vector_foreach(address, &thread->chain)
+			language_frame_keep(*address, survivors->kept);
 	}
 	sink_keep(&waits->next, survivors);
 }

@@ -36,6 +36,8 @@ const struct option name_options[] = {
 	       "fetch missing files from this server, or from DEBUGINFOD_URLS"),
 	CHOICE(0, "demangle", demangle, "show C++ and Rust names as in the source (default)"),
 	FLAG(0, "demangle-kernel", demangle_kernel, "do the same for the kernel's names"),
+	FLAG(0, "show-interpreter", shows_interpreter,
+	     "show an interpreter's own frames beside those of its language"),
 	{ 0 },
 };
 
@@ -86,6 +88,7 @@ struct error *names_parse(const struct invocation *invocation,
 		.cache = invocation->cache,
 		.demangle = settings->demangle != CHOICE_NO,
 		.demangle_kernel = settings->demangle_kernel,
+		.shows_interpreter = settings->shows_interpreter,
 		.ignores_vmlinux = settings->ignores_vmlinux,
 		.ignores_modules = settings->modules == CHOICE_NO,
 	};

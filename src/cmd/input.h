@@ -12,7 +12,7 @@ struct input_settings {
 	int verbosity;
 	const char *kallsyms, *vmlinux, *symfs, *debuginfod;
 	enum choice demangle, modules;
-	bool demangle_kernel, ignores_vmlinux;
+	bool demangle_kernel, ignores_vmlinux, shows_interpreter;
 	const char *itrace; /* NULL, the letters, or OPTION_NEGATED */
 };
 

@@ -28,6 +28,8 @@ const struct option sampling_options[] = {
 	       "with -a or -C, sample each event only in its cgroup"),
 	FLAG(0, "all-user", all_user, "sample user space only"),
 	FLAG(0, "all-kernel", all_kernel, "sample the kernel only"),
+	CHOICE(0, "language-frames", capture.language_frames,
+	       "add the frames of Python, Java and JavaScript to stacks (default)"),
 	FLAG(0, "no-bpf-event", capture.no_bpf_events,
 	     "leave out the records of BPF programs being loaded"),
 	OPTION(INT, 'r', "realtime", capture.priority, "N",

@@ -1,6 +1,9 @@
 #include "perfdata/counts.h"
 
+#include "base/text.h"
 #include "perfdata/sample.h"
+
+#define MOST_NOTES 64
 
 void record_add_missed(struct output *records, const struct event *event,
 		       const struct missed_weight *missed)
@@ -10,6 +13,16 @@ void record_add_missed(struct output *records, const struct event *event,
 	output_u64(records, UPDATE_MISSED);
 	output_u64(records, event->ids.items[0]);
 	output_bytes(records, missed, sizeof(*missed));
+	record_end(records, start);
+}
+
+void record_add_note(struct output *records, const struct event *event, const char *text)
+{
+	size_t start = record_begin(records, RECORD_EVENT_UPDATE, 0);
+
+	output_u64(records, UPDATE_NOTE);
+	output_u64(records, event->ids.items[0]);
+	record_add_text(records, text);
 	record_end(records, start);
 }
 
@@ -49,8 +62,11 @@ static void count_record(struct record_counts *counts, const struct header *head
 	} else if (record->type == PERF_RECORD_LOST_SAMPLES) {
 		counts->lost_samples += record_word(record, 0);
 		own->lost_samples += record_word(record, 0);
-	} else if (record_is_missed_weight(record)) {
+	} else if (record_is_update(record, UPDATE_MISSED)) {
 		count_missed(counts, header, record);
+	} else if (record_is_update(record, UPDATE_NOTE) && counts->notes.count < MOST_NOTES) {
+		vector_add(&counts->notes,
+			   text_printable((const char *)(record + 1) + 2 * sizeof(u64)));
 	}
 }
 
@@ -97,11 +113,15 @@ void record_counts_copy(struct record_counts *copy, const struct record_counts *
 	copy->by_event = (__typeof__(copy->by_event)){ 0 };
 	vector_foreach(each, &counts->by_event)
 		vector_add(&copy->by_event, *each);
+	copy->notes = (text_vector){ 0 };
+	vector_foreach(note, &counts->notes)
+		vector_add(&copy->notes, copy_text(*note));
 }
 
 void record_counts_free(struct record_counts *counts)
 {
 	vector_free(&counts->by_event);
+	text_vector_free(&counts->notes);
 	*counts = (struct record_counts){ 0 };
 }
 

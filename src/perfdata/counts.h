@@ -13,6 +13,8 @@ struct missed_weight {
 
 void record_add_missed(struct output *records, const struct event *event,
 		       const struct missed_weight *missed);
+/* A line that every report of the recording repeats. Any event will do. */
+void record_add_note(struct output *records, const struct event *event, const char *text);
 
 struct event_counts {
 	u64 samples, lost_samples;
@@ -29,6 +31,7 @@ struct record_counts {
 	bool only_totals; /* set it to spare the walk that counts samples by event */
 	u64 lost_traces; /* the times that a trace's ring was full */
 	u64 late; /* out of time order */
+	text_vector notes; /* the recorder's */
 };
 
 void record_counts_add(struct record_counts *counts, const struct header *header,

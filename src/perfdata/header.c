@@ -29,6 +29,7 @@ struct event *header_add_event(struct header *header, const struct perf_event_at
 	event->name = intern_printable(&header->pool, name ?: implied);
 	event->unit = "";
 	event->scale = 1;
+	event->shows_hidden = header->shows_hidden;
 	vector_add(&header->events, event);
 	return event;
 }
@@ -40,7 +41,10 @@ static const char *own_text(struct header *header, const char *text)
 
 void header_copy(struct header *copy, const struct header *header)
 {
-	*copy = (struct header){ NULL, header->pipe, header->swap, header->modified, header->data };
+	*copy = (struct header){
+		NULL,	     header->pipe, header->swap, header->shows_hidden, header->modified,
+		header->data
+	};
 	copy->path = own_text(copy, header->path);
 	vector_foreach(each, &header->events) {
 		struct event *event = arena_copy(&copy->pool.arena, *each, sizeof(**each));
@@ -63,6 +67,13 @@ void header_copy(struct header *copy, const struct header *header)
 		if (section->at)
 			section->at = intern_bytes(&copy->pool, section->at, section->left);
 	}
+}
+
+void header_show_hidden(struct header *header)
+{
+	header->shows_hidden = true;
+	vector_foreach(event, &header->events)
+		(*event)->shows_hidden = true;
 }
 
 void header_add_id(struct header *header, struct event *event, u64 id)

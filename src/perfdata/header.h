@@ -28,6 +28,7 @@ struct event {
 	double scale;
 	bool uncounted; /* its file does not say how many samples its weights rest on */
 	bool decoded; /* its samples come from a trace, and are in no record */
+	bool shows_hidden; /* see hidden_frames.h */
 };
 
 #define WALL_EVENT_NAME "wall-clock"
@@ -61,6 +62,7 @@ struct listed_binary listed_binary_from(const struct build_id_record *record, u1
 struct header {
 	const char *path;
 	bool pipe, swap;
+	bool shows_hidden; /* for the events that are still to come */
 	time_t modified;
 	struct file_section data;
 
@@ -84,6 +86,8 @@ void header_copy(struct header *copy, const struct header *header);
 /* With no name the event gets the one that its attr implies. */
 struct event *header_add_event(struct header *header, const struct perf_event_attr *attr,
 			       const char *name);
+/* Has the frames shown that its chains hide. */
+void header_show_hidden(struct header *header);
 void header_add_id(struct header *header, struct event *event, u64 id);
 
 static inline struct event *header_event_by_id(const struct header *header, u64 id)

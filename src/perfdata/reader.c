@@ -423,6 +423,11 @@ void reader_close(struct reader *reader)
 	free(reader);
 }
 
+void reader_show_hidden(struct reader *reader)
+{
+	header_show_hidden(&reader->header);
+}
+
 const struct header *reader_header(const struct reader *reader)
 {
 	return &reader->header;

@@ -22,6 +22,8 @@ void reader_close(struct reader *reader);
 
 /* A pipe's header grows as its records are read. */
 const struct header *reader_header(const struct reader *reader);
+/* See header_show_hidden(). */
+void reader_show_hidden(struct reader *reader);
 /* Whether reader_rewind() works, and the input ends without waiting for a recorder. */
 bool reader_is_seekable(const struct reader *reader);
 /* The size of the input, or 0 if it is not known. */

@@ -61,8 +61,12 @@ const char *record_layout(const struct record *record)
 {
 	if (record->type == PERF_RECORD_MMAP2 && record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID)
 		return "44888bbb44t";
-	if (record_is_missed_weight(record))
+	if (record_is_update(record, UPDATE_MISSED))
 		return "888888";
+	if (record_is_update(record, UPDATE_FUNCTION))
+		return "8888t";
+	if (record_is_update(record, UPDATE_NOTE))
+		return "88t";
 	return record_type_name(record->type) ? types[record->type].layout : "";
 }
 

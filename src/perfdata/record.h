@@ -33,12 +33,10 @@ static inline enum thread_state record_state(const struct record *record)
 								    STATE_BLOCKED;
 }
 
-/* See struct missed_weight. */
-static inline bool record_is_missed_weight(const struct record *record)
+static inline bool record_is_update(const struct record *record, u64 kind)
 {
 	return record->type == RECORD_EVENT_UPDATE &&
-	       record->size >= sizeof(*record) + sizeof(u64) &&
-	       record_word(record, 0) == UPDATE_MISSED;
+	       record->size >= sizeof(*record) + sizeof(u64) && record_word(record, 0) == kind;
 }
 
 static inline u16 state_misc(enum thread_state state)

@@ -1,5 +1,7 @@
 #include "perfdata/sample.h"
 
+#include "perfdata/hidden_frames.h"
+
 static size_t words_for(u64 fields)
 {
 	size_t count = 0;
@@ -180,6 +182,8 @@ static __attribute__((noinline)) bool parse_rest(const void *bytes, size_t size,
 		parse_counts(&cursor, attr->read_format, &sample->extra);
 	sample->chain_length = attr->sample_type & PERF_SAMPLE_CALLCHAIN ? cursor_u64(&cursor) : 0;
 	sample->chain = cursor_array(&cursor, sample->chain_length, sizeof(u64));
+	if (sample->chain && !sample->event->shows_hidden)
+		sample_move_to_shown(sample);
 	if (attr->sample_type & ~(u64)(LEADING_FIELDS | PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN))
 		parse_extras(&cursor, attr, &sample->extra);
 	return !cursor.overrun;
@@ -204,6 +208,7 @@ const char *sample_parse(const struct header *header, const struct record *recor
 	sample->event = event;
 	sample->cpumode = record_cpumode(record);
 	sample->cut_cause = CUT_UNTOLD;
+	sample->remark = NULL;
 	sample->id = fields & PERF_SAMPLE_IDENTIFIER ? *word++ : 0;
 	sample->ip = fields & PERF_SAMPLE_IP ? *word++ : 0;
 	word = parse_shared(word, fields, sample);

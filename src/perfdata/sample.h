@@ -42,6 +42,7 @@ enum cut_cause {
 	CUT_BEYOND_REACH, /* of the BPF program */
 	CUT_NO_ROOM, /* in the ring, for what the BPF program had read */
 	CUT_NO_TIME, /* the BPF program had used up its share of the CPU */
+	CUT_BY_RUNTIME, /* its module could not tell the callers for certain */
 	CUT_CAUSE_COUNT
 };
 
@@ -52,6 +53,7 @@ struct sample {
 	s32 pid, tid, cpu; /* -1 when absent */
 	u8 cpumode;
 	u8 cut_cause;
+	const char *remark; /* the recorder's, if frames of a language are amiss; it lasts */
 	const raw_u64 *chain;
 	u64 chain_length;
 	/* Valid only for the fields in the event's sample type. */

@@ -84,7 +84,10 @@ static const struct raw_context *intern_context(struct aggregator *aggregator,
 		  by_thread ? scene.process_comm : scene.comm, key->time, by_thread ? key->pid : 0,
 		  by_thread ? key->tid : 0, key->cpu, key->event,
 		  !filter_passes_thread(options->filter, key->pid, key->tid, scene.comm) },
-		{ .user = scene.user, .kernel = scene.kernel, .kernel_image = scene.kernel_image }
+		{ .user = scene.user,
+		  .kernel = scene.kernel,
+		  .kernel_image = scene.kernel_image,
+		  .catalog = scene.catalog }
 	};
 	return intern_bytes(&aggregator->contexts, &context, sizeof(context));
 }

@@ -39,7 +39,7 @@ static void add_to_chain(u64_vector *chain, const struct scene *scene, u64 addre
 /* The way by which the thread came here, latest first, and then its callers. */
 static void make_history(const struct scene *scene, struct sample *sample, u64_vector *chain)
 {
-	struct chain_walk walk = chain_walk(sample->chain, sample->chain_length, UINT32_MAX);
+	struct chain_walk walk = sample_walk(sample, UINT32_MAX);
 	u64 address;
 
 	chain->count = 0;

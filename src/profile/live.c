@@ -49,6 +49,7 @@ static struct error *take_sample(void *context, const struct sample *sample,
 	struct sample copy = *sample;
 
 	TRY(take_record(live, sample->record, 0));
+	remarks_see(&live->remarks, sample);
 	live->counts.samples++;
 	live->counts.kernel += sample->cpumode == PERF_RECORD_MISC_KERNEL;
 	live->counts.exact += !!(sample->record->misc & PERF_RECORD_MISC_EXACT_IP);
@@ -77,10 +78,12 @@ static void keep_binaries(const struct live *live, const struct profile *profile
 			  struct pair_map *kept, u64 how)
 {
 	vector_foreach(frame, &profile->frames)
-		if (frame->location)
+		if (frame->location) {
 			pair_map_set(kept,
 				     KEY(catalog_find(live->catalog, frame->location->dso->serial)),
 				     0, how);
+			language_frame_keep(frame->location->address, kept);
+		}
 }
 
 /* The profiles have their own names, so a binary without a process is needed again only if the user
@@ -164,6 +167,7 @@ static void make_profile(struct live *live)
 	merger_add(&merger, &live->faded, weigh_shown, live);
 	merger_finish(&merger);
 	trust_add_warnings(&live->profile, NULL);
+	remarks_note(&live->remarks, &live->capture.header, &live->profile.warnings);
 	trust_add_notes(&live->profile, live->catalog);
 }
 
@@ -219,6 +223,7 @@ void live_stop(struct live *live)
 	capture_close(&live->capture);
 	parallelism_free(&live->parallelism);
 	record_counts_free(&live->records);
+	remarks_free(&live->remarks);
 	pair_map_free(&live->last_values);
 }
 

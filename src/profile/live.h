@@ -8,6 +8,7 @@
 #pragma once
 
 #include "capture/capture.h"
+#include "capture/remarks.h"
 #include "profile/aggregator.h"
 
 /* How often live_pump() wants to be called. */
@@ -36,6 +37,7 @@ struct live {
 	struct tracepoints *tracepoints;
 	struct parallelism parallelism;
 	struct record_counts records;
+	struct remarks remarks;
 	struct live_counts counts;
 	u64 next_update, serial;
 	struct profile interval, faded; /* the weights of the second are in fractions */

@@ -69,7 +69,8 @@ static void number_addresses(void *context, size_t index)
 
 	for (struct tally *tally = share.first; tally < share.end; tally++) {
 		struct chain_walk walk =
-			chain_walk(tally->chain, tally->depth, profile->options.max_stack);
+			chain_walk(tally->chain, tally->depth, profile->options.max_stack,
+				   profile->header.shows_hidden);
 		const struct scene *scene = &tally->raw->scene;
 		const struct perf_event_attr *attr =
 			&profile->header.events.items[tally->raw->labels.event]->attr;

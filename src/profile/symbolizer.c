@@ -60,7 +60,7 @@ struct named_frame symbolize_one(const struct scene *scene, u8 cpumode, u64 addr
 void symbolize_chain(const struct sample *sample, const struct scene *scene, u32 max_stack,
 		     unsigned wanted, frame_vector *frames)
 {
-	struct chain_walk walk = chain_walk(sample->chain, sample->chain_length, max_stack);
+	struct chain_walk walk = sample_walk(sample, max_stack);
 	bool unwound = chain_is_unwound(&sample->event->attr);
 
 	frames->count = 0;

@@ -23,6 +23,7 @@ static void note_source(struct notices *notices, const struct header *header,
 		reader_warn(recording->reader, notices);
 	note_counted_losses(notices, counts);
 	note_missed_weight(notices, counts, header);
+	trust_tell(notices, &counts->notes);
 	if (counts->late)
 		notice(notices,
 		       "Warning: %llu records were stored too late to be put in time order.",

@@ -138,7 +138,7 @@ static void print_stack(struct history *history, const struct sample *sample)
 {
 	struct scene scene = machine_scene(history->turns.schedule.recording->machine, sample->pid,
 					   sample->tid, EPOCH_NOW);
-	struct chain_walk walk = chain_walk(sample->chain, sample->chain_length, UINT32_MAX);
+	struct chain_walk walk = sample_walk(sample, UINT32_MAX);
 	u32 shown = 0;
 
 	output_text(history->out, "  ");

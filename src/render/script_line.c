@@ -364,8 +364,7 @@ static inline void print_text(const struct line *line, const struct cached_text 
 
 static void print_stack(const struct line *line, const struct sample *sample)
 {
-	struct chain_walk walk =
-		chain_walk(sample->chain, sample->chain_length, line->printer->options->max_stack);
+	struct chain_walk walk = sample_walk(sample, line->printer->options->max_stack);
 	const text_vector *last_frames = line->printer->options->last_frames;
 	u64 after_call = line->format->wanted ? AFTER_CALL : 0;
 

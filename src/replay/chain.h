@@ -1,7 +1,7 @@
 /* Walks a call chain, in which markers say whether kernel or user addresses follow. */
 #pragma once
 
-#include "perfdata/attr.h"
+#include "perfdata/hidden_frames.h"
 
 #define CUT_FRAME_NAME "[cut]"
 #define INLINED_SUFFIX " (inlined)"
@@ -13,6 +13,7 @@ struct chain_walk {
 	 * level, from 1. */
 	u8 cpumode;
 	u32 place;
+	bool shows_hidden;
 };
 
 static inline u8 chain_marker_cpumode(u64 marker)
@@ -25,10 +26,17 @@ static inline u8 chain_marker_cpumode(u64 marker)
 						PERF_RECORD_MISC_CPUMODE_UNKNOWN;
 }
 
-static inline struct chain_walk chain_walk(const raw_u64 *chain, u64 length, u32 max_frames)
+static inline struct chain_walk chain_walk(const raw_u64 *chain, u64 length, u32 max_frames,
+					   bool shows_hidden)
 {
 	return (struct chain_walk){ chain, length ? chain + length : chain, max_frames,
-				    PERF_RECORD_MISC_USER };
+				    PERF_RECORD_MISC_USER, .shows_hidden = shows_hidden };
+}
+
+static inline struct chain_walk sample_walk(const struct sample *sample, u32 max_frames)
+{
+	return chain_walk(sample->chain, sample->chain_length, max_frames,
+			  sample->event && sample->event->shows_hidden);
 }
 
 /* Innermost first. A marker that we do not know ends the chain: what follows has no meaning for us.
@@ -46,6 +54,8 @@ static inline bool chain_next(struct chain_walk *walk, u64 *address)
 		walk->cpumode = chain_marker_cpumode(*address);
 		if (walk->cpumode == PERF_RECORD_MISC_CPUMODE_UNKNOWN)
 			walk->next = walk->end;
+		else if (walk->cpumode == PERF_RECORD_MISC_USER && !walk->shows_hidden)
+			walk->next = skip_hidden_run(walk->next, walk->end);
 	}
 	return false;
 }

@@ -9,10 +9,10 @@
 void cut_stacks_add(struct cut_stacks *cuts, struct blame last, u64 address, bool alone,
 		    enum cut_cause cause)
 {
-	bool has_room = cause != CUT_NO_ROOM && cause != CUT_NO_TIME;
+	bool has_room = cause != CUT_NO_ROOM && cause != CUT_NO_TIME && cause != CUT_BY_RUNTIME;
 
 	share_add(&cuts->all, last.share);
-	if (last.binary &&
+	if (last.binary && last.binary->kind != BINARY_SOURCE &&
 	    (cause == CUT_NO_RULE || ((cause == CUT_UNTOLD || binary_is_generated(last.binary)) &&
 				      has_room && binary_lacks_rule(last.binary, address))))
 		blame_add(&cuts->no_rule, last);
@@ -28,20 +28,21 @@ void cut_stacks_add_sample(struct cut_stacks *cuts, const struct sample *sample,
 	if (!sample->chain_length || sample->chain[sample->chain_length - 1] != CHAIN_CUT)
 		return;
 
-	struct chain_walk walk = chain_walk(sample->chain, sample->chain_length - 1, UINT32_MAX);
-	u64 last = 0;
+	struct chain_walk walk =
+		chain_walk(sample->chain, sample->chain_length - 1, UINT32_MAX, true);
+	u64 last = 0, user_frames = 0;
 
-	for (u64 address; chain_next(&walk, &address);)
-		last = address;
+	for (u64 address; chain_next(&walk, &address);
+	     user_frames += walk.cpumode == PERF_RECORD_MISC_USER)
+		last = address_is_made_up(address) ? last : address;
 
-	const struct mapping *mapping =
-		walk.place ? space_find(scene_space(scene, walk.cpumode), last) : NULL;
+	const struct mapping *mapping = user_frames ? space_find(scene->user, last) : NULL;
 	cut_stacks_add(
 		cuts,
 		(struct blame){
 			mapping ? mapping->binary : NULL, scene->user, { 1, sample->period } },
 		mapping ? mapping_offset(mapping, last) : 0,
-		sample->cpumode == PERF_RECORD_MISC_KERNEL && walk.place <= 1, sample->cut_cause);
+		sample->cpumode == PERF_RECORD_MISC_KERNEL && user_frames <= 1, sample->cut_cause);
 }
 
 void cut_stacks_free(struct cut_stacks *cuts)
@@ -143,6 +144,9 @@ static char *explain(enum cut_cause cause, const struct perf_event_attr *attr,
 	case CUT_NO_TIME:
 		return copy_text("were too deep to read at this rate in half of the CPU's time. "
 				 "Record with a lower -F");
+	case CUT_BY_RUNTIME:
+		return copy_text("end where the frames of a language could not be followed for "
+				 "certain. The frames up to there are right");
 	default:
 		return likely_cause(attr);
 	}

@@ -343,7 +343,8 @@ static void list_binary(struct machine *machine, const struct listed_binary *bin
 bool machine_wants(u32 type)
 {
 	return type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2 || type == PERF_RECORD_COMM ||
-	       type == PERF_RECORD_FORK || type == PERF_RECORD_KSYMBOL || type == RECORD_BUILD_ID;
+	       type == PERF_RECORD_FORK || type == PERF_RECORD_KSYMBOL || type == RECORD_BUILD_ID ||
+	       type == RECORD_EVENT_UPDATE;
 }
 
 /*
@@ -366,6 +367,8 @@ void machine_apply(struct machine *machine, const struct record *record)
 		apply_fork(machine, (const void *)record);
 	} else if (record->type == PERF_RECORD_KSYMBOL) {
 		apply_ksymbol(machine, (const void *)record);
+	} else if (record->type == RECORD_EVENT_UPDATE) {
+		language_functions_read(&machine->catalog->functions, record);
 	} else if (record->type == RECORD_BUILD_ID) {
 		struct listed_binary binary =
 			listed_binary_from((const void *)record, record->misc);
@@ -420,7 +423,8 @@ struct scene machine_scene(const struct machine *machine, s32 pid, s32 tid, u32 
 	const struct thread *thread = machine_find_thread(machine, tid, epoch),
 			    *leader = machine_find_thread(machine, pid, epoch);
 	struct scene scene = { .kernel = value_at(&machine->kernel.spaces, epoch, false),
-			       .kernel_image = machine->kernel_image };
+			       .kernel_image = machine->kernel_image,
+			       .catalog = machine->catalog };
 
 	if (thread && !is_of_process(thread, pid, tid))
 		thread = NULL;
@@ -449,7 +453,7 @@ u8 scene_cpumode_of(const struct scene *scene, u64 address)
 {
 	const struct binary *kernel = scene->kernel_image;
 
-	if (space_find(scene->user, address))
+	if (address_is_made_up(address) || space_find(scene->user, address))
 		return PERF_RECORD_MISC_USER;
 	if (space_find(scene->kernel, address) ||
 	    (kernel && address &&
@@ -464,6 +468,11 @@ const struct site *scene_site(const struct scene *scene, u8 cpumode, u64 address
 
 	if (mapping)
 		return binary_site(mapping->binary, mapping_offset(mapping, address));
+	if (address_is_made_up(address) && cpumode == PERF_RECORD_MISC_USER && scene->catalog) {
+		struct binary *source = catalog_get_source(scene->catalog, address);
+
+		return source ? binary_site(source, address) : NULL;
+	}
 	/* The kernel's mapping leaves out its start-up code, so its symbols have the last word. */
 	return cpumode == PERF_RECORD_MISC_KERNEL && scene->kernel_image ?
 		       binary_site(scene->kernel_image, address) :

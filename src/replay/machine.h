@@ -21,6 +21,7 @@ struct scene {
 	const char *comm, *last_comm, *process_comm;
 	const struct space *user, *kernel;
 	struct binary *kernel_image; /* or NULL */
+	struct catalog *catalog; /* for made-up addresses; or NULL */
 };
 
 /* The catalog must outlive the machine. */

@@ -10,6 +10,8 @@ struct error *recording_open(struct recording *recording, const char *path, unsi
 	TRY(reader_open(path, reader_flags, &recording->reader));
 	recording->header = reader_header(recording->reader);
 	recording->catalog = catalog_new(settings);
+	if (settings->shows_interpreter)
+		reader_show_hidden(recording->reader);
 
 	const char *release = header_text(recording->header, FEATURE_OSRELEASE);
 	recording->catalog->settings.kernel_release =

@@ -5,7 +5,7 @@
  * It leaves a reading, which goes with the sample. It may also tell facts: larger things that do
  * not change, each sent once under a key that follows from its contents.
  *
- * Whoever includes probes.h first defines the type `probe_context`, and these:
+ * Whoever includes probes.h first defines the pointer type `probe_context`, and these:
  *
  *   PROBE_FUNCTION   marks a function that BPF verifies once, however often it is called. It takes
  *                    numbers, the context, and a probe that it must check for NULL; it gives an int
@@ -30,13 +30,14 @@ enum probe_kind { PROBE_NONE, PROBE_PYTHON, PROBE_V8 };
 
 /* What the recorder has found out about a process. */
 struct probe_setting {
-	__u32 kind, generation;
+	__u32 kind, generation; /* see probe_facts.h */
+	__u64 stamp; /* a hash of the kind and the words */
 	__u64 words[PROBE_SETTING_WORDS];
 };
 
 struct probe_message {
 	__u64 head; /* the sender's */
-	__u64 key; /* of a fact */
+	__u64 key; /* of a fact; a reading has its setting's stamp */
 	__u64 size;
 	__u8 bytes[PROBE_MESSAGE_SIZE + PROBE_SLACK];
 };

@@ -40,10 +40,14 @@ struct runtime_sample {
 
 struct runtime_module {
 	const char *library; /* a pattern for the shared library; any program is examined too */
+	const char
+		*program; /* one for its usual program, whose probe is then set before any sample */
 
 	/* For each file. Gives what is common to its processes, which free() frees, or NULL. For a
-	 * version that it does not know, it also sets `refusal` to a note on the heap. */
+	 * version that it does not know, it also sets `refusal` to some sentences on the heap,
+	 * which follow "Note: 3.0% of the samples have only native frames. ". */
 	void *(*examine)(struct binary *binary, const struct image *image, char **refusal);
+	void (*forget)(void *layout); /* if free() will not do; else NULL */
 	/* Gives the module's state for a process, whose runtime may not have started yet. */
 	void *(*attach)(struct runtime_process *process);
 	void (*detach)(void *state);
@@ -58,6 +62,9 @@ struct runtime_module {
 	void (*weave)(void *state, const struct runtime_sample *sample, const struct unwound *stack,
 		      struct weave *weave);
 };
+
+/* The last is NULL. */
+extern const struct runtime_module *const runtime_modules[];
 
 /* False unless all the bytes can be read. */
 bool runtime_read(const struct runtime_process *process, u64 address, void *bytes, size_t size);

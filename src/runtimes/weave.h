@@ -16,7 +16,8 @@ struct weave {
 	VECTOR(bool) hidden;
 	size_t kept; /* native frames */
 	bool is_cut;
-	const char *remark;
+	const char *remark, *reason;
+	u64_vector woven;
 };
 
 /* Adds a caller of that native frame, and of those that were added to it before. */
@@ -32,7 +33,14 @@ static inline void weave_remark(struct weave *weave, const char *text)
 	weave->remark = weave->remark ?: text;
 }
 
+/* The same, followed by more sentences, such as a sample's `without_probe`. */
+static inline void weave_remark_because(struct weave *weave, const char *text, const char *reason)
+{
+	weave->reason = weave->remark ? weave->reason : reason;
+	weave_remark(weave, text);
+}
+
 void weave_begin(struct weave *weave, const struct unwound *stack);
-/* Replaces the stack's addresses. Each PERF_CONTEXT_USER among them starts or ends hidden ones. */
+/* Replaces the stack's addresses. Hidden ones are marked as perfdata/hidden_frames.h says. */
 void weave_apply(struct weave *weave, struct unwound *stack);
 void weave_free(struct weave *weave);

@@ -26,6 +26,8 @@ void unwound_free(struct unwound *stack)
 {
 	vector_free(&stack->addresses);
 	vector_free(&stack->slots);
+	vector_free(&stack->places);
+	vector_free(&stack->regions);
 }
 
 void unwinder_free(struct unwinder *unwinder)
@@ -226,6 +228,49 @@ static bool leads_to_resumer(const struct unwind_rule *rule, const struct frame_
 	       slot->frame_end - state->values[state->arch->frame_pointer] > REALIGNMENT_REACH;
 }
 
+static void add_frame(const struct unwinder *unwinder, struct unwound *stack, u64 address)
+{
+	const struct frame_state *state = &stack->state;
+	u8 frame_pointer = state->arch->frame_pointer;
+
+	vector_add(&stack->addresses, address);
+	if (unwinder->guide.step)
+		vector_add(&stack->places,
+			   (struct frame_place){ state->values[state->arch->stack_pointer],
+						 state->known & BIT(frame_pointer) ?
+							 state->values[frame_pointer] :
+							 0,
+						 state->interrupted });
+}
+
+/* False if the frame is not the guide's. Otherwise `mapping` becomes the caller's, or NULL where
+ * the stack ends. */
+static bool step_with_guide(struct unwinder *unwinder, const struct space *space,
+			    const struct stack_memory *memory, struct unwound *stack,
+			    const struct mapping **mapping)
+{
+	struct guided_step guided = { &stack->state, *mapping, memory, { stack->state.arch } };
+	enum guidance guidance = unwinder->guide.step(unwinder->guide.context, &guided);
+
+	if (guidance == GUIDANCE_NONE)
+		return false;
+	*mapping = guidance == GUIDANCE_CALLER && stack->addresses.count < MAX_STACK_DEPTH ?
+			   code_at(space, *mapping, lookup_address(&guided.caller)) :
+			   NULL;
+	if (!*mapping) {
+		stack->wanted = guided.slot;
+		stack->end = guidance == GUIDANCE_OUT_OF_STACK	      ? UNWOUND_OUT_OF_STACK :
+			     stack->addresses.count < MAX_STACK_DEPTH ? UNWOUND_BY_RUNTIME :
+									UNWOUND_TOO_DEEP;
+		return true;
+	}
+	stack->state = guided.caller;
+	add_frame(unwinder, stack, lookup_address(&stack->state));
+	if (guided.slot.place)
+		vector_add(&stack->slots, guided.slot);
+	return true;
+}
+
 void unwind_further(struct unwinder *unwinder, const struct space *space,
 		    const struct stack_memory *memory, struct unwound *stack)
 {
@@ -238,6 +283,10 @@ void unwind_further(struct unwinder *unwinder, const struct space *space,
 		const struct unwind_rule *rule = rule_for(unwinder, mapping, &stack->state);
 		struct return_slot slot = { 0 };
 
+		if (unwinder->guide.step &&
+		    (rule->generated || rule->derived || rule->kind == RULE_NONE) &&
+		    step_with_guide(unwinder, space, memory, stack, &mapping))
+			continue;
 		if (rule->generated)
 			rule = generated_frame_rule(unwinder, space, &stack->state, memory, rule,
 						    &room);
@@ -281,7 +330,7 @@ void unwind_further(struct unwinder *unwinder, const struct space *space,
 		/* A signal's trampoline is returned to at its first byte, without a call. */
 		bool to_trampoline =
 			!caller.interrupted && rule_for(unwinder, mapping, &caller)->uncalled;
-		vector_add(&stack->addresses, lookup_address(&caller) + to_trampoline);
+		add_frame(unwinder, stack, lookup_address(&caller) + to_trampoline);
 		if (slot.place && !to_trampoline && !rule->signal)
 			vector_add(&stack->slots, slot);
 	}
@@ -311,7 +360,8 @@ void unwind_sample(struct unwinder *unwinder, const struct sample *sample,
 	struct unwound *stack = &unwinder->stack;
 
 	stack->addresses.count = stack->slots.count = 0;
-	stack->migrates = stack->resumed = false;
+	stack->places.count = stack->regions.count = 0;
+	stack->migrates = stack->resumed = stack->is_woven = false;
 	/* A kernel thread has no user part. */
 	stack->end = registers->values ? UNWOUND_UNKNOWN_REGISTER : UNWOUND_WHOLE;
 	stack->state = (struct frame_state){ .arch = arch, .interrupted = true };
@@ -328,8 +378,15 @@ void unwind_sample(struct unwinder *unwinder, const struct sample *sample,
 
 	stack->copy = (struct stack_region){ stack->state.values[arch->stack_pointer],
 					     sample->extra.stack_size, sample->extra.stack };
-	vector_add(&stack->addresses, lookup_address(&stack->state));
-	unwind_further(unwinder, space, memory ?: &(struct stack_memory){ &stack->copy, 1 }, stack);
+
+	struct stack_memory known = memory ? *memory : (struct stack_memory){ &stack->copy, 1 };
+	if (unwinder->guide.step) {
+		stack->first = stack->state;
+		for (size_t i = 0; i < known.count; i++)
+			vector_add(&stack->regions, known.regions[i]);
+	}
+	add_frame(unwinder, stack, lookup_address(&stack->state));
+	unwind_further(unwinder, space, &known, stack);
 }
 
 void unwinder_give_chain(struct unwinder *unwinder, struct sample *sample)
@@ -339,7 +396,8 @@ void unwinder_give_chain(struct unwinder *unwinder, struct sample *sample)
 				     [UNWOUND_UNKNOWN_REGISTER] = CUT_UNKNOWN_REGISTER,
 				     [UNWOUND_IMPLAUSIBLE] = CUT_IMPLAUSIBLE,
 				     [UNWOUND_REWRITTEN] = CUT_REWRITTEN,
-				     [UNWOUND_TOO_DEEP] = CUT_TOO_MANY_FRAMES };
+				     [UNWOUND_TOO_DEEP] = CUT_TOO_MANY_FRAMES,
+				     [UNWOUND_BY_RUNTIME] = CUT_BY_RUNTIME };
 	const struct unwound *stack = &unwinder->stack;
 	u64_vector *chain = &unwinder->chain;
 
@@ -353,7 +411,7 @@ void unwinder_give_chain(struct unwinder *unwinder, struct sample *sample)
 	if (stack->addresses.count || stack->end != UNWOUND_WHOLE)
 		vector_add(chain, (u64)PERF_CONTEXT_USER);
 	vector_foreach(address, &stack->addresses)
-		vector_add(chain, MIN(*address, CHAIN_CUT - 1));
+		vector_add(chain, stack->is_woven ? *address : MIN(*address, CHAIN_CUT - 1));
 	if (stack->end != UNWOUND_WHOLE)
 		vector_add(chain, CHAIN_CUT);
 	sample->chain = chain->items;

@@ -28,6 +28,7 @@ enum unwind_end {
 	UNWOUND_IMPLAUSIBLE, /* the rule leads to something that cannot be a caller */
 	UNWOUND_REWRITTEN, /* see rewritten_frames.h */
 	UNWOUND_TOO_DEEP, /* there are more frames than a record holds */
+	UNWOUND_BY_RUNTIME, /* its guide is lost, or the frames of its language are cut */
 };
 
 /* Where a call has left its return address, and what that is. */
@@ -46,12 +47,14 @@ struct unwound {
 	/* A caller's is its return address less one, which lies in the call, as perf gives it. */
 	u64_vector addresses;
 	VECTOR(struct return_slot) slots;
-	/* Only with a guide: a place for each address, the sample's registers, and what was read. */
+	/* Only with a guide: a place for each address, the sample's registers, and what was read.
+	 */
 	VECTOR(struct frame_place) places;
 	struct frame_state first;
 	VECTOR(struct stack_region) regions;
 	struct stack_region copy; /* the sample's own */
 	enum unwind_end end;
+	bool is_woven; /* the addresses have markers among them: see runtimes/weave.h */
 	bool migrates; /* it is whole, and is a fiber's or a goroutine's, not the thread's own */
 	bool resumed; /* it is a coroutine's, whose tables lead on to whoever resumed it last */
 	struct return_slot wanted; /* that it ran out of stack at; its place may be 0 */
@@ -87,7 +90,7 @@ struct frame_guide {
 };
 
 struct unwinder {
-	struct frame_guide guide; /* for the next sample; `step` may be NULL */
+	struct frame_guide guide; /* for the next sample; or zeros */
 	const char *arch_name;
 	struct pair_map rules, rules_from_stack_pointer;
 	struct pair_map calls; /* whether an address may be returned to */

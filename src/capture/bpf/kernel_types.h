@@ -21,6 +21,7 @@ struct thread_struct {
 } RELOCATED;
 
 #define PROGRAM_COUNTER pc
+#define FRAME_POINTER regs[29]
 #define GOROUTINE regs[28]
 #define THREAD_POINTER thread.uw.tp_value
 #define REGISTER_WORDS 33
@@ -28,7 +29,7 @@ struct thread_struct {
 #define SAVED_POINTER_DISTANCE 416
 #else
 struct pt_regs {
-	unsigned long r14, ip, sp;
+	unsigned long r14, bp, ip, sp;
 } RELOCATED;
 
 struct thread_struct {
@@ -36,6 +37,7 @@ struct thread_struct {
 } RELOCATED;
 
 #define PROGRAM_COUNTER ip
+#define FRAME_POINTER bp
 #define GOROUTINE r14
 #define THREAD_POINTER thread.fsbase
 #define REGISTER_WORDS 21
@@ -43,7 +45,7 @@ struct thread_struct {
 #endif
 
 struct mm_struct {
-	unsigned long start_stack, end_code;
+	unsigned long start_stack, start_code, end_code;
 } RELOCATED;
 
 struct task_struct {

@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include <linux/types.h>
+#include "runtimes/probe.h"
 
 /* The unit of copying, whatever the size of the machine's pages. */
 #define MIRROR_PAGE 4096ULL
@@ -21,7 +21,8 @@
 /* In a ring this is the upper half of a record's first word, which no address or id has. */
 #define MESSAGE_MARK 0x5ea25ea2U
 
-enum message_kind { MESSAGE_PAGE, MESSAGE_LAYOUT };
+/* The last two are a struct probe_message, up to its size in whole words. */
+enum message_kind { MESSAGE_PAGE, MESSAGE_LAYOUT, MESSAGE_FACT, MESSAGE_READING };
 
 struct message {
 	__u32 mark;
@@ -49,17 +50,36 @@ enum stack_bound {
 	BOUND_NO_PROGRAM, /* exit or exec has done away with the process's memory */
 };
 
+/* Names a running program in any namespace. A forked child has its parent's, and so its probe. */
+struct program_key {
+	__u64 start_stack, start_code, end_code;
+};
+
+enum probing { PROBING_NOT_SET, PROBING_DONE, PROBING_NO_TIME, PROBING_NO_ROOM };
+
 /* The second run is the stack that a signal has interrupted, and takes the slots after the first.
  */
 struct layout_message {
 	struct message head;
 	struct page_run runs[2];
 	__u32 process; /* as the kernel numbers it, outside any namespace */
-	__u32 bound;
+	__u16 bound, probing;
+	struct program_key program;
 	__u64 present[MIRROR_SLOTS / 64]; /* a bit for each slot whose page could be read */
 	__u64 code_start, code_size;
 	__u8 code[CODE_AHEAD];
 };
+
+/* Readies a message of a probe, and gives the number of its bytes to send. */
+static inline __u32 probe_message_seal(struct probe_message *message, enum message_kind kind)
+{
+	struct message head = { MESSAGE_MARK, (__u16)kind, 0 };
+	__u64 size = message->size;
+
+	__builtin_memcpy(&message->head, &head, sizeof(head));
+	return (__u32)(__builtin_offsetof(struct probe_message, bytes) +
+		       ((size < PROBE_MESSAGE_SIZE ? size + 7 : PROBE_MESSAGE_SIZE) & -8ULL));
+}
 
 /* The recorder says how far to copy where the top is not known, for each zone of addresses. */
 struct stack_zone {
@@ -83,6 +103,6 @@ struct copier_state {
 struct sleeper {
 	__u32 tid;
 	__u32 frame_count;
-	__u64 registers[SLEEPER_REGISTERS];
+	__u64 registers[SLEEPER_REGISTERS], thread_pointer;
 	__u64 frames[SLEEPER_FRAMES];
 };

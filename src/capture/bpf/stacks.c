@@ -1,6 +1,7 @@
 /* The programs that run in the kernel. messages.h says what they send. */
 #include "capture/bpf/kernel_types.h"
 #include "capture/bpf/messages.h"
+#include "capture/bpf/probing.h"
 
 #define WORDS_AT_ONCE 16
 #define PAGE_WORDS (MIRROR_PAGE / sizeof(__u64))
@@ -91,7 +92,7 @@ __noinline int read_page(__u64 address, __u32 slot)
 }
 
 static __always_inline bool send(struct bpf_perf_event_data *context, struct copier_state *state,
-				 void *message, __u32 size)
+				 void *message, __u64 size)
 {
 	if (!bpf_perf_event_output(context, &rings, BPF_F_CURRENT_CPU, message, size))
 		return true;
@@ -248,6 +249,8 @@ __noinline int plan_layout(__u32 most_pages)
 		layout->bound = BOUND_NO_PROGRAM;
 		return 0;
 	}
+	layout->program = (struct program_key){ task->mm->start_stack, task->mm->start_code,
+						task->mm->end_code };
 	read_code(layout, registers->PROGRAM_COUNTER);
 	if (pointer - task->sas_ss_sp >= task->sas_ss_size) {
 		layout->runs[0] =
@@ -278,6 +281,7 @@ int sear_copy_stack(struct bpf_perf_event_data *context)
 	int pages = plan_layout(hurried ? HURRIED_PAGES : MIRROR_SLOTS);
 	if (hurried && pages == HURRIED_PAGES)
 		state->layout.bound = BOUND_TIME;
+	state->layout.probing = (__u16)probe_runtime(context, hurried);
 	for (__u32 number = 0; number < MIRROR_SLOTS && (int)number < pages; number++) {
 		if (mirror_page(context, number) == NO_ROOM) {
 			state->layout.bound = BOUND_ROOM;
@@ -313,6 +317,7 @@ int sear_sleeper(struct bpf_iter__task *context)
 
 	long size = bpf_get_task_stack(task, sleeper->frames, sizeof(sleeper->frames), 0);
 	sleeper->tid = (__u32)task->pid;
+	sleeper->thread_pointer = task->THREAD_POINTER;
 	sleeper->frame_count = size > 0 ? (__u64)size / sizeof(__u64) : 0;
 	bpf_seq_write(context->meta->seq, sleeper, sizeof(*sleeper));
 	return 0;

@@ -1,0 +1,44 @@
+#include "capture/remarks.h"
+
+#include "base/error.h"
+
+void remarks_see(struct remarks *remarks, const struct sample *sample)
+{
+	struct remark seen = { sample->remark, sample->event->index, { 1, sample->period } };
+
+	while (remarks->by_event.count <= seen.event)
+		vector_add(&remarks->by_event, (struct share){ 0 });
+	share_add(vector_at(&remarks->by_event, seen.event), seen.share);
+	if (!seen.text)
+		return;
+	vector_foreach(each, &remarks->list) {
+		if (each->text == seen.text && each->event == seen.event) {
+			share_add(&each->share, seen.share);
+			return;
+		}
+	}
+	vector_add(&remarks->list, seen);
+}
+
+void remarks_note(const struct remarks *remarks, const struct header *header, text_vector *notes)
+{
+	struct notices list = { .diverted = notes };
+	size_t with_samples = 0;
+
+	vector_foreach(whole, &remarks->by_event)
+		with_samples += !!whole->samples;
+	vector_foreach(each, &remarks->list) {
+		struct note_basis basis = { header->events.items[each->event],
+					    *vector_at(&remarks->by_event, each->event),
+					    with_samples > 1, &list };
+
+		if (share_is_noticeable(each->share, &basis))
+			note_share(each->share, &basis, "of the samples %s", each->text);
+	}
+}
+
+void remarks_free(struct remarks *remarks)
+{
+	vector_free(&remarks->by_event);
+	vector_free(&remarks->list);
+}

@@ -1,0 +1,23 @@
+/* Sums the remarks that samples bear about the frames of languages, and makes notes of them. */
+#pragma once
+
+#include "perfdata/sample.h"
+#include "replay/notes.h"
+
+struct remark {
+	const char *text;
+	u32 event;
+	struct share share;
+};
+
+/* A zero-filled one has seen no sample. */
+struct remarks {
+	VECTOR(struct share) by_event;
+	VECTOR(struct remark) list;
+};
+
+void remarks_see(struct remarks *remarks, const struct sample *sample);
+/* Adds a note for each that is on enough of its event's weight. */
+void remarks_note(const struct remarks *remarks, const struct header *header, text_vector *notes);
+/* Leaves it as new. */
+void remarks_free(struct remarks *remarks);

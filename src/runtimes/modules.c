@@ -1,0 +1,5 @@
+#include "runtimes/runtime.h"
+
+const struct runtime_module *const runtime_modules[] = {
+	NULL,
+};
