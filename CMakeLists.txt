@@ -71,7 +71,7 @@ endfunction()
 
 # The programs that run in the kernel are built by clang, whatever builds the rest, and embedded.
 find_program(BPF_CLANG NAMES clang REQUIRED)
-file(GLOB BPF_HEADERS CONFIGURE_DEPENDS src/capture/bpf/*.h src/runtimes/*probe*.h)
+file(GLOB BPF_HEADERS CONFIGURE_DEPENDS src/capture/bpf/*.h src/runtimes/*probe*.h src/runtimes/*_reading.h)
 add_custom_command(OUTPUT ${GENERATED}/bpf_stacks_object.c
   COMMAND ${BPF_CLANG} -target bpf -mcpu=v3 -O2 -g -Wall -Wextra $<$<BOOL:${SEAR_WERROR}>:-Werror>
     -fdebug-compilation-dir=. -DFOR_${CMAKE_SYSTEM_PROCESSOR} -Isrc

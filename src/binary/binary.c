@@ -202,7 +202,7 @@ static void locate(struct binary *binary, struct site *site, u64 address, unsign
 {
 	struct source_frame line = { .file = binary->label, .line = address % LANGUAGE_LINES };
 
-	if (binary->kind == BINARY_SOURCE && line.line)
+	if (binary->kind == BINARY_SOURCE && *binary->path != '[')
 		site->sources = arena_copy(&binary->arena, &line, sizeof(line));
 	else if (sources_of(binary))
 		sources_locate(binary->sources, site, address, wanted);

@@ -111,7 +111,7 @@ static struct binary *add_binary(struct catalog *catalog, enum binary_kind kind,
 	binary->serial = ++catalog->last_serial;
 	binary->kind = kind;
 	binary->path = path;
-	binary->id = id->size || !listed || kind == BINARY_SOURCE ? *id : *listed;
+	binary->id = id->size || !listed ? *id : *listed;
 	binary->settings = &catalog->settings;
 	binary->functions = &catalog->functions;
 
@@ -121,10 +121,6 @@ static struct binary *add_binary(struct catalog *catalog, enum binary_kind kind,
 	binary->label = kind == BINARY_MODULE && !binary->id.size ? binary->name :
 								    catalog_name(catalog, path);
 	vector_add(&catalog->binaries, binary);
-
-	/* A built-in function gives its interpreter's path as its file. */
-	if (kind == BINARY_SOURCE)
-		return binary;
 
 	struct binary *earlier = pair_map_get(&catalog->by_identity, KEY(path), 0).pointer;
 	struct jit_owner owner;

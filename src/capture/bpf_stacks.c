@@ -73,8 +73,10 @@ static struct error *explain_refusal(void)
 }
 
 static struct error *load(struct bpf_stacks *stacks, const struct capture_options *options,
-			  u32 cpu_count)
+			  u32 cpu_count, bool runs_probes)
 {
+	static const char *const copiers[] = { "sear_copy_stack", "sear_with_probes" };
+
 	if (!file_exists(KERNEL_TYPES))
 		return error_new("this kernel does not describe its types in " KERNEL_TYPES);
 	TRY(library_load(LIBRARY_BPF, &stacks->library));
@@ -92,9 +94,10 @@ static struct error *load(struct bpf_stacks *stacks, const struct capture_option
 	    cpu_count * MIRROR_SLOTS);
 	BPF(stacks, bpf_program__set_autoload, find_program(stacks, "sear_sleeper"),
 	    capture_counts_waits(options));
+	BPF(stacks, bpf_program__set_autoload, find_program(stacks, copiers[!runs_probes]), false);
 	if (BPF(stacks, bpf_object__load, stacks->object))
 		return explain_refusal();
-	stacks->copier = BPF(stacks, bpf_program__fd, find_program(stacks, "sear_copy_stack"));
+	stacks->copier = BPF(stacks, bpf_program__fd, find_program(stacks, copiers[runs_probes]));
 	stacks->sleeper = BPF(stacks, bpf_program__fd, find_program(stacks, "sear_sleeper"));
 	stacks->rings = BPF(stacks, bpf_map__fd, find_map(stacks, "rings"));
 	stacks->states = BPF(stacks, bpf_map__fd, find_map(stacks, "states"));
@@ -115,7 +118,14 @@ struct error *bpf_stacks_load(const struct capture_options *options, const struc
 		last_cpu = MAX(last_cpu, *cpu);
 	*stacks = NEW(struct bpf_stacks);
 
-	struct error *error = load(*stacks, options, (u32)last_cpu + 1);
+	bool runs_probes = options->language_frames != CHOICE_NO;
+	struct error *error = load(*stacks, options, (u32)last_cpu + 1, runs_probes);
+	/* The probes ask more of the verifier, and native stacks can do without them. */
+	if (error && runs_probes && (*stacks)->object) {
+		error_free(error);
+		BPF(*stacks, bpf_object__close, (*stacks)->object);
+		error = load(*stacks, options, (u32)last_cpu + 1, false);
+	}
 	if (error) {
 		bpf_stacks_free(*stacks);
 		*stacks = NULL;

@@ -165,6 +165,9 @@ static void set_probe(struct language_frames *frames, const struct sample *sampl
 
 static const char *explain_no_reading(const struct layout_message *layout)
 {
+	if (layout && layout->probing == PROBING_REFUSED)
+		return "This kernel refuses the BPF program that reads them (-vv shows why). Try a "
+		       "newer one.";
 	if (layout && layout->probing == PROBING_NO_TIME)
 		return "Reading them at this rate would take over half of the CPU's time. Record "
 		       "with a lower -F.";

@@ -3,6 +3,8 @@
 #include "base/text.h"
 #include "kernel/target.h"
 
+#include <iconv.h>
+
 bool runtime_read(const struct runtime_process *process, u64 address, void *bytes, size_t size)
 {
 	return process_read(process->tid, address, bytes, size) == (s64)size ||
@@ -56,4 +58,32 @@ bool runtime_constant(const struct image *image, u64 address, void *bytes, size_
 	u64 offset;
 
 	return image_offset_of(image, address, &offset) && image_read(image, offset, bytes, size);
+}
+
+/* Latin-1 is widened, since the C library has only the conversion of wide characters built in. */
+char *runtime_text(const void *units, size_t size, u32 width)
+{
+	if (width == 1) {
+		AUTO_FREE u32 *wide = NEW_ARRAY(u32, size + 1);
+
+		for (size_t i = 0; i < size; i++)
+			wide[i] = ((const u8 *)units)[i];
+		return runtime_text(wide, size * sizeof(u32), sizeof(u32));
+	}
+
+	iconv_t converter = iconv_open("UTF-8", width == 2 ? "UTF-16LE" : "WCHAR_T");
+	size_t room = 2 * size;
+	char *text = allocate(room + 1, 1), *from = (char *)units, *to = text;
+
+	if (converter == (iconv_t)-1)
+		return memset(text, '?', size / width);
+	while (size >= width && iconv(converter, &from, &size, &to, &room) == (size_t)-1 &&
+	       size >= width) {
+		*to++ = '?';
+		room--;
+		from += width;
+		size -= width;
+	}
+	iconv_close(converter);
+	return text;
 }

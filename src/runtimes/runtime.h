@@ -76,3 +76,6 @@ void runtime_visit_symbols(const struct image *image, const char *prefix,
 			   void *context);
 /* Copies a file's initial data from one of its addresses. */
 bool runtime_constant(const struct image *image, u64 address, void *bytes, size_t size);
+/* UTF-8 on the heap, from `size` bytes of Latin-1, UTF-16 or UTF-32, by the `width` of a unit. What
+ * is no character becomes "?". */
+char *runtime_text(const void *units, size_t size, u32 width);

@@ -12,7 +12,7 @@ void weave_begin(struct weave *weave, const struct unwound *stack)
 	weave->remark = weave->reason = NULL;
 }
 
-/* The frames stay in order. Only a second runtime in one process adds any but at the end. */
+/* The frames stay in order. Most are added at the end. */
 void weave_add(struct weave *weave, size_t native, u64 address)
 {
 	size_t at = weave->frames.count;
@@ -21,6 +21,13 @@ void weave_add(struct weave *weave, size_t native, u64 address)
 	for (; at && weave->frames.items[at - 1].native > native; at--)
 		weave->frames.items[at] = weave->frames.items[at - 1];
 	weave->frames.items[at] = (struct woven_frame){ native, address };
+}
+
+bool weave_has_added(const struct weave *weave, size_t native)
+{
+	size_t at = vector_partition_point(&weave->frames, frame, frame->native < native);
+
+	return at < weave->frames.count && weave->frames.items[at].native == native;
 }
 
 void weave_hide(struct weave *weave, size_t native)

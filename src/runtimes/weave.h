@@ -22,6 +22,8 @@ struct weave {
 
 /* Adds a caller of that native frame, and of those that were added to it before. */
 void weave_add(struct weave *weave, size_t native, u64 address);
+/* Whether that native frame has got any. */
+bool weave_has_added(const struct weave *weave, size_t native);
 /* For a frame of the runtime that one of the language stands for. */
 void weave_hide(struct weave *weave, size_t native);
 /* The stack ends with that native frame and those that are added to it. */

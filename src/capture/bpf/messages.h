@@ -55,7 +55,7 @@ struct program_key {
 	__u64 start_stack, start_code, end_code;
 };
 
-enum probing { PROBING_NOT_SET, PROBING_DONE, PROBING_NO_TIME, PROBING_NO_ROOM };
+enum probing { PROBING_NOT_SET, PROBING_DONE, PROBING_NO_TIME, PROBING_NO_ROOM, PROBING_REFUSED };
 
 /* The second run is the stack that a signal has interrupted, and takes the slots after the first.
  */

@@ -41,6 +41,8 @@ static __always_inline bool send(struct bpf_perf_event_data *context, struct cop
 typedef struct bpf_perf_event_data *probe_context;
 
 #define PROBE_FUNCTION __noinline
+/* The compiler leaves out an argument that it finds unused, and the verifier then misses it. */
+#define PASSED_ON(context) asm volatile("" : : "r"(context))
 
 static __always_inline struct probe_memory *own_memory(void)
 {
@@ -51,7 +53,7 @@ static __always_inline struct probe_memory *own_memory(void)
 
 static __always_inline bool probe_read(probe_context context, void *to, __u32 size, __u64 address)
 {
-	(void)context;
+	PASSED_ON(context);
 	return !bpf_probe_read_user(to, size, (void *)address);
 }
 
@@ -59,7 +61,7 @@ static __always_inline __u64 probe_recall(probe_context context, __u64 key)
 {
 	const struct probe_memory *memory = own_memory();
 
-	(void)context;
+	PASSED_ON(context);
 	return memory ? probe_memory_recall(memory, key) : 0;
 }
 
@@ -67,7 +69,7 @@ static __always_inline void probe_remember(probe_context context, __u64 key, __u
 {
 	struct probe_memory *memory = own_memory();
 
-	(void)context;
+	PASSED_ON(context);
 	if (memory)
 		probe_memory_remember(memory, key, value);
 }
@@ -76,7 +78,7 @@ static __always_inline bool probe_knows(probe_context context, const struct prob
 {
 	const struct probe_memory *memory = own_memory();
 
-	(void)context;
+	PASSED_ON(context);
 	return memory && probe_memory_knows(memory, probe, key);
 }
 

@@ -268,8 +268,7 @@ __noinline int plan_layout(__u32 most_pages)
 }
 
 /* It runs as a sample is taken, while the thread stands still. The sample is always kept. */
-SEC("perf_event")
-int sear_copy_stack(struct bpf_perf_event_data *context)
+static __always_inline int copy_stack(struct bpf_perf_event_data *context, bool runs_probes)
 {
 	struct copier_state *state = own_state();
 	__u64 began = bpf_ktime_get_ns();
@@ -281,7 +280,8 @@ int sear_copy_stack(struct bpf_perf_event_data *context)
 	int pages = plan_layout(hurried ? HURRIED_PAGES : MIRROR_SLOTS);
 	if (hurried && pages == HURRIED_PAGES)
 		state->layout.bound = BOUND_TIME;
-	state->layout.probing = (__u16)probe_runtime(context, hurried);
+	state->layout.probing =
+		runs_probes ? (__u16)probe_runtime(context, hurried) : PROBING_REFUSED;
 	for (__u32 number = 0; number < MIRROR_SLOTS && (int)number < pages; number++) {
 		if (mirror_page(context, number) == NO_ROOM) {
 			state->layout.bound = BOUND_ROOM;
@@ -294,6 +294,19 @@ int sear_copy_stack(struct bpf_perf_event_data *context)
 	state->busy_until = (state->busy_until > began ? state->busy_until : began) +
 			    (spent < LONGEST_COPY ? spent : LONGEST_COPY) * TIME_SHARE;
 	return 1;
+}
+
+/* The recorder loads one of these two. */
+SEC("perf_event")
+int sear_copy_stack(struct bpf_perf_event_data *context)
+{
+	return copy_stack(context, false);
+}
+
+SEC("perf_event")
+int sear_with_probes(struct bpf_perf_event_data *context)
+{
+	return copy_stack(context, true);
 }
 
 struct {
