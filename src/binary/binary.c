@@ -192,12 +192,6 @@ static struct sources *sources_of(struct binary *binary)
 	return binary->sources;
 }
 
-const struct image *binary_shared_image(struct binary *binary)
-{
-	read_symbols(binary);
-	return sources_of(binary) ? sources_shared_image(binary->sources) : NULL;
-}
-
 static void locate(struct binary *binary, struct site *site, u64 address, unsigned wanted)
 {
 	struct source_frame line = { .file = binary->label, .line = address % LANGUAGE_LINES };

@@ -183,8 +183,6 @@ const struct symbol *binary_symbol_at(struct binary *binary, u64 address);
 const struct symbol *binary_function_at(struct binary *binary, u64 address);
 /* What a jitdump file says was placed where. */
 const jit_load_vector *binary_jit_loads(struct binary *binary);
-/* The DWARF file that the binary shares with others, or NULL. */
-const struct image *binary_shared_image(struct binary *binary);
 
 /* The one site for an address. It lasts as long as the binary. */
 const struct site *binary_site(struct binary *binary, u64 address);

@@ -1,7 +1,7 @@
 /*
  * The build-id cache, in perf's layout: copies of binaries, so that a recording outlives them.
  *
- *     DIR/<path of the binary>/<build id>/elf          or debug, vdso, kallsyms, jit
+ *     DIR/<path of the binary>/<build id>/elf          or debug, dwp, <id>.dwo, vdso, kallsyms, jit
  *     DIR/.build-id/<first byte>/<other bytes>         a link to that directory
  */
 #pragma once
@@ -10,6 +10,8 @@
 
 #define CACHE_ELF "elf"
 #define CACHE_DEBUG "debug"
+#define CACHE_PACKAGE "dwp"
+#define CACHE_UNIT "%016llx.dwo" /* with the id of a split unit */
 #define CACHE_VDSO "vdso"
 #define CACHE_KALLSYMS "kallsyms"
 #define CACHE_JIT "jit"

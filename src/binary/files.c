@@ -16,7 +16,6 @@
 #include <zlib.h>
 
 #define MAX_EMBEDDED_SIZE (256 * MIB)
-#define DEBUG_ROOT "/usr/lib/debug"
 
 typedef struct image *finder(struct binary *binary);
 
@@ -112,6 +111,44 @@ static const char *root(const struct binary *binary)
 	return binary->settings->symfs ?: "";
 }
 
+static bool has_own_root(const struct binary *binary)
+{
+	return binary->settings->open_beside && !binary->settings->symfs;
+}
+
+static int open_in_our_root(const struct binary *binary, const char *path)
+{
+	AUTO_FREE char *rooted = format_text("%s%s", root(binary), path);
+
+	return file_open_regular(rooted);
+}
+
+int binary_open_in_root(const struct binary *binary, const char *path)
+{
+	const struct binary_settings *settings = binary->settings;
+
+	return has_own_root(binary) ? settings->open_beside(settings->holder, binary, path) :
+				      open_in_our_root(binary, path);
+}
+
+struct image *binary_open_image(const struct binary *binary, int fd, const char *path)
+{
+	return image_from_fd(fd, path, binary->settings->open_held ? IMAGE_READ : IMAGE_MAPPED);
+}
+
+bool binary_file_will_last(const struct binary *binary, const struct image *image)
+{
+	const char *cache = binary->settings->cache;
+	struct stat opened, ours;
+
+	if (!text_starts(image->path, DEBUG_ROOT "/") &&
+	    !(*cache && text_starts(image->path, cache) && image->path[strlen(cache)] == '/'))
+		return false;
+	/* A container has its own file at such a path. */
+	return image->fd < 0 || (!fstat(image->fd, &opened) && !stat(image->path, &ours) &&
+				 file_is_same(&opened, &ours));
+}
+
 static struct image *find_vmlinux(struct binary *binary)
 {
 	static const char *const places[][2] = {
@@ -202,6 +239,13 @@ static struct image *find_debug_by_build_id(struct binary *binary)
 	return try_path(binary, debug_path(binary, wanted_id(binary)));
 }
 
+static struct image *find_debug_in_own_root(struct binary *binary)
+{
+	AUTO_FREE char *path = has_own_root(binary) ? debug_path(binary, wanted_id(binary)) : NULL;
+
+	return path ? try_opened(binary, binary_open_in_root(binary, path), path) : NULL;
+}
+
 static struct image *fetch_executable(struct binary *binary)
 {
 	bool needed = !binary->files->executable && binary->kind == BINARY_FILE;
@@ -240,31 +284,47 @@ static struct image *find_embedded(struct binary *binary)
 	return NULL;
 }
 
-static struct image *open_with_id(char *owned_path, const struct build_id *id)
+/* Takes over the path, which may be NULL. It is also tried in the root of the binary's process. */
+static struct image *open_with_id(const struct binary *binary, char *owned_path,
+				  const struct build_id *id)
 {
 	AUTO_FREE char *path = owned_path;
-	int fd = path ? file_open_regular(path) : -1;
-	struct image *image = fd < 0 ? NULL : image_from_fd(fd, path, IMAGE_MAPPED);
 
-	if (image && build_id_equal(&image->id, id))
-		return image;
-	image_close(image);
+	for (int inside = 0; path && inside <= has_own_root(binary); inside++) {
+		int fd = inside ? binary_open_in_root(binary, path) : file_open_regular(path);
+		struct image *image = fd < 0 ? NULL : binary_open_image(binary, fd, path);
+
+		if (image && build_id_equal(&image->id, id))
+			return image;
+		image_close(image);
+	}
 	return NULL;
 }
 
-struct image *binary_find_shared(const struct binary *binary, const struct image *user,
-				 const char *name, const struct build_id *id)
+/* The link is a path and a build id. The cache comes after what a recorder would copy into it, so
+ * that the copy counts as used. */
+struct image *binary_find_shared(const struct binary *binary, const struct image *user)
 {
+	struct cursor link = image_debug_bytes(user, ".gnu_debugaltlink");
+	const char *name = cursor_text_field(
+		&link, link.left ? strnlen((const char *)link.at, link.left) + 1 : 0);
+
+	if (!link.left)
+		return NULL;
+
+	const struct binary_settings *settings = binary->settings;
+	struct build_id id = build_id_from(link.at, link.left);
 	AUTO_FREE char *real = realpath(user->path, NULL);
 	const char *beside = real ?: user->path;
 	char *named = *name == '/' ? format_text("%s%s", root(binary), name) :
 				     format_text("%.*s%s", (int)(text_basename(beside) - beside),
 						 beside, name);
 
-	return open_with_id(named, id)							      ?:
-		       open_with_id(debug_path(binary, id), id)				      ?:
-		       open_with_id(cache_path(binary->settings->cache, id, CACHE_DEBUG), id) ?:
-		       open_with_id(debuginfod_fetch(binary->settings->debuginfod, id, false), id);
+	return open_with_id(binary, named, &id)							?:
+		       open_with_id(binary, debug_path(binary, &id), &id)			?:
+		       open_with_id(binary, cache_path(settings->cache, &id, CACHE_DEBUG), &id) ?:
+		       open_with_id(binary, debuginfod_fetch(settings->debuginfod, &id, false),
+				    &id);
 }
 
 static struct image *find_debug_in_cache(struct binary *binary)
@@ -282,9 +342,13 @@ static bool has_checksum(const struct image *image, u32 checksum)
 
 static struct image *find_debug_by_link(struct binary *binary)
 {
-	static const char *const places[][2] = { { "", "" },
-						 { "", ".debug/" },
-						 { DEBUG_ROOT, "" } };
+	static const struct {
+		const char *above, *below;
+		bool is_inside;
+	} places[] = { { "", "", true },
+		       { "", ".debug/", true },
+		       { DEBUG_ROOT, "", false },
+		       { DEBUG_ROOT, "", true } };
 	const struct image *executable = binary->files->executable;
 	int directory_length = (int)(text_basename(binary->path) - binary->path);
 	GElf_Word checksum;
@@ -292,16 +356,14 @@ static struct image *find_debug_by_link(struct binary *binary)
 
 	/* A link is a name without a directory, so it cannot lead elsewhere. */
 	for (size_t i = 0; link && !strchr(link, '/') && i < ARRAY_SIZE(places); i++) {
-		const struct binary_settings *settings = binary->settings;
-		bool is_inside = settings->open_beside && !*places[i][0] && !settings->symfs;
+		bool is_inside = places[i].is_inside && has_own_root(binary);
 		AUTO_FREE char *path =
-			format_text("%s%s%.*s%s%s", root(binary), places[i][0], directory_length,
-				    binary->path, places[i][1], link);
-		struct image *image = try_opened(
-			binary,
-			is_inside ? settings->open_beside(settings->holder, binary, path) :
-				    file_open_regular(path),
-			path);
+			format_text("%s%s%.*s%s%s", root(binary), places[i].above, directory_length,
+				    binary->path, places[i].below, link);
+		struct image *image = try_opened(binary,
+						 is_inside ? binary_open_in_root(binary, path) :
+							     file_open_regular(path),
+						 path);
 
 		if (image && !text_equal(image->path, executable->path) &&
 		    (wanted_id(binary)->size || has_checksum(image, checksum)))
@@ -314,15 +376,10 @@ static struct image *find_debug_by_link(struct binary *binary)
 /* The first three find the file as it was mapped. */
 #define EXECUTABLE_FINDERS 3
 static finder *const finders[] = {
-	find_at_path,	     find_in_cache,	 fetch_executable, find_debug_by_build_id,
-	find_debug_in_cache, find_debug_by_link, fetch_debug,	   find_embedded,
+	find_at_path,		find_in_cache,	     fetch_executable,
+	find_debug_by_build_id, find_debug_in_cache, find_debug_in_own_root,
+	find_debug_by_link,	fetch_debug,	     find_embedded,
 };
-
-/* The recorder copies such a file from its descriptor. */
-static bool finds_unsettled(size_t index)
-{
-	return finders[index] == find_debug_by_link || finders[index] == fetch_debug;
-}
 
 /* Where few descriptors are left, memory is the lesser cost. */
 static void spare_descriptor(struct image *image)
@@ -343,7 +400,9 @@ static const struct image *image_from_finder(struct binary *binary, size_t index
 		struct image *image = finders[index](binary);
 
 		vector_add(&files->images, image);
-		if (image && !(finds_unsettled(index) && binary->settings->open_held))
+		/* The recorder copies a debug file from its descriptor. */
+		if (image && (index < EXECUTABLE_FINDERS || !binary->settings->open_held ||
+			      binary_file_will_last(binary, image)))
 			spare_descriptor(image);
 		if (image && !files->executable && index < EXECUTABLE_FINDERS) {
 			files->executable = image;
@@ -370,17 +429,6 @@ const struct image *binary_image_with(struct binary *binary, const char *section
 		if (image && image_section(image, section, NULL))
 			return image;
 	}
-	return NULL;
-}
-
-const struct image *binary_unsettled_debug_image(struct binary *binary)
-{
-	const struct image *image =
-		binary_image_with(binary, ".debug_info") ?: binary_image_with(binary, ".symtab");
-
-	for (size_t i = 0; image && i < binary->files->images.count; i++)
-		if (binary->files->images.items[i] == image && finds_unsettled(i))
-			return image;
 	return NULL;
 }
 

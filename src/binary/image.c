@@ -58,10 +58,7 @@ struct image *image_from_fd(int fd, const char *path, enum image_access access)
 			     elf_begin(fd, reads ? ELF_C_READ : ELF_C_READ_MMAP, NULL);
 	if (access == IMAGE_READ_WHOLE)
 		elf_rawfile(image->elf, NULL);
-	/* libdw looks for split DWARF beside the file, whose place it learns from the descriptor.
-	 */
-	if (image->elf && !reads && !image_section(image, ".debug_addr", NULL) &&
-	    !elf_cntl(image->elf, ELF_C_FDREAD))
+	if (image->elf && !reads && !elf_cntl(image->elf, ELF_C_FDREAD))
 		close_scoped(&image->fd);
 	return complete(image, path);
 }
@@ -127,10 +124,9 @@ Elf_Scn *image_section(const struct image *image, const char *name, GElf_Shdr *h
 static struct cursor bytes_of(const struct image *image, Elf_Scn *section)
 {
 	const Elf_Data *data = elf_rawdata(section, NULL);
-	bool swap = (image->header.e_ident[EI_DATA] == ELFDATA2MSB) !=
-		    (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__);
 
-	return cursor_over(data ? data->d_buf : NULL, data && data->d_buf ? data->d_size : 0, swap);
+	return cursor_over(data ? data->d_buf : NULL, data && data->d_buf ? data->d_size : 0,
+			   image_is_swapped(image));
 }
 
 struct cursor image_section_bytes(const struct image *image, const char *name)

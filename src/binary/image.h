@@ -45,6 +45,13 @@ void image_close_scoped(struct image **image);
 /* The build id of an open file, whose descriptor stays the caller's. */
 struct build_id image_build_id_of(int fd);
 
+/* Whether it has the other byte order. */
+static inline bool image_is_swapped(const struct image *image)
+{
+	return (image->header.e_ident[EI_DATA] == ELFDATA2MSB) !=
+	       (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__);
+}
+
 /* A section that has contents in this file, or NULL. `header` may be NULL. */
 Elf_Scn *image_section(const struct image *image, const char *name, GElf_Shdr *header);
 const char *image_section_name(const struct image *image, const GElf_Shdr *header);
@@ -61,6 +68,8 @@ bool image_read(const struct image *image, u64 offset, void *bytes, size_t size)
 /* The code at such an address, up to the end of its section. */
 struct cursor image_bytes_at(const struct image *image, u64 address, u64 size);
 
+/* A debug section's contents, inflated if need be; the cursor is empty if it has none. */
+struct cursor image_debug_bytes(const struct image *image, const char *name);
 /* Its DWARF without macros, and unless asked without the places of variables; or NULL. The caller
- * ends it. */
+ * ends it, and leaves the other halves of skeletons to split_files.h. */
 Dwarf *image_begin_dwarf(const struct image *image, bool with_locations);

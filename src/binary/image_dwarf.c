@@ -4,9 +4,7 @@
 #include "base/workers.h"
 #include "binary/image.h"
 
-#include <dwarf.h>
 #include <libdeflate.h>
-#include <sys/stat.h>
 #include <zstd.h>
 
 #define COMPRESSED_BY_ZSTD 2
@@ -74,42 +72,29 @@ static void replace_contents(struct image *image, const struct packed_section *i
 	gelf_update_shdr(it->section, &header);
 }
 
-static bool is_special(const char *directory, const char *name)
+static void find_stored(const struct image *image, struct packed_section *it)
 {
-	AUTO_FREE char *path = format_text("%s/%s", *name == '/' ? "" : directory, name);
-	struct stat status;
-
-	return !stat(path, &status) && !S_ISREG(status.st_mode);
+	if (gelf_getchdr(it->section, &it->header) && (it->data = elf_getdata(it->section, NULL))) {
+		it->stored = cursor_over(it->data->d_buf, it->data->d_size, false);
+		cursor_bytes(&it->stored, gelf_fsize(image->elf, ELF_T_CHDR, 1, EV_CURRENT));
+	}
 }
 
-/* libdw opens a split unit's file by itself, and would wait for ever on a FIFO. */
-static bool names_special_file(const struct image *image, Dwarf *dwarf)
+struct cursor image_debug_bytes(const struct image *image, const char *name)
 {
-	AUTO_FREE char *own = realpath(image->path, NULL) ?: copy_text("./");
-	Dwarf_Attribute attribute;
-	Dwarf_Die die;
-	u8 type;
+	GElf_Shdr header;
+	struct packed_section it = { image_section(image, name, &header) };
 
-	*strrchr(own, '/') = '\0';
-	for (Dwarf_CU *unit = NULL;
-	     !dwarf_get_units(dwarf, unit, &unit, NULL, &type, &die, NULL);) {
-		const char *name =
-			type != DW_UT_skeleton ?
-				NULL :
-				dwarf_formstring(
-					dwarf_attr(&die, DW_AT_dwo_name, &attribute) ?:
-						dwarf_attr(&die, DW_AT_GNU_dwo_name, &attribute));
-		const char *built_in =
-			name ? dwarf_formstring(dwarf_attr(&die, DW_AT_comp_dir, &attribute)) ?:
-												"." :
-			       "";
-		AUTO_FREE char *below =
-			name ? format_text("%s/%s", *built_in == '/' ? "" : own, built_in) : NULL;
-
-		if (name && (is_special(own, name) || is_special(below, name)))
-			return true;
+	if (it.section && header.sh_flags & SHF_COMPRESSED) {
+		find_stored(image, &it);
+		inflate_section(&it, 0);
+		replace_contents((struct image *)image, &it);
+		it.section = it.contents ? it.section : NULL;
 	}
-	return false;
+
+	const Elf_Data *data = elf_getdata(it.section, NULL);
+	return cursor_over(data ? data->d_buf : NULL, data && data->d_buf ? data->d_size : 0,
+			   image_is_swapped(image));
 }
 
 Dwarf *image_begin_dwarf(const struct image *image, bool with_locations)
@@ -124,20 +109,12 @@ Dwarf *image_begin_dwarf(const struct image *image, bool with_locations)
 		    !(header.sh_flags & SHF_COMPRESSED) ||
 		    !text_starts(image_section_name(image, &header), ".debug_"))
 			continue;
-		if (!is_unused(image_section_name(image, &header), with_locations) &&
-		    gelf_getchdr(section, &it.header) && (it.data = elf_getdata(section, NULL))) {
-			it.stored = cursor_over(it.data->d_buf, it.data->d_size, false);
-			cursor_bytes(&it.stored, gelf_fsize(image->elf, ELF_T_CHDR, 1, EV_CURRENT));
-		}
+		if (!is_unused(image_section_name(image, &header), with_locations))
+			find_stored(image, &it);
 		vector_add(&packed, it);
 	}
 	workers_run(packed.count, inflate_section, packed.items);
 	vector_foreach(it, &packed)
 		replace_contents((struct image *)image, it);
-	Dwarf *dwarf = dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);
-	if (!dwarf || !image_section(image, ".debug_addr", NULL) ||
-	    !names_special_file(image, dwarf))
-		return dwarf;
-	dwarf_end(dwarf);
-	return NULL;
+	return dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);
 }

@@ -3,9 +3,9 @@
 #include "base/intern.h"
 #include "base/text.h"
 #include "binary/files.h"
+#include "binary/split_files.h"
 
 #include <dwarf.h>
-#include <elfutils/libdwelf.h>
 
 #define MAX_NESTING 1024
 
@@ -28,15 +28,18 @@ struct scope {
 
 struct unit {
 	Dwarf_Die skeleton; /* has the line table */
+	Dwarf_CU *before; /* the unit before it, or NULL */
 	span_vector scopes;
 	const char *directory;
 	bool indexed;
+	bool is_mistaken; /* see read_mistaken_lines() */
 };
 
 struct sources {
 	struct binary *binary;
 	Dwarf *dwarf, *shared;
 	struct image *shared_image;
+	struct split_files *split;
 	span_vector units;
 	VECTOR(struct unit *) indexed;
 	struct intern_pool pool;
@@ -91,14 +94,9 @@ static void *find_owner(const span_vector *spans, u64 address)
 
 static void open_shared(struct sources *sources, const struct image *image)
 {
-	const char *name;
-	const void *id;
-	ssize_t size = dwelf_dwarf_gnu_debugaltlink(sources->dwarf, &name, &id);
-
-	if (size <= 0)
+	if (!image_section(image, ".gnu_debugaltlink", NULL))
 		return;
-	struct build_id wanted = build_id_from(id, (size_t)size);
-	sources->shared_image = binary_find_shared(sources->binary, image, name, &wanted);
+	sources->shared_image = binary_find_shared(sources->binary, image);
 	sources->shared =
 		sources->shared_image ? image_begin_dwarf(sources->shared_image, false) : NULL;
 	if (sources->shared) {
@@ -114,7 +112,6 @@ struct sources *sources_open(struct binary *binary)
 {
 	struct sources *sources = NEW(struct sources);
 	const struct image *image = binary_image_with(binary, ".debug_info");
-	Dwarf_CU *unit = NULL;
 	Dwarf_Attribute attribute;
 	Dwarf_Die die;
 	u8 type;
@@ -123,13 +120,19 @@ struct sources *sources_open(struct binary *binary)
 	sources->dwarf = image ? image_begin_dwarf(image, binary->settings->variables) : NULL;
 	if (sources->dwarf)
 		open_shared(sources, image);
+	if (sources->dwarf)
+		sources->split = split_files_new(binary, image, sources->dwarf);
 	/* Not every compiler writes .debug_aranges, so the units themselves are asked. */
-	while (sources->dwarf &&
-	       !dwarf_get_units(sources->dwarf, unit, &unit, NULL, &type, &die, NULL)) {
-		if (type != DW_UT_compile && type != DW_UT_skeleton)
+	for (Dwarf_CU *before = NULL, *unit;
+	     sources->dwarf &&
+	     !dwarf_get_units(sources->dwarf, before, &unit, NULL, &type, &die, NULL);
+	     before = unit) {
+		if (type != DW_UT_compile && type != DW_UT_skeleton && type != DW_UT_split_compile)
 			continue;
 		struct unit *own = ARENA_NEW(&sources->pool.arena, struct unit);
 		own->skeleton = die;
+		own->before = before;
+		own->is_mistaken = type == DW_UT_split_compile;
 		own->directory = dwarf_formstring(dwarf_attr(&die, DW_AT_comp_dir, &attribute));
 		add_spans(&sources->units, &die, own, 0);
 	}
@@ -145,6 +148,7 @@ void sources_free(struct sources *sources)
 		vector_free(&(*unit)->scopes);
 	vector_free(&sources->indexed);
 	vector_free(&sources->units);
+	split_files_free(sources->split);
 	dwarf_end(sources->dwarf);
 	dwarf_end(sources->shared);
 	image_close(sources->shared_image);
@@ -153,9 +157,22 @@ void sources_free(struct sources *sources)
 	free(sources);
 }
 
-const struct image *sources_shared_image(const struct sources *sources)
+/* A skeleton whose other half is lost may still have inlined functions of its own. */
+static Dwarf_Die full_root(struct sources *sources, Dwarf_Die root)
 {
-	return sources->shared_image;
+	struct skeleton skeleton;
+
+	if (root.addr && skeleton_from(root, &skeleton))
+		split_files_open_unit(sources->split, &skeleton, &root);
+	return root;
+}
+
+bool sources_next_unit(struct sources *sources, Dwarf_CU **unit, Dwarf_Die *root)
+{
+	if (!sources->dwarf || dwarf_get_units(sources->dwarf, *unit, unit, NULL, NULL, root, NULL))
+		return false;
+	*root = full_root(sources, *root);
+	return true;
 }
 
 struct walk {
@@ -195,21 +212,17 @@ static void index_children(const struct walk *walk, Dwarf_Die *parent, const str
 
 static void index_unit(struct sources *sources, struct unit *unit)
 {
-	Dwarf_Die split = { 0 };
-	u8 type = 0;
-
 	unit->indexed = true;
 	vector_add(&sources->indexed, unit);
-	dwarf_cu_info(unit->skeleton.cu, NULL, &type, NULL, &split, NULL, NULL, NULL);
 
-	Dwarf_Die *root = type == DW_UT_skeleton && split.addr ? &split : &unit->skeleton;
-	int language = dwarf_srclang(root);
+	Dwarf_Die root = full_root(sources, unit->skeleton);
+	int language = dwarf_srclang(&root);
 	struct walk walk = { sources, unit,
 			     language != DW_LANG_C_plus_plus &&
 				     language != DW_LANG_C_plus_plus_11 &&
 				     language != DW_LANG_C_plus_plus_14 };
 
-	index_children(&walk, root, NULL, 0, 0, false);
+	index_children(&walk, &root, NULL, 0, 0, false);
 	seal_spans(&unit->scopes);
 }
 
@@ -240,6 +253,63 @@ static const char *scope_name(struct sources *sources, struct scope *scope)
 	return scope->call.function ?: "??";
 }
 
+struct line_table {
+	Dwarf_Files *files;
+	Dwarf_Lines *rows;
+	size_t row_count;
+};
+
+/* libdw takes a DWARF 4 skeleton that has children for a split unit, and then gives it no lines and
+ * the files of another unit. */
+static struct line_table read_mistaken_lines(struct sources *sources, struct unit *unit)
+{
+	struct line_table table = { 0 };
+	Dwarf_CU *owner = unit->before;
+	Dwarf_Attribute attribute;
+	Dwarf_Word offset;
+	size_t file_count;
+
+	if (dwarf_formudata(dwarf_attr(&unit->skeleton, DW_AT_stmt_list, &attribute), &offset) ||
+	    dwarf_next_lines(sources->dwarf, offset, &offset, &owner, &table.files, &file_count,
+			     &table.rows, &table.row_count))
+		return (struct line_table){ 0 };
+	return table;
+}
+
+static Dwarf_Files *files_of(struct sources *sources, struct unit *unit)
+{
+	Dwarf_Files *files;
+
+	if (unit->is_mistaken)
+		return read_mistaken_lines(sources, unit).files;
+	return dwarf_getsrcfiles(&unit->skeleton, &files, NULL) ? NULL : files;
+}
+
+static Dwarf_Line *row_at(struct sources *sources, struct unit *unit, u64 address)
+{
+	if (!unit->is_mistaken)
+		return dwarf_getsrc_die(&unit->skeleton, address);
+
+	struct line_table table = read_mistaken_lines(sources, unit);
+	Dwarf_Line *found = NULL;
+	bool ends = true;
+
+	for (size_t low = 0, high = table.row_count; low < high;) {
+		size_t middle = (low + high) / 2;
+		Dwarf_Line *row = dwarf_onesrcline(table.rows, middle);
+		Dwarf_Addr start;
+
+		if (!dwarf_lineaddr(row, &start) && start <= address) {
+			found = row;
+			low = middle + 1;
+		} else {
+			high = middle;
+		}
+	}
+	dwarf_lineendsequence(found, &ends);
+	return ends ? NULL : found;
+}
+
 static void locate_call(struct sources *sources, struct unit *unit, struct scope *scope)
 {
 	Dwarf_Attribute attribute;
@@ -249,7 +319,7 @@ static void locate_call(struct sources *sources, struct unit *unit, struct scope
 	if (scope->call.file ||
 	    dwarf_formudata(dwarf_attr(&scope->die, DW_AT_call_file, &attribute), &file) ||
 	    dwarf_formudata(dwarf_attr(&scope->die, DW_AT_call_line, &attribute), &line) ||
-	    dwarf_getsrcfiles(&unit->skeleton, &files, NULL))
+	    !(files = files_of(sources, unit)))
 		return;
 	scope->call.file = own_text(sources, dwarf_filesrc(files, file, NULL, NULL), false);
 	scope->call.line = (u32)line;
@@ -257,7 +327,7 @@ static void locate_call(struct sources *sources, struct unit *unit, struct scope
 
 static struct source_frame locate_line(struct sources *sources, struct unit *unit, u64 address)
 {
-	Dwarf_Line *row = dwarf_getsrc_die(&unit->skeleton, address);
+	Dwarf_Line *row = row_at(sources, unit, address);
 	int line = 0;
 
 	if (!row || dwarf_lineno(row, &line))
@@ -313,9 +383,4 @@ bool sources_function(struct sources *sources, u64 address, Dwarf_Die *function)
 	if (scope)
 		*function = scope->die;
 	return scope;
-}
-
-Dwarf *sources_dwarf(const struct sources *sources)
-{
-	return sources->dwarf;
 }

@@ -9,8 +9,8 @@ void sources_free(struct sources *sources);
 /* Fills in the site's source frames. A unit is indexed when an address first falls into it. */
 void sources_locate(struct sources *sources, struct site *site, u64 address, unsigned wanted);
 
-/* The file that the binary's DWARF shares with others, as dwz makes them, or NULL. */
-const struct image *sources_shared_image(const struct sources *sources);
 /* The function, not an inlined one, that has an address. */
 bool sources_function(struct sources *sources, u64 address, Dwarf_Die *function);
-Dwarf *sources_dwarf(const struct sources *sources);
+/* The root of the unit after `unit`, which starts as NULL; of a split one, the half that has its
+ * functions and types. False after the last. */
+bool sources_next_unit(struct sources *sources, Dwarf_CU **unit, Dwarf_Die *root);

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/library.h"
 #include "base/text.h"
+#include "binary/debug_files.h"
 #include "binary/files.h"
 #include "binary/jit_file.h"
 #include "cache/store.h"
@@ -72,13 +73,18 @@ static struct error *add_file(struct tar *tar, const struct build_id *id, const 
 	return first_name ? NULL : add_member(tar, link, target, NULL, 0);
 }
 
-static struct error *add_image(struct tar *tar, const char *name, const char *file,
-			       const struct image *image)
+static struct error *add_image(struct tar *tar, const struct build_id *id, const char *name,
+			       const char *file, const struct image *image)
 {
 	size_t size = 0;
-	const char *bytes = image && image->id.size ? elf_rawfile(image->elf, &size) : NULL;
+	const char *bytes = id->size ? elf_rawfile(image->elf, &size) : NULL;
 
-	return bytes ? add_file(tar, &image->id, name, file, bytes, size) : NULL;
+	return add_file(tar, id, name, file, bytes, size);
+}
+
+static struct error *add_debug_file(void *tar, const struct debug_file *file)
+{
+	return add_image(tar, file->entry_id, file->entry_path, file->name, file->image);
 }
 
 /* The list of symbols has been cut up in memory, so it is read again. */
@@ -98,17 +104,12 @@ static struct error *add_binary(struct tar *tar, struct binary *binary)
 	if (binary->symbol_path && binary->kind != BINARY_MODULE)
 		return add_symbol_list(tar, binary);
 
-	const struct image *executable = binary_executable(binary),
-			   *shared = binary_shared_image(binary);
-	const struct image *debug =
-		binary_image_with(binary, ".debug_info") ?: binary_image_with(binary, ".symtab");
+	const struct image *executable = binary_executable(binary);
 
-	TRY(add_image(tar, binary->path, binary->kind == BINARY_VDSO ? CACHE_VDSO : CACHE_ELF,
-		      executable));
-	/* MiniDebugInfo is a part of the executable. */
-	if (debug && debug != executable && !debug->owned_bytes)
-		TRY(add_image(tar, binary->path, CACHE_DEBUG, debug));
-	return shared ? add_image(tar, shared->path, CACHE_DEBUG, shared) : NULL;
+	if (executable)
+		TRY(add_image(tar, &executable->id, binary->path,
+			      binary->kind == BINARY_VDSO ? CACHE_VDSO : CACHE_ELF, executable));
+	return debug_files_visit(binary, add_debug_file, tar);
 }
 
 static struct error *pack(struct tar *tar, int fd, struct catalog *catalog, size_t *packed,

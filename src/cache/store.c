@@ -167,3 +167,19 @@ struct error *cache_store_elf(const char *directory, const struct build_id *id, 
 	unlink(path);
 	return error_new("%s changed before it could be cached", name);
 }
+
+struct error *cache_store_whole(const char *directory, const struct build_id *id, const char *name,
+				const char *file, int fd)
+{
+	AUTO_FREE char *path = cache_path(directory, id, file);
+	struct stat source, copy;
+
+	if (fstat(fd, &source))
+		return error_system("cannot read the split DWARF of %s", name);
+	TRY(cache_store(directory, id, name, file,
+			(struct cache_contents){ .fd = fd, .size = (size_t)source.st_size }));
+	if (!stat(path, &copy) && copy.st_size == source.st_size)
+		return NULL;
+	unlink(path);
+	return error_new("the split DWARF of %s changed before it could be cached", name);
+}

@@ -18,6 +18,9 @@ FALLIBLE struct error *cache_store(const char *directory, const struct build_id 
 /* Stores an ELF file unless the cache has it already, and checks that the copy has the build id. */
 FALLIBLE struct error *cache_store_elf(const char *directory, const struct build_id *id,
 				       const char *name, const char *file, int fd);
+/* The same for a file that has no build id of its own to check. */
+FALLIBLE struct error *cache_store_whole(const char *directory, const struct build_id *id,
+					 const char *name, const char *file, int fd);
 
 /* Whether an entry has a file; for ELF, one with the build id and at least that size. If so, the
  * entry counts as used just now. */

@@ -2,8 +2,8 @@
 
 #include "base/file.h"
 #include "binary/catalog.h"
+#include "binary/debug_files.h"
 #include "binary/debuginfod.h"
-#include "binary/files.h"
 #include "binary/jit_file.h"
 #include "cache/limit.h"
 #include "kernel/process_root.h"
@@ -123,9 +123,23 @@ static int open_beside(void *context, UNUSED const struct binary *binary, const 
 					      LINKS_FOLLOWED));
 }
 
-/* A debug file beside the binary is lost with the next build. The system's own stay where they are.
- */
-static struct error *store_debug_file(struct copying *copying)
+/* A debug file beside the binary is lost with the next build, and one in a container with that. The
+ * system's own stay where they are. */
+static struct error *store_debug_file(void *context, const struct debug_file *file)
+{
+	struct copier *copier = context;
+	struct cache_job job = { BINARY_FILE, file->entry_path, *file->entry_id };
+
+	if (!file->may_not_last)
+		return NULL;
+	if (!file->is_split)
+		return store_elf(copier, &job, file->name, file->image->fd);
+	TRY(admit(copier, &job, size_of(file->image->fd)));
+	return cache_store_whole(copier->options->cache, &job.id, job.path, file->name,
+				 file->image->fd);
+}
+
+static struct error *store_debug_files(struct copying *copying)
 {
 	const struct capture_options *options = copying->copier->options;
 	const struct cache_job *job = copying->job;
@@ -136,10 +150,9 @@ static struct error *store_debug_file(struct copying *copying)
 						       .open_held = open_copied,
 						       .open_beside = open_beside,
 						       .holder = copying });
-	const struct image *debug = binary_unsettled_debug_image(
-		catalog_get(catalog, BINARY_FILE, job->path, &job->id, 0));
 	struct error *error =
-		debug ? store_elf(copying->copier, job, CACHE_DEBUG, debug->fd) : NULL;
+		debug_files_visit(catalog_get(catalog, BINARY_FILE, job->path, &job->id, 0),
+				  store_debug_file, copying->copier);
 
 	catalog_free(catalog);
 	return error;
@@ -158,7 +171,7 @@ static struct error *store_file(struct copier *copier, const struct cache_job *j
 		return NULL;
 	}
 	TRY(store_elf(copier, job, CACHE_ELF, copying.fd));
-	return store_debug_file(&copying);
+	return store_debug_files(&copying);
 }
 
 static void keep_error(struct copier *copier, struct error *error)

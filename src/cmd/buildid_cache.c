@@ -1,5 +1,6 @@
 #include "base/file.h"
 #include "base/text.h"
+#include "binary/debug_files.h"
 #include "binary/debuginfod.h"
 #include "binary/files.h"
 #include "cache/entries.h"
@@ -78,14 +79,24 @@ static struct error *check_id(const char *path, const struct build_id *id)
 }
 
 static struct error *store(const struct job *job, const char *path, const struct build_id *id,
-			   const char *file, const char *source)
+			   const char *file, const char *source, bool is_split)
 {
 	AUTO_CLOSE int fd = file_open_regular(source);
 
-	if (fd >= 0)
-		cache_keep(job->cache, id);
-	return fd < 0 ? error_system("cannot read %s", source) :
-			cache_store_elf(job->cache, id, path, file, fd);
+	if (fd < 0)
+		return error_system("cannot read %s", source);
+	cache_keep(job->cache, id);
+	return (is_split ? cache_store_whole : cache_store_elf)(job->cache, id, path, file, fd);
+}
+
+static struct error *store_debug_file(void *context, const struct debug_file *file)
+{
+	const struct job *job = context;
+
+	cache_keep(job->cache, file->entry_id);
+	return file->may_not_last ? store(job, file->entry_path, file->entry_id, file->name,
+					  file->image->path, file->is_split) :
+				    NULL;
 }
 
 static struct error *add_file(const struct job *job, const char *path, const struct build_id *id)
@@ -93,14 +104,13 @@ static struct error *add_file(const struct job *job, const char *path, const str
 	TRY(check_id(path, id));
 
 	struct binary *binary = catalog_get(job->catalog, BINARY_FILE, path, id, 0);
-	const struct image *image = binary_executable(binary),
-			   *debug = binary_unsettled_debug_image(binary);
+	const struct image *image = binary_executable(binary);
 
 	/* A debug file has the build id of its binary, and no code. */
 	TRY(store(job, path, id,
-		  image && !image_section(image, ".text", NULL) ? CACHE_DEBUG : CACHE_ELF, path));
-	if (debug)
-		TRY(store(job, path, id, CACHE_DEBUG, debug->path));
+		  image && !image_section(image, ".text", NULL) ? CACHE_DEBUG : CACHE_ELF, path,
+		  false));
+	TRY(debug_files_visit(binary, store_debug_file, (void *)job));
 	if (job->settings->verbosity)
 		notice(job->catalog->settings.host.notices, "Added %s %s", build_id_text(id).text,
 		       path);

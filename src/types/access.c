@@ -117,8 +117,7 @@ static struct function_findings *analyse(struct binary *binary, const struct sym
 		found->failure = ACCESS_NO_DWARF;
 		return found;
 	}
-	binary->accesses->types =
-		binary->accesses->types ?: data_types_new(sources_dwarf(binary->sources));
+	binary->accesses->types = binary->accesses->types ?: data_types_new(binary->sources);
 	found->failure = decode(binary, symbol, &steps);
 	if (!found->failure)
 		type_flow_run(binary, binary->accesses->types, &function, &steps);

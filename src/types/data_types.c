@@ -1,13 +1,14 @@
 #include "types/data_types.h"
 
 #include "base/output.h"
+#include "binary/sources.h"
 
 #include <dwarf.h>
 
 #define MOST_MEMBERS 65536
 
 struct data_types {
-	Dwarf *dwarf;
+	struct sources *sources;
 	struct intern_pool pool;
 	struct pair_map by_die;
 	struct data_type none;
@@ -24,11 +25,11 @@ struct fixed_variable {
 	Dwarf_Die die;
 };
 
-struct data_types *data_types_new(Dwarf *dwarf)
+struct data_types *data_types_new(struct sources *sources)
 {
 	struct data_types *types = NEW(struct data_types);
 
-	types->dwarf = dwarf;
+	types->sources = sources;
 	types->none = (struct data_type){ "void", .set = types, .has_members = true };
 	return types;
 }
@@ -83,7 +84,7 @@ bool variable_address(Dwarf_Die *die, u64 *address)
 	*address = operations->number;
 	if (operations->atom == DW_OP_addr)
 		return true;
-	if (operations->atom != DW_OP_addrx ||
+	if ((operations->atom != DW_OP_addrx && operations->atom != DW_OP_GNU_addr_index) ||
 	    dwarf_getlocation_attr(&attribute, operations, &indexed) ||
 	    dwarf_formaddr(&indexed, &value))
 		return false;
@@ -120,12 +121,11 @@ static int compare_variables(const void *left, const void *right)
 
 static void index_units(struct data_types *types)
 {
-	Dwarf_Die die, split;
-	u8 kind;
+	Dwarf_Die root;
 
-	for (Dwarf_CU *unit = NULL; !types->indexed && !dwarf_get_units(types->dwarf, unit, &unit,
-									NULL, &kind, &die, &split);)
-		index_scope(types, kind == DW_UT_skeleton && split.addr ? &split : &die, 0);
+	for (Dwarf_CU *unit = NULL;
+	     !types->indexed && sources_next_unit(types->sources, &unit, &root);)
+		index_scope(types, &root, 0);
 	if (!types->indexed)
 		vector_sort(&types->variables, compare_variables);
 	types->indexed = true;

@@ -29,8 +29,9 @@ struct data_type {
 };
 
 struct data_types;
+struct sources;
 
-struct data_types *data_types_new(Dwarf *dwarf);
+struct data_types *data_types_new(struct sources *sources);
 void data_types_free(struct data_types *types);
 
 /* The type of a variable or a member, or the result of a function. Never NULL. */

@@ -192,8 +192,8 @@ struct error *probe_point_fetch(const struct probe_point *point, const char *exp
 		error = error_new("an argument by name needs x86-64 code built with -g. Give a "
 				  "register, as in %s=%%di.",
 				  name);
-	} else if (!(home = find_parameter(point, types = data_types_new(sources_dwarf(sources)),
-					   &function, name, &place.type))) {
+	} else if (!(home = find_parameter(point, types = data_types_new(sources), &function, name,
+					   &place.type))) {
 		error = error_new("%s has no parameter %s in a general register there. Check the "
 				  "name, or give a register, as in %%di.",
 				  point->symbol->raw_name, name);

@@ -99,6 +99,17 @@ def binaries():
         yield data + bytes((2 * (compiler == ARM64_COMPILER) - len(data)) % 3)
 
 
+def packages():
+    """Each package, and an object with the skeleton that leads to it."""
+    for version, packer in ((4, "dwp"), (5, "llvm-dwp")):
+        flags = f"-O2 -gdwarf-{version} -gsplit-dwarf -c -o split.o".split()
+        subprocess.run(["gcc", *flags, PROGRAMS / "inlined.c"], check=True)
+        yield Path("split.o").read_bytes()
+        if shutil.which(packer):
+            subprocess.run([packer, "-o", "split.dwp", "split.dwo"], check=True)
+            yield Path("split.dwp").read_bytes()
+
+
 def main(sear, directory):
     sear = os.path.abspath(sear)
     os.chdir(directory)
@@ -114,7 +125,7 @@ def main(sear, directory):
     seeds["recording"] = [
         data + bytes(more) for data in recordings(sear) for more in range(COMMANDS)
     ]
-    seeds |= {"jitdump": [dump], "unwinding": list(binaries())}
+    seeds |= {"jitdump": [dump], "unwinding": list(binaries()), "dwp": list(packages())}
     for name, inputs in seeds.items():
         os.makedirs(name, exist_ok=True)
         for index, data in enumerate(inputs):

@@ -5,6 +5,8 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "binary/catalog.h"
+#include "binary/dwarf_package.h"
+#include "binary/skeleton.h"
 #include "binary/text_symbols.h"
 #include "cmd/dispatch.h"
 #include "cmd/process.h"
@@ -95,6 +97,21 @@ static void fuzz_unwinding(const struct fuzz_input *input)
 	catalog_free(catalog);
 }
 
+static void fuzz_dwarf_package(const struct fuzz_input *input)
+{
+	AUTO_IMAGE struct image *image =
+		image_from_bytes(copy_bytes(input->text, input->size), input->size, "");
+	struct dwarf_package package;
+
+	if (!image || image_has_skeletons(image) || dwarf_package_open(image, &package))
+		return;
+	for (struct cursor ids = package.ids; ids.left;) {
+		AUTO_OUTPUT struct output unit = { 0 };
+
+		dwarf_package_extract(&package, cursor_u64(&ids), &unit);
+	}
+}
+
 static void look_up_all(struct symbol_table *table)
 {
 	symbols_seal(table);
@@ -158,6 +175,7 @@ static const struct {
 	{ "unwinding", fuzz_unwinding }, { "jitdump", fuzz_jit_dump },
 	{ "jitmap", fuzz_jit_map },	 { "kallsyms", fuzz_kallsyms },
 	{ "config", fuzz_config },	 { "formula", fuzz_formula },
+	{ "dwp", fuzz_dwarf_package },
 };
 
 int LLVMFuzzerTestOneInput(const u8 *bytes, size_t size);
