@@ -19,15 +19,16 @@ enum role {
 	ROLE_LOOP,
 	ROLE_NAMELESS,
 	ROLE_NAMED,
-	ROLE_TELLING, /* a built-in function, the collector, or the wait for the GIL */
-	/* Any other value points at the name of a built-in function that has no symbol. */
+	ROLE_TELLING, /* the collector, the wait for the GIL, or one of several built-in functions
+		       */
+	/* Any other value points at the name of a built-in function. */
 };
 
 struct python_file {
 	struct python_setting setting;
 	bool is_embedded; /* the file is a program with code of its own */
 	bool has_builtins;
-	struct pair_map builtins, roles;
+	struct pair_map builtins, families, roles;
 	struct arena names;
 };
 
@@ -57,6 +58,7 @@ static void forget(void *layout)
 	struct python_file *file = layout;
 
 	pair_map_free(&file->builtins);
+	pair_map_free(&file->families);
 	pair_map_free(&file->roles);
 	arena_free(&file->names);
 	free(file);
@@ -92,25 +94,56 @@ static bool set_probe(void *state, struct probe_setting *setting)
 	return true;
 }
 
+/* A compiler's parts of a function, and the "_impl" that does its work, share the start of its
+ * name. */
+static u64 family_of(const struct symbol *symbol)
+{
+	size_t length = strcspn(symbol->name, "."), suffix = strlen("_impl");
+
+	if (length > suffix && !strncmp(symbol->name + length - suffix, "_impl", suffix))
+		length -= suffix;
+	return hash_bytes(symbol->name, length, 0);
+}
+
+static void find_builtins(struct python_file *file, struct binary *binary,
+			  const struct image *image)
+{
+	file->has_builtins = true;
+	python_builtins_find(image, &file->names, &file->builtins);
+	pair_map_foreach(slot, &file->builtins) {
+		u64 offset;
+		const struct symbol *symbol = image_offset_of(image, slot->first, &offset) ?
+						      binary_symbol_at(binary, offset) :
+						      NULL;
+
+		if (symbol && symbol->start == slot->first)
+			pair_map_set_pointer(
+				&file->families, family_of(symbol), 0,
+				pair_map_get(&file->families, family_of(symbol), 0).number ?
+					"" :
+					slot->value.constant);
+	}
+}
+
 static u64 find_role(struct python_file *file, struct binary *binary, u64 offset)
 {
 	const struct image *image = binary_executable(binary);
 	u64 address;
-
-	if (!file->has_builtins && image)
-		python_builtins_find(image, &file->names, &file->builtins);
-	file->has_builtins = true;
-
 	const struct symbol *symbol = image && image_address_of(image, offset, &address) ?
 					      binary_function_at(binary, address) :
 					      NULL;
-	const char *builtin =
-		symbol ? pair_map_get(&file->builtins, symbol->start, 0).constant : NULL;
 
+	if (symbol && !file->has_builtins)
+		find_builtins(file, binary, image);
+
+	const char *builtin = !symbol ?
+				      NULL :
+			      pair_map_get(&file->builtins, symbol->start, 0).constant ?:
+				      pair_map_get(&file->families, family_of(symbol), 0).constant;
+	if (builtin && *builtin)
+		return KEY(builtin);
 	if (!symbol || symbol->nameless)
-		return builtin && *builtin ? KEY(builtin) :
-		       file->is_embedded   ? ROLE_FOREIGN :
-					     ROLE_NAMELESS;
+		return file->is_embedded ? ROLE_FOREIGN : ROLE_NAMELESS;
 	if (text_starts(symbol->name, LOOP))
 		return ROLE_LOOP;
 	if (builtin || text_starts(symbol->name, "gc_collect") ||
@@ -246,7 +279,7 @@ static void hide_interpreter(const struct python *python, const struct space *sp
 		bool is_trampoline = mapping && binary_is_generated(mapping->binary) &&
 				     weave_has_added(weave, i - 1);
 
-		if (role > ROLE_TELLING)
+		if (role > ROLE_TELLING && role != python->roles.items[i + 1])
 			weave_add(weave, i,
 				  language_function_add(python->process->functions,
 							(const char *)(uintptr_t)role, BUILTIN_FILE,
