@@ -171,6 +171,15 @@ def wait_for_work(pid, seconds):
     wait_until(lambda: user_time(pid) >= wanted)
 
 
+def while_working(pid, seconds):
+    """A command that lasts until a process has had so much more CPU time, however busy the
+    machine is."""
+    ticks = f"$(sed 's/.*)//' /proc/{pid}/stat | cut -d' ' -f13)"
+    wanted = round(seconds * os.sysconf("SC_CLK_TCK"))
+    script = f"end=$(({ticks} + {wanted})); while [ {ticks} -lt $end ]; do sleep 0.05; done"
+    return ["sh", "-c", script]
+
+
 def addresses(program):
     """The address of each of a program's symbols."""
     lines = (line.split() for line in run("nm", program).out.splitlines())

@@ -4,7 +4,18 @@ import subprocess
 
 import pytest
 from generator import Recording
-from support import SEAR, addresses, compile_program, need_sampling, perf, record, rows, run, sear
+from support import (
+    SEAR,
+    addresses,
+    compile_program,
+    need_sampling,
+    perf,
+    record,
+    rows,
+    run,
+    sear,
+    while_working,
+)
 from support import shares, wait_until
 from test_stacks import START, assert_stacks, record_stacks
 
@@ -67,7 +78,8 @@ def test_a_library_that_was_opened_later(background):
 def test_attaching(background, part, flags):
     if "lld" in flags and run("gcc", flags, "-Wl,--version", status=None).returncode:
         pytest.skip("lld is not installed")
-    record_stacks("-p", attach_to(background, *build(*flags.split()), part), "sleep", 0.2)
+    pid = attach_to(background, *build(*flags.split()), part)
+    record_stacks("-p", pid, *while_working(pid, 0.1))
     assert_stacks("hot entry main" + START)
 
 
@@ -92,7 +104,8 @@ def test_what_perf_has_recorded():
 @pytest.mark.parametrize("part", ["start", "middle", "end"])
 def test_what_perf_has_attached_to(background, part):
     need_sampling()
-    perf(*PERF_RECORD, "-p", attach_to(background, *build(), part), "sleep", 0.2)
+    pid = attach_to(background, *build(), part)
+    perf(*PERF_RECORD, "-p", pid, *while_working(pid, 0.1))
     assert hottest() == "libmoved.so [.] hot"
 
 
@@ -100,7 +113,8 @@ def test_generated_code_in_the_place_of_a_closed_library(background):
     words = [*build(), "closed"]
     record_stacks(*words, 1)
     assert hottest().startswith("[JIT]")
-    record_stacks("-p", attach_to(background, *words), "sleep", 0.2)
+    pid = attach_to(background, *words)
+    record_stacks("-p", pid, *while_working(pid, 0.1))
     assert hottest().startswith("[JIT]")
     perf(*PERF_RECORD, *words, 1)
     assert hottest().startswith("[JIT]")

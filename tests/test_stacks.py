@@ -11,7 +11,17 @@ from pathlib import Path
 import host
 import pytest
 from generator import Event, Recording
-from support import NOBODY, compile_program, need, need_sampling, perf, record, run, sample_count
+from support import (
+    NOBODY,
+    compile_program,
+    need,
+    need_sampling,
+    perf,
+    record,
+    run,
+    sample_count,
+    while_working,
+)
 from support import assert_whole, need_tracepoints, sear, stacks, wait_until
 
 START = r"( \S+)* _start"
@@ -133,7 +143,7 @@ def test_libraries_that_come_and_go():
 def test_attaching(threads, background):
     pid = background(threads, 30).pid
     wait_until(lambda: len(os.listdir(f"/proc/{pid}/task")) == 3)
-    record_stacks("-p", pid, "sleep", 0.2)
+    record_stacks("-p", pid, *while_working(pid, 0.2))
     assert_stacks(r"hot (first|second)_thread \S+ \S+")
 
 

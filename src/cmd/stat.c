@@ -291,8 +291,7 @@ static struct error *run_shell(const struct host *host, const char *option, cons
 	if (!line)
 		return NULL;
 	TRY(workload_fork(&shell, host, (char *const[]){ "sh", "-c", (char *)line, NULL }, false));
-	TRY(workload_start(&shell));
-	workload_wait(&shell, host->signals);
+	TRY(workload_run(&shell, host->signals));
 	return workload_exit_code(&shell) ? error_new("the command of %s failed with status %d: %s",
 						      option, workload_exit_code(&shell), line) :
 					    NULL;

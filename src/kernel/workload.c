@@ -125,16 +125,19 @@ struct error *workload_start(struct workload *workload)
 	return cannot_run(workload->name, number);
 }
 
-void workload_wait(struct workload *workload, const struct signal_watch *signals)
+struct error *workload_run(struct workload *workload, const struct signal_watch *signals)
 {
 	struct pollfd fds[] = { { .fd = signals->stops, .events = POLLIN },
 				{ .fd = signals->events, .events = POLLIN } };
+	bool was_stopped = signal_watch_stop(signals);
 
-	if (signal_watch_stop(signals))
+	TRY(workload_start(workload));
+	if (was_stopped)
 		reap(workload, 0);
 	while (!workload_take_signals(workload, signals) && !workload_has_ended(workload))
 		poll(fds, ARRAY_SIZE(fds), -1);
 	workload_stop(workload);
+	return NULL;
 }
 
 bool workload_has_ended(struct workload *workload)

@@ -22,8 +22,9 @@ FALLIBLE struct error *workload_fork(struct workload *workload, const struct hos
 				     char *const *argv, bool output_to_stderr);
 /* Lets it exec, and reports if that fails. */
 FALLIBLE struct error *workload_start(struct workload *workload);
-/* Ends it if a "stop" comes meanwhile; one that came before lets it run. The watch is active. */
-void workload_wait(struct workload *workload, const struct signal_watch *signals);
+/* Starts it and waits. A "stop" that comes meanwhile ends it; one that came before lets it run. The
+ * watch is active. */
+FALLIBLE struct error *workload_run(struct workload *workload, const struct signal_watch *signals);
 /* Reaps it if it has ended. */
 bool workload_has_ended(struct workload *workload);
 /* Ends it if it still runs, and reaps it. One that never started just exits. */
