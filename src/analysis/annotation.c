@@ -1,5 +1,6 @@
 #include "analysis/annotation.h"
 
+#include "analysis/source_annotation.h"
 #include "base/text.h"
 #include "disasm/arch.h"
 #include "profile/sites.h"
@@ -23,21 +24,13 @@ struct weaver {
 
 static void note_file(struct weaver *weaver, const struct source_file *file, u32 number)
 {
-	text_vector *notes = &weaver->annotation->notes;
+	char *doubt = file && !pair_map_get(&weaver->noted, KEY(file), 0).number ?
+			      source_file_doubt(file, number, weaver->recorded) :
+			      NULL;
 
-	if (!file || pair_map_get(&weaver->noted, KEY(file), 0).number)
+	if (!doubt)
 		return;
-	if (file->fault)
-		vector_add(notes, format_text("cannot read the source %s: %s. If it has moved, use "
-					      "--prefix DIR and --prefix-strip N.",
-					      file->path, file->fault));
-	else if (number > file->lines.count ||
-		 (weaver->recorded && file->modified > weaver->recorded))
-		vector_add(notes, format_text("%s has changed since the recording, so its lines "
-					      "may not fit the code. Build and record again.",
-					      file->path));
-	else
-		return;
+	vector_add(&weaver->annotation->notes, doubt);
 	pair_map_set(&weaver->noted, KEY(file), 0, 1);
 }
 
@@ -199,7 +192,9 @@ struct error *annotation_make(struct annotation *annotation, const struct header
 	*annotation = (struct annotation){ .binary = binary, .symbol = symbol };
 	binary->pins++;
 
-	struct error *error = disassemble(annotation, header, options);
+	struct error *error =
+		(binary->kind == BINARY_SOURCE ? source_annotation_make :
+						 disassemble)(annotation, header, options);
 	return error ? error_prefix(error, "cannot annotate %s", symbol->name) : NULL;
 }
 
@@ -283,6 +278,10 @@ u32 annotation_line_at(const struct annotation *annotation, u64 address)
 					      annotation->lines.items[*index].instruction.address <=
 						      address);
 
+	if (annotation_is_of_source(annotation))
+		return count && annotation->lines.items[count - 1].instruction.address == address ?
+			       (u32)count - 1 :
+			       NO_LINE;
 	if (!count || address - annotation->symbol->start >= annotation->code.bytes.length)
 		return NO_LINE;
 	return annotation->instructions.items[count - 1];

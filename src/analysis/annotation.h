@@ -1,4 +1,7 @@
-/* A function's instructions with their source between them, and the weight of each. */
+/*
+ * A function's instructions with their source between them, and the weight of each. A function of
+ * an interpreted language has its lines of source in the place of instructions.
+ */
 #pragma once
 
 #include "binary/code.h"
@@ -57,6 +60,11 @@ struct annotation {
 	size_t covered; /* the instructions in them */
 	struct arena arena;
 };
+
+static inline bool annotation_is_of_source(const struct annotation *annotation)
+{
+	return annotation->binary->kind == BINARY_SOURCE;
+}
 
 /* Free it even after an error, which names the function and says what to do. */
 FALLIBLE struct error *annotation_make(struct annotation *annotation, const struct header *header,

@@ -73,17 +73,22 @@ void language_function_write(const struct language_function *function, u64 id, s
 	record_end(out, start);
 }
 
+void language_function_restore(struct language_functions *functions, u64 address, const char *name,
+			       const char *file, u32 first_line)
+{
+	if (address_is_made_up(address) && !language_function_at(functions, address))
+		add(functions, address & -LANGUAGE_LINES, name, file, first_line);
+}
+
 void language_functions_read(struct language_functions *functions, const struct record *record)
 {
 	if (!record_is_update(record, UPDATE_FUNCTION))
 		return;
 
-	u64 address = record_word(record, 2);
 	const char *name = (const char *)(record + 1) + 4 * sizeof(u64);
 	const char *file = name + strlen(name) + 1, *end = (const char *)record + record->size;
 
-	if (address_is_made_up(address) && !(address % LANGUAGE_LINES) &&
-	    !language_function_at(functions, address))
-		add(functions, address, name, memchr(file, 0, (size_t)(end - file)) ? file : "",
-		    (u32)record_word(record, 3));
+	language_function_restore(functions, record_word(record, 2), name,
+				  memchr(file, 0, (size_t)(end - file)) ? file : "",
+				  (u32)record_word(record, 3));
 }

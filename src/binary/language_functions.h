@@ -37,6 +37,9 @@ static inline u64 language_frame(u64 function, s64 line)
 /* Gives its address. The texts are UTF-8, and are copied. */
 u64 language_function_add(struct language_functions *functions, const char *name, const char *file,
 			  u32 first_line);
+/* Adds one under the address that a file gives it, unless that is taken or is not made up. */
+void language_function_restore(struct language_functions *functions, u64 address, const char *name,
+			       const char *file, u32 first_line);
 /* For a frame's address; NULL if there is none. */
 struct language_function *language_function_at(const struct language_functions *functions,
 					       u64 address);

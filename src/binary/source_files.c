@@ -90,3 +90,16 @@ char *source_file_line(const struct source_file *file, u32 number)
 		*tab = ' ';
 	return text_printable(text_trim(line));
 }
+
+char *source_file_doubt(const struct source_file *file, u32 number, time_t recorded)
+{
+	if (file->fault)
+		return format_text("cannot read the source %s: %s. If it has moved, use "
+				   "--prefix DIR and --prefix-strip N.",
+				   file->path, file->fault);
+	if (number > file->lines.count || (recorded && file->modified > recorded))
+		return format_text("%s has changed since the recording, so its lines "
+				   "may not fit the code. Build and record again.",
+				   file->path);
+	return NULL;
+}

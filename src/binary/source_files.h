@@ -33,3 +33,6 @@ void source_files_free(struct source_files *files);
 
 /* A line by its number: printable, and without its indentation. On the heap, or NULL. */
 char *source_file_line(const struct source_file *file, u32 number);
+/* A note on the heap if that line is missing or may not be what was `recorded` (0 if unknown); or
+ * NULL. */
+char *source_file_doubt(const struct source_file *file, u32 number, time_t recorded);

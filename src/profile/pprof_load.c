@@ -26,6 +26,8 @@ static enum binary_kind kind_of(const char *path, u64 start)
 {
 	const char *file = text_basename(path);
 
+	if (address_is_made_up(start))
+		return BINARY_SOURCE;
 	if (start >> 63)
 		return text_starts(path, "[kernel") || text_starts(file, "vmlinux") ?
 			       BINARY_KERNEL :
@@ -148,7 +150,17 @@ static struct code_place place_of(struct loader *loader, const Pprof__Location *
 	u64 address = location->address;
 	if (mapping && !binary_kind_is_absolute(binary->kind))
 		place.address = address += mapping->file_offset - mapping->memory_start;
-	if (binary->kind == BINARY_FILE && lacks_name(loader, location, binary, address)) {
+
+	bool is_of_language = binary->kind == BINARY_SOURCE && location->n_line == 1;
+	if (is_of_language) {
+		const Pprof__Function *function = function_of(loader, *location->line);
+
+		language_function_restore(&loader->catalog->functions, address,
+					  name_of(loader, function), binary->path,
+					  (u32)function->start_line);
+	}
+	if (is_of_language ||
+	    (binary->kind == BINARY_FILE && lacks_name(loader, location, binary, address))) {
 		place.origin = place.site = binary_site(binary, address);
 		return place;
 	}

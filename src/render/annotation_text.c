@@ -253,6 +253,8 @@ void annotation_print_margin(struct output *out, const struct annotation *annota
 		line->jumps_here || style->as_objdump || style->offset_level >= OFFSETS_OF_ALL ||
 		(style->offset_level == OFFSETS_OF_CALLS && line->instruction.flow == FLOW_CALL);
 
+	if (annotation_is_of_source(annotation))
+		return;
 	print_cycles(out, annotation, line);
 	if (style->jump_counts && line->jumps_here)
 		output_printf(out, "%3u ", MIN(line->jumps_here, 999));
@@ -280,8 +282,8 @@ void annotation_print_body(struct output *out, const struct annotation *annotati
 		output_printf(out, " %s():", line->text);
 		return;
 	}
-	if (line->kind == LINE_SOURCE) {
-		if (style->line_numbers)
+	if (line->kind == LINE_SOURCE || annotation_is_of_source(annotation)) {
+		if (style->line_numbers || line->kind != LINE_SOURCE)
 			output_printf(out, " %-4u", line->number);
 		output_printf(out, " %s", line->text);
 		return;
@@ -375,6 +377,10 @@ static void print_listed(struct output *out, const struct annotation *annotation
 		print_value(out, annotation, style, line, event, value_width(style));
 	}
 	output_text(out, " :");
+	if (annotation_is_of_source(annotation)) {
+		output_printf(out, " %-4u %s\n", line->number, line->text);
+		return;
+	}
 	print_cycles(out, annotation, line);
 	output_printf(out, "   %llx: ", line->instruction.address);
 	output_repeat(out, ' ', 6 - hex_digits(line->instruction.address));
@@ -395,8 +401,8 @@ void annotation_print_listing(struct output *out, const struct annotation *annot
 
 	if (style->locations)
 		print_hot_lines(out, annotation, style);
-	output_printf(&title, " %-*s|\tSource code & Disassembly of ", width,
-		      annotation_value_title(style));
+	output_printf(&title, " %-*s|\tSource code%s of ", width, annotation_value_title(style),
+		      annotation_is_of_source(annotation) ? "" : " & Disassembly");
 	output_printable(&title, style->full_paths ? annotation->code.origin :
 						     text_basename(annotation->code.origin));
 	output_text(&title, " for ");
@@ -407,8 +413,10 @@ void annotation_print_listing(struct output *out, const struct annotation *annot
 	output_repeat(out, '-', (s64)title.length + width);
 	output_printf(out, "\n%*s :", width, "");
 	print_average(out, annotation);
-	output_printf(out, "\n%*s :      %016llx <%s>:\n", width, "", annotation->symbol->start,
-		      annotation->symbol->name);
+	output_printf(out, "\n%*s :      ", width, "");
+	if (!annotation_is_of_source(annotation))
+		output_printf(out, "%016llx ", annotation->symbol->start);
+	output_printf(out, "<%s>:\n", annotation->symbol->name);
 	vector_foreach(line, &annotation->lines) {
 		if (line->kind == LINE_INSTRUCTION)
 			print_listed(out, annotation, style, line);
