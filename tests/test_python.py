@@ -10,6 +10,7 @@ import pytest
 from runtimes import program_of
 from support import PROGRAMS, compile_program, perf, record, rows, run, sear, shares, stacks
 from support import SEAR, wait_until, while_working
+from test_deep_stacks import need_bpf
 
 PYTHON = "/usr/bin/python3"
 WORKLOAD = PROGRAMS / "python" / "paths.py"
@@ -30,7 +31,10 @@ PATHS = {
 DEEP = REPEAT + r"\S*<lambda>( recur){301}( \S*<listcomp>)?"
 Frame = collections.namedtuple("Frame", "name binary line")
 
-pytestmark = pytest.mark.usefixtures("with_bpf")
+
+@pytest.fixture(autouse=True)
+def with_bpf():
+    need_bpf()
 
 
 def samples(*words):
@@ -110,11 +114,11 @@ def test_source_and_exports(recorded):
     number = lines_of("sum_to")[3]
     listed = rf" [1-9]\d*\.\d\d : {number}  +total, count = total \+ count, count - 1\n"
     assert re.search(listed, sear("annotate", "--stdio", "sum_to").out)
-    for name in "folded", "speedscope", "firefox", "html", "pprof":
+    for name in "folded", "svg", "firefox", "html", "pprof":
         sear("export", "--format", name, "-o", name)
     assert ";arrange;sorted;list.sort;weigh;sum_to " in Path("folded").read_text()
-    frames = json.loads(Path("speedscope").read_text())["shared"]["frames"]
-    assert any(frame["name"] == "测量" for frame in frames)
+    assert "测量" in json.dumps(json.loads(Path("firefox").read_text()), ensure_ascii=False)
+    assert "sum_to" in Path("svg").read_text()
     for keys in "dso,sym", "srcline":
         assert shares("-s", keys, "-d", "paths.py", "-i", "pprof") == shares(
             "-s", keys, "-d", "paths.py"

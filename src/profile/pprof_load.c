@@ -156,8 +156,7 @@ static struct code_place place_of(struct loader *loader, const Pprof__Location *
 		const Pprof__Function *function = function_of(loader, *location->line);
 
 		language_function_restore(&loader->catalog->functions, address,
-					  name_of(loader, function), binary->path,
-					  (u32)function->start_line);
+					  name_of(loader, function), binary->path, 0);
 	}
 	if (is_of_language ||
 	    (binary->kind == BINARY_FILE && lacks_name(loader, location, binary, address))) {

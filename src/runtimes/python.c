@@ -231,7 +231,8 @@ static bool align(const struct python *python, const struct python_reading *read
 		return true;
 	if (reading->end != PYTHON_WHOLE)
 		return reading->end == PYTHON_TOO_DEEP && *python->roles.items != ROLE_LOOP;
-	if (reading->more_calls < -1 || reading->more_calls > 1)
+	if (reading->more_calls < -1 || reading->more_calls > 1 ||
+	    (reading->more_calls && *python->roles.items != ROLE_LOOP))
 		return false;
 	groups->frames += reading->more_calls < 0;
 	groups->anchors += reading->more_calls > 0;

@@ -189,6 +189,18 @@ PYTHON_INLINE void python_end_group(struct probe *probe, __u64 anchor)
 	walk->groups++;
 }
 
+/* The record that comes after a call's, or 0 if `call` is the last. That one is no call's, and lies
+ * in the thread's state, where 3.10 leaves its link unset. */
+PYTHON_INLINE __u64 python_outer_call(probe_context context, const struct probe *probe,
+				      __u64 thread, __u64 call)
+{
+	const struct python_setting *setting = PYTHON_SETTING(probe);
+
+	return call && call != thread + setting->thread_last_call ?
+		       python_load(context, call + setting->call_previous) :
+		       0;
+}
+
 /* The thread may have been stopped between linking a call and giving it a frame. */
 PYTHON_INLINE int python_give_up_group(probe_context context, struct probe *probe)
 {
@@ -230,16 +242,14 @@ PROBE_FUNCTION int python_step(probe_context context, struct probe *probe)
 	__u64 outer_call = 0;
 
 	if (!walk->frame) {
-		/* The outermost record is not a call's. It is in the thread's state. */
-		outer_call =
-			walk->call ? python_load(context, walk->call + setting->call_previous) : 0;
+		outer_call = python_outer_call(context, probe, walk->found, walk->call);
 		if (!outer_call || setting->minor != 10)
 			return outer_call ? python_give_up_group(context, probe) : 0;
 		PYTHON_READING(probe)->more_calls++;
 		PYTHON_READING(probe)->frames[python_bound(walk->count++, PYTHON_FRAMES - 1)] =
 			(struct python_frame){ 0, 0, (__u32)walk->call | 1 };
 		PYTHON_READING(probe)->more_calls +=
-			!!python_load(context, outer_call + setting->call_previous);
+			!!python_outer_call(context, probe, walk->found, outer_call);
 		return 0;
 	}
 	if (!probe_read(context, walk->frame_words,
@@ -257,8 +267,7 @@ PROBE_FUNCTION int python_step(probe_context context, struct probe *probe)
 	walk->frame = python_field(walk->frame_words, setting->frame_previous);
 	if (!is_marker && setting->minor != 10 && (setting->minor != 11 || !owner))
 		return 1;
-	if (setting->call_previous)
-		outer_call = python_load(context, walk->call + setting->call_previous);
+	outer_call = python_outer_call(context, probe, walk->found, walk->call);
 	if (setting->minor == 10)
 		PYTHON_READING(probe)->more_calls -= !outer_call;
 	else if (setting->call_previous &&
@@ -278,8 +287,8 @@ PYTHON_INLINE bool python_enter_thread(probe_context context, struct probe *prob
 	__u64 frame = python_load(context, setting->thread_frame ? thread + setting->thread_frame :
 								   call + setting->call_frame);
 
-	if (!python_load(context,
-			 call ? call + setting->call_previous : frame + setting->frame_previous))
+	if (call ? !python_outer_call(context, probe, thread, call) :
+		   !python_load(context, frame + setting->frame_previous))
 		return false;
 	PYTHON_WALK(probe)->found = thread;
 	PYTHON_WALK(probe)->call = call;

@@ -10,7 +10,7 @@ struct __attribute__((may_alias)) python_setting {
 	__u32 interpreter_next, interpreter_threads;
 	__u32 thread_previous, thread_next, thread_id, thread_frame;
 	/* Up to 3.12, each call of the interpreter's loop links a record on the native stack. */
-	__u32 thread_call, call_frame, call_previous;
+	__u32 thread_call, thread_last_call, call_frame, call_previous;
 	__u32 thread_stack_top; /* in 3.11; the limit follows it */
 	__u32 frame_size, frame_previous, frame_code, frame_instruction, frame_owner;
 	__u32 frame_copy, code_copies; /* without the GIL, each thread has a copy of the bytecode */
