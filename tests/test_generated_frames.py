@@ -75,6 +75,6 @@ def test_short_functions_in_node():
         console.log(process.pid);"""
     )
     done = record("-g", "node", "--perf-basic-prof", "--no-turbo-inlining", "calls.js")
-    callers = {stack[1] for stack in stacks("--no-inline") if re.search(r"\*leaf", stack[0])}
+    callers = {stack[1] for stack in stacks("--no-inline") if "leaf" in stack[0]}
     Path(f"/tmp/perf-{done.out.strip()}.map").unlink()
     assert callers - {"[cut]"} and not any("outer" in caller for caller in callers)

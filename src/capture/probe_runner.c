@@ -114,6 +114,7 @@ bool probe_runner_run(struct probe_runner *runner, const struct probed_thread *t
 	probe->stack_pointer = thread->stack_pointer;
 	probe->frame_pointer = thread->frame_pointer;
 	probe->thread_pointer = thread->thread_pointer;
+	memcpy(probe->registers, thread->registers, sizeof(probe->registers));
 	probe->process = (u32)thread->pid;
 	probe->thread = (u32)thread->tid;
 	probe->reading.key = probe->setting.stamp;

@@ -8,6 +8,7 @@ struct probed_thread {
 	s32 pid, tid;
 	/* The last two are 0 where they are not known. */
 	u64 program_counter, stack_pointer, frame_pointer, thread_pointer;
+	u64 registers[PROBE_REGISTERS]; /* as in struct probe; a sleeping thread needs none */
 };
 
 struct probe_runner;

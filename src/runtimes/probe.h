@@ -21,6 +21,7 @@
 
 #define PROBE_SETTING_WORDS 24
 #define PROBE_STATE_WORDS 64
+#define PROBE_REGISTERS 15
 /* A power of two, which lets BPF bound an offset with a mask. */
 #define PROBE_MESSAGE_SIZE 32768U
 /* So much may be written from an offset within a message. */
@@ -46,6 +47,7 @@ struct probe {
 	struct probe_setting setting;
 	/* The last two are 0 where they are not known. */
 	__u64 program_counter, stack_pointer, frame_pointer, thread_pointer;
+	__u64 registers[PROBE_REGISTERS]; /* the first of the kernel's pt_regs; or zeros */
 	__u32 process, thread; /* only to tell them apart: they may be another namespace's */
 	__u64 state[PROBE_STATE_WORDS]; /* the probe's own */
 	struct probe_message reading, fact;

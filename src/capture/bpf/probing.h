@@ -134,6 +134,7 @@ __noinline int probe_runtime(struct bpf_perf_event_data *context, int hurried)
 	probe->program_counter = registers->PROGRAM_COUNTER;
 	probe->stack_pointer = registers->sp;
 	probe->frame_pointer = registers->FRAME_POINTER;
+	bpf_probe_read_kernel(probe->registers, sizeof(probe->registers), registers);
 	probe->thread_pointer = task->THREAD_POINTER;
 	probe->process = (__u32)task->tgid;
 	probe->thread = (__u32)task->pid;
