@@ -171,6 +171,33 @@ static u64 run_probe(const struct blocked_stacks *blocked, const struct watched 
 	return time;
 }
 
+/* Up to its chain. */
+static size_t begin_sighting(const struct watched *thread, const struct sight *sight, u64 time,
+			     struct output *out)
+{
+	size_t start = record_begin(out, PERF_RECORD_SAMPLE,
+				    sight->size ? PERF_RECORD_MISC_USER : PERF_RECORD_MISC_KERNEL);
+
+	output_u64(out, BLOCKED_STACKS_ID);
+	output_u64(out, sight->thread.registers[PROGRAM_COUNTER]);
+	output_u32(out, (u32)thread->pid);
+	output_u32(out, (u32)thread->tid);
+	output_u64(out, time);
+	output_u64(out, sight->kind);
+	output_u64(out, sight->began);
+	return start;
+}
+
+void blocked_stacks_tell_stop(s32 pid, s32 tid, u64 time, struct output *records)
+{
+	size_t start = begin_sighting(&(struct watched){ pid, tid },
+				      &(struct sight){ SIGHTING_STOP }, time, records);
+
+	/* No chain, no registers, no stack. */
+	output_repeat(records, 0, 3 * sizeof(u64));
+	record_end(records, start);
+}
+
 static void add_sighting(const struct blocked_stacks *blocked, const struct watched *thread,
 			 const struct sight *sight, struct output *out)
 {
@@ -185,15 +212,7 @@ static void add_sighting(const struct blocked_stacks *blocked, const struct watc
 			    (struct stack_region){ registers[STACK_POINTER], sight->size,
 						   (const u8 *)stack });
 
-	size_t start = record_begin(out, PERF_RECORD_SAMPLE,
-				    size ? PERF_RECORD_MISC_USER : PERF_RECORD_MISC_KERNEL);
-	output_u64(out, BLOCKED_STACKS_ID);
-	output_u64(out, registers[PROGRAM_COUNTER]);
-	output_u32(out, (u32)thread->pid);
-	output_u32(out, (u32)thread->tid);
-	output_u64(out, time);
-	output_u64(out, sight->kind);
-	output_u64(out, sight->began);
+	size_t start = begin_sighting(thread, sight, time, out);
 	add_kernel_frames(blocked, &sight->thread, out);
 	if (size) {
 		add_registers(blocked, thread->tid, registers, out);

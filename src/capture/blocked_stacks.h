@@ -14,6 +14,7 @@
 enum sighting {
 	SIGHTING_STACK, /* read between the time in `period` and that of the sample */
 	SIGHTING_DENIED, /* the thread is blocked, and we may not read it */
+	SIGHTING_STOP, /* it is stopped for a probe, which is no wait of its own */
 	SIGHTING_START, /* these three are about no thread: they tell the time */
 	SIGHTING_TICK,
 	SIGHTING_END,
@@ -33,6 +34,9 @@ void blocked_stacks_free(struct blocked_stacks *blocked);
 
 /* The thread's stack went on beyond what was read. Any thread may say so. */
 void blocked_stacks_want_more(struct blocked_stacks *blocked, s32 tid);
+
+/* Any thread may append this sighting. */
+void blocked_stacks_tell_stop(s32 pid, s32 tid, u64 time, struct output *records);
 
 /* Each appends to `records`. The threads of an attached target may be blocked already. */
 void blocked_stacks_start(struct blocked_stacks *blocked, const struct target *target,

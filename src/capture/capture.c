@@ -55,6 +55,7 @@ static void drain(struct capture *capture, bool *had_tasks)
 				    open_binaries_budget(capture->held));
 	note_last_users(capture, &(struct block){ (const u8 *)capture->records.data + start,
 						  task_size - start });
+	thread_stops_look(capture->stops, &capture->records);
 	pipeline_put(capture->pipeline, &capture->records, task_size);
 }
 
@@ -97,6 +98,7 @@ static void start_sampling(struct capture *capture)
 	capture->began = clock_now();
 	if (capture->options->delay_ms || !capture->sampler.tracker.attr.enable_on_exec)
 		ring_set_enable(&capture->sampler.samples, true);
+	thread_stops_enable(capture->stops, true);
 	if (capture->blocked)
 		blocked_stacks_start(capture->blocked, &capture->target, &capture->records);
 }
@@ -107,6 +109,7 @@ static void set_sampling(struct capture *capture, bool enable)
 	capture->sampling = enable;
 	capture->began = clock_now();
 	ring_set_enable(&capture->sampler.samples, enable);
+	thread_stops_enable(capture->stops, enable);
 	if (!capture->options->quiet)
 		notice(capture->host->notices, "Events %s", enable ? "enabled" : "disabled");
 }
@@ -159,7 +162,7 @@ static void wait_for_records(struct capture *capture, bool pause_tasks)
 	u64 now = clock_now(), timeout = round_interval(capture, now);
 	size_t set_count = pause_tasks ? 1 : 2, at = 0;
 
-	if (pause_tasks)
+	if (pause_tasks || thread_stops_are_in_a_hurry(capture->stops))
 		timeout = MIN(timeout, TASK_PAUSE);
 	if (capture->enable_at)
 		timeout = MIN(timeout, capture->enable_at - MIN(now, capture->enable_at));
@@ -192,6 +195,13 @@ static bool is_over(struct capture *capture)
 	return capture->target.attached && !target_is_alive(capture->host, &capture->target);
 }
 
+/* In the background, that is left to the main thread. */
+static void allow_suspension(struct capture *capture)
+{
+	if (gettid() == getpid())
+		thread_stops_allow_suspension(capture->stops);
+}
+
 static struct error *drain_until_over(struct capture *capture)
 {
 	const struct capture_options *options = capture->options;
@@ -220,6 +230,7 @@ static struct error *drain_until_over(struct capture *capture)
 			start_sampling(capture);
 		obey(capture);
 		drain(capture, &had_tasks);
+		allow_suspension(capture);
 	}
 	return NULL;
 }
@@ -230,6 +241,8 @@ struct error *capture_drain(struct capture *capture)
 	bool had_tasks;
 
 	ring_set_enable(&capture->sampler.samples, false);
+	thread_stops_enable(capture->stops, false);
+	allow_suspension(capture);
 	if (capture->options->snapshot_at_exit)
 		aux_intake_snapshot(&capture->aux, false);
 	if (capture->blocked)
@@ -301,6 +314,9 @@ struct error *capture_open(struct capture *capture, const struct capture_options
 		header_show_hidden(&capture->header);
 	if (plan_uses(options, STACKS_UNWIND) && options->language_frames != CHOICE_NO)
 		capture->probes = probe_settings_new(capture->host, capture->bpf);
+	if (capture->probes && !capture->bpf)
+		capture->stops =
+			thread_stops_new(&capture->sampler, &capture->live, capture->probes);
 	if (capture_counts_waits(options)) {
 		blocked_stacks_describe(&capture->unwound, true, capture->bpf);
 		blocked_stacks_describe(&capture->live, false, capture->bpf);
@@ -331,15 +347,6 @@ static const char *remedy_for_bpf(void)
 	return geteuid() ? "run as root" : "give this container --cap-add BPF --cap-add PERFMON";
 }
 
-static char *explain_no_probes(const struct capture *capture)
-{
-	if (capture->bpf || !plan_wants_bpf(capture->options))
-		return NULL;
-	if (capture->without_bpf)
-		return format_text("BPF would read them, but %s.", capture->without_bpf->message);
-	return format_text("BPF would read them: %s.", remedy_for_bpf());
-}
-
 void capture_connect(struct capture *capture, struct sink sink)
 {
 	struct stack_rewriter *rewriter =
@@ -354,12 +361,11 @@ void capture_connect(struct capture *capture, struct sink sink)
 					 rewriter, capture->held, sink);
 	if (!capture->probes)
 		return;
-	capture->without_probes = explain_no_probes(capture);
 	stack_rewriter_add_languages(rewriter,
 				     language_frames_new(capture->options, &capture->live,
 							 pipeline_catalog(capture->pipeline),
 							 capture->probes),
-				     capture->without_probes);
+				     capture->stops);
 }
 
 char *capture_explain_no_bpf(const struct capture *capture, const struct event *event)
@@ -403,8 +409,8 @@ void capture_close(struct capture *capture)
 	header_free(&capture->live);
 	header_free(&capture->unwound);
 	blocked_stacks_free(capture->blocked);
+	thread_stops_free(capture->stops);
 	probe_settings_free(capture->probes);
-	free(capture->without_probes);
 	waits_free(capture->waits);
 	open_binaries_free(capture->held);
 	output_free(&capture->records);

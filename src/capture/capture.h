@@ -5,6 +5,7 @@
 #include "capture/blocked_stacks.h"
 #include "capture/pipeline.h"
 #include "capture/sample_intake.h"
+#include "capture/thread_stops.h"
 #include "capture/waits.h"
 #include "kernel/workload.h"
 
@@ -19,7 +20,7 @@ struct capture {
 	struct bpf_stacks *bpf; /* or NULL */
 	struct error *without_bpf; /* why not, if it was wanted and permitted */
 	struct probe_settings *probes; /* if stacks get the frames of languages */
-	char *without_probes; /* why BPF does not run them, or NULL */
+	struct thread_stops *stops; /* if BPF does not run them */
 	struct sample_intake *intake; /* if stacks are unwound */
 	struct header header, live, unwound; /* for each enum event_form */
 	struct blocked_stacks *blocked; /* these two if waits are counted */

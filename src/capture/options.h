@@ -53,6 +53,11 @@ struct capture_options {
 	/* Gives it to the calling thread, which must keep up with the kernel, and to any that it
 	 * starts. */
 	void (*raise_priority)(int priority);
+	bool no_ptrace;
+	/* Lets that signal end the calling thread's waits, and turns off SIGCHLD for stops. */
+	void (*prepare_tracer)(int signal);
+	/* Blocks SIGTSTP in the calling thread, or unblocks it. */
+	void (*hold_suspension)(bool hold);
 	int delay_ms; /* if it is negative, until we are told */
 	bool quiet;
 	int verbosity;

@@ -4,6 +4,7 @@
 #include "capture/live_code.h"
 #include "capture/stack_guards.h"
 #include "capture/stack_mirror.h"
+#include "capture/thread_stops.h"
 #include "perfdata/hidden_frames.h"
 
 struct stack_rewriter {
@@ -15,7 +16,7 @@ struct stack_rewriter {
 	struct live_code *code;
 	struct output rewritten;
 	struct language_frames *languages; /* or NULL */
-	const char *without_bpf;
+	struct thread_stops *stops; /* or NULL */
 };
 
 struct stack_rewriter *stack_rewriter_new(const struct capture_options *options,
@@ -34,10 +35,10 @@ struct stack_rewriter *stack_rewriter_new(const struct capture_options *options,
 }
 
 void stack_rewriter_add_languages(struct stack_rewriter *rewriter,
-				  struct language_frames *languages, const char *without_bpf)
+				  struct language_frames *languages, struct thread_stops *stops)
 {
 	rewriter->languages = languages;
-	rewriter->without_bpf = without_bpf;
+	rewriter->stops = stops;
 }
 
 void stack_rewriter_free(struct stack_rewriter *rewriter)
@@ -115,12 +116,18 @@ static void append_rest(struct output *out, const struct sample *sample)
 
 void sample_append_compact(struct output *out, const struct sample *sample)
 {
-	size_t start = out->length;
-	u64 size = sample->extra.stack_size & ~7ULL;
+	sample_append_with_stack(out, sample, sample->extra.stack, sample->extra.stack_size);
+}
 
+void sample_append_with_stack(struct output *out, const struct sample *sample, const u8 *stack,
+			      u64 size)
+{
+	size_t start = out->length;
+
+	size &= ~7ULL;
 	append_span(out, sample->record, sample->extra.stack - sizeof(u64));
 	output_u64(out, size);
-	output_bytes(out, sample->extra.stack, size);
+	output_bytes(out, stack, size);
 	if (size)
 		output_u64(out, size);
 	append_rest(out, sample);
@@ -176,7 +183,9 @@ static const char *explain_no_probe(const struct stack_rewriter *rewriter,
 		return "Their threads were asleep before sear had found the interpreter.";
 	if (selectors->items[sample->event->index].runs_bpf)
 		return NULL;
-	return rewriter->without_bpf ?: "BPF reads them only for other events than tracepoints.";
+	if (selectors->items[sample->event->index].attr.type == PERF_TYPE_TRACEPOINT)
+		return "They are read only for other events than tracepoints.";
+	return rewriter->stops ? thread_stops_explain(rewriter->stops, sample) : NULL;
 }
 
 /* Returns what is to blame if the stack has run out. */

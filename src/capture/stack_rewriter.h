@@ -9,15 +9,16 @@
 #include "replay/machine.h"
 
 struct language_frames;
+struct thread_stops;
 struct stack_rewriter;
 
 /* `stored` says which events are to be rewritten. `bpf` may be NULL. */
 struct stack_rewriter *stack_rewriter_new(const struct capture_options *options,
 					  const struct header *stored,
 					  const struct bpf_stacks *bpf);
-/* It takes over `languages`. `without_bpf` is NULL, or says in sentences why BPF is not used. */
+/* It takes over `languages`. `stops` is NULL if BPF runs the probes. */
 void stack_rewriter_add_languages(struct stack_rewriter *rewriter,
-				  struct language_frames *languages, const char *without_bpf);
+				  struct language_frames *languages, struct thread_stops *stops);
 void stack_rewriter_free(struct stack_rewriter *rewriter);
 
 /* See language_frames_look_ahead(). */
@@ -41,3 +42,6 @@ int stack_rewriter_refusal(const struct stack_rewriter *rewriter);
 bool sample_is_rewritten(const struct header *stored, const struct sample *sample);
 /* Appends such a sample without the unused part of its stack copy. */
 void sample_append_compact(struct output *out, const struct sample *sample);
+/* The same with another copy. */
+void sample_append_with_stack(struct output *out, const struct sample *sample, const u8 *stack,
+			      u64 size);

@@ -34,6 +34,7 @@ struct waiter {
 	const char *remark;
 	struct scene scene;
 	bool denied, has_had_stack;
+	bool is_stopped; /* by us, in this wait or the next */
 	s64 unsampled; /* time on the CPU beyond what its samples stand for */
 	/* Short waits without a stack, by state and class; and since when there are any. */
 	u64 debts[2][CLASSES], in_debt_since;
@@ -195,7 +196,8 @@ static void count_until(struct waits *waits, struct waiter *thread, u64 time)
 
 	thread->counted = MAX(time, thread->counted);
 	if (!waits->counts || !thread->paired.open.start || !piece.length ||
-	    (piece.state == STATE_WAITING && !waits->options->wall))
+	    (piece.state == STATE_WAITING && !waits->options->wall) ||
+	    (piece.state == STATE_BLOCKED && thread->is_stopped))
 		return;
 	if (piece.state == STATE_RUNNING) {
 		count_running(waits, thread, piece);
@@ -237,6 +239,8 @@ static void change_state(struct waits *waits, struct waiter *thread, enum thread
 		count_until(waits, thread, time);
 	if (state == STATE_RUNNING)
 		thread->chain.count = 0;
+	if (state == STATE_RUNNING && thread->paired.open.kind == STATE_BLOCKED)
+		thread->is_stopped = false;
 	span_begin(&thread->paired.open, state, time);
 	thread->counted = time;
 }
@@ -426,6 +430,8 @@ static struct error *take_sample(void *context, const struct sample *sample,
 	if (event == waits->sightings->index) {
 		if (sample->address >= SIGHTING_START)
 			take_time(waits, (enum sighting)sample->address, sample->time);
+		else if (sample->address == SIGHTING_STOP)
+			waiter_for(waits, sample)->is_stopped = true;
 		else
 			take_sighting(waits, sample, scene);
 	} else if (event == waits->switches->index) {

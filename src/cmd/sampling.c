@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "capture/plan.h"
 #include "cmd/process.h"
+#include "cmd/signals.h"
 #include "kernel/cgroup.h"
 #include "kernel/ring.h"
 #include "kernel/tracefs.h"
@@ -28,6 +29,8 @@ const struct option sampling_options[] = {
 	       "with -a or -C, sample each event only in its cgroup"),
 	FLAG(0, "all-user", all_user, "sample user space only"),
 	FLAG(0, "all-kernel", all_kernel, "sample the kernel only"),
+	FLAG(0, "no-ptrace", capture.no_ptrace,
+	     "without BPF, do not stop threads to read a language's frames"),
 	CHOICE(0, "language-frames", capture.language_frames,
 	       "add the frames of Python, Java and JavaScript to stacks (default)"),
 	FLAG(0, "no-bpf-event", capture.no_bpf_events,
@@ -195,6 +198,8 @@ struct error *sampling_parse(const struct invocation *invocation,
 	if (capture->priority)
 		TRY(priority_check(capture->priority));
 	capture->raise_priority = priority_raise;
+	capture->prepare_tracer = signals_prepare_tracer;
+	capture->hold_suspension = signals_hold_suspension;
 	capture->argv = invocation->argv;
 	capture->sources = sources;
 	capture->selectors = selectors;

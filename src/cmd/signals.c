@@ -54,13 +54,35 @@ struct error *signals_watch(struct signal_watch *watch, bool takes_nudges)
 	return NULL;
 }
 
-static void keep_reading(UNUSED int signal)
+static void only_interrupt(UNUSED int signal)
 {
+}
+
+static void change_mask(int how, int number)
+{
+	sigset_t one;
+
+	sigemptyset(&one);
+	sigaddset(&one, number);
+	pthread_sigmask(how, &one, NULL);
+}
+
+void signals_prepare_tracer(int waking)
+{
+	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL, .sa_flags = SA_NOCLDSTOP },
+		  NULL);
+	sigaction(waking, &(struct sigaction){ .sa_handler = only_interrupt }, NULL);
+	change_mask(SIG_UNBLOCK, waking);
+}
+
+void signals_hold_suspension(bool hold)
+{
+	change_mask(hold ? SIG_BLOCK : SIG_UNBLOCK, SIGTSTP);
 }
 
 struct spared_interrupt interrupt_spare(const char *path)
 {
-	struct sigaction once = { .sa_handler = keep_reading, .sa_flags = (int)SA_RESETHAND };
+	struct sigaction once = { .sa_handler = only_interrupt, .sa_flags = (int)SA_RESETHAND };
 	struct spared_interrupt interrupt = { 0 };
 	struct stat status;
 

@@ -14,6 +14,10 @@ bool signal_ends_process(int number);
  */
 FALLIBLE struct error *signals_watch(struct signal_watch *watch, bool takes_nudges);
 
+/* See struct capture_options. */
+void signals_prepare_tracer(int waking);
+void signals_hold_suspension(bool hold);
+
 struct spared_interrupt {
 	bool spared;
 	struct sigaction earlier;

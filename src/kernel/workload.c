@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "kernel/tracee.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -142,7 +143,7 @@ struct error *workload_run(struct workload *workload, const struct signal_watch 
 
 bool workload_has_ended(struct workload *workload)
 {
-	return reap(workload, WNOHANG);
+	return !workload->pid || (tracee_has_ended(workload->pid) && reap(workload, WNOHANG));
 }
 
 void workload_stop(struct workload *workload)

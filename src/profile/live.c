@@ -138,6 +138,7 @@ struct error *live_pump(struct live *live)
 
 	if (live->ended)
 		return NULL;
+	thread_stops_allow_suspension(live->capture.stops);
 	TRY(pipeline_work(live->capture.pipeline, over));
 	live->ended = over;
 	if (clock_now() < live->next_update && !over)
