@@ -22,29 +22,35 @@ static u64 size_to_read(const struct sample_reader *reader,
 	return (size & -MIRROR_PAGE) - registers->sp % MIRROR_PAGE;
 }
 
-static bool complete(struct sample_reader *reader, struct sample sample,
+/* False if there is no use in stopping the process again. */
+static bool complete(struct sample_reader *reader, const struct sample *sample,
 		     const struct tracee_registers *registers)
 {
-	struct mirror_record head = { .time = sample.time, .tid = sample.tid };
+	struct mirror_record head = { .time = sample->time, .tid = sample->tid };
 	u64 wanted = size_to_read(reader, registers);
 	u8 *stack = (u8 *)output_room(&reader->copy, wanted + MIRROR_PAGE) +
 		    registers->sp % MIRROR_PAGE;
-	s64 size = process_read(sample.tid, registers->sp, stack, wanted);
+	s64 size = process_read(sample->tid, registers->sp, stack, wanted);
 
-	if (size < (s64)sizeof(u64))
-		return false;
-	probe_runner_run(reader->runner,
-			 &(struct probed_thread){ sample.pid, sample.tid, registers->ip,
-						  registers->sp, registers->bp,
-						  registers->thread_pointer },
-			 head, &reader->records);
+	if (size < (s64)sizeof(u64)) {
+		bool is_refused = size < 0 && errno == EPERM;
+
+		sample_append_compact(&reader->records, sample);
+		return !is_refused;
+	}
+
+	bool has_probe = probe_runner_run(
+		reader->runner,
+		&(struct probed_thread){ sample->pid, sample->tid, registers->ip, registers->sp,
+					 registers->bp, registers->thread_pointer },
+		head, &reader->records);
 	if (size > (s64)COPY_SIZE) {
 		mirror_send(&reader->records, head,
 			    (struct stack_region){ registers->sp, (u64)size, stack });
 		size = sizeof(u64);
 	}
-	sample_append_with_stack(&reader->records, &sample, stack, (u64)size);
-	return true;
+	sample_append_with_stack(&reader->records, sample, stack, (u64)size);
+	return has_probe;
 }
 
 static void set_times(const struct header *live, const struct output *records, u64 time)
@@ -65,13 +71,11 @@ bool stopped_samples_add(struct stopped_samples *samples, struct sample_reader *
 
 	if (sample_parse(samples->live, record, &sample))
 		return true;
-	errno = 0;
 	reader->records.length = 0;
 
 	bool is_exact = tracee_is_at(registers, sample.extra.user_registers.values,
-				     sample.extra.user_registers.mask) &&
-			complete(reader, sample, registers);
-	bool may_read = is_exact || errno != EPERM;
+				     sample.extra.user_registers.mask);
+	bool goes_on = !is_exact || complete(reader, &sample, registers);
 	if (!is_exact)
 		sample_append_compact(&reader->records, &sample);
 
@@ -79,13 +83,13 @@ bool stopped_samples_add(struct stopped_samples *samples, struct sample_reader *
 	/* The thread has stood still from its sample until now, so any time since is as true. */
 	u64 time = MAX(sample.time, samples->earliest);
 	if (time != sample.time && !is_exact)
-		return may_read;
+		return goes_on;
 	if (time != sample.time)
 		set_times(samples->live, &reader->records, samples->earliest++);
 	output_bytes(&samples->records, reader->records.data, reader->records.length);
 	if (samples->counts_waits && is_exact)
 		blocked_stacks_tell_stop(sample.pid, sample.tid, time, &samples->records);
-	return may_read;
+	return goes_on;
 }
 
 void stopped_samples_take(struct stopped_samples *samples, struct output *records, u64 time)

@@ -25,7 +25,8 @@ struct sample_reader {
 };
 
 /* For a sample from sample_alarms_take(). It gets its whole stack and a reading only if the thread
- * is stopped with the sample's registers. False if the process has ceased to let us read it. */
+ * is stopped with the sample's registers. False if the process needs no probe any more,
+ * or has ceased to let us read it. */
 bool stopped_samples_add(struct stopped_samples *samples, struct sample_reader *reader,
 			 const struct record *record, const struct tracee_registers *registers);
 /* As the last records of a round, with the time by the samples' clock. */

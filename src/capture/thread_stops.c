@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "capture/tracer.h"
-#include "replay/survivors.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -76,20 +75,24 @@ static u64 now(const struct thread_stops *stops)
 	return clock_ns(stops->tracing.options->clock);
 }
 
+/* Reading a process's memory takes the same right as ptrace. Gives errno, or 0. */
+static int refusal_to_read(s32 pid)
+{
+	return process_read(pid, 0, &(char){ 0 }, 1) < 0 && errno != EFAULT ? errno : 0;
+}
+
 static const char *explain_refusal(const struct host *host, s32 pid, int refusal)
 {
 	int scope = host_setting(host, "yama/ptrace_scope", 0);
-	char byte;
+	int cause = refusal_to_read(pid);
 
-	if (refusal == ESRCH || thread_is_gone(pid, pid))
+	if (refusal == ESRCH || cause == ESRCH)
 		return NULL;
 	if (procfs_status_number(host, pid, "TracerPid") > 0)
 		return "Without BPF, sear reads them under ptrace, and a debugger or another "
 		       "tracer "
 		       "had the process. Detach that, or run as root.";
-	/* Reading its memory takes the same right as ptrace. */
-	if (process_read(pid, 0, &byte, 1) >= 0 || errno == EFAULT ||
-	    (process_read(getpid(), 0, &byte, 1) < 0 && errno != EFAULT))
+	if (!cause || refusal_to_read(getpid()))
 		return "Without BPF, sear reads them under ptrace, which a seccomp filter or a "
 		       "security module refuses. In a container, add --cap-add SYS_PTRACE.";
 	if (scope > 1 || (scope && procfs_status_number(host, pid, "PPid") != getpid()))
@@ -148,18 +151,14 @@ static struct process *find_process(const struct thread_stops *stops, s32 pid)
 	return NULL;
 }
 
-static bool needs_probe(const struct thread_stops *stops, s32 pid)
-{
-	return probe_settings_get(stops->tracing.settings, pid, &(struct probe_setting){ 0 });
-}
-
 /* A child is left alone until it has a sample, since most children only start another program. */
 static void consider(struct thread_stops *stops, const struct sample *sample)
 {
 	struct process *process = find_process(stops, sample->pid);
 
 	if (!stops->enabled || (process && (process->tracer || sample->time < process->next_try)) ||
-	    sample->pid == getpid() || !needs_probe(stops, sample->pid))
+	    sample->pid == getpid() ||
+	    !probe_settings_get(stops->tracing.settings, sample->pid, &(struct probe_setting){ 0 }))
 		return;
 	if (!process) {
 		vector_add(&stops->processes, (struct process){ sample->pid });
@@ -194,8 +193,7 @@ static void review_processes(struct thread_stops *stops)
 	u64 time = now(stops);
 
 	vector_foreach(process, &stops->processes) {
-		if (process->tracer &&
-		    (tracer_has_left(process->tracer) || !needs_probe(stops, process->pid))) {
+		if (process->tracer && tracer_has_left(process->tracer)) {
 			end_tracer(stops, process);
 			stops->hurried_until = process->refusal ? 0 : time + HURRIED_TIME;
 		}
