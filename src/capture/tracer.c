@@ -194,6 +194,17 @@ static void take_interruption(struct tracer *tracer, struct traced_thread *threa
 		interrupted_call_prepare(&thread->call, thread->tid, &registers, &thread->log);
 }
 
+/* If this thread takes a signal that has woken another, the other returns without a stop, and its
+ * call stays cut short. Which one that is we cannot tell. */
+static void catch_woken_thread(const struct tracer *tracer, s32 tid)
+{
+	if (tracer->threads.count < 2 || tracer->is_leaving || !tracee_sees_shared_signal(tid))
+		return;
+	vector_foreach(thread, &tracer->threads)
+		if (thread->tid != tid && !thread->call.phase)
+			tracee_interrupt(thread->tid);
+}
+
 static void take_exec(struct tracer *tracer)
 {
 	while (tracer->threads.count)
@@ -237,6 +248,8 @@ static void take_stop(struct tracer *tracer, s32 tid, int signal, int event)
 		delivered = event ? 0 : take_signal(tracer, tid, signal);
 		take_interruption(tracer, thread, delivered);
 	}
+	if (signal != TRACEE_CALL_STOP && event != PTRACE_EVENT_STOP)
+		catch_woken_thread(tracer, tid);
 	tracee_resume(tid, delivered, thread->call.phase);
 }
 
@@ -277,7 +290,7 @@ static bool is_needed(struct tracer *tracer, u64 waited)
 		needed |= sample_alarms_silence(tracer->tracing->alarms, thread->tid) &&
 			  waited < SIGNAL_PATIENCE;
 		if (interrupted_call_owes_count(&thread->call) && waited < WRITE_PATIENCE)
-			needed |= !ptrace(PTRACE_INTERRUPT, thread->tid, NULL, 0L);
+			needed |= tracee_interrupt(thread->tid);
 	}
 	return needed;
 }

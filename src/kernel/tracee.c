@@ -22,6 +22,11 @@ bool tracee_seize(int tid)
 	return !ptrace(PTRACE_SEIZE, tid, NULL, options);
 }
 
+bool tracee_interrupt(int tid)
+{
+	return !ptrace(PTRACE_INTERRUPT, tid, NULL, 0L);
+}
+
 bool tracee_has_ended(int tid)
 {
 	siginfo_t report = { 0 };
@@ -51,6 +56,21 @@ bool tracee_write(int tid, u64 address, const void *bytes, size_t size)
 			   *(const raw_u64 *)((const u8 *)bytes + at)))
 			return false;
 	return true;
+}
+
+bool tracee_sees_shared_signal(int tid)
+{
+	siginfo_t pending[8];
+	struct __ptrace_peeksiginfo_args wanted = { 0, PTRACE_PEEKSIGINFO_SHARED, ARRAY_SIZE(pending) };
+	long count = ptrace(PTRACE_PEEKSIGINFO, tid, &wanted, pending);
+	u64 blocked = 0;
+
+	if (count > 0)
+		ptrace(PTRACE_GETSIGMASK, tid, sizeof(blocked), &blocked);
+	for (long i = 0; i < count; i++)
+		if (!(blocked & BIT(pending[i].si_signo - 1)))
+			return true;
+	return false;
 }
 
 void tracee_resume(int tid, int signal, bool until_call)

@@ -1,5 +1,5 @@
 /*
- * A thread under ptrace. All but the first three calls are for a thread that is stopped, and must
+ * A thread under ptrace. All but the first four calls are for a thread that is stopped, and must
  * come from the thread that seized it. They fail once it has been killed. Only x86-64 is known.
  */
 #pragma once
@@ -22,6 +22,8 @@ bool tracee_is_supported(void);
 /* It does not stop, or wake up. Its new threads are seized too, but not its children. Sets errno.
  */
 bool tracee_seize(int tid);
+/* Has it stop soon. That wakes it as a signal would. */
+bool tracee_interrupt(int tid);
 /* Whether a child or a traced thread is there to be reaped. wait() would also take its stops. */
 bool tracee_has_ended(int tid);
 
@@ -29,6 +31,8 @@ bool tracee_get(int tid, struct tracee_registers *registers);
 bool tracee_set(int tid, const struct tracee_registers *registers);
 /* The size is a multiple of eight. It works on code too. */
 bool tracee_write(int tid, u64 address, const void *bytes, size_t size);
+/* Whether it would take a signal that has been sent to its whole process, if it went on. */
+bool tracee_sees_shared_signal(int tid);
 /* `signal` is the one to deliver, or 0. */
 void tracee_resume(int tid, int signal, bool until_call);
 void tracee_detach(int tid);

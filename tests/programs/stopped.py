@@ -1,5 +1,5 @@
 """What a program could notice of being traced. It runs the functions that its arguments name, and
-prints what each has found. Under sear, each first works until the process is traced."""
+prints what each has found. First it works until it is traced, unless they start with "untraced"."""
 import ctypes
 import errno
 import faulthandler
@@ -11,6 +11,7 @@ import subprocess
 import sys
 import threading
 import time
+import zlib
 
 libc = ctypes.CDLL(None, use_errno=True)
 
@@ -49,17 +50,17 @@ def is_in_call(pid, name):
 
 def pester(name, signals):
     """Sends the signals again and again while the main thread is in that call."""
-    done = threading.Event()
+    parent = os.getpid()
 
     def send():
-        while not done.wait(0.005):
-            if is_in_call(os.getpid(), name):
+        while True:
+            time.sleep(0.005)
+            if is_in_call(parent, name):
                 for number in signals:
-                    os.kill(os.getpid(), number)
+                    os.kill(parent, number)
 
-    thread = threading.Thread(target=send)
-    thread.start()
-    return lambda: (done.set(), thread.join())
+    child = in_child(send)
+    return lambda: (os.kill(child, signal.SIGKILL), exit_code(child))
 
 
 def timed(name, call):
@@ -100,17 +101,17 @@ def long_write():
     reader, writer = os.pipe()
 
     def read():
+        os.close(writer)
         while part := os.read(reader, 1 << 15):
             got.append(part)
-            os.kill(os.getpid(), signal.SIGCHLD)
+            os.kill(os.getppid(), signal.SIGCHLD)
             time.sleep(0.002)
+        return int(b"".join(got) != data)
 
-    thread = threading.Thread(target=read)
-    thread.start()
+    child = in_child(read)
     written = os.write(writer, data)
     os.close(writer)
-    thread.join()
-    return [written == len(data), b"".join(got) == data]
+    return [written == len(data), exit_code(child)]
 
 
 def own_urgent_signals():
@@ -137,9 +138,7 @@ def handlers_beside_busy_thread():
             os.kill(parent, signal.SIGUSR1)
 
     def work():
-        import zlib
-
-        data = os.urandom(1 << 20)
+        data = os.urandom(1 << 18)
         while not done.is_set():
             zlib.compress(data)
 
@@ -226,15 +225,13 @@ def forked():
 
 
 def threaded():
-    thread = threading.Thread(target=deep, args=[300])
+    thread = threading.Thread(target=deep, args=[200])
     thread.start()
     thread.join()
 
 
 def turns():
     """Two functions that take turns much faster than the samples, each with its own native call."""
-    import zlib
-
     data = os.urandom(1 << 16)
 
     def checks():
@@ -250,13 +247,31 @@ def turns():
             sums()
 
 
+def cpu_time():
+    return time.process_time()
+
+
 def undumpable():
-    libc.prctl(4, 0)
+    set_dumpable = 4
+    libc.prctl(set_dumpable, 0)
     spin(0.15)
 
 
+def debugged():
+    trace_me = 0
+
+    def work():
+        while libc.ptrace(trace_me, 0, 0, 0):
+            os.kill(os.getpid(), signal.SIGSTOP)
+        spin(0.15)
+
+    child = in_child(work)
+    while os.WIFSTOPPED(os.waitpid(child, os.WUNTRACED)[1]):
+        os.kill(child, signal.SIGCONT)
+
+
 def endless():
-    """Makes a file once it is traced, and another at each signal."""
+    """Makes a file with its id, and another at each signal."""
     for name in ("SIGTSTP", "SIGUSR1"):
         signal.signal(getattr(signal, name), lambda *_, name=name: open(name, "w").close())
     with open("pid.new", "w") as file:
@@ -268,6 +283,9 @@ def endless():
 
 if __name__ == "__main__":
     faulthandler.dump_traceback_later(100, exit=True)
-    be_traced()
+    if sys.argv[1] == "untraced":
+        del sys.argv[1]
+    else:
+        be_traced()
     print(json.dumps({name: globals()[name]() for name in sys.argv[1:]}))
     sys.exit(5)
