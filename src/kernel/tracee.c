@@ -61,7 +61,8 @@ bool tracee_write(int tid, u64 address, const void *bytes, size_t size)
 bool tracee_sees_shared_signal(int tid)
 {
 	siginfo_t pending[8];
-	struct __ptrace_peeksiginfo_args wanted = { 0, PTRACE_PEEKSIGINFO_SHARED, ARRAY_SIZE(pending) };
+	struct __ptrace_peeksiginfo_args wanted = { 0, PTRACE_PEEKSIGINFO_SHARED,
+						    ARRAY_SIZE(pending) };
 	long count = ptrace(PTRACE_PEEKSIGINFO, tid, &wanted, pending);
 	u64 blocked = 0;
 
