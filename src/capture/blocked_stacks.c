@@ -40,6 +40,11 @@ struct watched {
 	bool listed;
 };
 
+struct wish {
+	s32 tid;
+	bool for_more;
+};
+
 struct blocked_stacks {
 	const struct host *host;
 	const struct header *live;
@@ -51,7 +56,7 @@ struct blocked_stacks {
 	const struct bpf_stacks *bpf;
 	struct probe_runner *runner; /* or NULL */
 	pthread_mutex_t mutex; /* for the next one */
-	int_vector wanting_more;
+	VECTOR(struct wish) wishes;
 	struct output copy; /* from the start of the stack pointer's page */
 };
 
@@ -99,7 +104,7 @@ void blocked_stacks_free(struct blocked_stacks *blocked)
 		free(slot->value.pointer);
 	pair_map_free(&blocked->by_id);
 	vector_free(&blocked->suspects);
-	vector_free(&blocked->wanting_more);
+	vector_free(&blocked->wishes);
 	output_free(&blocked->copy);
 	probe_runner_free(blocked->runner);
 	free(blocked);
@@ -344,26 +349,27 @@ static void follow(struct blocked_stacks *blocked, const struct record *record)
 		suspect(blocked, thread, sample.time);
 }
 
-void blocked_stacks_want_more(struct blocked_stacks *blocked, s32 tid)
+void blocked_stacks_read_again(struct blocked_stacks *blocked, s32 tid, bool wants_more)
 {
 	LOCK(&blocked->mutex);
-	vector_add(&blocked->wanting_more, tid);
+	vector_add(&blocked->wishes, (struct wish){ tid, wants_more });
 }
 
 /* If such a thread is still in the same wait, it is read again. */
 static void take_wishes(struct blocked_stacks *blocked)
 {
 	LOCK(&blocked->mutex);
-	vector_foreach(tid, &blocked->wanting_more) {
-		struct watched *thread = pair_map_get(&blocked->by_id, (u32)*tid, 0).pointer;
+	vector_foreach(wish, &blocked->wishes) {
+		struct watched *thread = pair_map_get(&blocked->by_id, (u32)wish->tid, 0).pointer;
 
-		if (!thread || thread->read_size == LARGEST_READ)
+		if (!thread || (wish->for_more && thread->read_size == LARGEST_READ))
 			continue;
-		thread->read_size = MIN(thread->read_size * READ_GROWTH, LARGEST_READ);
+		if (wish->for_more)
+			thread->read_size = MIN(thread->read_size * READ_GROWTH, LARGEST_READ);
 		thread->seen = 0;
 		suspect(blocked, thread, 0);
 	}
-	blocked->wanting_more.count = 0;
+	blocked->wishes.count = 0;
 }
 
 /* A thread's next switch tells us all that we need, except that its stack is deep. */

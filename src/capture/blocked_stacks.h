@@ -32,8 +32,9 @@ struct blocked_stacks *blocked_stacks_new(const struct host *host, const struct 
 					  struct probe_settings *probes);
 void blocked_stacks_free(struct blocked_stacks *blocked);
 
-/* The thread's stack went on beyond what was read. Any thread may say so. */
-void blocked_stacks_want_more(struct blocked_stacks *blocked, s32 tid);
+/* The thread's stack lacked the frames of its language, or went on beyond what was read. Any thread
+ * may say so. */
+void blocked_stacks_read_again(struct blocked_stacks *blocked, s32 tid, bool wants_more);
 
 /* Any thread may append this sighting. */
 void blocked_stacks_tell_stop(s32 pid, s32 tid, u64 time, struct output *records);

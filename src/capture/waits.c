@@ -33,7 +33,7 @@ struct waiter {
 	u8 cut_cause;
 	const char *remark;
 	struct scene scene;
-	bool denied, has_had_stack;
+	bool denied, has_had_stack, was_read_again;
 	bool is_stopped; /* by us, in this wait or the next */
 	s64 unsampled; /* time on the CPU beyond what its samples stand for */
 	/* Short waits without a stack, by state and class; and since when there are any. */
@@ -237,8 +237,10 @@ static void change_state(struct waits *waits, struct waiter *thread, enum thread
 	/* If a record was lost, the wait may have ended long ago. */
 	if (state == STATE_RUNNING || thread->paired.open.kind == STATE_RUNNING)
 		count_until(waits, thread, time);
-	if (state == STATE_RUNNING)
+	if (state == STATE_RUNNING) {
 		thread->chain.count = 0;
+		thread->was_read_again = false;
+	}
 	if (state == STATE_RUNNING && thread->paired.open.kind == STATE_BLOCKED)
 		thread->is_stopped = false;
 	span_begin(&thread->paired.open, state, time);
@@ -312,10 +314,15 @@ static void take_time(struct waits *waits, enum sighting kind, u64 time)
 	waits->counts = kind == SIGHTING_START || (waits->counts && kind == SIGHTING_TICK);
 }
 
-static void want_more_if_cut(struct waits *waits, const struct sample *sample)
+/* A probe is set at the latest by the first sample that lacks its reading. */
+static void want_more_if_lacking(struct waits *waits, struct waiter *thread,
+				 const struct sample *sample)
 {
-	if (sample->cut_cause == CUT_BEYOND_COPY || sample->cut_cause == CUT_BEYOND_REACH)
-		blocked_stacks_want_more(waits->blocked, sample->tid);
+	bool is_cut = sample->cut_cause == CUT_BEYOND_COPY || sample->cut_cause == CUT_BEYOND_REACH;
+
+	if (is_cut || (sample->remark && !thread->was_read_again))
+		blocked_stacks_read_again(waits->blocked, sample->tid, is_cut);
+	thread->was_read_again |= !!sample->remark;
 }
 
 /* A stack holds only if the thread was in one and the same wait all the time that it was read. */
@@ -332,7 +339,7 @@ static void take_sighting(struct waits *waits, const struct sample *sample,
 		   thread->paired.open.start <= sample->period &&
 		   (!thread->chain.count || thread->cut_cause || thread->remark)) {
 		keep_stack(waits, thread, sample, scene);
-		want_more_if_cut(waits, sample);
+		want_more_if_lacking(waits, thread, sample);
 	}
 }
 
@@ -436,7 +443,7 @@ static struct error *take_sample(void *context, const struct sample *sample,
 			take_sighting(waits, sample, scene);
 	} else if (event == waits->switches->index) {
 		keep_stack(waits, waiter_for(waits, sample), sample, scene);
-		want_more_if_cut(waits, sample);
+		want_more_if_lacking(waits, waiter_for(waits, sample), sample);
 	} else if (waits->options->wall) {
 		take_own_sample(waits, sample);
 	}
