@@ -264,32 +264,47 @@ static bool weave_group(struct python *python, const struct unwound *stack, stru
 	return true;
 }
 
-/* What a built-in function or another library calls in the interpreter is part of its own work,
- * unless it leads back into Python. The last frame shows where the stack ends. */
+/* A call of the loop that is just starting or ending has no frames. */
+static size_t find_idle_loop(const struct python *python, size_t innermost)
+{
+	for (size_t i = 0; i < innermost; i++)
+		if (python->roles.items[i] == ROLE_LOOP)
+			return i;
+	return NOWHERE;
+}
+
+/* Under -X perf, each call of the loop comes through a piece of generated code. */
+static bool is_trampoline(const struct space *space, const struct unwound *stack, size_t native,
+			  const struct weave *weave)
+{
+	const struct mapping *mapping = native && weave_has_added(weave, native - 1) ?
+						space_find(space, stack->addresses.items[native]) :
+						NULL;
+
+	return mapping && binary_is_generated(mapping->binary);
+}
+
+/* What another library calls in the interpreter is part of that library's work, unless it leads
+ * back into Python. The last frame shows where the stack ends. */
 static void hide_interpreter(const struct python *python, const struct space *space,
 			     const struct unwound *stack, size_t innermost, struct weave *weave)
 {
+	size_t idle_loop = find_idle_loop(python, innermost);
 	bool is_called_by_other = false;
 
 	for (size_t i = python->roles.count - 1; i--;) {
 		u64 role = python->roles.items[i];
-		const struct mapping *mapping =
-			role == ROLE_FOREIGN && i && python->roles.items[i - 1] == ROLE_NAMELESS ?
-				space_find(space, stack->addresses.items[i]) :
-				NULL;
-		bool is_trampoline = mapping && binary_is_generated(mapping->binary) &&
-				     weave_has_added(weave, i - 1);
+		bool is_passage = role == ROLE_FOREIGN && is_trampoline(space, stack, i, weave);
 
 		if (role > ROLE_TELLING && role != python->roles.items[i + 1])
 			weave_add(weave, i,
 				  language_function_add(python->process->functions,
 							(const char *)(uintptr_t)role, BUILTIN_FILE,
 							0));
-		if (role > ROLE_TELLING || role == ROLE_NAMELESS || is_trampoline ||
-		    (role == ROLE_NAMED && !is_called_by_other) || (role == ROLE_LOOP && !i))
+		if (role > ROLE_TELLING || role == ROLE_NAMELESS || is_passage || i == idle_loop ||
+		    (role == ROLE_NAMED && !is_called_by_other))
 			weave_hide(weave, i);
-		is_called_by_other |=
-			i < innermost && (role == ROLE_FOREIGN || role >= ROLE_TELLING);
+		is_called_by_other |= i < innermost && role == ROLE_FOREIGN && !is_passage;
 	}
 }
 
