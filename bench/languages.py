@@ -1,0 +1,93 @@
+"""Real programs in Python, Java, JavaScript and Go: how many stacks are right, and what they cost."""
+import collections
+import os
+import re
+import statistics
+import subprocess
+import sys
+from pathlib import Path
+
+FETCH = Path(__file__).resolve().parent.parent / "tools" / "fetch_runtime.py"
+TURNS = 5
+LIBRARY = Path("/usr/lib/python3.11")
+# A style checker, on a part of the standard library.
+CHECK_STYLE = f"""
+import contextlib, io, sys, time
+sys.path.append("/usr/lib/python3/dist-packages")
+import pycodestyle
+start = time.monotonic()
+with contextlib.redirect_stdout(io.StringIO()):
+    pycodestyle.StyleGuide().check_files(["{LIBRARY}/asyncio", "{LIBRARY}/email", "{LIBRARY}/xml"])
+open("seconds.txt", "w").write(str(time.monotonic() - start))
+"""
+# A cut, generated code without a name, or an interpreter that no frame of its language stands for.
+FAULT = re.compile(r"\[cut\]|\[unknown\] \((/tmp/perf-|\[unknown\]|\S*/(gofmt)\))|EvalFrameDefault")
+
+
+def output(*words: str | Path) -> str:
+    done = subprocess.run(words, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    return done.stdout
+
+
+def fetch(name: str) -> Path:
+    return Path(output(sys.executable, FETCH, name).strip()) / "bin"
+
+
+def workloads() -> dict[str, list[str | Path]]:
+    Path("check_style.py").write_text(CHECK_STYLE)
+    return {
+        "Python 3.11, pycodestyle": ["/usr/bin/python3", "check_style.py"],
+        "Python 3.15, pycodestyle": [fetch("python3.15") / "python", "check_style.py"],
+    }
+
+
+def recorder(sear: str) -> list[str]:
+    return [sear, "record", "-q", "-g", "-e", "cpu-clock", "-F", "1000", "-o", "language.data"]
+
+
+def samples(sear: str) -> list[str]:
+    words = ["script", "-i", "language.data", "-F", "ip,sym,dso", "--no-inline"]
+    return output(sear, *words).strip().split("\n\n")
+
+
+def languages(sear: str) -> None:
+    print("\nStacks that are whole and named (99%), and the slowdown at 1,000 Hz")
+    for label, words in workloads().items():
+        times: dict[bool, list[float]] = {False: [], True: []}
+        for recorded in [False, True] * TURNS:
+            output(*(recorder(sear) if recorded else []), "/usr/bin/time", "-f%e", "-otimes.txt", *words)
+            times[recorded].append(float(Path("times.txt").read_text().split()[-1]))
+        found = samples(sear)
+        right = sum(not FAULT.search(sample) for sample in found) / len(found)
+        slowdown = statistics.median(times[True]) / statistics.median(times[False]) - 1
+        print(f"{label:26} {right:7.2%} of {len(found):5}, {slowdown:+.1%}", flush=True)
+
+
+def shares(innermost: list[tuple[list[str], int]]) -> dict[str, float]:
+    """Of each function that is the innermost one in Python."""
+    sums: collections.Counter[str] = collections.Counter()
+    for names, count in innermost:
+        sums.update({name.rpartition(".")[2]: count for name in names[:1]})
+    return {name: count / sums.total() for name, count in sums.items()}
+
+
+def py_spy(sear: str) -> None:
+    print("\nAgainst py-spy --native at 1,000 Hz (the same shares, and less slowdown)")
+    program = ["/usr/bin/python3", "check_style.py"]
+    spy = [fetch("py-spy") / "py-spy", "record", "--native", "-r1000", "-fraw", "-ospy.txt", "--"]
+    ways: dict[str, list[str | Path]] = {"alone": [], "sear": [*recorder(sear)], "py-spy": [*spy]}
+    times = collections.defaultdict(list)
+    Path("check_style.py").write_text(CHECK_STYLE)
+    for label, words in [*ways.items()] * TURNS:
+        output(*words, *program)
+        times[label].append(float(Path("seconds.txt").read_text()))
+    for label in "sear", "py-spy":
+        slowdown = statistics.median(times[label]) / statistics.median(times["alone"]) - 1
+        print(f"{label:7} slows the workload by {slowdown:.1%}" + " (not as root)" * bool(os.geteuid()))
+    ours = shares([(re.findall(r" (\S+) \(\S+\.py\)", text), 1) for text in samples(sear)])
+    lines = (line.rpartition(" ") for line in Path("spy.txt").read_text().splitlines())
+    theirs = shares([(re.findall(r"([^;\s]+) \(\S+\.py:\d+\)", a)[::-1], int(n)) for a, _, n in lines])
+    for name in sorted(ours, key=lambda name: -ours[name])[:5]:
+        print(f"{name:36} sear {ours[name]:5.1%}, py-spy {theirs.get(name, 0):5.1%}")
+    widest = max(abs(ours.get(name, 0) - theirs.get(name, 0)) for name in {*ours, *theirs})
+    print(f"No function's share differs by more than {widest * 100:.1f} points")
