@@ -20,6 +20,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import keyboard
+import languages
 import load
 import noise
 import soak
@@ -350,6 +351,8 @@ SECTIONS: list[Callable[[str], None]] = [
     types,
     scaling,
     stacks,
+    languages.languages,
+    languages.py_spy,
     overhead,
     depth,
     switches,
