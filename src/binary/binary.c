@@ -5,6 +5,7 @@
 #include "binary/elf_symbols.h"
 #include "binary/files.h"
 #include "binary/function_ranges.h"
+#include "binary/go_sources.h"
 #include "binary/go_table.h"
 #include "binary/jit_file.h"
 #include "binary/kernel_symbols.h"
@@ -18,6 +19,7 @@ void binary_free(struct binary *binary)
 	if (binary->accesses)
 		binary->free_accesses(binary->accesses);
 	sources_free(binary->sources);
+	go_sources_free(binary->go_sources);
 	function_ranges_free(binary->ranges);
 	if (binary->unwind)
 		binary->free_unwind(binary->unwind);
@@ -196,10 +198,13 @@ static void locate(struct binary *binary, struct site *site, u64 address, unsign
 {
 	struct source_frame line = { .file = binary->label, .line = address % LANGUAGE_LINES };
 
+	site->sources = NULL;
 	if (binary->kind == BINARY_SOURCE && *binary->path != '[')
 		site->sources = arena_copy(&binary->arena, &line, sizeof(line));
 	else if (sources_of(binary))
 		sources_locate(binary->sources, site, address, wanted);
+	if (!site->sources && binary->layout)
+		go_sources_locate(binary, site, address, wanted);
 }
 
 static void unresolve(struct binary *binary)

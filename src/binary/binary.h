@@ -82,7 +82,7 @@ struct site {
 	u64 address;
 	const struct symbol *symbol; /* or NULL */
 	u64 offset; /* from the function's start */
-	/* Innermost first: the inlined functions, and then the real one. NULL without DWARF. */
+	/* Innermost first: the inlined functions, and then the real one. NULL without lines. */
 	const struct source_frame *sources;
 	u32 inline_count;
 	const struct symbol *nameless; /* without a symbol: the function, if its range is known */
@@ -127,6 +127,7 @@ struct binary {
 	/* The rest belongs to this layer. */
 	struct binary_files *files;
 	struct sources *sources;
+	struct go_sources *go_sources;
 	struct function_ranges *ranges;
 	jit_load_vector loads;
 	bool symbols_read;

@@ -147,20 +147,34 @@ bool image_read(const struct image *image, u64 offset, void *bytes, size_t size)
 	return true;
 }
 
-struct cursor image_bytes_at(const struct image *image, u64 address, u64 size)
+/* From an address to the end of its section, which must have a flag. */
+static struct cursor rest_of_section(const struct image *image, u64 address, u64 flag)
 {
 	GElf_Shdr header;
 
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));) {
-		if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_EXECINSTR) ||
-		    address - header.sh_addr >= header.sh_size)
+		if (!gelf_getshdr(section, &header) || !(header.sh_flags & flag) ||
+		    header.sh_type == SHT_NOBITS || address - header.sh_addr >= header.sh_size)
 			continue;
 		struct cursor bytes = bytes_of(image, section);
 
 		cursor_bytes(&bytes, address - header.sh_addr);
-		return cursor_part(&bytes, MIN(size, bytes.left));
+		return bytes;
 	}
 	return (struct cursor){ 0 };
+}
+
+struct cursor image_bytes_at(const struct image *image, u64 address, u64 size)
+{
+	struct cursor bytes = rest_of_section(image, address, SHF_EXECINSTR);
+
+	bytes.left = MIN(size, bytes.left);
+	return bytes;
+}
+
+struct cursor image_data_at(const struct image *image, u64 address)
+{
+	return rest_of_section(image, address, SHF_ALLOC);
 }
 
 bool image_address_of(const struct image *image, u64 offset, u64 *address)

@@ -67,6 +67,8 @@ bool image_offset_of(const struct image *image, u64 address, u64 *offset);
 bool image_read(const struct image *image, u64 offset, void *bytes, size_t size);
 /* The code at such an address, up to the end of its section. */
 struct cursor image_bytes_at(const struct image *image, u64 address, u64 size);
+/* The same for data. */
+struct cursor image_data_at(const struct image *image, u64 address);
 
 /* A debug section's contents, inflated if need be; the cursor is empty if it has none. */
 struct cursor image_debug_bytes(const struct image *image, const char *name);

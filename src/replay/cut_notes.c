@@ -74,6 +74,10 @@ static char *remedy_for_rules(const struct blame *blame)
 		return copy_text(remedy_for_generated_code(blame->runtime));
 	if (binary_is_lost(blame->binary))
 		return remedy_for_names(blame->binary, blame->runtime);
+	char *for_go = remedy_for_go_table(blame->binary);
+
+	if (for_go)
+		return for_go;
 	if (binary_origin(blame->binary) != ORIGIN_OWN)
 		return copy_text(
 			"That code has no unwind tables, and its instructions do not show its "

@@ -1,6 +1,7 @@
 #include "replay/remedies.h"
 
 #include "base/text.h"
+#include "binary/go_table.h"
 #include "binary/jit_file.h"
 
 #include <elfutils/libdwelf.h>
@@ -111,6 +112,17 @@ static char *remedy_for_unread(const struct binary *binary)
 			   remedy);
 }
 
+char *remedy_for_go_table(const struct binary *binary)
+{
+	AUTO_FREE char *release = binary->layout ? go_release_without_table(binary->layout) : NULL;
+
+	return release ? format_text("It was built by %s, and its table of functions is damaged or "
+				     "has a format that sear does not know. Build it again with "
+				     "Go 1.16 to 1.26, and do not obfuscate it",
+				     release) :
+			 NULL;
+}
+
 static char *remedy_for_stripped(const struct binary *binary)
 {
 	enum origin origin = binary_origin(binary);
@@ -206,7 +218,7 @@ char *remedy_for_names(const struct binary *binary, enum runtime runtime)
 	case TROUBLE_DAMAGED:
 		return copy_text("The file is damaged or is not ELF. Install or build it again");
 	case TROUBLE_STRIPPED:
-		return remedy_for_stripped(binary);
+		return remedy_for_go_table(binary) ?: remedy_for_stripped(binary);
 	default:
 		return copy_text("Its symbols do not cover those addresses");
 	}

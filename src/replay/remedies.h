@@ -20,5 +20,7 @@ enum origin binary_origin(const struct binary *binary);
 /* Why an address in the binary has no symbol, and what to do: on the heap, without a full stop.
  */
 char *remedy_for_names(const struct binary *binary, enum runtime runtime);
+/* The same for a Go program whose table of functions cannot be read; NULL for any other binary. */
+char *remedy_for_go_table(const struct binary *binary);
 /* How to get line numbers for it, without a full stop. */
 const char *remedy_for_lines(const struct binary *binary);
