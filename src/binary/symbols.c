@@ -1,8 +1,8 @@
 #include "binary/symbols.h"
 
 #include "base/text.h"
+#include "binary/demangle.h"
 
-#include <libiberty/demangle.h>
 #include <strings.h>
 
 #define PAGE 4096
@@ -57,7 +57,7 @@ void symbols_free(struct symbol_table *table)
 
 const char *symbol_display_name(struct arena *arena, const char *raw_name, bool demangle)
 {
-	AUTO_FREE char *demangled = demangle ? cplus_demangle(raw_name, DMGL_AUTO) : NULL;
+	AUTO_FREE char *demangled = demangle ? demangle_name(raw_name) : NULL;
 	AUTO_FREE char *safe = text_printable(demangled ?: raw_name);
 
 	return arena_text(arena, safe);

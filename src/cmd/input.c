@@ -34,7 +34,7 @@ const struct option name_options[] = {
 	TEXT(0, "symfs", symfs, "DIR", "look for binaries under this root"),
 	OPTION(ATTACHED_TEXT, 0, "debuginfod", debuginfod, "URL",
 	       "fetch missing files from this server, or from DEBUGINFOD_URLS"),
-	CHOICE(0, "demangle", demangle, "show C++ and Rust names as in the source (default)"),
+	CHOICE(0, "demangle", demangle, "show C++, Rust, D and OCaml names as in the source (default)"),
 	FLAG(0, "demangle-kernel", demangle_kernel, "do the same for the kernel's names"),
 	FLAG(0, "show-interpreter", shows_interpreter,
 	     "show an interpreter's own frames beside those of its language"),
