@@ -115,6 +115,7 @@ struct binary {
 	/* The first of its files that could not be opened though it may be there, and the errno. */
 	char *unread_path;
 	int unread_number;
+	bool found_by_stamp; /* its file is the cache's copy, under file_cache_id() */
 	u32 pins; /* while there are any, catalog_sweep() leaves it alone */
 
 	/* What later layers have found out. Each sets the function that frees its part. */

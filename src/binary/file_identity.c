@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "base/memory.h"
 
+#include <endian.h>
 #include <linux/fs.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
@@ -34,6 +35,15 @@ u64 file_stamp(int fd)
 bool file_is_stamped(const struct file_identity *file)
 {
 	return file->generation & STAMP_MARK;
+}
+
+struct build_id file_cache_id(const struct file_identity *file)
+{
+	struct build_id id = { BUILD_ID_MAX, "........sear's stamp" };
+	u64 stamp = htole64(file->generation);
+
+	memcpy(id.bytes, &stamp, sizeof(stamp));
+	return file_is_stamped(file) ? id : (struct build_id){ 0 };
 }
 
 /* Devices say nothing: each container has its own for the files of a shared image. A list of

@@ -11,6 +11,9 @@
 
 u64 file_stamp(int fd);
 bool file_is_stamped(const struct file_identity *file);
+/* A made-up build id for the cache, if the file is stamped. No recording lists it, since perf would
+ * then refuse the file. */
+struct build_id file_cache_id(const struct file_identity *file);
 /* Whether they cannot be one file. */
 bool files_differ(const struct file_identity *one, const struct file_identity *other);
 /* Whether their stamps differ in nothing but the time. */

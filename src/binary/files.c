@@ -191,6 +191,26 @@ static bool may_have_run(const struct binary *binary, int fd)
 	return (is_brought && !binary->has_namesake) || file_may_be_copy(fd, &binary->file);
 }
 
+/* Go before 1.24 writes no build id, so `record` caches its programs by their stamps. */
+static struct image *find_by_stamp(struct binary *binary)
+{
+	struct build_id id = file_cache_id(&binary->file);
+
+	if (binary->id.size || !id.size || binary->files->executable)
+		return NULL;
+	AUTO_FREE char *path = cache_path(binary->settings->cache, &id, CACHE_ELF);
+	int fd = file_open_regular(path);
+
+	if (fd >= 0 && !file_may_be_copy(fd, &binary->file)) {
+		close(fd);
+		return NULL;
+	}
+	struct image *image = try_opened(binary, fd, path);
+
+	binary->found_by_stamp = image;
+	return image;
+}
+
 static struct image *find_at_path(struct binary *binary)
 {
 	const struct binary_settings *settings = binary->settings;
@@ -206,6 +226,10 @@ static struct image *find_at_path(struct binary *binary)
 		return find_own_vdso(binary);
 	if (!is_held && *binary->path != '/')
 		return NULL;
+
+	struct image *copy = is_held || settings->symfs ? NULL : find_by_stamp(binary);
+	if (copy)
+		return copy;
 	fd = is_held ? fd : file_open_regular(path);
 	if (fd >= 0 && !is_held && !may_have_run(binary, fd)) {
 		close(fd);
@@ -224,7 +248,7 @@ static struct image *try_cache(struct binary *binary, const char *file)
 
 static struct image *find_in_cache(struct binary *binary)
 {
-	return try_cache(binary, binary->kind == BINARY_VDSO ? CACHE_VDSO : CACHE_ELF);
+	return try_cache(binary, binary->kind == BINARY_VDSO ? CACHE_VDSO : CACHE_ELF) ?: find_by_stamp(binary);
 }
 
 static char *debug_path(const struct binary *binary, const struct build_id *id)

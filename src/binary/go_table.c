@@ -277,7 +277,7 @@ static bool locate_text(const struct image *image, struct cursor bytes, u64 addr
 	       image_is_code(image, start_of(table, table->function_count) - 1);
 }
 
-static bool is_go(const struct image *image)
+bool image_is_go(const struct image *image)
 {
 	return image_section(image, ".go.buildinfo", NULL) ||
 	       image_section(image, ".noptrdata", NULL);
@@ -292,7 +292,7 @@ struct go_table go_table_of(const struct image *image)
 	size_t tried = 0;
 	GElf_Shdr header;
 
-	if (!is_go(image))
+	if (!image_is_go(image))
 		return (struct go_table){ GO_FORMAT_NONE };
 	for (size_t i = 0; i < ARRAY_SIZE(sections); i++) {
 		if (!image_section(image, sections[i], &header))
@@ -326,7 +326,7 @@ static struct cursor release_of(const struct image *image)
 
 char *go_release_without_table(const struct image *image)
 {
-	if (!is_go(image) || go_table_of(image).format)
+	if (!image_is_go(image) || go_table_of(image).format)
 		return NULL;
 	struct cursor release = release_of(image);
 	AUTO_FREE char *text = release.left ? copy_text_part((const char *)release.at,

@@ -42,6 +42,7 @@ struct go_inlining {
 	u64 place;
 };
 
+bool image_is_go(const struct image *image);
 /* Its format is GO_FORMAT_NONE if the image has no table that can be read. */
 struct go_table go_table_of(const struct image *image);
 

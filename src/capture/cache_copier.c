@@ -4,6 +4,7 @@
 #include "binary/catalog.h"
 #include "binary/debug_files.h"
 #include "binary/debuginfod.h"
+#include "binary/go_table.h"
 #include "binary/jit_file.h"
 #include "cache/limit.h"
 #include "kernel/process_root.h"
@@ -174,6 +175,19 @@ static struct error *store_file(struct copier *copier, const struct cache_job *j
 	return store_debug_files(&copying);
 }
 
+/* Go's linker puts a hash of the contents near the start, so the stamp tells its builds apart. */
+static struct error *store_if_go(struct copier *copier, const struct cache_job *job)
+{
+	int fd = job->file->fd;
+	AUTO_IMAGE struct image *image = image_from_fd(
+		fd_budget_check(copier->budget, fcntl(fd, F_DUPFD_CLOEXEC, 0)), job->path, IMAGE_READ);
+
+	if (!image || !image_is_go(image) || cache_has(copier->options->cache, &job->id, CACHE_ELF))
+		return NULL;
+	return store_contents(copier, job, CACHE_ELF,
+			      (struct cache_contents){ .fd = fd, .size = size_of(fd) });
+}
+
 static void keep_error(struct copier *copier, struct error *error)
 {
 	LOCK(&copier->mutex);
@@ -185,6 +199,7 @@ static void run_job(struct copier *copier, const struct cache_job *job)
 {
 	keep_error(copier, job->kind == BINARY_KERNEL ? store_kallsyms(copier, job) :
 			   job->kind == BINARY_VDSO   ? store_vdso(copier, job) :
+ job->by_stamp ? store_if_go(copier, job) :
 							store_file(copier, job));
 }
 

@@ -12,6 +12,7 @@ struct cache_job {
 	const char *path;
 	struct build_id id;
 	struct shared_fd *file, *root; /* NULL for the file at the path, and for our own root */
+	bool by_stamp; /* the id is made up, and only a Go program is copied */
 };
 
 FALLIBLE struct error *copier_new(const struct capture_options *options, struct fd_budget *budget,

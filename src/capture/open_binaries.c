@@ -375,16 +375,19 @@ void open_binaries_serve(struct open_binaries *held, struct binary_settings *set
 
 void open_binaries_store(struct open_binaries *held, const struct binary *binary, bool wait)
 {
-	if (!held->copier || !binary->id.size || jit_dump_is_named(binary->path) ||
+	if (!held->copier || jit_dump_is_named(binary->path) ||
 	    (binary->kind != BINARY_FILE && binary->kind != BINARY_VDSO &&
 	     binary->kind != BINARY_MODULE))
 		return;
 
 	const struct held_file *file = file_of(held, binary);
-	copier_add(held->copier,
-		   (struct cache_job){ binary->kind, binary->path, binary->id,
-				       file ? file->file : NULL, file ? file->directory : NULL },
-		   wait);
+	struct cache_job job = { binary->kind, binary->path, binary->id, file ? file->file : NULL,
+				 file ? file->directory : NULL, !binary->id.size };
+
+	if (job.by_stamp && job.file)
+		job.id = file_cache_id(&binary->file);
+	if (job.id.size)
+		copier_add(held->copier, job, wait);
 }
 
 void open_binaries_store_kernel(struct open_binaries *held)

@@ -88,7 +88,7 @@ static void note_doubtful_files(struct notices *notices, const struct header *he
 		struct stat status;
 
 		if (binary->kind == BINARY_FILE && binary->layout && !binary->id.size &&
-		    !catalog->settings.holder && !header->pipe &&
+		    !binary->found_by_stamp && !catalog->settings.holder && !header->pipe &&
 		    !stat(binary->layout->path, &status) && status.st_mtime > header->modified)
 			notice(notices,
 			       "Warning: %s is newer than the recording, which has no build id for "
