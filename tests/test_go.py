@@ -1,5 +1,6 @@
-"""The stacks of Go programs. The `go` that is first in PATH builds them."""
+"""The stacks, names and lines of Go programs. The `go` that is first in PATH builds most."""
 import collections
+import gzip
 import os
 import platform
 import random
@@ -8,8 +9,9 @@ import struct
 from pathlib import Path
 
 import pytest
-from generator import Event, Recording
-from support import PROGRAMS, ROOT, need, run, sear, stacks
+from generator import CONTEXT_USER, Event, Recording
+from runtimes import program_of
+from support import PROGRAMS, ROOT, need, run, sear, shares, stacks
 from test_runtime_frames import arm64_stack
 from test_stacks import record_stacks
 
@@ -27,15 +29,26 @@ BUILDS = {
     "external-pie": ["-buildmode=pie", "-ldflags=-s -w -linkmode=external"],
     "lld": ["-buildmode=pie", "-ldflags=-s -w -linkmode=external -extldflags=-fuse-ld=lld"],
 }
+NEWEST = "go1.26"
+WORK = PROGRAMS / "go" / "work.go"
+LINES = {
+    line.split()[-1]: f"work.go:{number}"
+    for number, line in enumerate(WORK.read_text().splitlines(), 1)
+    if "// line of" in line
+}
+BASE = 0x10000000
 
 
-def go_build(source, *flags, output="program", **variables):
+def go_build(source, *flags, output="program", release=None, **variables):
+    """A fetched release has to compile its own library first, so that is kept beside it."""
     need("go")
+    go = program_of(release, "go") if release else "go"
+    cache = go.parent.parent / "cache" if release else ROOT / "build/go-cache"
     source, output = PROGRAMS / "go" / source, Path(output).resolve()
-    variables = {**os.environ, "GOCACHE": str(ROOT / "build/go-cache"), **variables}
+    variables = {**os.environ, "GOCACHE": str(cache), **variables}
     variables["GOFLAGS"] = "-buildvcs=false" * ("buildvcs" in run("go", "help", "build").out)
     place, name = (source, ".") if source.is_dir() else (source.parent, source.name)
-    run("go", "build", *flags, "-o", output, name, env=variables, cwd=place)
+    run(go, "build", *flags, "-o", output, name, env=variables, cwd=place)
     return output
 
 
@@ -63,11 +76,106 @@ def assert_go_stacks(leaf, pattern):
     assert ends["[cut]"] <= sum(ends.values()) / 100, [s for s in found if s.endswith("[cut]")]
 
 
-@pytest.mark.parametrize("name", BUILDS)
-def test_ways_to_build(name):
+def stacks_with_lines(*words):
+    """Each sample's frames, as in "main.mix work.go:12 (inlined)"."""
+    text = sear("script", "--inline", "-F", "ip,sym,srcline", *words).out.replace(".abi0", "")
+    samples = text.strip("\n").split("\n\n")
+    return [[" ".join(f) for f in re.findall(r"\t +\w+ (.*)\n  (.*)", each)] for each in samples]
+
+
+@pytest.mark.parametrize(
+    "release, name",
+    [(None, name) for name in BUILDS] + [(NEWEST, name) for name in ("stripped-pie", "lld")],
+)
+def test_ways_to_build(release, name):
     need("gcc", *["ld.lld"] * (name == "lld"))
-    record_stacks(go_build("work.go", *BUILDS[name], CGO_ENABLED="1", CC="gcc"), "spin")
+    program = go_build("work.go", *BUILDS[name], release=release, CGO_ENABLED="1", CC="gcc")
+    record_stacks(program, "spin")
     assert_go_stacks("main.hot", "main.hot main.middle" + MAIN)
+    wanted = [
+        f"main.{name} {LINES['main.' + name]}" + " (inlined)" * (name in ("mix", "step", "spin"))
+        for name in ("mix", "step", "inlines", "spin", "main")
+    ]
+    found = {tuple(stack[:5]) for stack in stacks_with_lines() if stack[:1] == wanted[:1]}
+    assert {stack for stack in found if "[cut]" not in stack[-1]} == {tuple(wanted)}
+
+
+@pytest.fixture(scope="module")
+def stripped_work(work):
+    run("strip", work, "-o", work.with_name("stripped"))
+    return work.with_name("stripped")
+
+
+def test_the_names_outlast_a_program_without_a_build_id(stripped_work):
+    run("objcopy", "--remove-section=.note.gnu.build-id", stripped_work, "program")
+    record_stacks("./program", "spin")
+    wanted = sear("report", "-s", "sym,srcline")
+    assert f"{LINES['main.mix']}" in wanted.out and "main.inlines" in wanted.out
+    Path("program").write_bytes(Path("/bin/sh").read_bytes())
+    assert sear("report", "-s", "sym,srcline").out == wanted.out
+    Path("program").unlink()
+    assert "left out" not in sear("archive").err
+    elsewhere = ["--buildid-dir", Path("elsewhere").resolve()]
+    assert "main.inlines" not in sear(*elsewhere, "report").out
+    sear(*elsewhere, "archive", "--unpack", "perf.data.tar.bz2")
+    found = sear(*elsewhere, "report", "-s", "sym,srcline")
+    assert (found.out, found.err) == (wanted.out, wanted.err)
+
+
+def write_samples(program, addresses):
+    recording = Recording(Event(fields="IP TID TIME PERIOD CALLCHAIN"))
+    code = re.findall(r"LOAD +(\w+) (\w+) \w+ (\w+) \w+ R E", run("readelf", "-lW", program).out)
+    for offset, address, size in ([int(word, 16) for word in each] for each in code):
+        recording.mmap(1, BASE + address, size, Path(program).resolve(), offset)
+    for address in addresses:
+        recording.sample(BASE + address, 1, chain=[CONTEXT_USER, BASE + address])
+    recording.write()
+
+
+def test_annotate_and_exports_have_lines_and_inlined_calls(work, stripped_work):
+    start, size = functions(work)["main.inlines"]
+    write_samples(stripped_work, range(start, start + size))
+    listing = sear("annotate", "--stdio", "main.inlines")
+    assert "return sum*31 + i" in listing.out and listing.err == ""
+    assert any(LINES["main.mix"] in row for row in shares("-s", "srcline"))
+    folded = sear("export", "--inline", "--format", "folded", "-o", "-").out
+    assert "main.inlines;main.step (inlined);main.mix (inlined) " in folded
+    sear("export", "--inline", "-o", "x.pb.gz")
+    assert str(WORK).encode() in gzip.open("x.pb.gz").read()
+    assert LINES["main.mix"] in run("go", "tool", "pprof", "-raw", "x.pb.gz").out
+
+
+@pytest.mark.parametrize("release", [None, NEWEST])
+def test_the_table_agrees_with_dwarf(release, work):
+    need("gcc")
+    if release:
+        flags = ["-buildmode=pie", "-ldflags=-linkmode=external"]
+        work = go_build("work.go", *flags, release=release, CGO_ENABLED="1", CC="gcc")
+    places = [place for name, place in functions(work).items() if re.match(r"[a-z]+\.", name)]
+    addresses = [start + size * part // 4 for start, size in places for part in range(4) if size]
+    run("strip", work, "-o", "stripped")
+    found = []
+    for program in (work, "stripped"):
+        write_samples(program, addresses)
+        found.append(stacks_with_lines("--full-source-path"))
+    # DWARF leaves out what is inlined into the compiler's own wrappers, and some of those whole.
+    pairs = [pair for pair in zip(*found) if "<autogenerated>" not in pair[1][-1]]
+    pairs = [pair for pair in pairs if "??:0" not in pair[0][0]]
+    assert sum(len(table) > 2 for _, table in pairs) > 30
+    assert [(dwarf, table) for dwarf, table in pairs if dwarf != table] == []
+
+
+@pytest.mark.parametrize("release", ["system", NEWEST])
+def test_a_real_program_is_whole_and_named(release):
+    gofmt = program_of(release, "gofmt").resolve()
+    run("strip", gofmt, "-o", "gofmt")
+    record_stacks("./gofmt", "-l", gofmt.parent.parent / "src/net/http")
+    found = [stack for stack in stacks_with_lines() if stack]
+    whole = [stack for stack in found if ENDS.fullmatch(stack[-1].split()[0])]
+    assert len(found) > 100
+    assert len(whole) >= 0.99 * len(found) - 1
+    assert "[unknown]" not in sear("report", "-d", "gofmt", "-s", "sym").out
+    assert not [row for row in shares("-d", "gofmt", "-s", "sym") if "0x" in row]
 
 
 def test_prologues_and_leaves_without_frames(work):
@@ -94,9 +202,10 @@ def test_a_panic_leads_to_the_instruction_that_faulted(work):
     assert_go_stacks("main.hot", r"main.hot main.middle .*\.sigpanic main.fault main.rescue" + MAIN)
 
 
-def test_cgo():
+@pytest.mark.parametrize("release, flags", [(None, []), (NEWEST, ["-buildmode=pie"])])
+def test_cgo(release, flags):
     need("gcc")
-    record_stacks(go_build("with_c.go", CGO_ENABLED="1", CC="gcc"))
+    record_stacks(go_build("with_c.go", *flags, release=release, CGO_ENABLED="1", CC="gcc"))
     assert_go_stacks("c_hot", r"c_hot( c_outer)? \S+_Cfunc_c_outer runtime.asmcgocall")
     from_go = " runtime.(systemstack_switch|asmcgocall) runtime.cgocall main._Cfunc_c_outer" + MAIN
     assert_go_stacks("main.hot", f"main.hot .* runtime.cgocallback({from_go}| runtime.goexit)")
@@ -162,16 +271,48 @@ def test_arm64(flags):
     assert re.fullmatch(r"main.hot main.middle .* runtime.sigpanic main.fault" + MAIN, panic)
 
 
+def section(program, name):
+    """Its offset and its size."""
+    found = re.search(rf" {name} +\w+ +\w+ (\w+) (\w+)", run("readelf", "-SW", program).out)
+    return int(found[1], 16), int(found[2], 16)
+
+
+def write_changed(program, offset, new):
+    content = program.read_bytes()
+    Path("changed").write_bytes(content[:offset] + new + content[offset + len(new) :])
+    return "changed"
+
+
+def test_a_table_of_an_unknown_format_gets_a_note_and_no_names(work, stripped_work):
+    start, _ = section(stripped_work, ".gopclntab")
+    program = write_changed(stripped_work, start, struct.pack("=I", 0xFFFFFFF2))
+    write_samples(program, [functions(work)["main.hot"][0]])
+    report = sear("report", "-s", "sym,srcline")
+    release = run("go", "version").out.split()[2]
+    assert f"built by {release}, and its table of functions is damaged or has a" in report.err
+    assert "main." not in report.out and ".go" not in report.out
+
+
+def test_inlined_calls_that_cannot_be_found_are_unknown(work, stripped_work):
+    start, size = functions(work)["main.inlines"]
+    offset, length = section(stripped_work, ".rodata")
+    program = write_changed(stripped_work, offset, bytes(length))
+    write_samples(program, range(start, start + size))
+    found = {tuple(stack) for stack in stacks_with_lines()}
+    assert (f"?? {LINES['main.mix']} (inlined)", "main.inlines ??:0") in found
+    assert {frame.split()[0] for stack in found for frame in stack} == {"??", "main.inlines"}
+
+
 def test_a_damaged_table(x86_work):
     content, places = x86_work.read_bytes(), functions(x86_work).values()
-    sections = run("readelf", "-SW", x86_work).out
-    start, size = (
-        int(n, 16) for n in re.search(r"gopclntab +\w+ +\w+ (\w+) (\w+)", sections).groups()
-    )
+    start, size = section(x86_work, ".gopclntab")
+    data, data_size = section(x86_work, ".rodata")
     for seed in range(12):
         chance, damaged = random.Random(seed), bytearray(content)
         for _ in range(5000 if seed % 2 else 1):
             damaged[start + chance.randrange(size if seed % 2 else 72)] = chance.randrange(256)
+        for _ in range(20000 * (seed % 4 == 1)):
+            damaged[data + chance.randrange(data_size)] = chance.randrange(256)
         Path("damaged").write_bytes(damaged)
         run("strip", "damaged")
         event = Event(fields="IP TID TIME CALLCHAIN REGS_USER STACK_USER", registers=384)
@@ -181,4 +322,5 @@ def test_a_damaged_table(x86_work):
             ip = address + length // 2
             recording.sample(ip, time, registers=[0x7000, ip], stack=bytes(64))
         recording.write()
-        assert len(sear("script", "-F", "ip,sym").out.strip().split("\n\n")) == len(places)
+        text = sear("script", "-F", "ip,sym,srcline").out
+        assert len(text.strip().split("\n\n")) == len(places)

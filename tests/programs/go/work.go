@@ -27,6 +27,22 @@ func often() {
 	}
 }
 
+func mix(sum, i int) int { return sum*31 + i ^ sum>>3 } // line of main.mix
+
+func step(sum, i int) int { return mix(sum, i) + 1 } // line of main.step
+
+//go:noinline
+func inlines(n int) (sum int) {
+	for i := 0; i < n; i++ {
+		sum = step(sum, i) // line of main.inlines
+	}
+	return
+}
+
+func spin() {
+	inlines(50000000) // line of main.spin
+}
+
 type tree struct{ left, right *tree }
 
 //go:noinline
@@ -80,6 +96,7 @@ func main() {
 	switch os.Args[1] {
 	case "spin":
 		middle(100000000)
+		spin() // line of main.main
 	case "often":
 		often()
 	case "collect":
