@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from generator import CONTEXT_USER, Event, Recording
 from runtimes import program_of
-from support import PROGRAMS, ROOT, need, run, sear, shares, stacks
+from support import PROGRAMS, ROOT, compile_program, need, run, sear, shares, stacks
 from test_runtime_frames import arm64_stack
 from test_stacks import record_stacks
 
@@ -271,6 +271,18 @@ def test_arm64(flags):
     assert re.fullmatch(r"main.hot main.middle .* runtime.sigpanic main.fault" + MAIN, panic)
 
 
+@pytest.mark.parametrize("release", [16, 18, 20])
+def test_each_format_of_the_table(release):
+    flags = ["-nostdlib", "-static", "-s", "-Wl,-e0", f"-DRELEASE={release}"]
+    program = compile_program(ROOT / "tests/fuzz/go_table.S", *flags)
+    text = int(re.search(r" \.text +\w+ +(\w+)", run("readelf", "-SW", program).out)[1], 16)
+    write_samples(program, [text, text + 24])
+    assert stacks_with_lines() == [
+        ["main.a main.go:9"],
+        ["main.c main.go:11 (inlined)", "main.d main.go:10 (inlined)", "main.b main.go:9"],
+    ]
+
+
 def section(program, name):
     """Its offset and its size."""
     found = re.search(rf" {name} +\w+ +\w+ (\w+) (\w+)", run("readelf", "-SW", program).out)
@@ -286,7 +298,7 @@ def write_changed(program, offset, new):
 def test_a_table_of_an_unknown_format_gets_a_note_and_no_names(work, stripped_work):
     start, _ = section(stripped_work, ".gopclntab")
     program = write_changed(stripped_work, start, struct.pack("=I", 0xFFFFFFF2))
-    write_samples(program, [functions(work)["main.hot"][0]])
+    write_samples(program, [functions(work)["main.hot"][0]] * 100)
     report = sear("report", "-s", "sym,srcline")
     release = run("go", "version").out.split()[2]
     assert f"built by {release}, and its table of functions is damaged or has a" in report.err

@@ -24,7 +24,10 @@ TEXTS = {
         "cpu-clock/period=10,name='a,b',call-graph=dwarf,max-stack=4/k,mem:0x1000/8:rw:u",
         "software/config=2,freq=99/u,msr/tsc/,duration_time,sched:sched_sw*",
     ],
-    "jitmap": ["1000 20 LazyCompile:*f a.js:1\r\n0x1010 8 _ZN1a1bEv\n"],
+    "jitmap": [
+        "1000 20 LazyCompile:*f a.js:1\r\n0x1010 8 _ZN1a1bEv\n",
+        "1000 8 camlA__$2b_1\n1008 8 _D1a1bFAiQcZv.cold\n",
+    ],
     "kallsyms": [
         "ffffffff81000000 T _text\nffffffff81000010 t a\nffffffffc0000000 w b\t[module]\n"
     ],
@@ -110,6 +113,15 @@ def packages():
             yield Path("split.dwp").read_bytes()
 
 
+def go_programs():
+    source = Path(__file__).resolve().with_name("go_table.S")
+    flags = "-nostdlib -static -s -Wl,-e0,-z,noseparate-code,-z,max-page-size=16,--build-id=none"
+    for release in (16, 18, 20):
+        words = ["gcc", *flags.split(), f"-DRELEASE={release}", source, "-o", "small"]
+        subprocess.run(words, check=True)
+        yield Path("small").read_bytes()
+
+
 def main(sear, directory):
     sear = os.path.abspath(sear)
     os.chdir(directory)
@@ -126,6 +138,7 @@ def main(sear, directory):
         data + bytes(more) for data in recordings(sear) for more in range(COMMANDS)
     ]
     seeds |= {"jitdump": [dump], "unwinding": list(binaries()), "dwp": list(packages())}
+    seeds["go"] = list(go_programs())
     for name, inputs in seeds.items():
         os.makedirs(name, exist_ok=True)
         for index, data in enumerate(inputs):

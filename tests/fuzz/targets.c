@@ -7,6 +7,7 @@
 #include "binary/catalog.h"
 #include "binary/dwarf_package.h"
 #include "binary/skeleton.h"
+#include "binary/go_table.h"
 #include "binary/text_symbols.h"
 #include "cmd/dispatch.h"
 #include "cmd/process.h"
@@ -112,6 +113,22 @@ static void fuzz_dwarf_package(const struct fuzz_input *input)
 	}
 }
 
+/* The input is an ELF file. */
+static void fuzz_go_table(const struct fuzz_input *input)
+{
+	struct catalog *catalog =
+		catalog_new(&(struct binary_settings){ host_from_environment(NULL), .cache = "" });
+	struct binary *binary =
+		catalog_get(catalog, BINARY_FILE, input->path, &(struct build_id){ 0 }, 0);
+
+	for (u64 offset = 0; offset < MIN(input->size, UNWOUND_BYTES); offset += 3)
+		binary_site(binary, offset);
+	binary_resolve(binary, WANT_INLINES | WANT_LINES);
+	if (binary->layout)
+		free(go_release_without_table(binary->layout));
+	catalog_free(catalog);
+}
+
 static void look_up_all(struct symbol_table *table)
 {
 	symbols_seal(table);
@@ -176,6 +193,7 @@ static const struct {
 	{ "jitmap", fuzz_jit_map },	 { "kallsyms", fuzz_kallsyms },
 	{ "config", fuzz_config },	 { "formula", fuzz_formula },
 	{ "dwp", fuzz_dwarf_package },
+{ "go", fuzz_go_table },
 };
 
 int LLVMFuzzerTestOneInput(const u8 *bytes, size_t size);
