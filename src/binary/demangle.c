@@ -21,7 +21,8 @@ static char escaped_byte(const char *text)
  * end stays, since it tells apart functions of one name. */
 static char *demangle_ocaml(const char *raw_name)
 {
-	const char *from = text_starts(raw_name, OCAML_PREFIX) ? raw_name + strlen(OCAML_PREFIX) : "";
+	const char *from =
+		text_starts(raw_name, OCAML_PREFIX) ? raw_name + strlen(OCAML_PREFIX) : "";
 
 	if (*from < 'A' || *from > 'Z')
 		return NULL;
@@ -77,5 +78,7 @@ static char *demangle_d(const char *raw_name)
 
 char *demangle_name(const char *raw_name)
 {
-	return cplus_demangle(raw_name, DMGL_AUTO) ?: demangle_d(raw_name) ?: demangle_ocaml(raw_name);
+	char *name = cplus_demangle(raw_name, DMGL_AUTO) ?: demangle_d(raw_name);
+
+	return name ?: demangle_ocaml(raw_name);
 }

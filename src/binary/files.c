@@ -248,7 +248,8 @@ static struct image *try_cache(struct binary *binary, const char *file)
 
 static struct image *find_in_cache(struct binary *binary)
 {
-	return try_cache(binary, binary->kind == BINARY_VDSO ? CACHE_VDSO : CACHE_ELF) ?: find_by_stamp(binary);
+	return try_cache(binary, binary->kind == BINARY_VDSO ? CACHE_VDSO : CACHE_ELF) ?:
+		       find_by_stamp(binary);
 }
 
 static char *debug_path(const struct binary *binary, const struct build_id *id)

@@ -145,7 +145,8 @@ bool go_table_inlining(const struct go_table *table, const struct go_function *f
 		       struct go_inlining *inlining)
 {
 	struct cursor list = from_offset(function->extras, INLINING_LIST * sizeof(u32));
-	struct cursor data = from_offset(function->extras, function->extra_list_count * sizeof(u32));
+	struct cursor data =
+		from_offset(function->extras, function->extra_list_count * sizeof(u32));
 
 	inlining->list = cursor_u32(&list);
 	if (table->format == GO_FORMAT_1_16) {
@@ -329,9 +330,10 @@ char *go_release_without_table(const struct image *image)
 	if (!image_is_go(image) || go_table_of(image).format)
 		return NULL;
 	struct cursor release = release_of(image);
-	AUTO_FREE char *text = release.left ? copy_text_part((const char *)release.at,
-							     MIN(release.left, MAX_RELEASE_LENGTH)) :
-					      copy_text("an unknown release of Go");
+	AUTO_FREE char *text = release.left ?
+				       copy_text_part((const char *)release.at,
+						      MIN(release.left, MAX_RELEASE_LENGTH)) :
+				       copy_text("an unknown release of Go");
 
 	return text_printable(text);
 }

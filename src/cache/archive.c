@@ -4,6 +4,7 @@
 #include "base/library.h"
 #include "base/text.h"
 #include "binary/debug_files.h"
+#include "binary/file_identity.h"
 #include "binary/files.h"
 #include "binary/jit_file.h"
 #include "cache/store.h"
@@ -124,11 +125,17 @@ static struct error *pack(struct tar *tar, int fd, struct catalog *catalog, size
 		if (!binary_is_hit(binary) || binary->kind == BINARY_MEMORY ||
 		    binary->kind == BINARY_SOURCE || binary->kind == BINARY_KERNEL_FUNCTION)
 			continue;
-		if (binary->id.size)
+		struct build_id id = binary->id;
+
+		if (id.size) {
 			TRY(add_binary(tar, binary));
-		if (binary->id.size &&
-		    pair_map_get(&tar->linked, hash_bytes(binary->id.bytes, BUILD_ID_MAX, 0), 0)
-			    .number) {
+		} else if (binary->found_by_stamp) {
+			id = file_cache_id(&binary->file);
+			TRY(add_image(tar, &id, binary->path, CACHE_ELF,
+				      binary_executable(binary)));
+		}
+		if (id.size &&
+		    pair_map_get(&tar->linked, hash_bytes(id.bytes, BUILD_ID_MAX, 0), 0).number) {
 			++*packed;
 		} else {
 			++*missing;

@@ -179,8 +179,9 @@ static struct error *store_file(struct copier *copier, const struct cache_job *j
 static struct error *store_if_go(struct copier *copier, const struct cache_job *job)
 {
 	int fd = job->file->fd;
-	AUTO_IMAGE struct image *image = image_from_fd(
-		fd_budget_check(copier->budget, fcntl(fd, F_DUPFD_CLOEXEC, 0)), job->path, IMAGE_READ);
+	AUTO_IMAGE struct image *image =
+		image_from_fd(fd_budget_check(copier->budget, fcntl(fd, F_DUPFD_CLOEXEC, 0)),
+			      job->path, IMAGE_READ);
 
 	if (!image || !image_is_go(image) || cache_has(copier->options->cache, &job->id, CACHE_ELF))
 		return NULL;
@@ -199,7 +200,7 @@ static void run_job(struct copier *copier, const struct cache_job *job)
 {
 	keep_error(copier, job->kind == BINARY_KERNEL ? store_kallsyms(copier, job) :
 			   job->kind == BINARY_VDSO   ? store_vdso(copier, job) :
- job->by_stamp ? store_if_go(copier, job) :
+			   job->by_stamp	      ? store_if_go(copier, job) :
 							store_file(copier, job));
 }
 

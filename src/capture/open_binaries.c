@@ -381,8 +381,12 @@ void open_binaries_store(struct open_binaries *held, const struct binary *binary
 		return;
 
 	const struct held_file *file = file_of(held, binary);
-	struct cache_job job = { binary->kind, binary->path, binary->id, file ? file->file : NULL,
-				 file ? file->directory : NULL, !binary->id.size };
+	struct cache_job job = { binary->kind,
+				 binary->path,
+				 binary->id,
+				 file ? file->file : NULL,
+				 file ? file->directory : NULL,
+				 !binary->id.size };
 
 	if (job.by_stamp && job.file)
 		job.id = file_cache_id(&binary->file);

@@ -6,8 +6,8 @@
 #include "base/text.h"
 #include "binary/catalog.h"
 #include "binary/dwarf_package.h"
-#include "binary/skeleton.h"
 #include "binary/go_table.h"
+#include "binary/skeleton.h"
 #include "binary/text_symbols.h"
 #include "cmd/dispatch.h"
 #include "cmd/process.h"
@@ -192,8 +192,7 @@ static const struct {
 	{ "unwinding", fuzz_unwinding }, { "jitdump", fuzz_jit_dump },
 	{ "jitmap", fuzz_jit_map },	 { "kallsyms", fuzz_kallsyms },
 	{ "config", fuzz_config },	 { "formula", fuzz_formula },
-	{ "dwp", fuzz_dwarf_package },
-{ "go", fuzz_go_table },
+	{ "dwp", fuzz_dwarf_package },	 { "go", fuzz_go_table },
 };
 
 int LLVMFuzzerTestOneInput(const u8 *bytes, size_t size);
