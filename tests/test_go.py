@@ -80,7 +80,7 @@ def stacks_with_lines(*words):
     """Each sample's frames, as in "main.mix work.go:12 (inlined)"."""
     text = sear("script", "--inline", "-F", "ip,sym,srcline", *words).out.replace(".abi0", "")
     samples = text.strip("\n").split("\n\n")
-    return [[" ".join(f) for f in re.findall(r"\t +\w+ (.*)\n  (.*)", each)] for each in samples]
+    return [re.findall(r"\t *\w+ (.*)", each.replace("\n  ", " ")) for each in samples]
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,11 @@
 """Frames that invite a wrong caller: each stack is right, or it is cut."""
 import platform
+import struct
+from pathlib import Path
 
 import pytest
-from support import compile_program, need_root, record, run, stacks
+from generator import Event, Recording
+from support import addresses, compile_program, need_root, record, run, stacks
 from test_deep_stacks import RECORD, count_whole, either, with_bpf, with_guards  # noqa: F401
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="this needs x86-64")
@@ -21,6 +24,44 @@ def test_a_register_that_is_saved_below_the_stack_pointer(either):  # noqa: F811
     run(*either, *RECORD, odd_frames(), "red_zone")
     whole, total = count_whole({"in_red_zone": ("middle", "outer")})
     assert whole == total
+
+
+EPILOGUE = """
+leaf:   .cfi_startproc
+        .cfi_def_cfa %rbp, 16
+        .cfi_offset %rbp, -16
+        .cfi_offset %rbx, -24
+        .cfi_offset %r12, -32
+        .cfi_offset %r13, -40
+        pop %r13; pop %r12; pop %rbx; pop %rbp
+        .cfi_endproc
+middle: .cfi_startproc
+        .cfi_def_cfa %r13, 8
+        call leaf
+        .cfi_endproc
+_start: .cfi_startproc
+        .cfi_undefined %rip
+        call middle
+        .cfi_endproc
+"""
+
+
+def test_a_register_that_a_function_with_a_frame_pointer_has_popped():
+    """Go keeps its stack pointer in such a register while it calls the vDSO."""
+    Path("epilogue.s").write_text(EPILOGUE)
+    program = compile_program(Path("epilogue.s").resolve(), "-nostdlib", "-static", "-Wl,-e0")
+    at, rbp, rsp, rip, r13 = addresses(program), 6, 7, 8, 21
+    mask = sum(1 << register for register in (rbp, rsp, rip, r13))
+    recording = Recording(
+        Event(fields="IP TID TIME CALLCHAIN REGS_USER STACK_USER", registers=mask)
+    )
+    recording.mmap(1, 0x400000, 0x10000, program)
+    words = [0, 0, 0, at["middle"] + 5, at["_start"] + 5]
+    for popped, offset in enumerate((2, 4, 5)):
+        ip, stack = at["leaf"] + offset, struct.pack(f"<{5 - popped}Q", *words[popped:])
+        recording.sample(ip, 1, registers=[0x7010, 0x7000 + 8 * popped, ip, 0x7020], stack=stack)
+    recording.write()
+    assert stacks() == {("leaf", "middle", "_start"): 3}
 
 
 @pytest.mark.parametrize("way", ["coroutine", "lent"])

@@ -168,6 +168,16 @@ static u64 find_red_zone(struct binary *binary, const struct arch *arch, Dwarf_C
 	return found | below;
 }
 
+static bool is_pop(const struct image *image, const struct arch *arch, u64 address)
+{
+	struct cursor code = image_bytes_at(image, address, 2);
+	const u8 *opcode = cursor_bytes(&code, 1);
+
+	if (opcode && *opcode == 0x41) /* for r8 to r15 */
+		opcode = cursor_bytes(&code, 1);
+	return arch == &arch_x86_64 && opcode && (*opcode & ~7) == 0x58;
+}
+
 static bool draft_from_table(struct binary *binary, const struct arch *arch, Dwarf_CFI *table,
 			     u64 address, struct draft *draft)
 {
@@ -189,6 +199,8 @@ static bool draft_from_table(struct binary *binary, const struct arch *arch, Dwa
 		/* Only __builtin_eh_return saves the register of the result without all others. */
 		draft->rule.throws = saves(draft, 0) && !saves(draft, 4);
 		draft->rule.in_red_zone = find_red_zone(binary, arch, table, row_start, draft);
+		draft->rule.pops = draft->rule.cfa.base == arch->frame_pointer &&
+				   is_pop(binary->unwind->image, arch, address);
 	}
 	free(frame);
 	return found && !binary->unwind->damaged;

@@ -41,6 +41,7 @@ struct unwind_rule {
 	bool generated; /* it follows the frame pointer on trust: see generated_frames.h */
 	bool loads_cfa; /* `cfa` gives the place of a word, to which `cfa_addend` is added */
 	bool throws; /* it may overwrite its own return address with that of a catching frame */
+	bool pops; /* the next instruction is a pop, so nothing is kept below the stack pointer */
 	bool leaves_signal; /* the kernel may have put back some of the interrupted registers */
 	u8 return_register;
 	u8 count;

@@ -180,7 +180,7 @@ static enum evaluation step(const struct unwind_rule *rule, const struct frame_s
 			 * already back. */
 			if (place < stack_pointer && state->interrupted && !rule->derived &&
 			    saved->target != rule->return_register &&
-			    rule->cfa.base == arch->stack_pointer &&
+			    (rule->cfa.base == arch->stack_pointer || rule->pops) &&
 			    !(rule->in_red_zone & BIT(saved->target)))
 				continue;
 			if (!stack_memory_read(memory, place, arch->word_size, &value))
