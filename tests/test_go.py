@@ -194,7 +194,7 @@ def test_the_collector_and_stacks_that_grow(work):
 def test_the_vdso(work):
     record_stacks(work, "clock")
     on_system_stack = r"(\S+ )*(time.now|runtime.(walltime|nanotime)1?)( .* runtime.\w+)?"
-    assert_go_stacks(r"\S*vdso|\S*clock_gettime|\[unknown\] .*(now|time1?)$", on_system_stack)
+    assert_go_stacks(r"__vdso|\S*clock_gettime|\[unknown\] .*(now|time1?)$", on_system_stack)
 
 
 def test_a_panic_leads_to_the_instruction_that_faulted(work):
