@@ -74,7 +74,14 @@ static inline const char *cursor_text_field(struct cursor *cursor, u64 size)
 	return "";
 }
 
-/* The same, after its size in 32 bits. */
+/* A string, up to its NUL. */
+static inline const char *cursor_text(struct cursor *cursor)
+{
+	return cursor_text_field(
+		cursor, (cursor->left ? strnlen((const char *)cursor->at, cursor->left) : 0) + 1);
+}
+
+/* A field, after its size in 32 bits. */
 static inline const char *cursor_sized_text(struct cursor *cursor)
 {
 	return cursor_text_field(cursor, cursor_u32(cursor));

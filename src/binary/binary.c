@@ -8,6 +8,7 @@
 #include "binary/go_sources.h"
 #include "binary/go_table.h"
 #include "binary/jit_file.h"
+#include "binary/jit_lines.h"
 #include "binary/kernel_symbols.h"
 #include "binary/sources.h"
 #include "binary/text_symbols.h"
@@ -24,7 +25,7 @@ void binary_free(struct binary *binary)
 	if (binary->unwind)
 		binary->free_unwind(binary->unwind);
 	binary_files_free(binary->files);
-	vector_free(&binary->loads);
+	jit_dump_free(&binary->dump);
 	symbols_free(&binary->symbols);
 	free(binary->symbol_text);
 	free(binary->symbol_path);
@@ -74,13 +75,29 @@ static void read_jit_symbols(struct binary *binary)
 
 	binary->symbol_text = fd < 0 ? NULL : file_read_fd(fd, &binary->symbol_size);
 	bool unreadable = !binary->symbol_text && binary_note_unread(binary, binary->symbol_path);
-	if (binary->kind == BINARY_JIT)
-		jit_map_parse(binary->symbol_text, &binary->symbols);
-	else
-		jit_dump_parse(binary->symbol_text, binary->symbol_size, &binary->symbols,
-			       &binary->loads);
+	jit_map_parse(binary->symbol_text, &binary->symbols);
 	if (!binary->symbols.symbols.count)
 		binary->trouble = unreadable ? TROUBLE_UNREADABLE : TROUBLE_MISSING;
+}
+
+void binary_follow_dump(struct binary *binary)
+{
+	bool was_damaged = binary->dump.is_damaged;
+	AUTO_CLOSE int fd = jit_file_open(binary);
+	bool unreadable = (fd < 0 || !jit_dump_read(&binary->dump, fd)) &&
+			  binary_note_unread(binary, binary->symbol_path);
+
+	if (binary->dump.is_damaged && !was_damaged)
+		notice(binary->settings->host.notices,
+		       "Warning: %s is damaged at byte %zu, so code from there on has no name, or "
+		       "that of "
+		       "earlier code at its address. Record again, with one process writing the "
+		       "file.",
+		       binary->label, binary->dump.parsed);
+	binary->symbols_read = true;
+	binary->trouble = binary->dump.loads.count ? TROUBLE_NONE :
+			  unreadable		   ? TROUBLE_UNREADABLE :
+						     TROUBLE_MISSING;
 }
 
 static void read_symbols(struct binary *binary)
@@ -98,8 +115,10 @@ static void read_symbols(struct binary *binary)
 		read_elf_symbols(binary);
 		break;
 	case BINARY_JIT:
-	case BINARY_JIT_DUMP:
 		read_jit_symbols(binary);
+		break;
+	case BINARY_JIT_DUMP:
+		binary_follow_dump(binary);
 		break;
 	case BINARY_KERNEL:
 		kernel_symbols_read(binary);
@@ -142,8 +161,20 @@ static const struct symbol *language_symbol_at(struct binary *binary, u64 addres
 	return symbol;
 }
 
+static const struct symbol *logged_symbol_at(struct binary *binary, u64 address)
+{
+	struct jit_code *code = jit_dump_code_at(&binary->dump, address);
+
+	if (code && !code->symbol.name)
+		code->symbol.name = symbol_display_name(&binary->arena, code->symbol.raw_name,
+							binary->settings->demangle);
+	return code ? &code->symbol : NULL;
+}
+
 static const struct symbol *named_function_at(struct binary *binary, u64 address)
 {
+	if (binary->kind == BINARY_JIT_DUMP)
+		return logged_symbol_at(binary, address);
 	return binary->kind == BINARY_SOURCE ? language_symbol_at(binary, address) :
 					       symbols_find(&binary->symbols, address);
 }
@@ -182,7 +213,7 @@ const struct symbol *binary_function_at(struct binary *binary, u64 address)
 const jit_load_vector *binary_jit_loads(struct binary *binary)
 {
 	read_symbols(binary);
-	return &binary->loads;
+	return &binary->dump.loads;
 }
 
 /* The kernel's DWARF fits only if its symbols, and so its bias, came from the same file. */
@@ -194,6 +225,17 @@ static struct sources *sources_of(struct binary *binary)
 	return binary->sources;
 }
 
+static void locate_logged(struct binary *binary, struct site *site, u64 address)
+{
+	const struct jit_line *found = jit_line_at(&binary->dump, address);
+
+	if (found)
+		site->sources = arena_copy(
+			&binary->arena,
+			&(struct source_frame){ .file = found->file, .line = found->line },
+			sizeof(struct source_frame));
+}
+
 static void locate(struct binary *binary, struct site *site, u64 address, unsigned wanted)
 {
 	struct source_frame line = { .file = binary->label, .line = address % LANGUAGE_LINES };
@@ -201,6 +243,8 @@ static void locate(struct binary *binary, struct site *site, u64 address, unsign
 	site->sources = NULL;
 	if (binary->kind == BINARY_SOURCE && *binary->path != '[')
 		site->sources = arena_copy(&binary->arena, &line, sizeof(line));
+	else if (binary->kind == BINARY_JIT_DUMP && wanted & WANT_LINES)
+		locate_logged(binary, site, address);
 	else if (sources_of(binary))
 		sources_locate(binary->sources, site, address, wanted);
 	if (!site->sources && binary->layout)

@@ -130,7 +130,7 @@ struct binary {
 	struct sources *sources;
 	struct go_sources *go_sources;
 	struct function_ranges *ranges;
-	jit_load_vector loads;
+	struct jit_dump dump;
 	bool symbols_read;
 	unsigned wanted; /* all that binary_resolve() has been asked for */
 	struct symbol_table symbols;
@@ -185,6 +185,8 @@ const struct symbol *binary_symbol_at(struct binary *binary, u64 address);
 const struct symbol *binary_function_at(struct binary *binary, u64 address);
 /* What a jitdump file says was placed where. */
 const jit_load_vector *binary_jit_loads(struct binary *binary);
+/* Reads what has been added to that file. The loads move; symbols and sites stay. */
+void binary_follow_dump(struct binary *binary);
 
 /* The one site for an address. It lasts as long as the binary. */
 const struct site *binary_site(struct binary *binary, u64 address);

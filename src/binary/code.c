@@ -101,10 +101,7 @@ struct error *code_read(struct code *code, struct binary *binary, const struct s
 		return error_new("a JIT map has names but no code. Have the runtime write a "
 				 "jitdump file, as node --perf-prof does");
 	if (binary->kind == BINARY_JIT_DUMP ?
-		    take_bytes(code,
-			       part_of(cursor_over(binary->symbol_text, binary->symbol_size, false),
-				       symbol),
-			       binary->path) :
+		    take_bytes(code, part_of(jit_dump_bytes(&binary->dump), symbol), binary->path) :
 		    read_elf(code, binary_executable(binary), symbol, binary->path))
 		return NULL;
 	return error_new("%s has no code at %llx. If it is a debug file, put the binary itself in "

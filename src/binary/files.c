@@ -331,8 +331,7 @@ static struct image *open_with_id(const struct binary *binary, char *owned_path,
 struct image *binary_find_shared(const struct binary *binary, const struct image *user)
 {
 	struct cursor link = image_debug_bytes(user, ".gnu_debugaltlink");
-	const char *name = cursor_text_field(
-		&link, link.left ? strnlen((const char *)link.at, link.left) + 1 : 0);
+	const char *name = cursor_text(&link);
 
 	if (!link.left)
 		return NULL;

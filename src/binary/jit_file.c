@@ -11,7 +11,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define LARGEST_JIT_FILE (1024 * MIB)
 #define OF_ANOTHER_USER EKEYREJECTED
 /* A process's start and a file's time are both rounded down to the kernel's tick. */
 #define TICKS_OF_DOUBT (20 * NS_PER_MS)

@@ -10,6 +10,8 @@
 
 #include "base/build_id.h"
 
+#define LARGEST_JIT_FILE (1024 * MIB)
+
 struct binary;
 
 /* The times are since 1970, and 0 where they set no bound. */

@@ -1,6 +1,7 @@
 #include "capture/pipeline.h"
 
 #include "base/clock.h"
+#include "capture/live_dumps.h"
 #include "capture/moved_code_check.h"
 #include "perfdata/order.h"
 #include "replay/machine.h"
@@ -48,6 +49,7 @@ struct pipeline {
 	struct catalog *catalog;
 	struct machine *machine;
 	struct stack_rewriter *rewriter;
+	struct live_dumps *dumps;
 	u64 round; /* the last that has been taken */
 	size_t size_after_forgetting;
 	u64 forgot_at, forgetting_pause;
@@ -60,6 +62,8 @@ static struct error *take_record(void *context, const struct record *record, UNU
 
 	if (record->type != PERF_RECORD_SAMPLE && stack_rewriter_follow(pipeline->rewriter, record))
 		return NULL;
+	if (record->type != PERF_RECORD_SAMPLE)
+		live_dumps_follow(pipeline->dumps, record);
 	if (record->type == RECORD_FINISHED_ROUND) {
 		pipeline->wants_rounds = stack_rewriter_is_in_a_hurry(pipeline->rewriter);
 		return sink_record(&pipeline->sink, record, 0);
@@ -73,7 +77,10 @@ static struct error *take_record(void *context, const struct record *record, UNU
 		return sink_record(&pipeline->sink, record, 0);
 	}
 	struct scene scene = machine_scene(pipeline->machine, sample.pid, sample.tid, EPOCH_NOW);
+	live_dumps_begin(pipeline->dumps, &sample);
 	sample.record = stack_rewriter_rewrite(pipeline->rewriter, &sample, scene.user);
+	if (pipeline->options->names && live_dumps_name_sample(pipeline->dumps, pipeline->machine))
+		scene = machine_scene(pipeline->machine, sample.pid, sample.tid, EPOCH_NOW);
 	return sink_sample(&pipeline->sink, &sample, &scene);
 }
 
@@ -158,6 +165,9 @@ struct pipeline *pipeline_new(const struct capture_options *options, const struc
 	pipeline->order = order_new(live, take_record, pipeline);
 	pipeline->catalog = catalog_new(&names);
 	pipeline->machine = machine_new(header, pipeline->catalog);
+	pipeline->dumps = live_dumps_new(live, pipeline->catalog);
+	stack_rewriter_add_dumps(rewriter,
+				 (struct dump_finder){ live_dumps_find_table, pipeline->dumps });
 	pipeline->forgot_at = clock_now();
 	pipeline->forgetting_pause = FORGETTING_PAUSE;
 	sem_init(&pipeline->opener_is_ready, 0, 0);
@@ -178,6 +188,7 @@ void pipeline_free(struct pipeline *pipeline)
 	queue_free(&pipeline->batches);
 	order_free(pipeline->order);
 	stack_rewriter_free(pipeline->rewriter);
+	live_dumps_free(pipeline->dumps);
 	machine_free(pipeline->machine);
 	catalog_free(pipeline->catalog);
 	error_free(pipeline->error);
@@ -294,6 +305,7 @@ void pipeline_forget(struct pipeline *pipeline, struct pair_map *kept)
 
 	struct survivors survivors = survivors_of(pipeline->machine, kept);
 	sink_keep(&pipeline->sink, &survivors);
+	live_dumps_keep(pipeline->dumps, &survivors);
 	/* The rest is in proportion to what has ended, which a longer pause would only add to. */
 	pipeline->forgetting_pause = MAX(
 		(clock_ns(CLOCK_THREAD_CPUTIME_ID) - began) * FORGETTING_PARTS, FORGETTING_PAUSE);

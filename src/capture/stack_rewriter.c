@@ -41,6 +41,11 @@ void stack_rewriter_add_languages(struct stack_rewriter *rewriter,
 	rewriter->stops = stops;
 }
 
+void stack_rewriter_add_dumps(struct stack_rewriter *rewriter, struct dump_finder dumps)
+{
+	rewriter->unwinder.dumps = dumps;
+}
+
 void stack_rewriter_free(struct stack_rewriter *rewriter)
 {
 	if (!rewriter)

@@ -7,6 +7,7 @@
 #include "capture/bpf_stacks.h"
 #include "perfdata/sample.h"
 #include "replay/machine.h"
+#include "unwind/unwinder.h"
 
 struct language_frames;
 struct thread_stops;
@@ -19,6 +20,7 @@ struct stack_rewriter *stack_rewriter_new(const struct capture_options *options,
 /* It takes over `languages`. `stops` is NULL if BPF runs the probes. */
 void stack_rewriter_add_languages(struct stack_rewriter *rewriter,
 				  struct language_frames *languages, struct thread_stops *stops);
+void stack_rewriter_add_dumps(struct stack_rewriter *rewriter, struct dump_finder dumps);
 void stack_rewriter_free(struct stack_rewriter *rewriter);
 
 /* See language_frames_look_ahead(). */

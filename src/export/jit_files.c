@@ -84,7 +84,7 @@ static struct error *write_elf(const struct jit_files *files, const struct follo
 			       const struct jit_load *load, char **path)
 {
 	const struct symbol *symbol = binary_symbol_at(from->dump, load->offset);
-	struct cursor dump = cursor_over(from->dump->symbol_text, from->dump->symbol_size, false);
+	struct cursor dump = jit_dump_bytes(&from->dump->dump);
 	AUTO_FREE char *typed = copy_text_part(
 		files->output, (size_t)(text_basename(files->output) - files->output));
 	AUTO_FREE char *directory = realpath(*typed ? typed : ".", NULL);
@@ -143,11 +143,10 @@ static void warn_of_empty_dump(const struct binary *dump)
 static struct error *follow_dump(struct jit_files *files, const struct mmap_fields *mmap)
 {
 	const struct header *header = files->recording->header;
-	const struct perf_event_attr *attr = &(*vector_at(&header->events, 0))->attr;
 	struct binary *dump = catalog_get(files->recording->catalog, BINARY_JIT_DUMP, mmap->path,
 					  &mmap->build_id, 0);
 
-	if (!attr->use_clockid || attr->clockid != CLOCK_MONOTONIC)
+	if (!header_times_dumps(header))
 		return error_new(
 			"the times in %s are not on the clock of %s. Record with -k monotonic.",
 			header->path, dump->label);

@@ -282,3 +282,9 @@ bool header_is_wall(const struct header *header)
 {
 	return header->events.count && event_is_wall(header->events.items[0]);
 }
+
+bool header_times_dumps(const struct header *header)
+{
+	return header->events.count && header->events.items[0]->attr.use_clockid &&
+	       header->events.items[0]->attr.clockid == CLOCK_MONOTONIC;
+}

@@ -124,3 +124,6 @@ bool header_is_wall(const struct header *header);
 u64 header_sample_type(const struct header *header);
 /* Whether all records carry a time that orders them. */
 bool header_is_timed(const struct header *header);
+
+/* Whether its times are on the clock that jitdump files use. */
+bool header_times_dumps(const struct header *header);

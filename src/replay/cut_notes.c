@@ -60,8 +60,8 @@ static const char *remedy_for_generated_code(enum runtime runtime)
 		return "They were taken where Node's code may not have had a frame, and no option "
 		       "changes that";
 	case RUNTIME_PYTHON:
-		return "That generated code has no frame pointers to follow. If Python ran with -X "
-		       "perf or PYTHONPERFSUPPORT, leave that out for whole native stacks";
+		return "That generated code has no frame pointers to follow. Have the library that "
+		       "compiles it keep them, or turn off Python's own JIT with PYTHON_JIT=0";
 	default:
 		return "That generated code has no frame pointers to follow. Have its compiler "
 		       "keep them";

@@ -94,6 +94,15 @@ static void place(struct machine *machine, struct process *process, struct mappi
 		       space_map(&machine->arena, space_now(process), mapping));
 }
 
+void machine_place(struct machine *machine, s32 pid, s32 tid, struct mapping mapping)
+{
+	struct process *process = machine_get_thread(machine, pid, tid)->process;
+
+	machine->epoch++;
+	mapping.program = process->program;
+	place(machine, process, mapping);
+}
+
 static u64 end_of(const struct mmap_fields *mmap)
 {
 	return mmap->start + mmap->length < mmap->start ? ~0ULL : mmap->start + mmap->length;
@@ -165,9 +174,8 @@ bool machine_advance(struct machine *machine, u64 limit, u64 *time)
 
 	/* On another clock than the log's, all of it counts from the start, and the latest code
 	 * wins. */
-	const struct perf_event_attr *attr = &machine->header->events.items[0]->attr;
 	const struct jit_load *load = earliest->next;
-	*time = attr->use_clockid && attr->clockid == CLOCK_MONOTONIC ? load->time : 0;
+	*time = header_times_dumps(machine->header) ? load->time : 0;
 	if (*time > limit)
 		return false;
 	machine->epoch++;
@@ -300,7 +308,7 @@ static void apply_mmap(struct machine *machine, const struct record *record)
 	}
 
 	struct process *process = machine_get_thread(machine, mmap.pid, mmap.tid)->process;
-	/* While we record, the log is still being written. */
+	/* While we record, the log is still being written: see capture/live_dumps.h. */
 	if (jit_dump_is_named(mmap.path) && !machine->catalog->settings.open_held)
 		begin_jit_log(machine, process, &mmap);
 

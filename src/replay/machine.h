@@ -36,6 +36,8 @@ void machine_apply(struct machine *machine, const struct record *record);
  * time. Call it until it fails before each record.
  */
 bool machine_advance(struct machine *machine, u64 limit, u64 *time);
+/* Maps something into a thread's process that no record has announced. */
+void machine_place(struct machine *machine, s32 pid, s32 tid, struct mapping mapping);
 bool machine_has_logs(const struct machine *machine);
 /* Roughly, in bytes. */
 size_t machine_size(const struct machine *machine);

@@ -227,7 +227,7 @@ char *remedy_for_names(const struct binary *binary, enum runtime runtime)
 const char *remedy_for_lines(const struct binary *binary)
 {
 	if (binary_is_generated(binary))
-		return "sear reads no lines for generated code";
+		return "The runtime has written none for this code into a jitdump file";
 	if (binary_in_kernel(binary))
 		return "Install the kernel's debug package, or give a vmlinux built with -g";
 	switch (binary_origin(binary)) {

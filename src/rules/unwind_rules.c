@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "binary/files.h"
+#include "binary/made_elf.h"
 #include "rules/derived_rules.h"
 #include "rules/runtime_frames.h"
 #include "rules/sframe.h"
@@ -13,6 +14,8 @@
 #define STUB_SIZE 16
 #define MOST_EARLIER_ROWS 32
 #define MAX_FRAME_SIZE MIB
+/* Any address would do, since a jitdump's tables are relative to their code. */
+#define LOGGED_CODE_START (4096 * MIB)
 
 struct unwind_tables {
 	const struct image *image;
@@ -407,6 +410,54 @@ static void draft_rule(struct binary *binary, const struct arch *arch, u64 offse
 	draft_from_code(binary, arch, offset, address, is_return_address, draft);
 }
 
+static struct unwind_rule *keep_rule(struct binary *binary, const struct draft *draft)
+{
+	struct unwind_rule *rule = arena_copy(&binary->arena, &draft->rule, sizeof(*rule));
+
+	rule->saved = arena_copy(&binary->arena, draft->room, rule->count * sizeof(*rule->saved));
+	return rule;
+}
+
+/* A table that was meant for another place would give the rules of other instructions. */
+static bool starts_with_code(Dwarf_CFI *table)
+{
+	AUTO_FREE Dwarf_Frame *frame = NULL;
+	Dwarf_Addr start = 1;
+
+	if (table && !dwarf_cfi_addrframe(table, LOGGED_CODE_START, &frame))
+		dwarf_frame_info(frame, &start, NULL, NULL);
+	return start == LOGGED_CODE_START;
+}
+
+const struct unwind_rule *binary_logged_rule(struct binary *dump, const struct arch *arch,
+					     u64 address)
+{
+	static const struct unwind_rule none = { RULE_NONE };
+	LOCK(&dump->mutex);
+	const struct jit_code *code = jit_dump_code_at(&dump->dump, address);
+	struct made_section section = { ".eh_frame" };
+	struct output file = { 0 };
+	struct draft draft = { 0 };
+
+	if (!code || !code->unwinding.size || arch->word_size != sizeof(u64))
+		return &none;
+	tables_of(dump);
+	section.bytes = jit_dump_eh_frame(&dump->dump, code, &section.address);
+	section.address += LOGGED_CODE_START;
+	made_elf_write(&(struct made_elf){ arch->elf_machine, section.bytes.swap, &section, 1 },
+		       &file);
+
+	AUTO_IMAGE struct image *image = image_from_bytes(file.data, file.length, dump->path);
+	Dwarf_CFI *table = image ? dwarf_getcfi_elf(image->elf) : NULL;
+	bool found = starts_with_code(table) &&
+		     draft_from_table(dump, arch, table,
+				      LOGGED_CODE_START + address - code->symbol.start, &draft);
+
+	if (table)
+		dwarf_cfi_end(table);
+	return found && draft.rule.kind == RULE_STEP ? keep_rule(dump, &draft) : &none;
+}
+
 const struct unwind_rule *binary_unwind_rule(struct binary *binary, const struct arch *arch,
 					     u64 address, bool is_return_address)
 {
@@ -421,9 +472,7 @@ const struct unwind_rule *binary_unwind_rule(struct binary *binary, const struct
 		struct draft draft = { 0 };
 
 		draft_rule(binary, arch, address, is_return_address, &draft);
-		rule = arena_copy(&binary->arena, &draft.rule, sizeof(*rule));
-		rule->saved =
-			arena_copy(&binary->arena, draft.room, rule->count * sizeof(*rule->saved));
+		rule = keep_rule(binary, &draft);
 		pair_map_set_pointer(&tables->rules, address, kind, rule);
 	}
 	return rule;

@@ -55,7 +55,10 @@ struct unwind_rule {
 
 const struct unwind_rule *binary_unwind_rule(struct binary *binary, const struct arch *arch,
 					     u64 address, bool is_return_address);
-/* The same rule for a thread of which only the stack pointer is known, or one of RULE_NONE. */
+/* The rule in the table that a jitdump has for its code, or one of RULE_NONE. */
+const struct unwind_rule *binary_logged_rule(struct binary *dump, const struct arch *arch,
+					     u64 address);
+/* The usual rule for a thread of which only the stack pointer is known, or one of RULE_NONE. */
 const struct unwind_rule *binary_unwind_rule_from_stack_pointer(struct binary *binary,
 								const struct arch *arch,
 								u64 address,

@@ -1,5 +1,6 @@
 #include "unwind/generated_frames.h"
 
+#include "base/text.h"
 #include "binary/files.h"
 #include "disasm/lift.h"
 
@@ -147,6 +148,25 @@ static struct stack_region code_in_file(const struct mapping *mapping, u64 addre
 	return (struct stack_region){ address - (own - function->start), code.left, code.at };
 }
 
+/* The whole function, from a jitdump. V8 also logs its built-in code there. */
+static struct stack_region code_in_dump(const struct mapping *mapping, u64 address,
+					bool *is_built_in)
+{
+	const struct jit_dump *dump = &mapping->binary->dump;
+	u64 offset = mapping_offset(mapping, address);
+	const struct jit_code *code = jit_dump_code_at(dump, offset);
+
+	if (!code)
+		return (struct stack_region){ 0 };
+
+	const struct symbol *function = &code->symbol;
+	*is_built_in = dump->is_of_v8 && (text_starts(function->raw_name, "Builtin:") ||
+					  text_starts(function->raw_name, "BytecodeHandler:"));
+	return (struct stack_region){ address - (offset - function->start),
+				      function->end - function->start,
+				      jit_dump_bytes(dump).at + function->start };
+}
+
 static bool can_decode(struct unwinder *unwinder, const struct arch *arch)
 {
 	if (arch == &arch_x86_64 && !unwinder->has_tried_decoder) {
@@ -254,12 +274,15 @@ const struct unwind_rule *generated_frame_rule(struct unwinder *unwinder, const 
 	const struct mapping *mapping = space_find(space, path.address);
 	bool is_built_in = !binary_is_generated(mapping->binary);
 	enum outlook outlook = OUTLOOK_NONE;
+	struct stack_region code =
+		is_built_in ? code_in_file(mapping, path.address) : unwinder->code;
 
+	if (!unwinder->dumps.find && unwinder->times_dumps &&
+	    mapping->binary->kind == BINARY_JIT_DUMP)
+		code = code_in_dump(mapping, path.address, &is_built_in);
 	if (can_decode(unwinder, arch))
 		outlook = look_ahead(
-			&(struct scan){ arch, arch == &arch_x86_64 ? unwinder->decoder : NULL,
-					is_built_in ? code_in_file(mapping, path.address) :
-						      unwinder->code,
+			&(struct scan){ arch, arch == &arch_x86_64 ? unwinder->decoder : NULL, code,
 					is_built_in },
 			&path);
 

@@ -4,6 +4,7 @@
 #include "replay/remedies.h"
 #include "unwind/expression.h"
 #include "unwind/generated_frames.h"
+#include "unwind/python_trampolines.h"
 #include "unwind/rewritten_frames.h"
 #include "unwind/stack_start.h"
 
@@ -19,7 +20,8 @@ struct unwinder unwinder_for(const struct header *header)
 		if (!name && (*event)->attr.sample_regs_user)
 			name = (*event)->attr.sample_regs_user & BIT(32) ? "aarch64" : "x86_64";
 	/* The stack bytes of the other byte order stay as they are, so they cannot be read. */
-	return (struct unwinder){ .arch_name = name && !header->swap ? name : "" };
+	return (struct unwinder){ .arch_name = name && !header->swap ? name : "",
+				  .times_dumps = header_times_dumps(header) };
 }
 
 void unwound_free(struct unwound *stack)
@@ -34,6 +36,8 @@ void unwinder_free(struct unwinder *unwinder)
 {
 	pair_map_free(&unwinder->rules);
 	pair_map_free(&unwinder->rules_from_stack_pointer);
+	pair_map_free(&unwinder->logged_rules);
+	pair_map_free(&unwinder->python_loops);
 	pair_map_free(&unwinder->calls);
 	generated_frames_close(unwinder);
 	unwound_free(&unwinder->stack);
@@ -65,6 +69,8 @@ void unwinder_forget(struct unwinder *unwinder, const struct pair_map *kept)
 {
 	forget_in(&unwinder->rules, kept);
 	forget_in(&unwinder->rules_from_stack_pointer, kept);
+	forget_in(&unwinder->logged_rules, kept);
+	forget_in(&unwinder->python_loops, kept);
 	forget_in(&unwinder->calls, kept);
 }
 
@@ -99,6 +105,28 @@ static const struct unwind_rule *rule_from_stack_pointer(struct unwinder *unwind
 		pair_map_set_pointer(&unwinder->rules_from_stack_pointer, kind, offset, rule);
 	}
 	return rule;
+}
+
+/* From the table that a jitdump has for generated code, or NULL. */
+static const struct unwind_rule *logged_rule(struct unwinder *unwinder,
+					     const struct mapping *mapping,
+					     const struct frame_state *state)
+{
+	if (unwinder->dumps.find)
+		mapping = unwinder->dumps.find(unwinder->dumps.context, lookup_address(state));
+	else if (!unwinder->times_dumps)
+		return NULL;
+	if (!mapping || mapping->binary->kind != BINARY_JIT_DUMP)
+		return NULL;
+
+	u64 offset = mapping_offset(mapping, lookup_address(state)), kind = key_of(mapping, state);
+	const struct unwind_rule *rule =
+		pair_map_get(&unwinder->logged_rules, kind, offset).constant;
+	if (!rule) {
+		rule = binary_logged_rule(mapping->binary, state->arch, offset);
+		pair_map_set_pointer(&unwinder->logged_rules, kind, offset, rule);
+	}
+	return rule->kind == RULE_STEP ? rule : NULL;
 }
 
 /* Only a signal's trampoline and the base of a fiber are returned to without having called. */
@@ -288,8 +316,10 @@ void unwind_further(struct unwinder *unwinder, const struct space *space,
 		    step_with_guide(unwinder, space, memory, stack, &mapping))
 			continue;
 		if (rule->generated)
-			rule = generated_frame_rule(unwinder, space, &stack->state, memory, rule,
-						    &room);
+			rule = logged_rule(unwinder, mapping, &stack->state)	      ?:
+				       python_trampoline_rule(unwinder, space, stack) ?:
+				       generated_frame_rule(unwinder, space, &stack->state, memory,
+							    rule, &room);
 		if (frame_starts_stack(rule, &stack->state)) {
 			stack->end = UNWOUND_WHOLE;
 			return;

@@ -89,10 +89,19 @@ struct frame_guide {
 	void *context;
 };
 
+/* While recording: gives the mapping of the jitdump that has a table for an address, or NULL. */
+struct dump_finder {
+	const struct mapping *(*find)(void *context, u64 address);
+	void *context;
+};
+
 struct unwinder {
 	struct frame_guide guide; /* for the next sample; or zeros */
 	const char *arch_name;
-	struct pair_map rules, rules_from_stack_pointer;
+	struct dump_finder dumps; /* or zeros, where the spaces have the jitdumps' code */
+	bool times_dumps; /* then: they have it as it was at the sample's time */
+	struct pair_map rules, rules_from_stack_pointer, logged_rules;
+	struct pair_map python_loops; /* see python_trampolines.h */
 	struct pair_map calls; /* whether an address may be returned to */
 	struct stack_region code; /* at the next sample's address, if its caller knows that */
 	bool trusts_links; /* the next sample's runtime is known to link every frame that calls */

@@ -4,13 +4,13 @@ usage: seeds.py SEAR DIRECTORY
 """
 import os
 import shutil
-import struct
 import subprocess
 import sys
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
+import jitdumps  # noqa: E402
 from generator import CONTEXT_USER, FIELDS, Event, Recording  # noqa: E402
 from pprof_files import made_up  # noqa: E402
 from traces import Run, Traced, encode  # noqa: E402
@@ -125,13 +125,11 @@ def go_programs():
 def main(sear, directory):
     sear = os.path.abspath(sear)
     os.chdir(directory)
-    load = struct.pack("<IIQQQQ", 1, 1, 0x7000, 0x7000, 4, 1) + b"name\0\x90\x90\x90\xc3"
-    move = struct.pack("<IIQQQQQ", 1, 1, 0x8000, 0x7000, 0x8000, 4, 1)
-    dump = struct.pack("<6IQQ", 0x4A695444, 1, 40, 62, 0, 1, 0, 0)
-    dump += b"".join(
-        struct.pack("<IIQ", kind, 16 + len(body), 9) + body
-        for kind, body in enumerate((load, move))
+    dump = jitdumps.HEADER + jitdumps.lines(9, 0x7000, [(0, 3, "a.js"), (4, 5, "\xff")])
+    dump += jitdumps.unwinding(9, 11, jitdumps.FRAME_OF_16) + jitdumps.load(
+        9, 0x7000, "f", bytes(11)
     )
+    dump += jitdumps.move(9, 0x7000, 0x8000, 11)
     seeds = {name: [text.encode() for text in texts] for name, texts in TEXTS.items()}
     # The size of a recording chooses the command that reads it.
     seeds["recording"] = [

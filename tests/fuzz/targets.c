@@ -137,13 +137,26 @@ static void look_up_all(struct symbol_table *table)
 	symbols_free(table);
 }
 
+/* It comes in two parts, as it does while it is being written. */
 static void fuzz_jit_dump(const struct fuzz_input *input)
 {
-	SCOPED(free_scoped) jit_load_vector loads = { 0 };
-	struct symbol_table table = { .demangle = true };
+	struct catalog *catalog =
+		catalog_new(&(struct binary_settings){ host_from_environment(NULL), .cache = "" });
+	struct binary *binary =
+		catalog_get(catalog, BINARY_JIT_DUMP, "", &(struct build_id){ 0 }, 0);
+	size_t half = input->size / 2;
 
-	jit_dump_parse(input->text, input->size, &table, &loads);
-	look_up_all(&table);
+	binary->symbols_read = true;
+	output_bytes(&binary->dump.bytes, input->text, half);
+	jit_dump_parse(&binary->dump);
+	output_bytes(&binary->dump.bytes, input->text + half, input->size - half);
+	jit_dump_parse(&binary->dump);
+	vector_foreach(load, binary_jit_loads(binary)) {
+		binary_site(binary, load->offset + load->size / 2);
+		binary_logged_rule(binary, &arch_x86_64, load->offset + load->size / 2);
+	}
+	binary_resolve(binary, WANT_LINES);
+	catalog_free(catalog);
 }
 
 static void fuzz_jit_map(const struct fuzz_input *input)
