@@ -140,6 +140,8 @@ def test_annotate_and_exports_have_lines_and_inlined_calls(work, stripped_work):
     assert any(LINES["main.mix"] in row for row in shares("-s", "srcline"))
     folded = sear("export", "--inline", "--format", "folded", "-o", "-").out
     assert "main.inlines;main.step (inlined);main.mix (inlined) " in folded
+    sear("export", "-o", "x.html")
+    assert "// line of main.mix" in Path("x.html").read_text()
     sear("export", "--inline", "-o", "x.pb.gz")
     assert str(WORK).encode() in gzip.open("x.pb.gz").read()
     assert LINES["main.mix"] in run("go", "tool", "pprof", "-raw", "x.pb.gz").out
