@@ -202,7 +202,8 @@ static bool draft_from_table(struct binary *binary, const struct arch *arch, Dwa
 		/* Only __builtin_eh_return saves the register of the result without all others. */
 		draft->rule.throws = saves(draft, 0) && !saves(draft, 4);
 		draft->rule.in_red_zone = find_red_zone(binary, arch, table, row_start, draft);
-		draft->rule.pops = draft->rule.cfa.base == arch->frame_pointer &&
+		draft->rule.pops = binary->unwind->image &&
+				   draft->rule.cfa.base == arch->frame_pointer &&
 				   is_pop(binary->unwind->image, arch, address);
 	}
 	free(frame);
