@@ -20,6 +20,7 @@ PACKAGES = {
     "python3.14": ["python=3.14=*_cp314"],
     "python3.14t": ["python=3.14=*_cp314t"],
     "python3.15": ["python=3.15=*_cp315"],
+    "java21": ["openjdk=21"],
     "java25": ["openjdk=25"],
     "node26": ["nodejs=26"],
     "go1.26": ["go-nocgo=1.26"],

@@ -24,6 +24,8 @@
 #define ROUNDS_IN_RECORDING 512
 /* After a task record, more usually follow; they are left to gather for this long. */
 #define TASK_PAUSE NS_PER_MS
+/* A runtime that is running already has to be looked at before its first sample. */
+#define LONGEST_HEAD_START (2 * NS_PER_SECOND)
 
 /* This cannot wait for another thread: a parent is about to reap each of them. */
 static void note_last_users(struct capture *capture, const struct block *tasks)
@@ -213,7 +215,13 @@ static struct error *drain_until_over(struct capture *capture)
 	if (!capture->sampler.tracker.attr.enable_on_exec)
 		ring_set_enable(&capture->sampler.tasks, true);
 	make_initial_records(capture);
+
+	bool has_runtimes = capture->probes &&
+			    language_frames_expect(&(struct block){
+				    (const u8 *)capture->records.data, capture->records.length });
 	drain(capture, &had_tasks);
+	if (has_runtimes)
+		pipeline_await(capture->pipeline, LONGEST_HEAD_START);
 	if (options->delay_ms < 0)
 		set_sampling(capture, false);
 	else if (options->delay_ms)

@@ -68,6 +68,19 @@ static int compare_records(const void *left, const void *right)
 	return COMPARE(a->time, b->time) ?: COMPARE(a->record, b->record);
 }
 
+bool language_frames_expect(const struct block *tasks)
+{
+	block_foreach(record, tasks) {
+		if (record->type != PERF_RECORD_MMAP2)
+			continue;
+
+		struct mmap_fields mmap = record_mmap_fields(record);
+		if (runtimes_expect(&mmap))
+			return true;
+	}
+	return false;
+}
+
 void language_frames_look_ahead(struct language_frames *frames, const struct block *tasks)
 {
 	AUTO_VECTOR(struct timed_record) changes = { 0 };
@@ -113,7 +126,8 @@ void language_frames_follow(struct language_frames *frames, const struct record 
 {
 	if (record->type == RECORD_CONDENSED)
 		take_message(frames, (const void *)record);
-	else if (is_exec(record) || forks_process(record))
+	else if (is_exec(record) ||
+		 (forks_process(record) && !(record->misc & PERF_RECORD_MISC_FORK_EXEC)))
 		runtimes_drop(frames->runtimes, ((const struct task_record *)record)->pid);
 	else if (record->type == RECORD_FINISHED_ROUND)
 		frames->hurried_rounds = runtimes_take_hurry(frames->runtimes) ?

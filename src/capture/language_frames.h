@@ -16,6 +16,8 @@ struct language_frames *language_frames_new(const struct capture_options *option
 					    struct probe_settings *settings);
 void language_frames_free(struct language_frames *frames);
 
+/* Whether the next function has work to do for these records. Any thread may ask. */
+bool language_frames_expect(const struct block *tasks);
 /* For each round's task and mapping records as they arrive, so that probes are set early. */
 void language_frames_look_ahead(struct language_frames *frames, const struct block *tasks);
 /* For every record but samples, in time order. */

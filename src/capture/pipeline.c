@@ -36,6 +36,7 @@ struct pipeline {
 	struct sink sink;
 
 	u64 rounds_put;
+	_Atomic u64 rounds_seen; /* by those who look ahead */
 	struct queue unopened, batches;
 	atomic_size_t opening; /* batches that are with the opener */
 	pthread_t opener, thread;
@@ -99,6 +100,7 @@ static void take_batch(struct pipeline *pipeline, struct batch *batch)
 	machine_note_time(pipeline->machine, batch->time);
 	stack_rewriter_look_ahead(pipeline->rewriter,
 				  &(struct block){ block.data, batch->task_size });
+	pipeline->rounds_seen = batch->round;
 	if (!pipeline->error)
 		pipeline->error = order_add(pipeline->order, &block);
 	if (pipeline->error)
@@ -217,6 +219,13 @@ void pipeline_put(struct pipeline *pipeline, struct output *records, size_t task
 	} else {
 		open_batch(pipeline, batch);
 	}
+}
+
+void pipeline_await(const struct pipeline *pipeline, u64 longest)
+{
+	for (u64 end = clock_now() + longest;
+	     pipeline->rounds_seen < pipeline->rounds_put && clock_now() < end;)
+		usleep(200);
 }
 
 bool pipeline_has_stopped(const struct pipeline *pipeline)

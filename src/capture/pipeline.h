@@ -23,6 +23,8 @@ void pipeline_free(struct pipeline *pipeline);
 /* Takes the records of one pass over all the rings, which may be none, and leaves `records` empty.
  * Those of tasks and mappings are within the first `task_size` bytes. */
 void pipeline_put(struct pipeline *pipeline, struct output *records, size_t task_size);
+/* Waits, for so many nanoseconds at most, until the pipeline has come to the last round. */
+void pipeline_await(const struct pipeline *pipeline, u64 longest);
 /* The sink has failed, or nobody wants more. */
 bool pipeline_has_stopped(const struct pipeline *pipeline);
 /* See stack_rewriter_is_in_a_hurry(). */

@@ -153,7 +153,8 @@ static const char *remedy_for_generated(const struct binary *binary, enum runtim
 			       "It is generated code that the runtime's map leaves out";
 	switch (runtime) {
 	case RUNTIME_JAVA:
-		return "It is Java's generated code, and has no map. Run java with "
+		return "It is Java's generated code, and has no map. Record with -g, or run java "
+		       "with "
 		       "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit, or run `jcmd PID "
 		       "Compiler.perfmap` while the process lives";
 	case RUNTIME_NODE:

@@ -42,6 +42,7 @@ struct runtime_module {
 	const char *library; /* a pattern for the shared library; any program is examined too */
 	const char
 		*program; /* one for its usual program, whose probe is then set before any sample */
+	bool attaches_early; /* to a running process, before its first sample is taken */
 
 	/* For each file. Gives what is common to its processes, which free() frees, or NULL. For a
 	 * version that it does not know, it also sets `refusal` to some sentences on the heap,

@@ -141,17 +141,33 @@ static bool set_probe(const struct instance *instance, struct probe_setting *set
 	return true;
 }
 
-bool runtimes_foresee(struct runtimes *runtimes, const struct mmap_fields *mmap,
-		      struct probe_setting *setting)
+static struct residents *residents_of(struct runtimes *runtimes, s32 pid)
+{
+	struct residents *residents = pair_map_get(&runtimes->by_pid, (u32)pid, 0).pointer;
+
+	if (!residents)
+		pair_map_set_pointer(&runtimes->by_pid, (u32)pid, 0,
+				     residents = NEW(struct residents));
+	return residents;
+}
+
+bool runtimes_expect(const struct mmap_fields *mmap)
 {
 	const char *name = text_basename(mmap->path);
 	bool is_likely = false;
-	u64 bias;
 
 	for (__auto_type each = runtime_modules; *each; each++)
-		is_likely |= (*each)->set_probe &&
+		is_likely |= ((*each)->set_probe || (*each)->attaches_early) &&
 			     (matches((*each)->library, name) || matches((*each)->program, name));
-	if (!is_likely || !mmap->executable)
+	return is_likely && mmap->executable;
+}
+
+bool runtimes_foresee(struct runtimes *runtimes, const struct mmap_fields *mmap,
+		      struct probe_setting *setting)
+{
+	u64 bias;
+
+	if (!runtimes_expect(mmap))
 		return false;
 
 	struct mapping mapping = { mmap->start, mmap->start + mmap->length, mmap->offset,
@@ -162,7 +178,11 @@ bool runtimes_foresee(struct runtimes *runtimes, const struct mmap_fields *mmap,
 
 	struct instance *instance = attach(runtimes, file, mmap->pid, mmap->tid, bias);
 	bool is_set = set_probe(instance, setting);
-	detach(instance);
+	struct residents *residents = residents_of(runtimes, mmap->pid);
+	if (file->module->attaches_early && !residents->instances.count)
+		vector_add(&residents->instances, instance);
+	else
+		detach(instance);
 	return is_set;
 }
 
@@ -273,14 +293,11 @@ static enum guidance step(void *context, struct guided_step *guided)
 struct frame_guide runtimes_begin(struct runtimes *runtimes, struct runtime_sample *sample)
 {
 	s32 pid = sample->sample->pid;
-	struct residents *residents = pair_map_get(&runtimes->by_pid, (u32)pid, 0).pointer;
 
 	if (pid <= 0 || !sample->space)
 		return (struct frame_guide){ 0 };
-	if (!residents)
-		pair_map_set_pointer(&runtimes->by_pid, (u32)pid, 0,
-				     residents = NEW(struct residents));
-	runtimes->residents = residents;
+
+	struct residents *residents = runtimes->residents = residents_of(runtimes, pid);
 	runtimes->sample = sample;
 	if (residents->space != sample->space)
 		survey(runtimes, residents, sample->space);

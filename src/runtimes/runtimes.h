@@ -13,6 +13,8 @@ struct runtimes;
 struct runtimes *runtimes_new(struct catalog *catalog, struct probe_facts *facts, clockid_t clock);
 void runtimes_free(struct runtimes *runtimes);
 
+/* Whether runtimes_foresee() has a use for this file, as far as its name tells. */
+bool runtimes_expect(const struct mmap_fields *mmap);
 /* The probe for a process that has just mapped this file, if its name alone leads to one. */
 bool runtimes_foresee(struct runtimes *runtimes, const struct mmap_fields *mmap,
 		      struct probe_setting *setting);

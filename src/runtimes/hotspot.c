@@ -1,0 +1,269 @@
+/* Java, and whatever else runs on HotSpot. All that changes is on the stack, so it needs no probe.
+ */
+#include "disasm/instruction.h"
+#include "runtimes/hotspot_frames.h"
+
+#define MOST_REMEMBERED (128 * MIB)
+#define MOST_SITES 500000
+
+static const char *const remarks[] = {
+	[JVM_DENIED] =
+		"have no Java frames, since this user may not read the JVM's memory. Run as root, "
+		"or "
+		"let sear start java. Or else run java with -XX:+PreserveFramePointer, and run "
+		"`jcmd PID Compiler.perfmap` while it lives.",
+	[JVM_ENDED] = "lack Java frames, since the JVM had ended before its code could be read. "
+		      "Record a longer run.",
+	[JVM_DAMAGED] =
+		"lack Java frames, since the JVM's structures were not as sear expects. Run "
+		"java with -XX:+PreserveFramePointer, and record with "
+		"--no-language-frames.",
+	[JVM_FREED] = "lack Java frames, since the JVM may have freed their code or classes before "
+		      "sear could read them. A lower -F lets sear read sooner, and a larger "
+		      "-XX:ReservedCodeCacheSize makes the JVM free less.",
+	[JVM_NO_DECODER] =
+		"lack Java frames, since Zydis cannot be loaded, which tells where those "
+		"frames end. Install libzydis.",
+	[JVM_BETWEEN_FRAMES] = "are cut where the JVM was replacing frames, as it does for an "
+			       "exception or to deoptimize. No option changes that.",
+	[JVM_FRAMES_IN_HEAP] = "are cut in a virtual thread, whose older frames were in the Java "
+			       "heap. No option changes that.",
+};
+
+static const char without_symbols[] =
+	"lack Java frames, since libjvm.so has no symbol table, which sear needs to tell that new "
+	"code has not been replaced. Use a JDK that is not stripped of it.";
+
+static const char without_times[] =
+	"lack Java frames, since sear cannot compare their times with its own clock, which it "
+	"needs to tell that code has not been replaced. Run sear outside any time namespace.";
+
+static const char between_points[] =
+	"were in compiled Java code, where a small inlined method may count as its caller and the "
+	"line may be unknown. To have both, run java with -XX:+UnlockDiagnosticVMOptions "
+	"-XX:+DebugNonSafepoints.";
+
+/* What a frame's callee has kept of the interpreter's registers. */
+struct kept_registers {
+	u64 stack_pointer, known, rbx, r13;
+};
+
+struct hotspot {
+	struct jvm jvm;
+	bool clock_is_shifted;
+	/* Of the sample at hand. */
+	bool has_begun, can_read;
+	VECTOR(struct kept_registers) kept;
+};
+
+static void *attach(struct runtime_process *process)
+{
+	struct hotspot *hotspot = NEW(struct hotspot);
+
+	hotspot->jvm = (struct jvm){ process, process->layout };
+	hotspot->clock_is_shifted = host_clocks_are_shifted(&process->binary->settings->host);
+	jvm_look(&hotspot->jvm);
+	return hotspot;
+}
+
+static void forget_readings(struct jvm *jvm)
+{
+	pair_map_free(&jvm->methods);
+	pair_map_free(&jvm->blobs);
+	pair_map_free(&jvm->sites);
+	pair_map_free(&jvm->callees);
+	pair_map_free(&jvm->lasting_loaders);
+	arena_free(&jvm->arena);
+}
+
+static void detach(void *state)
+{
+	struct hotspot *hotspot = state;
+
+	forget_readings(&hotspot->jvm);
+	if (hotspot->jvm.decoder)
+		x86_instructions.close(hotspot->jvm.decoder);
+	vector_free(&hotspot->jvm.looks);
+	vector_free(&hotspot->kept);
+	free(hotspot);
+}
+
+static bool begin(struct hotspot *hotspot, const struct sample *sample)
+{
+	if (!hotspot->has_begun) {
+		hotspot->has_begun = true;
+		hotspot->kept.count = 0;
+		hotspot->jvm.trouble = JVM_FINE;
+		hotspot->can_read =
+			jvm_turn_to(&hotspot->jvm, hotspot->clock_is_shifted ? 0 : sample->time);
+	}
+	return hotspot->can_read;
+}
+
+static enum guidance step(void *state, const struct runtime_sample *sample,
+			  struct guided_step *guided)
+{
+	struct hotspot *hotspot = state;
+	const struct frame_state *frame = guided->state;
+
+	if (frame->arch != &arch_x86_64 || !binary_is_generated(guided->mapping->binary) ||
+	    !begin(hotspot, sample->sample) || !jvm_start(&hotspot->jvm) ||
+	    !jvm_has_code_at(&hotspot->jvm, frame->values[JVM_RIP]))
+		return GUIDANCE_NONE;
+	if (frame->known & BIT(JVM_R13))
+		vector_add(&hotspot->kept,
+			   (struct kept_registers){ frame->values[JVM_RSP], frame->known,
+						    frame->values[JVM_RBX],
+						    frame->values[JVM_R13] });
+	return jvm_step(&hotspot->jvm, guided);
+}
+
+static struct frame_state state_of(const struct hotspot *hotspot, const struct unwound *stack,
+				   size_t index)
+{
+	const struct frame_place *place = &stack->places.items[index];
+	struct frame_state state = { .arch = &arch_x86_64, .interrupted = place->interrupted };
+
+	state.values[JVM_RIP] = stack->addresses.items[index] + !place->interrupted;
+	state.values[JVM_RSP] = place->stack_pointer;
+	state.values[JVM_RBP] = place->frame_pointer;
+	state.known = BIT(JVM_RIP) | BIT(JVM_RSP) | (place->frame_pointer ? BIT(JVM_RBP) : 0);
+	vector_foreach(kept, &hotspot->kept) {
+		if (kept->stack_pointer != place->stack_pointer)
+			continue;
+		state.values[JVM_RBX] = kept->rbx;
+		state.values[JVM_R13] = kept->r13;
+		state.known |= kept->known & (BIT(JVM_RBX) | BIT(JVM_R13));
+		break;
+	}
+	return state;
+}
+
+static bool add_compiled(struct jvm *jvm, struct jvm_site *site, size_t index, struct weave *weave)
+{
+	if (!site->calls.count)
+		site->calls = jvm_calls_at(jvm, site->blob, site->address, site->is_return_address);
+	for (size_t i = 0; i < site->calls.count; i++)
+		weave_add(weave, index,
+			  jvm_method_frame(jvm, site->calls.items[i].method,
+					   site->calls.items[i].line));
+	return site->calls.count;
+}
+
+static u64 own_frame(const struct jvm *jvm, const char *name)
+{
+	return language_function_add(jvm->process->functions, name, "[HotSpot]", 0);
+}
+
+/* A stub is shown only while it runs itself. */
+static void add_stub(struct jvm *jvm, struct jvm_site *site, size_t index, struct weave *weave)
+{
+	if (site->is_return_address)
+		return;
+	site->stub_name = site->stub_name ?: jvm_stub_name(jvm, site->blob, site->address);
+	weave_add(weave, index, own_frame(jvm, site->stub_name));
+}
+
+/* False if the frame's methods are not known. */
+static bool add_frames(struct jvm *jvm, struct jvm_site *site, const struct frame_state *state,
+		       const struct stack_memory *memory, size_t index, struct weave *weave)
+{
+	const struct jvm_blob *blob = site->blob;
+
+	/* After a method's own code come the jumps by which it calls interpreted methods. */
+	if (blob->kind == BLOB_IS_COMPILED && site->address >= blob->stubs && site->exit.kind)
+		return true;
+	if (jvm_blob_is_method(blob))
+		return add_compiled(jvm, site, index, weave);
+	if (site->exit.kind == EXIT_INTERPRETED || site->exit.kind == EXIT_ENTERING) {
+		struct jvm_call call = jvm_interpreted_call(jvm, site, state, memory);
+
+		if (call.method)
+			weave_add(weave, index, jvm_method_frame(jvm, call.method, call.line));
+		return call.method;
+	}
+	/* Without a frame, the interpreter is on its way into or out of a call. */
+	if (blob->kind != BLOB_IS_INTERPRETER || !site->exit.kind)
+		add_stub(jvm, site, index, weave);
+	return true;
+}
+
+/* Whether the innermost Java frame may lack inlined ones. */
+static bool weave_frames(struct hotspot *hotspot, const struct unwound *stack, struct weave *weave)
+{
+	struct stack_memory memory = unwound_memory(stack);
+	struct jvm *jvm = &hotspot->jvm;
+	bool may_lack_some = false;
+
+	for (size_t i = 0; i < stack->addresses.count; i++) {
+		if (!jvm_has_code_at(jvm, stack->addresses.items[i]))
+			continue;
+
+		struct frame_state state = state_of(hotspot, stack, i);
+		struct jvm_site *site = jvm_site_of(jvm, &state, &memory);
+
+		if (!site || !add_frames(jvm, site, &state, &memory, i, weave)) {
+			weave_add(weave, i, own_frame(jvm, "[unknown Java code]"));
+			weave_hide(weave, i);
+			weave_cut(weave, i);
+			break;
+		}
+		/* A stack needs something to show. */
+		if (weave->frames.count || stack->addresses.count > 1)
+			weave_hide(weave, i);
+		may_lack_some |= site->calls.may_lack_some;
+	}
+	return may_lack_some;
+}
+
+static bool has_generated_code(const struct runtime_sample *sample, const struct unwound *stack)
+{
+	vector_foreach(address, &stack->addresses) {
+		const struct mapping *mapping = space_find(sample->space, *address);
+
+		if (mapping && binary_is_generated(mapping->binary))
+			return true;
+	}
+	return false;
+}
+
+static const char *explain(const struct jvm *jvm)
+{
+	if (jvm->trouble == JVM_FREED && !jvm->time)
+		return without_times;
+	if (jvm->trouble == JVM_FREED && !jvm->file->symbols[LIST_OF_STUBS])
+		return without_symbols;
+	return remarks[jvm->trouble];
+}
+
+static void weave(void *state, const struct runtime_sample *sample, const struct unwound *stack,
+		  struct weave *weave)
+{
+	struct hotspot *hotspot = state;
+	struct jvm *jvm = &hotspot->jvm;
+	bool may_lack_some = begin(hotspot, sample->sample) && weave_frames(hotspot, stack, weave);
+	bool is_amiss =
+		weave->is_cut || stack->end == UNWOUND_BY_RUNTIME ||
+		((!hotspot->can_read || !jvm->has_started) && has_generated_code(sample, stack));
+
+	if (is_amiss)
+		weave_remark(weave, explain(jvm));
+	if (may_lack_some)
+		weave_remark(weave, between_points);
+	/* The sooner a sample is read, the less can have been freed, and the fewer are lost when
+	 * the process ends. */
+	jvm->process->is_in_a_hurry = hotspot->can_read;
+	hotspot->has_begun = false;
+	if (jvm->arena.total > MOST_REMEMBERED || jvm->sites.count > MOST_SITES)
+		forget_readings(jvm);
+}
+
+const struct runtime_module hotspot_module = {
+	.library = "libjvm.so*",
+	.attaches_early = true,
+	.examine = jvm_examine,
+	.attach = attach,
+	.detach = detach,
+	.step = step,
+	.weave = weave,
+};
