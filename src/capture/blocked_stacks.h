@@ -14,7 +14,7 @@
 enum sighting {
 	SIGHTING_STACK, /* read between the time in `period` and that of the sample */
 	SIGHTING_DENIED, /* the thread is blocked, and we may not read it */
-	SIGHTING_STOP, /* it is stopped for a probe, which is no wait of its own */
+	SIGHTING_STOP, /* we have stopped it for the sample that follows */
 	SIGHTING_START, /* these three are about no thread: they tell the time */
 	SIGHTING_TICK,
 	SIGHTING_END,

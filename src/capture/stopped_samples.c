@@ -86,9 +86,9 @@ bool stopped_samples_add(struct stopped_samples *samples, struct sample_reader *
 		return goes_on;
 	if (time != sample.time)
 		set_times(samples->live, &reader->records, samples->earliest++);
-	output_bytes(&samples->records, reader->records.data, reader->records.length);
 	if (samples->counts_waits && is_exact)
 		blocked_stacks_tell_stop(sample.pid, sample.tid, time, &samples->records);
+	output_bytes(&samples->records, reader->records.data, reader->records.length);
 	return goes_on;
 }
 

@@ -194,10 +194,12 @@ static void count_until(struct waits *waits, struct waiter *thread, u64 time)
 	struct piece piece = { (enum thread_state)thread->paired.open.kind, time,
 			       time - MIN(time, thread->counted) };
 
+	/* It would run if we let it. */
+	if (piece.state == STATE_BLOCKED && thread->is_stopped)
+		piece.state = STATE_WAITING;
 	thread->counted = MAX(time, thread->counted);
 	if (!waits->counts || !thread->paired.open.start || !piece.length ||
-	    (piece.state == STATE_WAITING && !waits->options->wall) ||
-	    (piece.state == STATE_BLOCKED && thread->is_stopped))
+	    (piece.state == STATE_WAITING && !waits->options->wall))
 		return;
 	if (piece.state == STATE_RUNNING) {
 		count_running(waits, thread, piece);
@@ -343,7 +345,8 @@ static void take_sighting(struct waits *waits, const struct sample *sample,
 	}
 }
 
-static void take_own_sample(struct waits *waits, const struct sample *sample)
+static void take_own_sample(struct waits *waits, const struct sample *sample,
+			    const struct scene *scene)
 {
 	struct waiter *thread = waiter_for(waits, sample);
 
@@ -352,6 +355,8 @@ static void take_own_sample(struct waits *waits, const struct sample *sample)
 	else
 		thread->unsampled -= (s64)sample->period;
 	waits->total += sample->period;
+	if (thread->is_stopped)
+		keep_stack(waits, thread, sample, scene);
 }
 
 static void start_afresh(struct waiter *thread)
@@ -445,7 +450,7 @@ static struct error *take_sample(void *context, const struct sample *sample,
 		keep_stack(waits, waiter_for(waits, sample), sample, scene);
 		want_more_if_lacking(waits, waiter_for(waits, sample), sample);
 	} else if (waits->options->wall) {
-		take_own_sample(waits, sample);
+		take_own_sample(waits, sample, scene);
 	}
 	TRY(take_error(waits));
 	return event < waits->switches->index ? sink_sample(&waits->next, sample, scene) : NULL;
