@@ -299,6 +299,19 @@ static struct error *open_sampler(struct capture *capture)
 	}
 }
 
+static const char *remedy_for_bpf(void)
+{
+	return geteuid() ? "run as root" : "give this container --cap-add BPF --cap-add PERFMON";
+}
+
+static char *explain_no_probes(const struct capture *capture)
+{
+	if (capture->without_bpf)
+		return format_text("BPF would read them too, but %s.",
+				   capture->without_bpf->message);
+	return format_text("BPF would read them too: %s.", remedy_for_bpf());
+}
+
 struct error *capture_open(struct capture *capture, const struct capture_options *options)
 {
 	*capture = (struct capture){ .options = options,
@@ -323,8 +336,8 @@ struct error *capture_open(struct capture *capture, const struct capture_options
 	if (plan_uses(options, STACKS_UNWIND) && options->language_frames != CHOICE_NO)
 		capture->probes = probe_settings_new(capture->host, capture->bpf);
 	if (capture->probes && !capture->bpf)
-		capture->stops =
-			thread_stops_new(&capture->sampler, &capture->live, capture->probes);
+		capture->stops = thread_stops_new(&capture->sampler, &capture->live,
+						  capture->probes, explain_no_probes(capture));
 	if (capture_counts_waits(options)) {
 		blocked_stacks_describe(&capture->unwound, true, capture->bpf);
 		blocked_stacks_describe(&capture->live, false, capture->bpf);
@@ -348,11 +361,6 @@ struct error *capture_open(struct capture *capture, const struct capture_options
 	if (options->has_clock)
 		describe_clock(options->clock, &capture->header);
 	return open_binaries_new(options, &capture->held);
-}
-
-static const char *remedy_for_bpf(void)
-{
-	return geteuid() ? "run as root" : "give this container --cap-add BPF --cap-add PERFMON";
 }
 
 void capture_connect(struct capture *capture, struct sink sink)

@@ -342,18 +342,16 @@ const char *sample_alarms_explain(struct sample_alarms *alarms, const struct sam
 	LOCK(&alarms->mutex);
 	const struct alarm *alarm = find(alarms, sample->tid, sample->event);
 
-	if (!alarm || sample->time < alarm->opened || sample->time > alarm->closed)
+	if (!alarm || sample->time < alarm->opened || sample->time > alarm->closed ||
+	    alarm->refusal == ESRCH)
 		return NULL;
 	if (alarm->refusal == EMFILE || alarm->refusal == ENFILE)
-		return "Without BPF, sear needs a descriptor for each thread. Raise `ulimit -n`.";
+		return "sear needs a descriptor for each thread that it stops. Raise `ulimit -n`.";
 	if (alarm->refusal == EPERM || alarm->refusal == ENOMEM)
-		return "Without BPF, sear locks 16 KiB for each thread. Raise `ulimit -l`, or "
-		       "record "
-		       "with a smaller -m.";
+		return "sear locks 16 KiB for each thread that it stops. Raise `ulimit -l`, or "
+		       "record with a smaller -m.";
 	if (alarm->refusal)
-		return "Without BPF, sear needs an event of its own for each thread, and the "
-		       "kernel "
-		       "refused that. Run as root.";
-	return "Without BPF, sear stops a thread by SIGURG, and these threads had blocked that "
-	       "signal. Leave it unblocked, or run as root.";
+		return "The kernel refused the event by which sear stops a thread.";
+	return "sear stops a thread for them by SIGURG, and these threads had blocked that signal. "
+	       "Leave it unblocked.";
 }

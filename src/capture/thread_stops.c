@@ -8,21 +8,27 @@
 
 /* A debugger may have left by then. */
 #define RETRY_PAUSE NS_PER_SECOND
+/* Most children start another program within this time. A tracer could be in their way. */
 #define HURRIED_TIME (20 * NS_PER_MS)
 /* A refusal still explains the samples that the pipeline has not reached. */
-#define KEPT_TIME (3 * NS_PER_SECOND)
+#define KEPT_TIME (10 * NS_PER_SECOND)
+#define MOST_ANCESTORS 1000
 
 struct process {
 	s32 pid;
 	struct tracer *tracer; /* or NULL */
 	u64 next_try; /* only a later sample gets it a tracer */
+	u64 due; /* when it gets one even without a sample, or 0 */
 	const char *refusal;
 };
 
 struct thread_stops {
 	struct tracing tracing;
 	const struct host *host;
+	const struct target *target;
 	const char *why_none; /* then nothing is ever stopped */
+	char *with_bpf;
+	struct pair_map explanations; /* on the heap, by their cause */
 	pthread_mutex_t mutex; /* for the rest */
 	VECTOR(struct process) processes;
 	u64 hurried_until;
@@ -34,28 +40,25 @@ static const char *explain_none(const struct sampler *sampler)
 	const struct capture_options *options = sampler->options;
 
 	if (options->no_ptrace)
-		return "Without BPF, sear reads them under ptrace. Leave out --no-ptrace, or run "
-		       "as "
-		       "root.";
+		return "Leave out --no-ptrace.";
 	if (!tracee_is_supported())
-		return "On this architecture only BPF reads them. Run as root.";
+		return "sear reads them under ptrace only on x86-64.";
 	if (sampler->samples.target->whole_cpus || options->target.cpus || options->target.user)
-		return "With -a, -C or -u only BPF reads them. Record a command or use -p, or run "
-		       "as "
-		       "root.";
+		return "sear reads them under ptrace for a command or -p, not with -a, -C or -u.";
 	if (host_clocks_are_shifted(&options->sources->host))
-		return "In a time namespace only BPF reads them. Record from outside it, or run as "
-		       "root.";
+		return "sear cannot time its stops in a time namespace. Record from outside it.";
 	return NULL;
 }
 
 struct thread_stops *thread_stops_new(const struct sampler *sampler, const struct header *live,
-				      struct probe_settings *settings)
+				      struct probe_settings *settings, char *with_bpf)
 {
 	struct thread_stops *stops = NEW(struct thread_stops);
 	const struct capture_options *options = sampler->options;
 
 	stops->host = &options->sources->host;
+	stops->target = sampler->samples.target;
+	stops->with_bpf = with_bpf;
 	stops->why_none = explain_none(sampler);
 	stops->tracing =
 		(struct tracing){ options,
@@ -81,6 +84,13 @@ static int refusal_to_read(s32 pid)
 	return process_read(pid, 0, &(char){ 0 }, 1) < 0 && errno != EFAULT ? errno : 0;
 }
 
+static bool is_descendant(const struct host *host, s32 pid)
+{
+	for (int steps = 0; pid > 0 && pid != getpid() && steps < MOST_ANCESTORS; steps++)
+		pid = procfs_status_number(host, pid, "PPid");
+	return pid == getpid();
+}
+
 static const char *explain_refusal(const struct host *host, s32 pid, int refusal)
 {
 	int scope = host_setting(host, "yama/ptrace_scope", 0);
@@ -89,17 +99,16 @@ static const char *explain_refusal(const struct host *host, s32 pid, int refusal
 	if (refusal == ESRCH || cause == ESRCH)
 		return NULL;
 	if (procfs_status_number(host, pid, "TracerPid") > 0)
-		return "Without BPF, sear reads them under ptrace, and a debugger or another "
-		       "tracer "
-		       "had the process. Detach that, or run as root.";
+		return "sear needs ptrace for that, and a debugger or another tracer had the "
+		       "process. Detach that first.";
 	if (!cause || refusal_to_read(getpid()))
-		return "Without BPF, sear reads them under ptrace, which a seccomp filter or a "
-		       "security module refuses. In a container, add --cap-add SYS_PTRACE.";
-	if (scope > 1 || (scope && procfs_status_number(host, pid, "PPid") != getpid()))
-		return "Without BPF, sear reads them under ptrace, which kernel.yama.ptrace_scope "
-		       "forbids for this process. Set that to 0 with sysctl, or run as root.";
-	return "Without BPF, sear reads them under ptrace, and the process has made itself "
-	       "undumpable or changed its user, so it cannot be debugged. Run as root.";
+		return "sear needs ptrace for that, which a seccomp filter or a security module "
+		       "refuses. In a container, add --cap-add SYS_PTRACE.";
+	if (scope > 1 || (scope && !is_descendant(host, pid)))
+		return "sear needs ptrace for that, which kernel.yama.ptrace_scope forbids for "
+		       "this process. Set that to 0 with sysctl.";
+	return "sear needs ptrace for that, and the process has made itself undumpable or changed "
+	       "its user.";
 }
 
 static void end_tracer(struct thread_stops *stops, struct process *process)
@@ -127,20 +136,11 @@ void thread_stops_free(struct thread_stops *stops)
 	sample_alarms_free(stops->tracing.alarms);
 	output_free(&stops->tracing.samples.records);
 	vector_free(&stops->processes);
+	pair_map_foreach(slot, &stops->explanations)
+		free(slot->value.pointer);
+	pair_map_free(&stops->explanations);
+	free(stops->with_bpf);
 	free(stops);
-}
-
-void thread_stops_enable(struct thread_stops *stops, bool enable)
-{
-	if (!is_at_work(stops))
-		return;
-
-	LOCK(&stops->mutex);
-	stops->enabled = enable;
-	if (enable)
-		stops->hurried_until = now(stops) + HURRIED_TIME;
-	else
-		end_tracers(stops);
 }
 
 static struct process *find_process(const struct thread_stops *stops, s32 pid)
@@ -151,24 +151,47 @@ static struct process *find_process(const struct thread_stops *stops, s32 pid)
 	return NULL;
 }
 
-/* A child is left alone until it has a sample, since most children only start another program. */
-static void consider(struct thread_stops *stops, const struct sample *sample)
+static struct process *process_for(struct thread_stops *stops, s32 pid)
 {
-	struct process *process = find_process(stops, sample->pid);
+	if (!find_process(stops, pid))
+		vector_add(&stops->processes, (struct process){ pid });
+	return find_process(stops, pid);
+}
 
-	if (!stops->enabled || (process && (process->tracer || sample->time < process->next_try)) ||
-	    sample->pid == getpid() ||
-	    !probe_settings_get(stops->tracing.settings, sample->pid, &(struct probe_setting){ 0 }))
+static void expect(struct thread_stops *stops, s32 pid)
+{
+	stops->hurried_until = now(stops) + HURRIED_TIME;
+	process_for(stops, pid)->due = stops->hurried_until;
+}
+
+void thread_stops_enable(struct thread_stops *stops, bool enable)
+{
+	if (!is_at_work(stops))
 		return;
-	if (!process) {
-		vector_add(&stops->processes, (struct process){ sample->pid });
-		process = vector_last(&stops->processes);
-	}
-	process->tracer = tracer_start(&stops->tracing, sample->pid);
+
+	LOCK(&stops->mutex);
+	stops->enabled = enable;
+	if (enable)
+		vector_foreach(thread, &stops->target->threads)
+			expect(stops, thread->pid);
+	else
+		end_tracers(stops);
+}
+
+static void consider(struct thread_stops *stops, s32 pid, u64 time)
+{
+	struct process *process = find_process(stops, pid);
+
+	if (!stops->enabled || (process && (process->tracer || time < process->next_try)) ||
+	    pid == getpid() ||
+	    !probe_settings_get(stops->tracing.settings, pid, &(struct probe_setting){ 0 }))
+		return;
+	process = process_for(stops, pid);
+	process->tracer = tracer_start(&stops->tracing, pid);
 	if (process->tracer)
 		return;
-	process->refusal = "Without BPF, sear needs a thread for each process. Raise `ulimit -u`.";
-	process->next_try = sample->time + RETRY_PAUSE;
+	process->refusal = "sear needs a thread of its own for each process. Raise `ulimit -u`.";
+	process->next_try = time + RETRY_PAUSE;
 }
 
 static bool is_replaced(struct thread_stops *stops, const struct record *record)
@@ -178,13 +201,13 @@ static bool is_replaced(struct thread_stops *stops, const struct record *record)
 
 	if ((record->type == PERF_RECORD_FORK && task->pid == task->tid) ||
 	    (record->type == PERF_RECORD_COMM && record->misc & PERF_RECORD_MISC_COMM_EXEC))
-		stops->hurried_until = now(stops) + HURRIED_TIME;
+		expect(stops, task->pid);
 	if (record->type != PERF_RECORD_SAMPLE ||
 	    sample_parse(stops->tracing.samples.live, record, &sample) ||
 	    !sample_alarms_suit(stops->tracing.alarms, sample.event))
 		return false;
-	consider(stops, &sample);
-	return stops->processes.count && sample_alarms_replace(stops->tracing.alarms, &sample);
+	consider(stops, sample.pid, sample.time);
+	return sample_alarms_replace(stops->tracing.alarms, &sample);
 }
 
 static void review_processes(struct thread_stops *stops)
@@ -195,9 +218,14 @@ static void review_processes(struct thread_stops *stops)
 	vector_foreach(process, &stops->processes) {
 		if (process->tracer && tracer_has_left(process->tracer)) {
 			end_tracer(stops, process);
-			stops->hurried_until = process->refusal ? 0 : time + HURRIED_TIME;
+			stops->hurried_until = time + HURRIED_TIME;
 		}
-		if (process->tracer || time < process->next_try + KEPT_TIME)
+		if (process->due && process->due <= time) {
+			process->due = 0;
+			consider(stops, process->pid, time);
+		}
+		if (process->tracer || process->due ||
+		    time < process->next_try + (process->refusal ? KEPT_TIME : RETRY_PAUSE))
 			stops->processes.items[kept++] = *process;
 	}
 	stops->processes.count = kept;
@@ -211,7 +239,6 @@ void thread_stops_look(struct thread_stops *stops, struct output *records)
 		return;
 
 	LOCK(&stops->mutex);
-	review_processes(stops);
 	for (size_t at = 0, size; at < records->length; at += size) {
 		const struct record *record = (const void *)(records->data + at);
 
@@ -223,6 +250,7 @@ void thread_stops_look(struct thread_stops *stops, struct output *records)
 		kept += size;
 	}
 	records->length = kept;
+	review_processes(stops);
 	stopped_samples_take(&stops->tracing.samples, records, now(stops));
 	sample_alarms_forget(stops->tracing.alarms, MAX(now(stops), KEPT_TIME) - KEPT_TIME);
 }
@@ -254,23 +282,33 @@ void thread_stops_allow_suspension(struct thread_stops *stops)
 	stops->holds_suspension = traces;
 }
 
-const char *thread_stops_explain(struct thread_stops *stops, const struct sample *sample)
+static const char *find_cause(struct thread_stops *stops, const struct sample *sample)
 {
+	const struct process *process = find_process(stops, sample->pid);
+
 	if (stops->why_none)
 		return stops->why_none;
 	if (!stops->tracing.alarms || !sample_alarms_suit(stops->tracing.alarms, sample->event))
-		return "Without BPF, sear reads them only for a timer or a counter that is not "
-		       "precise and in no group. Choose such an event, or run as root.";
+		return "sear stops a thread for them only at a timer or a counter that is not "
+		       "precise and in no group. Choose such an event.";
 	if (sample->cpumode != PERF_RECORD_MISC_USER)
-		return "They were taken in the kernel, where only BPF reads them. Add :u to the "
-		       "event, or run as root.";
+		return "They were taken in the kernel, where a stop would interrupt a system call. "
+		       "Add :u to the event to leave those out.";
 
-	LOCK(&stops->mutex);
-	const struct process *process = find_process(stops, sample->pid);
 	const char *cause = sample_alarms_explain(stops->tracing.alarms, sample);
-	if (!cause && process)
-		cause = process->refusal;
-	return cause ?:
-		       "They were taken in the few milliseconds before sear had attached to their "
+	return !cause && process ? process->refusal : cause;
+}
+
+const char *thread_stops_explain(struct thread_stops *stops, const struct sample *sample)
+{
+	LOCK(&stops->mutex);
+	const char *cause = find_cause(stops, sample);
+
+	if (!cause)
+		return "They were taken in the few milliseconds before sear had attached to their "
 		       "process. That matters less in a longer run.";
+	if (!pair_map_get(&stops->explanations, KEY(cause), 0).pointer)
+		pair_map_set_pointer(&stops->explanations, KEY(cause), 0,
+				     format_text("%s %s", cause, stops->with_bpf));
+	return pair_map_get(&stops->explanations, KEY(cause), 0).pointer;
 }

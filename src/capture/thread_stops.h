@@ -11,8 +11,9 @@
 
 struct thread_stops;
 
+/* It takes over `with_bpf`, a sentence that ends its explanations. */
 struct thread_stops *thread_stops_new(const struct sampler *sampler, const struct header *live,
-				      struct probe_settings *settings);
+				      struct probe_settings *settings, char *with_bpf);
 void thread_stops_free(struct thread_stops *stops);
 
 /* As the sampling is. While it is not enabled, no process is traced. */
@@ -25,5 +26,5 @@ bool thread_stops_are_in_a_hurry(struct thread_stops *stops);
  * this call has let go of all. */
 void thread_stops_allow_suspension(struct thread_stops *stops);
 
-/* Why the thread was not stopped at a sample, and what to do, in sentences that are constant. */
+/* Why the thread was not stopped at a sample, and what to do, in sentences that last. */
 const char *thread_stops_explain(struct thread_stops *stops, const struct sample *sample);
