@@ -68,7 +68,7 @@ def test_a_set_user_id_program_gets_its_user(python):
     os.chmod("id", 0o4755)
     untraced = int(run(*NOBODY, "./id", "-u").out)
     found = json.loads(run(*RECORD, *python, "privileges", status=EXIT_CODE).out)
-    assert found == {"privileges": [untraced, untraced]}
+    assert found == {"privileges": [untraced] * 3}
 
 
 def test_threads_children_and_deep_stacks_get_the_frames_of_their_instant(python):

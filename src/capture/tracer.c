@@ -207,6 +207,8 @@ static void catch_woken_thread(const struct tracer *tracer, s32 tid)
 
 static void take_exec(struct tracer *tracer)
 {
+	/* A thread that has taken over the first one's id answers only once this stop is read. */
+	waitid(P_PID, (id_t)tracer->pid, &(siginfo_t){ 0 }, WSTOPPED | WNOHANG | __WALL);
 	while (tracer->threads.count)
 		drop_thread(tracer, tracer->threads.items);
 	if (!privileged_exec_repeat(tracer->host, tracer->pid))

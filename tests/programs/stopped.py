@@ -190,19 +190,20 @@ def exec_from_thread():
 
 
 def privileges():
-    """./id is set-user-ID."""
+    """./id is set-user-ID. It is started by a first thread, by another, and as a subprocess."""
     reader, writer = os.pipe()
+    command = ["./id", ["id", "-u"]]
 
-    def start():
+    def start(by_thread):
         be_traced()
         os.dup2(writer, 1)
-        os.execv("./id", ["id", "-u"])
+        threading.Thread(target=os.execv, args=command).start() if by_thread else os.execv(*command)
+        time.sleep(60)
 
-    in_child(start)
-    os.close(writer)
-    found = [os.read(reader, 100), subprocess.check_output(["./id", "-u"])]
-    os.wait()
-    return [int(each) for each in found]
+    for by_thread in (False, True):
+        exit_code(in_child(lambda: start(by_thread)))
+    found = os.read(reader, 100) + subprocess.check_output(["./id", "-u"])
+    return [int(each) for each in found.split()]
 
 
 def shallow():
