@@ -78,7 +78,7 @@ def py_spy(sear: str) -> None:
     ways: dict[str, list[str | Path]] = {"alone": [], "sear": [*recorder(sear)], "py-spy": [*spy]}
     times = collections.defaultdict(list)
     Path("check_style.py").write_text(CHECK_STYLE)
-    for label, words in [*ways.items()] * TURNS:
+    for label, words in [*ways.items()] * 3:
         output(*words, *program)
         times[label].append(float(Path("seconds.txt").read_text()))
     for label in "sear", "py-spy":
