@@ -2,13 +2,7 @@
 #pragma once
 
 #include "runtimes/v8_functions.h"
-#include "runtimes/v8_layout.h"
-
-/* A position is V8's own: a place in a script, and the inlined call that it is part of. */
-struct v8_mark {
-	s64 offset;
-	u64 position;
-};
+#include "runtimes/v8_positions.h"
 
 struct v8_inlining {
 	u64 position; /* of the call */
@@ -19,7 +13,9 @@ struct v8_code {
 	enum v8_tier tier;
 	u64 start, size;
 	const struct v8_function *function; /* NULL for a regular expression */
-	VECTOR(struct v8_mark) marks; /* each holds up to the next */
+	u32 inlined_count;
+	v8_marks marks;
+	v8_marks calls; /* each holds only for the last byte of a call, and overrules the marks */
 	VECTOR(struct v8_inlining) inlinings;
 };
 

@@ -5,6 +5,8 @@
 #include "runtimes/runtime.h"
 
 #define PREFIX "v8dbg_"
+#define OPERAND_COUNTS \
+	"_ZZN2v88internal29TranslationOpcodeOperandCountENS0_17TranslationOpcodeEE6counts"
 #define HELP "Run node with --perf-basic-prof --interpreted-frames-native-stack."
 
 /* What a version does not export. */
@@ -151,6 +153,14 @@ static void take_bytecode_sizes(const struct image *image, const GElf_Sym *symbo
 				 count);
 }
 
+static void take_operand_counts(const struct image *image, const GElf_Sym *symbol,
+				struct v8_layout *layout)
+{
+	if (symbol->st_size <= sizeof(layout->operand_counts) &&
+	    runtime_constant(image, symbol->st_value, layout->operand_counts, symbol->st_size))
+		layout->operation_count = symbol->st_size / sizeof(*layout->operand_counts);
+}
+
 /* These symbols are not exported. The first samples wait for this, so nothing else is sorted. */
 static void read_symbols(struct binary *binary, const struct image *image, struct v8_layout *layout)
 {
@@ -169,6 +179,8 @@ static void read_symbols(struct binary *binary, const struct image *image, struc
 		else if (text_equal(name,
 				    "_ZN2v88internal11interpreter9Bytecodes14kBytecodeSizesE"))
 			take_bytecode_sizes(image, &symbol, layout);
+		else if (text_equal(name, OPERAND_COUNTS))
+			take_operand_counts(image, &symbol, layout);
 	}
 }
 

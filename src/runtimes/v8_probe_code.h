@@ -39,17 +39,19 @@ PROBE_FUNCTION int v8_tell_bytes(probe_context context, struct probe *probe, __u
 	return v8_tell_pieces(context, probe, state->code_key, part, address, size);
 }
 
-/* The same for the items of an array. Whatever is no array counts as empty. */
+/* Whatever is no array counts as empty. */
+V8_INLINE __u64 v8_size_of_bytes(probe_context context, struct probe *probe, __u64 array)
+{
+	__u64 length = v8_field(context, probe, array, V8_ARRAY_LENGTH);
+
+	return (__u32)length ? 0 : length >> 32;
+}
+
 PROBE_FUNCTION int v8_tell_part(probe_context context, struct probe *probe, __u32 part, __u64 array,
 				__u64 items)
 {
-	if (!probe)
-		return false;
-
-	__u64 length = v8_field(context, probe, array, V8_ARRAY_LENGTH);
-	__u64 size = (__u32)length ? 0 : length >> 32;
-
-	return v8_tell_bytes(context, probe, part, array - 1 + items, size);
+	return probe && v8_tell_bytes(context, probe, part, array - 1 + items,
+				      v8_size_of_bytes(context, probe, array));
 }
 
 V8_INLINE void v8_begin_code(struct v8_state *state, enum v8_tier tier, __u64 function, __u64 first,
@@ -142,17 +144,44 @@ PROBE_FUNCTION int v8_read_literal(probe_context context, struct probe *probe, _
 	return probe != 0;
 }
 
-/* Tells that the function which was identified last is inlined into the code. */
+/* Tells that the function which has just been told is in the code. */
 PROBE_FUNCTION int v8_tell_inlined(probe_context context, struct probe *probe, __u64 index)
 {
 	if (!probe)
 		return false;
 
+	const struct v8_setting *setting = V8_SETTING(probe);
 	struct v8_state *state = V8_STATE(probe);
-	__builtin_memcpy(__builtin_assume_aligned(probe->fact.bytes, V8_WORD), &state->function,
-			 sizeof(state->function));
+	__u64 positions = 0, size = 0;
+
+	if (state->code.tier == V8_MAGLEV) {
+		__u64 bytecode = v8_field(context, probe, state->shared, V8_SHARED_CODE);
+
+		/* Baseline code takes the place of the bytecode, and points to it. */
+		if (v8_type(context, probe, bytecode) != setting->bytecode_type)
+			bytecode = v8_field(context, probe, bytecode, setting->code_data);
+		if (v8_type(context, probe, bytecode) == setting->bytecode_type)
+			positions = v8_field(context, probe, bytecode, setting->bytecode_positions);
+		size = v8_size_of_bytes(context, probe, positions);
+	}
+
+	__u64 owner = probe_mix(state->function, positions);
+	if (!v8_tell_pieces(context, probe, owner, V8_POSITIONS, positions - 1 + V8_ARRAY_ITEMS,
+			    size))
+		return false;
+	*(struct v8_inlined_fact *)probe->fact.bytes =
+		(struct v8_inlined_fact){ state->function, owner, size };
 	return probe_tell(context, probe, v8_piece_key(state->code_key, V8_INLINED, index),
-			  sizeof(state->function));
+			  sizeof(struct v8_inlined_fact));
+}
+
+/* Maglev's positions are missing in one version, and in another leave out most of a loop. */
+V8_INLINE bool v8_tell_translations(probe_context context, struct probe *probe, __u64 data)
+{
+	return v8_tell_bytes(context, probe, V8_DEOPTIMIZATION, data - 1 + V8_ARRAY_ITEMS,
+			     (__u64)v8_length(context, probe, data) * V8_WORD) &&
+	       v8_tell_part(context, probe, V8_TRANSLATIONS,
+			    v8_item(context, probe, data, V8_TRANSLATIONS_INDEX), V8_ARRAY_ITEMS);
 }
 
 /* The data with which V8 would leave optimized code name its function, and the inlined ones. */
@@ -175,7 +204,9 @@ PROBE_FUNCTION int v8_tell_optimized(probe_context context, struct probe *probe,
 	if (probe_knows(context, probe, state->code_key))
 		return true;
 	if (v8_length(context, probe, data) <= setting->inlinings_index ||
-	    !v8_tell_function(context, probe, shared))
+	    !v8_tell_function(context, probe, shared) ||
+	    !v8_tell_inlined(context, probe, V8_OUTERMOST) ||
+	    (tier == V8_MAGLEV && !v8_tell_translations(context, probe, data)))
 		return false;
 
 	__u64 literals = v8_item(context, probe, data, setting->literals_index);

@@ -31,6 +31,7 @@ enum {
 	V8_CODE_START = 40,
 	V8_CODE_ALIGNMENT = 64,
 	V8_CODE_KIND_MASK = 15,
+	V8_TRANSLATIONS_INDEX = 0,
 	V8_INLINED_COUNT_INDEX = 1,
 	/* From the frame pointer. */
 	V8_FRAME_CONTEXT = -8, /* or the frame's type, doubled */
@@ -85,8 +86,11 @@ enum v8_part {
 	V8_LENGTHS, /* of each bytecode's instructions in baseline code */
 	V8_INLININGS,
 	V8_SAFEPOINTS, /* the calls in optimized code */
+	/* Of Maglev's code: the frames that the interpreter would have at each call. */
+	V8_DEOPTIMIZATION,
+	V8_TRANSLATIONS,
 	V8_PARTS,
-	V8_INLINED = V8_PARTS, /* each piece is the key of one function */
+	V8_INLINED = V8_PARTS, /* each piece is a v8_inlined_fact */
 	V8_SOURCE,
 };
 
@@ -105,6 +109,14 @@ struct __attribute__((may_alias)) v8_code_fact {
 	__u64 function, start, size;
 	__u32 tier, inlined_count;
 	__u32 sizes[V8_PARTS + V8_PARTS % 2];
+};
+
+/* The piece with this number is of the function that the others are inlined into. */
+#define V8_OUTERMOST 0xffffffffU
+
+struct __attribute__((may_alias)) v8_inlined_fact {
+	__u64 function;
+	__u64 positions, positions_size; /* for Maglev: the owner of those of its bytecode */
 };
 
 /* A name follows each of the next two, in runs, the last run first. Each run is a word with its

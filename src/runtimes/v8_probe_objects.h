@@ -33,7 +33,7 @@
 struct __attribute__((may_alias)) v8_state {
 	__u64 word, object[8];
 	/* Of the function that was identified last. */
-	__u64 function, name, script, script_key, script_id, script_holder;
+	__u64 function, shared, name, script, script_key, script_id, script_holder;
 	struct v8_characters characters;
 	__u64 pending[V8_MOST_PENDING], pending_count, fact_size;
 	__u64 stream, code_key;
@@ -309,6 +309,7 @@ PROBE_FUNCTION int v8_identify(probe_context context, struct probe *probe, __u64
 			probe_mix(probe_mix(probe_mix(probe->process, probe->thread), script),
 				  state->script_id);
 	}
+	state->shared = shared;
 	state->function = probe_mix(probe_mix(state->script_key, shared), state->name);
 	return true;
 }
