@@ -39,11 +39,11 @@ static bool complete(struct sample_reader *reader, const struct sample *sample,
 		return !is_refused;
 	}
 
-	bool has_probe = probe_runner_run(
-		reader->runner,
-		&(struct probed_thread){ sample->pid, sample->tid, registers->ip, registers->sp,
-					 registers->bp, registers->thread_pointer },
-		head, &reader->records);
+	struct probed_thread thread = { sample->pid,   sample->tid,   registers->ip,
+					registers->sp, registers->bp, registers->thread_pointer };
+	memcpy(thread.registers, registers, sizeof(thread.registers));
+
+	bool has_probe = probe_runner_run(reader->runner, &thread, head, &reader->records);
 	if (size > (s64)COPY_SIZE) {
 		mirror_send(&reader->records, head,
 			    (struct stack_region){ registers->sp, (u64)size, stack });

@@ -158,7 +158,8 @@ static const char *remedy_for_generated(const struct binary *binary, enum runtim
 		       "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit, or run `jcmd PID "
 		       "Compiler.perfmap` while the process lives";
 	case RUNTIME_NODE:
-		return "It is Node's generated code, and has no map. Run node with "
+		return "It is Node's generated code, and has no map. Record with -g to name "
+		       "JavaScript. Without -g, and for WebAssembly, run node with "
 		       "--perf-basic-prof";
 	case RUNTIME_PYTHON:
 		return "It is generated code, and has no map. Python writes one for its own code "

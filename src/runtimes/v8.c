@@ -47,20 +47,28 @@ static void stand_for(struct weaving *weaving, size_t native)
 		weave_hide(weaving->weave, i);
 }
 
+static bool is_full(const struct runtime_sample *sample)
+{
+	return sample->reading.left >= PROBE_MESSAGE_SIZE;
+}
+
 static void miss(struct weaving *weaving)
 {
-	if (weaving->sample->reading.at)
-		weave_remark(
-			weaving->weave,
-			"have a frame of JavaScript without a name. sear reads up to 2,048 such "
-			"frames of a stack, and none whose memory is swapped out.");
-	else
+	if (!weaving->sample->reading.at)
 		weave_remark_because(
 			weaving->weave,
-			"have frames of JavaScript that sear could not read. Node names "
-			"them itself, without lines, if it is run with --perf-basic-prof "
-			"--interpreted-frames-native-stack.",
+			"lack their JavaScript frames, but for those that Node names itself "
+			"under --perf-basic-prof --interpreted-frames-native-stack.",
 			weaving->sample->without_probe);
+	else if (is_full(weaving->sample))
+		weave_remark(weaving->weave,
+			     "have over 2,000 JavaScript frames. Only the inner ones have names.");
+	else
+		weave_remark(
+			weaving->weave,
+			"have a JavaScript frame without a name, because V8's description of it "
+			"was swapped out or damaged, or found no room in the buffer. A larger -m "
+			"mends the last.");
 }
 
 /* The frame has the place in the bytecode as of the last call. Until a handler has put it there, it
@@ -133,9 +141,12 @@ static void weave_generated(struct weaving *weaving, size_t native)
 	const struct v8_code *code = v8_compiled_at(v8, weaving->sample, address, frame_pointer);
 
 	if (!code) {
-		/* Under --interpreted-frames-native-stack, each function has its own entry. */
-		if (!weaving->sample->reading.at ||
-		    (native && v8_frame_code(v8, weaving->sample, V8_INTERPRETED, frame_pointer)))
+		/* Under --interpreted-frames-native-stack, each function has its own entry. Other
+		 * code that is not listed is WebAssembly's. */
+		if (!weaving->sample->reading.at || is_full(weaving->sample))
+			miss(weaving);
+		else if (native &&
+			 v8_frame_code(v8, weaving->sample, V8_INTERPRETED, frame_pointer))
 			weave_interpreted(weaving, native);
 		return;
 	}

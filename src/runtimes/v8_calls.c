@@ -34,6 +34,7 @@ struct reading {
 	const struct cursor *parts;
 	struct v8_code *code;
 	struct pair_map marks; /* of each function's bytecode */
+	struct pair_map loops; /* the positions among those at which a loop jumps back */
 };
 
 const struct v8_function *v8_inlined_function(struct v8_functions *functions, u64 key, u32 index,
@@ -98,21 +99,50 @@ static s64 as_signed(u64 operand)
 	return operand & 1 ? -(s64)(operand >> 1) : (s64)(operand >> 1);
 }
 
-static u64 position_in_bytecode(struct reading *reading, const struct v8_inlined_fact *fact,
-				s64 offset)
+/* Only the jump back to the start of a loop lies before two statements that come before it. */
+static void find_loops(struct reading *reading, u64 owner, const v8_marks *marks)
+{
+	u64 last = 0, before_last = 0;
+
+	vector_foreach(mark, marks) {
+		if (mark->is_statement) {
+			before_last = last;
+			last = mark->position;
+		} else if (mark->position < MIN(last, before_last)) {
+			pair_map_set(&reading->loops, owner, mark->position, true);
+		}
+	}
+}
+
+static const v8_marks *bytecode_marks(struct reading *reading, const struct v8_inlined_fact *fact)
 {
 	v8_marks *marks = pair_map_get(&reading->marks, fact->positions, 0).pointer;
 	AUTO_OUTPUT struct output table = { 0 };
 
-	if (!marks) {
-		pair_map_set_pointer(&reading->marks, fact->positions, 0, marks = NEW(v8_marks));
-		if (!v8_join_pieces(reading->functions->process->facts, fact->positions,
-				    V8_POSITIONS, fact->positions_size, &table) ||
-		    !v8_read_positions(reading->layout,
-				       cursor_over(table.data, table.length, false), marks))
-			marks->count = 0;
-	}
-	return v8_position_at(marks, offset) % BIT(V8_INLINING_SHIFT);
+	if (marks)
+		return marks;
+	pair_map_set_pointer(&reading->marks, fact->positions, 0, marks = NEW(v8_marks));
+	if (!v8_join_pieces(reading->functions->process->facts, fact->positions, V8_POSITIONS,
+			    fact->positions_size, &table) ||
+	    !v8_read_positions(reading->layout, cursor_over(table.data, table.length, false),
+			       marks))
+		marks->count = 0;
+	find_loops(reading, fact->positions, marks);
+	return marks;
+}
+
+/* Maglev compiles a loop's first turn apart, and gives all the other turns the position of the jump
+ * back. So that position says nothing of the line. */
+static void forget_if_loop(struct reading *reading, u64 *position)
+{
+	u64 number = v8_inlining_number(*position), place = *position % BIT(V8_INLINING_SHIFT);
+	u32 index = number ? vector_at(&reading->code->inlinings, number - 1)->index : V8_OUTERMOST;
+	struct v8_inlined_fact fact;
+
+	if (v8_inlined_function(reading->functions, reading->key, index, &fact) &&
+	    bytecode_marks(reading, &fact)->count &&
+	    pair_map_get(&reading->loops, fact.positions, place).number)
+		*position -= place;
 }
 
 /* The frames come from the outermost on. A function is named by its place among the code's
@@ -131,7 +161,8 @@ static bool add_frame(struct reading *reading, const struct translated *frame, b
 		return false;
 	if (!is_first)
 		vector_add(&code->inlinings, (struct v8_inlining){ *position, function });
-	*position = position_in_bytecode(reading, &fact, as_signed(frame->operands[0])) |
+	*position = v8_position_at(bytecode_marks(reading, &fact), as_signed(frame->operands[0])) %
+			    BIT(V8_INLINING_SHIFT) |
 		    (is_first ? 0 : (u64)code->inlinings.count << V8_INLINING_SHIFT);
 	return code->inlinings.count < MOST_INLININGS;
 }
@@ -227,6 +258,14 @@ bool v8_read_calls(struct v8_functions *functions, u64 key, const struct cursor 
 		   struct v8_code *code)
 {
 	struct reading reading = { functions, functions->process->layout, key, 0, parts, code };
+
+	if (code->tier == V8_MAGLEV) {
+		vector_foreach(mark, &code->marks)
+			forget_if_loop(&reading, &mark->position);
+		vector_foreach(inlining, &code->inlinings)
+			forget_if_loop(&reading, &inlining->position);
+	}
+
 	bool is_sound = read_safepoints(&reading, parts[V8_SAFEPOINTS]);
 
 	pair_map_foreach(slot, &reading.marks) {
@@ -234,5 +273,6 @@ bool v8_read_calls(struct v8_functions *functions, u64 key, const struct cursor 
 		free(slot->value.pointer);
 	}
 	pair_map_free(&reading.marks);
+	pair_map_free(&reading.loops);
 	return is_sound;
 }

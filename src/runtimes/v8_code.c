@@ -46,9 +46,11 @@ static bool read_inlinings(struct v8_codes *codes, u64 key, struct cursor table,
 {
 	while (table.left) {
 		struct v8_inlining inlining = { cursor_u64(&table) };
-		u32 index = (u32)cursor_u64(&table);
 
-		inlining.function = v8_inlined_function(&codes->functions, key, index, NULL);
+		inlining.index = (u32)cursor_u64(&table);
+
+		inlining.function =
+			v8_inlined_function(&codes->functions, key, inlining.index, NULL);
 		if (table.overrun || !inlining.function ||
 		    v8_inlining_number(inlining.position) > code->inlinings.count)
 			return false;

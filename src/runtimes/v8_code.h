@@ -7,6 +7,7 @@
 struct v8_inlining {
 	u64 position; /* of the call */
 	const struct v8_function *function;
+	u32 index; /* see v8_inlined_function() */
 };
 
 struct v8_code {

@@ -22,9 +22,11 @@ bool v8_read_positions(const struct v8_layout *layout, struct cursor table, v8_m
 	struct v8_mark mark = { V8_ENTRY_OFFSET };
 
 	while (table.left && !table.overrun) {
-		mark.offset += (u32)v8_read_number(&table) >> (1 + layout->has_flagged_positions);
-
+		u32 distance = (u32)v8_read_number(&table);
 		u64 step = v8_read_number(&table);
+
+		mark.offset += distance >> (1 + layout->has_flagged_positions);
+		mark.is_statement = distance % 2 == layout->has_flagged_positions;
 		mark.position += step >> 1 ^ -(step & 1);
 		vector_add(marks, mark);
 	}

@@ -12,6 +12,7 @@
 struct v8_mark {
 	s64 offset;
 	u64 position;
+	bool is_statement;
 };
 
 /* Each holds up to the next. */
