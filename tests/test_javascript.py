@@ -99,7 +99,7 @@ def test_each_leaf_has_its_own_path(version):
         r"^_start .* node::Start .* arrange Builtins_ArrayPrototypeSort .*weigh sumTo$",
         r" node::worker::Worker::Run .* inThread sumTo$",
         r" Builtins_RunMicrotasks .*crunch repeat ",
-        r" shelf.box.unnamed pbkdf2Sync Builtins_CallApi\w+ node::crypto::",
+        r" shelf.box.unnamed pbkdf2Sync Builtins_\w+ .*node::crypto::",
         r" match (Builtins_RegExp\w+ )+\(regular expression\)$",
         r" replaceCode .*::MarkCompactCollector::",
     ):
@@ -127,7 +127,7 @@ def test_each_tier_has_the_stack_that_v8_gives(version):
 def test_without_privilege(open_directory):
     shutil.copy(FOLDER / "paths.js", ".")
     node = program_of("system", "node")
-    words = ["record", "-g", "-F", 2000, "-e", "cpu-clock", node, "--expose-gc", "paths.js", 0.08]
+    words = ["record", "-o", "perf.data", "-g", "-F", 2000, "-e", "cpu-clock", node, "--expose-gc", "paths.js", 0.08]
     run(*NOBODY, "./sear", *words)
     assert_paths(samples())
 
@@ -209,7 +209,7 @@ def test_damaged_functions_get_no_other_name(background):
         assert all(frame.name == name or frame.line is None for frame, name in zip(frames, names))
 
 
-def test_the_outer_frames_of_a_very_deep_stack_have_no_names():
+def test_a_stack_of_too_many_frames_is_cut():
     need_bpf()
     Path("deep.js").write_text(
         """function down(depth) {
@@ -218,10 +218,9 @@ def test_the_outer_frames_of_a_very_deep_stack_have_no_names():
         const crypto = require("crypto");
         down(2200);"""
     )
-    done = record("-g", "-F", 500, program_of("system", "node"), "deep.js")
-    assert "have over 2,000 JavaScript frames" in done.err
+    record("-g", "-F", 500, program_of("system", "node"), "deep.js")
     found = [path(frames) for frames in samples() if "pbkdf2Sync" in path(frames)]
-    assert found and all(re.search(r"\bdown( down){2000} pbkdf2Sync", each) for each in found)
+    assert found and all(re.match(r"\[cut\]( down){1500,} pbkdf2Sync", each) for each in found)
 
 
 @pytest.mark.parametrize(

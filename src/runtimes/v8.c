@@ -52,7 +52,7 @@ static bool is_full(const struct runtime_sample *sample)
 	return sample->reading.left >= PROBE_MESSAGE_SIZE;
 }
 
-static void miss(struct weaving *weaving)
+static void miss(struct weaving *weaving, size_t native)
 {
 	if (!weaving->sample->reading.at)
 		weave_remark_because(
@@ -60,15 +60,13 @@ static void miss(struct weaving *weaving)
 			"lack their JavaScript frames, but for those that Node names itself "
 			"under --perf-basic-prof --interpreted-frames-native-stack.",
 			weaving->sample->without_probe);
-	else if (is_full(weaving->sample))
-		weave_remark(weaving->weave,
-			     "have over 2,000 JavaScript frames. Only the inner ones have names.");
+	else if (is_full(weaving->sample) && native)
+		weave_cut(weaving->weave, native - 1);
 	else
-		weave_remark(
-			weaving->weave,
-			"have a JavaScript frame without a name, because V8's description of it "
-			"was swapped out or damaged, or found no room in the buffer. A larger -m "
-			"mends the last.");
+		weave_remark(weaving->weave, "have a JavaScript frame without a name. V8's "
+					     "description of it was swapped out, "
+					     "damaged or left behind by a fork, or it found no "
+					     "room in the buffer, which a larger -m mends.");
 }
 
 /* The frame has the place in the bytecode as of the last call. Until a handler has put it there, it
@@ -112,7 +110,7 @@ static void weave_interpreted(struct weaving *weaving, size_t native)
 	const struct v8_code *code =
 		v8_frame_code(weaving->v8, weaving->sample, V8_INTERPRETED, place->frame_pointer);
 	if (!code) {
-		miss(weaving);
+		miss(weaving, native);
 		return;
 	}
 	v8_code_weave(code, bytecode_offset(weaving, native), weaving->weave, native);
@@ -126,7 +124,7 @@ static void weave_leaving(struct weaving *weaving, size_t native)
 			      weaving->stack->places.items[native].frame_pointer);
 
 	if (!code) {
-		miss(weaving);
+		miss(weaving, native);
 		return;
 	}
 	v8_code_weave(code, UNKNOWN_OFFSET, weaving->weave, native);
@@ -144,7 +142,7 @@ static void weave_generated(struct weaving *weaving, size_t native)
 		/* Under --interpreted-frames-native-stack, each function has its own entry. Other
 		 * code that is not listed is WebAssembly's. */
 		if (!weaving->sample->reading.at || is_full(weaving->sample))
-			miss(weaving);
+			miss(weaving, native);
 		else if (native &&
 			 v8_frame_code(v8, weaving->sample, V8_INTERPRETED, frame_pointer))
 			weave_interpreted(weaving, native);
