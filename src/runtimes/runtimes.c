@@ -141,6 +141,16 @@ static bool set_probe(const struct instance *instance, struct probe_setting *set
 	return true;
 }
 
+/* V8's second mapping of its built-in code does not, and has another bias. */
+static bool starts_segment(const struct mapping *mapping)
+{
+	vector_foreach(segment, &binary_executable(mapping->binary)->segments)
+		if (segment->executable &&
+		    segment->offset - mapping->offset < mapping->end - mapping->start)
+			return true;
+	return false;
+}
+
 static struct residents *residents_of(struct runtimes *runtimes, s32 pid)
 {
 	struct residents *residents = pair_map_get(&runtimes->by_pid, (u32)pid, 0).pointer;
@@ -173,7 +183,7 @@ bool runtimes_foresee(struct runtimes *runtimes, const struct mmap_fields *mmap,
 	struct mapping mapping = { mmap->start, mmap->start + mmap->length, mmap->offset,
 				   catalog_get_mapped(runtimes->catalog, BINARY_FILE, mmap) };
 	const struct examination *file = examine(runtimes, mapping.binary);
-	if (!file->module || !find_bias(&mapping, &bias))
+	if (!file->module || !find_bias(&mapping, &bias) || !starts_segment(&mapping))
 		return false;
 
 	struct instance *instance = attach(runtimes, file, mmap->pid, mmap->tid, bias);

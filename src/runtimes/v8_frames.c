@@ -92,11 +92,11 @@ static bool judge_action(const struct action *action, struct v8_stance *stance, 
  * rbp`, and from `pop rbp` to its return, where it may pop the return address to drop its
  * arguments. */
 static struct v8_stance look_ahead(const struct v8_process *v8, const struct v8_code *compiled,
-				   struct stack_region known, u64 address)
+				   struct cursor reading, u64 address)
 {
 	struct v8_stance stance = { V8_LOST, NO_REGISTER };
-	struct cursor code =
-		cursor_over(known.bytes, known.start == address ? known.size : 0, false);
+	u64 size = cursor_u64(&reading);
+	struct cursor code = cursor_part(&reading, size);
 	bool has_popped = false;
 	struct lifted next;
 
@@ -155,7 +155,7 @@ static enum guidance leave_frame(struct v8_process *v8, const struct runtime_sam
 		return GUIDANCE_NONE;
 	if (code->tier == V8_BASELINE)
 		return leave_baseline(sample, step, address - code->start);
-	return frame->interrupted ? leave(step, look_ahead(v8, code, sample->code, address)) :
+	return frame->interrupted ? leave(step, look_ahead(v8, code, sample->reading, address)) :
 				    leave_linked(step);
 }
 

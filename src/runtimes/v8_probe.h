@@ -58,6 +58,18 @@ PROBE_FUNCTION int v8_is_returned_to(probe_context context, struct probe *probe,
 	       (before >> 8 & 0xffffff) == 0x95ff41;
 }
 
+V8_INLINE void v8_read_instructions(probe_context context, struct probe *probe)
+{
+	struct v8_reading *reading = (struct v8_reading *)probe->reading.bytes;
+	__u64 to_end = V8_PAGE - probe->program_counter % V8_PAGE;
+
+	if (probe_read(context, reading->code, sizeof(reading->code), probe->program_counter))
+		reading->code_size = sizeof(reading->code);
+	else if (to_end < sizeof(reading->code) &&
+		 probe_read(context, reading->code, (__u32)to_end, probe->program_counter))
+		reading->code_size = to_end;
+}
+
 /* Adds what may be in the frame. */
 V8_INLINE void v8_look_at_frame(probe_context context, struct probe *probe, __u64 function,
 				__u64 bytecode)
@@ -67,6 +79,8 @@ V8_INLINE void v8_look_at_frame(probe_context context, struct probe *probe, __u6
 	bool is_compiled = v8_add_code(context, probe, state->program_counter - !is_innermost,
 				       state->frame_pointer, function);
 
+	if (is_innermost && is_compiled)
+		v8_read_instructions(context, probe);
 	if (bytecode && (is_innermost || !is_compiled))
 		v8_add_interpreted(context, probe, state->frame_pointer, function, bytecode);
 	if (is_innermost || (function && !is_compiled && !state->first_script))
@@ -187,6 +201,8 @@ V8_INLINE void v8_probe(probe_context context, struct probe *probe)
 {
 	struct v8_state *state = V8_STATE(probe);
 
+	((struct v8_reading *)probe->reading.bytes)->code_size = 0;
+	probe->reading.size = sizeof(struct v8_reading);
 	state->program_counter = probe->program_counter;
 	state->frame_pointer = probe->frame_pointer;
 	state->searched = state->stack_pointer = probe->stack_pointer;

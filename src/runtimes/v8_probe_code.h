@@ -10,6 +10,8 @@
 /* Among the probe's registers: rdi, in which a function is passed as it is called. */
 #define V8_FUNCTION_REGISTER 14
 
+_Static_assert(sizeof(struct v8_reading) % sizeof(struct v8_frame) == 0, "frames are aligned");
+
 V8_INLINE bool v8_add_frame(struct probe *probe, __u64 frame_pointer)
 {
 	struct v8_frame frame = { frame_pointer, V8_STATE(probe)->code_key };

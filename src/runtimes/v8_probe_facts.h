@@ -69,12 +69,16 @@ struct __attribute__((may_alias)) v8_setting {
 	__u16 scope_variables_index, scope_flags_shift;
 };
 
-/* One of a reading's. Code that some word of the innermost frames points into has no frame. */
+/* A reading begins with the instructions at the sample, if they are generated ones. */
+struct __attribute__((may_alias)) v8_reading {
+	__u64 code_size;
+	__u8 code[184];
+};
+
+/* Then come these. Code that some word of the innermost frames points into has no frame. */
 struct v8_frame {
 	__u64 frame_pointer, code;
 };
-
-#define V8_MOST_FRAMES (PROBE_MESSAGE_SIZE / sizeof(struct v8_frame))
 
 /* From the baseline on, they are in the order of V8's kinds of code. */
 enum v8_tier { V8_INTERPRETED, V8_REGEXP, V8_BASELINE, V8_MAGLEV, V8_TURBOFAN };

@@ -13,7 +13,8 @@ static struct v8_frame listed(const struct runtime_sample *sample, size_t index)
 {
 	struct v8_frame frame;
 
-	memcpy(&frame, sample->reading.at + index * sizeof(frame), sizeof(frame));
+	memcpy(&frame, sample->reading.at + sizeof(struct v8_reading) + index * sizeof(frame),
+	       sizeof(frame));
 	return frame;
 }
 
@@ -22,7 +23,9 @@ static const struct v8_code *next_in_frame(struct v8_process *v8,
 					   const struct runtime_sample *sample, u64 frame_pointer,
 					   size_t *passed)
 {
-	size_t count = sample->reading.left / sizeof(struct v8_frame);
+	size_t count =
+		(MAX(sample->reading.left, sizeof(struct v8_reading)) - sizeof(struct v8_reading)) /
+		sizeof(struct v8_frame);
 
 	while (*passed < count) {
 		struct v8_frame frame = listed(sample, v8->last_found %= count);
