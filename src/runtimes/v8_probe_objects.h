@@ -19,6 +19,7 @@
 #define V8_MOST_PENDING 8U
 #define V8_MOST_WRAPPERS 4
 #define V8_NO_TYPE 0xffff
+#define V8_BUSY (-2)
 
 /* The flags of a function's scope. */
 #define V8_SCOPE_SAVES_CLASS (1U << 10)
@@ -116,7 +117,9 @@ V8_INLINE bool v8_tell_pieces(probe_context context, struct probe *probe, __u64 
 }
 
 /* Sets state->characters, and gives V8_STRING_SEQUENTIAL. For a pair of two strings, it sets only
- * the string, and gives V8_STRING_PAIR. Anything else gives -1. */
+ * the string, and gives V8_STRING_PAIR. A string that is changing gives V8_BUSY, and anything else
+ * -1. The collector may move a string that only wraps another to that other, which has another
+ * form. */
 PROBE_FUNCTION int v8_find_characters(probe_context context, struct probe *probe, __u64 string)
 {
 	if (!probe)
@@ -131,6 +134,8 @@ PROBE_FUNCTION int v8_find_characters(probe_context context, struct probe *probe
 		found->string = string;
 		if (type >= V8_STRING_TYPES)
 			break;
+		if (!v8_is_object(v8_field(context, probe, string, 0)))
+			return V8_BUSY;
 		if (form == V8_STRING_SEQUENTIAL || form == V8_STRING_EXTERNAL) {
 			if (type & V8_STRING_UNCACHED)
 				break;
@@ -144,11 +149,12 @@ PROBE_FUNCTION int v8_find_characters(probe_context context, struct probe *probe
 		}
 
 		__u64 second = v8_field(context, probe, string, V8_STRING_SECOND);
+		string = v8_field(context, probe, string, V8_STRING_FIRST);
 		if (form == V8_STRING_PAIR && v8_length(context, probe, second))
-			return found->address ? -1 : V8_STRING_PAIR;
+			return v8_length(context, probe, string) < found->size ? V8_STRING_PAIR :
+										 V8_BUSY;
 		if (form == V8_STRING_SLICE)
 			found->address += second >> 32;
-		string = v8_field(context, probe, string, V8_STRING_FIRST);
 	}
 	return -1;
 }
@@ -217,8 +223,12 @@ V8_INLINE bool v8_tell_script(probe_context context, struct probe *probe)
 
 	if (probe_knows(context, probe, state->script_key))
 		return true;
-	if (v8_find_characters(context, probe,
-			       v8_field(context, probe, state->script, V8_SCRIPT_SOURCE)))
+
+	int form = v8_find_characters(context, probe,
+				      v8_field(context, probe, state->script, V8_SCRIPT_SOURCE));
+	if (form == V8_BUSY)
+		return false;
+	if (form != V8_STRING_SEQUENTIAL)
 		__builtin_memset(source, 0, sizeof(*source));
 
 	bool is_told = source->size <= V8_MOST_SOURCE_TOLD &&
