@@ -64,7 +64,7 @@ static void miss(struct weaving *weaving, size_t native)
 		weave_cut(weaving->weave, native - 1);
 	else
 		weave_remark(weaving->weave, "have a JavaScript frame without a name. V8's "
-					     "description of it was swapped out, "
+					     "description of it was being moved, swapped out, "
 					     "damaged or left behind by a fork, or it found no "
 					     "room in the buffer, which a larger -m mends.");
 }
@@ -138,16 +138,13 @@ static void weave_generated(struct weaving *weaving, size_t native)
 	u64 frame_pointer = weaving->stack->places.items[native].frame_pointer;
 	const struct v8_code *code = v8_compiled_at(v8, weaving->sample, address, frame_pointer);
 
-	if (!code) {
-		/* Under --interpreted-frames-native-stack, each function has its own entry. Other
-		 * code that is not listed is WebAssembly's. */
-		if (!weaving->sample->reading.at || is_full(weaving->sample))
-			miss(weaving, native);
-		else if (native &&
-			 v8_frame_code(v8, weaving->sample, V8_INTERPRETED, frame_pointer))
-			weave_interpreted(weaving, native);
+	/* Code that a complete reading lacks is WebAssembly's. */
+	if (!code && (!weaving->sample->reading.at || is_full(weaving->sample)))
+		miss(weaving, native);
+	if (code && code->tier == V8_ENTRY_COPY && native)
+		weave_interpreted(weaving, native);
+	if (!code || code->tier == V8_ENTRY_COPY)
 		return;
-	}
 	if (code->function)
 		v8_code_weave(code, (s64)(address - code->start), weaving->weave, native);
 	else

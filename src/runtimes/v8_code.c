@@ -113,7 +113,8 @@ const struct v8_code *v8_code_of(struct v8_codes *codes, u64 key)
 	*code = (struct v8_code){ fact->tier, fact->start, fact->size,
 				  v8_function_of(&codes->functions, fact->function),
 				  fact->inlined_count };
-	if (code->tier != V8_REGEXP && (!code->function || !read_tables(codes, key, fact, code))) {
+	if (code->tier != V8_REGEXP && code->tier != V8_ENTRY_COPY &&
+	    (!code->function || !read_tables(codes, key, fact, code))) {
 		free_code(code);
 		return NULL;
 	}

@@ -13,7 +13,7 @@ struct v8_inlining {
 struct v8_code {
 	enum v8_tier tier;
 	u64 start, size;
-	const struct v8_function *function; /* NULL for a regular expression */
+	const struct v8_function *function; /* NULL for a regular expression or an entry's copy */
 	u32 inlined_count;
 	v8_marks marks;
 	v8_marks calls; /* each holds only for the last byte of a call, and overrules the marks */

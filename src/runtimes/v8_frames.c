@@ -151,7 +151,7 @@ static enum guidance leave_frame(struct v8_process *v8, const struct runtime_sam
 		return place.role == V8_ROLE_FOREIGN ? GUIDANCE_NONE : leave(step, place.stance);
 
 	const struct v8_code *code = v8_compiled_at(v8, sample, address, frame->values[RBP]);
-	if (!code)
+	if (!code || code->tier == V8_ENTRY_COPY)
 		return GUIDANCE_NONE;
 	if (code->tier == V8_BASELINE)
 		return leave_baseline(sample, step, address - code->start);

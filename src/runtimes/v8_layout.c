@@ -211,6 +211,7 @@ static struct v8_layout *new_layout(const struct survey *survey, const struct ve
 	setting->code_size = version->code_size;
 	setting->scope_flags_shift = version->scope_flags_shift;
 	setting->regexp_kind = version->regexp_kind;
+	setting->builtin_kind = (u16)(version->regexp_kind - 1);
 	find_code(survey->image, setting);
 	layout->has_flagged_positions = version->has_flagged_positions;
 	layout->safepoint_count = version->safepoint_count;

@@ -313,8 +313,8 @@ PROBE_FUNCTION int v8_find_code(probe_context context, struct probe *probe, __u6
 	return address - state->code.start < state->code.size;
 }
 
-/* Adds the code at an address. Baseline code is the frame's function's, or has just been called.
- * Gives false if there is none of a known kind, which a copy of the interpreter's entry is not. */
+/* Adds the code at an address, and tells whether it is compiled code. Baseline code is the frame's
+ * function's, or has just been called. */
 PROBE_FUNCTION int v8_add_code(probe_context context, struct probe *probe, __u64 address,
 			       __u64 frame_pointer, __u64 function)
 {
@@ -334,8 +334,9 @@ PROBE_FUNCTION int v8_add_code(probe_context context, struct probe *probe, __u64
 	} else if (kind > setting->baseline_kind) {
 		is_told = v8_tell_optimized(context, probe, code,
 					    (__u32)(kind - setting->baseline_kind + V8_BASELINE));
-	} else if (kind == setting->regexp_kind) {
-		v8_begin_code(state, V8_REGEXP, 0, 0, 0);
+	} else if (kind == setting->regexp_kind || kind == setting->builtin_kind) {
+		v8_begin_code(state, kind == setting->regexp_kind ? V8_REGEXP : V8_ENTRY_COPY, 0,
+			      kind, 0);
 		is_told =
 			probe_knows(context, probe, state->code_key) || v8_end_code(context, probe);
 	} else {
@@ -343,5 +344,5 @@ PROBE_FUNCTION int v8_add_code(probe_context context, struct probe *probe, __u64
 	}
 	if (is_told)
 		v8_add_frame(probe, frame_pointer);
-	return true;
+	return kind != setting->builtin_kind;
 }

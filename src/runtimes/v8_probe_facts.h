@@ -65,7 +65,7 @@ struct __attribute__((may_alias)) v8_setting {
 	__u16 bytecode_positions, bytecode_bytes;
 	__u16 code_data, code_table, code_flags, code_size, stream_bytes;
 	__u16 literals_index, shared_index, inlinings_index;
-	__u16 baseline_kind, regexp_kind;
+	__u16 baseline_kind, regexp_kind, builtin_kind;
 	__u16 scope_variables_index, scope_flags_shift;
 };
 
@@ -80,8 +80,10 @@ struct v8_frame {
 	__u64 frame_pointer, code;
 };
 
-/* From the baseline on, they are in the order of V8's kinds of code. */
-enum v8_tier { V8_INTERPRETED, V8_REGEXP, V8_BASELINE, V8_MAGLEV, V8_TURBOFAN };
+/* The second is a function's own copy of the interpreter's entry, which
+ * --interpreted-frames-native-stack makes. The last three are in the order of V8's kinds of code.
+ */
+enum v8_tier { V8_INTERPRETED, V8_ENTRY_COPY, V8_REGEXP, V8_BASELINE, V8_MAGLEV, V8_TURBOFAN };
 
 enum v8_part {
 	V8_POSITIONS, /* from places in the bytecode, or in optimized code, to places in the source

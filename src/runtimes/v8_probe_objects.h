@@ -116,10 +116,19 @@ V8_INLINE bool v8_tell_pieces(probe_context context, struct probe *probe, __u64 
 	return true;
 }
 
+/* The collector may move a string that only wraps another to that other, which has another form. */
+V8_INLINE bool v8_has_become_another(probe_context context, struct probe *probe, __u64 string)
+{
+	__u64 moved_to = v8_field(context, probe, string, 0);
+	__u64 first = v8_field(context, probe, string, V8_STRING_FIRST);
+
+	return !v8_is_object(moved_to) &&
+	       v8_word(context, probe, moved_to + V8_STRING_FIRST) != first;
+}
+
 /* Sets state->characters, and gives V8_STRING_SEQUENTIAL. For a pair of two strings, it sets only
- * the string, and gives V8_STRING_PAIR. A string that is changing gives V8_BUSY, and anything else
- * -1. The collector may move a string that only wraps another to that other, which has another
- * form. */
+ * the string, and gives V8_STRING_PAIR. One that is changing gives V8_BUSY, and anything else -1.
+ */
 PROBE_FUNCTION int v8_find_characters(probe_context context, struct probe *probe, __u64 string)
 {
 	if (!probe)
@@ -134,7 +143,7 @@ PROBE_FUNCTION int v8_find_characters(probe_context context, struct probe *probe
 		found->string = string;
 		if (type >= V8_STRING_TYPES)
 			break;
-		if (!v8_is_object(v8_field(context, probe, string, 0)))
+		if (v8_has_become_another(context, probe, string))
 			return V8_BUSY;
 		if (form == V8_STRING_SEQUENTIAL || form == V8_STRING_EXTERNAL) {
 			if (type & V8_STRING_UNCACHED)

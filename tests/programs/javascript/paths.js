@@ -1,5 +1,5 @@
-// Each leaf is reached on one path only. The arguments are the seconds for each, and optionally
-// "forever". It needs --expose-gc.
+// Each leaf is reached on one path only. The argument is the seconds for each. It needs
+// --expose-gc.
 const crypto = require("crypto");
 const vm = require("vm");
 const { Worker, isMainThread } = require("worker_threads");
@@ -85,8 +85,7 @@ function main() {
 }
 
 if (isMainThread) {
-  do main();
-  while (process.argv[3] == "forever");
+  main();
   crunch().then(() => new Worker(__filename, { argv: process.argv.slice(2) }));
 } else {
   inThread();
