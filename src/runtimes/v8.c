@@ -165,9 +165,10 @@ static void weave_frames(void *state, const struct runtime_sample *sample,
 		const struct mapping *mapping = space_find(sample->space, address);
 		struct v8_place place = { V8_ROLE_OWN };
 
-		if (mapping && binary_is_generated(mapping->binary))
+		if (mapping && !v8_builtin_at(v8, mapping, address, &place) &&
+		    binary_is_generated(mapping->binary))
 			weave_generated(&weaving, native);
-		else if (mapping && v8_builtin_at(v8, mapping, address, &place) && !native)
+		if (!native)
 			weaving.innermost = place;
 		if (place.stance.framing == V8_LINKED &&
 		    (place.role == V8_ROLE_INTERPRETER || place.role == V8_ROLE_RESUMES))

@@ -3,9 +3,12 @@
 bool v8_builtin_at(const struct v8_process *v8, const struct mapping *mapping, u64 address,
 		   struct v8_place *place)
 {
-	return mapping->binary == v8->process->binary &&
-	       v8_builtins_find(v8->layout->builtins,
-				mapping_offset(mapping, address) + v8->layout->builtins_shift,
+	/* A jitdump file may have laid its own names over the file's mapping. */
+	return v8_builtins_find(v8->layout->builtins,
+				mapping->binary == v8->process->binary ?
+					mapping_offset(mapping, address) +
+						v8->layout->builtins_shift :
+					address - v8->process->bias,
 				place);
 }
 
