@@ -130,7 +130,20 @@ def test_each_tier_has_the_stack_that_v8_gives(version):
 def test_without_privilege(open_directory):
     shutil.copy(FOLDER / "paths.js", ".")
     node = program_of("system", "node")
-    words = ["record", "-o", "perf.data", "-g", "-F", 1000, "-e", "cpu-clock", node, "--expose-gc", "paths.js", 0.08]
+    words = [
+        "record",
+        "-o",
+        "perf.data",
+        "-g",
+        "-F",
+        1000,
+        "-e",
+        "cpu-clock",
+        node,
+        "--expose-gc",
+        "paths.js",
+        0.08,
+    ]
     run(*NOBODY, "./sear", *words)
     assert_paths(samples())
 
@@ -153,7 +166,7 @@ hot();
 def test_attaching_to_running_and_sleeping_threads(version, background):
     need_bpf()
     script = Path("my server é.mjs").resolve()
-    script.write_text(SERVER + "//" + "long" * 100000)
+    script.write_text(SERVER + "//" + "long" * 300000)
     process = background(program_of(version, "node"), script, stderr=subprocess.PIPE)
     with process.stderr:
         process.stderr.readline()

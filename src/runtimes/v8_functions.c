@@ -5,6 +5,8 @@
 #include <ctype.h>
 
 #define LONGEST_SOURCE (256 * MIB)
+/* A larger object has pages of its own. */
+#define LARGEST_MOVED (128 * KIB)
 #define READ_AT_ONCE (256 * KIB)
 #define REPLACEMENT 0xfffd
 
@@ -108,15 +110,15 @@ static bool still_lives(const struct runtime_process *process, const struct v8_s
 	       head[2] == fact->source_head[2];
 }
 
-/* For a source that was too long to tell, or was not in memory. */
+/* For a source that was too long to tell, or was not in memory. It must be one that never moves. */
 static bool read_source(const struct runtime_process *process, const struct v8_script_fact *fact,
 			struct v8_script *script)
 {
 	const struct v8_characters *source = &fact->source;
 	AUTO_FREE u8 *text = reallocate(NULL, READ_AT_ONCE, 1);
-	bool is_in_heap = source->address - source->string < V8_MOST_SOURCE_TOLD + source->size;
+	bool is_in_heap = source->address - source->string < LARGEST_MOVED + source->size;
 
-	if (source->size > LONGEST_SOURCE || (is_in_heap && source->size <= V8_MOST_SOURCE_TOLD))
+	if (source->size > LONGEST_SOURCE || (is_in_heap && source->size <= LARGEST_MOVED))
 		return false;
 	for (u64 done = 0; done < source->size; done += READ_AT_ONCE) {
 		u64 size = MIN(source->size - done, READ_AT_ONCE);

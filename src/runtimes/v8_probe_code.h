@@ -36,7 +36,7 @@ PROBE_FUNCTION int v8_tell_bytes(probe_context context, struct probe *probe, __u
 		return false;
 
 	struct v8_state *state = V8_STATE(probe);
-	size = size <= V8_MOST_PIECES * V8_PIECE ? size : 0;
+	size = size <= V8_MOST_TOLD ? size : 0;
 	state->code.sizes[part] = (__u32)size;
 	return v8_tell_pieces(context, probe, state->code_key, part, address, size);
 }

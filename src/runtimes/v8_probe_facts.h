@@ -103,8 +103,7 @@ enum v8_part {
 #define V8_PIECE 16384U
 #define V8_MOST_PIECES 64U
 #define V8_MOST_INLINED 512U
-/* A longer source is outside the heap, or has pages of its own. Either way it never moves. */
-#define V8_MOST_SOURCE_TOLD (128 * 1024U)
+#define V8_MOST_TOLD (V8_MOST_PIECES * V8_PIECE)
 
 static inline __u64 v8_piece_key(__u64 owner, __u64 part, __u64 number)
 {

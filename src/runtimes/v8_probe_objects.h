@@ -240,7 +240,7 @@ V8_INLINE bool v8_tell_script(probe_context context, struct probe *probe)
 	if (form != V8_STRING_SEQUENTIAL)
 		__builtin_memset(source, 0, sizeof(*source));
 
-	bool is_told = source->size <= V8_MOST_SOURCE_TOLD &&
+	bool is_told = source->size <= V8_MOST_TOLD &&
 		       v8_tell_pieces(context, probe, state->script_key, V8_SOURCE, source->address,
 				      source->size);
 
