@@ -110,7 +110,7 @@ def recording_in(path, *others, offset=0x1000):
 )
 def test_advice_on_generated_code_fits_the_runtime(files, runtime):
     recording_in("//anon", *files.split())
-    signs = {"Java": "Java|-XX", "Node": "Node|--perf-basic", "Python": "Python|-X perf"}
+    signs = {"Java": r"Java\b|-XX", "Node": "Node|--perf-basic", "Python": "Python|-X perf"}
     for start in ("% end in", "no symbol in"):
         (line,) = (line for line in notes("--symfs=.").splitlines() if start in line)
         assert [name for name in signs if re.search(signs[name], line)] == [runtime] * bool(runtime)
