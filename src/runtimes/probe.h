@@ -9,7 +9,7 @@
  *
  *   PROBE_FUNCTION   marks a function that BPF verifies once, however often it is called. It takes
  *                    numbers, the context, and a probe that it must check for NULL; it gives an int
- *   bool probe_read(context, to, size, address)
+ *   bool probe_read(context, to, size, address)   a word that cannot be read becomes 0
  *   __u64 probe_recall(context, key)     0 if nothing is remembered. Anything may be forgotten
  *   void probe_remember(context, key, value)
  *   bool probe_knows(context, probe, key)       whether that fact has been told

@@ -31,10 +31,10 @@ V8_INLINE bool v8_leads_up(__u64 frame_pointer, __u64 from)
 }
 
 /* The words that may return to the innermost frame's code, if that has called code without a frame,
- * are those at the top of the stack, and then the registers. Tells whether the word of this number
- * follows a call, and sets state->word to it. */
-PROBE_FUNCTION int v8_is_returned_to(probe_context context, struct probe *probe, __u64 number,
-				     __u64 stack_words)
+ * are those at the top of the stack, and then the registers. Sets state->word to the last byte of
+ * the call that the word of this number follows, or to 0. */
+PROBE_FUNCTION int v8_find_call(probe_context context, struct probe *probe, __u64 number,
+				__u64 stack_words)
 {
 	if (!probe)
 		return false;
@@ -48,14 +48,17 @@ PROBE_FUNCTION int v8_is_returned_to(probe_context context, struct probe *probe,
 	else if (index < PROBE_REGISTERS && V8_RETURN_REGISTERS >> index & 1 &&
 		 state->stack_pointer == probe->stack_pointer)
 		word = probe->registers[index];
+	state->word = 0;
 	if (word < V8_LOWEST_CODE || word >> 56 || !(__u32)word)
 		return false;
 
-	__u64 before = v8_word(context, probe, word - V8_WORD);
-	state->word = word;
 	/* With a distance, through a register, or through the table at r13. */
-	return (before >> 24 & 0xff) == 0xe8 || (before >> 48 & 0xf8ff) == 0xd0ff ||
-	       (before >> 8 & 0xffffff) == 0x95ff41;
+	__u64 before = v8_word(context, probe, word - V8_WORD);
+	bool is_call = (before >> 24 & 0xff) == 0xe8 || (before >> 48 & 0xf8ff) == 0xd0ff ||
+		       (before >> 8 & 0xffffff) == 0x95ff41;
+
+	state->word = is_call ? word - 1 : 0;
+	return is_call;
 }
 
 V8_INLINE void v8_read_instructions(probe_context context, struct probe *probe)
@@ -83,12 +86,14 @@ V8_INLINE void v8_look_at_frame(probe_context context, struct probe *probe, __u6
 		v8_read_instructions(context, probe);
 	if (bytecode && (is_innermost || !is_compiled))
 		v8_add_interpreted(context, probe, state->frame_pointer, function, bytecode);
-	if (is_innermost || (function && !is_compiled && !state->first_script))
-		for (__u64 i = 0; i < V8_LOOSE_WORDS + PROBE_REGISTERS; i++)
-			if (v8_is_returned_to(context, probe, i,
-					      is_compiled ? V8_LOOSE_WORDS_OF_FUNCTION :
-							    V8_LOOSE_WORDS))
-				v8_add_code(context, probe, state->word - 1, 0, function);
+	if (is_innermost || (function && !is_compiled && !state->first_script)) {
+		__u64 words = is_compiled ? V8_LOOSE_WORDS_OF_FUNCTION : V8_LOOSE_WORDS;
+
+		for (__u64 i = 0; i < V8_LOOSE_WORDS + PROBE_REGISTERS; i++) {
+			v8_find_call(context, probe, i, words);
+			v8_add_code(context, probe, state->word, 0, function);
+		}
+	}
 	if (function && !state->first_script)
 		state->first_script = state->frame_pointer;
 }
@@ -133,8 +138,29 @@ V8_INLINE bool v8_step(probe_context context, struct probe *probe)
 	return true;
 }
 
-/* Looks through the rest of one page for a link that may lead from C code to a frame of V8, and
- * has the walk go on from there. False if the page cannot be read. */
+/* If the fact holds what may be a link at this address, has the walk go on from there. */
+PROBE_FUNCTION int v8_try_link(struct probe *probe, __u64 address)
+{
+	if (!probe)
+		return false;
+
+	struct v8_state *state = V8_STATE(probe);
+	__u64 link[2], end = address + sizeof(link);
+
+	__builtin_memcpy(link,
+			 __builtin_assume_aligned(
+				 probe->fact.bytes + (address & (V8_PAGE - sizeof(link))), V8_WORD),
+			 sizeof(link));
+	if (link[0] - end >= V8_LARGEST_FRAME || end <= state->searched)
+		return false;
+	state->searched = state->stack_pointer = end;
+	state->frame_pointer = link[0];
+	state->program_counter = link[1];
+	return true;
+}
+
+/* Looks through the rest of one page for a link that may lead from C code to a frame of V8. Such a
+ * link is aligned to two words. False if the page cannot be read. */
 PROBE_FUNCTION int v8_search_stack(probe_context context, struct probe *probe)
 {
 	if (!probe)
@@ -145,19 +171,9 @@ PROBE_FUNCTION int v8_search_stack(probe_context context, struct probe *probe)
 
 	if (!probe_read(context, probe->fact.bytes, V8_PAGE, page))
 		return false;
-	/* In C code a link is aligned to two words. */
-	for (__u64 at = 0; at < V8_PAGE; at += 2 * V8_WORD) {
-		__u64 link[2], end = page + at + sizeof(link);
-
-		__builtin_memcpy(link, __builtin_assume_aligned(probe->fact.bytes + at, V8_WORD),
-				 sizeof(link));
-		if (link[0] - end < V8_LARGEST_FRAME && end > state->searched) {
-			state->searched = state->stack_pointer = end;
-			state->frame_pointer = link[0];
-			state->program_counter = link[1];
+	for (__u64 at = 0; at < V8_PAGE; at += 2ULL * V8_WORD)
+		if (v8_try_link(probe, page + at))
 			return true;
-		}
-	}
 	state->searched = page + V8_PAGE;
 	return true;
 }

@@ -257,6 +257,27 @@ PROBE_FUNCTION int v8_starts_code(probe_context context, struct probe *probe, __
 	return true;
 }
 
+/* Whether a stream's first two words, a map or a new address and the Code object, may lie before
+ * this place in the page that the fact holds. */
+V8_INLINE bool v8_may_start_code(struct probe *probe, __u64 end)
+{
+	__u64 head[2];
+
+	__builtin_memcpy(head,
+			 __builtin_assume_aligned(probe->fact.bytes +
+							  ((end - V8_SETTING(probe)->stream_bytes) &
+							   (V8_PAGE - sizeof(head))),
+						  V8_WORD),
+			 sizeof(head));
+	return !((head[0] | head[1]) & 0xff00000000000006ULL) && head[1] & 1;
+}
+
+PROBE_FUNCTION int v8_try_start(probe_context context, struct probe *probe, __u64 start, __u64 last)
+{
+	return probe && start <= last && v8_may_start_code(probe, start) &&
+	       v8_starts_code(context, probe, start);
+}
+
 /* Looks for the last start of code in a page, up to an address. Gives 1 if there is one, and -1 if
  * the page cannot be read. */
 PROBE_FUNCTION int v8_search_page(probe_context context, struct probe *probe, __u64 page,
@@ -264,21 +285,9 @@ PROBE_FUNCTION int v8_search_page(probe_context context, struct probe *probe, __
 {
 	if (!probe || !probe_read(context, probe->fact.bytes, V8_PAGE, page))
 		return -1;
-
-	const struct v8_setting *setting = V8_SETTING(probe);
-	const __u8 *heads = probe->fact.bytes + ((V8_CODE_ALIGNMENT - setting->stream_bytes) &
-						 (V8_CODE_ALIGNMENT - 16));
-
-	for (__u64 end = V8_PAGE; end; end -= V8_CODE_ALIGNMENT) {
-		__u64 head[2];
-
-		__builtin_memcpy(head, __builtin_assume_aligned(heads + end - V8_CODE_ALIGNMENT, 8),
-				 sizeof(head));
-		/* A map or a new address, and the Code object. */
-		if (!((head[0] | head[1]) & 0xff00000000000006ULL) && head[1] & 1 &&
-		    page + end <= last && v8_starts_code(context, probe, page + end))
+	for (__u64 end = V8_PAGE; end; end -= V8_CODE_ALIGNMENT)
+		if (v8_try_start(context, probe, page + end, last))
 			return 1;
-	}
 	return 0;
 }
 
@@ -318,7 +327,7 @@ PROBE_FUNCTION int v8_find_code(probe_context context, struct probe *probe, __u6
 PROBE_FUNCTION int v8_add_code(probe_context context, struct probe *probe, __u64 address,
 			       __u64 frame_pointer, __u64 function)
 {
-	if (!probe || !v8_find_code(context, probe, address))
+	if (!probe || !address || !v8_find_code(context, probe, address))
 		return false;
 
 	const struct v8_setting *setting = V8_SETTING(probe);

@@ -8,7 +8,8 @@
  * taken another's place gets another key, and what a stale pointer leads to gets a key that no
  * living object has.
  *
- * BPF allows calls eight deep, and the probe uses them all.
+ * BPF allows calls eight deep, and the probe uses them all. An older verifier
+ * follows each path through each turn of a loop, so a long loop does nothing but call a function.
  */
 #pragma once
 
@@ -37,6 +38,9 @@ struct __attribute__((may_alias)) v8_state {
 	__u64 function, shared, name, script, script_key, script_id, script_holder;
 	struct v8_characters characters;
 	__u64 pending[V8_MOST_PENDING], pending_count, fact_size;
+	struct {
+		__u64 owner, address, size, number;
+	} pieces;
 	__u64 stream, code_key;
 	struct v8_code_fact code;
 	/* The walk. */
@@ -63,7 +67,8 @@ V8_INLINE __u64 v8_word(probe_context context, struct probe *probe, __u64 addres
 {
 	struct v8_state *state = V8_STATE(probe);
 
-	return probe_read(context, &state->word, sizeof(state->word), address) ? state->word : 0;
+	probe_read(context, &state->word, sizeof(state->word), address);
+	return state->word;
 }
 
 V8_INLINE __u64 v8_field(probe_context context, struct probe *probe, __u64 object, __u64 place)
@@ -91,29 +96,38 @@ V8_INLINE int v8_type(probe_context context, struct probe *probe, __u64 object)
 	return v8_is_object(map) ? (__u16)v8_field(context, probe, map, V8_MAP_TYPE) : V8_NO_TYPE;
 }
 
-PROBE_FUNCTION int v8_tell_piece(probe_context context, struct probe *probe, __u64 key,
-				 __u64 address, __u64 size)
+/* Tells the next of state->pieces. False after the last, or if it fails. */
+PROBE_FUNCTION int v8_tell_piece(probe_context context, struct probe *probe, __u64 part)
 {
-	if (!probe)
+	if (!probe || !V8_STATE(probe)->pieces.size)
 		return false;
-	/* The mask bounds the size for the verifier. */
-	size = ((size - 1) & (V8_PIECE - 1)) + 1;
-	return probe_knows(context, probe, key) ||
-	       (probe_read(context, probe->fact.bytes, (__u32)size, address) &&
-		probe_tell(context, probe, key, size));
+
+	__auto_type left = &V8_STATE(probe)->pieces;
+	__u64 key = v8_piece_key(left->owner, part, left->number);
+	__u64 size = left->size < V8_PIECE ? left->size : V8_PIECE;
+
+	if (!probe_knows(context, probe, key) &&
+	    !(probe_read(context, probe->fact.bytes, (__u32)size, left->address) &&
+	      probe_tell(context, probe, key, size)))
+		return false;
+	left->address += size;
+	left->size -= size;
+	left->number++;
+	return true;
 }
 
 V8_INLINE bool v8_tell_pieces(probe_context context, struct probe *probe, __u64 owner, __u64 part,
 			      __u64 address, __u64 size)
 {
-	for (__u64 number = 0; number < V8_MOST_PIECES && number * V8_PIECE < size; number++) {
-		__u64 left = size - number * V8_PIECE;
+	__auto_type left = &V8_STATE(probe)->pieces;
 
-		if (!v8_tell_piece(context, probe, v8_piece_key(owner, part, number),
-				   address + number * V8_PIECE, left < V8_PIECE ? left : V8_PIECE))
-			return false;
-	}
-	return true;
+	left->owner = owner;
+	left->address = address;
+	left->size = size;
+	left->number = 0;
+	for (__u32 i = 0; i < V8_MOST_PIECES && v8_tell_piece(context, probe, part); i++)
+		;
+	return !left->size;
 }
 
 /* The collector may move a string that only wraps another to that other, which has another form. */
