@@ -369,11 +369,8 @@ PYTHON_INLINE bool python_is_current(probe_context context, struct probe *probe,
 	       !python_load(context, interpreter + setting->interpreter_next);
 }
 
-PROBE_FUNCTION int python_probe(probe_context context, struct probe *probe)
+PYTHON_INLINE void python_probe(probe_context context, struct probe *probe)
 {
-	if (!probe)
-		return 0;
-
 	struct python_walk *walk = PYTHON_WALK(probe);
 	struct python_reading *reading = PYTHON_READING(probe);
 	__u64 key = probe_mix(probe_mix(PROBE_PYTHON, probe->process), probe->thread);
@@ -391,5 +388,4 @@ PROBE_FUNCTION int python_probe(probe_context context, struct probe *probe)
 		reading->end = PYTHON_TOO_DEEP;
 	probe->reading.size = __builtin_offsetof(struct python_reading, frames) +
 			      walk->count * sizeof(struct python_frame);
-	return 1;
 }
