@@ -104,9 +104,9 @@ def binaries():
 
 def packages():
     """Each package, and an object with the skeleton that leads to it."""
-    for version, packer in ((4, "dwp"), (5, "llvm-dwp")):
+    for compiler, version, packer in (("gcc", 4, "dwp"), ("clang", 5, "llvm-dwp")):
         flags = f"-O2 -gdwarf-{version} -gsplit-dwarf -c -o split.o".split()
-        subprocess.run(["gcc", *flags, PROGRAMS / "inlined.c"], check=True)
+        subprocess.run([compiler, *flags, PROGRAMS / "inlined.c"], check=True)
         yield Path("split.o").read_bytes()
         if shutil.which(packer):
             subprocess.run([packer, "-o", "split.dwp", "split.dwo"], check=True)
