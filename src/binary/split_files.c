@@ -64,15 +64,20 @@ static struct image *image_from(const struct split_files *files, int fd, const c
 	return image;
 }
 
-/* Another user's cache says nothing about whether it has the file. */
-static struct image *open_cached(const struct split_files *files, const char *name, char **fault)
+/* On the heap, or NULL if the cache has no such file, or is another user's. */
+static char *find_in_cache(const struct split_files *files, const char *name)
 {
 	const struct build_id *id = &files->image->id;
 	AUTO_FREE char *path = cache_path(files->binary->settings->cache, id, name);
 
-	return id->size && file_exists(path) ?
-		       image_from(files, file_open_regular(path), path, fault) :
-		       NULL;
+	return id->size && file_exists(path) ? copy_text(path) : NULL;
+}
+
+static struct image *open_cached(const struct split_files *files, const char *name, char **fault)
+{
+	AUTO_FREE char *path = find_in_cache(files, name);
+
+	return path ? image_from(files, file_open_regular(path), path, fault) : NULL;
 }
 
 /* Sources are often built outside the root that --symfs gives. */
@@ -318,9 +323,11 @@ struct error *split_files_visit(struct split_files *files, split_file_visitor *v
 	if (files->package_image)
 		TRY(visit(context, CACHE_PACKAGE, files->package_image));
 	vector_foreach(skeleton, &files->skeletons) {
-		AUTO_IMAGE struct image *image =
-			is_packed(files, skeleton) ? NULL : find_unit(files, skeleton);
 		AUTO_FREE char *name = name_in_cache(skeleton);
+		AUTO_FREE char *copy =
+			files->binary->settings->open_held ? find_in_cache(files, name) : NULL;
+		AUTO_IMAGE struct image *image =
+			copy || is_packed(files, skeleton) ? NULL : find_unit(files, skeleton);
 
 		if (image)
 			TRY(visit(context, name, image));

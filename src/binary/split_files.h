@@ -21,6 +21,7 @@ void split_files_open_unit(struct split_files *files, const struct skeleton *ske
 /* `name` is the one that the file has in the binary's entry of the cache. */
 typedef struct error *split_file_visitor(void *context, const char *name,
 					 const struct image *image);
-/* Visits each file that holds any of the units, up to the first error. */
+/* Visits each file that holds any of the units, up to the first error. A recorder is spared the
+ * .dwo files that the cache has. */
 FALLIBLE struct error *split_files_visit(struct split_files *files, split_file_visitor *visit,
 					 void *context);
