@@ -168,6 +168,21 @@ def test_loose_files_fill_in_for_a_package_and_only_their_own_skeletons():
     assert frames == WITHOUT_INLINES and "inlined.dwo is damaged, or is of another build" in said
 
 
+def test_a_rebuild_that_keeps_the_id_of_a_unit():
+    write_recording(build())
+    Path("spin.h").write_text(
+        (PROGRAMS / "spin.h").read_text().replace('volatile(""', 'volatile("nop"')
+    )
+    before = re.findall(r"dwo_id.*", run("readelf", "-wN", "-wi", "inlined.dwo").out)
+    flags = ["-gdwarf-4", "-O2", "-w", "-gsplit-dwarf", "-c"]
+    run("gcc", *flags, "-I-", "-I.", PROGRAMS / "inlined.c")
+    frames, said = read()
+    assert frames == WITHOUT_INLINES and "is of another build" in said
+    assert before and before == re.findall(
+        r"dwo_id.*", run("readelf", "-wN", "-wi", "inlined.dwo").out
+    )
+
+
 def remove_build():
     for path in [*Path().glob("inlined*"), *Path().glob("other*")]:
         path.unlink()

@@ -5,7 +5,9 @@
 #include "binary/cache_paths.h"
 #include "binary/dwarf_package.h"
 #include "binary/files.h"
+#include "binary/function_ranges.h"
 
+#include <dwarf.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -291,6 +293,26 @@ static void tell_of_loss(struct split_files *files, const struct skeleton *skele
 	files->has_told = true;
 }
 
+/* GCC's id does not cover the code, so the sizes of the functions are compared as well. */
+static bool fits_the_code(struct binary *binary, Dwarf_Die root)
+{
+	Dwarf_Addr low, high;
+	Dwarf_Die die;
+	u64 start, end;
+
+	for (int done = dwarf_child(&root, &die); !done; done = dwarf_siblingof(&die, &die)) {
+		if (dwarf_tag(&die) != DW_TAG_subprogram || dwarf_lowpc(&die, &low) ||
+		    dwarf_highpc(&die, &high))
+			continue;
+
+		const struct symbol *symbol = binary_function_at(binary, low);
+		if (symbol && symbol->start == low && symbol->end != high &&
+		    function_range_at(binary, low, &start, &end) && end == symbol->end)
+			return false;
+	}
+	return true;
+}
+
 static struct split_unit *open_unit(struct split_files *files, const struct skeleton *skeleton)
 {
 	look_for_package(files);
@@ -299,6 +321,13 @@ static struct split_unit *open_unit(struct split_files *files, const struct skel
 
 	struct split_unit *unit = is_packed(files, skeleton) ? open_packed(files, skeleton) : NULL;
 	unit = unit ?: open_loose(files, skeleton);
+	if (unit && files->binary->layout && !fits_the_code(files->binary, split_unit_root(unit))) {
+		free(files->package_fault);
+		files->package_fault =
+			format_text("what was found for %s is of another build", skeleton->name);
+		split_unit_close(unit);
+		unit = NULL;
+	}
 	if (!unit) {
 		tell_of_loss(files, skeleton);
 		return NULL;
