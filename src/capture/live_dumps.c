@@ -280,7 +280,7 @@ bool live_dumps_name_sample(struct live_dumps *dumps, struct machine *machine)
 
 static void compact(struct live_dumps *dumps)
 {
-	SCOPED(arena_free) struct arena old = dumps->arena;
+	struct arena old = dumps->arena;
 
 	dumps->arena = (struct arena){ 0 };
 	pair_map_free(&dumps->by_pid);
@@ -294,6 +294,7 @@ static void compact(struct live_dumps *dumps)
 		pair_map_set(&dumps->binaries, KEY(process->anonymous), 0, KEPT_WHOLE);
 		pair_map_set_pointer(&dumps->by_pid, (u32)process->pid, 0, process);
 	}
+	arena_free(&old);
 	dumps->compacted_size = dumps->arena.total;
 }
 

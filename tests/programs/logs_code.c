@@ -52,7 +52,7 @@ static void compile(uint8_t *place, const char *name, uint8_t frame)
 	table[43] = frame + 8;
 	if (frame == OLD_FRAME)
 		memcpy(code + 4, "\x0f\x1f\x44\0\0", 5); /* NOLINT: these are no strings */
-	memcpy(place, code, CODE_SIZE);
+	memcpy(place, code, sizeof(code));
 
 	begin_record(4, 24 + sizeof(table));
 	put(sizeof(table), 8);
