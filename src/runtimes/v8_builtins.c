@@ -330,8 +330,8 @@ static void follow(struct v8_builtins *builtins, struct builtin *builtin)
 	AUTO_FREE struct v8_stance *stances = NEW_ARRAY(struct v8_stance, builtin->size);
 	AUTO_FREE u8 *sizes = NEW_ARRAY(u8, builtin->size);
 	struct following following = { builtins, builtin, stances, sizes };
-	struct v8_stance linked = { V8_LINKED, NO_REGISTER, V8_NOWHERE };
-	struct v8_stance entry = { V8_BARE, NO_REGISTER, 0, .offset_in_register = true };
+	struct v8_stance linked = { V8_LINKED, V8_NOWHERE, NO_REGISTER };
+	struct v8_stance entry = { V8_BARE, 0, NO_REGISTER, .offset_in_register = true };
 
 	if (builtin->role == V8_ROLE_LEAVE_BASELINE || builtin->role == V8_ROLE_RESUMES)
 		entry = linked;

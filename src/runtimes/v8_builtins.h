@@ -30,11 +30,11 @@ enum v8_framing {
 	V8_LINKED,
 };
 
-/* How things stand before an instruction. */
+/* How things stand before an instruction. It has no padding, and is compared by its bytes. */
 struct v8_stance {
-	u8 framing;
-	u8 holder; /* a register that has the return address, or NO_REGISTER */
+	uint16_t framing;
 	int16_t depth; /* of the return address from the stack pointer, or V8_NOWHERE */
+	u8 holder; /* a register that has the return address, or NO_REGISTER */
 	bool has_pushed_link;
 
 	/* Where a handler has the interpreter's place in the bytecode. */

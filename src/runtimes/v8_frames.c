@@ -94,7 +94,7 @@ static bool judge_action(const struct action *action, struct v8_stance *stance, 
 static struct v8_stance look_ahead(const struct v8_process *v8, const struct v8_code *compiled,
 				   struct cursor reading, u64 address)
 {
-	struct v8_stance stance = { V8_LOST, NO_REGISTER };
+	struct v8_stance stance = { V8_LOST, 0, NO_REGISTER };
 	u64 size = cursor_u64(&reading);
 	struct cursor code = cursor_part(&reading, size);
 	bool has_popped = false;
