@@ -384,7 +384,9 @@ static bool is_built_in(struct binary *binary, u64 offset)
 {
 	const struct symbol *function = binary_symbol_at(binary, offset);
 
-	return function && text_starts(function->raw_name, "Builtins_");
+	/* Two labels lie inside a function. */
+	return function && (text_starts(function->raw_name, "Builtins_") ||
+			    text_starts(function->raw_name, "construct_stub_"));
 }
 
 static void draft_rule(struct binary *binary, const struct arch *arch, u64 offset,

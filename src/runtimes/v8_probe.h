@@ -12,7 +12,7 @@
 #define V8_LOWEST_CODE 65536
 #define V8_MOST_MARKER 128
 /* Code without a frame has its return address among so many words of the stack. */
-#define V8_LOOSE_WORDS 16
+#define V8_LOOSE_WORDS 32
 #define V8_LOOSE_WORDS_OF_FUNCTION 2
 /* The registers into which V8 pops a return address: r15, r11, r10, r9, r8, rcx and rdx. */
 #define V8_RETURN_REGISTERS 0x1bc1
