@@ -93,7 +93,7 @@ def assert_paths(found):
 @pytest.mark.parametrize("version", VERSIONS)
 def test_each_leaf_has_its_own_path(version):
     need_bpf()
-    words = ["--expose-gc", "--compact-on-every-full-gc", FOLDER / "paths.js", 0.08]
+    words = ["--expose-gc", "--compact-on-every-full-gc", FOLDER / "paths.js", 0.06]
     record("-g", "-F", 1000, program_of(version, "node"), *words)
     found = samples()
     assert_paths(found)
@@ -232,6 +232,7 @@ def test_a_stack_of_too_many_frames_is_cut():
             return depth ? down(depth - 1) + 1 : crypto.pbkdf2Sync("", "", 1e5, 8, "sha1").length;
         }
         const crypto = require("crypto");
+        Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 500);
         down(2200);"""
     )
     record("-g", "-F", 500, program_of("system", "node"), "deep.js")

@@ -8,8 +8,7 @@ const span = 1000 * Number(process.argv[2]);
 
 function repeat(work) {
   const start = process.cpuUsage();
-  do work();
-  while (process.cpuUsage(start).user < 1000 * span);
+  for (let turns = 0; turns < 8 || process.cpuUsage(start).user < 1000 * span; turns++) work();
 }
 
 function sumTo(count) {
@@ -85,6 +84,8 @@ function main() {
 }
 
 if (isMainThread) {
+  // A busy machine takes a while to set the probe.
+  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 500);
   main();
   crunch().then(() => new Worker(__filename, { argv: process.argv.slice(2) }));
 } else {

@@ -51,6 +51,8 @@ const tiers = {
 };
 if (process.argv[2] == "maglev") tiers.maglev = () => %OptimizeMaglevOnNextCall(outer);
 
+// A busy machine takes a while to set the probe.
+Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 500);
 const statuses = {};
 for (const [tier, enter] of Object.entries(tiers)) {
   for (const spoil of [null, () => %DeoptimizeFunction(outer)]) {
