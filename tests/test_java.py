@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import host
 import pytest
 from runtimes import program_of
 from support import NOBODY, PROGRAMS, SEAR, compile_program, need_sampling, record, run, sear
@@ -24,7 +25,7 @@ UNTIL_READY = ["sh", "-c", '{ "$@" 2>&1 & } | grep -qx ready', "sh"]
 def classes():
     """A folder that any user may read."""
     javac = program_of("system", "javac")
-    sources = [PROGRAMS / f"{name}.java" for name in ("Busy", "Calls", "Churn", "Native")]
+    sources = [PROGRAMS / f"{name}.java" for name in ("Busy", "Calls", "Churn", "Deep", "Native")]
     with tempfile.TemporaryDirectory() as folder:
         os.chmod(folder, 0o755)
         quick = ["-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC"]
@@ -87,7 +88,7 @@ def check_calls():
         for callee, caller in zip(own, own[1:]):
             method = callee.name.rpartition(".")[2].replace("lambda$main$0", "applyAsLong")
             assert f"{method}(" in source[caller.line], frames
-    assert_all_right(list(map(names, stacks)), r".*Calls\.round Calls\.main .*JavaMain .*", 100)
+    assert_all_right(list(map(names, stacks)), r".*Calls\.round Calls\.main .*JavaMain .*", 50)
     return stacks
 
 
@@ -97,15 +98,16 @@ def only(*patterns):
 
 @EVERY_JAVA
 def test_interpreted_and_compiled_frames_call_each_other(java):
-    compiled = only("Calls$*::*", "Calls::round", "Calls::g*", "Calls::copy", "Calls::fail")
-    record_until_ready(*java, "-Xbatch", *compiled, "Calls", 200, "stay")
+    interpreted = [f"-XX:CompileCommand=exclude,Calls::{name}" for name in ("many", "guard")]
+    compiled = only("Calls*::*") + interpreted
+    record_until_ready(*java, "-Xbatch", *compiled, "Calls", 400, "stay")
     assert any(names(frames).startswith("Calls.many Calls.größe ") for frames in check_calls())
 
 
 @OLD_AND_NEW
 @pytest.mark.parametrize("compiler", ["-XX:TieredStopAtLevel=1", "-XX:-TieredCompilation"])
 def test_inlined_methods_and_stubs(java, compiler):
-    said = record_until_ready(*java, "-Xbatch", compiler, *only("Calls*::*"), "Calls", 600, "stay")
+    said = record_until_ready(*java, "-Xbatch", compiler, *only("Calls*::*"), "Calls", 1000, "stay")
     leaves = {frames[0].name for frames in check_calls()}
     assert "vtable chunks" in leaves and any("arraycopy" in leaf for leaf in leaves)
     assert "-XX:+DebugNonSafepoints" in said
@@ -114,9 +116,18 @@ def test_inlined_methods_and_stubs(java, compiler):
 @pytest.mark.parametrize("runtime", ["system"])
 def test_with_all_code_described_the_innermost_lines_are_known(java):
     flags = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints", *only("Calls*::*")]
-    said = record_until_ready(*java, "-Xbatch", *flags, "Calls", 600, "stay")
+    said = record_until_ready(*java, "-Xbatch", *flags, "Calls", 1000, "stay")
     lines = [frames[0].line for frames in check_calls() if frames[0].file == "Calls.java"]
     assert lines.count(0) < len(lines) / 4 and "DebugNonSafepoints" not in said
+
+
+@pytest.mark.parametrize("runtime", ["system"])
+def test_a_deep_stack_is_whole(java):
+    if host.bpf_refusal():
+        pytest.skip(f"this needs BPF, and {host.bpf_refusal()}")
+    record_until_ready(*java, "-XX:TieredStopAtLevel=1", "-Xbatch", "Deep")
+    stacks = [names(frames) for _, frames in samples() if "Deep.hot" in names(frames)]
+    assert_all_right(stacks, r".*Deep\.hot (Deep\.down ){2501}Deep\.main .*JavaMain .*", 5)
 
 
 def attach(busy, *options, sear_command=(SEAR,)):
@@ -229,7 +240,7 @@ def test_damaged_structures_cut_the_stack(java, classes):
     right = ["Native.damage", "Native.doom", "Native.main"]
     outcomes = collections.defaultdict(set)
     for damage, frames in samples():
-        if damage.startswith("!") and frames[0].name == "hot":
+        if damage.startswith("!") and names(frames).startswith("hot "):
             found = [frame.name for frame in frames if frame.file.endswith(".java")]
             assert found == right[: len(found)], damage
             assert found == right or frames[-1].name == "[cut]", damage

@@ -37,6 +37,11 @@ void cut_stacks_add_sample(struct cut_stacks *cuts, const struct sample *sample,
 		last = address_is_made_up(address) ? last : address;
 
 	const struct mapping *mapping = user_frames ? space_find(scene->user, last) : NULL;
+
+	/* Generated code that has a language's frame needs no rule. */
+	if (mapping && binary_is_generated(mapping->binary) && sample->cut_cause != CUT_NO_RULE &&
+	    address_is_made_up(sample->chain[sample->chain_length - 2]))
+		mapping = NULL;
 	cut_stacks_add(
 		cuts,
 		(struct blame){

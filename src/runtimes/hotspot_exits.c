@@ -227,11 +227,11 @@ static struct jvm_exit exit_at(struct search *search, const struct path *path,
 		return by_return(path);
 	if (next->flow != FLOW_JUMP || jvm_blob_code(blob, next->target).left)
 		return (struct jvm_exit){ EXIT_UNKNOWN };
-	if (blob->kind == BLOB_IS_INTERPRETER)
-		search->if_it_throws = by_return(path);
-	/* C1's stubs hand their frame over to the one that deals with an exception. */
-	else if (blob->kind != BLOB_IS_STUB || !blob->frame_size || path->registers[JVM_RBP].loads)
+	if (blob->kind != BLOB_IS_INTERPRETER && blob->kind != BLOB_IS_STUB)
 		return by_return(path);
+	/* On an exception, a stub with a frame may hand that on, or drop its return address. */
+	if (!blob->frame_size)
+		search->if_it_throws = by_return(path);
 	return (struct jvm_exit){ EXIT_UNKNOWN };
 }
 

@@ -2,14 +2,24 @@
 
 #include "disasm/instruction.h"
 
-/* A direct call, or one through a register. */
+/* HotSpot calls directly, through a register, or through a field at a register. */
 static bool follows_call(const struct jvm_blob *blob, u64 address)
 {
-	struct cursor direct = jvm_blob_code(blob, address - 5),
-		      other = jvm_blob_code(blob, address - 2);
+	static const struct {
+		u8 size, opcode, mask, form;
+	} calls[] = { { 5, 0xe8 },
+		      { 2, 0xff, 0xf8, 0xd0 },
+		      { 3, 0xff, 0xf8, 0x50 },
+		      { 6, 0xff, 0xf8, 0x90 } };
 
-	return (direct.left && direct.at[0] == 0xe8) ||
-	       (other.left >= 2 && other.at[0] == 0xff && (other.at[1] & 0xf8) == 0xd0);
+	for (size_t i = 0; i < ARRAY_SIZE(calls); i++) {
+		struct cursor code = jvm_blob_code(blob, address - calls[i].size);
+
+		if (code.left >= calls[i].size && code.at[0] == calls[i].opcode &&
+		    (code.at[1] & calls[i].mask) == calls[i].form)
+			return true;
+	}
+	return false;
 }
 
 static struct jvm_exit find_exit(struct jvm *jvm, const struct jvm_site *site)

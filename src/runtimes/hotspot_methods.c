@@ -159,23 +159,46 @@ static void read_lines(struct jvm *jvm, const struct parts *parts, struct jvm_me
 	}
 }
 
-static struct jvm_method *read_method(struct jvm *jvm, u64 address, u64 *class)
+/* While no class is unloaded, this tells a method from any other. */
+static u64 hash_parts(const struct jvm *jvm, const struct parts *parts)
+{
+	u64 words[] = { parts->body_at,
+			parts->pool_at,
+			parts->class_at,
+			jvm_field(jvm, &parts->body, BODY_NAME, sizeof(u16)),
+			jvm_field(jvm, &parts->body, BODY_WORDS, sizeof(u32)),
+			jvm_field(jvm, &parts->pool, POOL_CACHE, sizeof(u64)) };
+
+	return hash_bytes(words, sizeof(words), 0);
+}
+
+static struct jvm_method *read_method(struct jvm *jvm, u64 address, struct parts *parts)
 {
 	struct jvm_method method = { 0 };
+
+	if (!read_parts(jvm, address, parts) || !read_names(jvm, parts, &method))
+		return NULL;
+	method.bytecode = parts->body_at + jvm->fields[SIZE_OF_BODY];
+	method.bytecode_size = jvm_field(jvm, &parts->body, BODY_CODE_SIZE, sizeof(u16));
+	method.pool_cache = jvm_field(jvm, &parts->pool, POOL_CACHE, sizeof(u64));
+	method.parts = hash_parts(jvm, parts);
+	read_lines(jvm, parts, &method);
+	method.lease.identity = hash_bytes(method.name, strlen(method.name),
+					   hash_pair(method.parts, method.first_line));
+	return arena_copy(&jvm->arena, &method, sizeof(method));
+}
+
+/* The methods that an agent has replaced are freed later, and no count shows when. */
+static bool is_still_there(const struct jvm *jvm, u64 address, struct jvm_method *method)
+{
 	struct parts parts;
 
-	if (!read_parts(jvm, address, &parts) || !read_names(jvm, &parts, &method))
-		return NULL;
-	method.bytecode = parts.body_at + jvm->fields[SIZE_OF_BODY];
-	method.bytecode_size = jvm_field(jvm, &parts.body, BODY_CODE_SIZE, sizeof(u16));
-	method.pool_cache = jvm_field(jvm, &parts.pool, POOL_CACHE, sizeof(u64));
-	read_lines(jvm, &parts, &method);
-	method.lease.identity =
-		hash_pair(hash_pair(hash_bytes(method.name, strlen(method.name), method.pool_cache),
-				    method.first_line),
-			  hash_pair(parts.body_at, parts.class_at));
-	*class = parts.class_at;
-	return arena_copy(&jvm->arena, &method, sizeof(method));
+	if (jvm->may_have_redefined && method->checked_at <= jvm->time) {
+		if (!read_parts(jvm, address, &parts) || hash_parts(jvm, &parts) != method->parts)
+			return false;
+		method->checked_at = jvm->looked_at;
+	}
+	return jvm_lease_holds(jvm, JVM_CLASSES, &method->lease);
 }
 
 /* A class of any other loader may be unloaded, and later be loaded again at the very same
@@ -203,15 +226,12 @@ static bool is_lasting(const struct jvm *jvm, u64 loader)
 struct jvm_method *jvm_method_at(struct jvm *jvm, u64 address)
 {
 	struct jvm_method *known = pair_map_get(&jvm->methods, address, 0).pointer;
-	u64 class = 0;
+	struct parts parts;
 
-	/* The methods that an agent has replaced are freed later, and no count shows when. */
-	if (known && (!jvm->may_have_redefined || known->checked_at > jvm->time) &&
-	    jvm_lease_holds(jvm, JVM_CLASSES, &known->lease))
+	if (known && is_still_there(jvm, address, known))
 		return known;
 
-	u64 checked_at = jvm->looked_at;
-	struct jvm_method *method = read_method(jvm, address, &class);
+	struct jvm_method *method = read_method(jvm, address, &parts);
 	if (!method) {
 		if (jvm_look(jvm))
 			jvm_fail(jvm, jvm_has_kept(jvm, JVM_CLASSES) ? JVM_DAMAGED : JVM_FREED);
@@ -221,10 +241,10 @@ struct jvm_method *jvm_method_at(struct jvm *jvm, u64 address)
 		method = known;
 	else
 		pair_map_set_pointer(&jvm->methods, address, 0, method);
-	method->checked_at = checked_at;
+	method->checked_at = jvm->looked_at;
 
 	/* What a dead class says about its loader means nothing, so this needs the proof too. */
-	u64 loader = jvm_member(jvm, class, CLASS_LOADER, sizeof(u64));
+	u64 loader = jvm_member(jvm, parts.class_at, CLASS_LOADER, sizeof(u64));
 	bool lasts = method->lasts || is_lasting(jvm, loader);
 	if (!jvm_lease_renew(jvm, JVM_CLASSES, &method->lease, method->lasts))
 		return NULL;

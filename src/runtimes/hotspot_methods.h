@@ -8,6 +8,7 @@ struct jvm_method {
 	struct jvm_lease lease;
 	bool lasts; /* its class is never unloaded */
 	u64 checked_at; /* it was last read after this time */
+	u64 parts; /* a hash of where the VM keeps its parts */
 	u64 bytecode, bytecode_size;
 	u64 pool_cache; /* an interpreted frame holds this too */
 	const char *name, *file;

@@ -59,10 +59,15 @@ void weave_apply(struct weave *weave, struct unwound *stack)
 	size_t next = 0;
 	bool in_run = false;
 
+	/* A hidden frame takes three more words as markers, so a deep stack does without. */
+	size_t most = weave->kept + weave->frames.count;
+	for (size_t native = 0; native < weave->kept; native++)
+		most += weave->hidden.items[native] ? 3 : 0;
 	woven.count = 0;
 	for (size_t native = 0; native < weave->kept; native++) {
-		append(&woven, stack->addresses.items[native], weave->hidden.items[native],
-		       &in_run);
+		if (!native || !weave->hidden.items[native] || most <= MAX_STACK_DEPTH)
+			append(&woven, stack->addresses.items[native], weave->hidden.items[native],
+			       &in_run);
 		for (; next < weave->frames.count && weave->frames.items[next].native == native;
 		     next++)
 			append(&woven, weave->frames.items[next].address, false, &in_run);
