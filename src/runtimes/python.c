@@ -181,22 +181,23 @@ static bool cast(struct python *python, const struct space *space, const struct 
 	return has_loop;
 }
 
+static bool holds(const struct unwound *stack, size_t native, u32 anchor)
+{
+	const struct frame_place *place = &stack->places.items[native];
+
+	return place[1].stack_pointer > place->stack_pointer &&
+	       (u32)(anchor - place->stack_pointer) < place[1].stack_pointer - place->stack_pointer;
+}
+
 /* The native frame, from `first` on, that holds an anchor. The loop's cold part may have no name.
  */
 static size_t find_anchor(const struct python *python, const struct unwound *stack, size_t first,
 			  u32 anchor)
 {
-	const struct frame_place *places = stack->places.items;
-
-	for (size_t i = first; i + 1 < stack->places.count; i++) {
-		u64 role = python->roles.items[i];
-
-		if ((role != ROLE_FOREIGN || python->file->is_embedded) &&
-		    places[i + 1].stack_pointer > places[i].stack_pointer &&
-		    (u32)(anchor - places[i].stack_pointer) <
-			    places[i + 1].stack_pointer - places[i].stack_pointer)
+	for (size_t i = first; i + 1 < stack->places.count; i++)
+		if ((python->roles.items[i] != ROLE_FOREIGN || python->file->is_embedded) &&
+		    holds(stack, i, anchor))
 			return i;
-	}
 	return NOWHERE;
 }
 
@@ -221,6 +222,15 @@ struct groups {
 	size_t innermost, outermost; /* the native frames that have got a group, or NOWHERE */
 };
 
+/* The record that a greenlet starts with lies in the frame of another library. */
+static bool is_borrowed(const struct python *python, const struct unwound *stack, u32 anchor)
+{
+	for (size_t i = 0; i + 1 < stack->places.count; i++)
+		if (holds(stack, i, anchor))
+			return python->roles.items[i] == ROLE_FOREIGN;
+	return false;
+}
+
 /* A call of 3.10's loop is linked just before its frame, and unlinked just before it too. */
 static bool align(const struct python *python, const struct python_reading *reading,
 		  const struct unwound *stack, struct groups *groups)
@@ -231,13 +241,20 @@ static bool align(const struct python *python, const struct python_reading *read
 		return true;
 	if (reading->end != PYTHON_WHOLE)
 		return reading->end == PYTHON_TOO_DEEP && *python->roles.items != ROLE_LOOP;
-	if (reading->more_calls < -1 || reading->more_calls > 1 ||
-	    (reading->more_calls && *python->roles.items != ROLE_LOOP))
-		return false;
+	if (!reading->more_calls)
+		return true;
+
+	u32 outermost = groups->anchors[--groups->count].anchor;
+	if (reading->more_calls == 1 && is_borrowed(python, stack, outermost))
+		return true;
+	for (size_t i = 0; i < groups->count; i++)
+		if (!groups->anchors[i].anchor)
+			return false;
 	groups->frames += reading->more_calls < 0;
 	groups->anchors += reading->more_calls > 0;
-	groups->count -= reading->more_calls != 0;
-	return true;
+	return *python->roles.items == ROLE_LOOP &&
+	       (reading->more_calls == 1 ? find_anchor(python, stack, 0, outermost) != NOWHERE :
+					   reading->more_calls == -1 && reading->is_leaving);
 }
 
 /* False if it cannot be placed or named. */
@@ -287,21 +304,24 @@ static bool is_trampoline(const struct space *space, const struct unwound *stack
 /* What another library calls in the interpreter is part of that library's work, unless it leads
  * back into Python. The last frame shows where the stack ends. */
 static void hide_interpreter(const struct python *python, const struct space *space,
-			     const struct unwound *stack, size_t innermost, struct weave *weave)
+			     const struct unwound *stack, const struct groups *groups,
+			     struct weave *weave)
 {
-	size_t idle_loop = find_idle_loop(python, innermost);
+	size_t innermost = groups->innermost, idle_loop = find_idle_loop(python, innermost);
 	bool is_called_by_other = false;
 
 	for (size_t i = python->roles.count - 1; i--;) {
 		u64 role = python->roles.items[i];
 		bool is_passage = role == ROLE_FOREIGN && is_trampoline(space, stack, i, weave);
+		bool is_idle = i == idle_loop ||
+			       (role == ROLE_LOOP && i > innermost && i < groups->outermost);
 
 		if (role > ROLE_TELLING && role != python->roles.items[i + 1])
 			weave_add(weave, i,
 				  language_function_add(python->process->functions,
 							(const char *)(uintptr_t)role, BUILTIN_FILE,
 							0));
-		if (role > ROLE_TELLING || role == ROLE_NAMELESS || is_passage || i == idle_loop ||
+		if (role > ROLE_TELLING || role == ROLE_NAMELESS || is_passage || is_idle ||
 		    (role == ROLE_NAMED && !is_called_by_other))
 			weave_hide(weave, i);
 		is_called_by_other |= i < innermost && role == ROLE_FOREIGN && !is_passage;
@@ -343,7 +363,7 @@ static void weave_frames(void *state, const struct runtime_sample *sample,
 					     "they were being changed, swapped out or damaged.");
 		return;
 	}
-	hide_interpreter(python, sample->space, stack, groups.innermost, weave);
+	hide_interpreter(python, sample->space, stack, &groups, weave);
 	if (reading->end != PYTHON_WHOLE || (!is_sound && stack->end == UNWOUND_WHOLE))
 		weave_cut(weave, groups.outermost);
 }

@@ -17,8 +17,9 @@
 static const struct python_setting early_layouts[] = {
 	{ EARLY_LAYOUT, .interpreters = 32, .interpreter_threads = 8, .thread_id = 176,
 	  .thread_frame = 24, .thread_call = 48, .thread_last_call = 264, .call_previous = 8,
-	  .frame_previous = 24, .frame_code = 32, .frame_instruction = 96, .code_name = 112,
-	  .code_file = 104, .code_lines = 120, .code_first_line = 40, .text_ascii_data = 48 },
+	  .frame_previous = 24, .frame_code = 32, .frame_instruction = 96, .frame_owner = 108,
+	  .code_name = 112, .code_file = 104, .code_lines = 120, .code_first_line = 40,
+	  .text_ascii_data = 48 },
 	{ EARLY_LAYOUT, .interpreters = 40, .interpreter_threads = 16, .thread_id = 152,
 	  .thread_call = 56, .call_frame = 8, .call_previous = 16, .thread_stack_top = 304,
 	  .frame_previous = 48, .frame_code = 32, .frame_instruction = 56, .frame_owner = 68,

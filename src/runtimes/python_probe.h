@@ -13,7 +13,12 @@
 #define PYTHON_ROUNDS 128
 #define PYTHON_TAIL_WORDS 16
 #define PYTHON_CONTROL_BLOCK 4096
+#define PYTHON_OWNED_BY_GENERATOR 1
 #define PYTHON_OWNED_BY_LOOP 3
+/* Of 3.10: two offsets, in a frame and in a code object, and an opcode. */
+#define PYTHON_10_STACK_DEPTH 80
+#define PYTHON_10_BYTECODE 48
+#define PYTHON_10_YIELD_FROM 72
 
 /* The probe's own memory lies in the slack of its fact, which no fact reaches. */
 struct __attribute__((may_alias)) python_walk {
@@ -231,6 +236,49 @@ PYTHON_INLINE bool python_is_popped(probe_context context, struct probe *probe)
 	       walk->frame < python_load(context, top + sizeof(__u64));
 }
 
+/*
+ * throw() links each generator that it passes through, though no call of the loop runs it. In 3.10
+ * such a frame counts as running, but has stored its stack and stands before a YIELD_FROM. In 3.11
+ * it still has the flag that ends a group, but the outer call's frame does not come next.
+ */
+PROBE_FUNCTION int python_is_passed_through(probe_context context, struct probe *probe,
+					    __u64 outer_call)
+{
+	if (!probe)
+		return 0;
+
+	const struct python_setting *setting = PYTHON_SETTING(probe);
+	const struct python_walk *walk = PYTHON_WALK(probe);
+	__u64 owner = python_field(walk->frame_words, setting->frame_owner);
+	__u64 next = (__u32)python_field(walk->frame_words, setting->frame_instruction) + 1;
+	__u64 bytecode = python_field(walk->code_words, PYTHON_10_BYTECODE) + setting->bytes_data;
+
+	if (setting->minor == 10)
+		return !(__u8)owner &&
+		       (__s32)python_field(walk->frame_words, PYTHON_10_STACK_DEPTH) > 0 &&
+		       (__u8)python_load(context, bytecode + 2 * next) == PYTHON_10_YIELD_FROM;
+	return setting->minor == 11 && (__u8)(owner >> 8) == PYTHON_OWNED_BY_GENERATOR &&
+	       walk->frame && outer_call &&
+	       walk->frame != python_load(context, outer_call + setting->call_frame);
+}
+
+/* There are no more frames. A greenlet starts with a record of a call that has none. */
+PYTHON_INLINE int python_end_calls(probe_context context, struct probe *probe)
+{
+	struct python_walk *walk = PYTHON_WALK(probe);
+	__u64 outer_call = python_outer_call(context, probe, walk->found, walk->call);
+	bool is_outermost = !python_outer_call(context, probe, walk->found, outer_call);
+
+	if (!outer_call)
+		return 0;
+	if (PYTHON_SETTING(probe)->minor != 10)
+		return walk->groups && is_outermost ? 0 : python_give_up_group(context, probe);
+	PYTHON_READING(probe)->more_calls += is_outermost ? 1 : 2;
+	PYTHON_READING(probe)->frames[python_bound(walk->count++, PYTHON_FRAMES - 1)] =
+		(struct python_frame){ 0, 0, (__u32)walk->call | 1 };
+	return 0;
+}
+
 /* Takes one frame. False at the end. */
 PROBE_FUNCTION int python_step(probe_context context, struct probe *probe)
 {
@@ -239,35 +287,31 @@ PROBE_FUNCTION int python_step(probe_context context, struct probe *probe)
 
 	const struct python_setting *setting = PYTHON_SETTING(probe);
 	struct python_walk *walk = PYTHON_WALK(probe);
-	__u64 outer_call = 0;
 
-	if (!walk->frame) {
-		outer_call = python_outer_call(context, probe, walk->found, walk->call);
-		if (!outer_call || setting->minor != 10)
-			return outer_call ? python_give_up_group(context, probe) : 0;
-		PYTHON_READING(probe)->more_calls++;
-		PYTHON_READING(probe)->frames[python_bound(walk->count++, PYTHON_FRAMES - 1)] =
-			(struct python_frame){ 0, 0, (__u32)walk->call | 1 };
-		PYTHON_READING(probe)->more_calls +=
-			!!python_outer_call(context, probe, walk->found, outer_call);
-		return 0;
-	}
+	if (!walk->frame)
+		return python_end_calls(context, probe);
 	if (!probe_read(context, walk->frame_words,
 			(__u32)python_bound(setting->frame_size, sizeof(walk->frame_words)),
 			walk->frame))
 		return python_give_up_group(context, probe);
 
-	/* In 3.11 the owner's place is taken by the flag that ends a group. */
+	/* The owner's place is taken in 3.11 by the flag that ends a group, and in 3.10 by the
+	 * state, which is 0 while the frame runs. */
 	__u8 owner = (__u8)python_field(walk->frame_words, setting->frame_owner);
 	bool is_marker = setting->minor >= 12 && owner >= PYTHON_OWNED_BY_LOOP;
 	__u64 anchor = setting->call_previous ? walk->call : walk->frame;
 
+	if (!walk->count)
+		PYTHON_READING(probe)->is_leaving = owner;
 	if (!is_marker && !python_is_popped(context, probe) && !python_add_frame(context, probe))
 		return python_give_up_group(context, probe);
 	walk->frame = python_field(walk->frame_words, setting->frame_previous);
 	if (!is_marker && setting->minor != 10 && (setting->minor != 11 || !owner))
 		return 1;
-	outer_call = python_outer_call(context, probe, walk->found, walk->call);
+
+	__u64 outer_call = python_outer_call(context, probe, walk->found, walk->call);
+	if (python_is_passed_through(context, probe, outer_call))
+		return 1;
 	if (setting->minor == 10)
 		PYTHON_READING(probe)->more_calls -= !outer_call;
 	else if (setting->call_previous &&

@@ -41,7 +41,8 @@ struct __attribute__((may_alias)) python_reading {
 	__u32 end;
 	__u32 unlinked; /* the anchor of an innermost call whose frames made no sense, or 0 */
 	/* In 3.10 the calls and the frames are two lists. How many more calls there are. */
-	__s64 more_calls;
+	__s32 more_calls;
+	__u32 is_leaving; /* in 3.10, whether the innermost frame has stopped running */
 	struct python_frame frames[PYTHON_FRAMES];
 };
 
