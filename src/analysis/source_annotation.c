@@ -4,6 +4,7 @@
 
 /* Of more lines than this between two that have frames, only the first and the last are shown. */
 #define LONGEST_GAP 40
+#define LONGEST_DECORATORS 1000
 #define TAB_WIDTH 4
 #define LONGEST_INDENT 80
 
@@ -43,6 +44,28 @@ static void add_line(struct annotation *annotation, const struct source_file *fi
 					  .operands = "", .target_line = NO_LINE });
 }
 
+/* A path in a container, or a relative one, may lead to another file here. Python's functions start
+ * with their decorators, and then have their names. */
+static bool lacks_function(const struct source_file *file, const struct language_function *function)
+{
+	const char *dot = strrchr(function->name, '.'), *name = dot ? dot + 1 : function->name;
+
+	if (!text_ends(function->file, ".py") || text_equal(name, "__annotate__") || *name == '<' ||
+	    *name == '[' || !function->first_line)
+		return false;
+	for (size_t at = function->first_line - 1;
+	     at < file->lines.count && at < (size_t)function->first_line + LONGEST_DECORATORS;
+	     at++) {
+		const char *line = file->lines.items[at] + strspn(file->lines.items[at], " \t");
+
+		if (strstr(line, name))
+			return false;
+		if (at == function->first_line - 1 && *line != '@')
+			break;
+	}
+	return true;
+}
+
 struct error *source_annotation_make(struct annotation *annotation, const struct header *header,
 				     const struct annotation_options *options)
 {
@@ -69,6 +92,10 @@ struct error *source_annotation_make(struct annotation *annotation, const struct
 			      NULL;
 	u32 next = function ? function->first_line : 0;
 
+	if (!doubt && file && !file->fault && function && lacks_function(file, function))
+		doubt = format_text("%s has no %s at line %u, so it may not be the file that ran. "
+				    "For a container's files, give their root with --symfs.",
+				    binary->label, annotation->symbol->name, function->first_line);
 	if (*binary->path == '<')
 		doubt = format_text("%s was not run from a file, so there is no source.",
 				    binary->label);

@@ -34,7 +34,7 @@ static inline u64 language_frame(u64 function, s64 line)
 	return function + ((u64)line < LANGUAGE_LINES ? (u64)line : 0);
 }
 
-/* Gives its address. The texts are UTF-8, and are copied. */
+/* Gives its address. The name is UTF-8. The texts are copied. */
 u64 language_function_add(struct language_functions *functions, const char *name, const char *file,
 			  u32 first_line);
 /* Adds one under the address that a file gives it, unless that is taken or is not made up. */

@@ -4,6 +4,7 @@
 #include "binary/files.h"
 
 #define NO_LINE (-1)
+#define FIRST_ESCAPED_BYTE 0xdc80
 
 enum { ONE_LINE_FORM = 10, NO_COLUMNS_FORM = 13, LONG_FORM, NO_PLACE_FORM };
 
@@ -90,6 +91,30 @@ static char *text_of(const struct python_part *part, const struct output *bytes)
 			     copy_text("[unknown]");
 }
 
+/* Python keeps a byte of a path that is not UTF-8 as a lone surrogate. */
+static char *path_of(const struct python_part *part, const struct output *bytes)
+{
+	AUTO_OUTPUT struct output path = { 0 };
+	size_t width = part->width, start = 0;
+
+	if (width < 2 || width > sizeof(u32) || !bytes->length)
+		return text_of(part, bytes);
+	for (size_t at = 0; at <= bytes->length; at += width) {
+		bool is_end = at + width > bytes->length;
+		u32 unit = 0;
+
+		memcpy(&unit, bytes->data + at, is_end ? 0 : width);
+		if (!is_end && unit >> 7 != FIRST_ESCAPED_BYTE >> 7)
+			continue;
+
+		AUTO_FREE char *text = runtime_text(bytes->data + start, at - start, part->width);
+		output_bytes(&path, text, strlen(text));
+		output_bytes(&path, &(u8){ (u8)unit }, 1);
+		start = at + width;
+	}
+	return copy_text(output_string(&path));
+}
+
 u64 python_code_frame(const struct runtime_process *process, const struct python_setting *setting,
 		      const struct python_frame *frame)
 {
@@ -113,7 +138,7 @@ u64 python_code_frame(const struct runtime_process *process, const struct python
 	}
 
 	AUTO_FREE char *name = text_of(&code.parts[PYTHON_NAME], &parts[PYTHON_NAME]);
-	AUTO_FREE char *file = text_of(&code.parts[PYTHON_FILE], &parts[PYTHON_FILE]);
+	AUTO_FREE char *file = path_of(&code.parts[PYTHON_FILE], &parts[PYTHON_FILE]);
 	struct cursor table =
 		cursor_over(parts[PYTHON_LINES].data, parts[PYTHON_LINES].length, false);
 	s64 line = frame->instruction < 0 ?

@@ -1,8 +1,8 @@
 /*
  * CPython's probe: it finds the thread's state, and follows its frames.
  *
- * A code object may be freed and another made in its place, with new names in the old names'
- * places. So the key of a code's fact is made from those names' contents, at every sample.
+ * A code object may be freed and another made in its place, with new names and lines in the old
+ * ones' places. So the key of a code's fact is made from all their contents, at every sample.
  */
 #pragma once
 
@@ -11,7 +11,8 @@
 /* Loops are nested, since the verifier goes through every turn of one. */
 #define PYTHON_TURNS 64
 #define PYTHON_ROUNDS 128
-#define PYTHON_TAIL_WORDS 16
+#define PYTHON_PIECE_WORDS 64
+#define PYTHON_PIECE_SIZE (PYTHON_PIECE_WORDS * sizeof(__u64))
 #define PYTHON_CONTROL_BLOCK 4096
 #define PYTHON_OWNED_BY_GENERATOR 1
 #define PYTHON_OWNED_BY_LOOP 3
@@ -30,7 +31,7 @@ struct __attribute__((may_alias)) python_walk {
 	struct python_code code;
 	__u64 data[PYTHON_PARTS + 1]; /* where each part's contents are */
 	__u64 frame_words[32], code_words[32], head[PYTHON_HEAD_SIZE / 8],
-		tail[PYTHON_TAIL_WORDS + 1];
+		piece[PYTHON_PIECE_WORDS + 1];
 };
 
 #define PYTHON_SETTING(probe) ((const struct python_setting *)(probe)->setting.words)
@@ -60,7 +61,27 @@ PYTHON_INLINE __u64 python_bound(__u64 value, __u64 most)
 	return value;
 }
 
-/* Describes one part of the code at hand, and mixes its end into the key. */
+/* Mixes the first piece of so many bytes into the key. False if it cannot be read. */
+PROBE_FUNCTION int python_hash_piece(probe_context context, struct probe *probe, __u64 address,
+				     __u64 size)
+{
+	if (!probe)
+		return 0;
+
+	struct python_walk *walk = PYTHON_WALK(probe);
+	__u64 key = walk->key;
+
+	size = python_bound(size, PYTHON_PIECE_SIZE);
+	walk->piece[size / 8] = 0;
+	if (!probe_read(context, walk->piece, (__u32)size, address))
+		return 0;
+	for (__u64 i = 0; i < PYTHON_PIECE_WORDS && i * 8 < size; i++)
+		key = probe_mix(key, walk->piece[i]);
+	walk->key = key;
+	return 1;
+}
+
+/* Describes one part of the code at hand, and mixes it into the key. */
 PROBE_FUNCTION int python_hash_part(probe_context context, struct probe *probe, __u64 address,
 				    int number)
 {
@@ -79,17 +100,11 @@ PROBE_FUNCTION int python_hash_part(probe_context context, struct probe *probe, 
 		address += python_measure_part(PYTHON_SETTING(probe), (const __u8 *)walk->head,
 					       number != PYTHON_LINES, part);
 	walk->data[index] = address;
-
-	__u64 size = python_bound(part->size, PYTHON_TAIL_WORDS * sizeof(__u64));
-	walk->tail[size / 8] = 0;
-	if (!probe_read(context, walk->tail, (__u32)size, address + part->size - size))
-		part->size = part->width = 0;
-
-	__u64 key = probe_mix(probe_mix(walk->key, part->address),
+	for (__u64 at = 0; at < PROBE_SLACK && at < part->size; at += PYTHON_PIECE_SIZE)
+		if (!python_hash_piece(context, probe, address + at, part->size - at))
+			part->size = part->width = 0;
+	walk->key = probe_mix(probe_mix(walk->key, part->address),
 			      (__u64)part->size << 8 | part->width);
-	for (__u64 i = 0; i < PYTHON_TAIL_WORDS && i * 8 < size; i++)
-		key = probe_mix(key, walk->tail[i]);
-	walk->key = key;
 	return 1;
 }
 
