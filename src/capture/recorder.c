@@ -63,16 +63,6 @@ static struct error *write_record(struct recorder *recorder, const struct record
 	return out->length >= FLUSH_SIZE ? flush(recorder) : NULL;
 }
 
-/* With --overwrite, what is part of a flood waits in memory. */
-static struct error *keep_record(struct recorder *recorder, const struct record *record,
-				 bool floods)
-{
-	if (!recorder->capture.options->overwrite || !floods)
-		return write_record(recorder, record);
-	latest_samples_add(&recorder->latest, record);
-	return NULL;
-}
-
 static struct error *write_records(struct recorder *recorder, const struct output *records)
 {
 	struct block block = { .data = (const u8 *)records->data, .size = records->length };
@@ -121,6 +111,13 @@ static struct error *write_remarks(struct recorder *recorder)
 	return write_records(recorder, &records);
 }
 
+static struct error *write_sample(struct recorder *recorder, const struct sample *sample)
+{
+	remarks_see(&recorder->remarks, sample);
+	TRY(write_functions(recorder, sample));
+	return write_record(recorder, sample->record);
+}
+
 static struct error *take_sample(void *context, const struct sample *sample,
 				 const struct scene *scene)
 {
@@ -130,9 +127,10 @@ static struct error *take_sample(void *context, const struct sample *sample,
 		return NULL;
 	unsampled_see(&recorder->unsampled, sample->record, sample);
 	file_contents_see(&recorder->contents, sample, scene);
-	remarks_see(&recorder->remarks, sample);
-	TRY(write_functions(recorder, sample));
-	return keep_record(recorder, sample->record, true);
+	if (!recorder->capture.options->overwrite)
+		return write_sample(recorder, sample);
+	latest_samples_add(&recorder->latest, sample->record, sample->remark);
+	return NULL;
 }
 
 static struct error *open_file(struct recorder *recorder)
@@ -145,12 +143,26 @@ static struct error *open_file(struct recorder *recorder)
 	return NULL;
 }
 
+static bool parse_latest(const struct recorder *recorder, const struct record *record,
+			 struct sample *sample)
+{
+	return record->type == PERF_RECORD_SAMPLE &&
+	       !sample_parse(&recorder->capture.header, record, sample);
+}
+
 static struct error *write_rest(struct recorder *recorder)
 {
-	struct block latest = latest_samples_take(&recorder->latest);
+	struct block latest = latest_samples_block(&recorder->latest);
+	size_t number = recorder->latest.first;
 
-	block_foreach(record, &latest)
-		TRY(write_record(recorder, record));
+	block_foreach(record, &latest) {
+		struct sample sample;
+		bool is_sample = parse_latest(recorder, record, &sample);
+
+		sample.remark = recorder->latest.remarks.items[number++];
+		TRY(is_sample ? write_sample(recorder, &sample) : write_record(recorder, record));
+	}
+	latest_samples_clear(&recorder->latest);
 	TRY(write_remarks(recorder));
 	TRY(aux_intake_write(&recorder->capture.aux, recorder->writer));
 	return flush(recorder);
@@ -222,12 +234,26 @@ static struct error *take_record(void *context, const struct record *record, UNU
 	if (!recorder->writer)
 		return NULL;
 	unsampled_see(&recorder->unsampled, record, NULL);
-	return keep_record(recorder, record, record_is_switch(record));
+	/* Switches are a flood, as samples are. */
+	if (!recorder->capture.options->overwrite || !record_is_switch(record))
+		return write_record(recorder, record);
+	latest_samples_add(&recorder->latest, record, NULL);
+	return NULL;
 }
 
 static void keep(void *context, struct survivors *survivors)
 {
-	file_contents_keep(&((struct recorder *)context)->contents, survivors);
+	struct recorder *recorder = context;
+	struct block latest = latest_samples_block(&recorder->latest);
+	struct sample sample;
+
+	file_contents_keep(&recorder->contents, survivors);
+	if (!pipeline_catalog(recorder->capture.pipeline)->functions.by_address.count)
+		return;
+	block_foreach(record, &latest)
+		if (parse_latest(recorder, record, &sample))
+			for (u64 i = 0; i < sample.chain_length; i++)
+				language_frame_keep(sample.chain[i], survivors->kept);
 }
 
 static void summarise(struct recorder *recorder, const char *name, u64 size)
@@ -323,6 +349,6 @@ struct error *recorder_run(const struct capture_options *options, int *exit_code
 	unsampled_free(&recorder.unsampled);
 	remarks_free(&recorder.remarks);
 	output_files_free(&recorder.files);
-	output_free(&recorder.latest.records);
+	latest_samples_free(&recorder.latest);
 	return error;
 }

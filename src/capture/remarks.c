@@ -2,15 +2,15 @@
 
 #include "base/error.h"
 
-void remarks_see(struct remarks *remarks, const struct sample *sample)
+static void add_to_whole(struct remarks *remarks, size_t event, struct share share)
 {
-	struct remark seen = { sample->remark, sample->event->index, { 1, sample->period } };
-
-	while (remarks->by_event.count <= seen.event)
+	while (remarks->by_event.count <= event)
 		vector_add(&remarks->by_event, (struct share){ 0 });
-	share_add(vector_at(&remarks->by_event, seen.event), seen.share);
-	if (!seen.text)
-		return;
+	share_add(vector_at(&remarks->by_event, event), share);
+}
+
+static void add(struct remarks *remarks, struct remark seen)
+{
 	vector_foreach(each, &remarks->list) {
 		if (each->text == seen.text && each->event == seen.event) {
 			share_add(&each->share, seen.share);
@@ -18,6 +18,31 @@ void remarks_see(struct remarks *remarks, const struct sample *sample)
 		}
 	}
 	vector_add(&remarks->list, seen);
+}
+
+void remarks_see(struct remarks *remarks, const struct sample *sample)
+{
+	struct remark seen = { sample->remark, sample->event->index, { 1, sample->period } };
+
+	add_to_whole(remarks, seen.event, seen.share);
+	if (seen.text)
+		add(remarks, seen);
+}
+
+static struct share fade(struct share share, u32 eighths)
+{
+	return (struct share){ share.samples * eighths / 8, share.period * eighths / 8 };
+}
+
+void remarks_fade(struct remarks *remarks, u32 eighths, struct remarks *newer)
+{
+	for (size_t i = 0; i < remarks->by_event.count; i++)
+		add_to_whole(newer, i, fade(remarks->by_event.items[i], eighths));
+	vector_foreach(each, &remarks->list)
+		add(newer, (struct remark){ each->text, each->event, fade(each->share, eighths) });
+	remarks_free(remarks);
+	*remarks = *newer;
+	*newer = (struct remarks){ 0 };
 }
 
 void remarks_note(const struct remarks *remarks, const struct header *header, text_vector *notes)

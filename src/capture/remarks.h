@@ -17,6 +17,8 @@ struct remarks {
 };
 
 void remarks_see(struct remarks *remarks, const struct sample *sample);
+/* Keeps so many eighths of each weight, and moves all of `newer` into it. */
+void remarks_fade(struct remarks *remarks, u32 eighths, struct remarks *newer);
 /* Adds a note for each that is on enough of its event's weight. */
 void remarks_note(const struct remarks *remarks, const struct header *header, text_vector *notes);
 /* Leaves it as new. */

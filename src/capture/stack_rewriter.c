@@ -189,7 +189,8 @@ static const char *explain_no_probe(const struct stack_rewriter *rewriter,
 	if (selectors->items[sample->event->index].runs_bpf)
 		return NULL;
 	if (selectors->items[sample->event->index].attr.type == PERF_TYPE_TRACEPOINT)
-		return "They are read only for other events than tracepoints.";
+		return "They are not read at tracepoints. To see where threads wait, record with "
+		       "--wall.";
 	return rewriter->stops ? thread_stops_explain(rewriter->stops, sample) : NULL;
 }
 

@@ -49,7 +49,7 @@ static struct error *take_sample(void *context, const struct sample *sample,
 	struct sample copy = *sample;
 
 	TRY(take_record(live, sample->record, 0));
-	remarks_see(&live->remarks, sample);
+	remarks_see(&live->new_remarks, sample);
 	live->counts.samples++;
 	live->counts.kernel += sample->cpumode == PERF_RECORD_MISC_KERNEL;
 	live->counts.exact += !!(sample->record->misc & PERF_RECORD_MISC_EXACT_IP);
@@ -126,6 +126,7 @@ static void end_interval(struct live *live)
 	merger_finish(&merger);
 	profile_free(&live->faded);
 	live->faded = merged;
+	remarks_fade(&live->remarks, live->zero ? 0 : DECAY, &live->new_remarks);
 	live->serial = live->records.total;
 	if (pipeline_has_much_to_forget(live->capture.pipeline))
 		forget_the_past(live);
@@ -225,6 +226,7 @@ void live_stop(struct live *live)
 	parallelism_free(&live->parallelism);
 	record_counts_free(&live->records);
 	remarks_free(&live->remarks);
+	remarks_free(&live->new_remarks);
 	pair_map_free(&live->last_values);
 }
 

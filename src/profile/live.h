@@ -37,7 +37,7 @@ struct live {
 	struct tracepoints *tracepoints;
 	struct parallelism parallelism;
 	struct record_counts records;
-	struct remarks remarks;
+	struct remarks remarks, new_remarks;
 	struct live_counts counts;
 	u64 next_update, serial;
 	struct profile interval, faded; /* the weights of the second are in fractions */
