@@ -1,7 +1,9 @@
 """Python's frames, as BPF reads them."""
 import collections
 import json
+import os
 import re
+import resource
 import shutil
 import subprocess
 from pathlib import Path
@@ -24,6 +26,7 @@ PATHS = {
     "(Größe.)?__init__": REPEAT + "测量 (Größe.)?__init__",
     "left_in": REPEAT + "replace_code left_on left_in",
     "rite_in": REPEAT + "replace_code rite_on rite_in",
+    "recover": REPEAT + "interrupt pass_on catch recover",
     "in_child": REPEAT + "in_child",
     "in_thread": r"\S*_bootstrap \S*_bootstrap_inner \S*run repeat in_thread",
     "crunch": r"<module> main run( \S*run\S*)+ serve crunch",
@@ -142,6 +145,65 @@ def test_each_switched_file_has_its_names():
 def test_native_frames_alone():
     record("-g", "--no-language-frames", PYTHON, WORKLOAD, 0.01)
     assert not any(map(of_python, samples()))
+
+
+REPLACED = r"""
+def run(gap):
+    names = {}
+    text = "def f(b):" + "\n" * gap + " for _ in range(20000): pass\n" + " a = b + 1\n" * 200
+    exec(compile(text, "<text>", "exec"), names)
+    names["f"](1)
+    names.clear()
+def near(): run(4)
+def far(): run(9)
+for _ in range(60): near(), far()
+"""
+
+
+def test_code_that_differs_only_in_its_first_lines():
+    record("-g", "-F", 2000, PYTHON, "-c", REPLACED)
+    found = {(each[-3].name, int(each[-1].line or 0)) for each in samples() if each[-1].name == "f"}
+    assert {("near", 5), ("far", 10)} <= found and ("far", 5) not in found
+
+
+def test_a_greenlet_is_whole():
+    code = """import greenlet
+def hot():
+    for _ in range(3000000): pass
+greenlet.greenlet(lambda: hot()).switch()"""
+    if run(PYTHON, "-c", "import greenlet", status=None).returncode:
+        pytest.skip("python3-greenlet is not installed")
+    record("-g", PYTHON, "-c", code)
+    paths = {path(frames) for frames in samples() if frames[-1].name == "hot"}
+    assert paths and all(re.fullmatch(r"_start .* <lambda> hot", each) for each in paths), paths
+
+
+def test_the_source_of_a_path_that_is_not_utf8_and_of_another_file():
+    source = Path(os.fsdecode(b"caf\xe9.py"))
+    source.write_text("@(lambda f: f)\ndef hot():\n  for _ in range(3000000): pass\nhot()\n")
+    record("-g", PYTHON, source)
+    words = [SEAR, "annotate", "--stdio", "hot"]
+    done = subprocess.run(words, capture_output=True, check=True)
+    assert b"range(3000000)" in done.stdout and b"may not be the file" not in done.stderr
+    source.write_text("other = 1\n" * 9)
+    os.utime(source, (0, 0))
+    assert b"has no hot at line 1" in subprocess.run(words, capture_output=True).stderr
+
+
+def test_overwrite_keeps_only_the_names_and_notes_of_its_samples():
+    code = f"""import runpy, time
+runpy.run_path("{PROGRAMS / "python" / "damage.py"}")
+def late(depth):
+    if depth: return late(depth - 1)
+    end = time.thread_time() + {os.cpu_count() * resource.getpagesize() / 40000}
+    while time.thread_time() < end:
+        for _ in range(9000): pass
+late(800)"""
+    # Those last samples fill what is kept ten times over.
+    record("-g", "--overwrite", "-m", 16, PYTHON, "-c", code)
+    assert "[.] late" in shares("-s", "sym")
+    assert b"victim" not in Path("perf.data").read_bytes()
+    assert "Python frames" not in sear("report").err
 
 
 SERVER = """

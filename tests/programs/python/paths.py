@@ -85,6 +85,29 @@ def replace_code():
         names.clear()
 
 
+def recover():
+    for step in range(3000):
+        step *= step
+
+
+def catch():
+    try:
+        yield
+    except KeyError:
+        recover()
+    yield
+
+
+def pass_on():
+    yield from catch()
+
+
+def interrupt():
+    generator = pass_on()
+    next(generator)
+    generator.throw(KeyError())
+
+
 def in_thread():
     for step in range(3000):
         step *= step
@@ -102,7 +125,7 @@ def main():
         os._exit(0)
     thread = threading.Thread(target=repeat, args=[in_thread])
     thread.start()
-    for work in arrange, squeeze, consume, 测量, lambda: recur(300), replace_code:
+    for work in arrange, squeeze, consume, 测量, lambda: recur(300), replace_code, interrupt:
         repeat(work)
     asyncio.run(serve())
     thread.join()
