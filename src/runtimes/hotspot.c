@@ -51,6 +51,7 @@ struct kept_registers {
 struct hotspot {
 	struct jvm jvm;
 	bool clock_is_shifted;
+	size_t known; /* blobs and methods, before the sample */
 	/* Of the sample at hand. */
 	bool has_begun, can_read;
 	VECTOR(struct kept_registers) kept;
@@ -250,9 +251,12 @@ static void weave(void *state, const struct runtime_sample *sample, const struct
 		weave_remark(weave, explain(jvm));
 	if (may_lack_some)
 		weave_remark(weave, between_points);
-	/* The sooner a sample is read, the less can have been freed, and the fewer are lost when
-	 * the process ends. */
-	jvm->process->is_in_a_hurry = hotspot->can_read;
+	/* New code has no proof but the counts, and the sooner it is read, the less they have
+	 * risen. */
+	jvm->process->is_in_a_hurry = jvm->blobs.count + jvm->methods.count != hotspot->known ||
+				      jvm->trouble == JVM_FREED ||
+				      (hotspot->can_read && !jvm->has_started);
+	hotspot->known = jvm->blobs.count + jvm->methods.count;
 	hotspot->has_begun = false;
 	if (jvm->arena.total > MOST_REMEMBERED || jvm->sites.count > MOST_SITES)
 		forget_readings(jvm);
