@@ -107,7 +107,9 @@ def test_a_note_says_why_a_process_was_not_stopped(python, options, words, cause
     assert cause in run(*RECORD, *options, *python, *words, status=EXIT_CODE).err
 
 
-def test_a_note_says_that_a_filter_refuses_ptrace(python):
+def test_a_note_says_that_a_filter_refuses_ptrace(python, monkeypatch):
+    # The search for leaks needs ptrace too.
+    monkeypatch.setenv("LSAN_OPTIONS", "detect_leaks=0")
     filtered = compile_program("without_ptrace.c")
     done = run(filtered, *RECORD, *python, "untraced", "shallow", status=EXIT_CODE)
     assert "a seccomp filter" in done.err
