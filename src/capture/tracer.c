@@ -149,18 +149,24 @@ static bool redirect(struct tracer *tracer, s32 tid, const siginfo_t *signal)
 	return true;
 }
 
-static void restore_sender(struct tracer *tracer, s32 tid, const siginfo_t *signal)
+static void finish_redirection(struct tracer *tracer, const struct traced_thread *thread,
+			       const siginfo_t *signal)
 {
+	s32 tid = thread->tid;
+
 	if (signal->si_code == SI_TKILL && signal->si_signo < USUAL_SIGNALS && tid == tracer->pid &&
 	    tracer->redirected[signal->si_signo].si_signo) {
 		ptrace(PTRACE_SETSIGINFO, tid, NULL, &tracer->redirected[signal->si_signo]);
 		tracer->redirected[signal->si_signo].si_signo = 0;
+		if (!thread->call.phase)
+			interrupted_call_reopen(tid);
 	}
 }
 
 /* Gives the signal to deliver. */
-static int take_signal(struct tracer *tracer, s32 tid, int number)
+static int take_signal(struct tracer *tracer, const struct traced_thread *thread, int number)
 {
+	s32 tid = thread->tid;
 	siginfo_t signal;
 
 	if (ptrace(PTRACE_GETSIGINFO, tid, NULL, &signal))
@@ -168,7 +174,7 @@ static int take_signal(struct tracer *tracer, s32 tid, int number)
 	if (sample_alarms_raised(tracer->tracing->alarms, tid, &signal) ||
 	    redirect(tracer, tid, &signal))
 		return 0;
-	restore_sender(tracer, tid, &signal);
+	finish_redirection(tracer, thread, &signal);
 	return number;
 }
 
@@ -247,7 +253,7 @@ static void take_stop(struct tracer *tracer, s32 tid, int signal, int event)
 	if (signal == TRACEE_CALL_STOP) {
 		interrupted_call_follow(&thread->call, tid, &thread->log);
 	} else if (!event || event == PTRACE_EVENT_STOP) {
-		delivered = event ? 0 : take_signal(tracer, tid, signal);
+		delivered = event ? 0 : take_signal(tracer, thread, signal);
 		take_interruption(tracer, thread, delivered);
 	}
 	if (signal != TRACEE_CALL_STOP && event != PTRACE_EVENT_STOP)

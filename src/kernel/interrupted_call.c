@@ -6,6 +6,9 @@
 #include <errno.h>
 
 #define CALL_INSTRUCTION_SIZE 2
+#define RESTART_CALL 219
+/* The kernel's ERESTARTSYS, which becomes EINTR unless the handler has SA_RESTART. */
+#define RESTART_IF_WANTED 512
 /* Beneath the part of the stack that a function may use without moving its stack pointer. */
 #define SCRATCH_DEPTH (128 + sizeof(struct timespec))
 
@@ -136,6 +139,35 @@ void interrupted_call_follow(struct interrupted_call *call, int tid, const struc
 	/* Whichever signal has woken it this time makes a stop next, and may undo this. */
 	if (tracee_set(tid, &whole) && (s64)whole.ax == -EINTR)
 		interrupted_call_prepare(call, tid, &whole, log);
+}
+
+static bool may_sleep(u64 number)
+{
+	/* poll, select, pause, nanosleep, wait4, futex, restart_syscall, clock_nanosleep, waitid,
+	 * pselect6, ppoll */
+	static const u64 others[] = { 7, 23, 34, 35, 61, 202, RESTART_CALL, 230, 247, 270, 271 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(others); i++)
+		if (others[i] == number)
+			return true;
+	return find_call(&(struct tracee_registers){ .call = (s64)number });
+}
+
+void interrupted_call_reopen(int tid)
+{
+	struct tracee_registers registers;
+	u8 code[CALL_INSTRUCTION_SIZE];
+
+	/* The instruction leaves the address that follows it in a register. */
+	if (!tracee_get(tid, &registers) || registers.cx != registers.ip + sizeof(code) ||
+	    !may_sleep(registers.ax) ||
+	    process_read(tid, registers.ip, code, sizeof(code)) != sizeof(code) ||
+	    code[0] != 0x0f || code[1] != 0x05)
+		return;
+	registers.call = (s64)registers.ax;
+	registers.ax = (u64)(registers.call == RESTART_CALL ? -EINTR : -RESTART_IF_WANTED);
+	registers.ip = registers.cx;
+	tracee_set(tid, &registers);
 }
 
 bool interrupted_call_owes_count(const struct interrupted_call *call)

@@ -28,5 +28,8 @@ void interrupted_call_prepare(struct interrupted_call *call, int tid,
 			      const struct switch_log *log);
 /* At a stop for a system call. */
 void interrupted_call_follow(struct interrupted_call *call, int tid, const struct switch_log *log);
+/* At the stop for a signal that comes late, because another thread had taken it. If this thread was
+ * woken for it and is about to sleep again, has the signal interrupt that call after all. */
+void interrupted_call_reopen(int tid);
 /* Whether the program would get a wrong count of bytes if we left now. */
 bool interrupted_call_owes_count(const struct interrupted_call *call);

@@ -43,7 +43,7 @@ def exit_code(pid):
 
 
 def is_in_call(pid, name):
-    number = {"write": "1", "sigtimedwait": "128", "epoll_wait": "232"}[name]
+    number = {"read": "0", "sigtimedwait": "128", "epoll_wait": "232"}[name]
     with open(f"/proc/{pid}/syscall") as file:
         return file.read().split()[0] == number
 
@@ -126,14 +126,14 @@ def own_urgent_signals():
 
 def handlers_beside_busy_thread():
     """The main thread must wake for each, though the other thread is in and out of stops."""
-    lock, done = threading.Lock(), threading.Event()
+    handled, done = os.pipe(), threading.Event()
     reader, writer = os.pipe()
     parent = os.getpid()
 
     def send():
         os.close(writer)
         while os.read(reader, 1):
-            while status("State", parent) != "S":
+            while not is_in_call(parent, "read"):
                 pass
             os.kill(parent, signal.SIGUSR1)
 
@@ -143,12 +143,11 @@ def handlers_beside_busy_thread():
             zlib.compress(data)
 
     child, thread = in_child(send), threading.Thread(target=work)
-    signal.signal(signal.SIGUSR1, lambda *_: lock.release())
+    signal.signal(signal.SIGUSR1, lambda *_: os.write(handled[1], b"."))
     thread.start()
-    lock.acquire()
     for _ in range(300):
         os.write(writer, b".")
-        lock.acquire()
+        os.read(handled[0], 1)
     done.set()
     thread.join()
     os.close(writer)
