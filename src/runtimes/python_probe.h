@@ -13,6 +13,7 @@
 #define PYTHON_ROUNDS 128
 #define PYTHON_PIECE_WORDS 64
 #define PYTHON_PIECE_SIZE (PYTHON_PIECE_WORDS * sizeof(__u64))
+#define PYTHON_SEEN 32
 #define PYTHON_CONTROL_BLOCK 4096
 #define PYTHON_OWNED_BY_GENERATOR 1
 #define PYTHON_OWNED_BY_LOOP 3
@@ -28,6 +29,10 @@ struct __attribute__((may_alias)) python_walk {
 	__u64 count; /* of the reading's frames */
 	__u64 groups; /* that have ended */
 	__u64 last_code, key;
+	/* Code on the stack cannot be freed, so its key holds for the rest of the sample. */
+	struct python_seen {
+		__u64 code, key;
+	} seen[PYTHON_SEEN];
 	struct python_code code;
 	__u64 data[PYTHON_PARTS + 1]; /* where each part's contents are */
 	__u64 frame_words[32], code_words[32], head[PYTHON_HEAD_SIZE / 8],
@@ -144,6 +149,14 @@ PROBE_FUNCTION int python_read_code(probe_context context, struct probe *probe, 
 			(__u32)python_bound(setting->code_size, sizeof(walk->code_words)), code))
 		return 0;
 
+	struct python_seen *seen =
+		&walk->seen[python_bound(probe_mix(0, code) % PYTHON_SEEN, PYTHON_SEEN - 1)];
+	if (seen->code == code) {
+		walk->key = seen->key;
+		walk->last_code = code;
+		return 1;
+	}
+
 	/* A program that embeds Python may have its own copy of the type. */
 	__u64 type = python_field(walk->code_words, setting->object_type);
 	if (type != setting->code_type &&
@@ -158,8 +171,8 @@ PROBE_FUNCTION int python_read_code(probe_context context, struct probe *probe, 
 			 PYTHON_FILE);
 	python_hash_part(context, probe, python_field(walk->code_words, setting->code_lines),
 			 PYTHON_LINES);
-	walk->key |= 1;
-	walk->last_code = code;
+	seen->key = walk->key |= 1;
+	seen->code = walk->last_code = code;
 	if (!probe_knows(context, probe, walk->key))
 		python_tell_code(context, probe);
 	return 1;
