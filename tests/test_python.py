@@ -5,6 +5,7 @@ import os
 import re
 import resource
 import shutil
+import signal
 import subprocess
 from pathlib import Path
 
@@ -237,6 +238,25 @@ def test_top(server, background):
         words = ["top", "--stdio", "-g", "-e", "cpu-clock", "-d", 0.1, "-p", server]
         background(SEAR, *words, stdout=out)
     wait_until(lambda: any("[.] hot" in row for row in rows(Path("out").read_text())))
+
+
+def test_the_notes_of_top_go_with_their_samples(background):
+    code = f"""import runpy, sys
+sys.stdin.read()
+runpy.run_path("{PROGRAMS / "python" / "damage.py"}")
+def late():
+    while True: pass
+late()"""
+    process = background(PYTHON, "-c", code, stdin=subprocess.PIPE)
+    out = Path("out")
+    with out.open("w") as file:
+        words = ["top", "--stdio", "-z", "-g", "-e", "cpu-clock", "-d", 0.1, "-p", process.pid]
+        top = background(SEAR, *words, stdout=file, stderr=file)
+    wait_until(lambda: "PerfTop" in out.read_text())
+    process.stdin.close()
+    wait_until(lambda: sum("[.] late" in each for each in out.read_text().split("PerfTop")) > 1)
+    top.send_signal(signal.SIGINT)
+    assert top.wait() == 0 and "could not be read" not in out.read_text().split("PerfTop")[-1]
 
 
 def test_in_a_container():
