@@ -7,7 +7,6 @@
 #define LONGEST_SOURCE (256 * MIB)
 /* A larger object has pages of its own. */
 #define LARGEST_MOVED (128 * KIB)
-#define READ_AT_ONCE (256 * KIB)
 #define REPLACEMENT 0xfffd
 
 bool v8_join_pieces(const struct probe_facts *facts, u64 owner, enum v8_part part, u64 size,
@@ -92,9 +91,9 @@ static void count_lines(struct v8_script *script, const u8 *text, size_t size, u
 		size_t place = (size_t)(at - text);
 
 		if (width == 1 || (place % 2 == 0 && place + 1 < size && !at[1]))
-			vector_add(&script->line_ends, script->length + (u32)(place / width));
+			vector_add(&script->line_ends, (u32)(place / width));
 	}
-	script->length += (u32)(size / width);
+	script->length = (u32)(size / width);
 }
 
 /* Whether the script is where it was, and its source with it. V8 may fill in a string's hash. */
@@ -112,37 +111,34 @@ static bool still_lives(const struct runtime_process *process, const struct v8_s
 
 /* For a source that was too long to tell, or was not in memory. It must be one that never moves. */
 static bool read_source(const struct runtime_process *process, const struct v8_script_fact *fact,
-			struct v8_script *script)
+			struct output *text)
 {
 	const struct v8_characters *source = &fact->source;
-	AUTO_FREE u8 *text = reallocate(NULL, READ_AT_ONCE, 1);
 	bool is_in_heap = source->address - source->string < LARGEST_MOVED + source->size;
 
 	if (source->size > LONGEST_SOURCE || (is_in_heap && source->size <= LARGEST_MOVED))
 		return false;
-	for (u64 done = 0; done < source->size; done += READ_AT_ONCE) {
-		u64 size = MIN(source->size - done, READ_AT_ONCE);
-
-		if (!runtime_read(process, source->address + done, text, size))
-			return false;
-		count_lines(script, text, size, source->width);
-	}
+	text->length = 0;
+	if (!runtime_read(process, source->address, output_room(text, source->size), source->size))
+		return false;
+	text->length = source->size;
 	return still_lives(process, fact);
 }
 
-static void find_lines(const struct runtime_process *process, u64 key,
-		       const struct v8_script_fact *fact, struct v8_script *script)
+static void study_source(const struct runtime_process *process, u64 key,
+			 const struct v8_script_fact *fact, struct v8_script *script)
 {
 	const struct v8_characters *source = &fact->source;
 	AUTO_OUTPUT struct output text = { 0 };
 
 	if (source->width != 1 && source->width != 2)
 		return;
-	if (fact->source_is_told &&
-	    v8_join_pieces(process->facts, key, V8_SOURCE, source->size, &text))
-		count_lines(script, (const u8 *)text.data, text.length, source->width);
-	else if (!read_source(process, fact, script))
-		script->length = 0;
+	if (!(fact->source_is_told &&
+	      v8_join_pieces(process->facts, key, V8_SOURCE, source->size, &text)) &&
+	    !read_source(process, fact, &text))
+		return;
+	count_lines(script, (const u8 *)text.data, text.length, source->width);
+	v8_classes_read(&script->classes, (const u8 *)text.data, script->length, source->width);
 }
 
 static const struct v8_script *script_of(struct v8_functions *functions, u64 key)
@@ -159,7 +155,7 @@ static const struct v8_script *script_of(struct v8_functions *functions, u64 key
 	script = NEW(struct v8_script);
 	script->file = path_of(name);
 	script->first_line = 1LL + fact->line_offset;
-	find_lines(functions->process, key, fact, script);
+	study_source(functions->process, key, fact, script);
 	pair_map_set_pointer(&functions->scripts, key, 0, script);
 	return script;
 }
@@ -201,7 +197,10 @@ const struct v8_function *v8_function_of(struct v8_functions *functions, u64 key
 	function->first_line = line_at(script, fact->start);
 
 	AUTO_FREE char *name = name_in(told, sizeof(*fact));
-	AUTO_FREE char *made_up = *name ? NULL : name_nameless(fact, function);
+	const char *owner = v8_class_at(&script->classes, fact->start);
+	AUTO_FREE char *made_up = !*name ? name_nameless(fact, function) :
+				  owner	 ? format_text("%s.%s", owner, name) :
+					   NULL;
 	function->address = language_function_add(functions->process->functions, made_up ?: name,
 						  script->file, function->first_line);
 	pair_map_set_pointer(&functions->functions, key, 0, function);
@@ -219,6 +218,7 @@ void v8_functions_clear(struct v8_functions *functions)
 		struct v8_script *script = slot->value.pointer;
 
 		vector_free(&script->line_ends);
+		v8_classes_free(&script->classes);
 		free(script->file);
 		free(script);
 	}

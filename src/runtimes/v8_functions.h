@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtimes/runtime.h"
+#include "runtimes/v8_classes.h"
 #include "runtimes/v8_probe_facts.h"
 
 struct v8_script {
@@ -9,6 +10,7 @@ struct v8_script {
 	s64 first_line;
 	u32 length; /* in characters; 0 if the source could not be read */
 	u32_vector line_ends;
+	struct v8_classes classes;
 };
 
 struct v8_function {

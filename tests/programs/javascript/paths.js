@@ -29,10 +29,14 @@ class Größe {
   constructor() {
     for (let i = 0; i < 20000; i++) this.sum = (Math.imul(this.sum, 31) + i) | 0;
   }
+
+  grow() {
+    for (let i = 0; i < 20000; i++) this.sum = (Math.imul(this.sum, 37) + i) | 0;
+  }
 }
 
 function 测量𝑥() {
-  return new Größe();
+  return new Größe().grow();
 }
 
 function* produce() {
