@@ -126,6 +126,22 @@ def test_a_damaged_dump_gives_what_comes_before_the_damage():
     assert "jit-1.dump is damaged at byte" in done.err
 
 
+@pytest.mark.parametrize("is_marked", [False, True])
+def test_annotate_refuses_the_marks_in_place_of_pythons_trampolines(is_marked):
+    def load(index):
+        mark = struct.pack("<Q", 0x5B9142D62A61 ^ index << 32)
+        code = mark if is_marked else bytes.fromhex("554889e5ffd15dc3")
+        return jitdumps.load(5, 0x1000 * index, f"py::f{index}:a.py", code, index)
+
+    recording = write_dump(load(1), load(2))
+    recording.sample(0x1004, 10)
+    recording.sample(0x2004, 10)
+    recording.write()
+    for name in ("py::f1:a.py", "py::f2:a.py"):
+        done = sear("annotate", "--stdio", name, status=int(is_marked))
+        assert "a mark in place of their code" in done.err if is_marked else "*%rcx" in done.out
+
+
 def test_lines_of_node():
     need("node")
     Path("work.js").write_text(

@@ -49,6 +49,7 @@ static void add_code(struct jit_dump *dump, struct jit_code code, const struct j
 	if (code.address != load->address)
 		code.line_table = (struct jit_span){ 0 };
 	code.address = load->address;
+	code.index = index;
 	vector_add(&dump->codes, arena_copy(&dump->pool.arena, &code, sizeof(code)));
 	pair_map_set_pointer(&dump->by_index, index, 0, *vector_last(&dump->codes));
 	vector_add(&dump->loads,
@@ -175,6 +176,27 @@ struct jit_code *jit_dump_code_at(const struct jit_dump *dump, u64 offset)
 	return at < dump->codes.count && dump->codes.items[at]->symbol.start <= offset ?
 		       dump->codes.items[at] :
 		       NULL;
+}
+
+static u64 first_word_without_index(const struct jit_dump *dump, const struct jit_code *code)
+{
+	struct cursor bytes =
+		jit_dump_part(dump, (struct jit_span){ code->symbol.start,
+						       code->symbol.end - code->symbol.start });
+
+	return cursor_u64(&bytes) ^ code->index << 32;
+}
+
+/* From 3.15 on, CPython overwrites the first word of each trampoline with a constant of the run,
+ * mixed with the code's index. Its dump starts with trampolines. */
+bool jit_dump_hides_code(const struct jit_dump *dump, const struct jit_code *code)
+{
+	if (dump->codes.count < 2 || !text_starts(code->symbol.raw_name, JIT_PYTHON_PREFIX))
+		return false;
+
+	const struct jit_code *other = dump->codes.items[code == dump->codes.items[0]];
+	return other->index != code->index &&
+	       first_word_without_index(dump, other) == first_word_without_index(dump, code);
 }
 
 struct cursor jit_dump_eh_frame(const struct jit_dump *dump, const struct jit_code *code,

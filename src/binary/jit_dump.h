@@ -16,6 +16,9 @@
  * once put before the code. */
 #define JIT_LINE_SHIFT 0x40
 
+/* The names of CPython's trampolines start so. */
+#define JIT_PYTHON_PREFIX "py::"
+
 struct jit_load {
 	u64 time, address, size;
 	u64 offset; /* of the code */
@@ -31,6 +34,7 @@ struct jit_span {
 struct jit_code {
 	struct symbol symbol; /* `name` is left to the binary */
 	u64 address; /* at which it was first placed */
+	u64 index; /* the runtime's number for it */
 	struct jit_span line_table, unwinding;
 	const struct jit_line *lines; /* in place of the table, once jit_lines.h has read that */
 	size_t line_count;
@@ -65,6 +69,8 @@ static inline struct cursor jit_dump_bytes(const struct jit_dump *dump)
 struct cursor jit_dump_part(const struct jit_dump *dump, struct jit_span span);
 /* NULL if the offset lies in no code. */
 struct jit_code *jit_dump_code_at(const struct jit_dump *dump, u64 offset);
+/* Whether the dump has other bytes for it than those that ran. */
+bool jit_dump_hides_code(const struct jit_dump *dump, const struct jit_code *code);
 /* The code's .eh_frame, which may be empty, and how far behind the code's start it belongs. */
 struct cursor jit_dump_eh_frame(const struct jit_dump *dump, const struct jit_code *code,
 				u64 *distance);

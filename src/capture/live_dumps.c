@@ -6,8 +6,6 @@
 #define MOST_COMPARED (16 * KIB)
 /* A runtime patches calls and pointers in code that stays the same function. */
 #define PATCHED_PARTS 8
-/* CPython never gives a trampoline's place to another, and from 3.15 on does not log its bytes. */
-#define PYTHON_PREFIX "py::"
 
 enum likeness { LIKENESS_OF_THE_GONE = 1, LIKENESS_NONE, LIKENESS_PATCHED, LIKENESS_SAME };
 
@@ -228,7 +226,8 @@ static const struct mapping *find_code(struct live_dumps *dumps, u64 address, bo
 
 	if (!code || (for_table && !code->unwinding.size))
 		return NULL;
-	if (is_complete(dumps, false) || text_starts(code->symbol.raw_name, PYTHON_PREFIX))
+	/* CPython never gives a trampoline's place to another, and may not log its bytes. */
+	if (is_complete(dumps, false) || text_starts(code->symbol.raw_name, JIT_PYTHON_PREFIX))
 		return mapping;
 
 	enum likeness likeness = likeness_of(dumps, mapping);

@@ -156,7 +156,7 @@ static struct stack_region code_in_dump(const struct mapping *mapping, u64 addre
 	u64 offset = mapping_offset(mapping, address);
 	const struct jit_code *code = jit_dump_code_at(dump, offset);
 
-	if (!code)
+	if (!code || jit_dump_hides_code(dump, code))
 		return (struct stack_region){ 0 };
 
 	const struct symbol *function = &code->symbol;
