@@ -23,6 +23,7 @@ PATHS = {
     "sumTo": rf"({REPEAT}arrange weigh|\(top level\) inThread) sumTo",
     "Größe": REPEAT + "测量𝑥 Größe",
     "produce": REPEAT + "consume produce",
+    "Größe.grow": REPEAT + r"测量𝑥 Größe\.grow",
     "leftIn": REPEAT + "replaceCode leftOn leftIn",
     "riteIn": REPEAT + "replaceCode riteOn riteIn",
     "shelf.box.unnamed": rf"({REPEAT}deep( recur){{301}}|crunch repeat \(anonymous:\d+\)) \S+",
@@ -238,6 +239,20 @@ def test_a_stack_of_too_many_frames_is_cut():
     record("-g", "-F", 500, program_of("system", "node"), "deep.js")
     found = [path(frames) for frames in samples() if "pbkdf2Sync" in path(frames)]
     assert found and all(re.match(r"\[cut\]( down){1500,} pbkdf2Sync", each) for each in found)
+
+
+def test_the_notes_on_a_stripped_node_name_the_cause(monkeypatch):
+    monkeypatch.setenv("PERF_BUILDID_DIR", "/dev/null")
+    node = program_of("system", "node")
+    if "v8dbg_" not in run("nm", "-D", node).out:
+        pytest.skip("this node has V8 in a library")
+    run("strip", "-R", ".note.gnu.build-id", "-o", "node", node)
+    done = record("-g", "-F", 1000, "./node", "-e", "for (let i = 0; i < 2e8; i++);")
+    assert "have only native frames. node is stripped" in done.err
+    for said in (done.err, sear("report").err):
+        assert re.search(r"% end in \S+/node\. V8's built-in code .* this file is stripped", said)
+        assert "JavaScript whose frames -g could not read" in said
+        assert "-fasynchronous" not in said and "Record with -g" not in said
 
 
 @pytest.mark.parametrize(

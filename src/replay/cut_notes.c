@@ -2,19 +2,37 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "binary/files.h"
 #include "replay/chain.h"
 #include "replay/remedies.h"
 #include "rules/unwind_rules.h"
+
+/* Without its symbols, the unwinder takes the frames of V8's built-in code for those of C. */
+static bool is_in_stripped_builtin(struct binary *binary, u64 offset)
+{
+	if (!binary_holds_v8(binary))
+		return false;
+
+	LOCK(&binary->mutex);
+	const struct image *image = binary_executable(binary);
+	u64 address;
+
+	return image && image_address_of(image, offset, &address) &&
+	       !binary_function_at(binary, address) && binary->trouble == TROUBLE_STRIPPED;
+}
 
 void cut_stacks_add(struct cut_stacks *cuts, struct blame last, u64 address, bool alone,
 		    enum cut_cause cause)
 {
 	bool has_room = cause != CUT_NO_ROOM && cause != CUT_NO_TIME && cause != CUT_BY_RUNTIME;
+	bool is_in_builtin = last.binary && (cause == CUT_UNTOLD || cause == CUT_IMPLAUSIBLE) &&
+			     is_in_stripped_builtin(last.binary, address);
 
 	share_add(&cuts->all, last.share);
 	if (last.binary && last.binary->kind != BINARY_SOURCE &&
-	    (cause == CUT_NO_RULE || ((cause == CUT_UNTOLD || binary_is_generated(last.binary)) &&
-				      has_room && binary_lacks_rule(last.binary, address))))
+	    (cause == CUT_NO_RULE || is_in_builtin ||
+	     ((cause == CUT_UNTOLD || binary_is_generated(last.binary)) && has_room &&
+	      binary_lacks_rule(last.binary, address))))
 		blame_add(&cuts->no_rule, last);
 	else if (alone && (cause == CUT_UNTOLD || cause == CUT_BEYOND_COPY || cause == CUT_NO_RULE))
 		share_add(&cuts->without_stack, last.share);
@@ -79,6 +97,16 @@ static char *remedy_for_rules(const struct blame *blame)
 		return copy_text(remedy_for_generated_code(blame->runtime));
 	if (binary_is_lost(blame->binary))
 		return remedy_for_names(blame->binary, blame->runtime);
+	if (binary_holds_v8(blame->binary))
+		return format_text(
+			"V8's built-in code in it has no unwind tables. `sear record -g` follows "
+			"that code %s. "
+			"--call-graph fp follows it too",
+			blame->binary->trouble == TROUBLE_STRIPPED ?
+				"by its symbols, and this file is stripped: install its debug "
+				"package, or use a build from nodejs.org" :
+				"in the versions that it knows, and says when it cannot");
+
 	char *for_go = remedy_for_go_table(blame->binary);
 
 	if (for_go)

@@ -174,9 +174,17 @@ void blame_list_rank(struct blame_list *list, const struct note_basis *basis)
 
 void note_missing_names(struct blame_list *nameless, const struct note_basis *basis)
 {
+	const struct perf_event_attr *attr = &basis->event->attr;
+	bool was_unwound_live = attr->sample_stack_user && !attr_has_stack_copy(attr);
+
 	blame_list_rank(nameless, basis);
 	vector_foreach(blame, &nameless->entries) {
-		AUTO_FREE char *remedy = remedy_for_names(blame->binary, blame->runtime);
+		const struct binary *binary = blame->binary;
+		const char *despite = was_unwound_live && binary->trouble && !binary->unread_path ?
+					      remedy_for_unwoven(blame->runtime) :
+					      NULL;
+		AUTO_FREE char *remedy =
+			despite ? copy_text(despite) : remedy_for_names(binary, blame->runtime);
 
 		note_share(blame->share, basis, "of the profile has no symbol in %s. %s.",
 			   blame->binary->label, remedy);

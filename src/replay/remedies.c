@@ -38,6 +38,11 @@ enum runtime runtime_in(const struct space *space)
 	return found;
 }
 
+bool binary_holds_v8(const struct binary *binary)
+{
+	return binary->kind == BINARY_FILE && runtime_of_file(binary->name) == RUNTIME_NODE;
+}
+
 /* The name of the file into which its symbols were split off, or NULL. */
 static const char *debug_link_of(const struct binary *binary)
 {
@@ -167,6 +172,24 @@ static const char *remedy_for_generated(const struct binary *binary, enum runtim
 	default:
 		return "It is generated code, and has no map. Have the program write that file, "
 		       "with a line \"START SIZE NAME\" in hexadecimal for each function";
+	}
+}
+
+const char *remedy_for_unwoven(enum runtime runtime)
+{
+	switch (runtime) {
+	case RUNTIME_JAVA:
+		return "It is Java's generated code, for which -g could not read the frames, and "
+		       "it "
+		       "has no map. Run java with -XX:+UnlockDiagnosticVMOptions "
+		       "-XX:+DumpPerfMapAtExit, or run `jcmd PID Compiler.perfmap` while the "
+		       "process "
+		       "lives";
+	case RUNTIME_NODE:
+		return "It is Node's generated code, and has no map: WebAssembly, or JavaScript "
+		       "whose frames -g could not read. Run node with --perf-basic-prof";
+	default:
+		return NULL;
 	}
 }
 

@@ -9,6 +9,9 @@ enum runtime { RUNTIME_OTHER, RUNTIME_PYTHON, RUNTIME_NODE, RUNTIME_JAVA };
 /* By the names of the mapped files. */
 enum runtime runtime_in(const struct space *space);
 
+/* By its name. */
+bool binary_holds_v8(const struct binary *binary);
+
 enum origin {
 	ORIGIN_OWN, /* nothing shows that another has built it */
 	ORIGIN_DISTRIBUTION,
@@ -22,5 +25,8 @@ enum origin binary_origin(const struct binary *binary);
 char *remedy_for_names(const struct binary *binary, enum runtime runtime);
 /* The same for a Go program whose table of functions cannot be read; NULL for any other binary. */
 char *remedy_for_go_table(const struct binary *binary);
+/* For code without a map, in a recording that has been made with -g; NULL if that changes nothing.
+ */
+const char *remedy_for_unwoven(enum runtime runtime);
 /* How to get line numbers for it, without a full stop. */
 const char *remedy_for_lines(const struct binary *binary);
