@@ -191,6 +191,9 @@ def remove_build():
 @pytest.mark.parametrize("packer", [None, "dwp"])
 def test_split_dwarf_is_cached_and_archived(packer):
     program = build("gcc -gdwarf-4", packer)
+    # Its archive does without the C library, which is slow to compress.
+    write_recording(program)
+    os.rename("perf.data", "own.data")
     strip(program, "inlined.debug")
     run("objcopy", "--add-gnu-debuglink=inlined.debug", program)
     record("-e", "cpu-clock:u", "-g", "-F", 2000, program)
@@ -200,10 +203,10 @@ def test_split_dwarf_is_cached_and_archived(packer):
     assert sorted(os.listdir(f"added{program}/{build_id(program)}") + ["evictable"]) == kept
     remove_build()
     assert_full_detail()
-    sear("archive")
+    sear("archive", "own.data")
     shutil.rmtree("cache")
-    sear("archive", "--unpack")
-    assert_full_detail()
+    sear("archive", "--unpack", "own.data.tar.bz2")
+    assert read("-i", "own.data") == (WHOLE, "")
 
 
 @pytest.mark.parametrize("packer", [None, "dwp"])

@@ -1,5 +1,6 @@
 """The stacks, names and lines of Go programs. The `go` that is first in PATH builds most."""
 import collections
+import functools
 import gzip
 import os
 import platform
@@ -39,14 +40,18 @@ LINES = {
 BASE = 0x10000000
 
 
+@functools.cache
+def usual_flags():
+    return "-buildvcs=false" * ("buildvcs" in run("go", "help", "build").out)
+
+
 def go_build(source, *flags, output="program", release=None, **variables):
     """A fetched release has to compile its own library first, so that is kept beside it."""
     need("go")
     go = program_of(release, "go") if release else "go"
     cache = go.parent.parent / "cache" if release else ROOT / "build/go-cache"
     source, output = PROGRAMS / "go" / source, Path(output).resolve()
-    variables = {**os.environ, "GOCACHE": str(cache), **variables}
-    variables["GOFLAGS"] = "-buildvcs=false" * ("buildvcs" in run("go", "help", "build").out)
+    variables = {**os.environ, "GOCACHE": str(cache), "GOFLAGS": usual_flags(), **variables}
     place, name = (source, ".") if source.is_dir() else (source.parent, source.name)
     run(go, "build", *flags, "-o", output, name, env=variables, cwd=place)
     return output
