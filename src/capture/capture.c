@@ -8,6 +8,7 @@
 #include "kernel/describe.h"
 #include "kernel/initial_records.h"
 #include "kernel/privilege.h"
+#include "kernel/tracee.h"
 #include "perfdata/sample.h"
 
 #include <poll.h>
@@ -191,9 +192,8 @@ static bool is_over(struct capture *capture)
 {
 	if (capture->told_to_stop || pipeline_has_stopped(capture->pipeline))
 		return true;
-	open_binaries_note_user(capture->held, capture->workload.pid);
 	if (capture->options->command)
-		return workload_has_ended(&capture->workload);
+		return !capture->workload.pid || tracee_has_ended(capture->workload.pid);
 	return capture->target.attached && !target_is_alive(capture->host, &capture->target);
 }
 
@@ -240,6 +240,9 @@ static struct error *drain_until_over(struct capture *capture)
 		drain(capture, &had_tasks);
 		allow_suspension(capture);
 	}
+	/* The workload's user can be read until the next call reaps it. */
+	open_binaries_note_user(capture->held, capture->workload.pid);
+	workload_has_ended(&capture->workload);
 	return NULL;
 }
 
