@@ -31,6 +31,7 @@ struct tracer {
 	const struct host *host;
 	s32 pid;
 	pthread_t thread;
+	s32 own_tid;
 	atomic_bool has_seized, is_leaving, has_left;
 	int refusal;
 	VECTOR(struct traced_thread) threads;
@@ -320,6 +321,7 @@ static void *run(void *context)
 {
 	struct tracer *tracer = context;
 
+	tracer->own_tid = gettid();
 	tracer->tracing->options->prepare_tracer(ALARM_SIGNAL);
 	tracer->reader.stack_start = find_stack_start(tracer);
 	seize_threads(tracer);
@@ -377,6 +379,9 @@ int tracer_end(struct tracer *tracer)
 	for (; !tracer_has_left(tracer); usleep(LEAVING_PAUSE_US))
 		pthread_kill(tracer->thread, ALARM_SIGNAL);
 	pthread_join(tracer->thread, NULL);
+	/* The kernel detaches its tracees only after that, and until then refuses a new tracer. */
+	while (!tgkill(getpid(), tracer->own_tid, 0))
+		usleep(LEAVING_PAUSE_US);
 
 	int refusal = tracer->refusal;
 	free_tracer(tracer);
