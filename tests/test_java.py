@@ -25,7 +25,8 @@ UNTIL_READY = ["sh", "-c", '{ "$@" 2>&1 & } | grep -qx ready', "sh"]
 def classes():
     """A folder that any user may read."""
     javac = program_of("system", "javac")
-    sources = [PROGRAMS / f"{name}.java" for name in ("Busy", "Calls", "Churn", "Deep", "Native")]
+    programs = "Busy", "Calls", "Churn", "Deep", "Loops", "Native"
+    sources = [PROGRAMS / f"{name}.java" for name in programs]
     with tempfile.TemporaryDirectory() as folder:
         os.chmod(folder, 0o755)
         quick = ["-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC"]
@@ -121,6 +122,18 @@ def test_with_all_code_described_the_innermost_lines_are_known(java):
     assert lines.count(0) < len(lines) / 4 and "DebugNonSafepoints" not in said
 
 
+@OLD_AND_NEW
+def test_a_loop_without_a_safepoint_does_not_count_as_its_caller(java):
+    flags = ["-XX:-UseG1GC", "-XX:+UseSerialGC", "-XX:-TieredCompilation", "-Xbatch"]
+    flags += ["-XX:CompileThreshold=100", "-XX:CompileCommand=dontinline,Loops::alone"]
+    said = record_until_ready(*java, *flags, *only("Loops::*"), "Loops", 3000)
+    leaves = collections.Counter(frames[0].name for _, frames in samples() if frames)
+    unknown = leaves["[loop in or under Loops.outer]"]
+    assert unknown >= 20 and leaves["Loops.outer"] < unknown / 2
+    assert leaves["Loops.alone"] >= 20 and not leaves["[loop in or under Loops.alone]"]
+    assert "a loop that may belong to an inlined Java method" in said
+
+
 @pytest.mark.parametrize("runtime", ["system"])
 def test_a_deep_stack_is_whole(java):
     if host.bpf_refusal():
@@ -199,6 +212,24 @@ def test_an_ordinary_user_gets_the_same_frames(java, open_directory, background)
         pytest.skip("Yama may keep a user from reading a process that sear has not started")
     attach(start_busy(background, *NOBODY, *java), "--wall", sear_command=as_user)
     check_sleeper()
+
+
+@pytest.mark.parametrize("runtime", ["system"])
+@pytest.mark.parametrize("cause", ["seccomp filter", "undumpable", "Even root needs"])
+def test_a_note_says_why_the_memory_cannot_be_read(java, open_directory, cause):
+    if Path("/proc/sys/kernel/yama/ptrace_scope").exists():
+        pytest.skip("Yama may keep a user from reading a process that sear has not started")
+    if cause == "seccomp filter":
+        recorder = [compile_program("without_ptrace.c", "-DREFUSED=SYS_process_vm_readv")]
+    else:
+        library = compile_program("undumpable.c", "-shared", "-fPIC")
+        java = ["env", f"LD_PRELOAD={library}", *java]
+        recorder = NOBODY if cause == "undumpable" else ["setpriv", "--bounding-set=-sys_ptrace"]
+    # The search for leaks needs ptrace too.
+    recorder = ["env", "LSAN_OPTIONS=detect_leaks=0", *recorder, "./sear"]
+    said = record_until_ready(*java, "-Xint", "Loops", 50, sear_command=recorder)
+    assert re.search(rf"may not read the JVM's memory\. [^.]*{cause}", said), said
+    assert not any("Loops" in names(frames) for _, frames in samples())
 
 
 @OLD_AND_NEW

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from runtimes import program_of
 from support import NOBODY, PROGRAMS, USER_ID, compile_program, run, sear, stacks, task_fields
-from support import wait_for_work, wait_until
+from support import wait_for_work, wait_until, while_working
 
 RECORD = [*NOBODY, "./sear", "record", "-o", "perf.data", "-e", "cpu-clock:u", "-g"]
 EXIT_CODE = 5
@@ -96,23 +96,26 @@ def test_each_moment_has_one_sample_whether_or_not_the_signal_is_blocked(python)
 
 
 @pytest.mark.parametrize(
-    "options, words, cause",
+    "word, cause",
     [
-        ([], ["undumpable"], "made itself undumpable"),
-        ([], ["debugged"], "a debugger or another tracer"),
-        (["--no-ptrace"], ["untraced", "shallow"], "Leave out --no-ptrace"),
+        ("undumpable", "made itself undumpable"),
+        ("debugged", "a debugger or another tracer"),
     ],
 )
-def test_a_note_says_why_a_process_was_not_stopped(python, options, words, cause):
-    assert cause in run(*RECORD, *options, *python, *words, status=EXIT_CODE).err
+def test_a_note_says_why_a_process_was_not_stopped(python, word, cause):
+    assert cause in run(*RECORD, *python, word, status=EXIT_CODE).err
 
 
-def test_a_note_says_that_a_filter_refuses_ptrace(python, monkeypatch):
+def test_a_note_says_why_no_process_was_stopped(python, background, monkeypatch):
+    """The program cannot tell when sear has tried, so it runs until sear has had its samples."""
     # The search for leaks needs ptrace too.
     monkeypatch.setenv("LSAN_OPTIONS", "detect_leaks=0")
     filtered = compile_program("without_ptrace.c")
-    done = run(filtered, *RECORD, *python, "untraced", "shallow", status=EXIT_CODE)
-    assert "a seccomp filter" in done.err
+    background(*NOBODY, *python, "untraced", "endless")
+    pid = started_process()
+    target = ["-p", pid, *while_working(pid, 0.2)]
+    assert "Leave out --no-ptrace" in run(*RECORD, "--no-ptrace", *target).err
+    assert "a seccomp filter" in run(filtered, *RECORD, *target).err
 
 
 def test_a_stop_is_no_wait(python):

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "capture/tracer.h"
+#include "kernel/memory_access.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -12,7 +13,6 @@
 #define HURRIED_TIME (20 * NS_PER_MS)
 /* A refusal still explains the samples that the pipeline has not reached. */
 #define KEPT_TIME (10 * NS_PER_SECOND)
-#define MOST_ANCESTORS 1000
 
 struct process {
 	s32 pid;
@@ -78,33 +78,19 @@ static u64 now(const struct thread_stops *stops)
 	return clock_ns(stops->tracing.options->clock);
 }
 
-/* Reading a process's memory takes the same right as ptrace. Gives errno, or 0. */
-static int refusal_to_read(s32 pid)
-{
-	return process_read(pid, 0, &(char){ 0 }, 1) < 0 && errno != EFAULT ? errno : 0;
-}
-
-static bool is_descendant(const struct host *host, s32 pid)
-{
-	for (int steps = 0; pid > 0 && pid != getpid() && steps < MOST_ANCESTORS; steps++)
-		pid = procfs_status_number(host, pid, "PPid");
-	return pid == getpid();
-}
-
 static const char *explain_refusal(const struct host *host, s32 pid, int refusal)
 {
-	int scope = host_setting(host, "yama/ptrace_scope", 0);
-	int cause = refusal_to_read(pid);
+	enum memory_access access = memory_access_to(host, pid);
 
-	if (refusal == ESRCH || cause == ESRCH)
+	if (refusal == ESRCH || access == MEMORY_GONE)
 		return NULL;
 	if (procfs_status_number(host, pid, "TracerPid") > 0)
 		return "sear needs ptrace for that, and a debugger or another tracer had the "
 		       "process. Detach that first.";
-	if (!cause || refusal_to_read(getpid()))
+	if (access == MEMORY_READABLE || access == MEMORY_FILTERED)
 		return "sear needs ptrace for that, which a seccomp filter or a security module "
 		       "refuses. In a container, add --cap-add SYS_PTRACE.";
-	if (scope > 1 || (scope && !is_descendant(host, pid)))
+	if (access == MEMORY_KEPT_BY_YAMA)
 		return "sear needs ptrace for that, which kernel.yama.ptrace_scope forbids for "
 		       "this process. Set that to 0 with sysctl.";
 	return "sear needs ptrace for that, and the process has made itself undumpable or changed "

@@ -6,12 +6,18 @@
 #define MOST_REMEMBERED (128 * MIB)
 #define MOST_SITES 500000
 
+#define DENIED(cause)                                                                           \
+	"have no Java frames, since sear may not read the JVM's memory. " cause " Or else run " \
+	"java with -XX:+PreserveFramePointer, and run `jcmd PID Compiler.perfmap` while it lives."
+
 static const char *const remarks[] = {
-	[JVM_DENIED] =
-		"have no Java frames, since this user may not read the JVM's memory. Run as root, "
-		"or "
-		"let sear start java. Or else run java with -XX:+PreserveFramePointer, and run "
-		"`jcmd PID Compiler.perfmap` while it lives.",
+	[JVM_FILTERED] = DENIED("A seccomp filter or a security module refuses that. In a "
+				"container, add --cap-add SYS_PTRACE."),
+	[JVM_KEPT_BY_YAMA] = DENIED("kernel.yama.ptrace_scope forbids that for this process. Set "
+				    "it to 0 with sysctl."),
+	[JVM_DENIED_TO_USER] = DENIED("The JVM is another user's, or undumpable. Run as root."),
+	[JVM_DENIED_TO_ROOT] = DENIED("Even root needs CAP_SYS_PTRACE for this JVM. In a "
+				      "container, add --cap-add SYS_PTRACE."),
 	[JVM_ENDED] = "lack Java frames, since the JVM had ended before its code could be read. "
 		      "Record a longer run.",
 	[JVM_DAMAGED] =
@@ -42,6 +48,11 @@ static const char between_points[] =
 	"were in compiled Java code, where a small inlined method may count as its caller and the "
 	"line may be unknown. To have both, run java with -XX:+UnlockDiagnosticVMOptions "
 	"-XX:+DebugNonSafepoints.";
+
+static const char in_unknown_loop[] =
+	"were in a loop that may belong to an inlined Java method, which the JVM does not record "
+	"under the serial and parallel collectors. To name it, run java with "
+	"-XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints.";
 
 /* What a frame's callee has kept of the interpreter's registers. */
 struct kept_registers {
@@ -140,20 +151,22 @@ static struct frame_state state_of(const struct hotspot *hotspot, const struct u
 	return state;
 }
 
+static u64 own_frame(const struct jvm *jvm, const char *name)
+{
+	return language_function_add(jvm->process->functions, name, "[HotSpot]", 0);
+}
+
 static bool add_compiled(struct jvm *jvm, struct jvm_site *site, size_t index, struct weave *weave)
 {
 	if (!site->calls.count)
 		site->calls = jvm_calls_at(jvm, site->blob, site->address, site->is_return_address);
+	if (site->calls.unknown_loop)
+		weave_add(weave, index, own_frame(jvm, site->calls.unknown_loop));
 	for (size_t i = 0; i < site->calls.count; i++)
 		weave_add(weave, index,
 			  jvm_method_frame(jvm, site->calls.items[i].method,
 					   site->calls.items[i].line));
 	return site->calls.count;
-}
-
-static u64 own_frame(const struct jvm *jvm, const char *name)
-{
-	return language_function_add(jvm->process->functions, name, "[HotSpot]", 0);
 }
 
 /* A stub is shown only while it runs itself. */
@@ -189,12 +202,13 @@ static bool add_frames(struct jvm *jvm, struct jvm_site *site, const struct fram
 	return true;
 }
 
-/* Whether the innermost Java frame may lack inlined ones. */
-static bool weave_frames(struct hotspot *hotspot, const struct unwound *stack, struct weave *weave)
+/* Gives a remark if the innermost Java frame may lack inlined ones. */
+static const char *weave_frames(struct hotspot *hotspot, const struct unwound *stack,
+				struct weave *weave)
 {
 	struct stack_memory memory = unwound_memory(stack);
 	struct jvm *jvm = &hotspot->jvm;
-	bool may_lack_some = false;
+	const char *doubt = NULL;
 
 	for (size_t i = 0; i < stack->addresses.count; i++) {
 		if (!jvm_has_code_at(jvm, stack->addresses.items[i]))
@@ -212,9 +226,10 @@ static bool weave_frames(struct hotspot *hotspot, const struct unwound *stack, s
 		/* A stack needs something to show. */
 		if (weave->frames.count || stack->addresses.count > 1)
 			weave_hide(weave, i);
-		may_lack_some |= site->calls.may_lack_some;
+		if (site->calls.may_lack_some && !doubt)
+			doubt = site->calls.unknown_loop ? in_unknown_loop : between_points;
 	}
-	return may_lack_some;
+	return doubt;
 }
 
 static bool has_generated_code(const struct runtime_sample *sample, const struct unwound *stack)
@@ -242,15 +257,15 @@ static void weave(void *state, const struct runtime_sample *sample, const struct
 {
 	struct hotspot *hotspot = state;
 	struct jvm *jvm = &hotspot->jvm;
-	bool may_lack_some = begin(hotspot, sample->sample) && weave_frames(hotspot, stack, weave);
+	const char *doubt =
+		begin(hotspot, sample->sample) ? weave_frames(hotspot, stack, weave) : NULL;
 	bool is_amiss =
 		weave->is_cut || stack->end == UNWOUND_BY_RUNTIME ||
 		((!hotspot->can_read || !jvm->has_started) && has_generated_code(sample, stack));
 
 	if (is_amiss)
 		weave_remark(weave, explain(jvm));
-	if (may_lack_some)
-		weave_remark(weave, between_points);
+	weave_remark(weave, doubt);
 	/* New code has no proof but the counts, and the sooner it is read, the less they have
 	 * risen. */
 	jvm->process->is_in_a_hurry = jvm->blobs.count + jvm->methods.count != hotspot->known ||

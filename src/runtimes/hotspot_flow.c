@@ -161,7 +161,7 @@ static void spread(struct jvm_flow *flow, u32 start, bool forward, u32_vector *s
 		vector_add(scopes, 0);
 }
 
-void jvm_scopes_around(struct jvm *jvm, struct jvm_blob *blob, u64 address, u32_vector *scopes)
+bool jvm_scopes_around(struct jvm *jvm, struct jvm_blob *blob, u64 address, u32_vector *scopes)
 {
 	struct jvm_flow *flow = blob->flow = blob->flow ?: build(jvm, blob);
 	SCOPED(free_scoped) u32_vector loops = { 0 };
@@ -169,13 +169,17 @@ void jvm_scopes_around(struct jvm *jvm, struct jvm_blob *blob, u64 address, u32_
 
 	if (at == NOWHERE || flow->items[at].scope) {
 		vector_add(scopes, at == NOWHERE ? 0 : flow->items[at].scope);
-		return;
+		return true;
 	}
 	flow->search++;
 	spread(flow, at, false, scopes, &loops);
 	spread(flow, at, true, scopes, &loops);
+	/* Where counted loops poll, one that does not is the inner part of one that does. */
+	if (!jvm->counted_loops_poll && flow->items[at].reached_in[false] == flow->search)
+		return false;
 	if (loops.count)
 		scopes->count = 0;
 	vector_foreach(scope, &loops)
 		vector_add(scopes, *scope);
+	return true;
 }

@@ -271,6 +271,38 @@ u32 jvm_method_line(const struct jvm *jvm, const struct jvm_method *method, s64 
 	return line;
 }
 
+/* 0 for a call, and for the rare ones whose size varies. From 203 on they are the interpreter's
+ * quicker forms. One that stands for two leaves the second in place. */
+static u8 size_of_bytecode(u8 opcode)
+{
+	static const struct {
+		u8 last, size;
+	} ranges[] = {
+		{ 15, 1 },  { 16, 2 },	{ 17, 3 },  { 18, 2 },	{ 20, 3 },  { 25, 2 },	{ 53, 1 },
+		{ 58, 2 },  { 131, 1 }, { 132, 3 }, { 152, 1 }, { 167, 3 }, { 171, 0 }, { 177, 1 },
+		{ 181, 3 }, { 186, 0 }, { 187, 3 }, { 188, 2 }, { 189, 3 }, { 191, 1 }, { 193, 3 },
+		{ 195, 1 }, { 202, 0 }, { 219, 3 }, { 223, 1 }, { 226, 2 }, { 229, 0 }, { 230, 2 },
+		{ 231, 3 }, { 233, 0 }, { 235, 3 }, { 236, 1 }, { 237, 2 },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(ranges); i++)
+		if (opcode <= ranges[i].last)
+			return ranges[i].size;
+	return 0;
+}
+
+bool jvm_method_may_call(const struct jvm *jvm, const struct jvm_method *method)
+{
+	AUTO_FREE u8 *code = allocate(method->bytecode_size + 1, 1);
+	u64 at = 0;
+
+	if (!runtime_read(jvm->process, method->bytecode, code, method->bytecode_size))
+		return true;
+	while (at < method->bytecode_size && size_of_bytecode(code[at]))
+		at += size_of_bytecode(code[at]);
+	return at != method->bytecode_size;
+}
+
 u64 jvm_method_frame(const struct jvm *jvm, struct jvm_method *method, u32 line)
 {
 	struct language_functions *functions = jvm->process->functions;

@@ -21,5 +21,7 @@ struct jvm_method {
 struct jvm_method *jvm_method_at(struct jvm *jvm, u64 address);
 /* The line of an offset in the bytecode, which is negative if unknown. 0 if there is none. */
 u32 jvm_method_line(const struct jvm *jvm, const struct jvm_method *method, s64 offset);
+/* False if it surely calls no method, so that none can be inlined into it. */
+bool jvm_method_may_call(const struct jvm *jvm, const struct jvm_method *method);
 /* The made-up address of a frame. */
 u64 jvm_method_frame(const struct jvm *jvm, struct jvm_method *method, u32 line);

@@ -1,5 +1,6 @@
 #include "runtimes/hotspot_scopes.h"
 
+#include "base/text.h"
 #include "runtimes/hotspot_flow.h"
 
 #define DEEPEST_INLINING 128
@@ -109,12 +110,21 @@ struct jvm_calls jvm_calls_at(struct jvm *jvm, struct jvm_blob *blob, u64 addres
 		scope = next ? next->scope : 0;
 	}
 	is_between &= !jvm->describes_all_code;
+
+	bool is_in_unknown_loop = false;
 	if (is_between && jvm->decoder)
-		jvm_scopes_around(jvm, blob, address, &scopes);
+		is_in_unknown_loop = !jvm_scopes_around(jvm, blob, address, &scopes);
 	else
 		vector_add(&scopes, scope);
 
 	struct jvm_calls calls = common_calls(jvm, blob, &scopes);
 	calls.may_lack_some = is_between;
+	if (is_in_unknown_loop && calls.count && jvm_method_may_call(jvm, calls.items->method)) {
+		AUTO_FREE char *name =
+			format_text("[loop in or under %s]", calls.items->method->name);
+
+		calls.unknown_loop = arena_text(&jvm->arena, name);
+		calls.items->line = 0;
+	}
 	return calls;
 }

@@ -21,6 +21,7 @@ struct jvm_calls {
 	struct jvm_call *items;
 	size_t count;
 	bool may_lack_some; /* small methods that are inlined into the first */
+	const char *unknown_loop; /* if it may lack any, the name of a frame that stands for them */
 };
 
 /* There are none if a method cannot be named. */

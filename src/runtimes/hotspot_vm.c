@@ -3,8 +3,10 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "disasm/instruction.h"
+#include "kernel/memory_access.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 #define MOST_LOOKS 4096
 #define MOST_FLAGS 4096
@@ -78,6 +80,29 @@ static bool read_count(const struct jvm *jvm, enum jvm_symbol symbol, u64 *count
 			    &(u64){ 0 }, sizeof(u64));
 }
 
+/* For a reading that has just failed. */
+static enum jvm_trouble find_cause(struct jvm *jvm)
+{
+	const struct host *host = &jvm->process->binary->settings->host;
+
+	if (errno == ESRCH || errno == EFAULT)
+		return JVM_ENDED;
+	if (jvm->denial)
+		return jvm->denial;
+
+	enum memory_access access = memory_access_to(host, jvm->process->tid);
+	switch (access == MEMORY_GONE ? memory_access_to(host, jvm->process->pid) : access) {
+	case MEMORY_FILTERED:
+		return jvm->denial = JVM_FILTERED;
+	case MEMORY_KEPT_BY_YAMA:
+		return jvm->denial = JVM_KEPT_BY_YAMA;
+	case MEMORY_PRIVATE:
+		return jvm->denial = geteuid() ? JVM_DENIED_TO_USER : JVM_DENIED_TO_ROOT;
+	default:
+		return JVM_ENDED;
+	}
+}
+
 bool jvm_look(struct jvm *jvm)
 {
 	bool sweeps = jvm->file->version < FIRST_WITHOUT_SWEEPER;
@@ -87,7 +112,7 @@ bool jvm_look(struct jvm *jvm)
 	if (!read_count(jvm, sweeps ? COUNT_OF_SWEEPS : COUNT_OF_MARKINGS, &look.frees[JVM_CODE]) ||
 	    !read_count(jvm, COUNT_OF_DEAD_LOADERS, &look.frees[JVM_CLASSES]) ||
 	    !read_count(jvm, COUNT_OF_REDEFINITIONS, &redefinitions))
-		return jvm_fail(jvm, errno == EPERM || errno == EACCES ? JVM_DENIED : JVM_ENDED);
+		return jvm_fail(jvm, find_cause(jvm));
 	look.frees[JVM_CLASSES] += redefinitions;
 	look.time = clock_ns(jvm->process->clock);
 	jvm->may_have_redefined = redefinitions || !jvm->file->symbols[COUNT_OF_REDEFINITIONS];
@@ -213,6 +238,7 @@ bool jvm_start(struct jvm *jvm)
 	jvm->call_stub_return =
 		jvm_number(jvm, jvm->fields[VARIABLE_CALL_STUB_RETURN], sizeof(u64));
 	jvm->describes_all_code = flag_is_set(jvm, "DebugNonSafepoints");
+	jvm->counted_loops_poll = flag_is_set(jvm, "UseCountedLoopSafepoints");
 	error_free(x86_instructions.open(EM_X86_64, SYNTAX_ATT, &jvm->decoder));
 	jvm->has_started = true;
 	return jvm_look(jvm);

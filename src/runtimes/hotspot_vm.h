@@ -21,7 +21,10 @@ enum { JVM_RDX = 1, JVM_RBX = 3, JVM_RBP = 6, JVM_RSP = 7, JVM_R13 = 13, JVM_RIP
 /* Why a sample's frames end early. */
 enum jvm_trouble {
 	JVM_FINE,
-	JVM_DENIED,
+	JVM_FILTERED,
+	JVM_KEPT_BY_YAMA,
+	JVM_DENIED_TO_USER,
+	JVM_DENIED_TO_ROOT,
 	JVM_ENDED,
 	JVM_DAMAGED,
 	JVM_FREED,
@@ -60,7 +63,9 @@ struct jvm {
 	u64 code_start, code_end, call_stub_return;
 	struct jvm_heap heaps[JVM_MOST_HEAPS];
 	bool describes_all_code; /* -XX:+DebugNonSafepoints */
+	bool counted_loops_poll; /* -XX:+UseCountedLoopSafepoints */
 	void *decoder;
+	enum jvm_trouble denial; /* once there has been one */
 
 	VECTOR(struct jvm_look) looks;
 	u64 looked_at, look_count;
