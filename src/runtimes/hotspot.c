@@ -3,7 +3,6 @@
 #include "disasm/instruction.h"
 #include "runtimes/hotspot_frames.h"
 
-#define MOST_REMEMBERED (128 * MIB)
 #define MOST_SITES 500000
 
 #define DENIED(cause)                                                                           \
@@ -273,7 +272,7 @@ static void weave(void *state, const struct runtime_sample *sample, const struct
 				      (hotspot->can_read && !jvm->has_started);
 	hotspot->known = jvm->blobs.count + jvm->methods.count;
 	hotspot->has_begun = false;
-	if (jvm->arena.total > MOST_REMEMBERED || jvm->sites.count > MOST_SITES)
+	if (jvm->arena.total > JVM_MOST_REMEMBERED || jvm->sites.count > MOST_SITES)
 		forget_readings(jvm);
 }
 

@@ -45,6 +45,8 @@ static struct jvm_site *site_at(struct jvm *jvm, u64 address, bool is_return_add
 
 	if (site && jvm_blob_holds(jvm, site->blob))
 		return site;
+	if (jvm_is_overfull(jvm))
+		return jvm_fail(jvm, JVM_DAMAGED);
 
 	struct jvm_blob *blob = jvm_blob_at(jvm, address);
 	if (!blob)

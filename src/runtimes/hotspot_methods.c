@@ -230,6 +230,8 @@ struct jvm_method *jvm_method_at(struct jvm *jvm, u64 address)
 
 	if (known && is_still_there(jvm, address, known))
 		return known;
+	if (jvm_is_overfull(jvm))
+		return jvm_fail(jvm, JVM_DAMAGED);
 
 	struct jvm_method *method = read_method(jvm, address, &parts);
 	if (!method) {

@@ -17,6 +17,8 @@ enum { JVM_RDX = 1, JVM_RBX = 3, JVM_RBP = 6, JVM_RSP = 7, JVM_R13 = 13, JVM_RIP
 
 #define JVM_WORD 8LL
 #define JVM_MOST_HEAPS 8
+/* Beyond this, the arena is emptied after the sample. */
+#define JVM_MOST_REMEMBERED (128 * MIB)
 
 /* Why a sample's frames end early. */
 enum jvm_trouble {
@@ -115,6 +117,12 @@ bool jvm_lease_holds(const struct jvm *jvm, enum jvm_goods goods, struct jvm_lea
  * thing ever has that identity. */
 bool jvm_lease_renew(struct jvm *jvm, enum jvm_goods goods, struct jvm_lease *lease,
 		     bool is_unique);
+
+/* Only damaged sizes make one sample take so much. */
+static inline bool jvm_is_overfull(const struct jvm *jvm)
+{
+	return jvm->arena.total > 2 * JVM_MOST_REMEMBERED;
+}
 
 static inline bool jvm_has_code_at(const struct jvm *jvm, u64 address)
 {
