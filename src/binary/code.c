@@ -105,10 +105,9 @@ struct error *code_read(struct code *code, struct binary *binary, const struct s
 						jit_dump_code_at(&binary->dump, symbol->start) :
 						NULL;
 	if (logged && jit_dump_hides_code(&binary->dump, logged))
-		return error_new(
-			"it is one of Python's trampolines, and from 3.15 on the jitdump has a "
-			"mark in place of their code. Record with -g, and annotate the Python "
-			"function by its own name");
+		return error_new("it is one of Python's trampolines, and from 3.15 on the jitdump "
+				 "has a mark in place of their code. In a recording with -g, "
+				 "annotate the Python function by its own name");
 	if (binary->kind == BINARY_JIT_DUMP ?
 		    take_bytes(code, part_of(jit_dump_bytes(&binary->dump), symbol), binary->path) :
 		    read_elf(code, binary_executable(binary), symbol, binary->path))
