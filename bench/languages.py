@@ -1,4 +1,4 @@
-"""Real programs in Python, Java, JavaScript and Go: how many stacks are right, and what they cost."""
+"""Real programs in four languages: how many stacks are right, and what they cost."""
 import collections
 import os
 import re

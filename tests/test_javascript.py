@@ -175,6 +175,7 @@ def test_attaching_to_running_and_sleeping_threads(version, background):
     process.kill()
     found = samples()
     assert any(re.search(r" waitHere .*Builtin_AtomicsWait ", path(frames)) for frames in found)
+    assert "\n  [worker eval]:3\n" in sear("script", "-F", "ip,sym,srcline").out
     hot = {tuple(frames[-2:]) for frames in found if frames[-1].name == "hot"}
     assert {caller for caller, _ in hot} == {Frame("(top level)", str(script), 11)}
     assert {frame.line for _, frame in hot} - {0} == {3}

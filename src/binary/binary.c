@@ -241,7 +241,7 @@ static void locate(struct binary *binary, struct site *site, u64 address, unsign
 	struct source_frame line = { .file = binary->label, .line = address % LANGUAGE_LINES };
 
 	site->sources = NULL;
-	if (binary->kind == BINARY_SOURCE && *binary->path != '[')
+	if (binary->kind == BINARY_SOURCE && (line.line || *binary->path != '['))
 		site->sources = arena_copy(&binary->arena, &line, sizeof(line));
 	else if (binary->kind == BINARY_JIT_DUMP && wanted & WANT_LINES)
 		locate_logged(binary, site, address);
