@@ -120,7 +120,7 @@ def shares(innermost: list[tuple[list[str], int]]) -> dict[str, float]:
 def py_spy(sear: str) -> None:
     print("\nAgainst py-spy --native at 1,000 Hz (the same shares, and less slowdown)")
     program = ["/usr/bin/python3", "check_style.py"]
-    spy = [fetch("py-spy") / "py-spy", "record", "--native", "-r1000", "-fraw", "-ospy.txt", "--"]
+    spy = [f"{fetch('py-spy')}/py-spy", "record", "--native", "-r1000", "-fraw", "-ospy.txt", "--"]
     ways: dict[str, list[str | Path]] = {"alone": [], "sear": [*recorder(sear)], "py-spy": [*spy]}
     times = collections.defaultdict(list)
     Path("check_style.py").write_text(CHECK_STYLE)
