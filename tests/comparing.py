@@ -25,8 +25,9 @@ def weight_and_depth(line):
         return found[2], len(found[1])
     if found := re.match(r"(\d+(?:\.\d+%)?) \S+$", line):
         return found[1], math.inf
-    if found := re.fullmatch(r" +\d+\.\d+%", line):
-        return "flat stacks go by a weight that they do not show", found.end()
+    if found := re.fullmatch(r"( +)\d+\.\d+%", line):
+        # These percentages are aligned at their start, and those of rows at their end.
+        return "flat stacks go by a weight that they do not show", len(found[1] + "00.00%")
     if found := re.match(r" *(\d+\.\d+%)", line):
         return found[1], found.end()
     return None

@@ -28,6 +28,12 @@ def test_only_ties_may_swap(text):
     assert comparable(text(one, light)) != comparable(text(light, one))
 
 
+def test_flat_stacks_may_swap_whatever_their_width():
+    one, two = "           3.49%\n                a\n", "           40.70%\n                b\n"
+    row = "    90.00%  main\n"
+    assert comparable(row + one + two) == comparable(row + two + one) != comparable(row + two)
+
+
 def test_only_frames_in_a_plt_lose_their_names(loop):
     recording = Recording().load(loop)
     recording.sample(addresses(loop)["leaf"], 1)

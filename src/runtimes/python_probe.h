@@ -179,11 +179,8 @@ PROBE_FUNCTION int python_read_code(probe_context context, struct probe *probe, 
 }
 
 /* Adds the frame whose words are in the walk, if there is room. */
-PROBE_FUNCTION int python_add_frame(probe_context context, struct probe *probe)
+PYTHON_INLINE int python_add_frame(probe_context context, struct probe *probe)
 {
-	if (!probe)
-		return 0;
-
 	const struct python_setting *setting = PYTHON_SETTING(probe);
 	struct python_walk *walk = PYTHON_WALK(probe);
 	/* From 3.14 the lowest bits of a reference are tags. */
