@@ -133,8 +133,9 @@ static void print_start(struct history *history, const struct sample *sample, st
 	output_char(out, ' ');
 }
 
-/* Frame by frame, since few of them are shown. */
-static void print_stack(struct history *history, const struct sample *sample)
+/* Frame by frame, since few of them are shown. Its caller would inline the whole symbolizer. */
+static __attribute__((noinline)) void print_stack(struct history *history,
+						  const struct sample *sample)
 {
 	struct scene scene = machine_scene(history->turns.schedule.recording->machine, sample->pid,
 					   sample->tid, EPOCH_NOW);
