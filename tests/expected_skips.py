@@ -17,6 +17,7 @@ REASONS = [
     r"this kernel runs no 32-bit programs",
     r"this machine has no hardware watchpoints",
     r"this needs a machine without a PMU",
+    r"this needs two CPUs",
     r"(mount|pid|user) namespaces are not allowed here",
     r"no cgroup can be made here",
     r"priorities cannot be raised from 0 here",

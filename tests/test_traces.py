@@ -311,6 +311,14 @@ def test_recording_sets_the_terms_and_copies_the_ring(traced):
     assert decoded() == traced.addresses == decoded(tool=perf)
 
 
+def test_tracing_goes_on_after_a_full_buffer(monkeypatch):
+    monkeypatch.setenv("FAKE_MORE", "more")
+    Path("more").write_bytes(b"the rest" * 8)
+    record_fake(b"at first" * 512, "-e", "intel_pt//u", "-m,1", "true")
+    content = Path("perf.data").read_bytes()
+    assert (content.count(b"at first"), content.count(b"the rest")) == (512, 8)
+
+
 def test_a_snapshot_has_the_end_of_the_ring(traced):
     data = encode(traced.steps, time=SECOND)
     record_fake(data, "-e", "intel_pt//u", "-m,4", "-S", "true")

@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <locale.h>
 #include <math.h>
+#include <regex.h>
 #include <stdio.h>
 #include <wchar.h>
 
@@ -94,6 +95,19 @@ void text_split(const char *text, const char *separators, text_vector *parts)
 		if (*part)
 			vector_add(parts, copy_text(part));
 	}
+}
+
+bool text_matches_whole(const char *pattern, const char *text)
+{
+	AUTO_FREE char *whole = format_text("^(%s)$", pattern);
+	regex_t regex;
+
+	if (regcomp(&regex, whole, REG_EXTENDED | REG_NOSUB | REG_ICASE))
+		return false;
+
+	bool matches = !regexec(&regex, text, 0, NULL, 0);
+	regfree(&regex);
+	return matches;
 }
 
 bool text_vector_has(const text_vector *texts, const char *text)

@@ -26,6 +26,8 @@ char *text_as_utf8(const char *text);
 
 /* Adds the trimmed, non-empty parts between separators. */
 void text_split(const char *text, const char *separators, text_vector *parts);
+/* Whether an extended regular expression matches all of the text, in any letter case. */
+bool text_matches_whole(const char *pattern, const char *text);
 bool text_vector_has(const text_vector *texts, const char *text);
 
 /* What follows a byte order mark, if the text starts with one. */

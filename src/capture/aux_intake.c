@@ -40,15 +40,21 @@ static void take_pieces(struct aux_intake *aux)
 							  &piece.bytes) :
 					aux_ring_drain(trace, &piece.bytes);
 		piece.record.reference = time_stamp_counter();
+		aux->has_begun |= piece.bytes.length > 0;
 		if (piece.bytes.length)
 			queue_put(&aux->pieces, copy_bytes(&piece, sizeof(piece)));
 	}
 }
 
-void aux_intake_drain(struct aux_intake *aux)
+void aux_intake_drain(struct aux_intake *aux, bool goes_on)
 {
-	if (aux->sampler->tracing && !aux->sampler->options->snapshots)
-		take_pieces(aux);
+	if (!aux->sampler->tracing || aux->sampler->options->snapshots)
+		return;
+	take_pieces(aux);
+	/* The kernel disables the event when its buffer is full, perhaps just after we emptied it.
+	 */
+	if (goes_on && aux->has_begun)
+		counter_enable(aux->sampler->tracing, true);
 }
 
 void aux_intake_snapshot(struct aux_intake *aux, bool goes_on)

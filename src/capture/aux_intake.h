@@ -8,11 +8,12 @@
 struct aux_intake {
 	const struct sampler *sampler;
 	struct queue pieces;
+	bool has_begun;
 };
 
 /* For the thread that drains the rings. The first does nothing in snapshot mode, and the second
  * only then. */
-void aux_intake_drain(struct aux_intake *aux);
+void aux_intake_drain(struct aux_intake *aux, bool goes_on);
 void aux_intake_snapshot(struct aux_intake *aux, bool goes_on);
 
 /* For the thread that writes: the records that start a file, and the pieces that have come. */

@@ -52,7 +52,7 @@ static void drain(struct capture *capture, bool *had_tasks)
 		sample_intake_drain(capture->intake, &capture->records);
 	else
 		ring_set_drain(&capture->sampler.samples, &capture->records);
-	aux_intake_drain(&capture->aux);
+	aux_intake_drain(&capture->aux, capture->sampling);
 	if (capture->blocked)
 		blocked_stacks_look(capture->blocked, &capture->records,
 				    open_binaries_budget(capture->held));
@@ -251,6 +251,7 @@ struct error *capture_drain(struct capture *capture)
 	struct error *error = drain_until_over(capture);
 	bool had_tasks;
 
+	capture->sampling = false;
 	ring_set_enable(&capture->sampler.samples, false);
 	thread_stops_enable(capture->stops, false);
 	allow_suspension(capture);
@@ -325,6 +326,7 @@ struct error *capture_open(struct capture *capture, const struct capture_options
 				  text_equal(options->output ?: "", "-")));
 	TRY(target_resolve(capture->host, &options->target, capture->workload.pid,
 			   &capture->target));
+	selectors_keep_to_cpus(options->selectors, &capture->target.cpus, capture->host->notices);
 	if (plan_wants_bpf(options) && bpf_stacks_are_permitted())
 		capture->without_bpf = bpf_stacks_load(options, &capture->target, &capture->bpf);
 	if (capture->without_bpf && options->verbosity)

@@ -153,6 +153,15 @@ static void plan_contents(const struct capture_options *options, struct perf_eve
 	attr->inherit_stat = options->counts_by_thread;
 }
 
+/* The leader; but the slots cannot sample while they lead top-down shares. */
+static const struct selector *sampling_member(const struct selector *leader)
+{
+	for (u32 i = 1; leader->topdown == TOPDOWN_SLOTS && i < leader->members; i++)
+		if (!leader[i].topdown)
+			return leader[1].topdown ? &leader[i] : leader;
+	return leader;
+}
+
 static void plan_event(const struct capture_options *options, const struct target *target,
 		       struct selector *selector, const struct selector *leader, size_t ring_size)
 {
@@ -201,8 +210,8 @@ static void plan_event(const struct capture_options *options, const struct targe
 		attr->sample_type |= PERF_SAMPLE_READ | PERF_SAMPLE_ID;
 		attr->read_format |= leader->members > 1 ? PERF_FORMAT_GROUP : 0;
 	}
-	/* The leader samples for its whole group. */
-	if (selector != leader && leader->read_on_sample) {
+	/* One member samples for its whole group. */
+	if (leader->read_on_sample && selector != sampling_member(leader)) {
 		attr->freq = 0;
 		attr->sample_period = 0;
 		attr->sample_type = leader->attr.sample_type;

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "capture/plan.h"
 #include "kernel/privilege.h"
+#include "kernel/refusal.h"
 #include "perfdata/sample.h"
 
 #include <errno.h>
@@ -70,8 +71,13 @@ static bool map_traces(struct sampler *sampler, size_t size)
 }
 
 /* Without a PMU, a timer shows the same hot spots that cycles would. */
-static void fall_back_to_clock(const struct capture_options *options, struct selector *selector)
+static bool fall_back_to_clock(const struct capture_options *options, struct selector *selector)
 {
+	enum pmu_ability ability = refusal_try_plain(selector);
+
+	if (ability == PMU_SAMPLES)
+		return false;
+
 	const char *rest = selector->name + strcspn(selector->name, ":/");
 	AUTO_FREE char *old = selector->name;
 
@@ -82,8 +88,11 @@ static void fall_back_to_clock(const struct capture_options *options, struct sel
 	selector->most_precise = false;
 	if (!options->quiet)
 		notice(options->sources->host.notices,
-		       "Note: this machine cannot sample cycles (it has no hardware PMU), so sear "
-		       "samples cpu-clock, a timer.");
+		       "Note: this machine cannot sample cycles (%s), so sear samples cpu-clock, a "
+		       "timer.",
+		       ability == PMU_COUNTS ? "its PMU counts, but has no interrupt" :
+					       "it has no hardware PMU");
+	return true;
 }
 
 static struct error *open_event(struct sampler *sampler, struct selector *selector)
@@ -96,11 +105,11 @@ static struct error *open_event(struct sampler *sampler, struct selector *select
 	struct error *error = counter_open(&counter, host, set->target, selector, leader);
 
 	if (error && counter_is_unsupported(error) && !selector->attr.branch_sample_type &&
-	    attr_is(&selector->attr, PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES)) {
+	    attr_is(&selector->attr, PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES) &&
+	    fall_back_to_clock(sampler->options, selector)) {
 		bool kept_to_user = counter.kept_to_user;
 
 		error_free(error);
-		fall_back_to_clock(sampler->options, selector);
 		error = counter_open(&counter, host, set->target, selector, leader);
 		counter.kept_to_user |= kept_to_user;
 	}
@@ -180,7 +189,7 @@ struct error *sampler_open(struct sampler *sampler, const struct capture_options
 		notice(host->notices,
 		       "Note: kernel.perf_event_paranoid is %d, so only user space is sampled. "
 		       "%s, or set it to 1, to include the kernel.",
-		       host_setting(host, "perf_event_paranoid", 2), privilege_for_sampling());
+		       host_setting(host, "perf_event_paranoid", 2), privilege_for_sampling(host));
 	return NULL;
 }
 
@@ -217,7 +226,7 @@ void sampler_describe(const struct sampler *sampler, struct header *header, enum
 		bool first = !header->events.count;
 		struct perf_event_attr attr =
 			form == EVENTS_LIVE ?
-				selector->attr :
+				selector_kernel_attr(selector) :
 				plan_stored_attr(sampler->options, selector, &sampler->tracker);
 
 		if (form == EVENTS_STORED && capture_counts_waits(sampler->options) &&

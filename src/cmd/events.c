@@ -1,6 +1,7 @@
 #include "cmd/events.h"
 
 #include "base/text.h"
+#include "kernel/topdown.h"
 
 const struct option event_options[] = {
 	{ OPTION_SEQUENCE, 'e', "event", 0, "EVENTS", "the events; `sear list` shows them", NULL },
@@ -15,6 +16,7 @@ struct error *open_event_sources(const struct invocation *invocation, struct eve
 	if (!invocation->vendor_events)
 		return NULL;
 	event_sources_pmus(sources);
+	sources->names = NAMES_OF_TABLES;
 	return vendor_load(invocation->vendor_events, &sources->host, &sources->pmus,
 			   &sources->metrics);
 }
@@ -47,7 +49,7 @@ struct error *parse_event_options(struct event_sources *sources, const word_list
 		first = selectors->count;
 		TRY(events_parse(sources, words->items[i + 1], selectors));
 	}
-	return NULL;
+	return topdown_arrange(sources, selectors, 0);
 }
 
 void set_cgroup(struct selector *selector, const char *root, const char *name)

@@ -1,7 +1,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cmd/events.h"
-#include "count/metrics.h"
+#include "count/built_in_metrics.h"
 #include "kernel/counter.h"
 #include "kernel/event_terms.h"
 #include "perfdata/file_claim.h"
@@ -158,6 +158,12 @@ static struct error *list_cache(struct lister *lister)
 
 static struct error *list_pmus(struct lister *lister)
 {
+	struct error *missing = event_sources_add_vendor_names(lister->sources);
+
+	if (missing)
+		notice(lister->sources->host.notices, "Note: the vendor's events are left out: %s",
+		       missing->message);
+	error_free(missing);
 	vector_foreach(pmu, event_sources_pmus(lister->sources)) {
 		SCOPED(text_vector_free) text_vector names = { 0 };
 		struct pmu_alias alias;
@@ -195,9 +201,9 @@ static struct error *list_metrics(struct lister *lister)
 {
 	vector_foreach(metric, &lister->sources->metrics)
 		print_entry(lister,
-			    (struct entry){ metric->name, NULL, "Metric", NULL, metric->description,
-					    metric->expression, metric->groups, metric->unit,
-					    metric->scale, true });
+			    (struct entry){ metric->name, NULL, "Metric", metric->pmu,
+					    metric->description, metric->expression, metric->groups,
+					    metric->unit, metric->scale, true });
 	return NULL;
 }
 

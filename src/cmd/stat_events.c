@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "cmd/stat.h"
+#include "count/built_in_metrics.h"
 #include "kernel/cgroup.h"
 
 static const char *const detailed[] = {
@@ -16,17 +17,10 @@ static struct error *add_default(struct event_sources *sources, bool whole_cpus,
 
 	TRY(events_parse(sources, whole_cpus ? "cpu-clock" : "task-clock", selectors));
 	TRY(events_parse(sources, "context-switches,cpu-migrations,page-faults,cycles", selectors));
-	for (size_t i = 0; i < ARRAY_SIZE(stalls); i++) {
-		vector_foreach(pmu, event_sources_pmus(sources)) {
-			struct pmu_alias alias;
-
-			if (text_equal(pmu->name, "cpu") &&
-			    pmu_find_alias(pmu, stalls[i], &alias)) {
-				pmu_alias_free(&alias);
+	for (size_t i = 0; i < ARRAY_SIZE(stalls); i++)
+		vector_foreach(pmu, event_sources_pmus(sources))
+			if (text_equal(pmu->name, "cpu") && pmu_has_alias(pmu, stalls[i]))
 				TRY(events_parse(sources, stalls[i], selectors));
-			}
-		}
-	}
 	return events_parse(sources, "instructions,branches,branch-misses", selectors);
 }
 

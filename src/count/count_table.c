@@ -83,6 +83,7 @@ static void add_reading(struct count_table *table, const struct reading *reading
 	cell->sum += shared ? floor((double)reading->value * (double)reading->enabled /
 				    (double)reading->running) :
 			      (double)reading->value;
+	cell->counted_sum += (double)reading->value;
 	cell->enabled_sum += reading->enabled;
 	cell->running_sum += reading->running;
 	if (cell->value.count == 0 && shown_as == reading->event &&
@@ -105,7 +106,8 @@ void count_table_add_run(struct count_table *table, const reading_vector *readin
 			spread_add(&cell->value, cell->sum);
 			spread_add(&cell->enabled, (double)cell->enabled_sum);
 			spread_add(&cell->running, (double)cell->running_sum);
-			cell->sum = 0;
+			spread_add(&cell->counted, cell->counted_sum);
+			cell->sum = cell->counted_sum = 0;
 			cell->enabled_sum = cell->running_sum = 0;
 		}
 	}

@@ -48,9 +48,10 @@ double spread_error(const struct spread *spread);
 struct cell {
 	struct spread value, enabled,
 		running; /* over runs; the value is not yet in the event's unit */
+	struct spread counted; /* the value before it was scaled up */
 	u32 cpus;
 	/* The run in hand. */
-	double sum;
+	double sum, counted_sum;
 	u64 enabled_sum, running_sum;
 	int last_cpu;
 };

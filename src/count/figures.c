@@ -124,22 +124,50 @@ static void add_usual(const struct spot *spot, figure_vector *figures)
 	}
 }
 
-/* An event that runs on several PMUs counts as their sum. */
+/* A kind of core that lacks one of a metric's events has no part in it. */
+static bool is_left_out(const struct spot *spot, const struct selector *event)
+{
+	const struct selector *events = spot->table->events->items + spot->run.first;
+
+	for (u32 i = 0; event->pmu && !event->uncore && i < spot->run.count; i++)
+		if (events[i].unsupported && text_equal(events[i].pmu ?: "", event->pmu))
+			return true;
+	return false;
+}
+
+/*
+ * An event that runs on several PMUs counts as their sum. But a thread's counter for one kind of
+ * core waits while the thread is on another, and is scaled up as if it had missed that time. So
+ * those counts are added first, and then scaled by the time that none of them ran.
+ */
 static double give_count(void *context, const char *name, bool sources)
 {
 	const struct spot *spot = context;
-	const struct selector *events = spot->table->events->items + spot->run.first;
-	double sum = NAN;
+	double sum = NAN, counted = 0, enabled = 0, running = 0;
 
 	if (text_equal(name, "duration_time") && !sources)
 		return spot->table->elapsed.mean;
-	for (const struct selector *event = events; event < events + spot->run.count; event++) {
-		double count = sources ? 1 : count_at(spot, event);
+	for (u32 i = spot->run.first; i < spot->run.first + spot->run.count; i++) {
+		const struct selector *event = &spot->table->events->items[i];
+		const struct cell *cell = &spot->row->cells[i];
+		/* With a unit, a scale is only for show, and formulas go by the bare count. */
+		double scale = event->unit && *event->unit ? 1 : event->scale;
 
-		if (text_equal(event->metric_name, name) && !isnan(count))
-			sum = isnan(sum) ? count : sum + count;
+		if (!text_equal(event->metric_name, name) ||
+		    (!sources && (!cell_is_counted(cell) || is_left_out(spot, event))))
+			continue;
+		sum = isnan(sum) ? 0 : sum;
+		if (sources) {
+			sum++;
+		} else if (cell->last_cpu < 0 && event->cpus.count && !spot->table->unscaled) {
+			counted += cell->counted.mean * scale;
+			enabled = fmax(enabled, cell->enabled.mean);
+			running += cell->running.mean;
+		} else {
+			sum += cell->value.mean * scale;
+		}
 	}
-	return sum;
+	return running > 0 ? sum + counted * fmax(enabled / running, 1) : sum;
 }
 
 void figures_of(const struct count_table *table, const struct metric_plan *plan,

@@ -70,12 +70,16 @@ static double ask(struct parser *parser, enum formula_question question, const c
 
 static double parse_call(struct parser *parser, const char *function)
 {
+	enum formula_question question = text_equal(function, "has_event")	  ? ASK_EXISTS :
+					 text_equal(function, "source_count")	  ? ASK_SOURCES :
+					 text_equal(function, "strcmp_cpuid_str") ? ASK_MODEL :
+										    ASK_VALUE;
 	double result;
 
-	if (text_equal(function, "has_event") || text_equal(function, "source_count")) {
+	if (question != ASK_VALUE) {
 		AUTO_FREE char *name = take_name(parser);
 
-		result = ask(parser, *function == 'h' ? ASK_EXISTS : ASK_SOURCES, name);
+		result = ask(parser, question, name);
 	} else if (text_equal(function, "min") || text_equal(function, "max") ||
 		   text_equal(function, "d_ratio")) {
 		double a = parse_choice(parser);
@@ -115,7 +119,7 @@ static double parse_operand(struct parser *parser)
 	AUTO_FREE char *name = take_name(parser);
 	if (constant)
 		return isnan(value = ask(parser, ASK_CONSTANT, name)) ?
-			       fail(parser, "this constant is not supported") :
+			       fail(parser, "this constant is not known on this machine") :
 			       sign * value;
 	if (take(parser, "("))
 		return sign * parse_call(parser, name);

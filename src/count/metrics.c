@@ -1,85 +1,72 @@
 #include "count/metrics.h"
 
+#include "base/file.h"
 #include "base/output.h"
 #include "base/text.h"
 #include "count/formula.h"
+#include "kernel/cpu_model.h"
+#include "kernel/topdown.h"
 #include "kernel/topology.h"
 
 #include <math.h>
 
 #define MAX_REFERENCES 32
 
-#define TOPDOWN(name, formula, description)                                \
-	{                                                                  \
-		name, "TopdownL1", "%", "100 * (" formula ")", description \
-	}
-#define NEW_SLOTS(part) "topdown\\-" part " / slots"
-#define OLD_SLOTS(parts) "(" parts ") / topdown\\-total\\-slots"
-#define RETIRING "Pipeline slots that did useful work"
-#define BAD_SPECULATION "Pipeline slots wasted on wrong guesses"
-#define FRONTEND "Pipeline slots with no instruction to issue"
-#define BACKEND "Pipeline slots that waited for data or a unit"
-
-/* Of two with one name, the first that the machine can count is taken. */
-static const struct {
-	const char *name, *groups, *unit, *expression, *description;
-} built_in[] = {
-	{ "IPC", "Pipeline", "", "instructions / cycles", "Instructions for each cycle" },
-	{ "CPI", "Pipeline", "", "cycles / instructions", "Cycles for each instruction" },
-	{ "GHz", "Pipeline", "", "cycles / task\\-clock", "The clock rate while running" },
-	{ "branch_miss_rate", "Branches", "%", "100 * branch\\-misses / branches",
-	  "Branches that were predicted wrongly" },
-	{ "cache_miss_rate", "Cache", "%", "100 * cache\\-misses / cache\\-references",
-	  "Cache accesses that missed" },
-	{ "l1d_miss_rate", "Cache", "%", "100 * L1\\-dcache\\-load\\-misses / L1\\-dcache\\-loads",
-	  "Loads that missed the first level" },
-	{ "llc_miss_rate", "Cache", "%", "100 * LLC\\-load\\-misses / LLC\\-loads",
-	  "Loads that missed the last level" },
-	{ "dtlb_miss_rate", "Cache", "%", "100 * dTLB\\-load\\-misses / dTLB\\-loads",
-	  "Loads that missed the TLB" },
-	{ "CPUs_utilized", "OS", "", "task\\-clock / 1e9 / duration_time",
-	  "CPUs that were busy, on average" },
-	{ "page_faults_per_second", "OS", "", "page\\-faults * 1e9 / task\\-clock",
-	  "Page faults in a second of CPU time" },
-	{ "cs_per_second", "OS", "", "context\\-switches * 1e9 / task\\-clock",
-	  "Context switches in a second of CPU time" },
-	TOPDOWN("tma_retiring", NEW_SLOTS("retiring"), RETIRING),
-	TOPDOWN("tma_bad_speculation", NEW_SLOTS("bad\\-spec"), BAD_SPECULATION),
-	TOPDOWN("tma_frontend_bound", NEW_SLOTS("fe\\-bound"), FRONTEND),
-	TOPDOWN("tma_backend_bound", NEW_SLOTS("be\\-bound"), BACKEND),
-	TOPDOWN("tma_retiring", OLD_SLOTS("topdown\\-slots\\-retired"), RETIRING),
-	TOPDOWN("tma_bad_speculation",
-		OLD_SLOTS("topdown\\-slots\\-issued - topdown\\-slots\\-retired + "
-			  "topdown\\-recovery\\-bubbles"),
-		BAD_SPECULATION),
-	TOPDOWN("tma_frontend_bound", OLD_SLOTS("topdown\\-fetch\\-bubbles"), FRONTEND),
-	TOPDOWN("tma_backend_bound",
-		"1 - " OLD_SLOTS("topdown\\-fetch\\-bubbles + topdown\\-slots\\-issued + "
-				 "topdown\\-recovery\\-bubbles"),
-		BACKEND),
-};
-
 struct evaluation {
 	const struct metric_plan *plan;
 	metric_input *input; /* NULL while we only look for the events */
 	void *context;
 	int depth;
+	const struct pmu *core; /* that of the metric in hand, if it is for one kind */
 };
 
-static const struct metric *find_metric(const struct event_sources *sources, const char *name)
+/* Each kind of core may have its own metric of a name. */
+static const struct metric *find_metric(const struct evaluation *evaluation, const char *name)
 {
-	vector_foreach(metric, &sources->metrics)
-		if (!strcasecmp(metric->name, name))
+	vector_foreach(metric, &evaluation->plan->sources->metrics)
+		if (!strcasecmp(metric->name, name) &&
+		    (!metric->pmu || !evaluation->core ||
+		     text_equal(metric->pmu, evaluation->core->name)))
 			return metric;
 	return NULL;
 }
 
-static bool event_exists(struct event_sources *sources, const char *name)
+static const struct pmu *core_of(struct event_sources *sources, const struct metric *metric)
+{
+	vector_foreach(pmu, &sources->pmus)
+		if (metric->pmu && text_equal(pmu->name, metric->pmu))
+			return pmu;
+	return NULL;
+}
+
+/* `core` is the only kind that counts an event which names no PMU, or NULL. */
+static struct error *parse_for(struct event_sources *sources, const struct pmu *core,
+			       const char *event, selector_vector *selectors)
+{
+	const struct pmu *chosen = sources->only_core;
+
+	sources->only_core = core ?: chosen;
+
+	struct error *error = events_parse_known(sources, event, selectors);
+	sources->only_core = chosen;
+	return error;
+}
+
+static bool event_exists(const struct evaluation *evaluation, const char *name)
 {
 	SCOPED(selectors_free) selector_vector selectors = { 0 };
+	struct error *error =
+		parse_for(evaluation->plan->sources, evaluation->core, name, &selectors);
+	bool exists = !error;
 
-	error_free(events_parse(sources, name, &selectors));
-	return selectors.count;
+	error_free(error);
+	return exists;
+}
+
+/* Intel's tables write the time that an event's instructions take to retire as its modifier R. */
+static bool is_latency(const char *name)
+{
+	return text_ends(name, "/R") || text_ends(name, ":R");
 }
 
 /* The number of sockets, dies or cores, for a depth of 1 to 3; or of CPUs, for 0. */
@@ -102,8 +89,43 @@ static double count_units(const struct host *host, int depth)
 	return (double)seen.count;
 }
 
-static double constant(const struct metric_plan *plan, const char *name)
+static const struct pmu *any_core(const struct evaluation *evaluation)
 {
+	vector_foreach(pmu, event_sources_pmus(evaluation->plan->sources))
+		if (pmu->core)
+			return evaluation->core ?: pmu;
+	return NULL;
+}
+
+/* Kinds of core differ in it, so it is unknown for a metric of them all. */
+static double slots_in_a_cycle(const struct evaluation *evaluation)
+{
+	const struct pmu *core = any_core(evaluation);
+	AUTO_FREE char *text = core ? file_read_value("%s/caps/slots", core->directory) : NULL;
+	u64 slots;
+
+	if (!evaluation->core && pmus_count_cores(&evaluation->plan->sources->pmus) > 1)
+		return NAN;
+	return text && text_to_u64(text, 0, &slots) && slots ? (double)slots : NAN;
+}
+
+static bool is_model(const struct evaluation *evaluation, const char *pattern)
+{
+	const struct pmu *core = any_core(evaluation);
+	AUTO_FREE char *model = cpu_model(&evaluation->plan->sources->host,
+					  core && core->cpus.count ? *core->cpus.items : 0);
+
+	return cpu_model_matches(pattern, model);
+}
+
+static bool has_smt(const struct host *host)
+{
+	return count_units(host, 0) > count_units(host, 3);
+}
+
+static double constant(const struct evaluation *evaluation, const char *name)
+{
+	const struct metric_plan *plan = evaluation->plan;
 	static const char *const counts[] = { "num_cpus", "num_packages", "num_dies", "num_cores" };
 	const struct host *host = &plan->sources->host;
 
@@ -111,14 +133,18 @@ static double constant(const struct metric_plan *plan, const char *name)
 		if (!strcasecmp(name, counts[depth]) || !strcasecmp(name, "num_cpus_online"))
 			return count_units(host, depth);
 	if (!strcasecmp(name, "smt_on"))
-		return count_units(host, 0) > count_units(host, 3);
+		return has_smt(host);
 	if (!strcasecmp(name, "core_wide"))
-		return plan->whole_cores || count_units(host, 0) == count_units(host, 3);
+		return plan->whole_cores || !has_smt(host);
+	if (!strcasecmp(name, "slots"))
+		return slots_in_a_cycle(evaluation);
+	if (!strcasecmp(name, "system_tsc_freq"))
+		return plan->sources->time_stamp_rate > 0 ?
+			       plan->sources->time_stamp_rate :
+			       (plan->sources->time_stamp_rate = cpu_time_stamp_rate(host));
 
-	AUTO_FREE char *model =
-		strcasecmp(name, "system_tsc_freq") ? NULL : host_cpu_field(host, "model name");
-	const char *rate = model ? strchr(model, '@') : NULL;
-	return rate ? strtod(rate + 1, NULL) * 1e9 : NAN;
+	AUTO_FREE char *memory_table = format_text("%s/firmware/acpi/tables/NFIT", host->sysfs);
+	return strcasecmp(name, "has_pmem") ? NAN : file_exists(memory_table);
 }
 
 static struct error *evaluate(const struct evaluation *evaluation, const struct metric *metric,
@@ -127,13 +153,15 @@ static struct error *evaluate(const struct evaluation *evaluation, const struct 
 static double ask(void *context, enum formula_question question, const char *name)
 {
 	const struct evaluation *evaluation = context;
-	const struct metric *other = find_metric(evaluation->plan->sources, name);
+	const struct metric *other = find_metric(evaluation, name);
 	double value = NAN;
 
 	if (question == ASK_CONSTANT)
-		return constant(evaluation->plan, name);
+		return constant(evaluation, name);
 	if (question == ASK_EXISTS)
-		return event_exists(evaluation->plan->sources, name);
+		return event_exists(evaluation, name);
+	if (question == ASK_MODEL)
+		return is_model(evaluation, name);
 	if (!evaluation->input)
 		return NAN;
 	if (question == ASK_VALUE && other) {
@@ -152,6 +180,7 @@ static struct error *evaluate(const struct evaluation *evaluation, const struct 
 	SCOPED(text_vector_free) text_vector names = { 0 };
 	struct evaluation inner = *evaluation;
 
+	inner.core = core_of(evaluation->plan->sources, metric) ?: inner.core;
 	if (++inner.depth > MAX_REFERENCES)
 		return error_new("the metric %s refers to itself. Correct its expression.",
 				 metric->name);
@@ -162,7 +191,7 @@ static struct error *evaluate(const struct evaluation *evaluation, const struct 
 	if (error)
 		return error_prefix(error, "bad expression in the metric %s", metric->name);
 	vector_foreach(name, &names) {
-		const struct metric *other = find_metric(evaluation->plan->sources, *name);
+		const struct metric *other = find_metric(&inner, *name);
 
 		if (other)
 			TRY(evaluate(&inner, other, value, events));
@@ -189,29 +218,32 @@ static struct error *events_of(const struct metric_plan *plan, const struct metr
 	return evaluate(&(struct evaluation){ .plan = plan }, metric, &unused, events);
 }
 
-void metrics_add_built_in(struct event_sources *sources)
+/* Counts from different kinds of core must not be divided by each other. */
+bool metric_is_countable(struct event_sources *sources, const struct metric *metric)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(built_in); i++) {
-		SCOPED(text_vector_free) text_vector events = { 0 };
-		struct metric like = { .expression = (char *)built_in[i].expression };
-		bool usable = !find_metric(sources, built_in[i].name);
+	SCOPED(text_vector_free) text_vector events = { 0 };
+	struct error *error =
+		events_of(&(struct metric_plan){ .sources = sources }, metric, &events);
+	bool countable = !error;
+	size_t kinds = 0;
 
-		error_free(events_of(&(struct metric_plan){ .sources = sources }, &like, &events));
-		vector_foreach(event, &events)
-			usable = usable && event_exists(sources, *event);
-		if (usable)
-			vector_add(&sources->metrics,
-				   (struct metric){ copy_text(built_in[i].name),
-						    copy_text(built_in[i].expression),
-						    copy_text(built_in[i].description),
-						    copy_text(built_in[i].groups),
-						    copy_text(built_in[i].unit), 1 });
+	error_free(error);
+	vector_foreach(event, &events) {
+		SCOPED(selectors_free) selector_vector found = { 0 };
+
+		error_free(events_parse_known(sources, *event, &found));
+		if (!found.count || (found.items->pmu && kinds && found.count != kinds))
+			return false;
+		kinds = found.items->pmu ? found.count : kinds;
 	}
+	return countable;
 }
 
 static bool covers(const selector_vector *selectors, struct planned_metric run,
-		   const text_vector *events)
+		   const struct metric *metric, const text_vector *events)
 {
+	if (!text_equal(run.metric->pmu ?: "", metric->pmu ?: ""))
+		return false;
 	vector_foreach(event, events) {
 		bool found = false;
 
@@ -227,7 +259,8 @@ static bool wants_group(const struct metric_plan *plan, const struct metric *met
 {
 	if (!metric->needs_all_counters ||
 	    host_setting(&plan->sources->host, "nmi_watchdog", 0) <= 0)
-		return !metric->never_grouped;
+		return !metric->never_grouped &&
+		       !(metric->grouped_without_smt && has_smt(&plan->sources->host));
 	notice(plan->sources->host.notices,
 	       "Note: the events of %s are not counted as a group. " WATCHDOG_ADVICE, metric->name);
 	return false;
@@ -238,26 +271,41 @@ static struct error *add_events(struct metric_plan *plan, const struct metric *m
 {
 	size_t first = selectors->count;
 
-	/* Intel's top-down events must follow "slots" in their group. */
-	for (int pass = 0; pass < 2; pass++) {
-		vector_foreach(event, events) {
-			size_t before = selectors->count;
+	vector_foreach(event, events) {
+		size_t before = selectors->count;
+		struct error *error =
+			parse_for(plan->sources, core_of(plan->sources, metric), *event, selectors);
 
-			if ((strcasecmp(*event, "slots") != 0) != pass)
-				continue;
-			struct error *error = events_parse(plan->sources, *event, selectors);
-			if (error)
-				return error_prefix(error, "the metric %s cannot be counted here",
-						    metric->name);
-			for (size_t i = before; i < selectors->count; i++) {
-				selectors->items[i].metric_name = copy_text(*event);
-				selectors->items[i].weak_group = true;
-			}
+		if (error)
+			return error_prefix(error, "the metric %s cannot be counted here",
+					    metric->name);
+		for (size_t i = before; i < selectors->count; i++) {
+			selectors->items[i].metric_name = copy_text(*event);
+			selectors->items[i].weak_group = true;
 		}
 	}
 	if (!plan->ungrouped && wants_group(plan, metric))
 		selectors_group(selectors, first, NULL);
-	return NULL;
+	return topdown_arrange(plan->sources, selectors, first);
+}
+
+static void leave_out_latencies(const struct metric_plan *plan, const struct metric *metric,
+				text_vector *events)
+{
+	size_t kept = 0;
+
+	vector_foreach(event, events) {
+		if (is_latency(*event))
+			free(*event);
+		else
+			events->items[kept++] = *event;
+	}
+	if (kept < events->count)
+		notice(plan->sources->host.notices,
+		       "Note: %s has no value. It needs retirement latencies (the modifier R), "
+		       "which sear does not measure.",
+		       metric->name);
+	events->count = kept;
 }
 
 static struct error *add_metric(struct metric_plan *plan, const struct metric *metric,
@@ -267,13 +315,14 @@ static struct error *add_metric(struct metric_plan *plan, const struct metric *m
 	struct planned_metric planned = { metric, (u32)selectors->count, 0 };
 
 	TRY(events_of(plan, metric, &events));
+	leave_out_latencies(plan, metric, &events);
 	/* A figure is printed beside an event, so even a constant needs one. */
 	if (!events.count)
 		vector_add(&events, copy_text("duration_time"));
 	vector_foreach(earlier, &plan->metrics) {
 		if (earlier->metric == metric)
 			return NULL;
-		if (!plan->unshared && covers(selectors, *earlier, &events))
+		if (!plan->unshared && covers(selectors, *earlier, metric, &events))
 			planned = (struct planned_metric){ metric, earlier->first, earlier->count };
 	}
 	if (!planned.count) {
@@ -284,7 +333,7 @@ static struct error *add_metric(struct metric_plan *plan, const struct metric *m
 	return NULL;
 }
 
-static bool is_named(const struct metric *metric, const char *name)
+bool metric_has_name(const struct metric *metric, const char *name)
 {
 	SCOPED(text_vector_free) text_vector groups = { 0 };
 	bool named = !strcasecmp(metric->name, name);
@@ -299,6 +348,7 @@ struct error *metric_plan_add(struct metric_plan *plan, const char *list,
 			      selector_vector *selectors)
 {
 	SCOPED(text_vector_free) text_vector names = { 0 };
+	const struct pmu *only = plan->sources->only_core;
 
 	text_split(list, ",", &names);
 	vector_foreach(name, &names) {
@@ -307,7 +357,8 @@ struct error *metric_plan_add(struct metric_plan *plan, const char *list,
 
 		vector_foreach(metric, &plan->sources->metrics) {
 			suggestion_offer(&suggestion, metric->name);
-			if (!is_named(metric, *name))
+			if (!metric_has_name(metric, *name) ||
+			    (metric->pmu && only && !text_equal(metric->pmu, only->name)))
 				continue;
 			found = true;
 			TRY(add_metric(plan, metric, selectors));

@@ -1,4 +1,4 @@
-/* Metrics: the built-in ones and the vendor's, the events that they need, and their values. */
+/* The events that metrics need, and their values. */
 #pragma once
 
 #include "kernel/event_syntax.h"
@@ -16,9 +16,10 @@ struct metric_plan {
 	VECTOR(struct planned_metric) metrics;
 };
 
-/* Adds the built-in metrics whose events this machine names, unless the vendor has one of that
- * name. */
-void metrics_add_built_in(struct event_sources *sources);
+/* Whether it has this name, or is in a group of this name. */
+bool metric_has_name(const struct metric *metric, const char *name);
+/* Whether this machine names all of its events, each on the same kinds of core. */
+bool metric_is_countable(struct event_sources *sources, const struct metric *metric);
 
 /* `list` names metrics and groups of them. Their events are added to the selectors. */
 FALLIBLE struct error *metric_plan_add(struct metric_plan *plan, const char *list,

@@ -1,5 +1,6 @@
 #include "count/open_counters.h"
 
+#include "kernel/topdown.h"
 #include "perfdata/sample.h"
 
 #include <errno.h>
@@ -23,13 +24,19 @@ static void plan(const struct open_counters *opened, const struct open_counters_
 	attr->enable_on_exec = leads && options->starts_at_exec;
 }
 
+static bool is_for_other_cores(const struct open_counters *opened, const struct selector *selector)
+{
+	return !selector->uncore && !selector_runs_on_any(selector, &opened->target->cpus);
+}
+
 static struct error *open_one(struct open_counters *opened,
 			      const struct open_counters_options *options, u32 index)
 {
 	struct selector *selector = &opened->selectors->items[index];
 
 	plan(opened, options, index);
-	if (selector->tool)
+	if (selector->tool || is_for_other_cores(opened, selector) ||
+	    is_for_other_cores(opened, &opened->selectors->items[selector->leader]))
 		return NULL;
 	if (options->verbosity > 1)
 		attr_show(options->host->notices, &selector->attr);
@@ -37,13 +44,17 @@ static struct error *open_one(struct open_counters *opened,
 			    selector->leader == index ? NULL : &opened->counters[selector->leader]);
 }
 
+/* Top-down shares stay with their slots, unless the group has nothing else. */
 static void split_group(struct open_counters *opened, u32 leader)
 {
-	for (u32 i = leader, end = leader + opened->selectors->items[leader].members; i < end;
-	     i++) {
+	struct selector *items = opened->selectors->items;
+	u32 members = items[leader].members, kept = topdown_members(&items[leader]);
+
+	kept = kept < members ? kept : 1;
+	for (u32 i = leader; i < leader + members; i++) {
 		counter_close(&opened->counters[i]);
-		opened->selectors->items[i].leader = i;
-		opened->selectors->items[i].members = 1;
+		items[i].leader = i < leader + kept ? leader : i;
+		items[i].members = i == leader ? kept : 1;
 	}
 }
 

@@ -1,11 +1,12 @@
 #include "kernel/counter.h"
 
 #include "base/file.h"
+#include "kernel/abilities.h"
+#include "kernel/refusal.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 /* Whether errno means that the thread has ended, or that the CPU has gone offline. */
@@ -45,8 +46,7 @@ static int open_all(struct counter *counter, const struct target *target,
 	AUTO_CLOSE int cgroup = selector->cgroup_path ? open(selector->cgroup_path,
 							     O_RDONLY | O_DIRECTORY | O_CLOEXEC) :
 							-1;
-	unsigned long flags =
-		PERF_FLAG_FD_CLOEXEC | (selector->cgroup_path ? PERF_FLAG_PID_CGROUP : 0);
+	unsigned long flags = selector->cgroup_path ? PERF_FLAG_PID_CGROUP : 0;
 	int none_opened = ENODEV;
 
 	counter->cpu_count = target->cpus.count;
@@ -59,9 +59,8 @@ static int open_all(struct counter *counter, const struct target *target,
 
 		if (!selector_runs_on(counter->selector, cpu) || (leader && group < 0))
 			continue;
-		counter->fds[i] =
-			(int)syscall(SYS_perf_event_open, &selector->attr,
-				     selector->cgroup_path ? cgroup : tid, cpu, group, flags);
+		counter->fds[i] = selector_open(selector, selector->cgroup_path ? cgroup : tid, cpu,
+						group, flags);
 		if (counter->fds[i] >= 0)
 			none_opened = 0;
 		else if (!has_gone(cpu, target))
@@ -72,113 +71,88 @@ static int open_all(struct counter *counter, const struct target *target,
 	return none_opened;
 }
 
-/* Gives up one thing that an older kernel or a simpler PMU may lack, the newest first. */
-static bool drop_a_feature(struct selector *selector)
+/* Whether the PMU may take the same event with other settings. AMD's answers ENOENT to a precise
+ * event that IBS lacks. */
+static bool may_be_the_settings(int number)
+{
+	return number == EINVAL || number == EOPNOTSUPP || number == ENOENT;
+}
+
+/* Gives up one thing that a simpler PMU may lack. Each precision is tried with and without guests.
+ */
+static bool ask_for_less(struct selector *selector, const struct perf_event_attr *wanted)
 {
 	struct perf_event_attr *attr = &selector->attr;
 
-	if (selector->most_precise && attr->precise_ip)
-		attr->precise_ip--;
-	else if (attr->inherit && attr->sample_type & PERF_SAMPLE_READ)
-		attr->inherit = 0;
-	else if (attr->read_format & PERF_FORMAT_LOST)
-		attr->read_format &= ~(u64)PERF_FORMAT_LOST;
-	else if (attr->build_id)
-		attr->build_id = 0;
-	else if (attr->ksymbol)
-		attr->ksymbol = attr->bpf_event = 0;
-	else if (attr->exclude_guest && !selector->guest_given)
+	if (attr->exclude_guest && !selector->guest_given) {
 		attr->exclude_guest = 0;
-	else
+		return true;
+	}
+	if (!selector->most_precise ||
+	    attr->precise_ip <= (selector->needs_precision && attr->sample_period))
 		return false;
+	attr->precise_ip--;
+	attr->exclude_guest = wanted->exclude_guest;
 	return true;
 }
 
-static bool is_refusal(int number)
+/* Gives errno, or 0. After a refusal the selector asks for all that it did. */
+static int open_as_the_pmu_can(struct counter *counter, const struct target *target,
+			       const struct counter *leader)
 {
-	return number == EACCES || number == EPERM;
+	struct selector *selector = counter->selector;
+	struct perf_event_attr wanted = selector->attr;
+	int number;
+
+	if (selector->most_precise)
+		selector->attr.precise_ip = 3;
+	while ((number = open_all(counter, target, leader))) {
+		counter_close(counter);
+		if (may_be_the_settings(number) && ask_for_less(selector, &wanted))
+			continue;
+		selector->attr = wanted;
+		if (selector->most_precise)
+			selector->attr.precise_ip =
+				selector->needs_precision && wanted.sample_period;
+		break;
+	}
+	return number;
 }
 
-static struct error *explain_refusal(struct error *error, const struct host *host,
-				     const struct target *target, const struct selector *selector)
+static bool leave_kernel_out(struct counter *counter, const struct target *target)
 {
-	int paranoid = host_setting(host, "perf_event_paranoid", 2);
-	int needed = target->whole_cpus ? 0 : selector->attr.exclude_kernel ? 2 : 1;
-	const char *what = target->whole_cpus ? "whole CPUs (-a, -C)" :
-			   needed == 1	      ? "the kernel" :
-						"your own programs";
+	struct selector *selector = counter->selector;
+	struct perf_event_attr *attr = &selector->attr;
 
-	if (paranoid > needed && geteuid())
-		return error_advise(
-			error,
-			"kernel.perf_event_paranoid is %d, and measuring %s needs %d or less.\n"
-			"Run `sudo sysctl kernel.perf_event_paranoid=%d`, or run sear as root or "
-			"with CAP_PERFMON.",
-			paranoid, what, needed, needed);
-	if (target->attached && geteuid())
-		return error_advise(
-			error,
-			"kernel.perf_event_paranoid (%d) allows this only for a process that you "
-			"could debug.\n"
-			"Run sear as the process's owner, as root, or with CAP_PERFMON.",
-			paranoid);
+	if (!attr->exclude_kernel && !selector->levels_given && !target->whole_cpus) {
+		selector_keep_to_user(selector);
+		counter->kept_to_user = true;
+		return true;
+	}
+	if (!attr->exclude_kernel || attr->exclude_callchain_kernel ||
+	    !(attr->sample_type & PERF_SAMPLE_CALLCHAIN))
+		return false;
+	/* Newer kernels want this said outright by a user who may not see the kernel. */
+	attr->exclude_callchain_kernel = 1;
+	return true;
+}
+
+/* Before Linux 6.6, Arm's driver cannot be told which kind of core a generic event is for. */
+static struct error *choose_code(struct selector *selector)
+{
+	int state = selector->own_code.state;
+
+	if (state == CODE_NOT_NEEDED || state == CODE_IN_USE || abilities_choose_core(selector))
+		return NULL;
+	if (state == CODE_KNOWN) {
+		selector->own_code.state = CODE_IN_USE;
+		return NULL;
+	}
+	errno = ENOENT;
 	return error_advise(
-		error,
-		"kernel.perf_event_paranoid is %d. This needs CAP_PERFMON, and a seccomp or "
-		"security policy that\n"
-		"allows perf_event_open. %s a container, add --cap-add PERFMON.",
-		paranoid, geteuid() ? "Run sear as root; in" : "In");
-}
-
-static struct error *explain(int number, const struct host *host, const struct target *target,
-			     const struct selector *selector)
-{
-	const struct perf_event_attr *attr = &selector->attr;
-	int max_rate = host_setting(host, "perf_event_max_sample_rate", 0);
-
-	errno = number;
-	struct error *error = error_system("the kernel refused the event %s", selector->name);
-	if (is_refusal(number))
-		return explain_refusal(error, host, target, selector);
-	if (number == EMFILE || number == ENFILE)
-		return error_advise(
-			error,
-			"Each event takes %zu file descriptors. Raise the hard limit on open files "
-			"(`ulimit -Hn`), or name fewer events, CPUs or threads.",
-			target->cpus.count * target->threads.count);
-	if (number == ESRCH)
-		return error_advise(error, "The process has ended.");
-	if (number == ENOSYS)
-		return error_advise(error, "This kernel or sandbox has no perf_event_open. Use a "
-					   "kernel built with CONFIG_PERF_EVENTS.");
-	if (number == EOVERFLOW)
-		return error_advise(error, "The stack depth is above kernel.perf_event_max_stack. "
-					   "Ask for fewer frames, or raise it with sysctl.");
-	if (number == EINVAL && attr->freq && max_rate && attr->sample_freq > (u64)max_rate)
-		return error_advise(error,
-				    "The frequency is above kernel.perf_event_max_sample_rate, "
-				    "which is %d. Lower it, or raise that with sysctl.",
-				    max_rate);
-	if (number == EBUSY || number == ENOSPC)
-		return error_advise(error, "Its counter is in use. Stop the other profiler or "
-					   "debugger, or name fewer events.");
-	if (attr->branch_sample_type)
-		return error_advise(
-			error,
-			"Branch records need a PMU that keeps them, such as Intel's LBR, and a "
-			"hardware event; most virtual machines have neither. For stacks, use -g.");
-	if (selector->uncore && !target->whole_cpus)
-		return error_advise(error,
-				    "It counts for a whole package, not for a process. Add -a.");
-	if (attr->precise_ip && number != ENOENT)
-		return error_advise(
-			error,
-			"The PMU may not sample this precisely. Use fewer p modifiers, or P.");
-	if (number == EINVAL)
-		return error_advise(error, "It does not support these settings, or does not fit in "
-					   "its group. Try it alone and without modifiers.");
-	return error_advise(error, "It is not supported on this machine; most virtual machines "
-				   "have no hardware counters. Use -e cpu-clock.");
+		error_system("cannot open the event %s", selector->name),
+		"On this kernel, one kind of core can only be asked for its own events. "
+		"`sear list pmu` shows them.");
 }
 
 struct error *counter_open(struct counter *counter, const struct host *host,
@@ -190,34 +164,14 @@ struct error *counter_open(struct counter *counter, const struct host *host,
 		return error_new(
 			"there is no cgroup %s. Name it relative to the root of the hierarchy.",
 			selector->cgroup_path);
-	if (selector->most_precise)
-		selector->attr.precise_ip = 3;
-
-	struct perf_event_attr wanted = selector->attr;
-	for (;;) {
-		int number = open_all(counter, target, leader);
-
-		if (!number)
-			return set_filter(counter);
-		counter_close(counter);
-		if (is_refusal(number) && !selector->attr.exclude_kernel &&
-		    !selector->levels_given && !target->whole_cpus) {
-			selector_keep_to_user(selector);
-			wanted.exclude_kernel = wanted.exclude_hv = 1;
-			counter->kept_to_user = true;
-		} else if (is_refusal(number) && selector->attr.exclude_kernel &&
-			   !selector->attr.exclude_callchain_kernel &&
-			   selector->attr.sample_type & PERF_SAMPLE_CALLCHAIN) {
-			/* Newer kernels want this said outright by a user who may not see the
-			 * kernel. */
-			selector->attr.exclude_callchain_kernel = 1;
-		} else if ((number != EINVAL && number != EOPNOTSUPP) ||
-			   !drop_a_feature(selector)) {
-			selector->attr = wanted;
-			selector->attr.precise_ip = selector->most_precise ? 0 : wanted.precise_ip;
-			return explain(number, host, target, selector);
-		}
-	}
+	TRY(choose_code(selector));
+	for (int number; (number = open_as_the_pmu_can(counter, target, leader));)
+		if (refusal_is_for_privilege(number) ?
+			    !leave_kernel_out(counter, target) :
+			    number != EINVAL || !abilities_adapt(selector))
+			return refusal_explain(number, host, target, selector,
+					       leader ? leader->selector : NULL);
+	return set_filter(counter);
 }
 
 void counter_close(struct counter *counter)

@@ -104,7 +104,7 @@ void describe_host(const struct host *host, const pmu_vector *pmus, char *const 
 		   struct header *header)
 {
 	AUTO_FREE char *model = host_cpu_field(host, "model name");
-	AUTO_FREE char *cpu_id = host_cpu_id(host);
+	AUTO_FREE char *cpu_id = host_cpu_id(host, 0);
 	AUTO_OUTPUT struct output section = { 0 };
 	struct utsname system = { 0 };
 	struct sysinfo memory = { 0 };

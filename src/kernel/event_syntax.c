@@ -24,31 +24,8 @@ struct parser {
 	const char *at;
 	const char *fault; /* the character that an error is about */
 	selector_vector *selectors;
+	bool may_load; /* libpfm */
 };
-
-const pmu_vector *event_sources_pmus(struct event_sources *sources)
-{
-	if (!sources->pmus_read)
-		pmus_read(&sources->host, &sources->pmus);
-	sources->pmus_read = true;
-	return &sources->pmus;
-}
-
-struct error *event_sources_tracepoints(struct event_sources *sources, const char *system_pattern,
-					const char *name_pattern, text_vector *names)
-{
-	if (!sources->tracefs)
-		TRY(tracefs_find(&sources->host, &sources->tracefs));
-	tracefs_list(sources->tracefs, system_pattern, name_pattern, names);
-	return NULL;
-}
-
-void event_sources_free(struct event_sources *sources)
-{
-	pmus_free(&sources->pmus);
-	metrics_free(&sources->metrics);
-	free(sources->tracefs);
-}
 
 static struct error *fail_at(struct parser *parser, const char *where, struct error *error)
 {
@@ -86,6 +63,7 @@ static struct selector *add_selector(struct parser *parser, const struct pmu *pm
 
 	if (pmu) {
 		selector.attr.type = pmu->type;
+		selector.pmu = copy_text(pmu->name);
 		selector.uncore = pmu->uncore;
 		vector_foreach(cpu, &pmu->cpus)
 			vector_add(&selector.cpus, *cpu);
@@ -167,9 +145,20 @@ static struct error *add_pmu_event(struct parser *parser, const struct pmu *pmu,
 {
 	struct selector *selector = add_selector(parser, pmu);
 
+	if (text_equal(pmu->name, "intel_bts"))
+		return error_new("Intel BTS is not supported. For a trace of branches use "
+				 "intel_pt//, and for samples of them, record -b.");
+	if (text_equal(pmu->name, "cs_etm") || pmu_matches(pmu, "arm_spe"))
+		return error_new("%s is not supported: of the hardware traces, sear records only "
+				 "Intel PT. Use perf for this one.",
+				 pmu->name);
+	if (pmu->core && text_equal(text->name, "cpu") && !text_equal(pmu->name, "cpu") &&
+	    pmus_count_cores(&parser->sources->pmus) > 1)
+		selector->name = format_text("%s%.*s", pmu->name, (int)text->whole.length - 3,
+					     text->whole.start + 3);
 	selector->traces = pmu_is_intel_pt(pmu);
 	if (selector->traces)
-		TRY(intel_pt_set_defaults(pmu, &selector->attr));
+		TRY(intel_pt_set_defaults(pmu, selector));
 	TRY(complete(parser, selector, pmu, text));
 	return selector->traces ? intel_pt_check(pmu, &selector->attr) : NULL;
 }
@@ -181,8 +170,11 @@ static struct error *add_pmu_events(struct parser *parser, const struct event_te
 
 	vector_foreach(pmu, pmus)
 		exact |= text_equal(pmu->name, text->name);
+	/* Where no PMU has the name "cpu", it means that of each kind of core. */
 	vector_foreach(pmu, pmus)
-		if (exact ? text_equal(pmu->name, text->name) : pmu_matches(pmu, text->name))
+		if (exact			  ? text_equal(pmu->name, text->name) :
+		    text_equal(text->name, "cpu") ? pmu->core && !is_other_core(parser, pmu) :
+						    pmu_matches(pmu, text->name))
 			TRY(add_pmu_event(parser, pmu, text));
 	return NULL;
 }
@@ -205,6 +197,17 @@ static struct error *add_aliases(struct parser *parser, const struct event_text 
 		TRY(complete(parser, selector, pmu, text));
 	}
 	return NULL;
+}
+
+static const char *advise_on_vendors(const struct event_sources *sources, const char *name)
+{
+	if (!strpbrk(name, "._") || strchr(name, ':') || sources->names == NAMES_OF_TABLES)
+		return "";
+	if (!pmus_count_cores(&sources->pmus))
+		return "\nA vendor's event needs a hardware PMU, which this machine lacks.";
+	return "\nFor a vendor's event that libpfm lacks, give the kernel's tools/perf/pmu-events "
+	       "to "
+	       "`sear --pmu-events DIR`.";
 }
 
 static struct error *unknown_event(struct parser *parser, const struct event_text *text)
@@ -236,8 +239,8 @@ static struct error *unknown_event(struct parser *parser, const struct event_tex
 		return error_new("there is no event '%s'. Did you mean '%s'?", text->name,
 				 suggestion.best);
 	return error_new(
-		"there is no event '%s' on this machine. `sear list` shows those that there are.",
-		text->name);
+		"there is no event '%s' on this machine. `sear list` shows those that there are.%s",
+		text->name, advise_on_vendors(parser->sources, text->name));
 }
 
 static struct error *add_tracepoints(struct parser *parser, const struct event_text *text)
@@ -288,6 +291,28 @@ static struct error *add_named(struct parser *parser, const struct event_text *t
 	if (parser->selectors->count == before)
 		TRY(add_aliases(parser, text));
 	return parser->selectors->count == before ? unknown_event(parser, text) : NULL;
+}
+
+/* Loading libpfm takes some milliseconds, so it waits until a name is unknown. */
+static struct error *add_named_or_vendors(struct parser *parser, const struct event_text *text)
+{
+	size_t before = parser->selectors->count;
+	struct error *error = add_named(parser, text);
+
+	if (!error || !parser->may_load || parser->sources->names != NAMES_OF_KERNEL)
+		return error;
+
+	struct error *missing = event_sources_add_vendor_names(parser->sources);
+	if (missing) {
+		error = error_advise(error, "The vendor's events are not known: %s",
+				     missing->message);
+		error_free(missing);
+		return error;
+	}
+	error_free(error);
+	selectors_cut(parser->selectors, before);
+	parser->fault = text->whole.start;
+	return add_named(parser, text);
 }
 
 static struct error *take_terms_and_modifiers(struct parser *parser, struct event_text *text)
@@ -375,7 +400,7 @@ static struct error *parse_event(struct parser *parser)
 	AUTO_FREE char *name = copy_text_part(name_span.start, name_span.length);
 	text.name = name;
 	TRY(take_terms_and_modifiers(parser, &text));
-	return add_named(parser, &text);
+	return add_named_or_vendors(parser, &text);
 }
 
 static struct error *parse_group(struct parser *parser, struct span name)
@@ -418,12 +443,10 @@ static struct error *parse_list(struct parser *parser)
 		       NULL;
 }
 
-struct error *events_parse(struct event_sources *sources, const char *text,
-			   selector_vector *selectors)
+static struct error *parse(struct event_sources *sources, const char *text,
+			   selector_vector *selectors, bool may_load)
 {
-	struct parser parser = {
-		.sources = sources, .at = text, .fault = text, .selectors = selectors
-	};
+	struct parser parser = { sources, text, text, selectors, may_load };
 	struct error *cause = parse_list(&parser);
 
 	if (!cause)
@@ -432,4 +455,16 @@ struct error *events_parse(struct event_sources *sources, const char *text,
 					  (int)(parser.fault - text), "");
 	error_free(cause);
 	return error;
+}
+
+struct error *events_parse(struct event_sources *sources, const char *text,
+			   selector_vector *selectors)
+{
+	return parse(sources, text, selectors, true);
+}
+
+struct error *events_parse_known(struct event_sources *sources, const char *text,
+				 selector_vector *selectors)
+{
+	return parse(sources, text, selectors, false);
 }

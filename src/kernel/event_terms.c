@@ -4,6 +4,33 @@
 
 #define PMU_TYPE_SHIFT 32
 
+/* The events of Arm's architecture that stand for generic ones, as sysfs names them. Of two for
+ * one, the first that the core has is taken. */
+static const char *const arm_names[][2] = {
+	{ "cycles", "cpu_cycles" },
+	{ "instructions", "inst_retired" },
+	{ "cache-references", "l1d_cache" },
+	{ "cache-misses", "l1d_cache_refill" },
+	{ "branches", "br_retired" },
+	{ "branches", "pc_write_retired" },
+	{ "branch-misses", "br_mis_pred" },
+	{ "bus-cycles", "bus_cycles" },
+	{ "stalled-cycles-frontend", "stall_frontend" },
+	{ "stalled-cycles-backend", "stall_backend" },
+	{ "L1-dcache-loads", "l1d_cache" },
+	{ "L1-dcache-load-misses", "l1d_cache_refill" },
+	{ "L1-icache-loads", "l1i_cache" },
+	{ "L1-icache-load-misses", "l1i_cache_refill" },
+	{ "dTLB-loads", "l1d_tlb" },
+	{ "dTLB-load-misses", "l1d_tlb_refill" },
+	{ "iTLB-loads", "l1i_tlb" },
+	{ "iTLB-load-misses", "l1i_tlb_refill" },
+	{ "LLC-loads", "ll_cache_rd" },
+	{ "LLC-load-misses", "ll_cache_miss_rd" },
+	{ "branch-loads", "br_pred" },
+	{ "branch-load-misses", "br_mis_pred" },
+};
+
 /* The row of a spelling that starts the text and ends at a dash or the end; -1 if there is none. */
 static int take_spelling(const char **text, const char *const (*rows)[CACHE_SPELLINGS], int count)
 {
@@ -72,12 +99,50 @@ void event_cache_names(text_vector *names)
 	}
 }
 
+bool event_alias_config(const struct pmu *pmu, const char *name, u64 *config)
+{
+	struct selector blank = { 0 };
+	struct pmu_alias alias;
+
+	if (!pmu_find_alias(pmu, name, &alias))
+		return false;
+
+	struct error *error = event_alias_apply(&blank, pmu, &alias);
+	bool found = !error;
+	*config = blank.attr.config;
+	error_free(error);
+	pmu_alias_free(&alias);
+	free(blank.name);
+	free(blank.unit);
+	return found;
+}
+
+static void find_own_code(struct selector *selector, const struct pmu *pmu)
+{
+	struct perf_event_attr generic;
+
+	if (!pmu_has_alias(pmu, "cpu_cycles") || text_starts(pmu->name, "cpu"))
+		return;
+	selector->own_code.state = CODE_UNKNOWN;
+	selector->own_code.type = pmu->type;
+	for (size_t i = 0; i < ARRAY_SIZE(arm_names); i++) {
+		if (event_name_parse(arm_names[i][0], &generic) &&
+		    attr_is(&selector->attr, generic.type, generic.config) &&
+		    event_alias_config(pmu, arm_names[i][1], &selector->own_code.config)) {
+			selector->own_code.state = CODE_KNOWN;
+			return;
+		}
+	}
+}
+
 void event_use_core(struct selector *selector, const struct pmu *pmu)
 {
-	if (selector->attr.type == PERF_TYPE_RAW)
+	if (selector->attr.type == PERF_TYPE_RAW) {
 		selector->attr.type = pmu->type;
-	else
-		selector->attr.config |= (u64)pmu->type << PMU_TYPE_SHIFT;
+		return;
+	}
+	find_own_code(selector, pmu);
+	selector->attr.config |= (u64)pmu->type << PMU_TYPE_SHIFT;
 }
 
 static bool apply_number(struct selector *selector, const char *term, u64 value)
@@ -90,6 +155,8 @@ static bool apply_number(struct selector *selector, const char *term, u64 value)
 		attr->config1 = value;
 	} else if (text_equal(term, "config2")) {
 		attr->config2 = value;
+	} else if (text_equal(term, "config3")) {
+		selector->config3 = value;
 	} else if (text_equal(term, "period") || text_equal(term, "freq")) {
 		attr->sample_period = value;
 		attr->freq = *term == 'f';
@@ -110,8 +177,8 @@ static bool apply_number(struct selector *selector, const char *term, u64 value)
 
 static struct error *unknown_term(const struct pmu *pmu, const char *term)
 {
-	static const char general[] = "config,config1,config2,name,period,freq,time,call-graph,"
-				      "stack-size,max-stack,inherit,no-inherit";
+	static const char general[] = "config,config1,config2,config3,name,period,freq,time,"
+				      "call-graph,stack-size,max-stack,inherit,no-inherit";
 	SCOPED(text_vector_free) text_vector names = { 0 };
 	struct suggestion suggestion = { .word = term };
 	AUTO_OUTPUT struct output valid = { 0 };
@@ -142,10 +209,11 @@ static struct error *apply_event_name(struct selector *selector, const struct pm
 	if (event_name_parse(name, &named) && named.type == PERF_TYPE_RAW) {
 		selector->attr.config = named.config;
 	} else if (event_name_parse(name, &named) && named.type != PERF_TYPE_SOFTWARE &&
-		   pmu->core && pmu->cpus.count) {
+		   pmu->core && (pmu->cpus.count || !pmu_has_alias(pmu, name))) {
 		selector->attr.type = named.type;
 		selector->attr.config = named.config;
-		event_use_core(selector, pmu);
+		if (pmu->cpus.count)
+			event_use_core(selector, pmu);
 	} else if (pmu_find_alias(pmu, name, &alias)) {
 		struct error *error = event_alias_apply(selector, pmu, &alias);
 
@@ -164,7 +232,7 @@ static struct error *reject_value(struct selector *selector, const struct pmu *p
 	bool known = apply_number(selector, term, 0);
 
 	if (pmu && !known)
-		TRY(pmu_set_term(pmu, term, 0, &selector->attr, &known));
+		TRY(pmu_set_term(pmu, term, 0, selector, &known));
 	return known ? error_new("the value of '%s' must be a number", term) :
 		       unknown_term(pmu, term);
 }
@@ -199,7 +267,7 @@ static struct error *apply_term(struct selector *selector, const struct pmu *pmu
 	if ((in_alias && text_equal(term, "period")) || apply_number(selector, term, value))
 		return NULL;
 	if (pmu)
-		TRY(pmu_set_term(pmu, term, value, &selector->attr, &known));
+		TRY(pmu_set_term(pmu, term, value, selector, &known));
 	if (pmu && !known && !text && !in_alias)
 		TRY(apply_event_name(selector, pmu, term, &known));
 	return known ? NULL : unknown_term(pmu, term);
@@ -235,5 +303,9 @@ struct error *event_alias_apply(struct selector *selector, const struct pmu *pmu
 	free(selector->unit);
 	selector->unit = alias->unit ? copy_text(alias->unit) : NULL;
 	selector->scale = alias->scale;
+	selector->needs_precision = pmu->core && (text_equal(alias->name, "mem-loads") ||
+						  text_equal(alias->name, "mem-stores"));
+	if (text_starts(alias->name, "topdown-") && pmu_has_alias(pmu, "slots"))
+		selector->topdown = TOPDOWN_SHARE;
 	return apply_list(selector, pmu, alias->terms, true, &where);
 }

@@ -12,6 +12,8 @@ FALLIBLE struct error *event_terms_apply(struct selector *selector, const struct
 					 const char *terms, size_t *where);
 FALLIBLE struct error *event_alias_apply(struct selector *selector, const struct pmu *pmu,
 					 const struct pmu_alias *alias);
+/* False if the PMU has no such event. */
+bool event_alias_config(const struct pmu *pmu, const char *name, u64 *config);
 
 /* Sets the type and config from a generic, cache or raw event's name. */
 bool event_name_parse(const char *name, struct perf_event_attr *attr);

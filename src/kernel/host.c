@@ -71,7 +71,7 @@ char *host_cpu_field(const struct host *host, const char *name)
 	return NULL;
 }
 
-char *host_cpu_id(const struct host *host)
+char *host_cpu_id(const struct host *host, int cpu)
 {
 	AUTO_FREE char *vendor = host_cpu_field(host, "vendor_id");
 	AUTO_FREE char *family = host_cpu_field(host, "cpu family");
@@ -80,8 +80,8 @@ char *host_cpu_id(const struct host *host)
 
 	if (vendor && family && model && stepping)
 		return format_text("%s,%s,%s,%s", vendor, family, model, stepping);
-	return file_read_value("%s/devices/system/cpu/cpu0/regs/identification/midr_el1",
-			       host->sysfs);
+	return file_read_value("%s/devices/system/cpu/cpu%d/regs/identification/midr_el1",
+			       host->sysfs, cpu);
 }
 
 static struct build_id build_id_in_file(char *owned_path)

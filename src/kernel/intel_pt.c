@@ -22,14 +22,14 @@ static u64 capability(const struct pmu *pmu, const char *name)
 /* The bits of the config that a term takes. */
 static u64 term_bits(const struct pmu *pmu, const char *term)
 {
-	struct perf_event_attr attr = { 0 };
+	struct selector blank = { 0 };
 	struct error *error = NULL;
 	bool known;
 
 	for (u64 value = 1; !error && value < UINT16_MAX; value = value * 2 + 1)
-		error = pmu_set_term(pmu, term, value, &attr, &known);
+		error = pmu_set_term(pmu, term, value, &blank, &known);
 	error_free(error);
-	return attr.config;
+	return blank.attr.config;
 }
 
 /* `allowed` has a bit for each value. */
@@ -40,22 +40,22 @@ static u64 nearest_period(u64 allowed)
 	return (u64)(lower ? 63 - __builtin_clzll(lower) : allowed ? __builtin_ctzll(allowed) : 0);
 }
 
-struct error *intel_pt_set_defaults(const struct pmu *pmu, struct perf_event_attr *attr)
+struct error *intel_pt_set_defaults(const struct pmu *pmu, struct selector *selector)
 {
 	bool known, has_pt;
 
-	TRY(pmu_set_term(pmu, "tsc", 1, attr, &known));
+	TRY(pmu_set_term(pmu, "tsc", 1, selector, &known));
 	if (capability(pmu, "mtc")) {
-		TRY(pmu_set_term(pmu, "mtc", 1, attr, &known));
+		TRY(pmu_set_term(pmu, "mtc", 1, selector, &known));
 		TRY(pmu_set_term(pmu, "mtc_period", nearest_period(capability(pmu, "mtc_periods")),
-				 attr, &known));
+				 selector, &known));
 	}
 	if (capability(pmu, "psb_cyc"))
 		TRY(pmu_set_term(pmu, "psb_period", nearest_period(capability(pmu, "psb_periods")),
-				 attr, &known));
+				 selector, &known));
 	/* Without that term, the kernel always traces branches. */
-	TRY(pmu_set_term(pmu, "pt", 1, attr, &has_pt));
-	return has_pt ? pmu_set_term(pmu, "branch", 1, attr, &known) : NULL;
+	TRY(pmu_set_term(pmu, "pt", 1, selector, &has_pt));
+	return has_pt ? pmu_set_term(pmu, "branch", 1, selector, &known) : NULL;
 }
 
 struct error *intel_pt_check(const struct pmu *pmu, const struct perf_event_attr *attr)

@@ -6,7 +6,7 @@
 
 bool pmu_is_intel_pt(const struct pmu *pmu);
 /* The terms that perf sets unless it is told otherwise, as far as the CPU has them. */
-FALLIBLE struct error *intel_pt_set_defaults(const struct pmu *pmu, struct perf_event_attr *attr);
+FALLIBLE struct error *intel_pt_set_defaults(const struct pmu *pmu, struct selector *selector);
 /* Refuses a period or a threshold that the CPU does not have. */
 FALLIBLE struct error *intel_pt_check(const struct pmu *pmu, const struct perf_event_attr *attr);
 /* Those that come from the PMU, and from the first page of the event's ring. */

@@ -2,20 +2,11 @@
 
 #include "base/text.h"
 
-static bool has_alias(const struct pmu *pmu, const char *name)
-{
-	struct pmu_alias alias = { 0 };
-	bool found = pmu_find_alias(pmu, name, &alias);
-
-	pmu_alias_free(&alias);
-	return found;
-}
-
 static void add_intel_loads(const struct pmu *pmu, int least_latency, text_vector *events)
 {
 	/* From Sapphire Rapids on, the loads have their data source only in a group that another
 	 * event leads. */
-	if (has_alias(pmu, "mem-loads-aux"))
+	if (pmu_has_alias(pmu, "mem-loads-aux"))
 		vector_add(events, format_text("{%s/mem-loads-aux/,%s/mem-loads,ldlat=%d/}:P",
 					       pmu->name, pmu->name, least_latency));
 	else
@@ -30,9 +21,9 @@ void memory_events_find(const pmu_vector *pmus, bool loads, bool stores, int lea
 		/* AMD's IBS tags operations of every kind. */
 		if (text_equal(pmu->name, "ibs_op"))
 			vector_add(events, copy_text("ibs_op//"));
-		if (pmu->core && loads && has_alias(pmu, "mem-loads"))
+		if (pmu->core && loads && pmu_has_alias(pmu, "mem-loads"))
 			add_intel_loads(pmu, least_latency, events);
-		if (pmu->core && stores && has_alias(pmu, "mem-stores"))
+		if (pmu->core && stores && pmu_has_alias(pmu, "mem-stores"))
 			vector_add(events, format_text("%s/mem-stores/P", pmu->name));
 	}
 }

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 
+#include <ctype.h>
 #include <fnmatch.h>
 
 static void read_pmu(struct pmu *pmu)
@@ -68,11 +69,14 @@ static bool matches_numbered(const char *full, const char *name)
 {
 	if (strpbrk(name, "*?["))
 		return !fnmatch(name, full, 0);
-	if (!text_starts(full, name))
+	if (!*name || !text_starts(full, name))
 		return false;
 	full += strlen(name);
-	full += *full == '_' && full[1];
-	return strspn(full, "0123456789") == strlen(full);
+	/* Some drivers number their units by address. */
+	if (*full == '_' && full[1])
+		return !full[1 + strspn(full + 1,
+					strlen(full) > 3 ? "0123456789abcdef" : "0123456789")];
+	return !*full || (!isdigit((u8)full[-1]) && !full[strspn(full, "0123456789")]);
 }
 
 bool pmu_matches(const struct pmu *pmu, const char *name)
@@ -83,8 +87,9 @@ bool pmu_matches(const struct pmu *pmu, const char *name)
 }
 
 struct error *pmu_set_term(const struct pmu *pmu, const char *term, u64 value,
-			   struct perf_event_attr *attr, bool *known)
+			   struct selector *selector, bool *known)
 {
+	struct perf_event_attr *attr = &selector->attr;
 	AUTO_FREE char *format = file_read_value("%s/format/%s", pmu->directory, term);
 	SCOPED(free_scoped) int_vector bits = { 0 };
 	char *ranges = format;
@@ -96,6 +101,7 @@ struct error *pmu_set_term(const struct pmu *pmu, const char *term, u64 value,
 	u64 *word = text_equal(field, "config")	 ? &attr->config :
 		    text_equal(field, "config1") ? &attr->config1 :
 		    text_equal(field, "config2") ? &attr->config2 :
+		    text_equal(field, "config3") ? &selector->config3 :
 						   NULL;
 	if (!word || !ranges || !text_to_ranges(ranges, 64, &bits))
 		return error_new("%s/format/%s names a field that is not supported", pmu->directory,
@@ -131,17 +137,38 @@ void pmu_alias_names(const struct pmu *pmu, text_vector *names)
 		vector_add(names, copy_text(alias->name));
 }
 
+/* libpfm joins with underscores some parts that perf's names join with dots. */
+static bool reads_alike(const char *a, const char *b)
+{
+	for (; *a && *b; a++, b++)
+		if (tolower((u8)*a) != tolower((u8)*b) && !(strchr("._", *a) && strchr("._", *b)))
+			return false;
+	return *a == *b;
+}
+
+static const struct pmu_alias *find_vendor_alias(const struct pmu *pmu, const char *name)
+{
+	const struct pmu_alias *alike = NULL;
+
+	vector_foreach(own, &pmu->vendor_aliases) {
+		if (!strcasecmp(own->name, name))
+			return own;
+		if (!alike && reads_alike(own->name, name))
+			alike = own;
+	}
+	return alike;
+}
+
 bool pmu_find_alias(const struct pmu *pmu, const char *name, struct pmu_alias *alias)
 {
 	SCOPED(text_vector_free) text_vector names = { 0 };
+	const struct pmu_alias *own = find_vendor_alias(pmu, name);
 
-	vector_foreach(own, &pmu->vendor_aliases) {
-		if (!strcasecmp(own->name, name)) {
-			*alias = (struct pmu_alias){ copy_text(own->name), copy_text(own->terms),
-						     copy_text(own->unit),
-						     copy_text(own->description), own->scale };
-			return true;
-		}
+	if (own) {
+		*alias = (struct pmu_alias){ copy_text(own->name), copy_text(own->terms),
+					     copy_text(own->unit), copy_text(own->description),
+					     own->scale };
+		return true;
 	}
 	add_sysfs_names(pmu, &names);
 	vector_foreach(each, &names) {
@@ -161,6 +188,15 @@ bool pmu_find_alias(const struct pmu *pmu, const char *name, struct pmu_alias *a
 		return true;
 	}
 	return false;
+}
+
+bool pmu_has_alias(const struct pmu *pmu, const char *name)
+{
+	struct pmu_alias alias = { 0 };
+	bool found = pmu_find_alias(pmu, name, &alias);
+
+	pmu_alias_free(&alias);
+	return found;
 }
 
 void pmu_alias_free(struct pmu_alias *alias)

@@ -3,8 +3,7 @@
 
 #include "base/error.h"
 #include "kernel/host.h"
-
-#include <linux/perf_event.h>
+#include "kernel/selector.h"
 
 struct pmu_alias {
 	char *name;
@@ -36,10 +35,11 @@ bool pmu_matches(const struct pmu *pmu, const char *name);
 
 /* Sets the bits that the PMU's format gives to a term. *known says whether it has the term. */
 FALLIBLE struct error *pmu_set_term(const struct pmu *pmu, const char *term, u64 value,
-				    struct perf_event_attr *attr, bool *known);
+				    struct selector *selector, bool *known);
 void pmu_term_names(const struct pmu *pmu, text_vector *names);
 
 void pmu_alias_names(const struct pmu *pmu, text_vector *names);
-/* Letter case does not matter. */
+/* Letter case does not matter, nor whether a vendor's name has a dot or an underscore. */
 bool pmu_find_alias(const struct pmu *pmu, const char *name, struct pmu_alias *alias);
+bool pmu_has_alias(const struct pmu *pmu, const char *name);
 void pmu_alias_free(struct pmu_alias *alias);

@@ -1,5 +1,6 @@
 #include "kernel/privilege.h"
 
+#include <linux/capability.h>
 #include <unistd.h>
 
 const char *privilege_for_kernel_addresses(const struct host *host)
@@ -12,8 +13,22 @@ const char *privilege_for_kernel_addresses(const struct host *host)
 			   "Give sear CAP_SYSLOG; in a container, add --cap-add SYSLOG";
 }
 
-const char *privilege_for_sampling(void)
+/* Debian's level 3 asks for the older one, and so does every kernel before 5.8. */
+static bool needs_admin(const struct host *host)
 {
-	return geteuid() ? "Run as root" :
-			   "Give sear CAP_PERFMON (in a container, --cap-add PERFMON)";
+	return host_setting(host, "perf_event_paranoid", 2) > 2 ||
+	       host_setting(host, "cap_last_cap", CAP_PERFMON) < CAP_PERFMON;
+}
+
+const char *privilege_capability(const struct host *host)
+{
+	return needs_admin(host) ? "SYS_ADMIN" : "PERFMON";
+}
+
+const char *privilege_for_sampling(const struct host *host)
+{
+	if (geteuid())
+		return "Run as root";
+	return needs_admin(host) ? "Give sear CAP_SYS_ADMIN (in a container, --cap-add SYS_ADMIN)" :
+				   "Give sear CAP_PERFMON (in a container, --cap-add PERFMON)";
 }

@@ -6,4 +6,6 @@
 
 const char *privilege_for_kernel_addresses(const struct host *host);
 /* Of the kernel, of whole CPUs, and of other users' processes. */
-const char *privilege_for_sampling(void);
+const char *privilege_for_sampling(const struct host *host);
+/* The capability that lifts kernel.perf_event_paranoid here, without its "CAP_". */
+const char *privilege_capability(const struct host *host);

@@ -2,6 +2,9 @@
 
 #include "base/text.h"
 
+#include <sys/syscall.h>
+#include <unistd.h>
+
 /* A record's size has 16 bits, and the copy must be a whole number of words. */
 #define MAX_COPY_SIZE 65528
 
@@ -44,19 +47,29 @@ struct error *stack_choice_parse(const char *text, struct stack_choice *choice)
 	return NULL;
 }
 
+static void selector_free(struct selector *selector)
+{
+	free(selector->name);
+	free(selector->pmu);
+	free(selector->group_name);
+	free(selector->unit);
+	free(selector->tracepoint);
+	free(selector->filter);
+	free(selector->cgroup);
+	free(selector->cgroup_path);
+	free(selector->metric_name);
+	vector_free(&selector->cpus);
+}
+
+void selectors_cut(selector_vector *selectors, size_t first)
+{
+	while (selectors->count > first)
+		selector_free(&selectors->items[--selectors->count]);
+}
+
 void selectors_free(selector_vector *selectors)
 {
-	vector_foreach(selector, selectors) {
-		free(selector->name);
-		free(selector->group_name);
-		free(selector->unit);
-		free(selector->tracepoint);
-		free(selector->filter);
-		free(selector->cgroup);
-		free(selector->cgroup_path);
-		free(selector->metric_name);
-		vector_free(&selector->cpus);
-	}
+	selectors_cut(selectors, 0);
 	vector_free(selectors);
 }
 
@@ -136,6 +149,75 @@ bool selector_runs_on(const struct selector *selector, int cpu)
 
 	return cpu < 0 || !selector->cpus.count ||
 	       (at < selector->cpus.count && selector->cpus.items[at] == cpu);
+}
+
+bool selector_runs_on_any(const struct selector *selector, const int_vector *cpus)
+{
+	vector_foreach(cpu, cpus)
+		if (selector_runs_on(selector, *cpu))
+			return true;
+	return false;
+}
+
+/* `origin` is that of the name which it must come from, or 0 for any. */
+static bool has_core_event(const selector_vector *selectors, const int_vector *cpus, u32 origin)
+{
+	vector_foreach(each, selectors)
+		if (each->cpus.count && !each->uncore && selector_runs_on_any(each, cpus) &&
+		    (!origin || each->origin == origin))
+			return true;
+	return false;
+}
+
+void selectors_keep_to_cpus(selector_vector *selectors, const int_vector *cpus,
+			    struct notices *notices)
+{
+	selector_vector kept = { 0 };
+	u32 old_leader = UINT32_MAX, leader = 0;
+
+	if (!has_core_event(selectors, cpus, 0))
+		return;
+	vector_foreach(each, selectors)
+		if (!each->uncore && !selector_runs_on_any(each, cpus) &&
+		    !has_core_event(selectors, cpus, each->origin))
+			notice(notices, "Note: %s is left out, as it runs on none of these CPUs.",
+			       each->name);
+	vector_foreach(each, selectors) {
+		if (!each->uncore && !selector_runs_on_any(each, cpus)) {
+			selector_free(each);
+			continue;
+		}
+		leader = each->leader == old_leader ? leader : (u32)kept.count;
+		old_leader = each->leader;
+		each->leader = leader;
+		vector_add(&kept, *each);
+		kept.items[leader].members = (u32)kept.count - leader;
+	}
+	vector_free(selectors);
+	*selectors = kept;
+}
+
+struct perf_event_attr selector_kernel_attr(const struct selector *selector)
+{
+	struct perf_event_attr attr = selector->attr;
+
+	if (selector->own_code.state == CODE_IN_USE) {
+		attr.type = selector->own_code.type;
+		attr.config = selector->own_code.config;
+	}
+	return attr;
+}
+
+int selector_open(const struct selector *selector, int tid, int cpu, int group, unsigned long flags)
+{
+	struct perf_event_attr attr = selector_kernel_attr(selector);
+	u64 words[PERF_ATTR_SIZE_VER7 / sizeof(u64) + 1];
+
+	attr.size = selector->config3 ? sizeof(words) : PERF_ATTR_SIZE_VER7;
+	memcpy(words, &attr, PERF_ATTR_SIZE_VER7);
+	words[ARRAY_SIZE(words) - 1] = selector->config3;
+	return (int)syscall(SYS_perf_event_open, words, tid, cpu, group,
+			    flags | PERF_FLAG_FD_CLOEXEC);
 }
 
 static bool can_share_group(const struct selector *a, const struct selector *b)

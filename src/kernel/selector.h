@@ -34,9 +34,14 @@ extern const struct generic_event tool_events[TOOL_SYSTEM + 1];
 #define WATCHDOG_ADVICE \
 	"The NMI watchdog holds one of the counters; `sysctl kernel.nmi_watchdog=0` frees it."
 
+/* Intel's PMU gives the top-down shares only in a group that the count of slots leads. */
+enum topdown_role { TOPDOWN_NONE, TOPDOWN_SLOTS, TOPDOWN_SHARE };
+
 struct selector {
 	struct perf_event_attr attr;
+	u64 config3; /* it lies beyond the attr that perf 6.1 reads, so no file has it */
 	char *name;
+	char *pmu; /* its name, or NULL if the kernel chooses */
 	/* A group's selectors are neighbours. One outside any group leads itself. */
 	u32 leader, members;
 	char *group_name;
@@ -44,6 +49,14 @@ struct selector {
 	int_vector cpus; /* empty when any CPU will do */
 	bool uncore;
 	bool traces; /* Intel PT */
+	bool needs_precision; /* without it, its samples have no address */
+	enum topdown_role topdown;
+	/* A generic event of one kind of Arm core, as that core's PMU spells it. */
+	struct {
+		enum { CODE_NOT_NEEDED, CODE_UNKNOWN, CODE_KNOWN, CODE_IN_USE } state;
+		u32 type;
+		u64 config;
+	} own_code;
 	u32 origin; /* equal for those that one name has turned into */
 	char *unit;
 	double scale;
@@ -67,12 +80,25 @@ struct selector {
 
 typedef VECTOR(struct selector) selector_vector;
 
+/* Frees those from `first` on. */
+void selectors_cut(selector_vector *selectors, size_t first);
 void selectors_free(selector_vector *selectors);
 
 /* Makes a group of the selectors from `first` on. The kernel wants one for each PMU. `name` may be
  * NULL. */
 void selectors_group(selector_vector *selectors, size_t first, const char *name);
 bool selector_runs_on(const struct selector *selector, int cpu);
+bool selector_runs_on_any(const struct selector *selector, const int_vector *cpus);
+/* Drops the events of the kinds of core that are not among the CPUs, if any other kind's is left.
+ */
+void selectors_keep_to_cpus(selector_vector *selectors, const int_vector *cpus,
+			    struct notices *notices);
+
+/* The attr that the kernel is given. */
+struct perf_event_attr selector_kernel_attr(const struct selector *selector);
+/* perf_event_open(2). With a cgroup's flag, `tid` is its descriptor. */
+int selector_open(const struct selector *selector, int tid, int cpu, int group,
+		  unsigned long flags);
 
 /* Applies letters such as "upp". Returns the first one that is wrong, or NULL. */
 const char *selector_modify(struct selector *selector, const char *letters, size_t count,

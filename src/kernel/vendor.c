@@ -3,17 +3,19 @@
 #include "base/file.h"
 #include "base/output.h"
 #include "base/text.h"
+#include "kernel/cpu_model.h"
 
 #include <ctype.h>
+#include <glob.h>
 #include <json-c/json.h>
-#include <regex.h>
 
 struct loader {
 	pmu_vector *pmus;
 	metric_vector *metrics;
 	json_object
 		*standard; /* by name: the architecture's events, which a model's may refer to */
-	struct notices *notices;
+	const struct host *host;
+	const struct pmu *core; /* the only one that the model in hand is for, or NULL */
 };
 
 typedef void entry_visitor(const struct loader *loader, json_object *entry);
@@ -26,25 +28,9 @@ void metrics_free(metric_vector *metrics)
 		free(metric->description);
 		free(metric->groups);
 		free(metric->unit);
+		free(metric->pmu);
 	}
 	vector_free(metrics);
-}
-
-/* "" if neither the entry nor the standard one that it names has the field. */
-static const char *field(const struct loader *loader, json_object *entry, const char *name)
-{
-	const char *base = json_object_get_string(json_object_object_get(entry, "ArchStdEvent"));
-	json_object *value = json_object_object_get(entry, name);
-
-	if (!value && base)
-		value = json_object_object_get(json_object_object_get(loader->standard, base),
-					       name);
-	return json_object_get_string(value) ?: "";
-}
-
-static u64 number_field(const struct loader *loader, json_object *entry, const char *name)
-{
-	return strtoull(field(loader, entry, name), NULL, 0);
 }
 
 static char *lower_case(const char *text)
@@ -54,6 +40,28 @@ static char *lower_case(const char *text)
 	for (char *at = copy; *at; at++)
 		*at = (char)tolower((u8)*at);
 	return copy;
+}
+
+/* "" if neither the entry nor the standard one that it names has the field. */
+static const char *field(const struct loader *loader, json_object *entry, const char *name)
+{
+	const char *base = json_object_get_string(json_object_object_get(entry, "ArchStdEvent"));
+	json_object *value = json_object_object_get(entry, name);
+
+	if (!value && base) {
+		AUTO_FREE char *key = lower_case(base);
+
+		value = json_object_object_get(json_object_object_get(loader->standard, key), name);
+	}
+	return json_object_get_string(value) ?: "";
+}
+
+/* Of a list, the first. */
+static u64 number_field(const struct loader *loader, json_object *entry, const char *name)
+{
+	const char *text = field(loader, entry, name);
+
+	return strtoull(text, NULL, strpbrk(text, "xX") ? 16 : 10);
 }
 
 /* "100%" or "6.1e-5MiB" */
@@ -70,13 +78,25 @@ static char *parse_scale_unit(const char *text, double *scale)
 static void add_terms(const struct loader *loader, json_object *entry, struct output *terms)
 {
 	static const char *const names[][2] = {
-		{ "UMask", "umask" },	  { "CounterMask", "cmask" }, { "Invert", "inv" },
-		{ "EdgeDetect", "edge" }, { "AnyThread", "any" },     { "PortMask", "ch_mask" },
-		{ "FCMask", "fc_mask" },  { "ConfigCode", "config" },
+		{ "UMask", "umask" },
+		{ "CounterMask", "cmask" },
+		{ "Invert", "inv" },
+		{ "EdgeDetect", "edge" },
+		{ "AnyThread", "any" },
+		{ "PortMask", "ch_mask" },
+		{ "FCMask", "fc_mask" },
+		{ "NodeType", "type" },
+		{ "RdWrMask", "rdwrmask" },
+		{ "EnAllCores", "enallcores" },
+		{ "EnAllSlices", "enallslices" },
+		{ "SliceId", "sliceid" },
+		{ "ThreadMask", "threadmask" },
 	};
 	/* Intel lists these under its fixed counters, by codes that the kernel does not take. */
 	static const char *const fixed[][2] = {
 		{ "inst_retired.any", "event=0xc0" },
+		{ "inst_retired.any_p", "event=0xc0" },
+		{ "cpu_clk_unhalted.ref", "event=0,umask=0x3" },
 		{ "cpu_clk_unhalted.thread", "event=0x3c" },
 		{ "cpu_clk_unhalted.core", "event=0x3c" },
 		{ "cpu_clk_unhalted.thread_any", "event=0x3c,any=1" },
@@ -89,7 +109,11 @@ static void add_terms(const struct loader *loader, json_object *entry, struct ou
 			return;
 		}
 	}
-	if (!*field(loader, entry, "ConfigCode"))
+	if (*field(loader, entry, "ConfigCode"))
+		output_printf(terms, "config=%#llx", number_field(loader, entry, "ConfigCode"));
+	else if (*field(loader, entry, "EventidCode"))
+		output_printf(terms, "eventid=%#llx", number_field(loader, entry, "EventidCode"));
+	else
 		output_printf(terms, "event=%#llx",
 			      number_field(loader, entry, "EventCode") |
 				      number_field(loader, entry, "ExtSel") << 8);
@@ -107,27 +131,45 @@ static void add_terms(const struct loader *loader, json_object *entry, struct ou
 		output_printf(terms, ",%s", field(loader, entry, "Filter"));
 }
 
-static bool belongs_to(const struct pmu *pmu, const char *unit)
+/* "hisi_sccl,l3c" means hisi_sccl3_l3c7. */
+static bool has_unit(const struct pmu *pmu, const char *unit)
 {
 	static const char *const names[][2] = {
 		{ "cbo", "cbox" },     { "sbo", "sbox" },	{ "qpi ll", "qpi" },
 		{ "upi ll", "upi" },   { "imph-u", "arb" },	{ "l3pmc", "amd_l3" },
 		{ "dfpmc", "amd_df" }, { "umcpmc", "amd_umc" },
 	};
+	const char *comma = strchr(unit, ',');
+	AUTO_FREE char *pattern =
+		comma ? format_text("%.*s[0-9]*_%s[0-9]*", (int)(comma - unit), unit, comma + 1) :
+			NULL;
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
 		unit = text_equal(unit, names[i][0]) ? names[i][1] : unit;
-	return *unit ? pmu_matches(pmu, unit) : pmu->core;
+	return pmu_matches(pmu, pattern ?: unit);
+}
+
+static bool belongs_to(const struct loader *loader, json_object *entry, const struct pmu *pmu)
+{
+	AUTO_FREE char *unit = lower_case(field(loader, entry, "Unit"));
+	const char *chips = field(loader, entry, "Compat");
+
+	if (!*unit)
+		return pmu->core && (!loader->core || pmu == loader->core);
+	if (!has_unit(pmu, unit))
+		return false;
+
+	AUTO_FREE char *chip = *chips ? file_read_value("%s/identifier", pmu->directory) : NULL;
+	return !*chips || (chip && text_matches_whole(chips, chip));
 }
 
 static void add_event(const struct loader *loader, json_object *entry)
 {
-	AUTO_FREE char *unit = lower_case(field(loader, entry, "Unit"));
 	AUTO_OUTPUT struct output terms = { 0 };
 
 	add_terms(loader, entry, &terms);
 	vector_foreach(pmu, loader->pmus) {
-		if (!belongs_to(pmu, unit))
+		if (!belongs_to(loader, entry, pmu))
 			continue;
 		struct pmu_alias alias = {
 			.name = lower_case(field(loader, entry, "EventName")),
@@ -142,18 +184,27 @@ static void add_event(const struct loader *loader, json_object *entry)
 static void add_entry(const struct loader *loader, json_object *entry)
 {
 	const char *constraint = field(loader, entry, "MetricConstraint");
+	const struct pmu *own = NULL;
 
 	if (*field(loader, entry, "EventName"))
 		add_event(loader, entry);
 	if (!*field(loader, entry, "MetricName") || !*field(loader, entry, "MetricExpr"))
 		return;
+	vector_foreach(pmu, loader->pmus)
+		if ((loader->core || *field(loader, entry, "Unit")) &&
+		    belongs_to(loader, entry, pmu))
+			own = pmu;
+	if (!own && *field(loader, entry, "Compat"))
+		return;
 
 	struct metric metric = {
+		.pmu = own && own->core ? copy_text(own->name) : NULL,
 		.name = text_printable(field(loader, entry, "MetricName")),
 		.expression = text_printable(field(loader, entry, "MetricExpr")),
 		.description = text_printable(field(loader, entry, "BriefDescription")),
 		.groups = text_printable(field(loader, entry, "MetricGroup")),
 		.never_grouped = text_equal(constraint, "NO_GROUP_EVENTS"),
+		.grouped_without_smt = text_equal(constraint, "NO_GROUP_EVENTS_SMT"),
 		.needs_all_counters = strstr(constraint, "NMI"),
 	};
 	metric.unit = parse_scale_unit(field(loader, entry, "ScaleUnit"), &metric.scale);
@@ -162,11 +213,11 @@ static void add_entry(const struct loader *loader, json_object *entry)
 
 static void add_standard(const struct loader *loader, json_object *entry)
 {
-	json_object_object_add(loader->standard,
-			       *field(loader, entry, "EventName") ?
-				       field(loader, entry, "EventName") :
-				       field(loader, entry, "MetricName"),
-			       json_object_get(entry));
+	AUTO_FREE char *key =
+		lower_case(*field(loader, entry, "EventName") ? field(loader, entry, "EventName") :
+								field(loader, entry, "MetricName"));
+
+	json_object_object_add(loader->standard, key, json_object_get(entry));
 }
 
 static struct error *read_file(const struct loader *loader, const char *path, entry_visitor *visit)
@@ -203,65 +254,66 @@ static struct error *read_directory(const struct loader *loader, const char *dir
 	return NULL;
 }
 
-/* As mapfile.csv spells it: "GenuineIntel-6-55-4", or on Arm the id without its revision. */
-static char *model_id(const struct host *host)
+static struct error *read_model(const struct loader *loader, const char *directory, const char *map,
+				int cpu)
 {
-	SCOPED(text_vector_free) text_vector parts = { 0 };
-	AUTO_FREE char *id = host_cpu_id(host);
+	AUTO_FREE char *model = cpu_model(loader->host, cpu);
+	AUTO_FREE char *lines = copy_text(map);
 
-	if (getenv("PERF_CPUID"))
-		return copy_text(getenv("PERF_CPUID"));
-	text_split(id ?: "", ",", &parts);
-	if (parts.count != 4)
-		return format_text("0x%016llx", strtoull(id ?: "", NULL, 16) & ~0xf0000fULL);
-	return format_text("%s-%s-%lX-%lX", parts.items[0], parts.items[1],
-			   strtoul(parts.items[2], NULL, 10), strtoul(parts.items[3], NULL, 10));
-}
-
-static bool matches_model(const char *pattern, const char *model)
-{
-	/* A pattern may leave the stepping out. */
-	AUTO_FREE char *whole = format_text("^(%s)(-[[:xdigit:]]+)?$", pattern);
-	regex_t regex;
-
-	if (regcomp(&regex, whole, REG_EXTENDED | REG_NOSUB | REG_ICASE))
-		return false;
-	bool matches = !regexec(&regex, model, 0, NULL, 0);
-	regfree(&regex);
-	return matches;
-}
-
-static struct error *read_model(const struct loader *loader, const char *directory, char *map,
-				const char *model)
-{
-	TRY(read_directory(loader, directory, add_standard));
-	for (char *line; (line = text_next_line(&map));) {
+	for (char *rest = lines, *line; (line = text_next_line(&rest));) {
 		SCOPED(text_vector_free) text_vector cells = { 0 };
 
 		text_split(line, ",", &cells);
-		if (cells.count >= 3 && matches_model(cells.items[0], model)) {
+		if (cells.count >= 3 && cpu_model_matches(cells.items[0], model)) {
 			AUTO_FREE char *own = format_text("%s/%s", directory, cells.items[2]);
 
 			return read_directory(loader, own, add_entry);
 		}
 	}
-	notice(loader->notices,
+	notice(loader->host->notices,
 	       "Note: %s/mapfile.csv has no line for this CPU, %s, so it gives no events. "
 	       "PERF_CPUID can name another.",
 	       directory, model);
 	return NULL;
 }
 
+static struct error *read_chips(const struct loader *loader, const char *directory)
+{
+	AUTO_FREE char *pattern = format_text("%s/*/*/sys", directory);
+	SCOPED(globfree) glob_t found = { 0 };
+
+	glob(pattern, GLOB_ONLYDIR, NULL, &found);
+	for (size_t i = 0; i < found.gl_pathc; i++)
+		TRY(read_directory(loader, found.gl_pathv[i], add_entry));
+	return NULL;
+}
+
+/* Intel's hybrid CPUs have one model, whose entries name their PMU. Arm's have one for each. */
+static struct error *read_models(struct loader *loader, const char *directory, const char *map,
+				 bool is_arm)
+{
+	TRY(read_directory(loader, directory, add_standard));
+	TRY(read_chips(loader, directory));
+	if (!is_arm || pmus_count_cores(loader->pmus) < 2)
+		return read_model(loader, directory, map, 0);
+	vector_foreach(pmu, loader->pmus) {
+		loader->core = pmu;
+		if (pmu->core && pmu->cpus.count)
+			TRY(read_model(loader, directory, map, *pmu->cpus.items));
+	}
+	return NULL;
+}
+
 struct error *vendor_load(const char *directory, const struct host *host, pmu_vector *pmus,
 			  metric_vector *metrics)
 {
-	struct loader loader = { pmus, metrics, json_object_new_object(), host->notices };
-	AUTO_FREE char *model = model_id(host);
-	AUTO_FREE char *by_arch =
-		format_text("%s/arch/%s", directory, text_starts(model, "0x") ? "arm64" : "x86");
+	struct loader loader = { pmus, metrics, json_object_new_object(), host };
+	AUTO_FREE char *model = cpu_model(host, 0);
+	bool is_arm = cpu_model_is_arm(model);
+	AUTO_FREE char *by_arch = format_text("%s/arch/%s", directory, is_arm ? "arm64" : "x86");
 	const char *root = file_exists(by_arch) ? by_arch : directory;
 	AUTO_FREE char *map = file_read_value("%s/mapfile.csv", root);
-	struct error *error = map ? read_model(&loader, root, map, model) :
+	struct error *error = map ? read_models(&loader, root, map, is_arm) :
 				    read_directory(&loader, root, add_entry);
 
 	json_object_put(loader.standard);

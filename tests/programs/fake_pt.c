@@ -1,6 +1,7 @@
 /*
  * Preloaded, it stands in for the kernel's Intel PT: an event of type 8 becomes a file in memory,
- * and its trace buffer gets the bytes of the file that FAKE_TRACE names.
+ * and its trace buffer gets the bytes of the file that FAKE_TRACE names. The event then counts as
+ * disabled by a full buffer: only once it is enabled again do the bytes of FAKE_MORE follow.
  */
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -15,6 +16,8 @@
 #define ARGUMENTS 6
 
 static int fake = -1;
+static off_t ring_start;
+static size_t ring_size;
 
 /* The workload must be laid out as it was when it was stepped. */
 __attribute__((constructor)) static void keep_to_this_process(void)
@@ -41,15 +44,16 @@ long syscall(long number, ...) /* NOLINT(readability-inconsistent-declaration-pa
 }
 
 /* Like the hardware, it goes round the buffer. */
-static void fill(off_t start, size_t size)
+static void fill(const char *path, __u64 head)
 {
-	struct perf_event_mmap_page page = { .time_mult = 1, .cap_user_time_zero = 1 };
-	const char *path = getenv("FAKE_TRACE");
+	struct perf_event_mmap_page page = {
+		.time_mult = 1, .cap_user_time_zero = 1, .aux_head = head, .aux_tail = head
+	};
 	int trace = path ? open(path, O_RDONLY) : -1;
 	char piece[8];
 
 	for (ssize_t got; (got = read(trace, piece, sizeof(piece))) > 0; page.aux_head += got)
-		pwrite(fake, piece, got, start + (off_t)(page.aux_head % size));
+		pwrite(fake, piece, got, ring_start + (off_t)(page.aux_head % ring_size));
 	pwrite(fake, &page, sizeof(page), 0);
 	close(trace);
 }
@@ -57,7 +61,28 @@ static void fill(off_t start, size_t size)
 /* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
 void *mmap64(void *place, size_t size, int protection, int flags, int fd, off64_t offset)
 {
-	if (fd == fake && fd >= 0 && offset)
-		fill(offset, size);
+	if (fd == fake && fd >= 0 && offset) {
+		ring_start = offset;
+		ring_size = size;
+		fill(getenv("FAKE_TRACE"), 0);
+	}
 	return mmap(place, size, protection, flags, fd, offset);
+}
+
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
+int ioctl(int fd, unsigned long request, ...)
+{
+	static int has_more = 1;
+	struct perf_event_mmap_page page;
+	va_list arguments;
+
+	va_start(arguments, request);
+	void *argument = va_arg(arguments, void *);
+	va_end(arguments);
+	if (fd == fake && request == PERF_EVENT_IOC_ENABLE && getenv("FAKE_MORE") && has_more &&
+	    pread(fake, &page, sizeof(page), 0) > 0 && page.aux_tail == page.aux_head) {
+		has_more = 0;
+		fill(getenv("FAKE_MORE"), page.aux_head);
+	}
+	return (int)syscall(SYS_ioctl, fd, request, argument, 0, 0, 0);
 }
