@@ -180,6 +180,18 @@ def test_a_metric_weighs_each_kind_of_core_by_its_time(turns):
     assert model.figures("-M", "IPC,all") == {"IPC": 2.2, "all": 2200}
 
 
+@pytest.mark.parametrize("options, total", [([], "1000"), (["-a"], "2000"), (["-r", "2"], "1000")])
+def test_stat_merges_the_kinds_of_core(options, total):
+    model = Machine(alder_lake)
+    model.count({0: 600, 1: 1800}, CORE, 60)
+    model.count({0: 400, 1: 400}, ATOM, 40)
+    rows = model.stat("--hybrid-merge", *options, "-e", "cycles:u,instructions:u,cycles:u")
+    assert [row[2] for row in rows] == ["cycles:u", "instructions:u", "cycles:u"]
+    assert rows[0][0] == rows[2][0] == total and rows[1][-2] == (
+        "2.00" if "-a" in options else "2.20"
+    )
+
+
 @pytest.mark.parametrize("machine", [sapphire_rapids, alder_lake])
 @pytest.mark.parametrize(
     "words",

@@ -39,6 +39,7 @@ static const struct option options[] = {
 	     "sum by source line first, and give each hot instruction's line"),
 	FLAG('P', "full-paths", full_paths, "name files by their whole paths"),
 	CHOICE(0, "group", group, "show the events side by side"),
+	INCLUDE(hybrid_options, input),
 	CHOICE(0, "skip-empty", skip_empty, "give no column to an event without samples"),
 	TEXT(0, "percent-limit", percent_limit, "PERCENT", "leave out lighter functions"),
 	FLAG(0, "skip-missing", skip_missing,
@@ -278,6 +279,7 @@ static struct error *annotate_input(struct annotate *annotate, const struct invo
 	list_script_words(invocation, &settings->input, &annotate->file, &annotate->script_words);
 	TRY(profile_file_filter(&annotate->file, &annotate->profile, &settings->filters,
 				&annotate->filter));
+	profile_options.merges_cores = input_merges_cores(&settings->input, browses, NULL);
 	if (settings->type || settings->type_statistics)
 		profile_options.needs = NEED_TYPES;
 	else if (header_any(&annotate->profile.header, attr_has_branches))

@@ -44,6 +44,7 @@ static const struct option options[] = {
 	TEXT('O', "output", export.output, "FILE.html",
 	     "write a page with a differential flame graph"),
 	TEXT('e', "event", export.event, "NAME", "of several events, only this one"),
+	INCLUDE(hybrid_options, export.input),
 	TEXT('C', "comms", export.filters.comms, "LIST", "only these commands"),
 	TEXT('d', "dsos", export.filters.dsos, "LIST", "only these binaries"),
 	TEXT('S', "symbols", export.filters.symbols, "LIST", "only these functions"),
@@ -237,6 +238,7 @@ static struct error *add_file(struct diff *diff, u32 file)
 	SCOPED(profile_file_close) struct profile_file source = { 0 };
 	SCOPED(profile_free) struct profile profile = { 0 };
 	AUTO_FREE char *time = time_of_file(filters.time, file);
+	bool merges = input_merges_cores(&input, diff->judges, diff->settings->export.event);
 
 	input.path = diff->paths.items[file];
 	filters.time = time;
@@ -247,6 +249,7 @@ static struct error *add_file(struct diff *diff, u32 file)
 			       &(struct profile_options){ .needs = diff->query.needs,
 							  .max_stack = UINT32_MAX,
 							  .time_quantum = 100 * NS_PER_MS,
+							  .merges_cores = merges,
 							  .filter = &diff->filter },
 			       &profile));
 	if (!profile.counts.by_type[PERF_RECORD_SAMPLE])

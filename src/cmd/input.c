@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "binary/debuginfod.h"
 #include "cmd/signals.h"
+#include "perfdata/core_events.h"
 #include "render/record_text.h"
 
 #include <sys/stat.h>
@@ -15,6 +16,12 @@ const struct option input_options[] = {
 	FLAG('f', "force", force, "read a file that belongs to another user"),
 	OPTION(COUNT, 'v', "verbose", verbosity, NULL,
 	       "say more; three times, list the kernel's mappings"),
+	{ 0 },
+};
+
+const struct option hybrid_options[] = {
+	CHOICE(0, "hybrid-merge", merges_cores,
+	       "on a hybrid CPU, one event for all kinds of core (default but for perf's text)"),
 	{ 0 },
 };
 
@@ -154,6 +161,12 @@ struct error *open_profile_input(const struct invocation *invocation,
 			      settings->itrace == OPTION_NEGATED ? NULL : &itrace, profile));
 	list_build_ids(invocation, settings, &profile->header);
 	return NULL;
+}
+
+bool input_merges_cores(const struct input_settings *settings, bool usually, const char *event)
+{
+	return settings->merges_cores ? settings->merges_cores == CHOICE_YES :
+					usually && !core_event_names_kind(event ?: "");
 }
 
 struct error *load_profile_input(const struct invocation *invocation,

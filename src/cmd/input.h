@@ -11,7 +11,7 @@ struct input_settings {
 	bool force;
 	int verbosity;
 	const char *kallsyms, *vmlinux, *symfs, *debuginfod;
-	enum choice demangle, modules;
+	enum choice demangle, modules, merges_cores;
 	bool demangle_kernel, ignores_vmlinux, shows_interpreter;
 	const char *itrace; /* NULL, the letters, or OPTION_NEGATED */
 };
@@ -30,8 +30,8 @@ static inline enum inlining inlining_of(const struct source_settings *settings)
 
 /* -i, -f and -v; and where names come from. Both are for a struct input_settings. */
 extern const struct option input_options[], name_options[];
-/* --itrace, for the same struct. */
-extern const struct option itrace_options[];
+/* --itrace and --hybrid-merge, for the same struct. */
+extern const struct option itrace_options[], hybrid_options[];
 /* --inline and --full-source-path, for a struct source_settings. */
 extern const struct option source_options[];
 /* For a struct filter_options. */
@@ -54,6 +54,10 @@ FALLIBLE struct error *load_profile_input(const struct invocation *invocation,
 					  struct profile_file *file,
 					  const struct profile_options *options,
 					  struct profile *profile);
+
+/* As --hybrid-merge says, or else `usually`, unless `event` names a kind of core. It may be NULL.
+ */
+bool input_merges_cores(const struct input_settings *settings, bool usually, const char *event);
 
 /* For -D. */
 FALLIBLE struct error *dump_input(const struct invocation *invocation,

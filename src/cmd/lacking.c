@@ -37,8 +37,6 @@ const struct option record_lacks[] = {
 };
 
 const struct option stat_lacks[] = {
-	LACK(0, "hybrid-merge",
-	     "Add up the rows of the two kinds of core, or choose one with --cputype."),
 	LACK(0, "iostat", "Count the uncore's events with -a -e."),
 	LACK(0, "percore-show-thread", "Use --per-core."),
 	LACK(0, "smi-cost", "Use -e msr/smi/,msr/aperf/,cycles."),

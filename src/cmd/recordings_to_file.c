@@ -126,6 +126,7 @@ static struct error *add_recording(struct exporting *exporting, struct source *s
 		return NULL;
 	}
 	digest_prepare(&exporting->digest, &options);
+	options.merges_cores = input_merges_cores(&input, true, settings->event);
 	TRY(load_profile_input(exporting->invocation, &input, &source->file, &options,
 			       &source->profile));
 	TRY(choose_event(exporting, &source->profile, &event));

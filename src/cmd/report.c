@@ -30,6 +30,7 @@ const struct option report_options[] = {
 	FLAG('x', "exclude-other", table.query.only_with_parent,
 	     "leave out samples with no such caller"),
 	CHOICE(0, "group", table.group, "show the events side by side"),
+	INCLUDE(hybrid_options, input),
 	CHOICE('b', "branch-stack", table.branches,
 	       "one row for each taken branch (default if the samples have them)"),
 	FLAG(0, "branch-history", table.history,
@@ -171,6 +172,7 @@ static struct error *load_profile(struct report *report)
 	wanted->inlining = inlining_of(&settings->sources);
 	wanted->full_paths = settings->sources.full_paths;
 	wanted->filter = &report->filter;
+	wanted->merges_cores = input_merges_cores(&settings->input, report->browses, NULL);
 	wanted->relative = report->query.options.relative && !report->browses;
 	TRY(profile_file_filter(&report->file, &report->profile, &settings->filters,
 				&report->filter));

@@ -77,6 +77,7 @@ static const struct option options[] = {
 	TEXT(0, "post", post, "COMMAND", "and this after each"),
 	CHOICE(0, "scale", scale, "scale counters that had to take turns (default)"),
 	FLAG(0, "no-merge", no_merge, "show each uncore PMU's count by itself"),
+	FLAG(0, "hybrid-merge", merges_cores, "on a hybrid CPU, one row for all kinds of core"),
 	{ OPTION_TABLE, .table = aggregation_options },
 	TEXT('o', "output", output, "FILE",
 	     "print to this file; with `stat record`, the recording"),
@@ -368,6 +369,7 @@ static struct error *count(struct stat_job *job, struct invocation *invocation)
 
 	job->table.unscaled = settings->scale == CHOICE_NO;
 	job->table.unmerged = settings->no_merge;
+	job->table.merges_cores = settings->merges_cores;
 	job->in_intervals = run->interval_ms;
 	settings->style.metrics = &job->plan;
 	settings->style.subject = job->subject = describe_subject(run);

@@ -12,7 +12,7 @@ struct stat_settings {
 	const char *each_cgroup, *control, *pre, *post, *output, *input, *cache_level, *core;
 	int detail, repeat, log_fd, topdown_level;
 	enum choice big_numbers, scale;
-	bool append, no_events, topdown, no_merge, all_user, all_kernel, force;
+	bool append, no_events, topdown, no_merge, merges_cores, all_user, all_kernel, force;
 	bool group, syncs, clears, summary, bare_summary, ungrouped_metrics, unshared_metrics;
 	bool by_cpu, by_thread, by_core, by_cluster, by_die, by_socket, by_node;
 };

@@ -43,6 +43,7 @@ static const struct option options[] = {
 	FLAG('K', "hide_kernel_symbols", hide_kernel, "leave out the kernel's samples"),
 	FLAG('U', "hide_user_symbols", hide_user, "leave out those of user space"),
 	FLAG(0, "group", group, "show the events side by side"),
+	INCLUDE(hybrid_options, names),
 	INCLUDE(table_options, table),
 	TEXT(0, "fields", table.query.fields, "LIST",
 	     "the columns: keys, overhead, overhead_children, sample, period"),
@@ -291,9 +292,10 @@ static struct error *watch(struct top *top, const struct invocation *invocation)
 	live->options.filter = &top->filter;
 	live->options.inlining = inlining_of(&settings->sources);
 	live->options.full_paths = settings->sources.full_paths;
+	live->options.merges_cores = input_merges_cores(&settings->names, browses, NULL);
+	TRY(live_start(live));
 	event_ranges(&live->profile, settings->group ? CHOICE_YES : CHOICE_UNSET, true,
 		     &top->browser.events);
-	TRY(live_start(live));
 
 	top->browser.profile = &live->profile;
 	top->browser.catalog = live->catalog;

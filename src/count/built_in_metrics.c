@@ -68,6 +68,16 @@ static const struct {
 	TOPDOWN("tma_bad_speculation", ALL_PARTS("bad\\-spec"), BAD_SPECULATION),
 	TOPDOWN("tma_frontend_bound", ALL_PARTS("fe\\-bound"), FRONTEND),
 	TOPDOWN("tma_backend_bound", ALL_PARTS("be\\-bound"), BACKEND),
+	TOPDOWN("tma_retiring", OLD_SLOTS("topdown\\-slots\\-retired"), RETIRING),
+	TOPDOWN("tma_bad_speculation",
+		OLD_SLOTS("topdown\\-slots\\-issued - topdown\\-slots\\-retired + "
+			  "topdown\\-recovery\\-bubbles"),
+		BAD_SPECULATION),
+	TOPDOWN("tma_frontend_bound", OLD_SLOTS("topdown\\-fetch\\-bubbles"), FRONTEND),
+	TOPDOWN("tma_backend_bound",
+		"1 - " OLD_SLOTS("topdown\\-fetch\\-bubbles + topdown\\-slots\\-issued + "
+				 "topdown\\-recovery\\-bubbles"),
+		BACKEND),
 	TOPDOWN("tma_retiring", ZEN_SLOTS("ex_ret_ops"), RETIRING),
 	TOPDOWN("tma_bad_speculation", ZEN_SLOTS("de_src_op_disp.all - ex_ret_ops"),
 		BAD_SPECULATION),
@@ -86,17 +96,17 @@ static const struct {
 		FRONTEND),
 	TOPDOWN("tma_backend_bound",
 		"stall_slot_backend / (#slots * cpu_cycles) - " ARM_FLUSHES(0, 3), BACKEND),
-	TOPDOWN("tma_retiring", OLD_SLOTS("topdown\\-slots\\-retired"), RETIRING),
-	TOPDOWN("tma_bad_speculation",
-		OLD_SLOTS("topdown\\-slots\\-issued - topdown\\-slots\\-retired + "
-			  "topdown\\-recovery\\-bubbles"),
-		BAD_SPECULATION),
-	TOPDOWN("tma_frontend_bound", OLD_SLOTS("topdown\\-fetch\\-bubbles"), FRONTEND),
-	TOPDOWN("tma_backend_bound",
-		"1 - " OLD_SLOTS("topdown\\-fetch\\-bubbles + topdown\\-slots\\-issued + "
-				 "topdown\\-recovery\\-bubbles"),
-		BACKEND),
 };
+
+static bool takes_long_codes(const struct pmu *pmu)
+{
+	bool known = false;
+	struct error *error = pmu_set_term(pmu, "event", 0x1a0, &(struct selector){ 0 }, &known);
+
+	known &= !error;
+	error_free(error);
+	return known;
+}
 
 /* AMD's driver names none of these, and libpfm has other names for them. */
 static void add_zen_events(struct event_sources *sources)
@@ -119,7 +129,8 @@ static void add_zen_events(struct event_sources *sources)
 		return;
 	event_sources_pmus(sources);
 	vector_foreach(pmu, &sources->pmus)
-		for (size_t i = 0; pmu->core && i < ARRAY_SIZE(events); i++)
+		for (size_t i = 0; pmu->core && takes_long_codes(pmu) && i < ARRAY_SIZE(events);
+		     i++)
 			if (!pmu_has_alias(pmu, events[i][0]))
 				vector_add(&pmu->vendor_aliases,
 					   (struct pmu_alias){

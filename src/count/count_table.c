@@ -1,5 +1,7 @@
 #include "count/count_table.h"
 
+#include "perfdata/core_events.h"
+
 #include <math.h>
 
 void spread_add(struct spread *spread, double value)
@@ -15,14 +17,36 @@ double spread_error(const struct spread *spread)
 	return spread->count < 2 ? 0 : sqrt(spread->squares / (spread->count - 1) / spread->count);
 }
 
-u32 count_table_shown_as(const struct count_table *table, u32 event)
+static u32 first_of_uncore(const struct count_table *table, u32 event)
 {
 	const struct selector *events = table->events->items, *own = &events[event];
 
-	for (u32 i = 0; own->uncore && !own->metric_name && !table->unmerged && i < event; i++)
+	for (u32 i = 0; !own->metric_name && !table->unmerged && i < event; i++)
 		if (events[i].uncore && events[i].origin == own->origin)
 			return i;
 	return event;
+}
+
+static void choose_cells(struct count_table *table)
+{
+	AUTO_VECTOR(const char *) names = { 0 };
+
+	vector_foreach(event, table->events)
+		vector_add(&names, table->merges_cores && !event->metric_name ? event->name : NULL);
+	table->shown_as = core_events_match(names.items, names.count);
+	for (u32 event = 0; event < table->events->count; event++)
+		if (table->events->items[event].uncore)
+			table->shown_as[event] = first_of_uncore(table, event);
+}
+
+char *count_table_name(const struct count_table *table, u32 event)
+{
+	const char *name = table->events->items[event].name;
+
+	for (u32 i = event + 1; table->merges_cores && i < table->events->count; i++)
+		if (count_table_shown_as(table, i) == event && !table->events->items[i].uncore)
+			return core_event_plain_name(name);
+	return copy_text(name);
 }
 
 static void identify(const struct count_table *table, const struct reading *reading, int *ids)
@@ -92,15 +116,42 @@ static void add_reading(struct count_table *table, const struct reading *reading
 	cell->last_cpu = reading->cpu;
 }
 
+/* A thread's counters for the kinds of core are enabled together, and run by turns. */
+static void add_other_kind(const struct count_table *table, struct cell *cell,
+			   const struct cell *other)
+{
+	if (!other->cpus)
+		return;
+	cell->counted_sum += other->counted_sum;
+	cell->running_sum += other->running_sum;
+	if (other->last_cpu >= 0) {
+		cell->sum += other->sum;
+		cell->enabled_sum += other->enabled_sum;
+		cell->cpus += cell->value.count == 0 ? other->cpus : 0;
+		return;
+	}
+	cell->enabled_sum = MAX(MAX(cell->enabled_sum, other->enabled_sum), cell->running_sum);
+	cell->sum = table->unscaled || !cell->running_sum ?
+			    cell->counted_sum :
+			    floor(cell->counted_sum * (double)cell->enabled_sum /
+				  (double)cell->running_sum);
+}
+
 void count_table_add_run(struct count_table *table, const reading_vector *readings, u64 elapsed)
 {
-	AUTO_FREE u32 *shown_as = NEW_ARRAY(u32, table->events->count);
+	const struct selector *events = table->events->items;
 
-	for (u32 event = 0; event < table->events->count; event++)
-		shown_as[event] = count_table_shown_as(table, event);
+	if (!table->shown_as)
+		choose_cells(table);
 	vector_foreach(reading, readings)
-		add_reading(table, reading, shown_as[reading->event]);
+		add_reading(table, reading,
+			    events[reading->event].uncore ? table->shown_as[reading->event] :
+							    reading->event);
 	vector_foreach(row, &table->rows) {
+		for (u32 i = 0; i < table->events->count; i++)
+			if (table->shown_as[i] != i && !events[i].uncore)
+				add_other_kind(table, &(*row)->cells[table->shown_as[i]],
+					       &(*row)->cells[i]);
 		for (struct cell *cell = (*row)->cells; cell < (*row)->cells + table->events->count;
 		     cell++) {
 			spread_add(&cell->value, cell->sum);
@@ -155,6 +206,8 @@ void count_table_free(struct count_table *table)
 	vector_foreach(thread, &table->threads)
 		free(thread->comm);
 	vector_free(&table->threads);
+	free(table->shown_as);
+	table->shown_as = NULL;
 	vector_free(&table->places);
 	vector_free(&table->previous);
 	pair_map_free(&table->places_of_readings);

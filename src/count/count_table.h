@@ -64,7 +64,7 @@ struct count_row {
 struct count_table {
 	const selector_vector *events;
 	enum aggregation aggregation;
-	bool unscaled, unmerged;
+	bool unscaled, unmerged, merges_cores;
 	topology places;
 	VECTOR(struct counted_thread) threads;
 
@@ -72,6 +72,7 @@ struct count_table {
 	struct spread elapsed; /* nanoseconds */
 	u64_vector run_times;
 
+	u32 *shown_as; /* by event, once there is a run */
 	struct pair_map rows_by_ids, places_of_readings;
 	reading_vector previous;
 };
@@ -83,8 +84,14 @@ void count_table_set_interval(struct count_table *table, const reading_vector *r
 			      u64 elapsed);
 void count_table_free(struct count_table *table);
 
-/* The event in whose cell this one is shown: one uncore event runs on many PMUs. */
-u32 count_table_shown_as(const struct count_table *table, u32 event);
+/* The event in whose cell this one is shown: an event may run on many PMUs. */
+static inline u32 count_table_shown_as(const struct count_table *table, u32 event)
+{
+	return table->shown_as ? table->shown_as[event] : event;
+}
+
+/* The name of that cell, on the heap. */
+char *count_table_name(const struct count_table *table, u32 event);
 
 static inline bool cell_is_counted(const struct cell *cell)
 {

@@ -176,7 +176,8 @@ void figures_of(const struct count_table *table, const struct metric_plan *plan,
 	struct spot spot = { table, row, &table->events->items[event] };
 
 	if (!spot.event->metric_name || !plan) {
-		if (cell_is_counted(&row->cells[event]))
+		if (cell_is_counted(&row->cells[event]) &&
+		    count_table_shown_as(table, event) == event)
 			add_usual(&spot, figures);
 		return;
 	}

@@ -231,8 +231,10 @@ bool metric_is_countable(struct event_sources *sources, const struct metric *met
 	vector_foreach(event, &events) {
 		SCOPED(selectors_free) selector_vector found = { 0 };
 
-		error_free(events_parse_known(sources, *event, &found));
-		if (!found.count || (found.items->pmu && kinds && found.count != kinds))
+		error = events_parse_known(sources, *event, &found);
+		countable &= !error;
+		error_free(error);
+		if (!countable || (found.items->pmu && kinds && found.count != kinds))
 			return false;
 		kinds = found.items->pmu ? found.count : kinds;
 	}

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "profile/hybrid.h"
 #include "profile/merge.h"
 #include "profile/trust.h"
 
@@ -170,6 +171,8 @@ static void make_profile(struct live *live)
 	merger_finish(&merger);
 	trust_add_warnings(&live->profile, NULL);
 	remarks_note(&live->remarks, &live->capture.header, &live->profile.warnings);
+	if (live->options.merges_cores)
+		profile_merge_cores(&live->profile);
 	trust_add_notes(&live->profile, live->catalog);
 }
 

@@ -3,6 +3,7 @@
 #include "binary/debuginfod.h"
 #include "hwtrace/hwtrace.h"
 #include "profile/aggregator.h"
+#include "profile/hybrid.h"
 #include "profile/pprof_file.h"
 #include "profile/trust.h"
 #include "replay/feed.h"
@@ -86,6 +87,8 @@ struct error *profile_load(struct profile *profile, struct recording *recording,
 {
 	TRY(count_recording(profile, recording, options));
 	trust_add_warnings(profile, recording);
+	if (options->merges_cores)
+		profile_merge_cores(profile);
 	trust_add_notes(profile, recording->catalog);
 	return NULL;
 }

@@ -48,6 +48,7 @@ struct profile_options {
 	u32 max_stack;
 	enum inlining inlining;
 	bool full_paths;
+	bool merges_cores; /* see hybrid.h */
 	bool relative; /* shares in notes are of what passes the filter */
 	u64 time_quantum;
 	const struct filter *filter;

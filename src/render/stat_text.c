@@ -282,7 +282,7 @@ static void print_further_figure(struct printer *printer, const struct cell *cel
 static void print_cell(struct printer *printer, const struct count_row *row, u32 index)
 {
 	const struct count_table *table = printer->table;
-	const struct selector *event = &table->events->items[index];
+	struct selector event = table->events->items[index];
 	const struct cell *cell = &row->cells[index];
 	SCOPED(free_scoped) figure_vector figures = { 0 };
 
@@ -290,9 +290,11 @@ static void print_cell(struct printer *printer, const struct count_row *row, u32
 	    (!cell->cpus && table->aggregation != BY_NOTHING) ||
 	    (printer->style->hide_zero_rows && cell->value.mean == 0))
 		return;
+
+	AUTO_FREE char *name = event.name = count_table_name(table, index);
 	figures_of(table, printer->style->metrics, row, index, &figures);
 	start_line(printer, row, cell->cpus);
-	(is_text(printer) ? print_text_cell : print_cell_fields)(printer, event, cell,
+	(is_text(printer) ? print_text_cell : print_cell_fields)(printer, &event, cell,
 								 figures.items);
 	end_line(printer);
 	for (size_t i = 1; i < figures.count; i++) {
