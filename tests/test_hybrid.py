@@ -84,4 +84,4 @@ def test_top_and_groups(threads, background):
     process = background("sh", "-c", "until grep -sq '^10 ' opened; do sleep 0.05; done; sleep 1")
     Path("proc", str(process.pid)).symlink_to(f"/proc/{process.pid}")
     text = model.sear("top", "--stdio", "--hybrid-merge", "-d", 0.1, "-p", process.pid).out
-    assert "cycles" in text and "cpu_" not in text
+    assert set(re.findall(r"of events? .(\S*).", text)) == {"cycles"}
