@@ -2,6 +2,7 @@
 import functools
 import json
 import re
+from pathlib import Path
 
 import pytest
 from hardware import ATOM, BIG, CORE, IBS, LITTLE, SPE, Machine, each_kernel
@@ -20,12 +21,8 @@ def test_the_defaults_work(machine, kernel, threads):
     done = model.record(threads, 0.02)
     assert "cpu-clock" not in done.err and sample_count() > 0
     sampling = [event for event in done.opened if event.period]
-    if machine == zen_4:
-        assert {(e.pmu, e.precise) for e in sampling} == {
-            (IBS, 2) if kernel == "6.12" else (CORE, 0)
-        }
-    else:
-        assert {(e.pmu, e.precise) for e in sampling} == {(pmu, 3) for pmu in pmus or [CORE]}
+    precise = 0 if machine == zen_4 else 3
+    assert {(e.pmu, e.precise) for e in sampling} == {(pmu, precise) for pmu in pmus or [CORE]}
     counts = [row[0] for row in model.stat("-e", "cycles,instructions")]
     assert len(counts) == 2 * len(pmus or [CORE]) and all(map(str.isdigit, counts))
 
@@ -56,6 +53,12 @@ def test_each_kind_of_arm_core_gets_its_own_event(machine, kernel):
         "armv8_cortex_a53/instructions/": "300",
     }
     assert [row[0] == "<not supported>" for row in rows[2:]] == [own_codes] * 2
+
+
+@pytest.mark.parametrize("event", [[], ["-e", "cycles:P"]])
+def test_branches_are_never_asked_of_ibs(event):
+    opened = Machine(zen_4, "6.1").record("-a", "-b", "-F", 1, *event, "true").opened
+    assert {each.pmu for each in opened} == {CORE}
 
 
 def test_amd_takes_what_precision_there_is():
@@ -124,7 +127,10 @@ def test_cpus_of_one_kind(cpu, pmu):
     assert "left out" not in done.err and len(sear("evlist").out.splitlines()) == 2
     assert "<not counted>" in [row[0] for row in model.stat("-C", cpu, "-e", "cycles")]
     other = f"cpu_{'core' if cpu else 'atom'}/cycles/"
-    assert {row[0] for row in model.stat("-C", cpu, "-e", f"{{{other},cs}}")} == {"<not counted>"}
+    rows = model.stat("-C", cpu, "-e", f"{{{other},cs}}")
+    assert rows[0][0] == "<not counted>" and rows[1][0].isdigit()
+    model.record("-C", cpu, "-F", 10, "-e", "{cycles,cs}", "true")
+    assert len(sear("evlist", "-g").out.split("}")[0].split(",")) == 2
     assert "none of the chosen CPUs" in model.record("-C", cpu, "-e", other, "true", status=1).err
 
 
@@ -202,7 +208,8 @@ def test_stat_merges_the_kinds_of_core(options, total):
         "-e {topdown-retiring,instructions,TOPDOWN.SLOTS}",
         "-e {cycles,cpu/event=0,umask=0x80/}:u",
         "-e {topdown-retiring,r1,r2,r3,r5,r6,r7,r8,r9,ra,rb,rc,rd}:W",
-        "-e topdown-retiring,cycles --group",
+        "-e cycles,topdown-retiring --group",
+        "-e cycles -M retiring --group",
         "-M retiring",
         "-M retiring --metric-no-group",
     ],
@@ -220,6 +227,41 @@ def test_the_slots_lead_the_shares(machine, words):
     rows = model.stat(*words.split())
     assert "250" in [row[0] for row in rows] and all(row[0].isdigit() for row in rows)
     assert "-M" not in words or [row[5] for row in rows if row[6]] == ["0.25"]
+
+
+def test_a_refused_share_leaves_the_others_their_slots():
+    model = Machine(sapphire_rapids)
+    model.count({0x8000: 25, 0x8100: 7}, CORE)
+    events = "{topdown-retiring,topdown-fe-bound:pp,topdown-bad-spec,cycles:pp}"
+    counts = {row[2]: row[0] for row in model.stat("-e", events)}
+    assert (counts["topdown-retiring"], counts["topdown-bad-spec"]) == ("25", "7")
+    assert "does not fit" not in model.sear("stat", "-e", events, "true").err
+
+
+def test_cgroups_go_by_the_typed_order():
+    words = ["-a", "-e", "topdown-retiring,cycles,cs", "-G", "/,,/"]
+    model = Machine(sapphire_rapids)
+    Path("proc/mounts").symlink_to("/proc/mounts")
+    rows = model.stat(*words)
+    assert [row[2] for row in rows if row[3] == "/"] == ["slots", "topdown-retiring", "cs"]
+
+
+def test_a_kind_that_lacks_an_event_is_left_out_of_that_metric_only():
+    model = Machine(alder_lake)
+    model.count({0: 600, 0x10000: 60}, CORE, 60)
+    model.count({0: 200}, ATOM, 40)
+    loads = dict(MetricName="loads", MetricExpr=r"L1\-dcache\-loads")
+    add_vendor_file("events/a.json", loads)
+    model.environment["SEAR_PMU_EVENTS"] = "events"
+    assert model.figures("-M", "l1d_miss_rate,loads") == {"l1d_miss_rate": 10, "loads": 800}
+
+
+def test_a_metrics_clock_runs_on_every_kind():
+    rows = Machine(alder_lake).stat("-a", "-A", "-M", "GHz")
+    assert [row[0] for row in rows if row[3] == "task-clock" and row[1][0] != "<"] == [
+        "CPU0",
+        "CPU1",
+    ]
 
 
 def test_shares_are_read_at_another_events_samples():

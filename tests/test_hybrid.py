@@ -39,7 +39,7 @@ def folded(*words):
 def test_exports_have_every_kinds_samples(loop, pmus):
     write(loop, BOTH, pmus=pmus)
     assert folded() == folded("-e", "cycles") == (["hot 60", "leaf 40"], "")
-    assert folded("-e", list(pmus)[1] + "/cycles/u")[0] == ["hot 10", "leaf 30"]
+    assert folded("-e", list(pmus)[1] + "/cycles/")[0] == ["hot 10", "leaf 30"]
     assert folded("--no-hybrid-merge")[0] == ["hot 50", "leaf 10"]
 
 
@@ -84,4 +84,4 @@ def test_top_and_groups(threads, background):
     process = background("sh", "-c", "until grep -sq '^10 ' opened; do sleep 0.05; done; sleep 1")
     Path("proc", str(process.pid)).symlink_to(f"/proc/{process.pid}")
     text = model.sear("top", "--stdio", "--hybrid-merge", "-d", 0.1, "-p", process.pid).out
-    assert set(re.findall(r"of events? .(\S*).", text)) == {"cycles"}
+    assert set(re.findall(r"\S*cycles\S*", text)) == {"[cycles]"}

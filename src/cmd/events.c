@@ -1,7 +1,6 @@
 #include "cmd/events.h"
 
 #include "base/text.h"
-#include "kernel/topdown.h"
 
 const struct option event_options[] = {
 	{ OPTION_SEQUENCE, 'e', "event", 0, "EVENTS", "the events; `sear list` shows them", NULL },
@@ -49,7 +48,7 @@ struct error *parse_event_options(struct event_sources *sources, const word_list
 		first = selectors->count;
 		TRY(events_parse(sources, words->items[i + 1], selectors));
 	}
-	return topdown_arrange(sources, selectors, 0);
+	return NULL;
 }
 
 void set_cgroup(struct selector *selector, const char *root, const char *name)

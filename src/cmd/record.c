@@ -7,6 +7,7 @@
 #include "cmd/events.h"
 #include "cmd/lacking.h"
 #include "cmd/signals.h"
+#include "kernel/topdown.h"
 #include "perfdata/header.h"
 #include "render/record_text.h"
 
@@ -223,8 +224,10 @@ static struct error *check_events(const struct record_settings *settings,
 			"Intel PT has a clock and a buffer of its own, so it takes no -k, -g, "
 			"--wall or --overwrite. Its stacks come from --itrace=g, and --snapshot "
 			"keeps its end.");
-	if (settings->group)
+	if (settings->group) {
 		selectors_group(capture->selectors, 0, NULL);
+		TRY(topdown_arrange(capture->sources, capture->selectors, 0));
+	}
 	return settings->without_self ? exclude_self(capture->selectors) : NULL;
 }
 

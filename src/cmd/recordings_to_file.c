@@ -44,7 +44,8 @@ const struct event *find_like_event(const struct header *header, const char *nam
 					     attr->type < PERF_TYPE_MAX &&
 					     attr_is(&event->attr, attr->type, attr->config) :
 				    text_starts(event->name, name) &&
-					     strchr(":/", event->name[strlen(name)]);
+					     (strchr(":/", event->name[strlen(name)]) ||
+					      text_ends(name, "/"));
 
 		if (attr && event_is_wall(event) != text_starts(name, WALL_EVENT_NAME))
 			continue;

@@ -6,6 +6,7 @@
 #include "cmd/signals.h"
 #include "kernel/cgroup.h"
 #include "kernel/ring.h"
+#include "kernel/topdown.h"
 #include "kernel/tracefs.h"
 
 #define MAX_RING_SIZE (1024 * MIB)
@@ -208,7 +209,8 @@ struct error *sampling_parse(const struct invocation *invocation,
 	if (plan_traces(capture) && !text_equal(invocation->name, "record"))
 		return error_usage("%s cannot follow a trace. Use `sear record`.",
 				   invocation->name);
-	return narrow_events(invocation, settings, selectors);
+	TRY(narrow_events(invocation, settings, selectors));
+	return topdown_arrange(sources, selectors, 0);
 }
 
 struct error *sampling_add_tracepoints(const struct invocation *invocation,

@@ -2,6 +2,7 @@
 #include "cmd/stat.h"
 #include "count/built_in_metrics.h"
 #include "kernel/cgroup.h"
+#include "kernel/topdown.h"
 
 static const char *const detailed[] = {
 	"L1-dcache-loads,L1-dcache-load-misses,LLC-loads,LLC-load-misses",
@@ -25,13 +26,22 @@ static struct error *add_default(struct event_sources *sources, bool whole_cpus,
 }
 
 static struct error *add_events(const struct stat_settings *settings, bool whole_cpus,
-				struct metric_plan *plan, selector_vector *selectors)
+				const char *root, struct metric_plan *plan,
+				selector_vector *selectors)
 {
+	bool has_metrics = settings->metrics.count || settings->topdown;
+
 	TRY(parse_event_options(plan->sources, &settings->events, selectors));
-	if (!selectors->count && !settings->metrics.count && !settings->topdown)
+	if (!selectors->count && !has_metrics)
 		TRY(add_default(plan->sources, whole_cpus, selectors));
 	for (int level = 0; level < MIN(settings->detail, (int)ARRAY_SIZE(detailed)); level++)
 		TRY(events_parse(plan->sources, detailed[level], selectors));
+	/* Cgroups go by the order in which the events were typed. */
+	if (settings->cgroups.count && !has_metrics)
+		TRY(assign_cgroups(&settings->cgroups, root, selectors));
+	if (settings->group)
+		selectors_group(selectors, 0, NULL);
+	TRY(topdown_arrange(plan->sources, selectors, 0));
 	vector_foreach(list, &settings->metrics)
 		TRY(metric_plan_add(plan, *list, selectors));
 	for (int level = 1; settings->topdown && level <= MAX(settings->topdown_level, 1);
@@ -40,9 +50,9 @@ static struct error *add_events(const struct stat_settings *settings, bool whole
 
 		TRY(metric_plan_add(plan, group, selectors));
 	}
-	if (settings->group)
-		selectors_group(selectors, 0, NULL);
-	return NULL;
+	return settings->cgroups.count && has_metrics ?
+		       assign_cgroups(&settings->cgroups, root, selectors) :
+		       NULL;
 }
 
 static struct error *add_for_each_cgroup(const struct stat_settings *settings, const char *root,
@@ -55,7 +65,7 @@ static struct error *add_for_each_cgroup(const struct stat_settings *settings, c
 		struct metric_plan own_plan = { plan->sources, plan->whole_cores, plan->ungrouped,
 						plan->unshared };
 		SCOPED(free_scoped) selector_vector own = { 0 };
-		struct error *error = add_events(settings, true, &own_plan, &own);
+		struct error *error = add_events(settings, true, root, &own_plan, &own);
 		u32 base = (u32)selectors->count;
 
 		vector_foreach(selector, &own) {
@@ -113,9 +123,7 @@ struct error *stat_choose_events(const struct stat_settings *settings, bool whol
 		TRY(cgroup_root(&plan->sources->host, &root));
 	}
 	TRY(settings->each_cgroup ? add_for_each_cgroup(settings, root, plan, selectors) :
-				    add_events(settings, whole_cpus, plan, selectors));
-	if (settings->cgroups.count)
-		TRY(assign_cgroups(&settings->cgroups, root, selectors));
+				    add_events(settings, whole_cpus, root, plan, selectors));
 	vector_foreach(selector, selectors)
 		finish_selector(settings, selector);
 	return NULL;

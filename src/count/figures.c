@@ -124,15 +124,19 @@ static void add_usual(const struct spot *spot, figure_vector *figures)
 	}
 }
 
-/* A kind of core that lacks one of a metric's events has no part in it. */
+/* Of several kinds of core, one that lacks any of a metric's events has no part in it. */
 static bool is_left_out(const struct spot *spot, const struct selector *event)
 {
 	const struct selector *events = spot->table->events->items + spot->run.first;
+	bool lacks = false, has_others = false;
 
-	for (u32 i = 0; event->pmu && !event->uncore && i < spot->run.count; i++)
-		if (events[i].unsupported && text_equal(events[i].pmu ?: "", event->pmu))
-			return true;
-	return false;
+	for (u32 i = 0; event->pmu && !event->uncore && i < spot->run.count; i++) {
+		bool is_own = text_equal(events[i].pmu ?: "", event->pmu);
+
+		lacks |= is_own && events[i].unsupported;
+		has_others |= !is_own && events[i].origin == event->origin;
+	}
+	return lacks && has_others;
 }
 
 /*

@@ -241,6 +241,23 @@ bool metric_is_countable(struct event_sources *sources, const struct metric *met
 	return countable;
 }
 
+static bool spans_kinds(const struct metric_plan *plan, const struct metric *metric)
+{
+	return !metric->pmu && !plan->sources->only_core &&
+	       pmus_count_cores(&plan->sources->pmus) > 1;
+}
+
+/* What a kind of core lacks of other events must not keep it out of this metric. */
+static bool has_nothing_else(const selector_vector *selectors, struct planned_metric run,
+			     const text_vector *events)
+{
+	for (u32 i = run.first; i < run.first + run.count; i++)
+		if (selectors->items[i].topdown != TOPDOWN_SLOTS &&
+		    !text_vector_has(events, selectors->items[i].metric_name))
+			return false;
+	return true;
+}
+
 static bool covers(const selector_vector *selectors, struct planned_metric run,
 		   const struct metric *metric, const text_vector *events)
 {
@@ -268,6 +285,24 @@ static bool wants_group(const struct metric_plan *plan, const struct metric *met
 	return false;
 }
 
+/* In one kind's group, a clock would not run on the other kind's CPUs. Moves such events to the
+ * front, and returns their end. */
+static size_t set_apart(selector_vector *selectors, size_t first)
+{
+	struct selector *items = selectors->items;
+
+	for (size_t i = first; i < selectors->count; i++) {
+		struct selector event = items[i];
+
+		if (event.cpus.count)
+			continue;
+		memmove(items + first + 1, items + first, (i - first) * sizeof(event));
+		event.leader = (u32)first;
+		items[first++] = event;
+	}
+	return first;
+}
+
 static struct error *add_events(struct metric_plan *plan, const struct metric *metric,
 				const text_vector *events, selector_vector *selectors)
 {
@@ -287,7 +322,9 @@ static struct error *add_events(struct metric_plan *plan, const struct metric *m
 		}
 	}
 	if (!plan->ungrouped && wants_group(plan, metric))
-		selectors_group(selectors, first, NULL);
+		selectors_group(selectors,
+				spans_kinds(plan, metric) ? set_apart(selectors, first) : first,
+				NULL);
 	return topdown_arrange(plan->sources, selectors, first);
 }
 
@@ -324,7 +361,8 @@ static struct error *add_metric(struct metric_plan *plan, const struct metric *m
 	vector_foreach(earlier, &plan->metrics) {
 		if (earlier->metric == metric)
 			return NULL;
-		if (!plan->unshared && covers(selectors, *earlier, metric, &events))
+		if (!plan->unshared && covers(selectors, *earlier, metric, &events) &&
+		    (!spans_kinds(plan, metric) || has_nothing_else(selectors, *earlier, &events)))
 			planned = (struct planned_metric){ metric, earlier->first, earlier->count };
 	}
 	if (!planned.count) {

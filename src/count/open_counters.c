@@ -1,5 +1,6 @@
 #include "count/open_counters.h"
 
+#include "kernel/refusal.h"
 #include "kernel/topdown.h"
 #include "perfdata/sample.h"
 
@@ -35,8 +36,7 @@ static struct error *open_one(struct open_counters *opened,
 	struct selector *selector = &opened->selectors->items[index];
 
 	plan(opened, options, index);
-	if (selector->tool || is_for_other_cores(opened, selector) ||
-	    is_for_other_cores(opened, &opened->selectors->items[selector->leader]))
+	if (selector->tool || is_for_other_cores(opened, selector))
 		return NULL;
 	if (options->verbosity > 1)
 		attr_show(options->host->notices, &selector->attr);
@@ -44,13 +44,22 @@ static struct error *open_one(struct open_counters *opened,
 			    selector->leader == index ? NULL : &opened->counters[selector->leader]);
 }
 
-/* Top-down shares stay with their slots, unless the group has nothing else. */
-static void split_group(struct open_counters *opened, u32 leader)
+/* Top-down shares stay with their slots, but for one that is `at_fault`. */
+static void split_group(struct open_counters *opened, u32 leader, u32 at_fault)
 {
 	struct selector *items = opened->selectors->items;
 	u32 members = items[leader].members, kept = topdown_members(&items[leader]);
 
-	kept = kept < members ? kept : 1;
+	if (at_fault > leader && at_fault < leader + kept) {
+		struct selector share = items[at_fault];
+
+		kept--;
+		memmove(items + at_fault, items + at_fault + 1,
+			(leader + kept - at_fault) * sizeof(share));
+		items[leader + kept] = share;
+	} else if (at_fault == leader) {
+		kept = 1;
+	}
 	for (u32 i = leader; i < leader + members; i++) {
 		counter_close(&opened->counters[i]);
 		items[i].leader = i < leader + kept ? leader : i;
@@ -113,9 +122,10 @@ static struct error *open_group(struct open_counters *opened,
 				bool *split)
 {
 	struct selector *selectors = opened->selectors->items;
-	u32 members = selectors[leader].members;
+	u32 members = selectors[leader].members, at_fault = leader;
 
-	for (u32 i = leader; i < leader + members; i++) {
+	*split = members > 1 && is_for_other_cores(opened, &selectors[leader]);
+	for (u32 i = leader; !*split && i < leader + members; i++) {
 		struct error *error = open_one(opened, options, i);
 
 		if (!error)
@@ -124,11 +134,12 @@ static struct error *open_group(struct open_counters *opened,
 		if (!counter_is_unsupported(error) ||
 		    (selectors[i].uncore && !opened->target->whole_cpus))
 			return error;
-		bool no_room = i > leader && error->number == EINVAL;
+		bool no_room = i > leader && refusal_is_for_group(opened->target, &selectors[i]);
 		if (options->verbosity)
 			notice(options->host->notices, "%s", error->message);
 		error_free(error);
 		*split = members > 1;
+		at_fault = i;
 		selectors[i].unsupported = members == 1;
 		if (no_room && !options->quiet)
 			notice(options->host->notices,
@@ -139,9 +150,10 @@ static struct error *open_group(struct open_counters *opened,
 							 "Use smaller groups for exact ratios.");
 		break;
 	}
-	if (!*split && members > 1 && watchdog_is_on(options) &&
+	if (!*split && members > topdown_members(&selectors[leader]) && watchdog_is_on(options) &&
 	    group_never_runs(opened, options, leader)) {
 		*split = true;
+		at_fault = leader + members;
 		if (!options->quiet)
 			notice(options->host->notices,
 			       "Note: the group of %s is split, so its events take turns and are "
@@ -149,7 +161,7 @@ static struct error *open_group(struct open_counters *opened,
 			       selectors[leader].name);
 	}
 	if (*split)
-		split_group(opened, leader);
+		split_group(opened, leader, at_fault);
 	return NULL;
 }
 

@@ -78,21 +78,25 @@ static bool may_be_the_settings(int number)
 	return number == EINVAL || number == EOPNOTSUPP || number == ENOENT;
 }
 
-/* Gives up one thing that a simpler PMU may lack. Each precision is tried with and without guests.
- */
-static bool ask_for_less(struct selector *selector, const struct perf_event_attr *wanted)
+/* On AMD a precise event that includes guests goes to IBS, which has no branch records. Linux 6.1
+ * does not refuse them there. */
+static bool must_leave_guests_out(const struct selector *selector)
+{
+	return selector->attr.precise_ip && selector->attr.branch_sample_type;
+}
+
+/* Gives up one thing that a simpler PMU may lack. */
+static bool ask_for_less(struct selector *selector)
 {
 	struct perf_event_attr *attr = &selector->attr;
 
-	if (attr->exclude_guest && !selector->guest_given) {
+	if (selector->most_precise &&
+	    attr->precise_ip > (selector->needs_precision && attr->sample_period))
+		attr->precise_ip--;
+	else if (attr->exclude_guest && !selector->guest_given && !must_leave_guests_out(selector))
 		attr->exclude_guest = 0;
-		return true;
-	}
-	if (!selector->most_precise ||
-	    attr->precise_ip <= (selector->needs_precision && attr->sample_period))
+	else
 		return false;
-	attr->precise_ip--;
-	attr->exclude_guest = wanted->exclude_guest;
 	return true;
 }
 
@@ -106,9 +110,10 @@ static int open_as_the_pmu_can(struct counter *counter, const struct target *tar
 
 	if (selector->most_precise)
 		selector->attr.precise_ip = 3;
+	selector->attr.exclude_guest |= must_leave_guests_out(selector) && !selector->guest_given;
 	while ((number = open_all(counter, target, leader))) {
 		counter_close(counter);
-		if (may_be_the_settings(number) && ask_for_less(selector, &wanted))
+		if (may_be_the_settings(number) && ask_for_less(selector))
 			continue;
 		selector->attr = wanted;
 		if (selector->most_precise)

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #define PLAIN_PERIOD 0x100000
+#define ANY_THREAD BIT(21)
 
 struct refused {
 	int number;
@@ -50,6 +51,11 @@ static bool would_open(const struct refused *refused, struct selector trial)
 	return opens_on(refused, trial, refused->target->whole_cpus);
 }
 
+bool refusal_is_for_group(const struct target *target, const struct selector *selector)
+{
+	return would_open(&(struct refused){ .target = target }, *selector);
+}
+
 enum pmu_ability refusal_try_plain(const struct selector *selector)
 {
 	struct selector trial = { .attr = { .type = selector->attr.type,
@@ -66,13 +72,27 @@ enum pmu_ability refusal_try_plain(const struct selector *selector)
 	return opens(trial, false, -1) ? PMU_SAMPLES : PMU_COUNTS;
 }
 
+/* Intel's term "any" counts the core's other thread too, whoever runs there. */
+static bool sees_whole_core(const struct refused *refused)
+{
+	const struct selector *selector = refused->selector;
+	AUTO_FREE char *format = file_read_value("%s/bus/event_source/devices/%s/format/any",
+						 refused->host->sysfs, selector->pmu ?: "cpu");
+
+	return selector->attr.type == PERF_TYPE_RAW && format && selector->attr.config & ANY_THREAD;
+}
+
 static char *advise_on_privilege(const struct refused *refused)
 {
 	const struct target *target = refused->target;
 	int paranoid = host_setting(refused->host, "perf_event_paranoid", 2);
-	int needed = target->whole_cpus ? 0 : refused->selector->attr.exclude_kernel ? 2 : 1;
+	bool whole_core = sees_whole_core(refused);
+	int needed = target->whole_cpus || whole_core	    ? 0 :
+		     refused->selector->attr.exclude_kernel ? 2 :
+							      1;
 	const char *capability = privilege_capability(refused->host);
 	const char *what = target->whole_cpus ? "whole CPUs (-a, -C)" :
+			   whole_core	      ? "both threads of a core, as this event does," :
 			   needed == 1	      ? "the kernel" :
 						"your own programs";
 
@@ -200,11 +220,12 @@ static char *advise_on_settings(const struct refused *refused)
 	unfiltered.attr.exclude_user = unfiltered.attr.exclude_kernel = 0;
 	unfiltered.attr.exclude_hv = unfiltered.attr.exclude_idle = 0;
 	unfiltered.attr.exclude_host = unfiltered.guest_given = false;
-	if (selector->topdown == TOPDOWN_SHARE && attr->sample_period)
+	if (selector->topdown == TOPDOWN_SHARE &&
+	    (attr->sample_period || (refused->leader && refused->leader->attr.sample_period)))
 		return copy_text(
 			"A top-down share can be counted, but not sampled. Use `sear stat`, "
 			"or read it in a group such as '{cycles,topdown-retiring}:S'.");
-	if (refused->leader && would_open(refused, *selector))
+	if (refused->leader && refusal_is_for_group(refused->target, selector))
 		return format_text("It does not fit in the group of %s. Use smaller groups.",
 				   refused->leader->name);
 	if (attr->branch_sample_type)

@@ -19,3 +19,5 @@ enum pmu_ability { PMU_NOTHING, PMU_COUNTS, PMU_SAMPLES };
 enum pmu_ability refusal_try_plain(const struct selector *selector);
 
 bool refusal_is_for_privilege(int number);
+/* Whether an event that was refused in a group opens alone. */
+bool refusal_is_for_group(const struct target *target, const struct selector *selector);

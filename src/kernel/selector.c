@@ -159,6 +159,15 @@ bool selector_runs_on_any(const struct selector *selector, const int_vector *cpu
 	return false;
 }
 
+static bool can_share_group(const struct selector *a, const struct selector *b)
+{
+	if (a->tool || b->tool || a->uncore || b->uncore)
+		return a->uncore && b->uncore && a->attr.type == b->attr.type;
+	return !a->cpus.count || !b->cpus.count ||
+	       (a->cpus.count == b->cpus.count &&
+		!memcmp(a->cpus.items, b->cpus.items, a->cpus.count * sizeof(int)));
+}
+
 /* `origin` is that of the name which it must come from, or 0 for any. */
 static bool has_core_event(const selector_vector *selectors, const int_vector *cpus, u32 origin)
 {
@@ -173,9 +182,12 @@ void selectors_keep_to_cpus(selector_vector *selectors, const int_vector *cpus,
 			    struct notices *notices)
 {
 	selector_vector kept = { 0 };
-	u32 old_leader = UINT32_MAX, leader = 0;
+	u32 old_leader = UINT32_MAX, leader = 0, typed_group = 0;
+	bool drops = false;
 
-	if (!has_core_event(selectors, cpus, 0))
+	vector_foreach(each, selectors)
+		drops |= !each->uncore && !selector_runs_on_any(each, cpus);
+	if (!drops || !has_core_event(selectors, cpus, 0))
 		return;
 	vector_foreach(each, selectors)
 		if (!each->uncore && !selector_runs_on_any(each, cpus) &&
@@ -187,8 +199,14 @@ void selectors_keep_to_cpus(selector_vector *selectors, const int_vector *cpus,
 			selector_free(each);
 			continue;
 		}
-		leader = each->leader == old_leader ? leader : (u32)kept.count;
+		/* What was typed as one group has become one for each kind. */
+		if (each->leader != old_leader &&
+		    (!each->typed_group || each->typed_group != typed_group ||
+		     !can_share_group(vector_last(&kept), each)))
+			leader = (u32)kept.count;
 		old_leader = each->leader;
+		typed_group = each->typed_group;
+		each->members = 1;
 		each->leader = leader;
 		vector_add(&kept, *each);
 		kept.items[leader].members = (u32)kept.count - leader;
@@ -220,17 +238,10 @@ int selector_open(const struct selector *selector, int tid, int cpu, int group, 
 			    flags | PERF_FLAG_FD_CLOEXEC);
 }
 
-static bool can_share_group(const struct selector *a, const struct selector *b)
-{
-	if (a->tool || b->tool || a->uncore || b->uncore)
-		return a->uncore && b->uncore && a->attr.type == b->attr.type;
-	return !a->cpus.count || !b->cpus.count ||
-	       (a->cpus.count == b->cpus.count &&
-		!memcmp(a->cpus.items, b->cpus.items, a->cpus.count * sizeof(int)));
-}
-
 void selectors_group(selector_vector *selectors, size_t first, const char *name)
 {
+	for (size_t i = first; i < selectors->count; i++)
+		selectors->items[i].typed_group = (u32)first + 1;
 	for (size_t leader = first, end; leader < selectors->count; leader = end) {
 		struct selector *items = selectors->items;
 		size_t bound = leader; /* the first member that is tied to a PMU */
@@ -247,6 +258,9 @@ void selectors_group(selector_vector *selectors, size_t first, const char *name)
 		}
 		for (size_t i = leader; i < end; i++) {
 			items[i].leader = (u32)leader;
+			items[i].members = 1;
+			free(items[i].group_name);
+			items[i].group_name = NULL;
 			/* Only a leader can be pinned or exclusive. */
 			items[i].attr.pinned &= i == leader;
 			items[i].attr.exclusive &= i == leader;

@@ -45,6 +45,7 @@ struct selector {
 	/* A group's selectors are neighbours. One outside any group leads itself. */
 	u32 leader, members;
 	char *group_name;
+	u32 typed_group; /* equal for those that were asked for as one group, or 0 */
 
 	int_vector cpus; /* empty when any CPU will do */
 	bool uncore;

@@ -41,6 +41,7 @@ static bool can_join(const selector_vector *selectors, const index_vector *group
 
 		if (member->attr.exclude_user != newcomer->attr.exclude_user ||
 		    member->attr.exclude_kernel != newcomer->attr.exclude_kernel ||
+		    !text_equal(member->cgroup ?: "", newcomer->cgroup ?: "") ||
 		    (member->topdown == newcomer->topdown &&
 		     member->attr.config == newcomer->attr.config))
 			return false;
@@ -76,7 +77,13 @@ static const struct selector *find_role(const selector_vector *selectors, const 
 static struct error *add_slots(struct event_sources *sources, const struct selector *share,
 			       selector_vector *arranged)
 {
-	TRY(events_parse(sources, "slots", arranged));
+	const struct pmu *chosen = sources->only_core;
+
+	sources->only_core = NULL;
+
+	struct error *error = events_parse(sources, "slots", arranged);
+	sources->only_core = chosen;
+	TRY(error);
 
 	struct selector *slots = vector_last(arranged);
 	u32 type = slots->attr.type;
@@ -89,6 +96,8 @@ static struct error *add_slots(struct event_sources *sources, const struct selec
 	slots->levels_given = share->levels_given;
 	slots->guest_given = share->guest_given;
 	slots->read_on_sample = share->read_on_sample;
+	slots->cgroup = share->cgroup ? copy_text(share->cgroup) : NULL;
+	slots->cgroup_path = share->cgroup ? copy_text(share->cgroup_path) : NULL;
 	slots->metric_name = share->metric_name ? copy_text("slots") : NULL;
 	return NULL;
 }

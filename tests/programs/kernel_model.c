@@ -27,6 +27,8 @@
 #define IBS 11
 #define SPE 12
 #define SLOTS 0x400
+#define ANY_THREAD 0x200000
+#define L1_LOAD_MISSES 0x10000
 #define LOADS 0x1cd
 #define LOADS_AUX 0x8203
 
@@ -113,6 +115,11 @@ static int check_intel(const struct event *event)
 		return EOPNOTSUPP;
 	if (attr->precise_ip && !attr->sample_period)
 		return EINVAL;
+	if (event->config & ANY_THREAD && setting("MODEL_PARANOID"))
+		return EACCES;
+	if (event->pmu == ATOM && attr->type == PERF_TYPE_HW_CACHE &&
+	    event->config == L1_LOAD_MISSES)
+		return ENOENT;
 	if (is_share(event) && (attr->sample_period || !leader || leader->config != SLOTS ||
 				leader->attr.sample_period))
 		return EINVAL;
@@ -224,6 +231,8 @@ static int open_event(long (*real)(long, ...), void *const *words)
 		attr.type = PERF_TYPE_SOFTWARE;
 		attr.config = PERF_COUNT_SW_CPU_CLOCK;
 		attr.precise_ip = 0;
+		attr.sample_type &= ~(__u64)PERF_SAMPLE_BRANCH_STACK;
+		attr.branch_sample_type = 0;
 	}
 
 	int fd = (int)real(SYS_perf_event_open, &attr, words[1], words[2], words[3], words[4]);
