@@ -144,7 +144,7 @@ static double constant(const struct evaluation *evaluation, const char *name)
 			       (plan->sources->time_stamp_rate = cpu_time_stamp_rate(host));
 
 	AUTO_FREE char *memory_table = format_text("%s/firmware/acpi/tables/NFIT", host->sysfs);
-	return strcasecmp(name, "has_pmem") ? NAN : file_exists(memory_table);
+	return strcasecmp(name, "has_pmem") ? NAN : (double)file_exists(memory_table);
 }
 
 static struct error *evaluate(const struct evaluation *evaluation, const struct metric *metric,

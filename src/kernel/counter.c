@@ -145,7 +145,7 @@ static bool leave_kernel_out(struct counter *counter, const struct target *targe
 /* Before Linux 6.6, Arm's driver cannot be told which kind of core a generic event is for. */
 static struct error *choose_code(struct selector *selector)
 {
-	int state = selector->own_code.state;
+	unsigned state = selector->own_code.state;
 
 	if (state == CODE_NOT_NEEDED || state == CODE_IN_USE || abilities_choose_core(selector))
 		return NULL;

@@ -291,7 +291,8 @@ static void print_cell(struct printer *printer, const struct count_row *row, u32
 	    (printer->style->hide_zero_rows && cell->value.mean == 0))
 		return;
 
-	AUTO_FREE char *name = event.name = count_table_name(table, index);
+	AUTO_FREE char *name = count_table_name(table, index);
+	event.name = name;
 	figures_of(table, printer->style->metrics, row, index, &figures);
 	start_line(printer, row, cell->cpus);
 	(is_text(printer) ? print_text_cell : print_cell_fields)(printer, &event, cell,

@@ -35,10 +35,9 @@
 struct event {
 	struct perf_event_attr attr;
 	unsigned long long config, config3; /* the first without a PMU's type */
-	int pmu; /* 0 for a software event */
-	int pid, cpu;
 	struct event *leader, *members[MOST_MEMBERS];
-	int member_count;
+	int pmu; /* 0 for a software event */
+	int pid, cpu, member_count;
 };
 
 static struct event events[MOST_FDS];
