@@ -19,6 +19,7 @@ FLAGS = {
     "sample_id_all": (18, 1),
     "clock": (25, 1),
     "context_switch": (26, 1),
+    "defers": (38, 1),
 }
 
 

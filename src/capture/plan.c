@@ -120,6 +120,12 @@ static void plan_stacks(struct selector *selector, struct stack_choice stacks, s
 					   PERF_SAMPLE_BRANCH_NO_CYCLES |
 					   PERF_SAMPLE_BRANCH_NO_FLAGS;
 	}
+#if defined(__aarch64__)
+	if (stacks.method == STACKS_FRAME_POINTER) {
+		attr->sample_type |= PERF_SAMPLE_REGS_USER;
+		attr->sample_regs_user |= ARM64_LINK_REGISTER;
+	}
+#endif
 	if (stacks.method <= STACKS_BRANCHES)
 		return;
 	attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;

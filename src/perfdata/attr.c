@@ -153,6 +153,14 @@ static void swap_flags(struct perf_event_attr *attr)
 		attr->precise_ip = attr->precise_ip == 1 ? 2 : 1;
 }
 
+/* It is the 39th. Bit fields start at the high end of a byte on a big-endian machine. */
+bool attr_defers_chains(const struct perf_event_attr *attr)
+{
+	const u8 *flags = (const u8 *)&attr->read_format + sizeof(u64);
+
+	return flags[4] & (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? 0x02 : 0x40);
+}
+
 void attr_decode(struct cursor *cursor, size_t size, struct perf_event_attr *attr)
 {
 	static const char widths[] = "448888f448888448422448";

@@ -47,6 +47,19 @@ static inline bool attr_has_stack_copy(const struct perf_event_attr *attr)
 	       attr->sample_type & PERF_SAMPLE_REGS_USER;
 }
 
+/* The flag defer_callchain, which is newer than our headers. */
+bool attr_defers_chains(const struct perf_event_attr *attr);
+
+#define ARM64_LINK_REGISTER BIT(30)
+
+/* On arm64, the samples hold the register in which a leaf keeps its return address. */
+static inline bool attr_has_link_register(const struct perf_event_attr *attr)
+{
+	return attr->sample_regs_user & ARM64_LINK_REGISTER &&
+	       attr->sample_type & PERF_SAMPLE_REGS_USER &&
+	       attr->sample_type & PERF_SAMPLE_CALLCHAIN && !attr->exclude_callchain_user;
+}
+
 /* The branch stack is that of the calls which have not returned. */
 static inline bool attr_has_call_branches(const struct perf_event_attr *attr)
 {
@@ -63,6 +76,12 @@ static inline bool attr_has_branches(const struct perf_event_attr *attr)
 static inline bool attr_needs_unwinding(const struct perf_event_attr *attr)
 {
 	return attr_has_stack_copy(attr) || attr_has_call_branches(attr);
+}
+
+/* The chain is made or completed by unwind_if_needed(). */
+static inline bool attr_needs_unwinder(const struct perf_event_attr *attr)
+{
+	return attr_needs_unwinding(attr) || attr_has_link_register(attr);
 }
 
 static inline bool attr_has_stacks(const struct perf_event_attr *attr)

@@ -76,6 +76,13 @@ enum feature {
 	FEATURE_COUNT
 };
 
+/*
+ * Since Linux 6.19 a chain may end with this marker and a cookie. The user's part then comes in a
+ * record of its own, when the thread leaves the kernel: the cookie, a count, and the addresses.
+ */
+#define CONTEXT_USER_DEFERRED ((u64)-640)
+#define RECORD_CALLCHAIN_DEFERRED 22
+
 /* The record types that tools write. The kernel's are in linux/perf_event.h. */
 enum {
 	RECORD_CONDENSED =

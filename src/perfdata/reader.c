@@ -1,6 +1,7 @@
 #include "perfdata/reader.h"
 
 #include "base/workers.h"
+#include "perfdata/deferred.h"
 #include "perfdata/header_read.h"
 #include "perfdata/swap.h"
 
@@ -44,6 +45,9 @@ struct reader {
 	size_t leading_done;
 	VECTOR(struct block) early;
 	size_t early_done;
+
+	struct deferred_chains deferred;
+	bool completes_chains;
 
 	/* Where the first pass found its blocks; later passes can read plain ones in parallel. */
 	VECTOR(struct block) extents;
@@ -289,6 +293,8 @@ static struct error *decode_next(struct reader *reader, struct block *block)
 			break;
 		TRY(begin_inflating(reader, (const struct record *)block->data, block->offset));
 	}
+	if (reader->completes_chains && block->data)
+		deferred_complete(&reader->deferred, &reader->header, block);
 	block->position = reader->position;
 	reader->position += block->size;
 	if (reader->first_pass && reader->input.seekable && block->data && !reader->zstd)
@@ -365,6 +371,26 @@ static bool announces_trace(const struct reader *reader)
 	return false;
 }
 
+/* A pass of its own, before anyone else's. */
+static struct error *gather_chains(struct reader *reader)
+{
+	const struct record *damaged;
+	struct block block;
+
+	do {
+		TRY(reader_next(reader, &block));
+
+		const char *fault = block.data ? deferred_gather(&reader->deferred, &reader->header,
+								 &block, &damaged) :
+						 NULL;
+		if (fault)
+			return reader_damaged(reader, block_offset(&block, damaged), fault);
+	} while (block.data);
+	reader->completes_chains = true;
+	reader_rewind(reader);
+	return NULL;
+}
+
 static struct error *read_header(struct reader *reader, bool twice)
 {
 	struct input *input = &reader->input;
@@ -374,14 +400,16 @@ static struct error *read_header(struct reader *reader, bool twice)
 	start_pass(reader);
 	if (reader->header.pipe)
 		TRY(read_pipe_header(reader));
-	/* A trace is stored later than the records of its time, so it cannot be read as it comes.
-	 */
-	if (!input->seekable && announces_trace(reader)) {
+
+	bool defers = header_any(&reader->header, attr_defers_chains);
+	/* A trace or a deferred chain is stored later than the records of its time, so it cannot be
+	 * read as it comes. */
+	if (!input->seekable && (defers || announces_trace(reader))) {
 		TRY(input_spool(input));
 		reader->end = input->size;
 	}
 	input_forget(input);
-	return NULL;
+	return defers ? gather_chains(reader) : NULL;
 }
 
 static struct error *close_if_failed(struct reader **reader, struct error *error)
@@ -415,6 +443,7 @@ void reader_close(struct reader *reader)
 	input_close(&reader->input);
 	header_free(&reader->header);
 	ZSTD_freeDStream(reader->zstd);
+	deferred_free(&reader->deferred);
 	free(reader->stored.bytes);
 	free(reader->inflated.bytes);
 	output_free(&reader->leading);
@@ -451,14 +480,13 @@ void reader_rewind(struct reader *reader)
 
 struct error *reader_take(struct reader *reader, struct output *buffer, struct block *block)
 {
-	u8 *room = (u8 *)output_room(buffer, WINDOW_SIZE);
-
-	if (reader->zstd || reader->header.swap) {
+	if (reader->zstd || reader->header.swap || reader->completes_chains) {
 		LOCK(&reader->mutex);
 
 		TRY(reader_next(reader, block));
 		if (block->data)
-			block->data = memcpy(room, block->data, block->size);
+			block->data =
+				memcpy(output_room(buffer, block->size), block->data, block->size);
 		return NULL;
 	}
 	size_t index = reader->extents_taken++;
@@ -466,6 +494,8 @@ struct error *reader_take(struct reader *reader, struct output *buffer, struct b
 		*block = (struct block){ 0 };
 		return NULL;
 	}
+
+	u8 *room = (u8 *)output_room(buffer, WINDOW_SIZE);
 	*block = reader->extents.items[index];
 	block->data = room;
 	return input_read_all(&reader->input, block->offset, room, block->size, &block->size);

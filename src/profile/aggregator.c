@@ -256,7 +256,7 @@ count_details(struct worker *worker, const struct raw_context *context, const st
 {
 	struct sample own = *sample;
 
-	if (worker->options->needs & NEED_STACKS && attr_needs_unwinding(&sample->event->attr))
+	if (worker->options->needs & NEED_STACKS && attr_needs_unwinder(&sample->event->attr))
 		unwind_if_needed(&worker->unwinder, &own, context->scene.user);
 	worker->context = context;
 	details_visit(worker->options->needs, worker->aggregator->aids.parallelism, &context->scene,
@@ -274,7 +274,7 @@ count_in_scene(struct worker *worker, const struct sample *sample, const struct 
 
 	if (worker->options->needs & DETAIL_NEEDS)
 		count_details(worker, context, sample);
-	else if (with_stack && attr_needs_unwinding(&sample->event->attr))
+	else if (with_stack && attr_needs_unwinder(&sample->event->attr))
 		count_unwound(worker, context, sample);
 	else
 		add_pending(worker, context, sample, with_stack ? (u32)sample->chain_length : 0);

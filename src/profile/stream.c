@@ -26,7 +26,7 @@ void stream_stack(struct stream *stream, const struct sample *sample, const stru
 	const struct perf_event_attr *attr = &sample->event->attr;
 	struct sample unwound = *sample;
 
-	if (attr_needs_unwinding(attr))
+	if (attr_needs_unwinder(attr))
 		unwind_if_needed(&stream->unwinder, &unwound, scene->user);
 	symbolize_chain(&unwound, scene, stream->options.max_stack,
 			inlines_wanted(stream->options.inlining, attr) |

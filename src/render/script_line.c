@@ -392,7 +392,7 @@ static void print_code(const struct line *line)
 {
 	if (!line->format->stacks) {
 		print_text(line, frame_text(line, line->sample->cpumode, line->sample->ip, 0));
-	} else if (attr_needs_unwinding(&line->sample->event->attr)) {
+	} else if (attr_needs_unwinder(&line->sample->event->attr)) {
 		struct sample unwound = *line->sample;
 
 		unwind_if_needed(&line->printer->stream->unwinder, &unwound, line->scene->user);

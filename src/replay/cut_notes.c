@@ -127,6 +127,10 @@ static char *likely_cause(const struct perf_event_attr *attr)
 {
 	u32 size = attr->sample_stack_user;
 
+	if (attr_defers_chains(attr))
+		return copy_text("lack their deferred user part: the thread was still in the "
+				 "kernel when the recording ended, or records were lost. `sear "
+				 "record -g` does not defer");
 	if (attr_has_stack_copy(attr))
 		return copy_text(
 			"go on beyond the copy of the stack. Record with `sear record -g`, "
@@ -194,6 +198,11 @@ void note_cut_stacks(struct cut_stacks *cuts, const struct note_basis *basis,
 {
 	if (!share_is_noticeable(cuts->all, basis))
 		return;
+	/* No unwinder has had a part in those. */
+	if (attr_defers_chains(&basis->event->attr)) {
+		cut_stacks_free(cuts);
+		*cuts = (struct cut_stacks){ .all = cuts->all, .by_cause[CUT_UNTOLD] = cuts->all };
+	}
 	note_share(cuts->all, basis,
 		   "of the stacks are cut: they end in " CUT_FRAME_NAME
 		   ", and their outer callers count for too little.");

@@ -468,8 +468,55 @@ static void chain_from_calls(struct unwinder *unwinder, struct sample *sample)
 	sample->chain_length = chain->count;
 }
 
+static bool keeps_link_register(const struct unwind_rule *rule, const struct arch *arch)
+{
+	for (u8 i = 0; i < rule->count; i++)
+		if (rule->saved[i].target == rule->return_register)
+			return false;
+	return rule->kind == RULE_STEP && !rule->generated &&
+	       rule->return_register == arch->link_register &&
+	       !(rule->lost & BIT(rule->return_register));
+}
+
+/* A function that has not stored its return address has no frame record. Frame pointers then lead
+ * past its caller. */
+static void add_leafs_caller(struct unwinder *unwinder, struct sample *sample,
+			     const struct space *space)
+{
+	const struct sample_registers *registers = &sample->extra.user_registers;
+	struct frame_state state = { .arch = arch_find(unwinder->arch_name, false),
+				     .interrupted = true };
+	u64 leaf = 1;
+
+	while (leaf < sample->chain_length && sample->chain[leaf - 1] != (u64)PERF_CONTEXT_USER)
+		leaf++;
+	if (!state.arch || !state.arch->link_register || leaf >= sample->chain_length ||
+	    registers->abi != PERF_SAMPLE_REGS_ABI_64)
+		return;
+	load_registers(&state, registers);
+	state.values[state.arch->program_counter] = sample->chain[leaf];
+
+	u64 caller = state.values[state.arch->link_register] & state.arch->address_mask;
+	const struct mapping *mapping = code_at(space, NULL, sample->chain[leaf]);
+	if (!mapping || !code_at(space, mapping, caller) ||
+	    !keeps_link_register(rule_for(unwinder, mapping, &state), state.arch))
+		return;
+	unwinder->chain.count = 0;
+	for (u64 i = 0; i < sample->chain_length; i++) {
+		vector_add(&unwinder->chain, sample->chain[i]);
+		if (i == leaf)
+			vector_add(&unwinder->chain, caller);
+	}
+	sample->chain = unwinder->chain.items;
+	sample->chain_length = unwinder->chain.count;
+}
+
 void unwind_if_needed(struct unwinder *unwinder, struct sample *sample, const struct space *space)
 {
+	if (!attr_needs_unwinding(&sample->event->attr)) {
+		add_leafs_caller(unwinder, sample, space);
+		return;
+	}
 	if (attr_has_call_branches(&sample->event->attr)) {
 		chain_from_calls(unwinder, sample);
 		return;

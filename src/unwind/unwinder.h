@@ -130,5 +130,6 @@ void unwind_further(struct unwinder *unwinder, const struct space *space,
 void unwinder_give_chain(struct unwinder *unwinder, struct sample *sample);
 
 /* Both steps, for a sample with a stack copy whose chain has no user part. For one with the
- * CPU's own stack of calls, the chain is made from that. */
+ * CPU's own stack of calls, the chain is made from that. One of arm64's frame pointers gets
+ * the caller of a leaf. */
 void unwind_if_needed(struct unwinder *unwinder, struct sample *sample, const struct space *space);
