@@ -3,11 +3,18 @@ package main
 
 /*
 #include <pthread.h>
+#include <time.h>
 extern void called(void);
 extern void empty(void);
 static __attribute__((noinline)) void c_hot(void) { for (volatile long i = 0; i < 200000000; i++); }
 static void c_outer(void) { c_hot(); called(); __asm__ volatile(""); }
-static void *c_thread(void *unused) { called(); for (int i = 0; i < 100000; i++) empty(); return 0; }
+// By the clock, since releases of Go differ tenfold in the cost of such a call.
+static void *c_thread(void *unused) {
+	called();
+	for (clock_t end = clock() + CLOCKS_PER_SEC / 8; clock() < end;)
+		for (int i = 0; i < 1000; i++) empty();
+	return 0;
+}
 static void c_start(void) { pthread_t t; pthread_create(&t, 0, c_thread, 0); pthread_join(t, 0); }
 static void c_nothing(void) {}
 */
