@@ -75,7 +75,7 @@ file(GLOB BPF_HEADERS CONFIGURE_DEPENDS src/capture/bpf/*.h src/runtimes/*probe*
 add_custom_command(OUTPUT ${GENERATED}/bpf_stacks_object.c
   COMMAND ${BPF_CLANG} -target bpf -mcpu=v3 -O2 -g -Wall -Wextra $<$<BOOL:${SEAR_WERROR}>:-Werror>
     -fdebug-compilation-dir=. -DFOR_${CMAKE_SYSTEM_PROCESSOR} -Isrc
-    -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
+    -idirafter ${CMAKE_SYSROOT}/usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
     -c src/capture/bpf/stacks.c -o ${GENERATED}/bpf_stacks_object
   COMMAND ${CMAKE_COMMAND} -DFILE=${GENERATED}/bpf_stacks_object -P cmake/embed_bytes.cmake
   WORKING_DIRECTORY ${CMAKE_SOURCE_DIR} COMMAND_EXPAND_LISTS

@@ -5,7 +5,7 @@ PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
 C_FILES := $(sort $(shell find src tests examples bench -name '*.[ch]'))
 
-.PHONY: all install deb cross docs demo test-programs test bench check-derived fuzz lint format clean
+.PHONY: all install deb cross guest docs demo test-programs test bench check-derived fuzz lint format clean
 
 all: $(BUILD)/build.ninja
 	@cmake --build $(BUILD) -j$(JOBS)
@@ -24,6 +24,15 @@ deb: all
 cross:
 	@tools/install-packages build cross
 	@$(MAKE) BUILD=$(BUILD)/arm64 CMAKE_FLAGS='$(CMAKE_FLAGS) --toolchain $(CURDIR)/cmake/arm64.cmake'
+
+# Boots Debian's kernels under QEMU. The arm64 build there is made quickly, not to run quickly.
+guest: all
+	@tools/install-packages guest
+	@root=$$(python3 tools/fetch_debian.py arm64 root) && cmake -S . -B $(BUILD)/guest -G Ninja \
+		--toolchain $(CURDIR)/cmake/arm64.cmake -DCMAKE_SYSROOT=$$root -DCMAKE_BUILD_TYPE=None \
+		-DCMAKE_C_FLAGS=-O1 -DCMAKE_INTERPROCEDURAL_OPTIMIZATION=OFF $(CMAKE_FLAGS) >/dev/null
+	@cmake --build $(BUILD)/guest -j$(JOBS) --target sear
+	SEAR_BUILD=$(abspath $(BUILD)) pytest tests/guest/suite.py $(TESTS)
 
 # The end of the compatibility page comes from the option tables.
 docs: all
@@ -83,7 +92,7 @@ lint: all
 	@# Debian's eslint needs this path under any node but Debian's.
 	NODE_PATH=/usr/share/nodejs eslint --format unix web
 	tsc -p web
-	shellcheck .ci/run bench/make-recordings tests/released/make-files tools/fuzz \
+	shellcheck .ci/run bench/make-recordings tests/guest/init tests/released/make-files tools/fuzz \
 		tools/install-packages tools/write-manual
 	@printf '%s\n' $(filter-out $(BPF_FILES) $(LONE_FILES) %.h,$(C_FILES)) | \
 		xargs -P$(JOBS) -n4 $(TIDY) -p $(BUILD)

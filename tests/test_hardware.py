@@ -365,3 +365,12 @@ def test_constants_of_the_machine():
     assert model.figures("-M", "m") == {"m": 108.5}
     write("sys/firmware/acpi/tables/NFIT", "")
     assert model.figures("-M", "m") == {"m": 118.5}
+
+
+@pytest.mark.parametrize("count, verdict", [(6_000_100, "Ok"), (3_000_000, "FAILED")])
+def test_the_self_test_knows_a_wrong_count(count, verdict):
+    model = Machine(alder_lake)
+    model.count({1: count}, CORE, 60)
+    model.count({1: 4_000_000}, ATOM, 40)
+    done = model.sear("test", status=None)
+    assert re.search(f"known length +: {verdict}", done.out)

@@ -122,6 +122,9 @@ struct error *bpf_stacks_load(const struct capture_options *options, const struc
 	struct error *error = load(*stacks, options, (u32)last_cpu + 1, runs_probes);
 	/* The probes ask more of the verifier, and native stacks can do without them. */
 	if (error && runs_probes && (*stacks)->object) {
+		if (options->verbosity)
+			notice(options->sources->host.notices,
+			       "BPF cannot read the frames of languages: %s", error->message);
 		error_free(error);
 		BPF(*stacks, bpf_object__close, (*stacks)->object);
 		error = load(*stacks, options, (u32)last_cpu + 1, false);

@@ -326,6 +326,7 @@ struct error *capture_open(struct capture *capture, const struct capture_options
 				  text_equal(options->output ?: "", "-")));
 	TRY(target_resolve(capture->host, &options->target, capture->workload.pid,
 			   &capture->target));
+	cpu_census_take(capture->host, &capture->cpus);
 	selectors_keep_to_cpus(options->selectors, &capture->target.cpus, capture->host->notices);
 	if (plan_wants_bpf(options) && bpf_stacks_are_permitted())
 		capture->without_bpf = bpf_stacks_load(options, &capture->target, &capture->bpf);
@@ -426,6 +427,7 @@ void capture_close(struct capture *capture)
 	error_free(capture->without_bpf);
 	sampler_close(&capture->sampler);
 	target_free(&capture->target);
+	vector_free(&capture->cpus);
 	header_free(&capture->header);
 	header_free(&capture->live);
 	header_free(&capture->unwound);

@@ -7,6 +7,7 @@
 #include "capture/sample_intake.h"
 #include "capture/thread_stops.h"
 #include "capture/waits.h"
+#include "kernel/hotplug.h"
 #include "kernel/workload.h"
 
 #include <stdatomic.h>
@@ -16,6 +17,7 @@ struct capture {
 	const struct host *host;
 	struct workload workload;
 	struct target target;
+	cpu_census cpus;
 	struct sampler sampler;
 	struct bpf_stacks *bpf; /* or NULL */
 	struct error *without_bpf; /* why not, if it was wanted and permitted */

@@ -103,9 +103,14 @@ static struct error *write_remarks(struct recorder *recorder)
 {
 	SCOPED(text_vector_free) text_vector notes = { 0 };
 	AUTO_OUTPUT struct output records = { 0 };
+	const struct capture *capture = &recorder->capture;
+	char *hotplug = cpu_census_check(capture->host, &capture->cpus, &capture->target,
+					 capture->options->target.cpus);
 
 	remarks_note(&recorder->remarks, &recorder->capture.header, &notes);
 	remarks_free(&recorder->remarks);
+	if (hotplug)
+		vector_add(&notes, hotplug);
 	vector_foreach(note, &notes)
 		record_add_note(&records, any_event(recorder), *note);
 	return write_records(recorder, &records);

@@ -6,6 +6,7 @@
 #include "cmd/home.h"
 #include "cmd/input.h"
 #include "cmd/record.h"
+#include "count/known_loop.h"
 #include "kernel/counter.h"
 #include "kernel/privilege.h"
 #include "kernel/tracefs.h"
@@ -35,6 +36,8 @@ struct trial {
 	struct recording recording; /* of our own spinning */
 	struct profile profile;
 	struct filter everything;
+	bool is_wrong; /* an error from the check in hand is a failure, not something that is
+			  missing */
 };
 
 static struct error *try_event(struct trial *trial, const char *name, bool whole_cpu)
@@ -71,6 +74,11 @@ static struct error *try_system(struct trial *trial)
 static struct error *try_pmu(struct trial *trial)
 {
 	return try_event(trial, "cycles:u", false);
+}
+
+static struct error *try_counts(struct trial *trial)
+{
+	return known_loop_check(&trial->sources, &trial->is_wrong);
 }
 
 static struct error *try_trace(struct trial *trial)
@@ -184,6 +192,7 @@ static const struct {
 	{ "Symbols: the kernel", try_kernel_symbols },
 	{ "Symbols: the cache of binaries", try_cache },
 	{ "Scripts: Python", try_python },
+	{ "PMU: counts a loop of known length", try_counts },
 };
 
 /* It leaves at once: what runs at a normal exit is no part of the trial. */
@@ -202,16 +211,18 @@ static struct error *run(struct invocation *invocation, void *settings)
 	if (((SETTINGS *)settings)->spins)
 		spin();
 	for (size_t i = 0; i < ARRAY_SIZE(checks); i++) {
+		trial.is_wrong = checks[i].needed;
+
 		struct error *error = checks[i].run(&trial);
 
 		output_printf(invocation->out, "%2zu: %-40s: %s\n", i + 1, checks[i].title,
-			      !error	       ? "Ok" :
-			      checks[i].needed ? "FAILED" :
-						 "Missing");
+			      !error	     ? "Ok" :
+			      trial.is_wrong ? "FAILED" :
+					       "Missing");
 		for (char *rest = error ? error->message : NULL, *line;
 		     (line = text_next_line(&rest));)
 			output_printf(invocation->out, "    %s\n", line);
-		invocation->exit_code |= error && checks[i].needed;
+		invocation->exit_code |= error && trial.is_wrong;
 		error_free(error);
 	}
 	profile_free(&trial.profile);

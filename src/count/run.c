@@ -1,6 +1,7 @@
 #include "count/run.h"
 
 #include "base/clock.h"
+#include "kernel/hotplug.h"
 
 #include <poll.h>
 
@@ -126,6 +127,7 @@ static struct error *open_and_count(struct run *run, selector_vector *selectors)
 	const struct run_options *options = run->options;
 	struct open_counters_options counters = options->counters;
 	struct target *target = &run->target;
+	SCOPED(free_scoped) cpu_census cpus = { 0 };
 
 	if (options->command)
 		TRY(workload_fork(run->workload, counters.host, options->command,
@@ -137,6 +139,8 @@ static struct error *open_and_count(struct run *run, selector_vector *selectors)
 	if (!target->whole_cpus && !options->target.cpus) {
 		target->cpus.count = 0;
 		vector_add(&target->cpus, -1);
+	} else {
+		cpu_census_take(counters.host, &cpus);
 	}
 	counters.starts_at_exec = options->command && !target->attached && !target->whole_cpus &&
 				  !options->all_threads && !options->delay_ms;
@@ -146,7 +150,13 @@ static struct error *open_and_count(struct run *run, selector_vector *selectors)
 		TRY(counters_open(&run->counters, &counters, target, selectors));
 	}
 	TRY(options->opened(options->context, target));
-	return count(run, counters.starts_at_exec);
+	TRY(count(run, counters.starts_at_exec));
+
+	AUTO_FREE char *hotplug =
+		cpu_census_check(counters.host, &cpus, target, options->target.cpus);
+	if (hotplug && !counters.quiet)
+		notice(counters.host->notices, "%s", hotplug);
+	return NULL;
 }
 
 struct error *count_run(const struct run_options *options, selector_vector *selectors,

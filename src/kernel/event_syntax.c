@@ -304,8 +304,9 @@ static struct error *add_named_or_vendors(struct parser *parser, const struct ev
 
 	struct error *missing = event_sources_add_vendor_names(parser->sources);
 	if (missing) {
-		error = error_advise(error, "The vendor's events are not known: %s",
-				     missing->message);
+		if (!text->terms.start || text_starts(text->name, "cpu"))
+			error = error_advise(error, "The vendor's events are not known: %s",
+					     missing->message);
 		error_free(missing);
 		return error;
 	}

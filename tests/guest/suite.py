@@ -1,0 +1,114 @@
+"""What only another kernel or a PMU can show. `make guest` runs this file."""
+import collections
+import re
+
+import pytest
+from emulator import Guest
+
+KERNELS = {
+    "arm64-6.1": ("arm64", "linux-image-cloud-arm64"),
+    "arm64-6.12": ("arm64", "linux-image-6.12-cloud-arm64"),
+    "amd64-6.1": ("amd64", "linux-image-cloud-amd64"),
+}
+WITH_PMU = pytest.mark.parametrize("guest", ["arm64-6.1", "arm64-6.12"], indirect=True)
+CPU1 = "/sys/devices/system/cpu/cpu1/online"
+WHOLE = r"_start;__libc_start_main;[^;]+;main;outer;middle;leaf"
+
+
+@pytest.fixture(scope="session")
+def guests():
+    """Each boots once, when a test first needs it."""
+    booted = {}
+    yield booted
+    for each in booted.values():
+        each.close()
+
+
+@pytest.fixture(params=KERNELS)
+def guest(request, guests, tmp_path_factory):
+    if request.param not in guests:
+        guests[request.param] = Guest(*KERNELS[request.param], tmp_path_factory.mktemp("guest"))
+        guests[request.param].answer()
+    return guests[request.param]
+
+
+def leaf_stacks(guest, path="a"):
+    text = guest.run(f"sear export -f -i {path} -n --no-inline --format folded -o -").out
+    found = re.findall(r"(?m)^\w+;(.*;leaf) (\d+)$", text)
+    return collections.Counter({stack: int(count) for stack, count in found})
+
+
+def assert_whole(found):
+    assert found.total() >= 5 and all(re.fullmatch(WHOLE, stack) for stack in found), found
+
+
+@WITH_PMU
+def test_counters_take_turns(guest):
+    text = guest.run(f"sear stat -x, -e {','.join(['cycles'] * 12)} timed 300").err
+    rows = [line.split(",") for line in text.splitlines()]
+    counts = [int(row[0]) for row in rows]
+    assert len(rows) == 12 and all(0 < float(row[4]) < 100 for row in rows)
+    assert max(counts) < 1.2 * min(counts)
+
+
+def test_bpf_reads_a_deep_stack(guest):
+    """On arm64 the event is cycles, and the return addresses are signed."""
+    said = guest.run("sear record -v -g -F 100 -o a timed 400 200").err
+    assert "BPF" not in said and ("cpu-clock" not in said) == guest.is_arm
+    assert_whole(leaf_stacks(guest))
+
+
+@WITH_PMU
+def test_frame_pointers_reach_a_leafs_caller(guest):
+    guest.run("sear record --call-graph fp -F 100 -o a linked 300")
+    assert_whole(leaf_stacks(guest))
+
+
+def test_debians_level_of_paranoia(guest):
+    line, setting = "su user -c 'sear record -N -g -F 100 -o u timed 300'", "perf_event_paranoid"
+    guest.run(f"echo 3 >/proc/sys/kernel/{setting}")
+    said = guest.run(line, status=1).err
+    assert f"sysctl kernel.{setting}=2" in said and "CAP_SYS_ADMIN" in said
+    guest.run(f"echo 2 >/proc/sys/kernel/{setting}; {line}")
+    assert_whole(leaf_stacks(guest, "u"))
+
+
+def test_a_kprobe_in_a_module(guest):
+    guest.run("insmod /brd.ko* rd_nr=1 && sear probe brd_submit_bio")
+    writer = "dd if=/dev/zero of=/dev/ram0 bs=4k count=3 oflag=direct"
+    guest.run(f"sear record -g -e probe:brd_submit_bio -o a {writer}; sear probe -d '*'")
+    text = guest.run("sear script -i a").out
+    assert len(re.findall(r" brd_submit_bio\+\w+ \(\[brd\]\)", text)) == 3
+    assert text.count(" submit_bio_wait+") == 3
+
+
+@pytest.mark.parametrize("guest", ["arm64-6.1"], indirect=True)
+def test_the_function_tracer(guest):
+    words = "-g -e ftrace:function --filter 'ip == do_sys_openat2'"
+    guest.run(f"sear record {words} -o a cat /etc/passwd")
+    assert re.search(r" do_sys_openat2 <-- \w+_sys_openat", guest.run("sear script -i a").out)
+
+
+def test_code_from_kcore(guest):
+    guest.run("sear probe do_sys_openat2")
+    guest.run("sear record -e probe:do_sys_openat2 -o a cat /etc/passwd; sear probe -d '*'")
+    assert re.search(r" (bl|call) +\w+ <do_filp_open>", guest.run("sear annotate -i a --stdio").out)
+
+
+@pytest.mark.parametrize("command", ["record -F 20 -o a", "stat -e cpu-clock"])
+def test_a_cpu_that_comes_online(guest, command):
+    warning = "CPU 1 came online during the run"
+    guest.run(f"echo 0 >{CPU1}")
+    assert warning not in guest.run(f"sear {command} -a true").err
+    assert warning in guest.run(f"sear {command} -a sh -c 'echo 1 >{CPU1}'").err
+    assert warning in guest.run(f"sear {command} -a sh -c 'echo 0 >{CPU1}; echo 1 >{CPU1}'").err
+
+
+def test_a_loop_of_known_length(tmp_path):
+    """QEMU counts instructions only in a slower mode."""
+    guest = Guest(*KERNELS["arm64-6.1"], tmp_path, "-icount", "shift=0,sleep=off")
+    try:
+        guest.answer()
+        assert re.search(r"known length +: Ok", guest.run("sear test", status=None).out)
+    finally:
+        guest.close()

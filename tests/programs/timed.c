@@ -1,0 +1,34 @@
+/* usage: timed MILLISECONDS [KIB]. Spends that CPU time in leaf(), under so much stack. */
+#include "spin.h"
+
+#include <stdlib.h>
+#include <time.h>
+
+static KEEP long leaf(long value)
+{
+	for (int i = 0; i < 200000; i++)
+		__asm__ volatile("" : "+r"(value));
+	return value;
+}
+
+static KEEP void middle(long milliseconds)
+{
+	while (leaf(clock()) < milliseconds * (CLOCKS_PER_SEC / 1000))
+		;
+}
+
+static KEEP void outer(long milliseconds, size_t size)
+{
+	volatile char *room = __builtin_alloca(size + 1);
+
+	for (size_t at = 0; at <= size; at += 1024)
+		room[at] = 1;
+	middle(milliseconds);
+	NOT_TAIL();
+}
+
+int main(int count, char **words)
+{
+	outer(strtol(words[1], NULL, 10), count > 2 ? strtoul(words[2], NULL, 10) * 1024 : 0);
+	return 0;
+}
