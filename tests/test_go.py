@@ -278,6 +278,18 @@ def test_arm64(flags):
     assert re.fullmatch(r"main.hot main.middle .* runtime.sigpanic main.fault" + MAIN, panic)
 
 
+def test_frame_pointers_reach_the_caller_of_an_arm64_leaf():
+    program = go_build("arm64", GOARCH="arm64", CGO_ENABLED="0")
+    at = {name: address for name, (address, _) in functions(program).items()}
+    event = Event(fields="IP TID TIME CALLCHAIN REGS_USER", registers=1 << 30)
+    recording = Recording(event, arch="aarch64")
+    recording.mmap(1, 0x10000, 0x100000, program)
+    chain = [CONTEXT_USER, at["main.hot"], at["main.main"] + 4]
+    recording.sample(at["main.hot"], 1, chain=chain, registers=[at["main.middle"] + 4])
+    recording.write()
+    assert stacks() == {("main.hot", "main.middle", "main.main"): 1}
+
+
 @pytest.mark.parametrize("release", [16, 18, 20])
 def test_each_format_of_the_table(release):
     flags = ["-nostdlib", "-static", "-s", "-Wl,-e0", f"-DRELEASE={release}"]

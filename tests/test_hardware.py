@@ -129,8 +129,8 @@ def test_cpus_of_one_kind(cpu, pmu):
     other = f"cpu_{'core' if cpu else 'atom'}/cycles/"
     rows = model.stat("-C", cpu, "-e", f"{{{other},cs}}")
     assert rows[0][0] == "<not counted>" and rows[1][0].isdigit()
-    model.record("-C", cpu, "-F", 10, "-e", "{cycles,cs}", "true")
-    assert len(sear("evlist", "-g").out.split("}")[0].split(",")) == 2
+    model.record("-C", cpu, "-F", 10, "-e", "{cycles,cs}:D", "true")
+    assert re.search(r"\{cpu_\w+/cycles/\w*,cs\S*\}", sear("evlist", "-g").out)
     assert "none of the chosen CPUs" in model.record("-C", cpu, "-e", other, "true", status=1).err
 
 
@@ -238,8 +238,33 @@ def test_a_refused_share_leaves_the_others_their_slots():
     assert "does not fit" not in model.sear("stat", "-e", events, "true").err
 
 
-def test_cgroups_go_by_the_typed_order():
-    words = ["-a", "-e", "topdown-retiring,cycles,cs", "-G", "/,,/"]
+def test_a_group_counts_software_events_on_both_kinds():
+    rows = Machine(alder_lake).stat("-a", "-A", "-e", "{cycles,cpu-clock}")
+    clocks = {row[0]: float(row[1]) for row in rows if row[3] == "cpu-clock"}
+    assert set(clocks) == {"CPU0", "CPU1"} and all(clocks.values())
+
+
+def test_the_group_option_takes_in_metrics_or_says_why_not():
+    model = Machine(skylake)
+    add_vendor_file("events/a.json", dict(MetricName="m", MetricExpr="instructions / branches"))
+    model.environment["SEAR_PMU_EVENTS"] = "events"
+    done = model.sear("stat", "-e", "cycles", "-M", "m", "--group", "true")
+    assert [event.leader < 0 for event in done.opened[-3:]] == [True, False, False]
+    done = model.sear("stat", "-e", "duration_time", "-M", "m", "--group", "true")
+    assert "--group leaves out the events of these metrics" in done.err
+
+
+def test_both_kinds_of_an_event_get_its_cgroup():
+    model = Machine(alder_lake)
+    Path("proc/mounts").symlink_to("/proc/mounts")
+    rows = model.stat("-a", "-e", "cycles,cs,faults", "-G", "/,,/")
+    expected = ["cpu_core/cycles/", "cpu_atom/cycles/", "faults"]
+    assert sorted(row[2] for row in rows if row[3] == "/") == sorted(expected)
+
+
+@pytest.mark.parametrize("metrics", [[], ["--topdown"]])
+def test_cgroups_go_by_the_typed_order(metrics):
+    words = ["-a", "-e", "topdown-retiring,cycles,cs", "-G", "/,,/", *metrics]
     model = Machine(sapphire_rapids)
     Path("proc/mounts").symlink_to("/proc/mounts")
     rows = model.stat(*words)
@@ -372,5 +397,5 @@ def test_the_self_test_knows_a_wrong_count(count, verdict):
     model = Machine(alder_lake)
     model.count({1: count}, CORE, 60)
     model.count({1: 4_000_000}, ATOM, 40)
-    done = model.sear("test", status=None)
+    done = model.sear("test", status=int(verdict == "FAILED"))
     assert re.search(f"known length +: {verdict}", done.out)

@@ -1,4 +1,7 @@
 """Frame-pointer chains that the kernel leaves incomplete."""
+import re
+from pathlib import Path
+
 import pytest
 from generator import CONTEXT_KERNEL, CONTEXT_USER, KERNEL_BASE, Event, Recording
 from support import addresses, compile_program, instructions, rows, sear, stacks
@@ -67,6 +70,18 @@ def test_deferred_chains_of_any_size(loop):
     assert "deferred call chain does not fit" in sear("report", status=1).err
 
 
+def test_damage_after_a_deferred_chain_is_placed_in_the_file(loop):
+    hot, recording = addresses(loop)["hot"], deferring(loop)
+    add_chain(recording, 1, [hot] * 1000)
+    for time in range(1, 50):
+        recording.sample(hot, time, chain=[DEFERRED, 1])
+    damaged = recording.words([hot, 0x0BADBADBADBADBAD])
+    recording.add(9, damaged)
+    recording.write()
+    place = Path("perf.data").read_bytes().index(damaged) - 8
+    assert re.search(rf"\b({place}|{place:#x})\b", sear("report", status=1).err)
+
+
 def test_the_link_register_gives_an_arm64_leaf_its_caller():
     objdump, signature = "aarch64-linux-gnu-objdump", 0x2A << 48
     program = compile_program("loop.c", "-no-pie", compiler="aarch64-linux-gnu-gcc")
@@ -82,3 +97,8 @@ def test_the_link_register_gives_an_arm64_leaf_its_caller():
     recording.write()
     assert stacks() == {("leaf", "hot", "main"): 1, ("hot", "main"): 1}
     assert ("100.00%", "50.00%", "[.] hot") in rows(sear("report", "-s", "sym", "-g", "none").out)
+    # A frame that is linked before the tables say so is not counted twice.
+    chain = [CONTEXT_USER, at["leaf"], after_call, at["main"] + 4]
+    recording.sample(at["leaf"], 2, chain=chain, registers=[signature | after_call])
+    recording.write()
+    assert stacks() == {("leaf", "hot", "main"): 2, ("hot", "main"): 1}

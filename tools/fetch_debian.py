@@ -74,7 +74,9 @@ def fetch(architecture: str, what: str) -> Path:
 
 
 if __name__ == "__main__":
+    if len(sys.argv) != 3:
+        sys.exit(__doc__)
     try:
-        print(fetch(*sys.argv[1:3]))
+        print(fetch(*sys.argv[1:]))
     except (OSError, IndexError, subprocess.CalledProcessError) as fault:
         sys.exit(f"{sys.argv[2]} cannot be fetched: {fault}")

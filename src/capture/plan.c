@@ -22,12 +22,6 @@ static bool decide(enum choice own, enum choice general, bool otherwise)
 	return own ? own == CHOICE_YES : general ? general == CHOICE_YES : otherwise;
 }
 
-/* It also runs in page faults, so the kernel will not read user space for it. */
-static bool is_function_tracer(const struct selector *selector)
-{
-	return selector->tracepoint && text_equal(selector->tracepoint, "ftrace:function");
-}
-
 static struct stack_choice stacks_of(const struct capture_options *options,
 				     const struct selector *selector)
 {
@@ -37,7 +31,8 @@ static struct stack_choice stacks_of(const struct capture_options *options,
 
 	/* The kernel follows its own frames, and a trace has no samples to take stacks with. */
 	if (selector->traces ||
-	    ((options->kernel_chains_only || is_function_tracer(selector)) && method > STACKS_NONE))
+	    ((options->kernel_chains_only || selector_is_function_tracer(selector)) &&
+	     method > STACKS_NONE))
 		method = selector->traces ? STACKS_NONE : STACKS_FRAME_POINTER;
 	return (struct stack_choice){ method, own->copy_size ?: general->copy_size,
 				      own->max_depth ?: general->max_depth };
@@ -207,7 +202,7 @@ static void plan_event(const struct capture_options *options, const struct targe
 	plan_rate(options, selector);
 	plan_stacks(selector, stacks_of(options, selector), ring_size);
 	plan_contents(options, attr);
-	attr->exclude_callchain_user |= is_function_tracer(selector);
+	attr->exclude_callchain_user |= selector_is_function_tracer(selector);
 	if (capture_counts_waits(options) && selector == vector_last(options->selectors)) {
 		attr->sample_regs_intr = 0;
 		attr->sample_type &= PERF_SAMPLE_CPU;

@@ -59,9 +59,25 @@ void set_cgroup(struct selector *selector, const char *root, const char *name)
 	selector->cgroup_path = format_text("%s/%s", root, name);
 }
 
+/* The same event for another kind of core, if one comes before this one. */
+static const struct selector *earlier_twin(const selector_vector *selectors,
+					   const struct selector *event)
+{
+	for (const struct selector *each = selectors->items; each < event; each++)
+		if (event->cpus.count && !event->uncore && each->origin == event->origin)
+			return each;
+	return NULL;
+}
+
+bool names_one_cgroup(const word_list *lists)
+{
+	return lists->count == 1 && !strchr(*lists->items, ',');
+}
+
 struct error *assign_cgroups(const word_list *lists, const char *root, selector_vector *selectors)
 {
 	SCOPED(text_vector_free) text_vector names = { 0 };
+	size_t taken = 0;
 
 	vector_foreach(list, lists) {
 		AUTO_FREE char *copy = copy_text(*list);
@@ -69,12 +85,19 @@ struct error *assign_cgroups(const word_list *lists, const char *root, selector_
 		for (char *rest = copy, *name; (name = strsep(&rest, ","));)
 			vector_add(&names, copy_text(text_trim(name)));
 	}
-	if (names.count > selectors->count)
-		return error_usage("-G names more cgroups than there are events. Name one for "
-				   "each, or one for all.");
-	for (size_t i = 0; i < (names.count == 1 ? selectors->count : names.count); i++)
-		set_cgroup(&selectors->items[i], root, names.items[MIN(i, names.count - 1)]);
-	return NULL;
+	vector_foreach(selector, selectors) {
+		const struct selector *twin = earlier_twin(selectors, selector);
+
+		if (twin)
+			set_cgroup(selector, root, twin->cgroup ?: "");
+		else if (names.count == 1 || taken < names.count)
+			set_cgroup(selector, root, names.items[MIN(taken, names.count - 1)]);
+		taken += !twin;
+	}
+	return names.count > taken ?
+		       error_usage("-G names more cgroups than there are events. Name "
+				   "one for each, or one for all.") :
+		       NULL;
 }
 
 void keep_to_level(struct selector *selector, bool user, bool kernel)

@@ -19,6 +19,7 @@ FALLIBLE struct error *parse_event_options(struct event_sources *sources, const 
 FALLIBLE struct error *filter_tracepoints(selector_vector *selectors, size_t first,
 					  const char *filter);
 void set_cgroup(struct selector *selector, const char *root, const char *name);
+bool names_one_cgroup(const word_list *lists);
 /* The names go to the events in order, and one name goes to all. An empty name means no cgroup. */
 FALLIBLE struct error *assign_cgroups(const word_list *lists, const char *root,
 				      selector_vector *selectors);

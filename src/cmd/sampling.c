@@ -156,6 +156,18 @@ static void warn_of_precision(const struct capture_options *capture)
 			       selector->name);
 }
 
+static void note_kernel_only_stacks(const struct capture_options *capture)
+{
+	vector_foreach(selector, capture->selectors)
+		if (selector_is_function_tracer(selector) &&
+		    plan_stack_method(capture, selector) > STACKS_NONE &&
+		    !capture->kernel_chains_only && !capture->quiet)
+			notice(capture->sources->host.notices,
+			       "Note: the kernel gives no user frames for %s. For whole stacks, "
+			       "add a probe with `sear probe` and record that.",
+			       selector->name);
+}
+
 static struct error *parse_events(const struct invocation *invocation,
 				  const struct sampling_settings *settings,
 				  struct event_sources *sources, selector_vector *selectors)
@@ -206,6 +218,7 @@ struct error *sampling_parse(const struct invocation *invocation,
 	capture->selectors = selectors;
 	TRY(parse_events(invocation, settings, sources, selectors));
 	warn_of_precision(capture);
+	note_kernel_only_stacks(capture);
 	if (plan_traces(capture) && !text_equal(invocation->name, "record"))
 		return error_usage("%s cannot follow a trace. Use `sear record`.",
 				   invocation->name);

@@ -25,11 +25,23 @@ static struct error *add_default(struct event_sources *sources, bool whole_cpus,
 	return events_parse(sources, "instructions,branches,branch-misses", selectors);
 }
 
+/* A metric finds its events by their places, so none may move. */
+static void group_with_metrics(const struct metric_plan *plan, selector_vector *selectors)
+{
+	if (selectors_fit_one_group(selectors))
+		selectors_group(selectors, 0, NULL);
+	else
+		notice(plan->sources->host.notices,
+		       "Note: --group leaves out the events of these metrics, which need groups of "
+		       "their own.");
+}
+
 static struct error *add_events(const struct stat_settings *settings, bool whole_cpus,
 				const char *root, struct metric_plan *plan,
 				selector_vector *selectors)
 {
 	bool has_metrics = settings->metrics.count || settings->topdown;
+	bool one_cgroup = names_one_cgroup(&settings->cgroups);
 
 	TRY(parse_event_options(plan->sources, &settings->events, selectors));
 	if (!selectors->count && !has_metrics)
@@ -37,7 +49,7 @@ static struct error *add_events(const struct stat_settings *settings, bool whole
 	for (int level = 0; level < MIN(settings->detail, (int)ARRAY_SIZE(detailed)); level++)
 		TRY(events_parse(plan->sources, detailed[level], selectors));
 	/* Cgroups go by the order in which the events were typed. */
-	if (settings->cgroups.count && !has_metrics)
+	if (settings->cgroups.count && !one_cgroup)
 		TRY(assign_cgroups(&settings->cgroups, root, selectors));
 	if (settings->group)
 		selectors_group(selectors, 0, NULL);
@@ -50,9 +62,9 @@ static struct error *add_events(const struct stat_settings *settings, bool whole
 
 		TRY(metric_plan_add(plan, group, selectors));
 	}
-	return settings->cgroups.count && has_metrics ?
-		       assign_cgroups(&settings->cgroups, root, selectors) :
-		       NULL;
+	if (settings->group && has_metrics)
+		group_with_metrics(plan, selectors);
+	return one_cgroup ? assign_cgroups(&settings->cgroups, root, selectors) : NULL;
 }
 
 static struct error *add_for_each_cgroup(const struct stat_settings *settings, const char *root,

@@ -46,6 +46,10 @@ struct error *known_loop_check(struct event_sources *sources, bool *counts)
 		return error_new("sear has no loop of known length for this architecture.");
 	if (enabled == 0)
 		return error_new("This machine does not count instructions.");
+	vector_foreach(selector, &selectors)
+		if (selector->unsupported && running < enabled * (1 - TOLERANCE))
+			return error_new("The loop ran on a kind of core that does not count %s.",
+					 selector->name);
 	if (running < enabled * (1 - TOLERANCE))
 		return error_new(
 			"Other programs are using the counters. Try again when they have ended.");

@@ -285,24 +285,6 @@ static bool wants_group(const struct metric_plan *plan, const struct metric *met
 	return false;
 }
 
-/* In one kind's group, a clock would not run on the other kind's CPUs. Moves such events to the
- * front, and returns their end. */
-static size_t set_apart(selector_vector *selectors, size_t first)
-{
-	struct selector *items = selectors->items;
-
-	for (size_t i = first; i < selectors->count; i++) {
-		struct selector event = items[i];
-
-		if (event.cpus.count)
-			continue;
-		memmove(items + first + 1, items + first, (i - first) * sizeof(event));
-		event.leader = (u32)first;
-		items[first++] = event;
-	}
-	return first;
-}
-
 static struct error *add_events(struct metric_plan *plan, const struct metric *metric,
 				const text_vector *events, selector_vector *selectors)
 {
@@ -322,9 +304,7 @@ static struct error *add_events(struct metric_plan *plan, const struct metric *m
 		}
 	}
 	if (!plan->ungrouped && wants_group(plan, metric))
-		selectors_group(selectors,
-				spans_kinds(plan, metric) ? set_apart(selectors, first) : first,
-				NULL);
+		selectors_group(selectors, first, NULL);
 	return topdown_arrange(plan->sources, selectors, first);
 }
 

@@ -2,20 +2,51 @@
 
 #include "base/file.h"
 #include "base/output.h"
+#include "base/text.h"
+
+#define OFFLINE BIT(63)
+
+/* The file has a column for every possible CPU, and no CPU comes online without such work. */
+static void add_soft_interrupts(const struct host *host, cpu_census *census)
+{
+	AUTO_FREE char *text = file_read_value("%s/softirqs", host->procfs);
+	SCOPED(text_vector_free) text_vector words = { 0 };
+	SCOPED(free_scoped) int_vector columns = { 0 };
+	size_t column = 0;
+
+	text_split(text ?: "", " \n", &words);
+	vector_foreach(word, &words) {
+		u64 number;
+
+		if (text_starts(*word, "CPU") && text_to_u64(*word + strlen("CPU"), 10, &number) &&
+		    number < MAX_CPUS) {
+			vector_add(&columns, (int)number);
+			while (census->count <= number)
+				vector_add(census, OFFLINE);
+		} else if (columns.count && text_to_u64(*word, 10, &number)) {
+			census->items[columns.items[column++ % columns.count]] += number;
+		}
+	}
+}
 
 void cpu_census_take(const struct host *host, cpu_census *census)
 {
 	SCOPED(free_scoped) int_vector cpus = { 0 };
 
+	add_soft_interrupts(host, census);
+	/* A container's list of online CPUs may leave out some that are at work. */
+	for (size_t cpu = 0; cpu < census->count; cpu++)
+		if (file_read_int(1, "%s/devices/system/cpu/cpu%zu/online", host->sysfs, cpu))
+			census->items[cpu] = OFFLINE;
 	host_online_cpus(host, &cpus);
 	vector_foreach(cpu, &cpus) {
 		AUTO_FREE char *path =
 			format_text("%s/devices/system/cpu/cpu%d/topology", host->sysfs, *cpu);
 		struct stat status;
 
-		while (census->count < (size_t)*cpu)
-			vector_add(census, 0);
-		vector_add(census, stat(path, &status) ? 1 : status.st_ino);
+		while (census->count <= (size_t)*cpu)
+			vector_add(census, OFFLINE);
+		census->items[*cpu] = stat(path, &status) ? 0 : status.st_ino & ~OFFLINE;
 	}
 }
 
@@ -37,10 +68,12 @@ char *cpu_census_check(const struct host *host, const cpu_census *before,
 		return NULL;
 	cpu_census_take(host, &now);
 	for (size_t cpu = 0; cpu < now.count; cpu++) {
-		u64 first = cpu < before->count ? before->items[cpu] : 0;
+		u64 first = cpu < before->count ? before->items[cpu] : OFFLINE;
+		bool is_online = !(now.items[cpu] & OFFLINE);
 
-		if (now.items[cpu] && now.items[cpu] != first &&
-		    (first ? target->whole_cpus && has_cpu(target, cpu) : !chosen))
+		if (now.items[cpu] != first &&
+		    (first & OFFLINE ? !chosen :
+				       is_online && target->whole_cpus && has_cpu(target, cpu)))
 			output_printf(&list, "%s%zu", list.length ? "," : "", cpu);
 	}
 	return list.length ?

@@ -6,7 +6,8 @@
 
 #include "kernel/target.h"
 
-/* By CPU: the inode of a folder that sysfs makes anew whenever it comes online, or 0. */
+/* By CPU: the inode of a folder that sysfs makes anew whenever it comes online. For one that is
+ * offline, the top bit and the number of its soft interrupts. */
 typedef u64_vector cpu_census;
 
 void cpu_census_take(const struct host *host, cpu_census *census);

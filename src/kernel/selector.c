@@ -143,6 +143,11 @@ void selector_keep_to_user(struct selector *selector)
 	selector->attr.exclude_kernel = selector->attr.exclude_hv = 1;
 }
 
+bool selector_is_function_tracer(const struct selector *selector)
+{
+	return selector->tracepoint && text_equal(selector->tracepoint, "ftrace:function");
+}
+
 bool selector_runs_on(const struct selector *selector, int cpu)
 {
 	size_t at = vector_partition_point(&selector->cpus, each, *each < cpu);
@@ -208,6 +213,8 @@ void selectors_keep_to_cpus(selector_vector *selectors, const int_vector *cpus,
 		typed_group = each->typed_group;
 		each->members = 1;
 		each->leader = leader;
+		each->attr.pinned &= leader == kept.count;
+		each->attr.exclusive &= leader == kept.count;
 		vector_add(&kept, *each);
 		kept.items[leader].members = (u32)kept.count - leader;
 	}
@@ -238,8 +245,35 @@ int selector_open(const struct selector *selector, int tid, int cpu, int group, 
 			    flags | PERF_FLAG_FD_CLOEXEC);
 }
 
+static bool spans_kinds(const selector_vector *selectors, size_t first)
+{
+	const struct selector *seen = NULL;
+
+	for (size_t i = first; i < selectors->count; i++) {
+		const struct selector *each = &selectors->items[i];
+
+		if (!each->cpus.count || each->uncore)
+			continue;
+		if (seen && !can_share_group(seen, each))
+			return true;
+		seen = each;
+	}
+	return false;
+}
+
+bool selectors_fit_one_group(const selector_vector *selectors)
+{
+	vector_foreach(each, selectors)
+		if (each->topdown || !can_share_group(selectors->items, each))
+			return false;
+	return !spans_kinds(selectors, 0);
+}
+
 void selectors_group(selector_vector *selectors, size_t first, const char *name)
 {
+	/* In one kind's group, a software event would not run on the other kind's CPUs. */
+	bool sets_apart = spans_kinds(selectors, first);
+
 	for (size_t i = first; i < selectors->count; i++)
 		selectors->items[i].typed_group = (u32)first + 1;
 	for (size_t leader = first, end; leader < selectors->count; leader = end) {
@@ -250,7 +284,8 @@ void selectors_group(selector_vector *selectors, size_t first, const char *name)
 		for (size_t i = end; i < selectors->count; i++) {
 			struct selector member = items[i];
 
-			if (!can_share_group(&items[bound], &member))
+			if (!can_share_group(&items[bound], &member) ||
+			    (sets_apart && !items[bound].cpus.count != !member.cpus.count))
 				continue;
 			memmove(items + end + 1, items + end, (i - end) * sizeof(member));
 			bound = items[bound].cpus.count ? bound : end;

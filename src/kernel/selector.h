@@ -88,6 +88,10 @@ void selectors_free(selector_vector *selectors);
 /* Makes a group of the selectors from `first` on. The kernel wants one for each PMU. `name` may be
  * NULL. */
 void selectors_group(selector_vector *selectors, size_t first, const char *name);
+/* Whether all of them can be one group, in the order that they have. */
+bool selectors_fit_one_group(const selector_vector *selectors);
+/* It also runs in page faults, so the kernel will not read user space for it. */
+bool selector_is_function_tracer(const struct selector *selector);
 bool selector_runs_on(const struct selector *selector, int cpu);
 bool selector_runs_on_any(const struct selector *selector, const int_vector *cpus);
 /* Drops the events of the kinds of core that are not among the CPUs, if any other kind's is left.

@@ -153,7 +153,7 @@ static void swap_flags(struct perf_event_attr *attr)
 		attr->precise_ip = attr->precise_ip == 1 ? 2 : 1;
 }
 
-/* It is the 39th. Bit fields start at the high end of a byte on a big-endian machine. */
+/* The flag is bit 38 of the attr, counted from the high end of a byte on a big-endian machine. */
 bool attr_defers_chains(const struct perf_event_attr *attr)
 {
 	const u8 *flags = (const u8 *)&attr->read_format + sizeof(u64);

@@ -95,7 +95,7 @@ static const char *admit(struct reader *reader, struct record *record)
 /*
  * Admits the whole records at the start of a window and returns their length. A record of a tool's
  * type is always admitted alone, so a fault, a payload or compressed data concerns the first
- * record.
+ * record. So is every record where chains are completed: those grow, and must keep their offsets.
  */
 static size_t admit_run(struct reader *reader, const struct window *window, struct block *block,
 			const char **fault)
@@ -106,7 +106,7 @@ static size_t admit_run(struct reader *reader, const struct window *window, stru
 	*fault = NULL;
 	while (window->end - at >= sizeof(struct record)) {
 		struct record record = peek(reader, window->bytes + at);
-		bool alone = record.type >= RECORD_FIRST_TOOL_TYPE;
+		bool alone = record.type >= RECORD_FIRST_TOOL_TYPE || reader->completes_chains;
 
 		if (record.size > window->end - at || (alone && at > window->start))
 			break;

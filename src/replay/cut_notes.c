@@ -128,9 +128,9 @@ static char *likely_cause(const struct perf_event_attr *attr)
 	u32 size = attr->sample_stack_user;
 
 	if (attr_defers_chains(attr))
-		return copy_text("lack their deferred user part: the thread was still in the "
-				 "kernel when the recording ended, or records were lost. `sear "
-				 "record -g` does not defer");
+		return copy_text("lack their deferred user part, or its end. Most often the thread "
+				 "was still in the kernel when the recording ended, or records "
+				 "were lost. `sear record -g` does not defer");
 	if (attr_has_stack_copy(attr))
 		return copy_text(
 			"go on beyond the copy of the stack. Record with `sear record -g`, "

@@ -10,6 +10,8 @@
 
 /* A frame that realigns the stack keeps its end in memory too, but is no further from it. */
 #define REALIGNMENT_REACH 256
+/* The link register and the program counter, in a mask of sampled registers. */
+#define ARM64_ONLY_REGISTERS (BIT(30) | BIT(32))
 
 struct unwinder unwinder_for(const struct header *header)
 {
@@ -18,7 +20,8 @@ struct unwinder unwinder_for(const struct header *header)
 
 	vector_foreach(event, &header->events)
 		if (!name && (*event)->attr.sample_regs_user)
-			name = (*event)->attr.sample_regs_user & BIT(32) ? "aarch64" : "x86_64";
+			name = (*event)->attr.sample_regs_user & ARM64_ONLY_REGISTERS ? "aarch64" :
+											"x86_64";
 	/* The stack bytes of the other byte order stay as they are, so they cannot be read. */
 	return (struct unwinder){ .arch_name = name && !header->swap ? name : "",
 				  .times_dumps = header_times_dumps(header) };
@@ -470,11 +473,13 @@ static void chain_from_calls(struct unwinder *unwinder, struct sample *sample)
 
 static bool keeps_link_register(const struct unwind_rule *rule, const struct arch *arch)
 {
+	if (rule->kind != RULE_STEP || rule->generated)
+		return false;
 	for (u8 i = 0; i < rule->count; i++)
 		if (rule->saved[i].target == rule->return_register)
-			return false;
-	return rule->kind == RULE_STEP && !rule->generated &&
-	       rule->return_register == arch->link_register &&
+			return rule->saved[i].is_value && !rule->saved[i].offset &&
+			       rule->saved[i].base == arch->link_register;
+	return rule->return_register == arch->link_register &&
 	       !(rule->lost & BIT(rule->return_register));
 }
 
@@ -497,6 +502,10 @@ static void add_leafs_caller(struct unwinder *unwinder, struct sample *sample,
 	state.values[state.arch->program_counter] = sample->chain[leaf];
 
 	u64 caller = state.values[state.arch->link_register] & state.arch->address_mask;
+	/* Some compilers describe a frame only some instructions after they have linked it. */
+	if (leaf + 1 < sample->chain_length && sample->chain[leaf + 1] == caller)
+		return;
+
 	const struct mapping *mapping = code_at(space, NULL, sample->chain[leaf]);
 	if (!mapping || !code_at(space, mapping, caller) ||
 	    !keeps_link_register(rule_for(unwinder, mapping, &state), state.arch))

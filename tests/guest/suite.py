@@ -29,6 +29,8 @@ def guest(request, guests, tmp_path_factory):
     if request.param not in guests:
         guests[request.param] = Guest(*KERNELS[request.param], tmp_path_factory.mktemp("guest"))
         guests[request.param].answer()
+        release = guests[request.param].run("uname -r").out
+        assert release.startswith(request.param.split("-")[1] + ".")
     return guests[request.param]
 
 
@@ -85,8 +87,9 @@ def test_a_kprobe_in_a_module(guest):
 @pytest.mark.parametrize("guest", ["arm64-6.1"], indirect=True)
 def test_the_function_tracer(guest):
     words = "-g -e ftrace:function --filter 'ip == do_sys_openat2'"
-    guest.run(f"sear record {words} -o a cat /etc/passwd")
-    assert re.search(r" do_sys_openat2 <-- \w+_sys_openat", guest.run("sear script -i a").out)
+    assert "no user frames" in guest.run(f"sear record {words} -o a cat /etc/passwd").err
+    text = guest.run("sear script -i a").out
+    assert re.search(r" do_sys_openat2 <-- \w+_sys_openat", text) and " el0_svc+" in text
 
 
 def test_code_from_kcore(guest):
@@ -100,6 +103,7 @@ def test_a_cpu_that_comes_online(guest, command):
     warning = "CPU 1 came online during the run"
     guest.run(f"echo 0 >{CPU1}")
     assert warning not in guest.run(f"sear {command} -a true").err
+    assert warning in guest.run(f"sear {command} -a sh -c 'echo 1 >{CPU1}; echo 0 >{CPU1}'").err
     assert warning in guest.run(f"sear {command} -a sh -c 'echo 1 >{CPU1}'").err
     assert warning in guest.run(f"sear {command} -a sh -c 'echo 0 >{CPU1}; echo 1 >{CPU1}'").err
 
