@@ -314,7 +314,8 @@ def test_recording_sets_the_terms_and_copies_the_ring(traced):
 def test_tracing_goes_on_after_a_full_buffer(monkeypatch):
     monkeypatch.setenv("FAKE_MORE", "more")
     Path("more").write_bytes(b"the rest" * 8)
-    record_fake(b"at first" * 512, "-e", "intel_pt//u", "-m,1", "true")
+    waits = "while [ -e more ]; do sleep 0.01; done"
+    record_fake(b"at first" * 512, "-e", "intel_pt//u", "-m,1", "sh", "-c", waits)
     content = Path("perf.data").read_bytes()
     assert (content.count(b"at first"), content.count(b"the rest")) == (512, 8)
 

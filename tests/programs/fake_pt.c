@@ -1,7 +1,8 @@
 /*
  * Preloaded, it stands in for the kernel's Intel PT: an event of type 8 becomes a file in memory,
  * and its trace buffer gets the bytes of the file that FAKE_TRACE names. The event then counts as
- * disabled by a full buffer: only once it is enabled again do the bytes of FAKE_MORE follow.
+ * disabled by a full buffer: only once it is enabled again do the bytes of FAKE_MORE follow, and
+ * that file is removed.
  */
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -72,17 +73,17 @@ void *mmap64(void *place, size_t size, int protection, int flags, int fd, off64_
 /* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
 int ioctl(int fd, unsigned long request, ...)
 {
-	static int has_more = 1;
+	const char *more = getenv("FAKE_MORE");
 	struct perf_event_mmap_page page;
 	va_list arguments;
 
 	va_start(arguments, request);
 	void *argument = va_arg(arguments, void *);
 	va_end(arguments);
-	if (fd == fake && request == PERF_EVENT_IOC_ENABLE && getenv("FAKE_MORE") && has_more &&
+	if (fd == fake && request == PERF_EVENT_IOC_ENABLE && more && !access(more, F_OK) &&
 	    pread(fake, &page, sizeof(page), 0) > 0 && page.aux_tail == page.aux_head) {
-		has_more = 0;
-		fill(getenv("FAKE_MORE"), page.aux_head);
+		fill(more, page.aux_head);
+		unlink(more);
 	}
 	return (int)syscall(SYS_ioctl, fd, request, argument, 0, 0, 0);
 }
