@@ -287,7 +287,7 @@ def test_frame_pointers_reach_the_caller_of_an_arm64_leaf():
     chain = [CONTEXT_USER, at["main.hot"], at["main.main"] + 4]
     recording.sample(at["main.hot"], 1, chain=chain, registers=[at["main.middle"] + 4])
     recording.write()
-    assert stacks() == {("main.hot", "main.middle", "main.main"): 1}
+    assert stacks() == {("main.hot.abi0", "main.middle", "main.main"): 1}
 
 
 @pytest.mark.parametrize("release", [16, 18, 20])
