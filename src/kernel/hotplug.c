@@ -46,7 +46,7 @@ void cpu_census_take(const struct host *host, cpu_census *census)
 
 		while (census->count <= (size_t)*cpu)
 			vector_add(census, OFFLINE);
-		census->items[*cpu] = stat(path, &status) ? 0 : status.st_ino & ~OFFLINE;
+		*vector_at(census, *cpu) = stat(path, &status) ? 0 : status.st_ino & ~OFFLINE;
 	}
 }
 
