@@ -102,11 +102,10 @@ def test_config3_reaches_the_kernel():
     assert event.config3 == 0x30
 
 
-@pytest.mark.parametrize("name", ["intel_bts", "cs_etm", "arm_spe_0"])
-def test_other_traces_are_refused_by_name(name):
-    model = Machine(graviton)
-    add_pmu(name, SPE, {})
-    assert "not supported" in model.record("-e", f"{name}//", "true", status=129).err
+def test_bts_is_refused_by_name():
+    model = Machine(skylake)
+    add_pmu("intel_bts", SPE, {})
+    assert "BTS is not supported" in model.record("-e", "intel_bts//", "true", status=129).err
 
 
 @pytest.mark.parametrize(

@@ -256,7 +256,7 @@ def test_a_real_trace_in_a_pipe():
     assert "Failed to get instruction in ld-2.23.so" in done.out
 
 
-@pytest.mark.parametrize("kind, name", [(3, "CoreSight"), (4, "Arm SPE")])
+@pytest.mark.parametrize("kind, name", [(2, "Intel BTS"), (3, "CoreSight")])
 def test_other_traces_are_named_and_samples_still_show(kind, name):
     recording = Traced(kind=kind)
     recording.sample(0x1234, 5, event=1)
@@ -278,9 +278,12 @@ def add_intel_pt():
     write("sys/devices/system/cpu/online", "0")
 
 
-def record_fake(trace, *words, **options):
+def record_fake(trace, *words, pt=True, **options):
+    """Without `pt`, the caller has added a PMU of the same type."""
     need_sampling()
-    add_intel_pt()
+    if pt:
+        add_intel_pt()
+    write("sys/devices/system/cpu/online", "0")
     with open("trace", "wb") as file:
         file.write(trace)
     library = compile_program("fake_pt.c", "-shared", "-fPIC", "-D_GNU_SOURCE", "-w")

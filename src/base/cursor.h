@@ -40,6 +40,13 @@ static inline const void *cursor_bytes(struct cursor *cursor, u64 size)
 	return cursor_array(cursor, size, 1);
 }
 
+static inline u8 cursor_u8(struct cursor *cursor)
+{
+	const u8 *byte = cursor_bytes(cursor, 1);
+
+	return byte ? *byte : 0;
+}
+
 /* The next bytes as a cursor of their own. */
 static inline struct cursor cursor_part(struct cursor *cursor, u64 size)
 {

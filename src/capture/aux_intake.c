@@ -1,21 +1,21 @@
 #include "capture/aux_intake.h"
 
-#include "kernel/intel_pt.h"
-
-/* Where a decoder learns which thread is on a CPU. */
-enum { SWITCHES_UNKNOWN, SWITCHES_OF_TASKS = 2, SWITCHES_OF_CPUS };
+#include "base/clock.h"
+#include "base/text.h"
+#include "kernel/trace_pmus.h"
 
 struct piece {
 	struct trace_record record;
 	struct output bytes;
 };
 
-static u64 time_stamp_counter(void)
+/* For Intel PT it is the time stamp counter. For the others, perf only tells pieces apart by it. */
+static u64 reference(void)
 {
 #if defined(__x86_64__) || defined(__i386__)
 	return __builtin_ia32_rdtsc();
 #else
-	return 0;
+	return clock_now();
 #endif
 }
 
@@ -39,7 +39,7 @@ static void take_pieces(struct aux_intake *aux)
 					aux_ring_snapshot(trace, options->snapshot_size ?: SIZE_MAX,
 							  &piece.bytes) :
 					aux_ring_drain(trace, &piece.bytes);
-		piece.record.reference = time_stamp_counter();
+		piece.record.reference = reference();
 		aux->has_begun |= piece.bytes.length > 0;
 		if (piece.bytes.length)
 			queue_put(&aux->pieces, copy_bytes(&piece, sizeof(piece)));
@@ -71,25 +71,33 @@ void aux_intake_announce(const struct aux_intake *aux, struct output *records)
 	const struct sampler *sampler = aux->sampler;
 	const struct target *target = sampler->samples.target;
 	const struct aux_ring *trace = sampler->samples.traces;
-	u64 facts[PT_FACT_COUNT] = { [PT_SNAPSHOTS] = sampler->options->snapshots,
-				     [PT_BY_CPU] = !target->by_thread,
-				     [PT_SWITCH_SOURCE] = target->by_thread  ? SWITCHES_UNKNOWN :
-							  target->whole_cpus ? SWITCHES_OF_CPUS :
-									       SWITCHES_OF_TASKS };
+	SCOPED(free_scoped) int_vector online = { 0 };
+	SCOPED(free_scoped) u64_vector facts = { 0 };
 
 	if (!sampler->tracing)
 		return;
 	while (!trace->bytes)
 		trace++;
+	host_online_cpus(&sampler->options->sources->host, &online);
+
+	const struct selector *selector = sampler->tracing->selector;
+	struct trace_setup setup = { .attr = &selector->attr,
+				     .cpus = target->by_thread ? &online : &target->cpus,
+				     .clock = trace_clock(trace->page),
+				     .by_cpu = !target->by_thread,
+				     .whole_cpus = target->whole_cpus,
+				     .snapshots = sampler->options->snapshots };
 	vector_foreach(pmu, event_sources_pmus(sampler->options->sources))
-		if (pmu_is_intel_pt(pmu))
-			intel_pt_find_facts(pmu, trace->page, facts);
+		if (text_equal(pmu->name, selector->pmu))
+			setup.pmu = pmu;
+	trace_pmu_named(selector->pmu)->add_facts(&setup, &facts);
+
 	size_t start = record_begin(records, RECORD_TIME_CONV, 0);
-	output_bytes(records, &facts[PT_TIME_SHIFT], 3 * sizeof(u64));
+	output_bytes(records, &setup.clock, sizeof(setup.clock));
 	record_end(records, start);
 	start = record_begin(records, RECORD_AUXTRACE_INFO, 0);
-	output_bytes(records, (u32[]){ TRACE_INTEL_PT, 0 }, 2 * sizeof(u32));
-	output_bytes(records, facts, sizeof(facts));
+	output_bytes(records, (u32[]){ selector->traces, 0 }, 2 * sizeof(u32));
+	output_bytes(records, facts.items, facts.count * sizeof(u64));
 	record_end(records, start);
 }
 

@@ -1,4 +1,4 @@
-/* Takes Intel PT from the rings. Its pieces are too large for the pipeline, and go around it. */
+/* Takes a trace from the rings. Its pieces are too large for the pipeline, and go around it. */
 #pragma once
 
 #include "base/workers.h"

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "capture/bpf/messages.h"
+#include "perfdata/hwtrace_format.h"
 
 #define DEFAULT_FREQUENCY 4000
 #define UNWINDING_FREQUENCY 1000
@@ -90,6 +91,11 @@ static void plan_rate(const struct capture_options *options, struct selector *se
 									   DEFAULT_FREQUENCY;
 	bool every_time = attr->type == PERF_TYPE_TRACEPOINT || attr->type == PERF_TYPE_BREAKPOINT;
 
+	if (selector->traces == TRACE_ARM_SPE) {
+		if (!selector->rate_given && options->period)
+			attr->sample_period = options->period;
+		return;
+	}
 	if (!selector->rate_given) {
 		attr->freq = options->frequency || (!options->period && !every_time);
 		attr->sample_period = options->frequency      ?:
@@ -99,7 +105,7 @@ static void plan_rate(const struct capture_options *options, struct selector *se
 	}
 	if (selector->traces || options->no_samples) {
 		attr->freq = 0;
-		attr->sample_period = selector->traces;
+		attr->sample_period = !!selector->traces;
 	}
 	set_field(attr, PERF_SAMPLE_PERIOD,
 		  decide(CHOICE_UNSET, options->store_period,

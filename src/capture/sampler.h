@@ -25,7 +25,7 @@ struct sampler {
 	struct target tracked; /* the target on all CPUs, since a process may start on any */
 	struct ring_set samples, tasks;
 	size_t ring_size;
-	const struct counter *tracing; /* the one of Intel PT, or NULL */
+	const struct counter *tracing; /* the one of a hardware trace, or NULL */
 };
 
 /* Falls back to what this machine and this user can do, and says so. Close it even after an error.

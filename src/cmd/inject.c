@@ -43,7 +43,7 @@ static struct error *run(struct invocation *invocation, void *own_settings)
 	if (text_equal(wanted.output, "-") && isatty(STDOUT_FILENO))
 		return error_usage("the recording would go to the terminal. Name a file with -o.");
 	if (itrace_is_given(&settings->input)) {
-		TRY(itrace_parse(settings->input.itrace, &itrace));
+		TRY(itrace_parse(settings->input.itrace, NULL, &itrace));
 		wanted.itrace = &itrace;
 	} else if (wanted.strip) {
 		return error_usage("--strip needs --itrace");

@@ -27,8 +27,8 @@ const struct option hybrid_options[] = {
 
 const struct option itrace_options[] = {
 	OPTION(SWITCH_TEXT, 0, "itrace", itrace, "LETTERS",
-	       "from Intel PT: i[PERIOD] instructions, b branches, c calls, r returns, p power, e "
-	       "errors; g with stacks, l with branch stacks"),
+	       "from a trace: i[PERIOD] instructions, b branches, c calls, r returns, p power, M "
+	       "memory, e errors; g with stacks, l with branch stacks"),
 	{ 0 },
 };
 
@@ -151,8 +151,8 @@ struct error *open_profile_input(const struct invocation *invocation,
 	struct binary_settings names;
 	struct itrace itrace;
 
-	TRY(itrace_parse(itrace_is_given(settings) ? settings->itrace : ITRACE_FOR_REPORTS,
-			 &itrace));
+	TRY(itrace_parse(itrace_is_given(settings) ? settings->itrace : NULL,
+			 settings->of_memory ? ITRACE_FOR_MEMORY : ITRACE_FOR_REPORTS, &itrace));
 	TRY(names_parse(invocation, settings, &names));
 
 	const char *path = path_of(settings);

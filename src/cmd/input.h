@@ -13,6 +13,7 @@ struct input_settings {
 	const char *kallsyms, *vmlinux, *symfs, *debuginfod;
 	enum choice demangle, modules, merges_cores;
 	bool demangle_kernel, ignores_vmlinux, shows_interpreter;
+	bool of_memory; /* from a trace, only the accesses of memory are wanted */
 	const char *itrace; /* NULL, the letters, or OPTION_NEGATED */
 };
 

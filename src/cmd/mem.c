@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "cmd/record.h"
 #include "cmd/report.h"
+#include "hwtrace/hwtrace.h"
 #include "kernel/memory_events.h"
 #include "profile/trust.h"
 #include "render/memory_dump.h"
@@ -80,12 +81,13 @@ static struct error *choose_events(const struct invocation *invocation,
 	if (settings->least_latency < 0)
 		return error_usage("--ldlat cannot be negative");
 	TRY(open_event_sources(invocation, &sources));
-	memory_events_find(event_sources_pmus(&sources), loads, stores, settings->least_latency,
+	memory_events_find(event_sources_pmus(&sources), loads, stores,
+			   settings->physical || settings->record.physical, settings->least_latency,
 			   events);
 	if (events->count)
 		return NULL;
-	return error_new("this machine has no PMU that samples loads and stores, as Intel's PEBS "
-			 "and AMD's IBS do. Most virtual machines have none.\n"
+	return error_new("this machine has no PMU that samples loads and stores, as Intel's PEBS, "
+			 "AMD's IBS and Arm's SPE do. Most virtual machines have none.\n"
 			 "`sear mem record --page-faults COMMAND` records the address at which "
 			 "each page is first touched.\n"
 			 "`sear annotate --data-type` estimates from a plain recording which "
@@ -125,9 +127,15 @@ static struct error *dump(struct invocation *invocation, struct mem_settings *se
 	struct report_settings *report = &settings->report;
 	SCOPED(recording_close) struct recording recording = { 0 };
 	SCOPED(filter_free) struct filter filter = { 0 };
+	struct itrace itrace;
 
 	TRY(check_separator(report->table.separator));
 	TRY(open_input(invocation, &report->input, READ_TWICE, &recording));
+	TRY(itrace_parse(itrace_is_given(&report->input) ? report->input.itrace : NULL,
+			 ITRACE_FOR_MEMORY, &itrace));
+	recording.hides_trace = report->input.itrace == OPTION_NEGATED;
+	if (!recording.hides_trace)
+		TRY(hwtrace_attach(&recording, &itrace));
 	TRY(filter_parse(&filter, &report->filters, &recording));
 	TRY(memory_dump_print(invocation->out, &recording,
 			      &(struct memory_dump_options){
@@ -147,7 +155,8 @@ static struct error *run_report(struct invocation *invocation, void *own_setting
 	settings->report.filters.cpus = settings->cpus;
 	if (settings->dump)
 		return dump(invocation, settings);
-	settings->report.table.memory = query->show_samples = true;
+	settings->report.table.memory = settings->report.input.of_memory = query->show_samples =
+		true;
 	if (!query->sort && (settings->physical || settings->page_size))
 		query->sort = more_keys;
 	return report_run(invocation, &settings->report);

@@ -9,6 +9,7 @@
 #include "cmd/signals.h"
 #include "kernel/topdown.h"
 #include "perfdata/header.h"
+#include "perfdata/hwtrace_format.h"
 #include "render/record_text.h"
 
 #include <sys/prctl.h>
@@ -51,7 +52,7 @@ const struct option record_options[] = {
 	TEXT(0, "control", control, "HOW",
 	     "take enable, disable, snapshot and stop from fd:N[,ACK] or fifo:PATH[,ACK]"),
 	OPTION(ATTACHED_TEXT, 'S', "snapshot", snapshots, "[e][SIZE]",
-	       "keep Intel PT only on SIGUSR2, and with e at the exit"),
+	       "keep a trace only on SIGUSR2, and with e at the exit"),
 	FLAG(0, "per-thread", sampling.capture.target.by_thread,
 	     "a buffer for each thread, not each CPU; children are left out"),
 	FLAG(0, "group", group, "put all the events in one group"),
@@ -207,6 +208,37 @@ static struct error *exclude_self(selector_vector *selectors)
 	return error ? error_usage("--exclude-perf is for tracepoints. Name one with -e.") : NULL;
 }
 
+static struct error *check_trace(const struct capture_options *capture)
+{
+	const struct selector *tracing = NULL;
+
+	vector_foreach(selector, capture->selectors) {
+		if (selector->traces && tracing)
+			return error_usage(
+				"%s and %s are two traces, and a recording holds one. Choose one.",
+				tracing->pmu, selector->pmu);
+		tracing = selector->traces ? selector : tracing;
+	}
+	if (!tracing)
+		return capture->snapshots || capture->aux_ring_size ?
+			       error_usage("--snapshot and a second size of -m are for -e "
+					   "intel_pt//, cs_etm// and arm_spe//") :
+			       NULL;
+
+	bool is_spe = tracing->traces == TRACE_ARM_SPE;
+	if (is_spe && capture->selectors->count == 1 &&
+	    (capture->frequency || capture->stacks.method > STACKS_NONE))
+		return error_usage(
+			"Arm SPE has no frequency and no stacks. Give its period with -c.");
+	if (capture->has_clock || plan_uses(capture, STACKS_UNWIND) ||
+	    capture_counts_waits(capture) || capture->overwrite)
+		return error_usage("%s has a clock and a buffer of its own, so it takes no -k, -g, "
+				   "--wall or --overwrite. %s--snapshot keeps its end.",
+				   trace_name(tracing->traces),
+				   is_spe ? "" : "Its stacks come from --itrace=g, and ");
+	return NULL;
+}
+
 static struct error *check_events(const struct record_settings *settings,
 				  const struct capture_options *capture)
 {
@@ -216,14 +248,7 @@ static struct error *check_events(const struct record_settings *settings,
 	if (capture->user_registers && plan_uses(capture, STACKS_UNWIND))
 		return error_usage("-g uses up the user's registers. Use --call-graph dwarf or fp "
 				   "with --user-regs.");
-	if (!plan_traces(capture) && (capture->snapshots || capture->aux_ring_size))
-		return error_usage("--snapshot and a second size of -m are for -e intel_pt//");
-	if (plan_traces(capture) && (capture->has_clock || plan_uses(capture, STACKS_UNWIND) ||
-				     capture_counts_waits(capture) || capture->overwrite))
-		return error_usage(
-			"Intel PT has a clock and a buffer of its own, so it takes no -k, -g, "
-			"--wall or --overwrite. Its stacks come from --itrace=g, and --snapshot "
-			"keeps its end.");
+	TRY(check_trace(capture));
 	if (settings->group) {
 		selectors_group(capture->selectors, 0, NULL);
 		TRY(topdown_arrange(capture->sources, capture->selectors, 0));

@@ -224,9 +224,8 @@ static struct error *print_samples(struct output *out, const struct script_setti
 	struct script_options script = settings->script;
 	struct itrace itrace;
 
-	TRY(itrace_parse(itrace_is_given(&settings->input) ? settings->input.itrace :
-							     ITRACE_FOR_SCRIPTS,
-			 &itrace));
+	TRY(itrace_parse(itrace_is_given(&settings->input) ? settings->input.itrace : NULL,
+			 ITRACE_FOR_SCRIPTS, &itrace));
 	recording->hides_trace = settings->input.itrace == OPTION_NEGATED;
 	/* The markers of rounds mean something only among records in their stored order. */
 	if (!recording->hides_trace && !script.show_rounds)
@@ -241,10 +240,10 @@ static struct error *print_samples(struct output *out, const struct script_setti
 					      script.max_stack, script.inlining });
 	if (!recording->decoder.play && (settings->instructions || settings->calls ||
 					 settings->calls_and_returns || graph_functions.count))
-		return error_new(
-			"%s has no Intel PT. Record with -e intel_pt//u; for the instructions of "
-			"ordinary samples, use -F +insn or -F +disasm.",
-			recording->header->path);
+		return error_new("%s has no Intel PT or CoreSight. Record with -e intel_pt//u or "
+				 "-e cs_etm//u; for the instructions of "
+				 "ordinary samples, use -F +insn or -F +disasm.",
+				 recording->header->path);
 	read_tracepoints(recording, &script);
 	if (!runner && !settings->json)
 		return script_print(out, &stream, &script);

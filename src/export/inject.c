@@ -261,8 +261,8 @@ struct error *inject(struct recording *recording, const struct inject_options *o
 		TRY(hwtrace_attach(recording, options->itrace));
 	injector.decodes = recording->decoder.play;
 	if (options->strip && !injector.decodes)
-		return error_new(
-			"%s has no Intel PT, so --strip would leave no samples. Leave it out.",
-			path);
+		return error_new("%s has no hardware trace, so --strip would leave no samples. "
+				 "Leave it out.",
+				 path);
 	return write_all(&injector);
 }

@@ -1,4 +1,4 @@
-/* Gives a recording the samples of its Intel PT, in time order among its own records. */
+/* Gives a recording the samples of its hardware trace, in time order among its own records. */
 #pragma once
 
 #include "hwtrace/synthesis.h"

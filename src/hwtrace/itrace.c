@@ -31,6 +31,7 @@ static void take_period(const char **text, struct itrace *itrace)
 	itrace->instructions = true;
 	if (!take_number(text, &itrace->period))
 		return;
+	itrace->has_period = true;
 	*text += strspn(*text, " ,");
 	if (take(text, "ms"))
 		itrace->period *= NS_PER_MS;
@@ -75,10 +76,13 @@ static struct error *take_letter(const char **text, struct itrace *itrace)
 				&itrace->ptwrites,     &itrace->power,
 				&itrace->timeless,     &itrace->newer_packets,
 				&itrace->newer_packets };
+	static const char operations[] = OPERATION_LETTERS;
 	char letter = *(*text)++;
 
 	if (strchr(plain, letter))
 		*flags[strchr(plain, letter) - plain] = true;
+	else if (strchr(operations, letter))
+		itrace->operations |= (u8)BIT(strchr(operations, letter) - operations);
 	else if (letter == 'i')
 		take_period(text, itrace);
 	else if (letter == 'e')
@@ -90,19 +94,23 @@ static struct error *take_letter(const char **text, struct itrace *itrace)
 	else if (!strchr(" ,", letter) && (letter != 's' || !take_number(text, &itrace->skipped)))
 		return error_usage(
 			"--itrace does not support '%c'. It takes i[PERIOD], b, c, r, x, "
-			"w, p, e, g[SIZE], l[SIZE], sCOUNT and Z.",
+			"w, p, e, f, m, t, a, M, g[SIZE], l[SIZE], sCOUNT and Z.",
 			letter);
 	return NULL;
 }
 
-struct error *itrace_parse(const char *text, struct itrace *itrace)
+struct error *itrace_parse(const char *typed, const char *usual, struct itrace *itrace)
 {
-	*itrace = (struct itrace){ .period = USUAL_PERIOD };
+	const char *text = typed ?: usual;
+
+	*itrace = (struct itrace){ .typed = typed, .period = USUAL_PERIOD };
 	while (*text)
 		TRY(take_letter(&text, itrace));
 	itrace->branches |= itrace->calls || itrace->returns;
-	if (!(itrace->instructions || itrace->branches || itrace->transactions ||
-	      itrace->ptwrites || itrace->power || itrace->errors))
+	itrace->everything =
+		!(itrace->instructions || itrace->branches || itrace->transactions ||
+		  itrace->ptwrites || itrace->power || itrace->errors || itrace->operations);
+	if (itrace->everything)
 		itrace->instructions = itrace->branches = itrace->transactions = itrace->ptwrites =
 			itrace->power = itrace->errors = true;
 	return NULL;

@@ -12,10 +12,25 @@ struct traced_thread {
 	/* The latest branches, newest first, are the `history_count` from `newest` on. */
 	struct branch *history;
 	size_t newest, history_count;
+	u64 resumes_at; /* where it was when the trace lost sight of it */
 };
 
-static const struct event *add_event(struct reader *reader, struct perf_event_attr attr, u32 type,
-				     u64 config, const char *name)
+struct perf_event_attr synthesis_attr(const struct perf_event_attr *traced)
+{
+	return (struct perf_event_attr){ .size = PERF_ATTR_SIZE_VER7,
+					 .sample_period = 1,
+					 .sample_type = traced->sample_type | PERF_SAMPLE_ADDR,
+					 .read_format = traced->read_format,
+					 .exclude_user = traced->exclude_user,
+					 .exclude_kernel = traced->exclude_kernel,
+					 .exclude_hv = traced->exclude_hv,
+					 .exclude_host = traced->exclude_host,
+					 .exclude_guest = traced->exclude_guest,
+					 .sample_id_all = traced->sample_id_all };
+}
+
+const struct event *synthesis_add_event(struct reader *reader, struct perf_event_attr attr,
+					u32 type, u64 config, const char *name)
 {
 	u64 id = FIRST_ID_DISTANCE;
 
@@ -33,40 +48,32 @@ void synthesis_describe(struct synthesis *synthesis, struct reader *reader,
 	static const char *const names[PACKET_EVENT_COUNT] = { "ptwrite", "mwait", "pwre", "exstop",
 							       "pwrx",	  "cbr",   "psb" };
 	const struct itrace *wanted = &synthesis->wanted;
-	struct perf_event_attr attr = { .size = PERF_ATTR_SIZE_VER7,
-					.sample_period = 1,
-					.sample_type = traced->sample_type | PERF_SAMPLE_ADDR,
-					.read_format = traced->read_format,
-					.exclude_user = traced->exclude_user,
-					.exclude_kernel = traced->exclude_kernel,
-					.exclude_hv = traced->exclude_hv,
-					.exclude_host = traced->exclude_host,
-					.exclude_guest = traced->exclude_guest,
-					.sample_id_all = traced->sample_id_all };
+	struct perf_event_attr attr = synthesis_attr(traced);
 
 	if (wanted->branches)
-		synthesis->branches = add_event(reader, attr, PERF_TYPE_HARDWARE,
-						PERF_COUNT_HW_BRANCH_INSTRUCTIONS, NULL);
+		synthesis->branches = synthesis_add_event(reader, attr, PERF_TYPE_HARDWARE,
+							  PERF_COUNT_HW_BRANCH_INSTRUCTIONS, NULL);
 	attr.sample_type = traced->sample_type | (wanted->chain_size ? PERF_SAMPLE_CALLCHAIN : 0) |
 			   (wanted->history_size ? PERF_SAMPLE_BRANCH_STACK : 0);
 	attr.sample_period = wanted->period;
 	if (wanted->instructions)
-		synthesis->instructions = add_event(reader, attr, PERF_TYPE_HARDWARE,
-						    PERF_COUNT_HW_INSTRUCTIONS, NULL);
+		synthesis->instructions = synthesis_add_event(reader, attr, PERF_TYPE_HARDWARE,
+							      PERF_COUNT_HW_INSTRUCTIONS, NULL);
 	attr.sample_period = 1;
 	if (wanted->transactions)
-		synthesis->transactions = add_event(reader, attr, PERF_TYPE_HARDWARE,
-						    PERF_COUNT_HW_INSTRUCTIONS, "transactions");
+		synthesis->transactions =
+			synthesis_add_event(reader, attr, PERF_TYPE_HARDWARE,
+					    PERF_COUNT_HW_INSTRUCTIONS, "transactions");
 	attr.sample_type |= PERF_SAMPLE_RAW;
 	if (wanted->ptwrites)
-		synthesis->packets[PACKET_PTWRITE] = add_event(
+		synthesis->packets[PACKET_PTWRITE] = synthesis_add_event(
 			reader, attr, EVENT_TYPE_PACKET, PACKET_PTWRITE, names[PACKET_PTWRITE]);
 	for (u32 i = 0; wanted->power && i < (with_power_states ? PACKET_EVENT_COUNT - 1 : 2);
 	     i++) {
 		u32 kind = i < 2 ? PACKET_RATIO + i : PACKET_MWAIT + i - 2;
 
 		synthesis->packets[kind] =
-			add_event(reader, attr, EVENT_TYPE_PACKET, kind, names[kind]);
+			synthesis_add_event(reader, attr, EVENT_TYPE_PACKET, kind, names[kind]);
 	}
 }
 
@@ -136,8 +143,7 @@ static void make_chain(struct lane *lane, u64 address)
 	lane->sample.chain_length = chain->count;
 }
 
-static void deliver(struct lane *lane, const struct event *event, u64 address, u64 period,
-		    u32 moves)
+void lane_sample(struct lane *lane, const struct event *event, u64 address, u64 period, u32 moves)
 {
 	struct synthesis *synthesis = lane->synthesis;
 	const struct traced_thread *thread = lane->thread;
@@ -164,7 +170,7 @@ static void deliver(struct lane *lane, const struct event *event, u64 address, u
 
 void lane_sample_instruction(struct lane *lane, u64 address, u32 moves)
 {
-	deliver(lane, lane->synthesis->instructions, address, lane->since_sample, moves);
+	lane_sample(lane, lane->synthesis->instructions, address, lane->since_sample, moves);
 	lane->since_sample = 0;
 }
 
@@ -185,14 +191,19 @@ static void remember_branch(struct lane *lane, u64 from, u64 to, u32 moves)
 	thread->history_count = MIN(thread->history_count + 1, size);
 }
 
-static void follow_calls(u64_vector *returns, u64 following, u64 to, u32 moves)
+static void follow_calls(struct traced_thread *thread, u64 following, u64 to, u32 moves)
 {
+	u64_vector *returns = &thread->returns;
+	/* Going on from an interrupt is no return, not even to a place that a caller waits at. */
+	bool resumes = moves & MOVE_TRACE_BEGIN && to == thread->resumes_at;
+
+	thread->resumes_at = moves & MOVE_TRACE_END && !to ? following : 0;
 	/* A call of the next instruction only asks for its address. */
 	if (moves & MOVE_CALL && to && to != following) {
 		if (returns->count == MAX_CALL_DEPTH)
 			vector_drop_front(returns, MAX_CALL_DEPTH / 2);
 		vector_add(returns, following);
-	} else if (moves & (MOVE_RETURN | MOVE_TRACE_BEGIN)) {
+	} else if (moves & (MOVE_RETURN | MOVE_TRACE_BEGIN) && !resumes) {
 		for (size_t depth = returns->count; depth--;) {
 			if (returns->items[depth] == to) {
 				returns->count = depth;
@@ -208,22 +219,22 @@ void lane_branch(struct lane *lane, u64 from, u64 to, u32 moves, u8 size)
 	u32 chosen = (wanted->calls ? MOVE_CALL | MOVE_ASYNCHRONOUS | MOVE_TRACE_END : 0) |
 		     (wanted->returns ? MOVE_RETURN | MOVE_TRACE_BEGIN : 0);
 
-	follow_calls(&lane->thread->returns, from + size, to, moves);
+	follow_calls(lane->thread, from + size, to, moves);
 	if (wanted->history_size)
 		remember_branch(lane, from, to, moves);
 	if (!lane->synthesis->branches || (chosen && !(moves & chosen)))
 		return;
 	lane->sample.address = to;
-	deliver(lane, lane->synthesis->branches, from, 1, moves);
+	lane_sample(lane, lane->synthesis->branches, from, 1, moves);
 	lane->sample.address = 0;
 }
 
 void lane_transaction(struct lane *lane, u64 address, bool aborted)
 {
 	if (lane->synthesis->transactions)
-		deliver(lane, lane->synthesis->transactions, address, 1,
-			aborted ? MOVE_BRANCH | MOVE_ABORT :
-				  lane->in_transaction * MOVE_IN_TRANSACTION);
+		lane_sample(lane, lane->synthesis->transactions, address, 1,
+			    aborted ? MOVE_BRANCH | MOVE_ABORT :
+				      lane->in_transaction * MOVE_IN_TRANSACTION);
 }
 
 void lane_packet(struct lane *lane, enum packet_event kind, u64 address, struct packet_data data)
@@ -232,8 +243,16 @@ void lane_packet(struct lane *lane, enum packet_event kind, u64 address, struct 
 		return;
 	lane->sample.extra.raw =
 		cursor_over(&data, kind == PACKET_STOP ? sizeof(u32) : sizeof(data), false);
-	deliver(lane, lane->synthesis->packets[kind], address, 1, 0);
+	lane_sample(lane, lane->synthesis->packets[kind], address, 1, 0);
 	lane->sample.extra.raw = (struct cursor){ 0 };
+}
+
+bool lane_awaits(const struct lane *lane, u64 address)
+{
+	for (size_t depth = lane->thread->returns.count; depth--;)
+		if (lane->thread->returns.items[depth] == address)
+			return true;
+	return address == lane->thread->resumes_at;
 }
 
 void lane_forget_calls(struct lane *lane)
@@ -271,6 +290,5 @@ void lane_fault(struct lane *lane, enum trace_fault fault, u64 address, const ch
 	snprintf(error.message, sizeof(error.message), "%s%s%s", messages[fault],
 		 detail ? " in " : "", detail ?: "");
 	if (synthesis->wanted.errors && !synthesis->error)
-		synthesis->error =
-			synthesis->sink.record(synthesis->sink.context, &error.header, 0);
+		synthesis->error = sink_record(&synthesis->sink, &error.header, 0);
 }

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "kernel/event_terms.h"
-#include "kernel/intel_pt.h"
+#include "kernel/trace_pmus.h"
 #include "kernel/tracefs.h"
 #include "perfdata/header.h"
 
@@ -144,23 +144,21 @@ static struct error *add_pmu_event(struct parser *parser, const struct pmu *pmu,
 				   const struct event_text *text)
 {
 	struct selector *selector = add_selector(parser, pmu);
+	const struct trace_pmu *tracer = trace_pmu_named(pmu->name);
 
 	if (text_equal(pmu->name, "intel_bts"))
 		return error_new("Intel BTS is not supported. For a trace of branches use "
 				 "intel_pt//, and for samples of them, record -b.");
-	if (text_equal(pmu->name, "cs_etm") || pmu_matches(pmu, "arm_spe"))
-		return error_new("%s is not supported: of the hardware traces, sear records only "
-				 "Intel PT. Use perf for this one.",
-				 pmu->name);
 	if (pmu->core && text_equal(text->name, "cpu") && !text_equal(pmu->name, "cpu") &&
 	    pmus_count_cores(&parser->sources->pmus) > 1)
 		selector->name = format_text("%s%.*s", pmu->name, (int)text->whole.length - 3,
 					     text->whole.start + 3);
-	selector->traces = pmu_is_intel_pt(pmu);
-	if (selector->traces)
-		TRY(intel_pt_set_defaults(pmu, selector));
+	if (tracer) {
+		selector->traces = tracer->type;
+		TRY(tracer->set_defaults(pmu, selector));
+	}
 	TRY(complete(parser, selector, pmu, text));
-	return selector->traces ? intel_pt_check(pmu, &selector->attr) : NULL;
+	return tracer && tracer->complete ? tracer->complete(pmu, selector) : NULL;
 }
 
 static struct error *add_pmu_events(struct parser *parser, const struct event_text *text)
@@ -214,11 +212,11 @@ static struct error *unknown_event(struct parser *parser, const struct event_tex
 {
 	SCOPED(text_vector_free) text_vector names = { 0 };
 	struct suggestion suggestion = { .word = text->name };
+	const struct trace_pmu *tracer = trace_pmu_named(text->name);
 
-	if (text_equal(text->name, "intel_pt"))
-		return error_new(
-			"this machine has no Intel PT. It needs an Intel CPU since Broadwell, "
-			"and most virtual machines hide it. For stacks, use -g.");
+	if (tracer)
+		return error_new("this machine has no %s. %s", trace_name(tracer->type),
+				 tracer->if_missing);
 	for (const struct generic_event *event = generic_events; event->name; event++) {
 		suggestion_offer(&suggestion, event->name);
 		suggestion_offer(&suggestion, event->alias ?: event->name);

@@ -1,5 +1,6 @@
 #include "kernel/event_terms.h"
 
+#include "base/file.h"
 #include "base/text.h"
 
 #define PMU_TYPE_SHIFT 32
@@ -237,6 +238,19 @@ static struct error *reject_value(struct selector *selector, const struct pmu *p
 		       unknown_term(pmu, term);
 }
 
+/* CoreSight names each of its sinks by a hash. */
+static struct error *apply_sink(struct selector *selector, const struct pmu *pmu, const char *name)
+{
+	AUTO_FREE char *text = file_read_value("%s/sinks/%s", pmu->directory, name);
+	u64 hash;
+	bool known;
+
+	if (!text || !text_to_u64(text, 16, &hash))
+		return error_new("there is no sink '%s'. They are listed in %s/sinks.", name,
+				 pmu->directory);
+	return pmu_set_term(pmu, "sinkid", hash, selector, &known);
+}
+
 static struct error *apply_term(struct selector *selector, const struct pmu *pmu, char *text,
 				bool in_alias)
 {
@@ -253,6 +267,8 @@ static struct error *apply_term(struct selector *selector, const struct pmu *pmu
 		selector->name = copy_text_part(text + quoted, strlen(text) - (quoted ? 2 : 0));
 		return NULL;
 	}
+	if (pmu && !text && *term == '@')
+		return apply_sink(selector, pmu, term + 1);
 	if (text && text_equal(term, "call-graph"))
 		return stack_choice_parse(text, &selector->stacks);
 	/* An alias leaves a term marked "?" for the user to give. */

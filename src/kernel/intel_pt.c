@@ -1,15 +1,12 @@
-#include "kernel/intel_pt.h"
-
 #include "base/file.h"
 #include "base/output.h"
 #include "base/text.h"
+#include "kernel/trace_pmus.h"
 
 #define USUAL_PERIOD 3
 
-bool pmu_is_intel_pt(const struct pmu *pmu)
-{
-	return text_equal(pmu->name, "intel_pt");
-}
+/* Where a decoder learns which thread is on a CPU. */
+enum { SWITCHES_UNKNOWN, SWITCHES_OF_TASKS = 2, SWITCHES_OF_CPUS };
 
 static u64 capability(const struct pmu *pmu, const char *name)
 {
@@ -17,19 +14,6 @@ static u64 capability(const struct pmu *pmu, const char *name)
 	u64 value;
 
 	return text && text_to_u64(text, 16, &value) ? value : 0;
-}
-
-/* The bits of the config that a term takes. */
-static u64 term_bits(const struct pmu *pmu, const char *term)
-{
-	struct selector blank = { 0 };
-	struct error *error = NULL;
-	bool known;
-
-	for (u64 value = 1; !error && value < UINT16_MAX; value = value * 2 + 1)
-		error = pmu_set_term(pmu, term, value, &blank, &known);
-	error_free(error);
-	return blank.attr.config;
 }
 
 /* `allowed` has a bit for each value. */
@@ -40,7 +24,7 @@ static u64 nearest_period(u64 allowed)
 	return (u64)(lower ? 63 - __builtin_clzll(lower) : allowed ? __builtin_ctzll(allowed) : 0);
 }
 
-struct error *intel_pt_set_defaults(const struct pmu *pmu, struct selector *selector)
+static struct error *set_defaults(const struct pmu *pmu, struct selector *selector)
 {
 	bool known, has_pt;
 
@@ -58,15 +42,15 @@ struct error *intel_pt_set_defaults(const struct pmu *pmu, struct selector *sele
 	return has_pt ? pmu_set_term(pmu, "branch", 1, selector, &known) : NULL;
 }
 
-struct error *intel_pt_check(const struct pmu *pmu, const struct perf_event_attr *attr)
+static struct error *complete(const struct pmu *pmu, struct selector *selector)
 {
 	static const char *const terms[][2] = { { "mtc_period", "mtc_periods" },
 						{ "psb_period", "psb_periods" },
 						{ "cyc_thresh", "cycle_thresholds" } };
 
 	for (size_t i = 0; i < ARRAY_SIZE(terms); i++) {
-		u64 bits = term_bits(pmu, terms[i][0]), allowed = capability(pmu, terms[i][1]);
-		u64 value = bits ? (attr->config & bits) >> __builtin_ctzll(bits) : 0;
+		u64 bits = pmu_term_bits(pmu, terms[i][0]), allowed = capability(pmu, terms[i][1]);
+		u64 value = bits ? (selector->attr.config & bits) >> __builtin_ctzll(bits) : 0;
 		AUTO_OUTPUT struct output list = { 0 };
 
 		if (!value || allowed >> value % 64 & 1)
@@ -80,29 +64,42 @@ struct error *intel_pt_check(const struct pmu *pmu, const struct perf_event_attr
 	return NULL;
 }
 
-void intel_pt_find_facts(const struct pmu *pmu, const struct perf_event_mmap_page *page,
-			 u64 facts[PT_FACT_COUNT])
+static void add_facts(const struct trace_setup *setup, u64_vector *all)
 {
+	const struct pmu *pmu = setup->pmu;
+	u64 facts[PT_FACT_COUNT] = { [PT_TIME_SHIFT] = setup->clock.shift,
+				     [PT_TIME_MULTIPLIER] = setup->clock.multiplier,
+				     [PT_TIME_ZERO] = setup->clock.zero,
+				     [PT_HAS_TIME_ZERO] = setup->clock.has_zero,
+				     [PT_SNAPSHOTS] = setup->snapshots,
+				     [PT_BY_CPU] = setup->by_cpu,
+				     [PT_SWITCH_SOURCE] = !setup->by_cpu    ? SWITCHES_UNKNOWN :
+							  setup->whole_cpus ? SWITCHES_OF_CPUS :
+									      SWITCHES_OF_TASKS };
 	AUTO_FREE char *ratio = file_read_value("%s/tsc_art_ratio", pmu->directory);
 	char *rest = ratio;
 
 	facts[PT_PMU_TYPE] = pmu->type;
-	facts[PT_TSC_BIT] = term_bits(pmu, "tsc");
-	facts[PT_NO_COMPRESSION_BIT] = term_bits(pmu, "noretcomp");
-	facts[PT_MTC_BIT] = term_bits(pmu, "mtc");
-	facts[PT_MTC_PERIOD_BITS] = term_bits(pmu, "mtc_period");
-	facts[PT_CYC_BIT] = term_bits(pmu, "cyc");
+	facts[PT_TSC_BIT] = pmu_term_bits(pmu, "tsc");
+	facts[PT_NO_COMPRESSION_BIT] = pmu_term_bits(pmu, "noretcomp");
+	facts[PT_MTC_BIT] = pmu_term_bits(pmu, "mtc");
+	facts[PT_MTC_PERIOD_BITS] = pmu_term_bits(pmu, "mtc_period");
+	facts[PT_CYC_BIT] = pmu_term_bits(pmu, "cyc");
 	facts[PT_BASE_RATIO] = (u32)file_read_int(0, "%s/max_nonturbo_ratio", pmu->directory);
 	if (ratio && strchr(ratio, ':')) {
 		facts[PT_TSC_RATIO_NUMERATOR] = strtoull(ratio, &rest, 10);
 		facts[PT_TSC_RATIO_DENOMINATOR] = strtoull(rest + 1, NULL, 10);
 	}
-	/* The kernel counts the lock up before and after it changes these. */
-	for (u32 lock = 1; lock % 2 || lock != __atomic_load_n(&page->lock, __ATOMIC_ACQUIRE);) {
-		lock = __atomic_load_n(&page->lock, __ATOMIC_ACQUIRE);
-		facts[PT_TIME_SHIFT] = page->time_shift;
-		facts[PT_TIME_MULTIPLIER] = page->time_mult;
-		facts[PT_TIME_ZERO] = page->time_zero;
-		facts[PT_HAS_TIME_ZERO] = page->cap_user_time_zero;
-	}
+	for (size_t i = 0; i < PT_FACT_COUNT; i++)
+		vector_add(all, facts[i]);
 }
+
+const struct trace_pmu intel_pt_pmu = {
+	TRACE_INTEL_PT,
+	"intel_pt",
+	"It needs an Intel CPU since Broadwell, and most virtual machines hide it. For stacks, use "
+	"-g.",
+	set_defaults,
+	complete,
+	add_facts,
+};

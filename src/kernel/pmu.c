@@ -12,7 +12,8 @@ static void read_pmu(struct pmu *pmu)
 	AUTO_FREE char *uncore_cpus = file_read_value("%s/cpumask", pmu->directory);
 
 	pmu->core = core_cpus || text_equal(pmu->name, "cpu");
-	pmu->uncore = uncore_cpus && !core_cpus;
+	/* SPE lists the CPUs that have it in the same file as an uncore PMU would. */
+	pmu->uncore = uncore_cpus && !core_cpus && !text_starts(pmu->name, "arm_spe");
 	if (core_cpus || uncore_cpus)
 		text_to_ranges(core_cpus ?: uncore_cpus, MAX_CPUS, &pmu->cpus);
 }
@@ -112,6 +113,18 @@ struct error *pmu_set_term(const struct pmu *pmu, const char *term, u64 value,
 	for (size_t i = 0; i < bits.count; i++)
 		*word = (*word & ~BIT(bits.items[i])) | (value >> i & 1) << bits.items[i];
 	return NULL;
+}
+
+u64 pmu_term_bits(const struct pmu *pmu, const char *term)
+{
+	struct selector blank = { 0 };
+	struct error *error = NULL;
+	bool known;
+
+	for (u64 value = 1; !error && value < UINT16_MAX; value = value * 2 + 1)
+		error = pmu_set_term(pmu, term, value, &blank, &known);
+	error_free(error);
+	return blank.attr.config;
 }
 
 void pmu_term_names(const struct pmu *pmu, text_vector *names)

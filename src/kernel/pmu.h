@@ -36,6 +36,8 @@ bool pmu_matches(const struct pmu *pmu, const char *name);
 /* Sets the bits that the PMU's format gives to a term. *known says whether it has the term. */
 FALLIBLE struct error *pmu_set_term(const struct pmu *pmu, const char *term, u64 value,
 				    struct selector *selector, bool *known);
+/* The bits of the config that a term takes. */
+u64 pmu_term_bits(const struct pmu *pmu, const char *term);
 void pmu_term_names(const struct pmu *pmu, text_vector *names);
 
 void pmu_alias_names(const struct pmu *pmu, text_vector *names);

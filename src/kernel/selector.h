@@ -49,7 +49,7 @@ struct selector {
 
 	int_vector cpus; /* empty when any CPU will do */
 	bool uncore;
-	bool traces; /* Intel PT */
+	u32 traces; /* the TRACE_* type of what it writes into a buffer of its own, or 0 */
 	bool needs_precision; /* without it, its samples have no address */
 	enum topdown_role topdown;
 	/* A generic event of one kind of Arm core, as that core's PMU spells it. */

@@ -57,6 +57,7 @@ static void count_record(struct record_counts *counts, const struct header *head
 		counts->trace_type = *(const raw_u32 *)(record + 1);
 	} else if (record->type == PERF_RECORD_AUX) {
 		counts->lost_traces += !!(record_word(record, 2) & PERF_AUX_FLAG_TRUNCATED);
+		counts->collisions += !!(record_word(record, 2) & PERF_AUX_FLAG_COLLISION);
 	} else if (record->type == PERF_RECORD_LOST) {
 		counts->lost_records += record_word(record, 1);
 	} else if (record->type == PERF_RECORD_LOST_SAMPLES) {

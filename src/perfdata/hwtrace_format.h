@@ -8,6 +8,14 @@
 /* The first field of an AUXTRACE_INFO record. */
 enum { TRACE_INTEL_PT = 1, TRACE_INTEL_BTS, TRACE_CORESIGHT, TRACE_ARM_SPE };
 
+static inline const char *trace_name(u32 type)
+{
+	static const char *const names[] = { "hardware", "Intel PT", "Intel BTS", "CoreSight",
+					     "Arm SPE" };
+
+	return names[type < ARRAY_SIZE(names) ? type : 0];
+}
+
 /* The words that follow it for Intel PT. Older recorders wrote fewer. */
 enum pt_fact {
 	PT_PMU_TYPE,
@@ -28,6 +36,37 @@ enum pt_fact {
 	PT_BASE_RATIO,
 	PT_FILTER_LENGTH,
 	PT_FACT_COUNT
+};
+
+/* For CoreSight: these, and then a block for each CPU. A block has the magic number of the CPU's
+ * trace unit, the CPU, from version 1 on the number of its registers, and the registers. */
+enum { CORESIGHT_VERSION, CORESIGHT_TYPE_AND_CPUS, CORESIGHT_SNAPSHOTS, CORESIGHT_FACT_COUNT };
+
+#define MAGIC_ETM4 0x4040404040404040ULL
+#define MAGIC_ETE 0x5050505050505050ULL
+
+enum etm_register {
+	ETM_CONFIG,
+	ETM_TRACE_ID,
+	ETM_IDR0,
+	ETM_IDR1,
+	ETM_IDR2,
+	ETM_IDR8,
+	ETM_AUTHENTICATION,
+	ETM_ARCHITECTURE, /* only for ETE */
+	ETM_REGISTER_COUNT
+};
+
+/* Bits of ETM_CONFIG: the trace has thread ids from a register of the kernel's level, or of the
+ * hypervisor's. */
+#define ETM_THREADS_FROM_EL1 BIT(6)
+#define ETM_THREADS_FROM_EL2 (BIT(7) | BIT(15))
+
+/* The body of a TIME_CONV record. Older recorders wrote only the first three fields. */
+struct time_conversion {
+	u64 shift, multiplier, zero;
+	u64 epoch, mask; /* for a short counter, which wraps */
+	u8 has_zero, is_short, reserved[6];
 };
 
 #define MAX_TRACE_PIECE (1024 * MIB)

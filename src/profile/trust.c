@@ -6,16 +6,6 @@
 
 #include <sys/stat.h>
 
-static const char *trace_name(u32 type)
-{
-	static const char *const names[] = {
-		"hardware", [TRACE_INTEL_PT] = "Intel PT", [TRACE_INTEL_BTS] = "Intel BTS",
-		[TRACE_CORESIGHT] = "CoreSight", [TRACE_ARM_SPE] = "Arm SPE"
-	};
-
-	return names[type < ARRAY_SIZE(names) ? type : 0];
-}
-
 static void note_source(struct notices *notices, const struct header *header,
 			const struct record_counts *counts, const struct recording *recording)
 {

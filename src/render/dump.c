@@ -9,6 +9,7 @@ struct dumper {
 	struct output *out;
 	struct recording *recording;
 	u32 trace_type;
+	struct aux_index aux; /* only for CoreSight */
 };
 
 static void print_bytes(struct output *out, const u8 *bytes, size_t size)
@@ -149,6 +150,24 @@ static void print_id_index(struct output *out, const struct record *record)
 			      entry[1], (s64)entry[2], (s64)entry[3]);
 }
 
+static struct error *dump_packets(struct dumper *dumper, const struct trace_record *piece,
+				  u64 offset)
+{
+	AUTO_OUTPUT struct output bytes = { 0 };
+
+	TRY(reader_read_at(dumper->recording->reader, offset + piece->header.size,
+			   MIN(piece->size, MAX_TRACE_PIECE), &bytes));
+
+	struct cursor trace = cursor_over(bytes.data, bytes.length, false);
+	if (dumper->trace_type == TRACE_INTEL_PT)
+		return pt_dump(dumper->out, trace);
+	if (dumper->trace_type == TRACE_CORESIGHT)
+		return etm_dump(dumper->out, &dumper->aux, piece, trace);
+	if (dumper->trace_type == TRACE_ARM_SPE)
+		spe_dump(dumper->out, trace);
+	return NULL;
+}
+
 static struct error *dump_trace(struct dumper *dumper, const struct record *record, u64 offset)
 {
 	const struct trace_record *piece = (const void *)record;
@@ -157,16 +176,16 @@ static struct error *dump_trace(struct dumper *dumper, const struct record *reco
 	if (record->type == RECORD_AUXTRACE_INFO) {
 		dumper->trace_type = *(const raw_u32 *)(record + 1);
 		trace_facts_dump(dumper->out, record);
-		return NULL;
+		return dumper->trace_type == TRACE_CORESIGHT && !dumper->aux.facts ?
+			       aux_index_read(&dumper->aux, reader) :
+			       NULL;
 	}
 	output_printf(dumper->out,
 		      "PERF_RECORD_AUXTRACE size: %#llx  offset: %#llx  ref: %#llx  idx: %u  tid: "
 		      "%d  cpu: %d\n",
 		      piece->size, piece->offset, piece->reference, piece->ring, piece->tid,
 		      piece->cpu);
-	return dumper->trace_type == TRACE_INTEL_PT && reader_is_seekable(reader) ?
-		       trace_packets_dump(dumper->out, reader, record, offset) :
-		       NULL;
+	return reader_is_seekable(reader) ? dump_packets(dumper, piece, offset) : NULL;
 }
 
 static struct error *dump_record(void *context, const struct record *record, u64 offset)
@@ -215,6 +234,9 @@ static struct error *dump_record(void *context, const struct record *record, u64
 
 struct error *dump_print(struct output *out, struct recording *recording, bool in_time_order)
 {
-	return recording_play(recording, in_time_order, dump_record,
-			      &(struct dumper){ out, recording });
+	struct dumper dumper = { out, recording };
+	struct error *error = recording_play(recording, in_time_order, dump_record, &dumper);
+
+	aux_index_free(&dumper.aux);
+	return error;
 }

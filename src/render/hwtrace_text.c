@@ -145,4 +145,17 @@ void trace_facts_dump(struct output *out, const struct record *record)
 	for (size_t i = 0; type == TRACE_INTEL_PT && i < PT_FACT_COUNT && body.left; i++)
 		output_printf(out, strstr(labels[i], " bit") ? "  %-20s%#llx\n" : "  %-20s%llu\n",
 			      labels[i], cursor_u64(&body));
+	for (size_t i = 0;
+	     (type == TRACE_CORESIGHT || type == TRACE_ARM_SPE) && body.left >= sizeof(u64); i++)
+		output_printf(out, "  Word %-15zu%#llx\n", i, cursor_u64(&body));
+}
+
+void packet_bytes_print(struct output *out, size_t offset, const u8 *bytes, size_t size)
+{
+	output_printf(out, ".  %08zx: ", offset);
+	for (size_t i = 0; i < size; i++) {
+		output_char(out, ' ');
+		output_hex(out, bytes[i], 2, '0');
+	}
+	output_repeat(out, ' ', 3 * (PACKET_BYTES_SHOWN - (s64)size) + 1);
 }

@@ -1,11 +1,11 @@
 /* What comes from a hardware trace, as text. */
 #pragma once
 
-#include "perfdata/hwtrace_format.h"
-#include "perfdata/reader.h"
+#include "hwtrace/aux_index.h"
 #include "perfdata/sample.h"
 
 #define MOVES_WIDTH 21
+#define PACKET_BYTES_SHOWN 16
 
 /* "call", "tr end  syscall" and so on, padded to that width. */
 void moves_print(struct output *out, u32 moves);
@@ -24,5 +24,9 @@ void trace_error_print(struct output *out, const struct record *record);
 
 /* For -D: the facts in an AUXTRACE_INFO record, and the packets that follow an AUXTRACE record. */
 void trace_facts_dump(struct output *out, const struct record *record);
-FALLIBLE struct error *trace_packets_dump(struct output *out, struct reader *reader,
-					  const struct record *record, u64 offset);
+FALLIBLE struct error *pt_dump(struct output *out, struct cursor trace);
+void spe_dump(struct output *out, struct cursor trace);
+FALLIBLE struct error *etm_dump(struct output *out, const struct aux_index *aux,
+				const struct trace_record *piece, struct cursor trace);
+/* How a packet's line starts. */
+void packet_bytes_print(struct output *out, size_t offset, const u8 *bytes, size_t size);

@@ -1,15 +1,17 @@
 /* Takes the place of the decoder where libipt does not exist. A trace is then named as not decoded.
  */
-#include "hwtrace/hwtrace.h"
+#include "hwtrace/decoding.h"
 #include "render/hwtrace_text.h"
 
-struct error *hwtrace_attach(UNUSED struct recording *recording, UNUSED const struct itrace *wanted)
+static bool find_pmu(UNUSED const struct aux_index *aux, u32 *type)
 {
-	return NULL;
+	*type = 0;
+	return false;
 }
 
-struct error *trace_packets_dump(struct output *out, UNUSED struct reader *reader,
-				 UNUSED const struct record *record, UNUSED u64 offset)
+const struct trace_decoder pt_decoder = { .find_pmu = find_pmu };
+
+struct error *pt_dump(struct output *out, UNUSED struct cursor trace)
 {
 	output_text(out, ". ... Intel Processor Trace data: this sear was built without libipt\n");
 	return NULL;

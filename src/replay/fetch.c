@@ -76,19 +76,39 @@ static void decode(struct fetcher *fetcher, struct fetched *made, u64 offset, u6
 	memcpy(made->bytes, instruction.bytes, instruction.size);
 }
 
+static struct binary *binary_at(const struct scene *scene, u8 cpumode, u64 address, u64 *offset)
+{
+	const struct mapping *mapping = space_find(scene_space(scene, cpumode), address);
+
+	*offset = mapping ? mapping_offset(mapping, address) : address;
+	if (mapping)
+		return mapping->binary;
+	return cpumode == PERF_RECORD_MISC_KERNEL ? scene->kernel_image : NULL;
+}
+
+struct cursor fetch_bytes(struct fetcher *fetcher, const struct scene *scene, u8 cpumode,
+			  u64 address, struct binary **binary)
+{
+	u64 offset;
+
+	if (!(*binary = binary_at(scene, cpumode, address, &offset)))
+		return (struct cursor){ 0 };
+
+	struct cursor code = page_at(fetcher, *binary, offset - offset % PAGE)->bytes;
+	cursor_bytes(&code, offset % PAGE);
+	return code;
+}
+
 const struct fetched *fetch_anew(struct fetcher *fetcher, const struct scene *scene, u8 cpumode,
 				 u64 address)
 {
 	const struct space *space = scene_space(scene, cpumode);
-	const struct mapping *mapping = space_find(space, address);
 	struct fetched *made = ARENA_NEW(&fetcher->arena, struct fetched);
+	u64 offset;
 
-	made->binary = mapping				  ? mapping->binary :
-		       cpumode == PERF_RECORD_MISC_KERNEL ? scene->kernel_image :
-							    NULL;
+	made->binary = binary_at(scene, cpumode, address, &offset);
 	if (made->binary)
-		decode(fetcher, made, mapping ? mapping_offset(mapping, address) : address,
-		       address);
+		decode(fetcher, made, offset, address);
 	pair_map_set_pointer(&fetcher->instructions, KEY(space) | cpumode, address, made);
 	return made;
 }

@@ -25,6 +25,9 @@ struct fetcher {
 };
 
 void fetcher_free(struct fetcher *fetcher);
+/* For one who decodes them: the bytes up to a little past the end of their page, or none. */
+struct cursor fetch_bytes(struct fetcher *fetcher, const struct scene *scene, u8 cpumode,
+			  u64 address, struct binary **binary);
 const struct fetched *fetch_anew(struct fetcher *fetcher, const struct scene *scene, u8 cpumode,
 				 u64 address);
 

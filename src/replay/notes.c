@@ -41,6 +41,12 @@ void note_counted_losses(struct notices *notices, const struct record_counts *co
 		       "Warning: the trace's buffer was full %llu times, and parts of the trace "
 		       "are lost. Record with a larger one, as in -m,128M.",
 		       counts->lost_traces);
+	if (counts->collisions)
+		notice(notices,
+		       "Warning: in %llu parts of the trace, Arm SPE dropped samples because it "
+		       "was "
+		       "still following an earlier one. Record with a larger -c.",
+		       counts->collisions);
 }
 
 static void note_missed(struct notices *notices, const struct event *event,

@@ -2,7 +2,6 @@
 #include "hwtrace/pt_packets.h"
 #include "render/hwtrace_text.h"
 
-#define BYTES_SHOWN 16
 #define LINE_WITH_PADDING 8
 
 static void print_bits(struct output *out, const struct pt_packet_tnt *bits)
@@ -79,19 +78,15 @@ static void print_packet(struct output *out, const struct pt_packet *packet, con
 		output_printf(out, " IP:%u", bytes[1] >> 7);
 }
 
-struct error *trace_packets_dump(struct output *out, struct reader *reader,
-				 const struct record *record, u64 offset)
+struct error *pt_dump(struct output *out, struct cursor trace)
 {
 	SCOPED(pt_cursor_close) struct pt_cursor cursor = { 0 };
-	AUTO_OUTPUT struct output trace = { 0 };
 
 	TRY(pt_cursor_open(&cursor));
-	TRY(reader_read_at(reader, offset + record->size,
-			   MIN(record_word(record, 0), MAX_TRACE_PIECE), &trace));
-	pt_cursor_set(&cursor, trace.data, trace.length);
-	output_printf(out, ".\n. ... Intel Processor Trace data: size %zu bytes\n", trace.length);
-	for (size_t at = 0, size; at < trace.length; at += size) {
-		const u8 *bytes = (const u8 *)trace.data + at;
+	pt_cursor_set(&cursor, trace.at, trace.left);
+	output_printf(out, ".\n. ... Intel Processor Trace data: size %zu bytes\n", trace.left);
+	for (size_t at = 0, size; at < trace.left; at += size) {
+		const u8 *bytes = trace.at + at;
 		struct pt_packet packet;
 
 		pt_cursor_seek(&cursor, at);
@@ -99,14 +94,9 @@ struct error *trace_packets_dump(struct output *out, struct reader *reader,
 			packet = (struct pt_packet){ ppt_invalid, 1 };
 		/* Zeros share the line of the packet before them. */
 		for (size = packet.size; packet.type && size < LINE_WITH_PADDING &&
-					 at + size < trace.length && !bytes[size];)
+					 at + size < trace.left && !bytes[size];)
 			size++;
-		output_printf(out, ".  %08zx: ", at);
-		for (size_t i = 0; i < size; i++) {
-			output_char(out, ' ');
-			output_hex(out, bytes[i], 2, '0');
-		}
-		output_repeat(out, ' ', 3 * (BYTES_SHOWN - (s64)size) + 1);
+		packet_bytes_print(out, at, bytes, size);
 		print_packet(out, &packet, bytes);
 		output_char(out, '\n');
 	}

@@ -1,0 +1,202 @@
+"""CoreSight: an emulated program's path, encoded as ETMv4 and ETE."""
+import random
+import re
+
+import pytest
+from arm_traces import BASE, ETE, ETM4, OVERFLOW, PMU_TYPE, REGISTERS, SYNC, TRUNCATED, UNFRAMED
+from arm_traces import CoreSight, etm, framed, frames, steps_of
+from machines import add_pmu, fake
+from support import addresses, compile_program, need, perf, rows, sear, stacks
+from test_traces import decoded, faults, record_fake
+
+
+@pytest.fixture(scope="module")
+def program(tmp_path_factory):
+    output = tmp_path_factory.mktemp("coresight") / "loop"
+    return compile_program("loop.c", "-static", output=output, compiler="aarch64-linux-gnu-gcc")
+
+
+@pytest.fixture(scope="module")
+def steps(program):
+    need("qemu-aarch64")
+    return steps_of(program, "300")
+
+
+def path(steps):
+    return [at for at, _ in steps]
+
+
+def in_the_loop(program, steps):
+    """The place of an instruction of `leaf`, halfway through its calls."""
+    visits = [i for i, at in enumerate(path(steps)) if at == addresses(program)["leaf"]]
+    return visits[len(visits) // 2]
+
+
+@pytest.fixture
+def whole(program, steps):
+    return CoreSight().load(program).trace(framed(etm(steps))).write()
+
+
+@pytest.mark.parametrize("magic, version", [(ETM4, 0), (ETM4, 1), (ETE, 1), (ETE, 2)])
+def test_both_tools_decode_the_path(program, steps, magic, version):
+    data = etm(steps, interrupts=(500, 1001, 1002))
+    recording = CoreSight(magic=magic, version=version).load(program)
+    recording.trace(data, flags=UNFRAMED) if magic == ETE else recording.trace(framed(data))
+    recording.write()
+    assert decoded() == path(steps) and not faults()
+    assert version != 1 or decoded(tool=perf) == path(steps)
+    assert decoded("-i", "-", input=recording.pipe_bytes()) == path(steps)
+
+
+def test_branches_are_as_in_perf(whole):
+    def branches(tool):
+        text = tool("script", "--itrace=b", "-F", "flags,ip,addr").out
+        # perf calls every indirect jump a return.
+        return re.findall(r"(?m)^ +(call|jcc|tr end  syscall) +(\w+) => +(\w+)", text)
+
+    assert branches(sear) == branches(perf) and len(branches(sear)) > 300
+    assert sear("script").out == sear("script", "--itrace=be").out
+
+
+def test_every_output_of_a_trace(program, steps, whole):
+    at = addresses(program)
+    calls = sear("script", "--call-trace").out
+    assert len(re.findall(r" passes_on\b", calls)) == path(steps).count(at["passes_on"]) > 50
+    assert re.search(r" leaf\+0x4 .*\bret\b", sear("script", "--insn-trace=disasm").out)
+    found = {stack[:3] for stack in stacks("--itrace=i1ig") if stack[0] == "leaf"}
+    assert found == {("leaf", "hot", "main")}
+    history = sear("script", "--itrace=i1il2", "-F", "ip,brstack").out
+    assert re.search(
+        rf"{at['leaf']:x} 0x\w+/0x{at['leaf']:x}/\S+ +0x\w+/0x{at['passes_on']:x}/", history
+    )
+    report = sear("report", "--itrace=i10i", "-s", "sym").out
+    assert rows(report)[0] == rows(perf("report", "--itrace=i10i", "-s", "sym").out)[0]
+    sear("inject", "--itrace=i1i", "--strip", "-i", "perf.data", "-o", "plain.data")
+    assert decoded("-i", "plain.data", tool=perf) == path(steps)
+
+
+def test_packets_are_listed_as_in_perf(whole):
+    ours, theirs = (
+        re.findall(r"ID:10;\s+(I_\w+)", tool("script", "-D").out) for tool in (sear, perf)
+    )
+    assert ours == theirs and len(ours) > 1000
+
+
+def by_thread():
+    found = {}
+    for line in sear("script", "--itrace=i1i", "-F", "tid,cpu,ip").out.splitlines():
+        tid, cpu, ip = line.split()
+        found.setdefault((int(tid), int(cpu[1:-1])), []).append(int(ip, 16))
+    return found
+
+
+@pytest.mark.parametrize("ids", [(0x10, 0x12), (0x12, 1)])
+def test_cpus_that_share_a_sink(program, steps, ids):
+    recording, half = CoreSight(by_cpu=True), in_the_loop(program, steps)
+    for pid in 1, 2, 3:
+        recording.load(program, pid=pid)
+    if ids[0] != 0x10:
+        recording.name_unit(2, ids[0], sink=9)
+        recording.name_unit(0, ids[0], sink=7)
+        recording.name_unit(1, ids[1], sink=7)
+    first = etm(steps[:half], steps[half][0], tid=1) + etm(steps, tid=2, sync=b"")
+    left, right = list(frames(first, ids[0])), list(frames(etm(steps, tid=3), ids[1]))
+    mixed = b"".join(a + b for a, b in zip(left, right)) + b"".join(left[len(right) :])
+    recording.trace(mixed, time=100)
+    recording.trace(framed(etm(steps[half:], tid=1), ids[1]), time=200, cpu=1).write()
+    everything, early, late = path(steps), path(steps[:half]), path(steps[half:])
+    assert by_thread() == {(1, 0): early, (2, 0): everything, (3, 1): everything, (1, 1): late}
+    # The thread has taken its callers to the other CPU.
+    assert {s[:3] for s in stacks("--itrace=i1ig") if s[0] == "leaf"} == {("leaf", "hot", "main")}
+
+
+@pytest.mark.parametrize("way", ["overflow", "full", "damage"])
+def test_no_caller_outlasts_a_gap(program, steps, way):
+    """The gap starts inside `leaf`, and ends in `hot`."""
+    start = in_the_loop(program, steps)
+    before, after = steps[:start], steps[start + 2 :]
+    first, recording = etm(before, steps[start][0]), CoreSight(magic=ETE).load(program)
+    if way == "full":
+        recording.trace(first, flags=UNFRAMED | TRUNCATED).trace(etm(after), flags=UNFRAMED)
+    else:
+        middle = OVERFLOW if way == "overflow" else b"\x00\x07" + bytes([0x55] * 9)
+        recording.trace(first + middle + etm(after), flags=UNFRAMED)
+    recording.write()
+    assert decoded() == path(before + after)
+    assert faults() == [
+        dict(overflow="Overflow packet", full="Lost trace data", damage="Bad packet")[way]
+    ]
+    assert ("hot", "hot") not in {stack[:2] for stack in stacks("--itrace=i1ig")}
+    assert "instruction trace errors" in sear("report", "--itrace=i1i").err
+
+
+def test_snapshots_that_overlap(program, steps):
+    data, recording = framed(etm(steps)), CoreSight().load(program)
+    recording.piece(data, 0).piece(data + data, 0).write()
+    assert decoded() == path(steps) * 2
+
+
+def test_code_that_is_missing_or_was_replaced(program, steps):
+    recording = CoreSight(by_cpu=True).load(program)
+    recording.mmap(2, BASE, 0x100000, "/gone")
+    recording.trace(framed(etm(steps, tid=2)), time=50)
+    recording.mmap(1, BASE, 0x100000, program, offset=4096, time=60)
+    recording.trace(framed(etm(steps, tid=1)), time=100).write()
+    causes = [fault.removeprefix("Failed to get instruction in ") for fault in faults()]
+    assert causes == ["gone", "code that was replaced"] and not decoded()
+
+
+def test_damage_is_survived(program, steps):
+    chance, data = random.Random(1), etm(steps[:2000])
+    recording = CoreSight(magic=ETE).load(program)
+    for _ in range(200):
+        damaged = bytearray(data)
+        for _ in range(5):
+            damaged[chance.randrange(len(SYNC), len(data))] = chance.randrange(256)
+        recording.trace(bytes(damaged), flags=UNFRAMED)
+    recording.trace(etm(steps), flags=UNFRAMED).write()
+    assert decoded()[-len(steps) :] == path(steps) and faults()
+    assert sear("script", "-D").out.count("CoreSight Trace data") == 201
+
+
+@pytest.mark.parametrize("changes", [dict(magic=0x3030303030303030), dict(version=3)])
+def test_other_kinds_are_named_as_not_decoded(changes):
+    CoreSight(**changes).trace(bytes(64)).write()
+    assert "the CoreSight trace in perf.data is not decoded" in sear("script").err
+
+
+def test_letters_without_a_meaning_are_refused(whole):
+    assert "a number of instructions" in sear("script", "--itrace=i10us", status=129).err
+    assert "are for Arm SPE" in sear("script", "--itrace=M", status=129).err
+
+
+def add_coresight(magic):
+    names = [f"trcidr/trcidr{n}" for n in (0, 1, 2, 8)] + ["mgmt/trcauthstatus", "mgmt/trcdevarch"]
+    files = {f"cpu0/{name}": hex(value) for name, value in zip(names, REGISTERS[magic])}
+    formats = dict(cycacc="config:12", contextid="config:14", timestamp="config:28")
+    formats["sinkid"] = "config2:0-31"
+    add_pmu("cs_etm", PMU_TYPE, formats, **files, **{"sinks/tmc_etr0": "0xa9c0"})
+
+
+@pytest.mark.parametrize("magic", [ETM4, ETE])
+def test_recording_describes_the_units(steps, magic):
+    add_coresight(magic)
+    record_fake(framed(etm(steps, tid=1)), "-e", "cs_etm/@tmc_etr0,cycacc/u", "true", pt=False)
+    attr = sear("evlist", "-v").out
+    assert "config: 0x10005000" in attr and "0xa9c0" in attr
+    facts = dict(re.findall(r"(?m)^\t(Magic|TRC\w+)\D+?\s(\w+)$", perf("script", "-D").out))
+    assert (facts["TRCCONFIGR"], facts["TRCTRACEIDR"]) == ("850", "10")
+    assert int(facts["TRCIDR2"], 16) == REGISTERS[magic][2]
+    assert ("TRCDEVARCH" in facts) == (magic == ETE)
+    assert sear("script", "-D").out.count("I_ATOM_F1") > 1000
+
+
+def test_what_the_machine_lacks_is_refused():
+    def refusal(event):
+        return sear("record", "-o", "x", "-e", event, "true", env=fake(), status=129).err
+
+    assert "has no CoreSight" in refusal("cs_etm//u")
+    add_pmu("cs_etm", PMU_TYPE, {})
+    assert "ETMv4 and ETE" in refusal("cs_etm//u")
+    add_coresight(ETM4)
+    assert "there is no sink 'etf'" in refusal("cs_etm/@etf/u")
