@@ -49,7 +49,7 @@ SYNC, OVERFLOW = bytes(11) + b"\x80\x01\x01\x00", b"\x00\x05"
 
 
 def etm(steps, after=None, tid=None, interrupts=(), sync=SYNC):
-    """What a trace unit writes for user space. An interrupt comes before `after`, if that is set."""
+    """What a trace unit writes for user space. With `after`, an interrupt comes before that."""
     context = b"\xb0" + struct.pack("<I", tid) if tid else b"\x30"
     data, is_on = bytearray(sync), False
     for index, (at, kind) in enumerate(steps):

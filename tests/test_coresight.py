@@ -28,7 +28,8 @@ def path(steps):
 
 def in_the_loop(program, steps):
     """The place of an instruction of `leaf`, halfway through its calls."""
-    visits = [i for i, at in enumerate(path(steps)) if at == addresses(program)["leaf"]]
+    leaf = addresses(program)["leaf"]
+    visits = [i for i, at in enumerate(path(steps)) if at == leaf]
     return visits[len(visits) // 2]
 
 
@@ -54,7 +55,9 @@ def test_branches_are_as_in_perf(whole):
         # perf calls every indirect jump a return.
         return re.findall(r"(?m)^ +(call|jcc|tr end  syscall) +(\w+) => +(\w+)", text)
 
-    assert branches(sear) == branches(perf) and len(branches(sear)) > 300
+    # perf leaves out the last, which is the call of exit.
+    *ours, last = branches(sear)
+    assert ours == branches(perf) and len(ours) > 300 and last[0] == "tr end  syscall"
     assert sear("script").out == sear("script", "--itrace=be").out
 
 
@@ -75,7 +78,9 @@ def test_every_output_of_a_trace(program, steps, whole):
     assert decoded("-i", "plain.data", tool=perf) == path(steps)
 
 
-def test_packets_are_listed_as_in_perf(whole):
+@pytest.mark.parametrize("magic", [ETM4, ETE])
+def test_packets_are_listed_as_in_perf(steps, magic):
+    CoreSight(magic=magic).trace(framed(etm(steps))).write()
     ours, theirs = (
         re.findall(r"ID:10;\s+(I_\w+)", tool("script", "-D").out) for tool in (sear, perf)
     )

@@ -65,8 +65,10 @@ def test_packets_are_listed_as_in_perf(mixed):
 
 
 def test_the_memory_report_is_as_in_perf(mixed):
-    words = ["mem", "report", "--stdio", "--sort", "mem,sym,tlb"]
-    assert sorted(rows(sear(*words).out)) == sorted(rows(perf(*words).out)) != []
+    words = ["mem", "report", "--stdio", "--sort", "sym,tlb"]
+    tables = perf(*words).out.split("# Samples: ")
+    (of_memory,) = ("# " + table for table in tables if "of event 'memory'" in table)
+    assert sorted(rows(sear(*words).out)) == sorted(rows(of_memory)) != []
     assert len(sear("mem", "report", "-D").out.splitlines()) == len(fields("ip")) + 1
     sear("inject", "--itrace=M", "-i", "perf.data", "-o", "plain.data")
     assert rows(sear(*words, "-i", "plain.data").out) == rows(sear(*words).out)

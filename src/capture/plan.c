@@ -182,7 +182,8 @@ static void plan_event(const struct capture_options *options, const struct targe
 {
 	struct perf_event_attr *attr = &selector->attr;
 
-	attr->sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | options->extra_fields;
+	attr->sample_type =
+		PERF_SAMPLE_IP | PERF_SAMPLE_TID | options->extra_fields | selector->extra_fields;
 	attr->read_format = PERF_FORMAT_ID | PERF_FORMAT_LOST;
 	attr->sample_id_all = 1;
 	attr->inherit = !target->by_thread &&

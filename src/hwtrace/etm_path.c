@@ -64,8 +64,9 @@ void etm_path_end(struct etm_path *path, enum trace_fault fault)
 		take_branch(path, 0, MOVE_TRACE_END);
 	else if (path->following)
 		lane_branch(&path->lane, path->following, 0, MOVE_BRANCH | MOVE_TRACE_END, 0);
-	if (fault)
+	if (fault && !(fault == FAULT_OVERFLOW && path->overflowed))
 		lane_fault(&path->lane, fault, path->following, NULL);
+	path->overflowed |= fault == FAULT_OVERFLOW;
 	if (fault || misses_branch)
 		lane_forget_calls(&path->lane);
 	path->following = 0;
@@ -192,6 +193,7 @@ void etm_path_take(struct etm_path *path, const ocsd_generic_trace_elem *element
 	case OCSD_GEN_TRC_ELEM_TRACE_ON:
 		etm_path_end(path,
 			     element->trace_on_reason == TRACE_ON_OVERFLOW ? FAULT_OVERFLOW : 0);
+		path->overflowed = false;
 		break;
 	case OCSD_GEN_TRC_ELEM_NO_SYNC:
 	case OCSD_GEN_TRC_ELEM_EO_TRACE:

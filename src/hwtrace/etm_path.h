@@ -23,6 +23,7 @@ struct etm_path {
 		u8 size;
 		bool is_exception;
 	} branch;
+	bool overflowed; /* OpenCSD tells of it twice: where the trace ends, and where it goes on */
 	bool astray; /* in code that cannot be read */
 	const struct binary *unreadable;
 };

@@ -100,11 +100,16 @@ static bool add_decoder(const struct etm_tree *tree, const struct etm_unit *unit
 						   ARCH_AA64 :
 						   ARCH_V8,
 			       .core_prof = profile_CortexA };
+	bool as_ete = unit->is_ete && depth == OCSD_CREATE_FLG_FULL_DECODER;
 	u8 id;
 
+	/* OpenCSD hands out packets only for ETMv4, whose reader takes ETE as its version 5. */
+	if (unit->is_ete)
+		etm.reg_idr1 = (ete.reg_devarch >> 12 & 0xf) << 8 | (ete.reg_devarch >> 16 & 0xf)
+									    << 4;
 	return !LIBRARY_CALL(tree->library, ocsd_dt_create_decoder, tree->handle,
-			     unit->is_ete ? OCSD_BUILTIN_DCD_ETE : OCSD_BUILTIN_DCD_ETMV4I, depth,
-			     unit->is_ete ? (void *)&ete : (void *)&etm, &id);
+			     as_ete ? OCSD_BUILTIN_DCD_ETE : OCSD_BUILTIN_DCD_ETMV4I, depth,
+			     as_ete ? (void *)&ete : (void *)&etm, &id);
 }
 
 struct error *etm_tree_open(struct etm_tree *tree, const struct aux_index *aux,

@@ -19,7 +19,7 @@ static struct error *complete(const struct pmu *pmu, struct selector *selector)
 	if (attr->freq)
 		return error_new("Arm SPE has no frequency. Give a period, in operations.");
 	/* The driver does not look at these. They tell a reader what the samples will have. */
-	attr->sample_type |=
+	selector->extra_fields =
 		PERF_SAMPLE_DATA_SRC |
 		(attr->config & pmu_term_bits(pmu, "pa_enable") ? PERF_SAMPLE_PHYS_ADDR : 0);
 	return NULL;

@@ -44,9 +44,10 @@ struct error *etm_dump(struct output *out, const struct aux_index *aux,
 		u8 id = etm_unit_id(unit);
 
 		printers[id] = (struct printer){ out, &tree, id };
-		LIBRARY_CALL(tree.library, ocsd_dt_attach_packet_callback, tree.handle,
-			     tree.framed ? id : 0, OCSD_C_API_CB_PKT_SINK, (void *)print_packet,
-			     &printers[id]);
+		if (LIBRARY_CALL(tree.library, ocsd_dt_attach_packet_callback, tree.handle,
+				 tree.framed ? id : 0, OCSD_C_API_CB_PKT_SINK, (void *)print_packet,
+				 &printers[id]))
+			return error_new("OpenCSD cannot list the packets of CPU %d", unit->cpu);
 	}
 	while (trace.left)
 		if (!etm_tree_feed(&tree, &trace))
