@@ -44,9 +44,20 @@ def assert_whole(found):
     assert found.total() >= 5 and all(re.fullmatch(WHOLE, stack) for stack in found), found
 
 
-@WITH_PMU
-def test_counters_take_turns(guest):
-    text = guest.run(f"sear stat -x, -e {','.join(['cycles'] * 12)} timed 300").err
+@pytest.fixture(scope="session", params=["arm64-6.1", "arm64-6.12"])
+def exact_guest(request, tmp_path_factory):
+    """Slower, but it counts instructions, and they are its clock: the host's load cannot show."""
+    folder = tmp_path_factory.mktemp("guest")
+    guest = Guest(*KERNELS[request.param], folder, "-icount", "shift=2,sleep=off")
+    try:
+        guest.answer()
+        yield guest
+    finally:
+        guest.close()
+
+
+def test_counters_take_turns(exact_guest):
+    text = exact_guest.run(f"sear stat -x, -e {','.join(['cycles'] * 12)} timed 300").err
     rows = [line.split(",") for line in text.splitlines()]
     counts = [int(row[0]) for row in rows]
     assert len(rows) == 12 and all(0 < float(row[4]) < 100 for row in rows)
@@ -108,11 +119,5 @@ def test_a_cpu_that_comes_online(guest, command):
     assert warning in guest.run(f"sear {command} -a sh -c 'echo 0 >{CPU1}; echo 1 >{CPU1}'").err
 
 
-def test_a_loop_of_known_length(tmp_path):
-    """QEMU counts instructions only in a slower mode."""
-    guest = Guest(*KERNELS["arm64-6.1"], tmp_path, "-icount", "shift=0,sleep=off")
-    try:
-        guest.answer()
-        assert re.search(r"known length +: Ok", guest.run("sear test", status=None).out)
-    finally:
-        guest.close()
+def test_a_loop_of_known_length(exact_guest):
+    assert re.search(r"known length +: Ok", exact_guest.run("sear test", status=None).out)
