@@ -152,10 +152,13 @@ struct error *hwtrace_attach(struct recording *recording, const struct itrace *w
 	trace->decoding.recording = recording;
 	trace->decoder = aux->type < ARRAY_SIZE(decoders) ? decoders[aux->type] : NULL;
 
-	bool decodes = !error && trace->decoder && trace->decoder->find_pmu(aux, &pmu);
-	if (decodes)
-		error = prepare(trace, pmu, wanted);
-	if (error || !decodes)
+	if (error || !trace->decoder || !trace->decoder->find_pmu(aux, &pmu)) {
+		aux_index_free(aux);
+		free(trace);
+		return error;
+	}
+	error = prepare(trace, pmu, wanted);
+	if (error)
 		close_trace(trace);
 	else
 		recording->decoder = (struct decoder){ play, close_trace, trace };

@@ -1,5 +1,4 @@
-/* Arm SPE behind the interface of decoding.h. An operation is a sample of each event that it met.
- */
+/* Arm SPE behind the interface of decoding.h. An operation is a sample of each of its events. */
 #include "hwtrace/aux_segments.h"
 #include "hwtrace/decoding.h"
 #include "hwtrace/spe_packets.h"
@@ -163,8 +162,7 @@ static struct error *run(struct trace_flow *flow, u64 limit)
 	     first = false) {
 		s32 tid = spe->knows_time ? flow_thread(flow) : flow_only_thread(flow);
 
-		/* A thread's own ring needs no such help, and its id may be of another namespace.
-		 */
+		/* A thread's own ring needs no help, and its id may be of another namespace. */
 		if (spe->next.has_tid && flow->stream->cpu >= 0)
 			tid = spe->next.tid;
 		if (first || tid != lane->sample.tid)
