@@ -103,6 +103,9 @@ class ArmTrace(Recording):
     def enter(self, tid, time, cpu=0):
         self.add_with_id(14, b"", USER, tid, tid, time, cpu)
 
+    def leave(self, tid, time, cpu=0):
+        self.add_with_id(14, b"", USER | 1 << 13, tid, tid, time, cpu)
+
     def stretch(self, size, time=0, cpu=0, tid=1, flags=0):
         offset = self.written.get(cpu, 0)
         self.written[cpu] = offset + size

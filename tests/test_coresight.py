@@ -4,7 +4,7 @@ import re
 
 import pytest
 from arm_traces import BASE, ETE, ETM4, OVERFLOW, PMU_TYPE, REGISTERS, SYNC, TRUNCATED, UNFRAMED
-from arm_traces import CoreSight, etm, framed, frames, steps_of
+from arm_traces import COLLISION, CoreSight, etm, framed, frames, steps_of
 from machines import add_pmu, fake
 from support import addresses, compile_program, need, perf, rows, sear, stacks
 from test_traces import decoded, faults, record_fake
@@ -135,18 +135,84 @@ def test_no_caller_outlasts_a_gap(program, steps, way):
     assert "instruction trace errors" in sear("report", "--itrace=i1i").err
 
 
+def depths(*words):
+    text = sear("script", "--itrace=i1ig", "-F", "ip", *words).out
+    return [len(stack.split()) for stack in text.strip().split("\n\n")]
+
+
+BARRIER = b"\xff\xff\xff\x7f" * 4
+
+
+@pytest.mark.parametrize("way", ["none", "full", "wrapped", "paused", "snapshot", "barrier"])
+def test_a_gap_may_end_where_it_began(program, steps, way):
+    at, recording = in_the_loop(program, steps), CoreSight().load(program)
+    first, second = framed(etm(steps[:at], steps[at][0])), framed(etm(steps[at:]))
+    if way == "snapshot":
+        recording.piece(first, 0).piece(second, 1 << 20)
+    elif way == "barrier":
+        recording.trace(first + BARRIER + second)
+    else:
+        recording.trace(first, flags=dict(full=TRUNCATED, paused=COLLISION).get(way, 0))
+        recording.trace(second, flags=TRUNCATED * (way == "wrapped"))
+    recording.write()
+    assert (depths()[at] == 1) == (way != "none") and decoded() == path(steps)
+    if way == "paused":
+        assert faults() == ["Lost trace data"] and "trace paused 1 times" in sear("report").err
+
+
+def test_a_thread_that_ran_unseen_has_no_callers_elsewhere(program, steps):
+    at, recording = in_the_loop(program, steps), CoreSight(by_cpu=True).load(program)
+    recording.stretch(0, time=10, flags=TRUNCATED)
+    recording.trace(framed(etm(steps[:at], steps[at][0], tid=1), 0x12), time=20, cpu=1)
+    recording.enter(1, 30)
+    recording.trace(framed(etm(steps[at:], tid=1), 0x12), time=40, cpu=1)
+    recording.trace(framed(SYNC), time=50).write()
+    assert depths()[at - 1 : at + 1] > [1, 1] and depths()[at] == 1
+
+
+@pytest.mark.parametrize("way", ["in turn", "snapshot", "shared sink"])
+def test_threads_without_context_ids(program, steps, way):
+    recording, data = CoreSight(by_cpu=True).load(program).load(program, pid=2), framed(etm(steps))
+    recording.enter(1, 10)
+    recording.leave(1, 20)
+    if way == "in turn":
+        recording.trace(data, 21)
+    recording.enter(2, 30)
+    recording.piece(data, 0) if way == "snapshot" else recording.trace(data, 40, tid=2)
+    recording.write()
+    assert by_thread() == ({(1, 0): path(steps), (2, 0): path(steps)} if way == "in turn" else {})
+    assert bool(faults()) == (way != "in turn")
+
+
+def test_code_before_an_exec_has_the_earlier_name(program, steps):
+    recording = CoreSight(by_cpu=True).load(program)
+    recording.comm(1, "later", time=50, execs=True)
+    recording.mmap(1, BASE + (1 << 28), 0x100000, program, time=60)
+    moved = [(at + (1 << 28), kind) for at, kind in steps[:100]]
+    recording.trace(framed(etm(steps, tid=1) + etm(moved, moved[-1][0] + 4, sync=b"")), 99).write()
+    names = sear("script", "--itrace=i1i", "-F", "comm").out.split()
+    assert names[: len(steps)] == ["loop"] * len(steps) and set(names[len(steps) :]) == {"later"}
+
+
 def test_snapshots_that_overlap(program, steps):
     data, recording = framed(etm(steps)), CoreSight().load(program)
     recording.piece(data, 0).piece(data + data, 0).write()
     assert decoded() == path(steps) * 2
 
 
-def test_code_that_is_missing_or_was_replaced(program, steps):
-    recording = CoreSight(by_cpu=True).load(program)
+@pytest.mark.parametrize("margin", [0, 0x10000])
+@pytest.mark.parametrize(
+    "filler", [b"", b"\x70" * 40, SYNC + b"\x70"], ids=["", "filler", "untold"]
+)
+def test_code_that_is_missing_or_was_replaced(program, steps, margin, filler):
+    """The filler has no AUX record."""
+    recording, data = CoreSight(by_cpu=True, magic=ETE).load(program), etm(steps, tid=1)
     recording.mmap(2, BASE, 0x100000, "/gone")
-    recording.trace(framed(etm(steps, tid=2)), time=50)
-    recording.mmap(1, BASE, 0x100000, program, offset=4096, time=60)
-    recording.trace(framed(etm(steps, tid=1)), time=100).write()
+    recording.trace(etm(steps, tid=2), time=50, flags=UNFRAMED)
+    recording.mmap(1, BASE - margin, 0x100000 + 99 * margin, program, offset=4096, time=60)
+    recording.written[0] += len(filler)
+    recording.piece(filler + data, recording.stretch(len(data), 100, flags=UNFRAMED) - len(filler))
+    recording.write()
     causes = [fault.removeprefix("Failed to get instruction in ") for fault in faults()]
     assert causes == ["gone", "code that was replaced"] and not decoded()
 
@@ -173,6 +239,14 @@ def test_other_kinds_are_named_as_not_decoded(changes):
 def test_letters_without_a_meaning_are_refused(whole):
     assert "a number of instructions" in sear("script", "--itrace=i10us", status=129).err
     assert "are for Arm SPE" in sear("script", "--itrace=M", status=129).err
+    assert "are for Intel PT" in sear("script", "--itrace=xwp", status=129).err
+
+
+def test_a_short_trace_gets_advice_that_works(whole):
+    for words, status in ("report", 0), ("export -o x.html", 1), ("diff perf.data perf.data", 2):
+        assert "--itrace=i100i" in sear(*words.split(), status=status).err
+    sear("inject", "--itrace=i100i", "-i", "perf.data", "-o", "plain.data")
+    sear("export", "-i", "plain.data", "-o", "x.html")
 
 
 def add_coresight(magic):
@@ -194,6 +268,16 @@ def test_recording_describes_the_units(steps, magic):
     assert int(facts["TRCIDR2"], 16) == REGISTERS[magic][2]
     assert ("TRCDEVARCH" in facts) == (magic == ETE)
     assert sear("script", "-D").out.count("I_ATOM_F1") > 1000
+
+
+def test_a_snapshot_has_whole_frames(steps):
+    add_coresight(ETM4)
+    data = framed(etm(steps[:500], tid=1))
+    record_fake(
+        data * 3, "-e", "cs_etm//u", f"-Se{len(data) + 9}", "--per-thread", "true", pt=False
+    )
+    assert sear("script", "-D").out.count("I_ASYNC") == 1
+    assert re.search(r"cs_etm.*sample_type: \S*CPU", sear("evlist", "-v").out)
 
 
 def test_what_the_machine_lacks_is_refused():

@@ -140,7 +140,27 @@ def test_snapshots_that_overlap():
     assert [int(ip, 16) for ip, in fields("ip")] == list(range(1, 30))
 
 
-@pytest.mark.parametrize("letters", ["ig", "il", "c", "i10us"])
+def test_snapshots_that_start_inside_a_record():
+    chance, recording = random.Random(1), Spe()
+    for index in range(1, 1000):
+        records = [
+            operation(0x400100, "load", ticks=chance.getrandbits(40), data=chance.getrandbits(48))
+            for _ in range(3)
+        ]
+        recording.piece(b"".join(records)[chance.randrange(len(records[0])) :], index * 4096)
+    recording.write()
+    assert {ip for ip, in fields("ip")} == {"400100"} and len(fields("ip")) >= 999
+    assert not faults()
+
+
+def test_an_id_of_another_namespace_gives_way(loop):
+    recording = Spe().load(loop)
+    recording.enter(1, 10)
+    recording.trace(operation(addresses(loop)["hot"], "load", ticks=9, tid=4711), 50).write()
+    assert fields("tid,ip,sym")[0][::2] == ["1", "hot"]
+
+
+@pytest.mark.parametrize("letters", ["ig", "il", "c", "i10us", "x"])
 def test_letters_without_a_meaning_are_refused(letters):
     Spe().trace(operation(1)).write()
     assert "Arm SPE" in sear("script", f"--itrace={letters}", status=129).err
@@ -169,8 +189,21 @@ def test_mem_record_chooses_it():
     write("sys/devices/system/cpu/online", "0")
     listed = sear("mem", "record", "-t", "load", "-p", "-e", "list", env=fake()).out
     assert listed == "arm_spe_0/load_filter=1,store_filter=0,min_latency=30,pa_enable=1/\n"
-    for words in "-F 9", "-g", "--call-graph fp":
-        done = sear(
-            "record", "-o", "x", "-e", "arm_spe//", *words.split(), "true", env=fake(), status=129
-        )
-        assert "Arm SPE has no frequency and no stacks" in done.err
+
+
+@pytest.mark.parametrize(
+    "words, cause",
+    [
+        ("arm_spe// -F 9", "no frequency"),
+        ("arm_spe// -g", "no stacks"),
+        ("arm_spe// --call-graph fp", "no stacks"),
+        ("arm_spe/call-graph=fp/", "no stacks"),
+        ("arm_spe// -c 10", "at least 512"),
+        ("arm_spe/period=10/", "at least 512"),
+    ],
+)
+def test_what_it_cannot_do_is_refused(words, cause):
+    add_spe()
+    assert (
+        cause in sear("record", "-o", "x", "-e", *words.split(), "true", env=fake(), status=129).err
+    )

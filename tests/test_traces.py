@@ -118,6 +118,27 @@ def test_a_graph_function_is_shown_from_its_call_to_its_return(whole):
     assert len(names) == 8 + 2 * 82
 
 
+@pytest.mark.parametrize("overflows", [False, True])
+def test_a_thread_that_ran_in_a_gap_has_no_callers(traced, overflows):
+    """The second thread is on CPU 0 for a moment, while that CPU's trace is missing."""
+    recording = Traced().start(traced).start(traced, 2, "other")
+    steps, encoders = traced.steps, [Encoder(2 * SECOND), Encoder(SECOND)]
+    for pid, time, cpu in (2, 0.9, 1), (1, 1.9, 0), (2, 3, 0), (1, 3.5, 0), (2, 3.9, 1):
+        recording.enter(pid, int(time * SECOND), cpu)
+    for encoder, later in zip(encoders, (5, 4)):
+        encoder.sync()
+        encoder.run(steps[:900], steps[900][0])
+        encoder.add(OVERFLOW * (overflows and later == 5))
+        encoder.time = later * SECOND
+        encoder.sync()
+        encoder.run(steps[900:910], steps[910][0])
+    for cpu in 0, 1:
+        recording.trace(bytes(encoders[cpu].data), cpu)
+    recording.write()
+    text = sear("script", "--itrace=i1ig", "-F", "ip", "--tid", "2").out
+    assert (len(text.strip().split("\n\n")[900].split()) == 1) == overflows
+
+
 def test_threads_follow_context_switches_on_two_cpus(traced):
     recording = Traced().start(traced).start(traced, 2, "other")
     steps, encoders, expected = traced.steps[:3000], [Encoder(1), Encoder(1)], []

@@ -4,6 +4,8 @@
 #include "base/text.h"
 #include "kernel/trace_pmus.h"
 
+#define CORESIGHT_FRAME_SIZE 16
+
 struct piece {
 	struct trace_record record;
 	struct output bytes;
@@ -24,6 +26,11 @@ static void take_pieces(struct aux_intake *aux)
 	const struct capture_options *options = aux->sampler->options;
 	const struct ring_set *set = &aux->sampler->samples;
 	const struct target *target = set->target;
+	size_t unit = aux->sampler->tracing->selector->traces == TRACE_CORESIGHT ?
+			      CORESIGHT_FRAME_SIZE :
+			      1;
+	size_t most =
+		options->snapshot_size ? MAX(options->snapshot_size / unit, 1) * unit : SIZE_MAX;
 
 	for (u32 ring = 0; ring < ring_set_size(set); ring++) {
 		const struct aux_ring *trace = &set->traces[ring];
@@ -34,11 +41,9 @@ static void take_pieces(struct aux_intake *aux)
 		};
 
 		if (trace->bytes)
-			piece.record.offset =
-				options->snapshots ?
-					aux_ring_snapshot(trace, options->snapshot_size ?: SIZE_MAX,
-							  &piece.bytes) :
-					aux_ring_drain(trace, &piece.bytes);
+			piece.record.offset = options->snapshots ?
+						      aux_ring_snapshot(trace, most, &piece.bytes) :
+						      aux_ring_drain(trace, &piece.bytes);
 		piece.record.reference = reference();
 		aux->has_begun |= piece.bytes.length > 0;
 		if (piece.bytes.length)

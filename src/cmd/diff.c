@@ -253,9 +253,8 @@ static struct error *add_file(struct diff *diff, u32 file)
 							  .filter = &diff->filter },
 			       &profile));
 	if (!profile.counts.by_type[PERF_RECORD_SAMPLE])
-		return error_new("%s has no samples, so there is nothing to compare. Record for "
-				 "longer, or with a higher -F.",
-				 input.path);
+		return error_new("%s has no samples, so there is nothing to compare. %s.",
+				 input.path, advice_for_no_samples(&profile.counts));
 	if (!file)
 		TRY(take_events(diff, &profile));
 	trust_list(&profile, true, &diff->notes);

@@ -226,10 +226,16 @@ static struct error *check_trace(const struct capture_options *capture)
 			       NULL;
 
 	bool is_spe = tracing->traces == TRACE_ARM_SPE;
-	if (is_spe && capture->selectors->count == 1 &&
-	    (capture->frequency || capture->stacks.method > STACKS_NONE))
+	u64 period = tracing->rate_given ? tracing->attr.sample_period : capture->period;
+	if (is_spe && (tracing->stacks.method > STACKS_NONE ||
+		       (capture->selectors->count == 1 &&
+			(capture->frequency || capture->stacks.method > STACKS_NONE))))
 		return error_usage(
 			"Arm SPE has no frequency and no stacks. Give its period with -c.");
+	if (period && period < tracing->least_period)
+		return error_usage(
+			"%s needs a period of at least %llu on this machine. Give a larger one.",
+			trace_name(tracing->traces), tracing->least_period);
 	if (capture->has_clock || plan_uses(capture, STACKS_UNWIND) ||
 	    capture_counts_waits(capture) || capture->overwrite)
 		return error_usage("%s has a clock and a buffer of its own, so it takes no -k, -g, "

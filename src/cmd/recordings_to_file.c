@@ -73,8 +73,8 @@ static struct error *choose_event(const struct exporting *exporting, const struc
 		*event = *event ?: name ? NULL : *each;
 	}
 	if (!count || (!name && !*event))
-		return error_new("%s has no samples. Record for longer, or with a higher -F.",
-				 profile->header.path);
+		return error_new("%s has no samples. %s.", profile->header.path,
+				 advice_for_no_samples(&profile->counts));
 	if (!*event)
 		return error_new("%s has no event %s. It has %s; choose with -e.",
 				 profile->header.path, name, output_string(&names));

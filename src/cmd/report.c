@@ -211,10 +211,11 @@ static void print_profile(struct report *report)
 		report_print_tip(out, &profile->header);
 	output_flush(out);
 	if (!profile->counts.by_type[PERF_RECORD_SAMPLE])
-		notice(notices,
-		       "Note: %s has no samples. Record for longer, or with a higher -F; or with "
-		       "--wall, if the program mostly waits.",
-		       profile->header.path);
+		notice(notices, "Note: %s has no samples. %s%s.", profile->header.path,
+		       advice_for_no_samples(&profile->counts),
+		       profile->counts.trace_type ?
+			       "" :
+			       "; or with --wall, if the program mostly waits");
 	if (!settings->quiet)
 		trust_tell(notices, &profile->notes);
 	trust_tell(notices, &profile->warnings);

@@ -122,7 +122,12 @@ static void share_out_stretches(const struct indexer *indexer)
 
 		if (!stream)
 			continue;
-		if (stretch->flags & PERF_AUX_FLAG_TRUNCATED)
+		/* A shared sink that is full writes over its oldest bytes. */
+		if (indexer->aux->type == TRACE_CORESIGHT &&
+		    stretch->flags & PERF_AUX_FLAG_TRUNCATED &&
+		    !(stretch->flags & PERF_AUX_FLAG_CORESIGHT_FORMAT_RAW))
+			vector_add(&stream->losses, stretch->offset);
+		if (aux_ends_in_loss(indexer->aux, stretch->flags))
 			vector_add(&stream->losses, stretch->offset + stretch->size);
 		if (stretch->size && !(stretch->flags & PERF_AUX_FLAG_OVERWRITE))
 			vector_add(&stream->stretches, *stretch);

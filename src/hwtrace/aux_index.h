@@ -21,7 +21,7 @@ struct aux_stream {
 	s32 cpu, tid; /* either may be -1 */
 	VECTOR(struct aux_piece) pieces;
 	VECTOR(struct aux_stretch) stretches;
-	u64_vector losses; /* the offsets at which the ring was full */
+	u64_vector losses; /* the offsets at which trace may be missing */
 	bool unframed; /* CoreSight from one CPU's own buffer */
 };
 
@@ -49,3 +49,10 @@ struct aux_index {
 /* Leaves the reader where it is. Free the index even after an error. */
 FALLIBLE struct error *aux_index_read(struct aux_index *aux, const struct reader *reader);
 void aux_index_free(struct aux_index *aux);
+
+/* By the flags of an AUX record. With CoreSight, a collision is a pause to change buffers. */
+static inline bool aux_ends_in_loss(const struct aux_index *aux, u64 flags)
+{
+	return flags & PERF_AUX_FLAG_TRUNCATED ||
+	       (aux->type == TRACE_CORESIGHT && flags & PERF_AUX_FLAG_COLLISION);
+}

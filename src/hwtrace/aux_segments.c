@@ -2,6 +2,7 @@
 
 /* A piece is padded with zeros to a multiple of this. */
 #define ALIGNMENT 8
+#define ETE_FILLER 0x70
 #define PROBE_SIZE 64
 #define MOST_PROBES 64
 
@@ -32,14 +33,15 @@ static bool load_piece(struct aux_segments *segments)
 
 	const struct aux_piece *piece = &segments->stream->pieces.items[segments->next_piece++];
 	AUTO_OUTPUT struct output old = segments->piece;
-	bool goes_back = segments->next_piece > 1 &&
-			 piece->offset + ALIGNMENT <= piece[-1].offset + piece[-1].size;
+	u64 end = segments->next_piece > 1 ? piece[-1].offset + piece[-1].size : 0;
+	bool goes_back = piece->offset + ALIGNMENT <= end;
 
 	segments->piece = (struct output){ 0 };
 	segments->error =
 		reader_read_at(segments->reader, piece->position, piece->size, &segments->piece);
 	segments->at =
 		goes_back ? ROUND_UP(overlap(&old, &segments->piece), segments->frame_size) : 0;
+	segments->starts_anywhere = !segments->at && (goes_back || piece->offset > end);
 	return !segments->error;
 }
 
@@ -57,35 +59,56 @@ static const struct aux_stretch *stretch_from(struct aux_segments *segments, u64
 	return NULL;
 }
 
-static bool is_padding(struct cursor bytes)
+static bool is_all(struct cursor bytes, u8 value)
 {
-	return bytes.left < ALIGNMENT && !memcmp(bytes.at, (u8[ALIGNMENT]){ 0 }, bytes.left);
+	return *bytes.at == value && !memcmp(bytes.at, bytes.at + 1, bytes.left - 1);
 }
 
-/* Bytes whose AUX record was lost are a segment too. */
-static void cut_segment(struct aux_segments *segments)
+static void pass_losses(struct aux_segments *segments, u64 offset)
+{
+	const u64_vector *losses = &segments->stream->losses;
+
+	for (; segments->next_loss < losses->count && losses->items[segments->next_loss] <= offset;
+	     segments->next_loss++)
+		segments->after_gap = true;
+}
+
+/* Bytes whose AUX record was lost are a segment too. False if they only fill up a piece, or a
+ * CPU's own buffer. */
+static bool cut_segment(struct aux_segments *segments)
 {
 	const struct aux_piece *piece = &segments->stream->pieces.items[segments->next_piece - 1];
 	u64 offset = piece->offset + segments->at, size = segments->piece.length - segments->at;
 	const struct aux_stretch *stretch = stretch_from(segments, offset);
 	bool inside = stretch && stretch->offset <= offset;
+	bool at_start = inside && stretch->offset == offset;
 
 	if (stretch)
 		size = MIN(size, stretch->offset + (inside ? stretch->size : 0) - offset);
 	segments->bytes = cursor_over(segments->piece.data + segments->at, size, false);
-	segments->time = stretch ? stretch->time : piece->time;
-	segments->cpu = inside && stretch->cpu >= 0 ? stretch->cpu : segments->stream->cpu;
 	segments->at += size;
+	if ((size < ALIGNMENT && is_all(segments->bytes, 0)) ||
+	    (segments->stream->unframed && is_all(segments->bytes, ETE_FILLER)))
+		return false;
+	segments->time = stretch ? stretch->time : piece->time;
+	segments->has_own_time = inside || !stretch;
+	segments->after_gap = !at_start;
+	segments->starts_anywhere &= !at_start;
+	pass_losses(segments, offset);
+	return true;
 }
 
 bool aux_segments_next(struct aux_segments *segments)
 {
+	segments->after_gap = segments->starts_anywhere = false;
 	do {
-		while (segments->at >= segments->piece.length)
-			if (!load_piece(segments))
+		while (segments->at >= segments->piece.length) {
+			if (!load_piece(segments)) {
+				pass_losses(segments, ~0ULL);
 				return false;
-		cut_segment(segments);
-	} while (is_padding(segments->bytes));
+			}
+		}
+	} while (!cut_segment(segments));
 	return true;
 }
 

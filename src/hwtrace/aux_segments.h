@@ -14,10 +14,12 @@ struct aux_segments {
 
 	struct cursor bytes;
 	u64 time; /* by which the segment had ended, or 0 */
-	s32 cpu; /* or -1 */
+	bool has_own_time; /* otherwise it has that of a later one */
+	bool after_gap; /* trace was lost before it, or after the last one */
+	bool starts_anywhere; /* a snapshot has cut off its start */
 
 	struct output piece;
-	size_t next_piece, next_stretch, at;
+	size_t next_piece, next_stretch, next_loss, at;
 	struct error *error; /* of reading */
 };
 

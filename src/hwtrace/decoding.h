@@ -18,6 +18,14 @@ struct replaced_code {
 	u64 start, end, time;
 };
 
+/* What a thread was called before an exec. */
+struct left_program {
+	s32 tid;
+	u32 program; /* as in its mappings */
+	u64 time;
+	const char *comm;
+};
+
 struct decoding {
 	struct recording *recording;
 	struct aux_index aux;
@@ -28,8 +36,9 @@ struct decoding {
 
 	/* The machine has applied a record before the trace that comes ahead of it is decoded. */
 	u32 epoch;
-	struct pair_map threads_by_cpu, processes; /* each id is stored with one added */
+	struct pair_map flows_by_cpu, processes; /* a process's id is stored with one added */
 	VECTOR(struct replaced_code) replaced;
+	VECTOR(struct left_program) left_programs;
 	bool whole_cpus;
 };
 
@@ -39,6 +48,13 @@ struct trace_flow {
 	const struct aux_stream *stream;
 	u64 time; /* in nanoseconds: nothing that is still to come is earlier */
 	bool ended;
+	bool is_blind; /* until `time` its trace is missing, and the CPU's threads lose their calls
+			*/
+
+	/* What the records say of its CPU. */
+	s32 tid; /* of the latest thread */
+	bool is_occupied;
+	u32 threads_since_run;
 };
 
 struct trace_decoder {
@@ -63,10 +79,17 @@ void decoding_follow(struct decoding *decoding, const struct record *record,
 /* Forgets all that it has learnt in a pass. */
 void decoding_restart(struct decoding *decoding);
 
-/* The thread that the records put on the flow's stream now. */
-s32 flow_thread(const struct trace_flow *flow);
-/* The same for trace that has no time of its own, and may be from any of a CPU's threads: -1. */
+/* The thread of trace that has no time of its own, or -1 if several ran since the flow's last turn.
+ */
 s32 flow_only_thread(const struct trace_flow *flow);
 void flow_enter(const struct trace_flow *flow, struct lane *lane, s32 tid);
 /* Whether other code has come to an address of a process since then. */
 bool decoding_was_replaced(const struct decoding *decoding, s32 pid, u64 address, u64 since);
+/* The name that a thread had while it ran the program at an address, if it has left that since. */
+const char *decoding_former_name(const struct decoding *decoding, const struct lane *lane,
+				 u64 address, u64 since);
+
+static inline bool decoding_knows_thread(const struct decoding *decoding, s32 tid)
+{
+	return pair_map_get(&decoding->processes, (u32)tid, 0).number;
+}

@@ -63,6 +63,9 @@ static u32 read_code(const void *etm, ocsd_vaddr_t address, UNUSED ocsd_mem_spac
 static struct error *advance(struct etm_flow *etm)
 {
 	etm->flow.ended = !aux_segments_next(&etm->segments);
+	etm->flow.is_blind = etm->segments.after_gap;
+	if (etm->flow.is_blind)
+		synthesis_forget_all_calls(&etm->flow.decoding->synthesis);
 	if (etm->flow.decoding->timed)
 		etm->flow.time = MIN(etm->segments.time, NO_LIMIT - 1);
 
@@ -109,27 +112,29 @@ static void decode_segment(struct etm_flow *etm)
 		.sample = { .time = flow->time, .cpu = flow->stream->cpu, .pid = -1, .tid = -1 }
 	};
 
+	if (etm->segments.after_gap)
+		synthesis_forget_all_calls(aside.synthesis);
 	for (struct etm_path *path = etm->paths; path < etm->paths + count; path++) {
 		/* Who ran on the other CPUs of a shared sink, only the trace can say. */
 		bool is_own = flow->stream->cpu < 0 || flow->stream->cpu == path->unit->cpu;
 
-		flow_enter(flow, &path->lane, is_own ? flow_only_thread(flow) : -1);
+		etm_path_enter(path, is_own ? flow_only_thread(flow) : -1);
 		path->lane.sample.time = flow->time;
 		path->since = etm->last_time;
-		path->astray = false;
+		path->has_begun = false;
 	}
 	while (etm->segments.bytes.left && !aside.synthesis->error) {
 		bool is_whole = etm_tree_feed(&etm->tree, &etm->segments.bytes);
 
-		for (struct etm_path *path = etm->paths; path < etm->paths + count; path++) {
+		for (struct etm_path *path = etm->paths; path < etm->paths + count; path++)
 			etm_path_end(path, 0);
-			if (!is_whole)
-				lane_forget_calls(&path->lane);
-		}
-		if (!is_whole)
+		if (!is_whole) {
+			synthesis_forget_all_calls(aside.synthesis);
 			lane_fault(&aside, FAULT_PACKET, 0, NULL);
+		}
 	}
-	etm->last_time = flow->time;
+	if (etm->segments.has_own_time)
+		etm->last_time = flow->time;
 }
 
 static struct error *run(struct trace_flow *flow, u64 limit)

@@ -7,6 +7,13 @@
 
 enum { EXCEPTION_CALL = 2, EXCEPTION_SYSTEM_ERROR = 4, EXCEPTION_IRQ = 14, EXCEPTION_FIQ };
 
+void etm_path_enter(struct etm_path *path, s32 tid)
+{
+	flow_enter(path->flow, &path->lane, tid);
+	path->comm = path->lane.scene.comm;
+	path->astray = false;
+}
+
 static bool was_replaced(const struct etm_path *path, u64 address)
 {
 	return decoding_was_replaced(path->flow->decoding, path->lane.sample.pid, address,
@@ -67,7 +74,9 @@ void etm_path_end(struct etm_path *path, enum trace_fault fault)
 	if (fault && !(fault == FAULT_OVERFLOW && path->overflowed))
 		lane_fault(&path->lane, fault, path->following, NULL);
 	path->overflowed |= fault == FAULT_OVERFLOW;
-	if (fault || misses_branch)
+	if (fault)
+		synthesis_forget_all_calls(path->lane.synthesis);
+	else if (misses_branch)
 		lane_forget_calls(&path->lane);
 	path->following = 0;
 }
@@ -107,6 +116,11 @@ static void take_range(struct etm_path *path, const ocsd_generic_trace_elem *ran
 
 	come_to(path, range->st_addr);
 	path->astray = false;
+	path->has_begun = true;
+	if (cpumode_of_address(last) == PERF_RECORD_MISC_USER)
+		path->lane.scene.comm =
+			decoding_former_name(path->flow->decoding, &path->lane, last, path->since) ?:
+				path->comm;
 	for (u64 at = range->st_addr;
 	     path->lane.synthesis->instructions && at <= last && at >= range->st_addr;) {
 		lane_instruction(&path->lane, at, at == last ? moves : 0);
@@ -171,8 +185,7 @@ static void take_context(struct etm_path *path, const ocsd_pe_context *context)
 	if (tid == path->lane.sample.tid)
 		return;
 	etm_path_end(path, 0);
-	path->astray = false;
-	flow_enter(path->flow, &path->lane, tid);
+	etm_path_enter(path, tid);
 }
 
 void etm_path_take(struct etm_path *path, const ocsd_generic_trace_elem *element)
@@ -200,6 +213,9 @@ void etm_path_take(struct etm_path *path, const ocsd_generic_trace_elem *element
 		etm_path_end(path, element->unsync_eot_info == UNSYNC_BAD_PACKET ? FAULT_PACKET :
 				   element->unsync_eot_info == UNSYNC_OVERFLOW	 ? FAULT_OVERFLOW :
 										   0);
+		/* A sink marks the place at which it has written over its oldest bytes. */
+		if (element->elem_type == OCSD_GEN_TRC_ELEM_NO_SYNC && path->has_begun)
+			synthesis_forget_all_calls(path->lane.synthesis);
 		break;
 	case OCSD_GEN_TRC_ELEM_I_RANGE_NOPATH:
 	case OCSD_GEN_TRC_ELEM_ADDR_UNKNOWN:

@@ -16,6 +16,8 @@ struct etm_path {
 	struct lane lane;
 
 	u64 since; /* the segment began no earlier */
+	bool has_begun; /* it has given instructions */
+	const char *comm; /* the thread's, at the end of the segment */
 	u64 following; /* the address after the last range, or 0 while tracing is off */
 	struct {
 		u64 from;
@@ -28,6 +30,7 @@ struct etm_path {
 	const struct binary *unreadable;
 };
 
+void etm_path_enter(struct etm_path *path, s32 tid);
 /* Copies code for OpenCSD, and returns how much there was. */
 u32 etm_path_read(const struct etm_path *path, u64 address, void *bytes, u32 size);
 void etm_path_take(struct etm_path *path, const ocsd_generic_trace_elem *element);

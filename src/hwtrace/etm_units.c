@@ -70,7 +70,7 @@ static void add_told_units(struct etm_tree *tree, const struct aux_index *aux,
 	const struct hardware_id *own = NULL;
 
 	vector_foreach(each, &aux->hardware_ids)
-		if (each->cpu == cpu)
+		if (cpu >= 0 && each->cpu == cpu)
 			own = each;
 	vector_foreach(each, &aux->hardware_ids)
 		if (!own || sink_of(each) == sink_of(own))

@@ -14,7 +14,10 @@ static struct error *open_flows(struct hwtrace *trace)
 		struct trace_flow *flow =
 			vector_add(&trace->flows, (void *)NEW_ARRAY(u8, trace->decoder->flow_size));
 
-		*flow = (struct trace_flow){ &trace->decoding, *stream };
+		*flow = (struct trace_flow){ &trace->decoding, *stream, .tid = (*stream)->tid };
+		if ((*stream)->cpu >= 0)
+			pair_map_set_pointer(&trace->decoding.flows_by_cpu, (u32)(*stream)->cpu, 0,
+					     flow);
 		TRY(trace->decoder->open(flow));
 	}
 	return NULL;
@@ -36,6 +39,11 @@ static struct error *prepare(struct hwtrace *trace, u32 pmu, const struct itrace
 		return error_usage("the letters f, m, t, a and M of --itrace are for Arm SPE, and "
 				   "%s has %s",
 				   header->path, trace_name(decoding->aux.type));
+	if (decoding->aux.type != TRACE_INTEL_PT && !wanted->instructions && !wanted->branches &&
+	    !wanted->errors && !wanted->operations)
+		return error_usage(
+			"the letters x, w and p of --itrace are for Intel PT, and %s has %s",
+			header->path, trace_name(decoding->aux.type));
 
 	struct perf_event_attr attr = decoding->traced->attr;
 	decoding->timed = !wanted->timeless && attr.sample_type & PERF_SAMPLE_TIME;
@@ -70,6 +78,7 @@ static struct error *run_flow(struct hwtrace *trace, struct trace_flow *flow, u6
 	struct error *of_sink = trace->decoding.synthesis.error;
 
 	trace->decoding.synthesis.error = NULL;
+	flow->threads_since_run = flow->is_occupied;
 	return error_first(of_sink, of_decoder);
 }
 
@@ -114,7 +123,8 @@ static struct error *visit(void *context, const struct record *record, u64 offse
 	if (record->type != PERF_RECORD_SAMPLE)
 		sample_id_parse(header, record, &aside.sample);
 	decoding_follow(decoding, record, &aside.sample);
-	if (record->type == PERF_RECORD_AUX && record_word(record, 2) & PERF_AUX_FLAG_TRUNCATED)
+	if (record->type == PERF_RECORD_AUX &&
+	    aux_ends_in_loss(&decoding->aux, record_word(record, 2)))
 		lane_fault(&aside, FAULT_LOSS, 0, NULL);
 	return sink_record(&decoding->synthesis.sink, record, offset);
 }

@@ -63,10 +63,11 @@ static struct error *run(struct trace_flow *flow, u64 limit)
 {
 	struct pt_flow *pt = &((struct pt_stream *)flow)->pt;
 
-	flow_enter(flow, &pt->lane, flow_thread(flow));
+	flow_enter(flow, &pt->lane, flow->tid);
 	pt_flow_run(pt, limit);
 	flow->time = pt->time;
 	flow->ended = pt->ended;
+	flow->is_blind = pt->lane.in_gap;
 
 	struct error *error = pt->packets.error;
 	pt->packets.error = NULL;

@@ -93,16 +93,19 @@ static u64 nanoseconds(const struct time_conversion *clock, u64 ticks)
 	       ((ticks & (BIT(shift) - 1)) * clock->multiplier >> shift);
 }
 
-/* A record that a full buffer has cut is dropped, and so is the rest of one that a snapshot has. */
+/* A record that a full buffer has cut is dropped. */
 static void advance(struct spe_flow *spe)
 {
 	const struct decoding *decoding = spe->flow.decoding;
 
-	do
-		while (!spe_operation_next(&spe->segments.bytes, &spe->next))
+	do {
+		while (!spe_operation_next(&spe->segments.bytes, &spe->next)) {
 			if ((spe->flow.ended = !aux_segments_next(&spe->segments)))
 				return;
-	while (!spe->next.has_instruction && !spe->next.damaged);
+			if (spe->segments.starts_anywhere)
+				spe_find_record(&spe->segments.bytes);
+		}
+	} while (!spe->next.has_instruction && !spe->next.damaged);
 	spe->knows_time = decoding->timed && spe->next.has_ticks && decoding->aux.clock.multiplier;
 	if (decoding->timed)
 		spe->flow.time =
@@ -160,10 +163,11 @@ static struct error *run(struct trace_flow *flow, u64 limit)
 
 	for (bool first = true; !flow->ended && flow->time < limit && !lane->synthesis->error;
 	     first = false) {
-		s32 tid = spe->knows_time ? flow_thread(flow) : flow_only_thread(flow);
+		s32 tid = spe->knows_time ? flow->tid : flow_only_thread(flow);
 
-		/* A thread's own ring needs no help, and its id may be of another namespace. */
-		if (spe->next.has_tid && flow->stream->cpu >= 0)
+		/* The hardware's id may be of another namespace than the recording's. */
+		if (spe->next.has_tid && flow->stream->cpu >= 0 &&
+		    (tid < 0 || decoding_knows_thread(flow->decoding, spe->next.tid)))
 			tid = spe->next.tid;
 		if (first || tid != lane->sample.tid)
 			flow_enter(flow, lane, tid);

@@ -4,6 +4,7 @@
 
 #define EXTENSION_MASK 0xfc
 #define EXTENSION 0x20
+#define LONGEST_PACKET 10
 
 struct spe_packet spe_packet_next(struct cursor *bytes)
 {
@@ -95,6 +96,24 @@ bool spe_operation_next(struct cursor *bytes, struct spe_operation *operation)
 			return true;
 	}
 	return false;
+}
+
+/* A packet starts at one of the first bytes. Where the readings from all of them meet, so does one.
+ */
+void spe_find_record(struct cursor *bytes)
+{
+	struct spe_operation rest;
+
+	for (u64 starts = BIT(LONGEST_PACKET) - 1; starts != 1 && bytes->left; starts >>= 1) {
+		struct cursor packet = *bytes;
+
+		if (starts & 1) {
+			spe_packet_next(&packet);
+			starts |= BIT(MIN(bytes->left - packet.left, LONGEST_PACKET));
+		}
+		cursor_u8(bytes);
+	}
+	spe_operation_next(bytes, &rest);
 }
 
 /* Each design may number the sources of data in its own way. These of Arm's share one. */

@@ -59,3 +59,5 @@ bool spe_operation_next(struct cursor *bytes, struct spe_operation *operation);
 /* As PERF_SAMPLE_DATA_SRC has it; 0 for an operation that is no access. `core` is a main id
  * register. */
 u64 spe_data_source(const struct spe_operation *operation, u64 core);
+/* Moves from any byte to where a record is sure to start. */
+void spe_find_record(struct cursor *bytes);

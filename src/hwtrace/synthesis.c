@@ -91,12 +91,24 @@ void synthesis_free(struct synthesis *synthesis)
 	error_free(synthesis->error);
 }
 
+static void forget_calls(struct traced_thread *thread)
+{
+	thread->returns.count = 0;
+	thread->history_count = 0;
+}
+
 void synthesis_forget_calls(struct synthesis *synthesis, s32 tid)
 {
 	struct traced_thread *thread = pair_map_get(&synthesis->threads, (u32)tid, 0).pointer;
 
 	if (thread)
-		thread->returns.count = 0;
+		forget_calls(thread);
+}
+
+void synthesis_forget_all_calls(struct synthesis *synthesis)
+{
+	pair_map_foreach(slot, &synthesis->threads)
+		forget_calls(slot->value.pointer);
 }
 
 void lane_enter(struct lane *lane, s32 pid, s32 tid, const struct scene *scene)
@@ -219,6 +231,7 @@ void lane_branch(struct lane *lane, u64 from, u64 to, u32 moves, u8 size)
 	u32 chosen = (wanted->calls ? MOVE_CALL | MOVE_ASYNCHRONOUS | MOVE_TRACE_END : 0) |
 		     (wanted->returns ? MOVE_RETURN | MOVE_TRACE_BEGIN : 0);
 
+	lane->in_gap &= !to;
 	follow_calls(lane->thread, from + size, to, moves);
 	if (wanted->history_size)
 		remember_branch(lane, from, to, moves);
@@ -257,8 +270,8 @@ bool lane_awaits(const struct lane *lane, u64 address)
 
 void lane_forget_calls(struct lane *lane)
 {
-	lane->thread->returns.count = 0;
-	lane->thread->history_count = 0;
+	forget_calls(lane->thread);
+	lane->in_gap = true;
 }
 
 void lane_fault(struct lane *lane, enum trace_fault fault, u64 address, const char *detail)

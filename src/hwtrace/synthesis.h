@@ -42,6 +42,7 @@ struct lane {
 	struct traced_thread *thread;
 	u64 ticks, since_tick, last_slice, since_sample;
 	bool in_transaction;
+	bool in_gap; /* it has forgotten its calls, and has seen no branch since */
 };
 
 /* Adds the wanted events to the recording's header. They take after the one that was traced. */
@@ -52,8 +53,10 @@ struct perf_event_attr synthesis_attr(const struct perf_event_attr *traced);
 const struct event *synthesis_add_event(struct reader *reader, struct perf_event_attr attr,
 					u32 type, u64 config, const char *name);
 void synthesis_free(struct synthesis *synthesis);
-/* The thread has started another program. */
+/* The thread has started another program, or has run unseen. */
 void synthesis_forget_calls(struct synthesis *synthesis, s32 tid);
+/* Any thread may have run unseen. */
+void synthesis_forget_all_calls(struct synthesis *synthesis);
 
 void lane_enter(struct lane *lane, s32 pid, s32 tid, const struct scene *scene);
 void lane_set_time(struct lane *lane, u64 ticks, u64 nanoseconds);

@@ -7,8 +7,8 @@ static struct error *set_defaults(const struct pmu *pmu, struct selector *select
 {
 	bool known;
 
-	selector->attr.sample_period =
-		(u32)file_read_int(USUAL_INTERVAL, "%s/caps/min_interval", pmu->directory);
+	selector->least_period = (u32)file_read_int(0, "%s/caps/min_interval", pmu->directory);
+	selector->attr.sample_period = selector->least_period ?: USUAL_INTERVAL;
 	return pmu_set_term(pmu, "ts_enable", 1, selector, &known);
 }
 

@@ -29,7 +29,8 @@ struct record_counts {
 	u64 lost_samples; /* the same samples counted by event, and those that the PMU dropped */
 	u32 trace_type; /* of a hardware trace, if it has one */
 	bool only_totals; /* set it to spare the walk that counts samples by event */
-	u64 collisions; /* the stretches of SPE in which samples were dropped */
+	u64 collisions; /* stretches in which SPE dropped samples, or after which CoreSight paused
+			 */
 	u64 lost_traces; /* the times that a trace's ring was full */
 	u64 late; /* out of time order */
 	text_vector notes; /* the recorder's */

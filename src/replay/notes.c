@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "perfdata/hwtrace_format.h"
 #include "replay/remedies.h"
 
 #include <stdarg.h>
@@ -41,12 +42,25 @@ void note_counted_losses(struct notices *notices, const struct record_counts *co
 		       "Warning: the trace's buffer was full %llu times, and parts of the trace "
 		       "are lost. Record with a larger one, as in -m,128M.",
 		       counts->lost_traces);
-	if (counts->collisions)
+	if (counts->collisions && counts->trace_type == TRACE_ARM_SPE)
 		notice(notices,
-		       "Warning: in %llu parts of the trace, Arm SPE dropped samples because it "
-		       "was "
-		       "still following an earlier one. Record with a larger -c.",
+		       "Warning: in %llu parts of the trace, Arm SPE dropped samples because "
+		       "it was still following an earlier one. Record with a larger -c.",
 		       counts->collisions);
+	else if (counts->collisions)
+		notice(notices,
+		       "Warning: the trace paused %llu times to change buffers, and a little may "
+		       "be "
+		       "lost each time. Record with a larger buffer, as in -m,128M.",
+		       counts->collisions);
+}
+
+const char *advice_for_no_samples(const struct record_counts *counts)
+{
+	return counts->trace_type ?
+		       "To make samples of a short trace, give report or inject a short period, "
+		       "as in --itrace=i100i" :
+		       "Record for longer, or with a higher -F";
 }
 
 static void note_missed(struct notices *notices, const struct event *event,

@@ -64,3 +64,5 @@ void blame_list_free(struct blame_list *list);
 
 /* Names the binaries in which at least one percent of the weight has no symbol. */
 void note_missing_names(struct blame_list *nameless, const struct note_basis *basis);
+/* A sentence without its full stop. */
+const char *advice_for_no_samples(const struct record_counts *counts);
