@@ -122,10 +122,9 @@ static void share_out_stretches(const struct indexer *indexer)
 
 		if (!stream)
 			continue;
-		/* A shared sink that is full writes over its oldest bytes. */
+		/* A sink that is full may write over its oldest bytes. */
 		if (indexer->aux->type == TRACE_CORESIGHT &&
-		    stretch->flags & PERF_AUX_FLAG_TRUNCATED &&
-		    !(stretch->flags & PERF_AUX_FLAG_CORESIGHT_FORMAT_RAW))
+		    stretch->flags & PERF_AUX_FLAG_TRUNCATED)
 			vector_add(&stream->losses, stretch->offset);
 		if (aux_ends_in_loss(indexer->aux, stretch->flags))
 			vector_add(&stream->losses, stretch->offset + stretch->size);
