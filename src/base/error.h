@@ -28,6 +28,15 @@ void error_free(struct error *error);
 /* Returns the first error that is set, and frees the other. */
 FALLIBLE struct error *error_first(struct error *first, struct error *second);
 
+/* Hands over an error that was kept for later. */
+FALLIBLE static inline struct error *error_take(struct error **kept)
+{
+	struct error *error = *kept;
+
+	*kept = NULL;
+	return error;
+}
+
 /* "perf" if we were started through a link of that name, and else "sear". */
 const char *program_name(void);
 

@@ -265,8 +265,7 @@ struct error *pipeline_work(struct pipeline *pipeline, bool last)
 		left -= MIN(left, batch->records.length);
 		take_batch(pipeline, batch);
 	}
-	struct error *error = pipeline->error;
-	pipeline->error = NULL;
+	struct error *error = error_take(&pipeline->error);
 	if (error || !last)
 		return error;
 	return order_finish(pipeline->order);

@@ -202,9 +202,6 @@ static void plan_event(const struct capture_options *options, const struct targe
 	/* A trace is matched to its threads by the times and CPUs of other records. */
 	if (plan_traces(options) && !target->by_thread)
 		attr->sample_type |= PERF_SAMPLE_TIME | PERF_SAMPLE_CPU;
-	/* The kernel's record of a trace unit's id does not itself say whose it is. */
-	if (selector->traces == TRACE_CORESIGHT)
-		attr->sample_type |= PERF_SAMPLE_CPU;
 	if (attr->type == PERF_TYPE_TRACEPOINT)
 		attr->sample_type |= PERF_SAMPLE_RAW | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU;
 	attr->branch_sample_type = options->branch_filter;

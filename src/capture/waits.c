@@ -401,14 +401,6 @@ static void take_exec(struct waits *waits, const struct sample *id)
 	change_state(waits, thread, STATE_RUNNING, id->time);
 }
 
-static struct error *take_error(struct waits *waits)
-{
-	struct error *error = waits->error;
-
-	waits->error = NULL;
-	return error;
-}
-
 static struct error *take_record(void *context, const struct record *record, u64 offset)
 {
 	struct waits *waits = context;
@@ -429,7 +421,7 @@ static struct error *take_record(void *context, const struct record *record, u64
 		sample_id_parse(waits->unwound, record, &id);
 		take_exec(waits, &id);
 	}
-	TRY(take_error(waits));
+	TRY(error_take(&waits->error));
 	return passes ? sink_record(&waits->next, record, offset) : NULL;
 }
 
@@ -452,7 +444,7 @@ static struct error *take_sample(void *context, const struct sample *sample,
 	} else if (waits->options->wall) {
 		take_own_sample(waits, sample, scene);
 	}
-	TRY(take_error(waits));
+	TRY(error_take(&waits->error));
 	return event < waits->switches->index ? sink_sample(&waits->next, sample, scene) : NULL;
 }
 

@@ -151,7 +151,7 @@ struct error *open_profile_input(const struct invocation *invocation,
 	struct binary_settings names;
 	struct itrace itrace;
 
-	TRY(itrace_parse(itrace_is_given(settings) ? settings->itrace : NULL,
+	TRY(itrace_parse(itrace_letters(settings),
 			 settings->of_memory ? ITRACE_FOR_MEMORY : ITRACE_FOR_REPORTS, &itrace));
 	TRY(names_parse(invocation, settings, &names));
 

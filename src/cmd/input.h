@@ -72,3 +72,9 @@ static inline bool itrace_is_given(const struct input_settings *settings)
 /* Lists the kernel's mappings on standard error, if --debug kmaps or -vvv asks for it. */
 void debug_kernel_maps(const struct invocation *invocation, const struct input_settings *settings,
 		       const struct recording *recording);
+
+/* NULL unless the user has typed some. */
+static inline const char *itrace_letters(const struct input_settings *settings)
+{
+	return itrace_is_given(settings) ? settings->itrace : NULL;
+}

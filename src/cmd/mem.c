@@ -131,8 +131,7 @@ static struct error *dump(struct invocation *invocation, struct mem_settings *se
 
 	TRY(check_separator(report->table.separator));
 	TRY(open_input(invocation, &report->input, READ_TWICE, &recording));
-	TRY(itrace_parse(itrace_is_given(&report->input) ? report->input.itrace : NULL,
-			 ITRACE_FOR_MEMORY, &itrace));
+	TRY(itrace_parse(itrace_letters(&report->input), ITRACE_FOR_MEMORY, &itrace));
 	recording.hides_trace = report->input.itrace == OPTION_NEGATED;
 	if (!recording.hides_trace)
 		TRY(hwtrace_attach(&recording, &itrace));

@@ -224,8 +224,7 @@ static struct error *print_samples(struct output *out, const struct script_setti
 	struct script_options script = settings->script;
 	struct itrace itrace;
 
-	TRY(itrace_parse(itrace_is_given(&settings->input) ? settings->input.itrace : NULL,
-			 ITRACE_FOR_SCRIPTS, &itrace));
+	TRY(itrace_parse(itrace_letters(&settings->input), ITRACE_FOR_SCRIPTS, &itrace));
 	recording->hides_trace = settings->input.itrace == OPTION_NEGATED;
 	/* The markers of rounds mean something only among records in their stored order. */
 	if (!recording->hides_trace && !script.show_rounds)

@@ -1,7 +1,5 @@
 #include "hwtrace/aux_segments.h"
 
-/* A piece is padded with zeros to a multiple of this. */
-#define ALIGNMENT 8
 #define ETE_FILLER 0x70
 #define PROBE_SIZE 64
 #define MOST_PROBES 64
@@ -11,7 +9,7 @@ static size_t overlap(const struct output *old, const struct output *new)
 {
 	size_t length = old->length, probe = MIN(new->length, PROBE_SIZE), at = 0;
 
-	while (length && old->length - length < ALIGNMENT - 1 && !old->data[length - 1])
+	while (length && old->length - length < TRACE_ALIGNMENT - 1 && !old->data[length - 1])
 		length--;
 	probe = MIN(probe, length);
 	for (int tries = 0; probe && tries < MOST_PROBES; tries++, at++) {
@@ -34,7 +32,7 @@ static bool load_piece(struct aux_segments *segments)
 	const struct aux_piece *piece = &segments->stream->pieces.items[segments->next_piece++];
 	AUTO_OUTPUT struct output old = segments->piece;
 	u64 end = segments->next_piece > 1 ? piece[-1].offset + piece[-1].size : 0;
-	bool goes_back = piece->offset + ALIGNMENT <= end;
+	bool goes_back = piece->offset + TRACE_ALIGNMENT <= end;
 
 	segments->piece = (struct output){ 0 };
 	segments->error =
@@ -87,7 +85,7 @@ static bool cut_segment(struct aux_segments *segments)
 		size = MIN(size, stretch->offset + (inside ? stretch->size : 0) - offset);
 	segments->bytes = cursor_over(segments->piece.data + segments->at, size, false);
 	segments->at += size;
-	if ((size < ALIGNMENT && is_all(segments->bytes, 0)) ||
+	if ((size < TRACE_ALIGNMENT && is_all(segments->bytes, 0)) ||
 	    (segments->stream->unframed && is_all(segments->bytes, ETE_FILLER)))
 		return false;
 	segments->time = stretch ? stretch->time : piece->time;

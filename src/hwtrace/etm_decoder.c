@@ -68,10 +68,7 @@ static struct error *advance(struct etm_flow *etm)
 		synthesis_forget_all_calls(&etm->flow.decoding->synthesis);
 	if (etm->flow.decoding->timed)
 		etm->flow.time = MIN(etm->segments.time, NO_LIMIT - 1);
-
-	struct error *error = etm->segments.error;
-	etm->segments.error = NULL;
-	return error;
+	return error_take(&etm->segments.error);
 }
 
 static struct error *open_flow(struct trace_flow *flow)

@@ -75,11 +75,9 @@ static void close_trace(void *own)
 static struct error *run_flow(struct hwtrace *trace, struct trace_flow *flow, u64 limit)
 {
 	struct error *of_decoder = trace->decoder->run(flow, limit);
-	struct error *of_sink = trace->decoding.synthesis.error;
 
-	trace->decoding.synthesis.error = NULL;
 	flow->threads_since_run = flow->is_occupied;
-	return error_first(of_sink, of_decoder);
+	return error_first(error_take(&trace->decoding.synthesis.error), of_decoder);
 }
 
 /* The earliest stream runs until it has passed the next. */

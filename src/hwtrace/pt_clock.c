@@ -97,8 +97,10 @@ void pt_clock_take(struct pt_clock *clock, const struct pt_packet *packet, u64 r
 
 u64 pt_nanoseconds(const u64 *facts, u64 ticks)
 {
-	return facts[PT_TIME_ZERO] +
-	       scale(ticks, facts[PT_TIME_MULTIPLIER], BIT(facts[PT_TIME_SHIFT] % 64));
+	struct time_conversion clock = { facts[PT_TIME_SHIFT], facts[PT_TIME_MULTIPLIER],
+					 facts[PT_TIME_ZERO] };
+
+	return time_of_ticks(&clock, ticks);
 }
 
 u64 pt_ticks(const u64 *facts, u64 nanoseconds)

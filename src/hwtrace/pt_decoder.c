@@ -68,10 +68,7 @@ static struct error *run(struct trace_flow *flow, u64 limit)
 	flow->time = pt->time;
 	flow->ended = pt->ended;
 	flow->is_blind = pt->lane.in_gap;
-
-	struct error *error = pt->packets.error;
-	pt->packets.error = NULL;
-	return error;
+	return error_take(&pt->packets.error);
 }
 
 static void close_flow(struct trace_flow *flow)

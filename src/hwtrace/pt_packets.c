@@ -4,8 +4,6 @@
 
 #define SYNC "\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82"
 #define SYNC_SIZE (sizeof(SYNC) - 1)
-/* A piece is padded with zeros to a multiple of this. */
-#define ALIGNMENT 8
 
 struct error *pt_cursor_open(struct pt_cursor *cursor)
 {
@@ -76,7 +74,7 @@ static u64 size_without_padding(const struct pt_packets *packets, const struct a
 	bool last = packets->next_piece == packets->stream->pieces.count;
 	u64 distance = last || packets->snapshots ? piece->size : piece[1].offset - piece->offset;
 
-	return piece->size - distance < ALIGNMENT ? distance : piece->size;
+	return piece->size - distance < TRACE_ALIGNMENT ? distance : piece->size;
 }
 
 /* The end of a packet may be in the next piece, so what is left of this one goes before it. */

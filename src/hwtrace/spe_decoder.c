@@ -83,16 +83,6 @@ static u64 core_of(const struct decoding *decoding, s32 cpu)
 	return strtoull(header_text(decoding->recording->header, FEATURE_CPUID) ?: "", NULL, 16);
 }
 
-static u64 nanoseconds(const struct time_conversion *clock, u64 ticks)
-{
-	unsigned shift = clock->shift % 64;
-
-	if (clock->is_short)
-		ticks = clock->epoch + ((ticks - clock->epoch) & clock->mask);
-	return clock->zero + (ticks >> shift) * clock->multiplier +
-	       ((ticks & (BIT(shift) - 1)) * clock->multiplier >> shift);
-}
-
 /* A record that a full buffer has cut is dropped. */
 static void advance(struct spe_flow *spe)
 {
@@ -110,16 +100,8 @@ static void advance(struct spe_flow *spe)
 	if (decoding->timed)
 		spe->flow.time =
 			MIN(NO_LIMIT - 1,
-			    spe->knows_time ? nanoseconds(&decoding->aux.clock, spe->next.ticks) :
+			    spe->knows_time ? time_of_ticks(&decoding->aux.clock, spe->next.ticks) :
 					      spe->segments.time);
-}
-
-static struct error *take_error(struct spe_flow *spe)
-{
-	struct error *error = spe->segments.error;
-
-	spe->segments.error = NULL;
-	return error;
 }
 
 static struct error *open_flow(struct trace_flow *flow)
@@ -130,7 +112,7 @@ static struct error *open_flow(struct trace_flow *flow)
 	spe->lane = (struct lane){ &flow->decoding->synthesis, .sample.cpu = flow->stream->cpu };
 	spe->core = core_of(flow->decoding, flow->stream->cpu);
 	advance(spe);
-	return take_error(spe);
+	return error_take(&spe->segments.error);
 }
 
 static void make_samples(struct spe_flow *spe)
@@ -178,7 +160,7 @@ static struct error *run(struct trace_flow *flow, u64 limit)
 			make_samples(spe);
 		advance(spe);
 	}
-	return take_error(spe);
+	return error_take(&spe->segments.error);
 }
 
 static void close_flow(struct trace_flow *flow)

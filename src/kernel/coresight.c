@@ -57,6 +57,8 @@ static struct error *set_defaults(const struct pmu *pmu, struct selector *select
 		has_threads &= (read_register(pmu, *cpu, ETM_IDR2) >> (from_el2 ? 10 : 5) & 0x1f) >=
 			       THREAD_ID_SIZE;
 	}
+	/* The kernel's record of a trace unit's id does not itself say whose it is. */
+	selector->extra_fields = PERF_SAMPLE_CPU;
 	TRY(pmu_set_term(pmu, "timestamp", has_times, selector, &known));
 	return pmu_set_term(pmu, "contextid", has_threads, selector, &known);
 }

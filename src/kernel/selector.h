@@ -51,7 +51,7 @@ struct selector {
 	bool uncore;
 	u32 traces; /* the TRACE_* type of what it writes into a buffer of its own, or 0 */
 	u64 least_period; /* its driver would raise a shorter one in silence */
-	u64 extra_fields; /* PERF_SAMPLE_* of the samples that are decoded from its trace */
+	u64 extra_fields; /* PERF_SAMPLE_* that a reader of its trace needs */
 	bool needs_precision; /* without it, its samples have no address */
 	enum topdown_role topdown;
 	/* A generic event of one kind of Arm core, as that core's PMU spells it. */

@@ -29,8 +29,7 @@ struct record_counts {
 	u64 lost_samples; /* the same samples counted by event, and those that the PMU dropped */
 	u32 trace_type; /* of a hardware trace, if it has one */
 	bool only_totals; /* set it to spare the walk that counts samples by event */
-	u64 collisions; /* stretches in which SPE dropped samples, or after which CoreSight paused
-			 */
+	u64 collisions; /* the times that SPE dropped samples, or CoreSight paused */
 	u64 lost_traces; /* the times that a trace's ring was full */
 	u64 late; /* out of time order */
 	text_vector notes; /* the recorder's */

@@ -69,6 +69,19 @@ struct time_conversion {
 	u8 has_zero, is_short, reserved[6];
 };
 
+/* In nanoseconds. */
+static inline u64 time_of_ticks(const struct time_conversion *clock, u64 ticks)
+{
+	unsigned shift = clock->shift % 64;
+
+	if (clock->is_short)
+		ticks = clock->epoch + ((ticks - clock->epoch) & clock->mask);
+	return clock->zero + (ticks >> shift) * clock->multiplier +
+	       ((ticks & (BIT(shift) - 1)) * clock->multiplier >> shift);
+}
+
+/* A piece is padded with zeros to a multiple of this. */
+#define TRACE_ALIGNMENT 8
 #define MAX_TRACE_PIECE (1024 * MIB)
 
 /* A piece of trace. Its bytes follow, and are not counted in the header's size. */

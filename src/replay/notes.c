@@ -50,8 +50,7 @@ void note_counted_losses(struct notices *notices, const struct record_counts *co
 	else if (counts->collisions)
 		notice(notices,
 		       "Warning: the trace paused %llu times to change buffers, and a little may "
-		       "be "
-		       "lost each time. Record with a larger buffer, as in -m,128M.",
+		       "be lost each time. Record with a larger buffer, as in -m,128M.",
 		       counts->collisions);
 }
 
