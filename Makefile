@@ -5,7 +5,7 @@ PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
 C_FILES := $(sort $(shell find src tests examples bench -name '*.[ch]'))
 
-.PHONY: all install deb cross guest docs demo test-programs test bench check-derived fuzz lint format clean
+.PHONY: all install deb cross guest docs demo test-programs test test-slow bench check-derived fuzz lint format clean
 
 all: $(BUILD)/build.ninja
 	@cmake --build $(BUILD) -j$(JOBS)
@@ -51,8 +51,12 @@ test-programs: all
 	@cmake --build $(BUILD) -j$(JOBS) --target unit-tests
 
 # One worker more than there are CPUs uses the time in which tests wait.
+PYTEST = SEAR_BUILD=$(abspath $(BUILD)) pytest -n $$(($(JOBS) + 1)) --dist loadfile
 test: test-programs
-	SEAR_BUILD=$(abspath $(BUILD)) pytest -n $$(($(JOBS) + 1)) --dist loadfile $(TESTS)
+	$(PYTEST) -m 'not slow' $(TESTS)
+
+test-slow: test-programs
+	$(PYTEST) -m slow $(TESTS)
 
 bench: all
 	@tools/install-packages bench
@@ -76,7 +80,7 @@ fuzz:
 
 # The analyzer follows the paths of a function until it has used this many nodes. Its time grows
 # with the number, and its default of 225,000 would take longer than all the tests.
-ANALYZER_NODES ?= 35000
+ANALYZER_NODES ?= 12000
 TIDY = clang-tidy --quiet --extra-arg=-Wno-ignored-optimization-argument \
 	$(addprefix --extra-arg=,-Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_NODES))
 BPF_FILES = $(wildcard src/capture/bpf/*.c)

@@ -5,6 +5,7 @@ import tempfile
 
 import pytest
 from expected_skips import is_expected
+from runtimes import is_fetched
 from support import ROOT, SANITIZER_EXIT, SEAR, compile_program, need, need_root, paranoia
 from support import scheduler_lock, task_fields, user_time, wait_until
 from terminal import Terminal
@@ -114,6 +115,12 @@ def scheduler_alone():
 
 def pytest_addoption(parser):
     parser.addoption("--strict-skips", action="store_true", help="fail on an unexpected skip")
+
+
+def pytest_itemcollected(item):
+    values = item.callspec.params.values() if hasattr(item, "callspec") else []
+    if any(is_fetched(value) for value in values):
+        item.add_marker("slow")
 
 
 def refuse_unexpected_skip(config, report):

@@ -90,7 +90,11 @@ def stacks_with_lines(*words):
 
 @pytest.mark.parametrize(
     "release, name",
-    [(None, name) for name in BUILDS] + [(NEWEST, name) for name in ("stripped-pie", "lld")],
+    [
+        pytest.param(None, name, marks=[pytest.mark.slow] * ("-buildmode=pie" in flags))
+        for name, flags in BUILDS.items()
+    ]
+    + [(NEWEST, name) for name in ("stripped-pie", "lld")],
 )
 def test_ways_to_build(release, name):
     need("gcc", *["ld.lld"] * (name == "lld"))
@@ -269,6 +273,7 @@ def test_a_function_that_has_not_switched_yet_is_not_the_outermost_frame(x86_wor
     assert stack == f"runtime.{name} runtime.goexit"
 
 
+@pytest.mark.slow  # Go first compiles its library for that machine
 @pytest.mark.parametrize("flags", [[], ["-ldflags=-s -w"]])
 def test_arm64(flags):
     program = go_build("arm64", *flags, GOARCH="arm64", CGO_ENABLED="0")

@@ -182,9 +182,9 @@ def test_arm64_stripped(flags):
 @pytest.mark.parametrize(
     "compiler, options, least",
     [
-        ("gcc", "", 98),
+        pytest.param("gcc", "", 98, marks=pytest.mark.slow),
         ("gcc", "-e -s 23", 80),
-        ("aarch64-linux-gnu-gcc", "", 98),
+        pytest.param("aarch64-linux-gnu-gcc", "", 98, marks=pytest.mark.slow),
         ("aarch64-linux-gnu-gcc", "-e -s 23", 80),
     ],
 )

@@ -93,6 +93,7 @@ def test_the_browser_is_live(loop, background, terminal):
     t.shows("ended").quits("C-c")
 
 
+@pytest.mark.slow
 def test_memory_is_level_as_processes_come_and_go(background):
     need_no_sanitizers()  # ASan keeps freed memory
     for number in range(20):
