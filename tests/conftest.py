@@ -1,3 +1,4 @@
+import collections
 import os
 import shutil
 import subprocess
@@ -6,8 +7,8 @@ import tempfile
 import pytest
 from expected_skips import is_expected
 from runtimes import is_fetched
-from support import ROOT, SANITIZER_EXIT, SEAR, compile_program, need, need_root, paranoia
-from support import scheduler_lock, task_fields, user_time, wait_until
+from support import ROOT, SANITIZED, SANITIZER_EXIT, SEAR, compile_program, need, need_root
+from support import paranoia, scheduler_lock, task_fields, user_time, wait_until
 from terminal import Terminal
 
 for variable in ("ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS"):
@@ -117,10 +118,18 @@ def pytest_addoption(parser):
     parser.addoption("--strict-skips", action="store_true", help="fail on an unexpected skip")
 
 
-def pytest_itemcollected(item):
-    values = item.callspec.params.values() if hasattr(item, "callspec") else []
-    if any(is_fetched(value) for value in values):
-        item.add_marker("slow")
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Under the sanitizers, which look at the same code in every case, one case will do."""
+    cases = collections.Counter()
+    for item in items:
+        values = item.callspec.params.values() if hasattr(item, "callspec") else []
+        if any(is_fetched(value) for value in values):
+            item.add_marker("slow")
+        elif item.get_closest_marker("costly_cases") and not item.get_closest_marker("slow"):
+            if cases[item.function] if SANITIZED else cases[item.function] % 3:
+                item.add_marker("slow")
+            cases[item.function] += 1
 
 
 def refuse_unexpected_skip(config, report):

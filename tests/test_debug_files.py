@@ -15,6 +15,7 @@ from test_names import INLINED, LINES, assert_full_detail, build_id, strip
 from test_top import updates
 from test_types import EXPECTED, last_access
 
+pytestmark = pytest.mark.costly_cases
 OTHER_UNIT = """
 static inline int twice(volatile int *n) { return *n + *n; }
 int other(volatile int *n) { int sum = 0; while (*n) sum += twice(n); return sum; }

@@ -11,6 +11,7 @@ import pytest
 from support import NOBODY, SEAR, compile_program, need, need_root, need_sampling, perf, record
 from support import run, sample_count, sear, stacks
 
+pytestmark = pytest.mark.costly_cases
 RECORD = ["record", "-e", "cpu-clock:u", "-g", "-o", "perf.data"]
 WITHOUT_BPF = ["setpriv", "--bounding-set=-sys_admin,-bpf"]
 REAL_HOME = Path.home()
@@ -181,6 +182,7 @@ def test_root_without_bpf_is_not_told_to_be_root():
     assert "--cap-add BPF" in err and "as root" not in err.lower()
 
 
+@pytest.mark.slow
 def test_rustc(with_bpf, monkeypatch):
     need("rustc")
     monkeypatch.setenv("RUSTUP_HOME", os.environ.get("RUSTUP_HOME", f"{REAL_HOME}/.rustup"))

@@ -174,6 +174,7 @@ def test_completion(installed, terminal, typed, expected):
         screen.shows(f"{shell}2")
 
 
+@pytest.mark.slow
 def test_the_package_names_what_it_needs(tmp_path):
     need("dpkg-shlibdeps", "file")
     need_no_sanitizers()

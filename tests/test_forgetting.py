@@ -12,6 +12,7 @@ import pytest
 from support import ROOT, SEAR, compile_program, need_sampling, need_tracepoints, perf, record, run
 from support import sear, stacks, wait_until
 
+pytestmark = pytest.mark.costly_cases
 MARK = b"0123456789abcdefghij"
 RECORD = "record -o perf.data -e cpu-clock"
 

@@ -16,6 +16,7 @@ from support import PROGRAMS, ROOT, compile_program, need, run, sear, shares, st
 from test_runtime_frames import arm64_stack
 from test_stacks import record_stacks
 
+pytestmark = pytest.mark.costly_cases
 MAIN = " main.main runtime.main runtime.goexit"
 ENDS = re.compile(
     r"runtime\.(goexit|mstart|rt0_go|clone|mcall|systemstack|morestack|asmcgocall)|time\.now"
@@ -283,6 +284,7 @@ def test_arm64(flags):
     assert re.fullmatch(r"main.hot main.middle .* runtime.sigpanic main.fault" + MAIN, panic)
 
 
+@pytest.mark.slow
 def test_frame_pointers_reach_the_caller_of_an_arm64_leaf():
     program = go_build("arm64", GOARCH="arm64", CGO_ENABLED="0")
     at = {name: address for name, (address, _) in functions(program).items()}

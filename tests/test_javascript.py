@@ -14,6 +14,7 @@ from support import NOBODY, PROGRAMS, compile_program, perf, record, run, sear, 
 from support import wait_for_work, while_working
 from test_deep_stacks import need_bpf
 
+pytestmark = pytest.mark.costly_cases
 FOLDER = PROGRAMS / "javascript"
 VERSIONS = ["system", "node26"]
 REPEAT = r"\(top level\) main repeat "

@@ -6,6 +6,7 @@ import resource
 import signal
 from pathlib import Path
 
+import pytest
 from support import (
     SEAR,
     compile_program,
@@ -32,6 +33,7 @@ def times(*words):
     return [float(word[:-1]) for word in sear("script", "-F", "time", "-G", *words).out.split()]
 
 
+@pytest.mark.slow
 def test_each_file_of_a_series_stands_alone(threads):
     done = record("-g", "--switch-output=1s", threads, 2.5)
     assert len(parts()) >= 3 and done.err.count("Dump perf.data.") == len(parts()) - 1

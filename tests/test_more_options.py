@@ -22,6 +22,8 @@ from support import (
     wait_until,
 )
 
+pytestmark = pytest.mark.costly_cases
+
 
 @pytest.mark.parametrize(
     "words, present, absent",

@@ -19,6 +19,7 @@ from support import (
 from support import shares, wait_until
 from test_stacks import START, assert_stacks, record_stacks
 
+pytestmark = pytest.mark.costly_cases
 PARTS = ["start", "middle", "end", "whole"]
 PERF_RECORD = ["record", "-N", "-o", "perf.data", "-e", "cpu-clock:u", "--user-callchains"]
 PERF_RECORD += ["--no-bpf-event"]

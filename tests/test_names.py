@@ -12,6 +12,7 @@ from generator import Event, Recording
 from support import PROGRAMS, SEAR, compile_program, need, need_root, need_sampling, perf, record
 from support import rows, run, sear, shares, stacks, wait_until
 
+pytestmark = pytest.mark.costly_cases
 SOURCE = (PROGRAMS / "inlined.c").read_text().splitlines()
 LINES = {
     line.split()[-2]: f"inlined.c:{n}" for n, line in enumerate(SOURCE, 1) if "line of" in line
@@ -238,6 +239,7 @@ def test_node(option):
     assert "fib" in hottest()[1] and hottest()[-1] == "_start"
 
 
+@pytest.mark.slow
 def test_java():
     need("java")
     Path("Fib.java").write_text(

@@ -11,6 +11,7 @@ from support import BUILD, NOBODY, SANITIZED, addresses, compile_program, need, 
 from support import assert_whole
 from test_stacks import record_stacks
 
+pytestmark = pytest.mark.costly_cases
 START = r"( \S+)* _start"
 NO_TABLES = ["-g0", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
 ORDINARY = {

@@ -11,6 +11,7 @@ from generator import CONTEXT_USER, KERNEL_BASE, Event, Recording
 from support import NOBODY, addresses, compile_program, need, need_root, perf, record, rows, run
 from support import sample_count, sampling_error, sear, shares
 
+pytestmark = pytest.mark.costly_cases
 CUT = 0xFFFFFFFFFFFFF000
 LIBRARY = 0x7F0000000000
 STACKS = "IDENTIFIER IP TID TIME PERIOD CALLCHAIN"
@@ -139,6 +140,7 @@ def remove_map():
     ],
     ids=["java", "node"],
 )
+@pytest.mark.slow
 def test_the_options_that_a_note_gives_bring_names(runtime, source, text, options):
     need(runtime)
     Path(source).write_text(text)
@@ -218,6 +220,7 @@ def few_descriptors(count):
     return {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (count, count))}
 
 
+@pytest.mark.slow
 def test_more_binaries_than_descriptors():
     names = [f"./program{index}" for index in range(100)]
     Path("spins.c").write_text("int main(void) { for (volatile int i = 0; i < 4000000; i++); }")
@@ -291,6 +294,7 @@ def test_children_that_nobody_waits_for_count_too(short_children):
     assert re.search(MISSED, record("-F", 1000, "sh", "-c", f"({short_children} &) | cat").err)
 
 
+@pytest.mark.slow
 def test_nothing_is_called_missed_in_other_runs(short_children, threads):
     for words in (
         [threads],

@@ -15,6 +15,7 @@ from support import PROGRAMS, compile_program, perf, record, rows, run, sear, sh
 from support import SEAR, wait_until, while_working
 from test_deep_stacks import need_bpf
 
+pytestmark = pytest.mark.costly_cases
 PYTHON = "/usr/bin/python3"
 WORKLOAD = PROGRAMS / "python" / "paths.py"
 VERSIONS = ["system", *(f"python3.{minor}" for minor in "10 12 13 14 14t 15".split())]
@@ -114,6 +115,7 @@ def test_the_interpreter_is_shown_on_request(recorded):
     assert perf("report", "--stdio").out.count("Samples:") == 2
 
 
+@pytest.mark.slow
 def test_source_and_exports(recorded):
     number = lines_of("sum_to")[3]
     listed = rf" [1-9]\d*\.\d\d : {number}  +total, count = total \+ count, count - 1\n"

@@ -14,6 +14,8 @@ from comparing import assert_script_equals_perfs
 from support import NOBODY, SEAR, need_root, need_sampling, perf, record, rows, run, sample_count
 from support import sear, shares, wait_for_work, wait_until
 
+pytestmark = pytest.mark.costly_cases
+
 
 @pytest.mark.parametrize(
     "line",
@@ -79,6 +81,7 @@ def test_an_attached_recording_ends_with_its_process(spinning, background):
     assert "was not finished" not in sear("report").err and "[.] hot" in shares("-s", "sym")
 
 
+@pytest.mark.slow
 def test_threads_that_start_during_attaching_are_sampled_once(threads, background):
     for _ in range(12):
         # At this moment the process is starting its two threads.

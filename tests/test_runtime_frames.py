@@ -9,6 +9,7 @@ from generator import Event, Recording
 from support import compile_program, need, run, sear, stacks
 from test_stacks import assert_stacks, record_stacks
 
+pytestmark = pytest.mark.costly_cases
 ARM64_RUNNER = [] if platform.machine() == "aarch64" else ["qemu-aarch64"]
 
 

@@ -12,7 +12,9 @@ from support import sear
 INSTALLED = Path("/usr/lib/perf-core/scripts/python")
 SHOW = """
 import json
-def process_event(event):
+
+pytestmark = pytest.mark.costly_cases
+ef process_event(event):
     del event["attr"]
     event["sample"].pop("id", 0), event["sample"].pop("stream_id", 0), event["sample"].pop("values")
     print(json.dumps(event, sort_keys=True, default=repr))

@@ -24,6 +24,7 @@ from support import (
 )
 from support import assert_whole, need_tracepoints, sear, stacks, wait_until
 
+pytestmark = pytest.mark.costly_cases
 START = r"( \S+)* _start"
 CASES = {
     "big_frames": r"hot( level){12} main" + START,

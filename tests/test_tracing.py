@@ -9,6 +9,7 @@ import pytest
 from comparing import with_ties_sorted
 from support import NOBODY, compile_program, need_tracepoints, perf, record, rows, run, sear
 
+pytestmark = pytest.mark.costly_cases
 TRACEFS = Path("/sys/kernel/tracing")
 WORK = ["sh", "-c", "for i in 1 2 3 4 5; do sleep 0.01; done"]
 

@@ -91,6 +91,7 @@ def test_the_type_browser(sampled, terminal):
     t.run("annotate", "--data-type", "--group").shows("+ 30.00").quits()
 
 
+@pytest.mark.slow
 def test_timer_samples_find_the_slow_members():
     source = ROOT.parent / "shared" / "cases" / "fields.c"
     if not source.exists():

@@ -10,6 +10,7 @@ import pytest
 from support import NOBODY, SEAR, compile_program, need_root, need_sampling, paranoia, perf, rows
 from support import run, sear, task_fields, wait_until
 
+pytestmark = pytest.mark.costly_cases
 PERIOD = 0.001
 STAND_INS = "[stack not seen]", "[wait too short to see]", "[kernel, not sampled]"
 Measure = collections.namedtuple("Measure", "calls seconds absent")

@@ -10,6 +10,7 @@ import pytest
 from support import SEAR, compile_program, need, need_root, need_sampling, perf, record, run, sear
 from support import stacks, wait_until
 
+pytestmark = pytest.mark.costly_cases
 SPINS = """
 #include "spin.h"
 KEEP static void NAME(void) { volatile char room[SIZE]; room[0] = 0; SPIN(0.2); }

@@ -2,6 +2,9 @@
 
 #include "base/memory.h"
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 #define FIRST_SIZE 16
 
 static void place(struct hash_index *index, struct hash_slot slot)
@@ -67,4 +70,16 @@ void pair_map_free(struct pair_map *map)
 {
 	free(map->slots);
 	*map = (struct pair_map){ 0 };
+}
+
+u64 hash_bytes(const void *bytes, size_t size, u64 seed)
+{
+	return XXH3_64bits(bytes, size) ^ seed;
+}
+
+u64 hash_pair(u64 first, u64 second)
+{
+	u64 words[2] = { first, second };
+
+	return XXH3_64bits(words, sizeof(words));
 }

@@ -2,8 +2,10 @@
 
 #include "base/file.h"
 
+#define XXH_INLINE_ALL
 #include <sys/mman.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 #define MOST_IN_MEMORY (64 * KIB)
 
