@@ -3,11 +3,13 @@
 
 const ROW_HEIGHT = 18;
 const NARROWEST = 2;
+const CHARACTER_WIDTH = 7.3;
 
 /**
  * @typedef {object} Branch
  * @property {number} fn
  * @property {number[]} periods By side.
+ * @property {number[]} states By state, of the new side, if there are any.
  * @property {number[]} nodes The one node that it is; or if inverted, where each of its stacks has got to.
  * @property {number[]} ends If inverted, where each of those stacks ends.
  *
@@ -28,7 +30,8 @@ function branchesOf(branch) {
   if (!current.view.invert) {
     for (let node = tree.child[branch.nodes[0]]; node; node = tree.sibling[node]) {
       const periods = current.sums.map((sums) => sums.passing[node]);
-      found.set(node, { fn: tree.fn[node], periods, nodes: [node], ends: [] });
+      const states = current.sums[NEW].passingIn.map((passing) => passing[node]);
+      found.set(node, { fn: tree.fn[node], periods, states, nodes: [node], ends: [] });
     }
   }
   branch.ends.forEach((end, i) => {
@@ -37,6 +40,7 @@ function branchesOf(branch) {
     const next = found.get(tree.fn[node]) || {
       fn: tree.fn[node],
       periods: [0, 0],
+      states: current.sums[NEW].endingIn.map(() => 0),
       nodes: [],
       ends: [],
     };
@@ -44,6 +48,7 @@ function branchesOf(branch) {
     next.nodes.push(tree.parent[node]);
     next.ends.push(end);
     current.sums.forEach((sums, side) => (next.periods[side] += sums.ending[end]));
+    current.sums[NEW].endingIn.forEach((ending, state) => (next.states[state] += ending[end]));
   });
   const side = Number(current.view.swap);
   return [...found.values()].sort((a, b) => b.periods[side] - a.periods[side] || a.fn - b.fn);
@@ -57,32 +62,64 @@ function rootBranch() {
   return {
     fn: -1,
     periods: current.sums.map((sums) => sums.total),
+    states: current.sums[NEW].passingIn.map((passing) => passing[0]),
     nodes: current.view.invert ? ends : [0],
     ends,
   };
 }
 
+/**
+ * What a frame's colour compares: its own path, unless the function has only moved to or from there.
+ * @param {Branch} branch @returns {number[]}
+ */
+function comparedPeriods(branch) {
+  const [now, base] = branch.periods;
+  if (branch.fn < 0) return branch.periods;
+  const whole = current.sums.map((sums) => sums.inclusive[branch.fn]);
+  const moved = !now || !base || Math.abs(now - base) > 2 * Math.abs(whole[NEW] - whole[BASE]);
+  return moved || now > base !== whole[NEW] > whole[BASE] ? whole : branch.periods;
+}
+
 /** @param {Branch} branch @returns {string} */
 function colourOf(branch) {
-  const [now, base] = branch.periods;
-  if (compares)
-    return `--hue: ${now > base ? 4 : 212}; --depth: ${Math.min(1.15, (2.5 * Math.abs(now - base)) / Math.max(now, base))}`;
-  if (branch.fn < 0) return "--hue: 30; --depth: 0.2";
-  const [name, , kind] = data.functions[branch.fn];
-  const hash = [...name.slice(0, 200)].reduce(
-    (sum, letter) => (sum * 31 + letter.charCodeAt(0)) % 9973,
-    0
+  if (compares) {
+    const [now, base] = comparedPeriods(branch);
+    const depth = isOneSided()
+      ? 0
+      : Math.min(1.15, (2.5 * Math.abs(now - base)) / Math.max(now, base));
+    return `background: hsl(${now > base ? 4 : 212} calc(var(--strength) * ${depth}) var(--light))`;
+  }
+  if (!data.hasStates)
+    return `background: var(--${branch.fn < 0 ? "unknown" : KINDS[data.functions[branch.fn][2]]})`;
+  let end = 0;
+  const stops = STATES.map(
+    (state, i) => `var(--${state}) 0 ${(end += (100 * branch.states[i]) / branch.periods[NEW])}%`
   );
-  return `--hue: ${kind & 2 ? 190 + (hash % 20) : 16 + (hash % 32)}; --depth: ${kind & 1 ? 0.6 : 1}`;
+  const only = branch.states.indexOf(branch.periods[NEW]);
+  return `background: ${only < 0 ? `linear-gradient(to right, ${stops})` : `var(--${STATES[only]})`}`;
 }
 
 /** @param {Branch} branch @returns {string} */
 function describeBranch(branch) {
   const [now, base] = branch.periods;
-  const cost = compares
-    ? `${formatCost(base)} → ${formatCost(now)}, ${formatChange(base, now)}`
-    : `${formatShare(now, current.sums[NEW].total)}, ${formatCost(now)}`;
-  return `${cost}  ${nameOf(branch.fn)}${branch.fn < 0 ? "" : `  [${data.functions[branch.fn][1]}]`}`;
+  const name = branch.fn < 0 ? "all" : `${nameOf(branch.fn)}  [${data.functions[branch.fn][1]}]`;
+  if (compares) {
+    const whole = current.sums.map((sums) =>
+      branch.fn < 0 ? sums.total : sums.inclusive[branch.fn]
+    );
+    const differs = formatCosts(whole[BASE], whole[NEW]) !== formatCosts(base, now);
+    return `${name}  ${formatCosts(base, now)}${differs ? ` on this path; ${formatCosts(whole[BASE], whole[NEW])} on all paths` : ""}`;
+  }
+  const states = branch.states.map((period, i) =>
+    period ? `  ${STATES[i]} ${formatCost(period)}` : ""
+  );
+  return `${formatShare(now, current.sums[NEW].total)}, ${formatCost(now)}  ${name}${states.join("")}`;
+}
+
+/** @param {number} fn @param {number} width @returns {string} */
+function labelOf(fn, width) {
+  const room = Math.floor((width - 4) / CHARACTER_WIDTH);
+  return fn < 0 || nameOf(fn).length <= room ? nameOf(fn) : fitName(data.functions[fn][0], room);
 }
 
 /** @param {Box} box */
@@ -99,7 +136,7 @@ function addBox(branch, parent, left, width) {
     byId("flame"),
     "div",
     width > 24 ? "frame" : "frame narrow",
-    width > 24 ? nameOf(branch.fn) : ""
+    width > 24 ? labelOf(branch.fn, width) : ""
   );
   const box = { branch, parent, depth, element };
   element.style.cssText = `left: ${left}px; width: ${width}px; top: ${depth * ROW_HEIGHT}px; ${colourOf(branch)}`;
@@ -118,8 +155,8 @@ function moveFlameCursor(index, scrolls) {
   flame.boxes[flame.cursor].element.classList.remove("cursor");
   flame.cursor = index;
   box.element.classList.add("cursor");
-  if (scrolls) box.element.scrollIntoView({ block: "nearest" });
   byId("status").textContent = describeBranch(box.branch);
+  if (scrolls) box.element.scrollIntoView({ block: "nearest" });
 }
 
 /** @param {View} view */
@@ -162,31 +199,32 @@ function drawFlame(view) {
   byId("flame").scrollTop = Math.max(0, top.depth - 4) * ROW_HEIGHT;
   flame.cursor = 0;
   moveFlameCursor(top.depth, false);
-  drawFlameBar(view);
+  const missing = view.zoom.length - top.depth;
+  byId("flame-note").textContent = !top.branch.periods[side]
+    ? "This selection has no samples to draw."
+    : missing
+      ? `You zoomed into ${nameOf(view.zoom[view.zoom.length - 1])}, which has no samples in this selection. This shows ${top.depth ? nameOf(top.branch.fn) : "everything"} instead.`
+      : "";
+  drawLegend(view);
 }
 
-/** @param {View} view */
-function drawFlameBar(view) {
-  const sums = current.sums[Number(view.swap)];
-  const covered = new Uint8Array(tree.count);
-  let matched = 0;
-  for (let node = 1; view.search && node < tree.count; node++) {
-    covered[node] = covered[tree.parent[node]] || Number(current.matches[tree.fn[node]]);
-    matched += covered[node] * sums.ending[node];
+/**
+ * Moves the cursor to the next frame that matches the search, and chooses its function.
+ * @param {number} step
+ */
+function goToMatch(step) {
+  const { boxes } = flame;
+  for (let i = 1; i <= boxes.length; i++) {
+    const index = (flame.cursor + step * i + boxes.length) % boxes.length;
+    if (!current.matches[boxes[index].branch.fn]) continue;
+    change({ fn: boxes[index].branch.fn }, true);
+    moveFlameCursor(index, true);
+    return;
   }
-  const reading = view.invert
-    ? "Each function stands above its callers."
-    : "Each function stands above what it calls.";
-  const colours =
-    "Red costs more than in the base, and blue less. sear diff --stats says which changes are real.";
-  byId("legend").textContent = view.search
-    ? `${formatShare(matched, sums.total)} of the total matches`
-    : compares
-      ? colours
-      : `${reading} Click to zoom.`;
-  byId("invert").setAttribute("aria-pressed", String(view.invert));
-  byId("swap").setAttribute("aria-pressed", String(view.swap));
-  byId("unzoom").toggleAttribute("disabled", !view.zoom.length);
+  byId("status").textContent =
+    current.first < 0
+      ? "No function matches."
+      : "No frame that is drawn matches. Zoom out or invert, or see the list of functions.";
 }
 
 /** @param {KeyboardEvent} event */

@@ -1,7 +1,8 @@
 "use strict";
-// The table of functions, and the callers, callees and code of the chosen one.
+// The table of functions, and the callers and callees of the chosen one.
 
 const ROWS_AT_A_TIME = 100;
+const LONGEST_NAME = 200;
 let shownRows = ROWS_AT_A_TIME;
 
 /**
@@ -12,30 +13,47 @@ let shownRows = ROWS_AT_A_TIME;
  * @property {(fn: number) => number} [value] What it sorts by, if not by its text.
  */
 
+/** @param {number} fn @returns {string} */
+function listedName(fn) {
+  return nameOf(fn).length > LONGEST_NAME
+    ? fitName(data.functions[fn][0], LONGEST_NAME)
+    : nameOf(fn);
+}
+
 /** @returns {Column[]} */
 function tableColumns() {
   const [now, base] = current.sums;
   /** @type {(title: string, periods: Float64Array) => Column} */
   const measure = (title, periods) => ({
     title,
-    className: "number",
+    className: compares ? "number side" : "number",
     text: (fn) => (compares ? formatCost(periods[fn]) : formatShare(periods[fn], now.total)),
     value: (fn) => periods[fn],
   });
   /** @type {Column[]} */
   const names = [
-    { title: "Function", className: "", text: nameOf },
+    { title: "Function", className: "name", text: listedName },
     { title: "Object", className: "object", text: (fn) => data.functions[fn][1] },
   ];
   if (!compares) return [measure("Self", now.self), measure("Total", now.inclusive), ...names];
-  /** @type {Column} */
-  const growth = {
-    title: "Change",
-    className: "number",
-    text: (fn) => formatChange(base.self[fn], now.self[fn]),
-    value: (fn) => Math.abs(now.self[fn] - base.self[fn]),
-  };
-  return [growth, measure("Base", base.self), measure("New", now.self), ...names];
+  /** @type {(fn: number) => number} */
+  const growth = (fn) => (isOneSided() ? 0 : now.self[fn] - base.self[fn]);
+  /** @type {Column[]} */
+  const changes = [
+    {
+      title: "Change",
+      className: "number",
+      text: (fn) => (growth(fn) ? `${growth(fn) > 0 ? "+" : ""}${formatCost(growth(fn))}` : ""),
+      value: (fn) => Math.abs(growth(fn)),
+    },
+    {
+      title: "In %",
+      className: "number",
+      text: (fn) => formatChange(base.self[fn], now.self[fn]),
+      value: (fn) => Math.min(Math.abs(growth(fn)) / base.self[fn], Number.MAX_VALUE) || 0,
+    },
+  ];
+  return [...changes, measure("Base", base.self), measure("New", now.self), ...names];
 }
 
 /** @param {HTMLElement} table @param {number} fn @returns {HTMLElement} */
@@ -72,7 +90,7 @@ function drawTable(view) {
     .map((_, fn) => fn)
     .filter(
       (fn) =>
-        current.sums.some((sums) => sums.inclusive[fn]) && (!view.search || current.matches[fn])
+        current.sums.some((sums) => sums.inclusive[fn]) && (!current.sought || current.matches[fn])
     )
     .sort(
       (a, b) =>
@@ -96,50 +114,22 @@ function drawTable(view) {
     for (const column of columns) append(row, "td", column.className, column.text(fn));
   }
   byId("count").textContent =
-    `${listed.length.toLocaleString("en")}. Self is a function's own code${compares ? "" : "; Total includes what it calls"}.`;
+    `${listed.length.toLocaleString("en")}. ${compares ? "Costs are of a function's own code; the largest change comes first" : "Self is a function's own code; Total includes what it calls"}.`;
   byId("more").hidden = listed.length <= shownRows;
   return listed.length ? listed[0] : -1;
 }
 
 /** @param {HTMLElement} panel @param {string} title @param {Map<number, number>} periods @param {Sums} sums */
 function drawNeighbours(panel, title, periods, sums) {
+  const whole = compares ? (current.view.swap ? "the base" : "the new side") : "the profile";
   append(panel, "h3", "", periods.size ? title : `No ${title.toLowerCase()}`);
+  if (periods.size) append(panel, "p", "hint", `Percent of all of ${whole}`);
   const table = append(append(panel, "div", "scrolls short"), "table", title.toLowerCase());
   for (const [fn, period] of [...periods].sort((a, b) => b[1] - a[1]).slice(0, ROWS_AT_A_TIME)) {
     const row = addFunctionRow(table, fn);
     append(row, "td", "number", formatShare(period, sums.total));
-    append(row, "td", "", nameOf(fn));
+    append(row, "td", "name", listedName(fn));
   }
-}
-
-/** @param {HTMLElement} panel @param {Listing} listing */
-function drawListing(panel, listing) {
-  const input = data.inputs[listing.input];
-  const { lines } = current.sums[Number(input.base)];
-  const periods = listing.lines.map((_, index) => lines.get(listing.first + index) || 0);
-  const total = periods.reduce((sum, period) => sum + period, 0);
-  append(
-    panel,
-    "h3",
-    "",
-    `Source and assembly${compares ? (input.base ? " of the base" : " of the new build") : ""}`
-  );
-  for (const note of listing.notes) append(panel, "p", "hint", note);
-  const frame = append(panel, "div", "scrolls");
-  const table = append(frame, "table", "code");
-  listing.lines.forEach((line, index) => {
-    const row = append(table, "tr", total && periods[index] >= total / 20 ? "hot" : "");
-    append(row, "td", "number", periods[index] ? formatShare(periods[index], total) : "");
-    append(
-      row,
-      "td",
-      line[0] === "s" ? "source" : line[0] === "f" ? "function" : "",
-      line.slice(1)
-    );
-  });
-  const hottest = table.children[periods.indexOf(Math.max(...periods))];
-  frame.tabIndex = 0;
-  if (hottest instanceof HTMLElement) frame.scrollTop = hottest.offsetTop - frame.clientHeight / 2;
 }
 
 /** @param {number} fn */
@@ -152,26 +142,21 @@ function drawDetails(fn) {
     row.setAttribute("aria-selected", String(row.dataset.fn === String(fn)));
   if (fn < 0) return;
   append(panel, "h2", "", nameOf(fn));
+  /** @type {(periodOf: (sums: Sums) => number) => string} */
+  const cost = (periodOf) =>
+    compares
+      ? formatCosts(periodOf(current.sums[BASE]), periodOf(current.sums[NEW]))
+      : formatCost(periodOf(sums));
   append(
     panel,
     "p",
     "hint",
-    `${data.functions[fn][1]}: ${formatCost(sums.self[fn])} itself, ${formatCost(sums.inclusive[fn])} with what it calls`
+    `${data.functions[fn][1]}: ${cost((each) => each.self[fn])} itself, ${cost((each) => each.inclusive[fn])} with what it calls`
   );
   const [callers, callees] = neighboursOf(fn, sums);
   drawNeighbours(panel, "Callers", callers, sums);
   drawNeighbours(panel, "Callees", callees, sums);
-  const listings = data.listings.filter((listing) => listing.fn === fn);
-  for (const listing of listings) drawListing(panel, listing);
-  if (!listings.length)
-    append(
-      panel,
-      "p",
-      "hint",
-      data.hasCode
-        ? "Only the hottest functions come with their code."
-        : "This page was written without source and assembly."
-    );
+  drawListings(panel, fn, sums);
   const first = panel.querySelector("tr");
   if (focused && first) first.focus();
 }

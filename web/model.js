@@ -9,18 +9,23 @@
  * @property {number} first The number that entries give to its first line.
  * @property {string[]} notes
  * @property {string[]} lines Each starts with its kind: (i)nstruction, (s)ource or (f)unction.
+ * @property {string[]} places The lines of source, as in "main.c:12".
+ * @property {number[]} placeOf By line: which of those it belongs to, or -1.
  *
  * @typedef {object} PageData What export/html.c writes.
  * @property {string} title
  * @property {string} event
  * @property {boolean} countsTime Periods are nanoseconds.
+ * @property {boolean} hasStates It is wall-clock time.
+ * @property {boolean} inlinedHaveSelf Else inlined code counts as the function's that holds it.
  * @property {boolean} hasCode
  * @property {string[]} notes
  * @property {Listing[]} listings
  * @property {{path: string, base: boolean}[]} inputs
- * @property {{name: string, tid: number, input: number, state: string}[]} threads With
- *   wall-clock time, one for each state of a thread.
- * @property {[string, string, number][]} functions Name, binary, and 1 if inlined plus 2 if kernel.
+ * @property {{name: string, process: string, pid: number, tid: number, input: number, state: number}[]} threads
+ *   With wall-clock time, one for each state of a thread.
+ * @property {[string, string, number, boolean][]} functions Name, binary, its place in KINDS, and
+ *   whether it is inlined.
  * @property {number} nodeCount
  * @property {string} nodes The tree of stacks, packed: how far back the parent is, and the function.
  * @property {number} duration In nanoseconds.
@@ -34,30 +39,21 @@
  * @property {number} samples
  * @property {Float64Array} ending By node: of the stacks that end there.
  * @property {Float64Array} passing By node: with all that go on from it.
+ * @property {Float64Array[]} endingIn By state, if there are any: the same two.
+ * @property {Float64Array[]} passingIn
+ * @property {number[]} states By state: the total, whichever state is chosen.
  * @property {Float64Array} self By function.
  * @property {Float64Array} inclusive By function.
  * @property {Map<number, number>} lines By line of the listings.
  */
 
 /** @type {PageData} */
-const data = JSON.parse(byId("data").textContent || "");
+const data = JSON.parse(byId(wantsRaw(location.hash) ? "raw-data" : "data").textContent || "");
 const compares = data.inputs.some((input) => input.base);
 const NEW = 0;
 const BASE = 1;
-
-/** @param {string} text @returns {() => number} */
-function unpacker(text) {
-  let at = 0;
-  return () => {
-    let value = 0;
-    for (let scale = 1; ; scale *= 32) {
-      const code = text.charCodeAt(at++);
-      const digit = (code === 33 ? 92 : code) - 63;
-      value += (digit & 31) * scale;
-      if (!(digit >= 32)) return value;
-    }
-  };
-}
+const STATES = ["running", "blocked", "waiting"];
+const KINDS = ["own", "library", "library", "kernel", "unknown"];
 
 /** Node 0 is the root, above all stacks, and a parent comes before its children. */
 function unpackTree() {
@@ -109,41 +105,78 @@ const entries = unpackEntries();
 
 /** @param {number} fn @returns {string} */
 function nameOf(fn) {
-  return fn < 0 ? "all" : data.functions[fn][0] + (data.functions[fn][2] & 1 ? " (inlined)" : "");
+  return fn < 0 ? "all" : data.functions[fn][0] + (data.functions[fn][3] ? " (inlined)" : "");
+}
+
+/** @param {number} side @returns {number} */
+function runsOf(side) {
+  return compares ? data.inputs.filter((input) => Number(input.base) === side).length : 1;
+}
+
+/** @param {number} thread @returns {number} */
+function sideOf(thread) {
+  return Number(data.inputs[data.threads[thread].input].base);
+}
+
+/** @param {Float64Array} ending @returns {Float64Array} */
+function withCallees(ending) {
+  const passing = ending.slice();
+  for (let node = tree.count - 1; node > 0; node--) passing[tree.parent[node]] += passing[node];
+  return passing;
 }
 
 /** @param {number} side @param {View} view @returns {Sums} */
 function sumSide(side, view) {
-  const runs = compares ? data.inputs.filter((input) => Number(input.base) === side).length : 1;
+  const runs = runsOf(side);
+  const chosen = new Set(view.threads);
   const wanted = data.threads.map(
-    (thread, index) =>
-      Number(data.inputs[thread.input].base) === side &&
-      (!view.threads.length || view.threads.includes(index))
+    (_, index) => sideOf(index) === side && (!chosen.size || chosen.has(index))
   );
   const ending = new Float64Array(tree.count);
+  const endingIn = data.hasStates ? STATES.map(() => new Float64Array(tree.count)) : [];
+  const states = STATES.map(() => 0);
   const lines = new Map();
   let samples = 0;
   for (let i = 0; i < data.entryCount; i++) {
     const slice = entries.cell[i] % data.slices;
-    if (slice < view.from || slice >= view.to || !wanted[(entries.cell[i] / data.slices) | 0])
-      continue;
+    const thread = (entries.cell[i] / data.slices) | 0;
+    if (slice < view.from || slice >= view.to || !wanted[thread]) continue;
+    const { state } = data.threads[thread];
+    states[state] += entries.period[i] / runs;
+    if (view.state >= 0 && state !== view.state) continue;
     samples += entries.samples[i];
     ending[entries.node[i]] += entries.period[i] / runs;
+    if (data.hasStates) endingIn[state][entries.node[i]] += entries.period[i] / runs;
     if (entries.line[i])
       lines.set(entries.line[i], (lines.get(entries.line[i]) || 0) + entries.period[i]);
   }
-  const passing = ending.slice();
+  const passing = withCallees(ending);
   const own = ending.slice();
   const [self, inclusive] = [0, 0].map(() => new Float64Array(data.functions.length));
   for (let node = tree.count - 1; node > 0; node--) {
     const fn = tree.fn[node];
-    passing[tree.parent[node]] += passing[node];
     if (tree.outermost[node]) inclusive[fn] += passing[node];
-    // As in the report, inlined code counts as the function's that holds it.
-    if (data.functions[fn][2] & 1) own[tree.parent[node]] += own[node];
+    if (data.functions[fn][3] && !data.inlinedHaveSelf) own[tree.parent[node]] += own[node];
     else self[fn] += own[node];
   }
-  return { total: passing[0], samples, ending, passing, self, inclusive, lines };
+  const passingIn = endingIn.map(withCallees);
+  return {
+    total: passing[0],
+    samples,
+    ending,
+    passing,
+    endingIn,
+    passingIn,
+    states,
+    self,
+    inclusive,
+    lines,
+  };
+}
+
+/** A selection in which one side has no samples says nothing about a change. */
+function isOneSided() {
+  return compares && current.sums.some((sums) => !sums.total);
 }
 
 /**
@@ -179,13 +212,15 @@ function formatTime(nanoseconds) {
     : `${(nanoseconds / 1e6).toFixed(1)} ms`;
 }
 
-/** @param {number} part @param {number} whole @returns {string} */
-function formatShare(part, whole) {
-  return `${(whole ? (100 * part) / whole : 0).toFixed(2)}%`;
+/** @param {number} base @param {number} now @returns {string} */
+function formatChange(base, now) {
+  if (isOneSided()) return "";
+  if (!base) return now ? "new" : "";
+  return `${now >= base ? "+" : ""}${((100 * (now - base)) / base).toFixed(1)}%`;
 }
 
 /** @param {number} base @param {number} now @returns {string} */
-function formatChange(base, now) {
-  if (!base) return now ? "new" : "";
-  return `${now >= base ? "+" : ""}${((100 * (now - base)) / base).toFixed(1)}%`;
+function formatCosts(base, now) {
+  const change = formatChange(base, now);
+  return `${formatCost(base)} → ${formatCost(now)}${change && ` (${change})`}`;
 }

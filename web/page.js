@@ -1,8 +1,16 @@
 "use strict";
 // Ties the parts together: a change of view redraws those that depend on it.
 
-/** @type {{view: View, sums: Sums[], matches: boolean[], first: number, drawn: string[]}} */
-const current = { view: parseView(location.hash), sums: [], matches: [], first: -1, drawn: [] };
+/** @type {{view: View, sums: Sums[], sought: string, matches: boolean[], first: number, drawn: string[]}} */
+const current = {
+  view: parseView(location.hash),
+  sums: [],
+  sought: "",
+  matches: [],
+  first: -1,
+  drawn: [],
+};
+const isRaw = current.view.raw;
 const searchBox = /** @type {HTMLInputElement} */ (byId("search"));
 const prefersDark = matchMedia("(prefers-color-scheme: dark)");
 
@@ -13,25 +21,26 @@ function isDark() {
 function drawSummary() {
   const [now, base] = current.sums;
   const samples = current.sums.reduce((sum, sums) => sum + sums.samples, 0);
-  const cost = compares
-    ? `${formatCost(base.total)} → ${formatCost(now.total)} a run (${formatChange(base.total, now.total)})`
-    : formatCost(now.total);
+  const cost = compares ? `${formatCosts(base.total, now.total)} a run` : formatCost(now.total);
   const files = data.inputs.map((input) => input.path + (input.base ? " (base)" : "")).join(", ");
   byId("summary").textContent =
     `${samples.toLocaleString("en")} samples of ${data.event} · ${cost} · ${files}`;
+  byId("one-sided").textContent = isOneSided()
+    ? `${now.total ? "The base" : base.total ? "The new side" : "Each side"} has no samples in this selection, so there is nothing to compare.`
+    : "";
 }
 
 function draw() {
   const { view } = current;
-  const selection = [view.from, view.to, view.threads];
+  const selection = [view.from, view.to, view.threads, view.state];
   /** @type {(part: number, ...causes: unknown[]) => boolean} */
   const isStale = (part, ...causes) =>
     current.drawn[part] !== (current.drawn[part] = JSON.stringify(causes));
-  const sought = view.search.toLowerCase();
+  const sought = (current.sought = view.search.trim().toLowerCase());
   document.documentElement.dataset.theme = isDark() ? "dark" : "light";
   searchBox.value = view.search;
   current.matches = data.functions.map(
-    (fn) => sought !== "" && fn[0].toLowerCase().includes(sought)
+    (_, fn) => sought !== "" && nameOf(fn).toLowerCase().includes(sought)
   );
   if (isStale(0, selection))
     current.sums = (compares ? [NEW, BASE] : [NEW]).map((side) => sumSide(side, view));
@@ -47,7 +56,9 @@ function change(changes, passing) {
   current.view = { ...current.view, ...changes };
   if (passing) history.replaceState(null, "", viewHash(current.view));
   else history.pushState(null, "", viewHash(current.view));
-  draw();
+  // The raw stacks are other data, in which the numbers of functions and threads differ.
+  if (current.view.raw !== isRaw) location.reload();
+  else draw();
 }
 
 function undoOne() {
@@ -68,14 +79,19 @@ function onPageKey(event) {
     "?": () => byId("help-button").click(),
     i: () => byId("invert").click(),
     d: () => byId("theme").click(),
+    r: () => byId("raw").click(),
+    R: () => byId("raw").click(),
+    n: () => goToMatch(1),
+    N: () => goToMatch(-1),
     f: () => focus("#flame"),
     l: () => focus("#functions tr[tabindex]"),
-    t: () => focus("#timeline button"),
+    t: () => focus("#timeline .choose"),
     Escape: undoOne,
   };
   if (event.ctrlKey || event.metaKey || event.altKey || byId("help").hasAttribute("open")) return;
   if (event.target === searchBox && (event.key === "Enter" || event.key === "Escape"))
     focus("#flame");
+  if (event.target === searchBox && event.key === "Enter" && current.sought) goToMatch(1);
   if (!actions[event.key] || (event.target === searchBox && event.key !== "Escape")) return;
   event.preventDefault();
   actions[event.key]();
@@ -88,7 +104,13 @@ byId("swap").hidden = !compares;
 byId("swap").onclick = () => change({ swap: !current.view.swap });
 byId("invert").onclick = () => change({ invert: !current.view.invert, zoom: [] });
 byId("unzoom").onclick = () => change({ zoom: [] });
-byId("clear").onclick = () => change({ from: 0, to: data.slices, threads: [] });
+byId("clear").onclick = () => change({ from: 0, to: data.slices, threads: [], state: -1 });
+byId("next").onclick = () => goToMatch(1);
+byId("raw").hidden = !byId("raw-data");
+byId("raw").setAttribute("aria-pressed", String(isRaw));
+byId("raw").onclick = () =>
+  byId("raw-data") && change({ raw: !isRaw, zoom: [], threads: [], fn: -1 });
+byId("functions").classList.toggle("compares", compares);
 byId("theme").onclick = () => change({ theme: isDark() ? "light" : "dark" }, true);
 byId("help-button").onclick = () => /** @type {HTMLDialogElement} */ (byId("help")).showModal();
 byId("more").onclick = () => {
@@ -96,12 +118,21 @@ byId("more").onclick = () => {
   draw();
 };
 byId("flame").onkeydown = onFlameKey;
-searchBox.oninput = () => change({ search: searchBox.value }, true);
+// A search is one step in the history, however many letters it has.
+searchBox.oninput = () =>
+  change({ search: searchBox.value, fn: -1 }, current.view.search !== "" && searchBox.value !== "");
 document.onkeydown = onPageKey;
 window.onresize = prefersDark.onchange = draw;
 window.onpopstate = () => {
-  current.view = parseView(location.hash);
-  draw();
+  const view = parseView(location.hash);
+  if (view.raw !== isRaw) {
+    const given = new URLSearchParams(location.hash.slice(1));
+    given.set("theme", current.view.theme || view.theme);
+    history.replaceState(null, "", `#${given}`);
+    location.reload();
+  } else {
+    change({ ...view, theme: current.view.theme || view.theme }, true);
+  }
 };
 buildTimeline();
 draw();

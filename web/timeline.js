@@ -1,14 +1,120 @@
 "use strict";
-// A track for each thread. Dragging selects time, and a click on a name selects threads.
+// A track for each program, which unfolds into its processes and threads. Dragging selects time, and
+// a click on a name selects its threads. In a comparison, a track has both sides.
 
 const MOST_TRACKS = 100;
-const STATE_COLOURS = new Map([
-  ["blocked", "#8792a2"],
-  ["waiting", "#b05fc9"],
-]);
+const UNFOLDED_AT_FIRST = 8;
+const TRACK_HEIGHT = 44;
+
+/**
+ * @typedef {object} Group Some threads that have a track.
+ * @property {number[]} threads
+ * @property {string} label
+ * @property {number} level The next way to split it.
+ * @property {number} depth
+ * @property {Group[]} [parts]
+ * @property {boolean} [unfolded]
+ */
 
 /** @type {{threads: number[], row: HTMLElement, button: HTMLElement, shades: HTMLElement[]}[]} */
-const tracks = [];
+let tracks = [];
+/** @type {Group[]} */
+let programs = [];
+/** By thread: where its entries start, and its time on a CPU. */
+const firstEntry = new Int32Array(data.threads.length + 1);
+const timeRun = new Float64Array(data.threads.length);
+
+/** A program that only one side has is taken for the other side's lone one, under a new name. */
+function pairedNames() {
+  const [now, base] = [NEW, BASE].map(
+    (side) =>
+      new Set(
+        data.threads.filter((_, index) => sideOf(index) === side).map((thread) => thread.process)
+      )
+  );
+  const added = [...now].filter((name) => !base.has(name));
+  const gone = [...base].filter((name) => !now.has(name));
+  const pair = added.length === 1 && gone.length === 1 ? [gone[0], added[0]] : [];
+  return new Map(pair.map((name) => [name, pair.join(" → ")]));
+}
+
+/** @returns {((thread: PageData["threads"][0]) => string)[]} The ways to split, each by a label. */
+function levels() {
+  const paired = compares ? pairedNames() : new Map();
+  /** @type {(name: string) => string} */
+  const nameFor = (name) => paired.get(name) || name;
+  /** @type {(input: number) => string} */
+  const file = (input) => (data.inputs.length > 1 ? ` · ${data.inputs[input].path}` : "");
+  // Ids differ from run to run.
+  if (compares) return [(thread) => nameFor(thread.process), (thread) => nameFor(thread.name)];
+  return [
+    (thread) => thread.process,
+    (thread) => `${thread.process} ${thread.pid || ""}${file(thread.input)}`,
+    (thread) => thread.name,
+    (thread) => `${thread.name} ${thread.tid || ""}${file(thread.input)}`,
+  ];
+}
+
+const splitters = levels();
+
+/** @param {number[]} threads @param {number} level @returns {Map<string, number[]>} */
+function splitBy(threads, level) {
+  const parts = new Map();
+  for (const thread of threads) {
+    const label = splitters[level](data.threads[thread]);
+    if (!parts.has(label)) parts.set(label, []);
+    parts.get(label).push(thread);
+  }
+  return parts;
+}
+
+/**
+ * A level that does not split it adds to its label.
+ * @param {Group} group @returns {Group}
+ */
+function settle(group) {
+  const threads = group.threads.map((index) => data.threads[index]);
+  for (; group.level < splitters.length; group.level++) {
+    const parts = splitBy(group.threads, group.level);
+    if (parts.size > 1) break;
+    if (group.level === 1 && !compares) [group.label] = parts.keys();
+    if (group.level === 3 && group.depth) [group.label] = parts.keys();
+  }
+  const [processes, ids] = [threads.map((each) => each.pid), threads.map((each) => each.tid)].map(
+    (list) => new Set(list).size
+  );
+  if (!compares && ids > 1)
+    group.label += processes > 1 ? ` · ${processes} processes` : ` · ${ids} threads`;
+  return group;
+}
+
+/**
+ * Those that ran most come first.
+ * @param {Group} group @returns {Group[]}
+ */
+function partsOf(group) {
+  if (group.parts || group.level === splitters.length) return group.parts || [];
+  const all = [...splitBy(group.threads, group.level)]
+    .map(([label, threads]) => ({
+      label,
+      threads,
+      ran: threads.reduce((sum, each) => sum + timeRun[each], 0),
+    }))
+    .sort((a, b) => b.ran - a.ran);
+  const depth = group.depth + 1;
+  const rest = all.slice(MOST_TRACKS);
+  group.parts = all
+    .slice(0, MOST_TRACKS)
+    .map(({ label, threads }) => settle({ label, threads, level: group.level + 1, depth }));
+  if (rest.length)
+    group.parts.push({
+      label: `${rest.length} lighter ones`,
+      threads: rest.flatMap((each) => each.threads),
+      level: group.level,
+      depth,
+    });
+  return group.parts;
+}
 
 /** @param {number} from @param {number} to */
 function shadeTracks(from, to) {
@@ -44,11 +150,13 @@ function letSelect(track) {
   };
 }
 
-/** @param {KeyboardEvent} event @param {number} index */
-function onTrackKey(event, index) {
+/** @param {KeyboardEvent} event @param {number} index @param {Group} group */
+function onTrackKey(event, index, group) {
   const step = Math.ceil(data.slices / 32) * (event.key === "ArrowLeft" ? -1 : 1);
   const { from, to } = current.view;
-  if (event.key === "ArrowUp" || event.key === "ArrowDown") {
+  if (event.key === "+" || event.key === "-") {
+    toggleGroup(group, index);
+  } else if (event.key === "ArrowUp" || event.key === "ArrowDown") {
     const next = tracks[index + (event.key === "ArrowUp" ? -1 : 1)];
     if (next) next.button.focus();
   } else if (event.key !== "ArrowLeft" && event.key !== "ArrowRight") {
@@ -64,29 +172,81 @@ function onTrackKey(event, index) {
   event.preventDefault();
 }
 
-/** @param {number[]} threads @param {string} label @param {Float64Array} periods */
-function addTrack(threads, label, periods) {
-  const row = append(byId("timeline"), "div", "thread");
-  const button = append(row, "button", "", label);
-  const track = append(row, "div", "track");
-  const canvas = Object.assign(append(track, "canvas"), { width: data.slices * 4, height: 44 });
+/**
+ * The states lie on top of each other, and the base above the new side.
+ * @param {HTMLCanvasElement} canvas @param {number[]} threads
+ */
+function paintTrack(canvas, threads) {
   const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
-  const index = tracks.length;
+  const sides = compares ? [BASE, NEW] : [NEW];
+  const periods = [NEW, BASE].map(() => STATES.map(() => new Float64Array(data.slices)));
+  const sums = [NEW, BASE].map(() => new Float64Array(data.slices));
+  for (const thread of threads) {
+    const side = sideOf(thread);
+    for (let i = firstEntry[thread]; i < firstEntry[thread + 1]; i++) {
+      const [slice, period] = [entries.cell[i] % data.slices, entries.period[i] / runsOf(side)];
+      periods[side][data.threads[thread].state][slice] += period;
+      sums[side][slice] += period;
+    }
+  }
   // A thread that runs all the time fills its track.
-  const full = data.countsTime ? data.duration / data.slices : Math.max(...periods);
-  const { input, state } = data.threads[threads[0]];
-  pen.fillStyle =
-    STATE_COLOURS.get(state) || (compares && data.inputs[input].base ? "#5b93c7" : "#e8833a");
-  periods.forEach((period, slice) =>
-    pen.fillRect(slice * 4, 44, 4, period && -Math.max(2, (44 * period) / full))
+  const peak = Math.max(...sums[NEW], ...sums[BASE]);
+  const isOne = !compares && new Set(threads.map((thread) => data.threads[thread].tid)).size === 1;
+  const full = data.countsTime ? Math.max(data.duration / data.slices, isOne ? 0 : peak) : peak;
+  const height = TRACK_HEIGHT / sides.length;
+  sides.forEach((side, band) => {
+    for (let slice = 0; slice < data.slices; slice++) {
+      let used = 0;
+      periods[side].forEach((byState, state) => {
+        const own = Math.min(
+          height - used,
+          byState[slice] && Math.max(2, (height * byState[slice]) / full)
+        );
+        pen.fillStyle = state
+          ? ["#7f93b5", "#b05fc9"][state - 1]
+          : side === BASE
+            ? "#3aa58c"
+            : "#e8833a";
+        pen.fillRect(slice * 4, (band + 1) * height - used, 4, -own);
+        used += own;
+      });
+    }
+  });
+}
+
+/** @param {Group} group @param {number} index */
+function toggleGroup(group, index) {
+  group.unfolded = !group.unfolded;
+  buildTracks();
+  drawTimeline(current.view);
+  tracks[index].button.focus();
+}
+
+/** @param {Group} group */
+function addTrack(group) {
+  const { threads, label } = group;
+  const index = tracks.length;
+  const row = append(byId("timeline"), "div", "thread");
+  const name = append(row, "div", "name");
+  const fold = append(name, "button", "fold", group.unfolded ? "−" : "+");
+  const button = append(name, "button", "choose", label);
+  const track = append(row, "div", "track");
+  paintTrack(
+    Object.assign(append(track, "canvas"), { width: data.slices * 4, height: TRACK_HEIGHT }),
+    threads
   );
+  name.style.paddingLeft = `${group.depth * 10}px`;
+  fold.style.visibility = group.level < splitters.length ? "" : "hidden";
+  fold.tabIndex = -1;
+  fold.setAttribute("aria-label", `${group.unfolded ? "Fold" : "Unfold"} ${label}`);
+  fold.onclick = () => toggleGroup(group, index);
   button.title = label;
-  button.onkeydown = (event) => onTrackKey(event, index);
+  button.onkeydown = (event) => onTrackKey(event, index, group);
   button.onclick = () => {
-    const others = current.view.threads.filter((thread) => !threads.includes(thread));
-    change({
-      threads: others.length < current.view.threads.length ? others : others.concat(threads),
-    });
+    const own = new Set(threads);
+    const others = current.view.threads.filter((thread) => !own.has(thread));
+    const wasChosen = current.view.threads.length - others.length === own.size;
+    change({ threads: wasChosen ? others : others.concat(threads) });
   };
   letSelect(track);
   tracks.push({
@@ -95,42 +255,38 @@ function addTrack(threads, label, periods) {
     button,
     shades: [append(track, "div", "shade"), append(track, "div", "shade")],
   });
+  if (group.unfolded) partsOf(group).forEach(addTrack);
+}
+
+function buildTracks() {
+  const { scrollTop } = byId("timeline");
+  byId("timeline").textContent = "";
+  tracks = [];
+  programs.forEach(addTrack);
+  byId("timeline").scrollTop = scrollTop;
 }
 
 function buildTimeline() {
-  const totals = new Float64Array(data.threads.length);
-  entries.cell.forEach((cell, i) => (totals[(cell / data.slices) | 0] += entries.period[i]));
-  // The tracks of a thread's states stay together, where the time that it ran puts them.
-  const ids = data.threads.map(({ input, tid, state }, i) => (state ? `${input} ${tid}` : `${i}`));
-  const ran = new Map();
-  data.threads.forEach(({ state }, index) => {
-    if (!STATE_COLOURS.has(state)) ran.set(ids[index], (ran.get(ids[index]) || 0) + totals[index]);
+  entries.cell.forEach((cell, i) => {
+    const thread = (cell / data.slices) | 0;
+    firstEntry[thread + 1] = i + 1;
+    if (!data.threads[thread].state) timeRun[thread] += entries.period[i];
   });
-  /** @type {(index: number) => number} */
-  const rank = (index) => ["waiting", "blocked"].indexOf(data.threads[index].state);
-  const order = data.threads
-    .map((_, index) => index)
-    .sort(
-      (a, b) =>
-        (ran.get(ids[b]) || 0) - (ran.get(ids[a]) || 0) ||
-        ids[a].localeCompare(ids[b]) ||
-        rank(a) - rank(b)
-    );
-  const places = new Int32Array(order.length);
-  order.forEach((thread, place) => (places[thread] = Math.min(place, MOST_TRACKS)));
-  const periods = order.slice(0, MOST_TRACKS + 1).map(() => new Float64Array(data.slices));
-  entries.cell.forEach(
-    (cell, i) =>
-      (periods[places[(cell / data.slices) | 0]][cell % data.slices] += entries.period[i])
-  );
-  order.slice(0, MOST_TRACKS).forEach((index, place) => {
-    const thread = data.threads[index];
-    const input = data.inputs.length > 1 ? ` · ${data.inputs[thread.input].path}` : "";
-    const state = thread.state && ` ${thread.state}`;
-    addTrack([index], `${thread.name} ${thread.tid}${state}${input}`, periods[place]);
+  for (let thread = 1; thread <= data.threads.length; thread++)
+    firstEntry[thread] = Math.max(firstEntry[thread], firstEntry[thread - 1]);
+  programs = partsOf({
+    threads: data.threads.map((_, index) => index),
+    label: "",
+    level: 0,
+    depth: -1,
   });
-  const rest = order.slice(MOST_TRACKS);
-  if (rest.length) addTrack(rest, `${rest.length} lighter threads`, periods[MOST_TRACKS]);
+  let shown = programs.length;
+  for (const group of programs) {
+    const more = shown < UNFOLDED_AT_FIRST ? partsOf(group).length : 0;
+    group.unfolded = more > 0 && shown + more <= UNFOLDED_AT_FIRST;
+    if (group.unfolded) shown += more;
+  }
+  buildTracks();
   for (let mark = 0; mark <= 4; mark++)
     append(byId("axis"), "span", "", formatTime((data.duration * mark) / 4));
 }
@@ -140,18 +296,25 @@ function drawTimeline(view) {
   const [from, to] = [view.from, view.to].map((slice) =>
     formatTime((data.duration * slice) / data.slices)
   );
-  const narrowed = view.to - view.from < data.slices || view.threads.length > 0;
-  const threads = view.threads.length
-    ? `${view.threads.length} of ${data.threads.length} threads`
+  const narrowed = view.to - view.from < data.slices || view.threads.length > 0 || view.state >= 0;
+  const chosen = new Set(view.threads);
+  /** @type {(threads: number[]) => number} */
+  const count = (threads) =>
+    new Set(threads.map((each) => `${data.threads[each].input} ${data.threads[each].tid}`)).size;
+  const threads = chosen.size
+    ? `${count(view.threads)} of ${count(data.threads.map((_, index) => index))} threads`
     : "all threads";
   shadeTracks(view.from, view.to);
   for (const track of tracks) {
-    const chosen = view.threads.includes(track.threads[0]);
-    track.button.setAttribute("aria-pressed", String(chosen));
-    track.row.classList.toggle("left-out", view.threads.length > 0 && !chosen);
+    const own = track.threads.filter((thread) => chosen.has(thread)).length;
+    track.button.setAttribute(
+      "aria-pressed",
+      own === track.threads.length ? "true" : own ? "mixed" : "false"
+    );
+    track.row.classList.toggle("left-out", chosen.size > 0 && !own);
   }
   byId("selection").textContent = narrowed
-    ? `Showing ${from} to ${to}, ${threads}`
-    : "Drag to select time. Click a name to select its thread.";
+    ? `Showing ${from} to ${to}, ${threads}${view.state < 0 ? "" : `, only while ${STATES[view.state]}`}`
+    : `${compares ? "The base is above, in green. " : ""}Drag to select time. Click a name to select its threads.`;
   byId("clear").toggleAttribute("disabled", !narrowed);
 }

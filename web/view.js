@@ -6,6 +6,7 @@
  * @property {number} from The first slice of time.
  * @property {number} to The one after the last.
  * @property {number[]} threads Empty for all.
+ * @property {number} state Of wall-clock time, the only one that counts; or -1.
  * @property {number[]} zoom The functions from the root to the frame that is zoomed into.
  * @property {boolean} invert
  * @property {boolean} swap Widths are those of the base.
@@ -13,6 +14,7 @@
  * @property {string} sort A column, with a minus before it for rising order.
  * @property {number} fn The chosen function, or -1.
  * @property {string} theme
+ * @property {boolean} raw Names and stacks are not simplified.
  */
 
 /** @param {string} id @returns {HTMLElement} */
@@ -33,6 +35,11 @@ function append(parent, tag, className, text) {
   return element;
 }
 
+/** @param {string} hash @returns {boolean} */
+function wantsRaw(hash) {
+  return new URLSearchParams(hash.replace(/^#/, "")).has("raw") && Boolean(byId("raw-data"));
+}
+
 /** @param {string} hash @returns {View} */
 function parseView(hash) {
   const given = new URLSearchParams(hash.replace(/^#/, ""));
@@ -48,6 +55,7 @@ function parseView(hash) {
     from: from < to ? from : 0,
     to: from < to ? to : data.slices,
     threads: numbers("threads", data.threads.length),
+    state: data.hasStates ? [...numbers("state", STATES.length), -1][0] : -1,
     zoom: numbers("zoom", data.functions.length),
     invert: given.has("invert"),
     swap: compares && given.has("swap"),
@@ -55,6 +63,7 @@ function parseView(hash) {
     sort: given.get("sort") || "",
     fn,
     theme: given.get("theme") || "",
+    raw: wantsRaw(hash),
   };
 }
 
@@ -63,6 +72,7 @@ function viewHash(view) {
   const parts = {
     time: view.to - view.from < data.slices ? `${view.from}.${view.to}` : "",
     threads: view.threads.join("."),
+    state: view.state < 0 ? "" : String(view.state),
     zoom: view.zoom.join("."),
     invert: view.invert ? "1" : "",
     swap: view.swap ? "1" : "",
@@ -70,6 +80,7 @@ function viewHash(view) {
     sort: view.sort,
     fn: view.fn < 0 ? "" : String(view.fn),
     theme: view.theme,
+    raw: view.raw ? "1" : "",
   };
   return `#${new URLSearchParams(Object.entries(parts).filter((part) => part[1]))}`;
 }

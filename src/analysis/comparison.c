@@ -1,6 +1,7 @@
 #include "analysis/comparison.h"
 
 #include "base/text.h"
+#include "profile/short_names.h"
 
 #include <float.h>
 #include <math.h>
@@ -36,22 +37,6 @@ bool common_builds_have(const struct common_builds *builds, const struct build_i
 void common_builds_free(struct common_builds *builds)
 {
 	pair_map_free(&builds->profiles_with);
-}
-
-size_t function_stem_length(const char *name)
-{
-	static const char *const suffixes[] = { ".isra.",   ".constprop.", ".part.",
-						".cold",    ".lto_priv.",  ".llvm.",
-						".__uniq.", ".localalias", ".specialized." };
-	size_t length = strlen(name);
-
-	for (size_t i = 0; strchr(name, '.') && i < ARRAY_SIZE(suffixes); i++) {
-		const char *found = strstr(name, suffixes[i]);
-
-		if (found && found > name)
-			length = MIN(length, (size_t)(found - name));
-	}
-	return length;
 }
 
 static const char *cell_text(struct comparison *comparison, const struct sort_key *key,
@@ -94,6 +79,21 @@ static void add_cost(struct cost *sum, struct cost part)
 {
 	sum->period += part.period;
 	sum->samples += part.samples;
+	sum->waits.period += part.waits.period;
+	sum->waits.samples += part.waits.samples;
+	sum->waits.variance += part.waits.variance;
+}
+
+/* `waits` is by tally, or NULL. */
+static struct cost cost_of(const struct table *table, const struct row *row,
+			   const struct waits_sum *waits)
+{
+	struct row_waits own = { 0 };
+
+	for (u32 i = 0; waits && i < row->passage_count; i++)
+		row_waits_add(&own, &table->profile->tallies.items[row->passages[i].tally],
+			      &waits[row->passages[i].tally]);
+	return (struct cost){ row->weights->period, row->weights->samples, row_waits_cost(&own) };
 }
 
 static void note_build(struct comparison *comparison, struct compared_row *row,
@@ -109,13 +109,20 @@ static void note_build(struct comparison *comparison, struct compared_row *row,
 			     intern_bytes(&comparison->pool, &(struct build_id){ 0 }, sizeof(*id));
 }
 
-void comparison_add(struct comparison *comparison, u32 file, const struct table *table)
+void comparison_add(struct comparison *comparison, u32 file, struct table *table)
 {
 	const struct event *event = table->profile->header.events.items[table->events.first];
 	AUTO_FREE const char **cells = NEW_ARRAY(const char *, comparison->query->columns.count);
 	AUTO_OUTPUT struct output text = { 0 };
+	bool has_waits =
+		comparison->whole_functions && (event_is_wall(event) || event_is_off_cpu(event));
+	AUTO_FREE struct waits_sum *waits = has_waits ? profile_sum_waits(table->profile) : NULL;
 
+	if (has_waits)
+		table_list_passages(table, 0);
 	if (!comparison->totals) {
+		comparison->passed =
+			ARENA_ARRAY(&comparison->pool.arena, struct cost, comparison->file_count);
 		comparison->totals =
 			ARENA_ARRAY(&comparison->pool.arena, struct cost, comparison->file_count);
 		comparison->counts_time =
@@ -125,18 +132,20 @@ void comparison_add(struct comparison *comparison, u32 file, const struct table 
 			if (column->key)
 				vector_add(&comparison->keys, column->key);
 	}
-	add_cost(&comparison->totals[file],
-		 (struct cost){ table->totals->period, table->totals->samples });
 	vector_foreach(row, &table->rows) {
 		for (size_t i = 0; i < comparison->keys.count; i++)
 			cells[i] = cell_text(comparison, comparison->keys.items[i],
 					     &(*row)->subject, &text);
 		struct compared_row *own = row_for(comparison, cells);
 
-		add_cost(&own->costs[file],
-			 (struct cost){ (*row)->weights->period, (*row)->weights->samples });
+		struct cost cost = cost_of(table, *row, waits);
+
+		add_cost(&own->costs[file], cost);
+		add_cost(&comparison->passed[file], cost);
 		note_build(comparison, own, (*row)->subject.frame);
 	}
+	comparison->totals[file] = (struct cost){ table->totals->period, table->totals->samples,
+						  comparison->passed[file].waits };
 	common_builds_add(&comparison->builds, table->profile);
 }
 

@@ -4,10 +4,12 @@
  */
 #pragma once
 
+#include "analysis/wait_costs.h"
 #include "profile/table.h"
 
 struct cost {
 	u64 period, samples;
+	struct wait_cost waits; /* the part of those that was spent off the CPU */
 };
 
 /* The builds of which every profile has nameless functions. Only in one and the same build does an
@@ -41,14 +43,14 @@ struct comparison {
 	bool counts_time; /* periods are nanoseconds */
 	VECTOR(const struct sort_key *) keys;
 	VECTOR(struct compared_row *) rows;
-	struct cost *totals; /* by file */
+	struct cost *totals, *passed; /* by file: of all samples, and of those in the rows */
 	struct intern_pool pool;
 	struct pair_map by_cells;
 	struct common_builds builds;
 };
 
 /* The table is of one event. */
-void comparison_add(struct comparison *comparison, u32 file, const struct table *table);
+void comparison_add(struct comparison *comparison, u32 file, struct table *table);
 /*
  * After the last: joins rows that differ only in the number that a compiler gave to a clone. With
  * `whole_functions`, also those of a binary that has another name in the files from `first_new` on.
@@ -58,9 +60,6 @@ void comparison_free(struct comparison *comparison);
 
 /* Whether any of the files from `first` and before `end` has it. */
 bool compared_row_is_in(const struct compared_row *row, u32 first, u32 end);
-
-/* The length of a function's name without suffixes such as ".isra.0" and ".cold". */
-size_t function_stem_length(const char *name);
 
 enum computation { COMPUTE_DELTA_ABS, COMPUTE_DELTA, COMPUTE_RATIO, COMPUTE_WEIGHTED };
 

@@ -61,7 +61,9 @@ struct judge {
 /* A function's runs on the two sides. */
 struct summary {
 	double mean[2], samples[2];
-	double period; /* of a sample */
+	double waited[2], waits[2],
+		wait_variance[2]; /* the part of those off the CPU, and its noise */
+	double period; /* of a sample on the CPU */
 	/* The variance of a run as a part of the squared mean: as seen, and as sampling alone would
 	 * give. */
 	double seen, sampled;
@@ -70,6 +72,19 @@ struct summary {
 static double runs_of(const struct judge *judge, int side)
 {
 	return judge->first[side + 1] - judge->first[side];
+}
+
+static double timer_samples(const struct summary *it, int side)
+{
+	return it->samples[side] - it->waits[side];
+}
+
+/* On a side without such samples, it is that of the other. */
+static double timer_period(const struct summary *it, int side)
+{
+	return timer_samples(it, side) > 0 ?
+		       (it->mean[side] - it->waited[side]) / timer_samples(it, side) :
+		       it->period;
 }
 
 /* With `paced`, a run's general speed is taken out. */
@@ -84,17 +99,20 @@ static struct summary summarise(const struct judge *judge, const struct cost *co
 		for (u32 file = judge->first[side]; file < judge->first[side + 1]; file++) {
 			it.mean[side] += (double)costs[file].period / runs;
 			it.samples[side] += (double)costs[file].samples / runs;
+			it.waited[side] += (double)costs[file].waits.period / runs;
+			it.waits[side] += (double)costs[file].waits.samples / runs;
+			it.wait_variance[side] += costs[file].waits.variance / runs;
 		}
 		for (u32 file = judge->first[side]; file < judge->first[side + 1]; file++)
 			squares += pow((double)costs[file].period -
 					       it.mean[side] * (paced ? judge->paces[file] : 1),
 				       2);
-		expected += it.samples[side] > 0 ?
-				    (runs - 1) * it.mean[side] * it.mean[side] / it.samples[side] :
-				    0;
+		expected +=
+			(runs - 1) * (timer_samples(&it, side) * pow(timer_period(&it, side), 2) +
+				      it.wait_variance[side]);
 		scale += (runs - 1) * it.mean[side] * it.mean[side];
-		period += it.mean[side];
-		samples += it.samples[side];
+		period += timer_samples(&it, side) * timer_period(&it, side);
+		samples += timer_samples(&it, side);
 	}
 	it.period = samples > 0 ? period / samples : 0;
 	it.seen = scale > 0 ? squares / scale : 0;
@@ -104,8 +122,13 @@ static struct summary summarise(const struct judge *judge, const struct cost *co
 
 static bool is_tested(const struct judge *judge, const struct summary *it)
 {
-	return it->samples[0] * runs_of(judge, 0) + it->samples[1] * runs_of(judge, 1) >
-	       LEAST_TESTED_SAMPLES - 0.5;
+	double samples = 0;
+
+	/* A wait counts as the samples that a timer would have taken of it. */
+	for (int side = 0; side < 2; side++)
+		samples += runs_of(judge, side) *
+			   (timer_samples(it, side) + it->waited[side] / NS_PER_MS);
+	return samples > LEAST_TESTED_SAMPLES - 0.5;
 }
 
 static void measure_noise(struct judge *judge, size_t *tested)
@@ -155,6 +178,12 @@ static void bound_ratio(struct change *change, double base_margin, double now_ma
 					     VERDICT_UNSURE;
 }
 
+/* Waits that come by chance on one side might have come on the other too. */
+static double wait_variance(const struct summary *it, int side)
+{
+	return it->waits[side] > 0 ? it->wait_variance[side] : it->wait_variance[!side];
+}
+
 static struct change judge_costs(struct judge *judge, const struct cost *costs,
 				 const struct change *total)
 {
@@ -175,11 +204,11 @@ static struct change judge_costs(struct judge *judge, const struct cost *costs,
 	*critical = *critical > 0 ? *critical : critical_value(judge->chance, freedom);
 	for (int side = 0; side < 2; side++) {
 		double runs = runs_of(judge, side), squared_mean = it.mean[side] * it.mean[side];
-		double period = it.samples[side] > 0 ? it.mean[side] / it.samples[side] : it.period;
+		double period = timer_period(&it, side);
 		/* Counts vary as Poisson's do. One more sample allows for a side that has few, or
 		 * none. */
-		double variance =
-			(it.samples[side] + 1 / runs) * period * period + excess * squared_mean;
+		double variance = (timer_samples(&it, side) + 1 / runs) * period * period +
+				  wait_variance(&it, side) + excess * squared_mean;
 
 		margins[side] =
 			(*critical * *critical * variance + judge->common_margin * squared_mean) /
@@ -209,6 +238,12 @@ void judgement_make(struct judgement *judgement, const struct comparison *compar
 	*judgement = (struct judgement){ base_runs, comparison->file_count - base_runs };
 	measure_noise(&judge, &judgement->tested);
 	judgement->total = judge_costs(&judge, comparison->totals, NULL);
+	judgement->passed = judgement->total;
+	for (u32 file = 0; file < comparison->file_count; file++)
+		judgement->is_filtered |=
+			comparison->passed[file].period != comparison->totals[file].period;
+	if (judgement->is_filtered)
+		judgement->passed = judge_costs(&judge, comparison->passed, &judgement->total);
 	vector_foreach(row, &comparison->rows) {
 		struct change change = judge_costs(&judge, (*row)->costs, &judgement->total);
 

@@ -23,7 +23,8 @@ struct change {
 struct judgement {
 	u32 base_runs, new_runs;
 	size_t tested;
-	struct change total;
+	struct change total, passed; /* all samples, and those that pass the filters */
+	bool is_filtered; /* the two differ */
 	VECTOR(struct change) changes; /* those with a verdict first, and the largest first */
 };
 
@@ -35,11 +36,4 @@ void judgement_free(struct judgement *judgement);
 static inline bool judgement_covers_runs(const struct judgement *judgement)
 {
 	return judgement->base_runs + judgement->new_runs > 2;
-}
-
-/* Whether a function with at least `least_share` has surely grown by more than so many percent. */
-static inline bool change_exceeds(const struct change *change, double percent, double least_share)
-{
-	return change->verdict == VERDICT_MORE && change->share >= least_share &&
-	       change->low > 1 + percent / 100;
 }

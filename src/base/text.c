@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <limits.h>
 #include <locale.h>
 #include <math.h>
@@ -108,6 +109,13 @@ bool text_matches_whole(const char *pattern, const char *text)
 	bool matches = !regexec(&regex, text, 0, NULL, 0);
 	regfree(&regex);
 	return matches;
+}
+
+bool text_matches_any(const char *const *patterns, const char *text)
+{
+	while (*patterns && fnmatch(*patterns, text, 0))
+		patterns++;
+	return *patterns;
 }
 
 bool text_vector_has(const text_vector *texts, const char *text)

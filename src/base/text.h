@@ -28,6 +28,9 @@ char *text_as_utf8(const char *text);
 void text_split(const char *text, const char *separators, text_vector *parts);
 /* Whether an extended regular expression matches all of the text, in any letter case. */
 bool text_matches_whole(const char *pattern, const char *text);
+/* Whether a shell pattern of the list, which ends with NULL, matches. A star matches slashes too.
+ */
+bool text_matches_any(const char *const *patterns, const char *text);
 bool text_vector_has(const text_vector *texts, const char *text);
 
 /* What follows a byte order mark, if the text starts with one. */

@@ -90,6 +90,31 @@ static bool is_better_alias(struct symbol_table *table, struct symbol *a, struct
 	return order ? order > 0 : a->order < b->order;
 }
 
+/* Not one that is reserved to the implementation, or kept only for old programs. */
+static bool is_public(const char *name)
+{
+	static const char *const outdated[] = { "cfree",  "bcmp",    "index",	"rindex",
+						"strtoq", "strtouq", "gsignal", NULL };
+	const char *version = strchr(name, '@');
+
+	return *name != '_' && (!version || version[1] == '@') && !text_matches_any(outdated, name);
+}
+
+static void find_public_name(struct symbol_table *table, struct symbol *own)
+{
+	struct symbol *each = own, *best = NULL;
+
+	if (own->stub || text_starts(own->raw_name, "_Z") || is_public(own->raw_name))
+		return;
+	while (each > table->symbols.items && each[-1].start == own->start)
+		each--;
+	for (; each <= vector_last(&table->symbols) && each->start == own->start; each++)
+		if (each->end == own->end && is_public(each->raw_name) &&
+		    (!best || strcspn(each->raw_name, "@") < strcspn(best->raw_name, "@")))
+			best = each;
+	own->public_name = best ? name_of(table, best) : NULL;
+}
+
 const struct symbol *symbols_find(struct symbol_table *table, u64 address)
 {
 	size_t at = vector_partition_point(&table->symbols, symbol, symbol->start <= address);
@@ -106,8 +131,11 @@ const struct symbol *symbols_find(struct symbol_table *table, u64 address)
 						    is_better_alias(table, symbol, best))))
 			best = symbol;
 	}
-	if (best)
+	if (best && !best->was_found) {
+		best->was_found = true;
 		name_of(table, best);
+		find_public_name(table, best);
+	}
 	return best;
 }
 

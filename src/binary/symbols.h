@@ -13,6 +13,8 @@ struct symbol {
 	u64 start, end;
 	const char *raw_name; /* must outlive the table */
 	const char *name; /* demangled and printable; set once the symbol has been found */
+	const char
+		*public_name; /* an alias that programs would call it by, or NULL; set then too */
 	union {
 		u64 limit; /* when added: the furthest that a symbol of no size may extend, or 0 */
 		u64 reach; /* when sealed: the highest end of all symbols up to this one */
@@ -20,8 +22,10 @@ struct symbol {
 	u32 order;
 	u8 binding;
 	u8 source; /* which of a file's tables it came from */
-	bool stub; /* a PLT entry that leads to the named function */
-	bool nameless; /* made up for a function that has none, and named by its start: "0x15a30" */
+	bool was_found : 1;
+	bool stub : 1; /* a PLT entry that leads to the named function */
+	bool nameless : 1; /* made up for a function that has none, and named by its start:
+			      "0x15a30" */
 };
 
 struct symbol_table {

@@ -333,6 +333,8 @@ struct error *capture_open(struct capture *capture, const struct capture_options
 	if (capture->without_bpf && options->verbosity)
 		notice(capture->host->notices, "BPF cannot be used: %s",
 		       capture->without_bpf->message);
+	if (!options->quiet)
+		target_note_children(capture->host, &options->target, &capture->target);
 	TRY(open_sampler(capture));
 	sampler_describe(&capture->sampler, &capture->header, EVENTS_STORED);
 	sampler_describe(&capture->sampler, &capture->unwound, EVENTS_UNWOUND);

@@ -257,7 +257,14 @@ void file_contents_note_faults(struct file_contents *contents)
 
 	vector_foreach(own, &contents->events)
 		with_samples += !!own->whole.samples;
-	if (!with_samples && !capture->sampler.tracing && !capture->options->no_samples)
+	bool lacks_samples =
+		!with_samples && !capture->sampler.tracing && !capture->options->no_samples;
+
+	if (lacks_samples && capture->target.children_left_out)
+		notice(capture->host->notices, "Note: no samples were taken. The work may be in "
+					       "the children of that process: "
+					       "record with --descendants.");
+	else if (lacks_samples)
 		notice(capture->host->notices,
 		       "Note: no samples were taken. Run the program for longer, or raise the rate "
 		       "with -F or -c.%s",

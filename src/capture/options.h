@@ -59,7 +59,7 @@ struct capture_options {
 	/* Blocks SIGTSTP in the calling thread, or unblocks it. */
 	void (*hold_suspension)(bool hold);
 	int delay_ms; /* if it is negative, until we are told */
-	bool quiet;
+	bool quiet, summary_follows;
 	int verbosity;
 };
 

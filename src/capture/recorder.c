@@ -28,6 +28,7 @@ struct recorder {
 	u64 last_flush, earlier_size;
 	u32 rounds_to_switch, file_number;
 	bool is_full;
+	char *written;
 };
 
 /* What is written is in time order, so any place will do for the end of a round. */
@@ -261,10 +262,25 @@ static void keep(void *context, struct survivors *survivors)
 				language_frame_keep(sample.chain[i], survivors->kept);
 }
 
+static void note_contents(struct recorder *recorder)
+{
+	const struct capture *capture = &recorder->capture;
+
+	note_missed_weight(capture->host->notices, &recorder->contents.counts, &capture->header);
+	vector_foreach(note, &recorder->contents.counts.notes)
+		notice(capture->host->notices, "%s", *note);
+	file_contents_note_faults(&recorder->contents);
+}
+
 static void summarise(struct recorder *recorder, const char *name, u64 size)
 {
 	const struct capture *capture = &recorder->capture;
 
+	if (recorder->contents.counts.by_type[PERF_RECORD_SAMPLE] && name)
+		recorder->written = copy_text(name);
+
+	/* A summary repeats what the file can tell. */
+	bool tells_all = !capture->options->summary_follows || !recorder->written;
 	if (!capture->options->quiet) {
 		if (recorder->is_full)
 			notice(capture->host->notices,
@@ -279,15 +295,13 @@ static void summarise(struct recorder *recorder, const char *name, u64 size)
 			       "[ %s record: Captured and wrote %.3f MB %s (%llu samples) ]",
 			       program_name(), (double)size / MIB, name,
 			       recorder->contents.counts.by_type[PERF_RECORD_SAMPLE]);
-		note_missed_weight(capture->host->notices, &recorder->contents.counts,
-				   &capture->header);
-		vector_foreach(note, &recorder->contents.counts.notes)
-			notice(capture->host->notices, "%s", *note);
-		file_contents_note_faults(&recorder->contents);
+		if (tells_all)
+			note_contents(recorder);
 		if (capture->waits)
 			waits_note(capture->waits);
 	}
-	note_counted_losses(capture->host->notices, &recorder->contents.counts);
+	if (tells_all)
+		note_counted_losses(capture->host->notices, &recorder->contents.counts);
 	if (capture->lost_task_records)
 		notice(capture->host->notices,
 		       "Warning: %llu records of processes and mappings were lost, so some names "
@@ -342,7 +356,7 @@ static struct error *record(struct recorder *recorder, const struct capture_opti
 	return error_first(error, finish(recorder, !error));
 }
 
-struct error *recorder_run(const struct capture_options *options, int *exit_code)
+struct error *recorder_run(const struct capture_options *options, int *exit_code, char **written)
 {
 	struct recorder recorder = { .contents.capture = &recorder.capture,
 				     .files.options = options };
@@ -350,6 +364,7 @@ struct error *recorder_run(const struct capture_options *options, int *exit_code
 
 	capture_close(&recorder.capture);
 	*exit_code = workload_exit_code(&recorder.capture.workload);
+	*written = recorder.written;
 	file_contents_clear(&recorder.contents);
 	unsampled_free(&recorder.unsampled);
 	remarks_free(&recorder.remarks);

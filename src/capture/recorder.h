@@ -3,5 +3,7 @@
 
 #include "capture/options.h"
 
-/* *exit_code is the workload's, also when it could not be run. */
-FALLIBLE struct error *recorder_run(const struct capture_options *options, int *exit_code);
+/* *exit_code is the workload's, also when it could not be run. If the last file has samples,
+ * *written becomes its name, on the heap. */
+FALLIBLE struct error *recorder_run(const struct capture_options *options, int *exit_code,
+				    char **written);

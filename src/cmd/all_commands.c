@@ -5,11 +5,13 @@
 extern const struct command annotate_command, archive_command, buildid_cache_command,
 	buildid_list_command, config_command, diff_command, evlist_command, export_command,
 	help_command, inject_command, list_command, mem_command, probe_command, record_command,
-	report_command, sched_command, script_command, stat_command, test_command, top_command,
-	trace_command, version_command;
+	report_command, run_command, summary_command, sched_command, script_command, stat_command,
+	test_command, top_command, trace_command, version_command;
 
 const struct command *const commands[] = {
+	&run_command,
 	&record_command,
+	&summary_command,
 	&report_command,
 	&annotate_command,
 	&top_command,

@@ -1,4 +1,6 @@
+#include "base/quote.h"
 #include "base/text.h"
+#include "cmd/event_choice.h"
 #include "cmd/lacking.h"
 #include "cmd/recordings_to_file.h"
 #include "profile/trust.h"
@@ -14,8 +16,8 @@ struct diff_settings {
 	struct export_settings export;
 	struct diff_style style;
 	word_list base, new;
-	const char *sort, *computation, *order, *percentage, *gate, *least_share;
-	bool stats, json;
+	const char *sort, *computation, *order, *percentage, *limit, *scope, *least_share;
+	bool stats, json, markdown;
 };
 
 #define SETTINGS struct diff_settings
@@ -35,10 +37,13 @@ static const struct option options[] = {
 	     "of all samples (absolute), or of those that pass (relative)"),
 	FLAG(0, "stats", stats, "show absolute costs, and say which changes are real"),
 	FLAG(0, "json", json, "the same as JSON"),
+	FLAG(0, "markdown", markdown, "the same in short, as Markdown for a pull request"),
 	OPTION(WORDS, 0, "base", base, "FILE...", "the runs before the change; implies --stats"),
 	OPTION(WORDS, 0, "new", new, "FILE...", "the runs after it"),
-	TEXT(0, "fail-above", gate, "PERCENT",
-	     "exit with 1 if a function has surely grown by more; errors give 2"),
+	TEXT(0, "fail-above", limit, "PERCENT",
+	     "exit with 1 if a cost has surely grown by more; errors give 2"),
+	TEXT(0, "gate", scope, "WHAT",
+	     "which costs that judges: total, functions or both (default)"),
 	TEXT(0, "min-share", least_share, "PERCENT",
 	     "the part of the total from which a function matters to that (1)"),
 	TEXT('O', "output", export.output, "FILE.html",
@@ -55,6 +60,7 @@ static const struct option options[] = {
 	     "of wall-clock time, only running, blocked or waiting"),
 	TEXT(0, "time", export.filters.time, "RANGE",
 	     "only this time, as in report; with a colon between those of the files"),
+	INCLUDE(shape_option_table, export.shape),
 	INCLUDE(code_options, export.annotation),
 	INCLUDE(name_options, export.input),
 	FLAG('f', "force", export.input.force, "read files that belong to another user"),
@@ -78,6 +84,7 @@ struct diff {
 	bool judges;
 	struct query query;
 	struct filter filter; /* of the latest file */
+	struct shape shape;
 	VECTOR(struct compared_event) events;
 	text_vector notes;
 };
@@ -89,6 +96,24 @@ static struct error *parse_percent(const char *option, const char *text, double 
 	if (!text_to_double(text_trim(number), percent) || !(*percent >= 0) || isinf(*percent))
 		return error_usage("%s takes a percentage such as 10%%, not '%s'", option, text);
 	return NULL;
+}
+
+static bool asks_for_verdicts(const struct diff_settings *settings)
+{
+	return settings->stats || settings->json || settings->markdown || settings->limit;
+}
+
+static struct error *parse_gate(const struct diff_settings *settings, struct gate *gate)
+{
+	if (!settings->limit)
+		return settings->least_share || settings->scope ?
+			       error_usage("--min-share and --gate go with --fail-above") :
+			       NULL;
+	TRY(gate_scope_parse(settings->scope ?: "both", &gate->scope));
+	if (settings->least_share && gate->scope == GATE_TOTAL)
+		return error_usage("--min-share is for functions, and --gate total judges none");
+	TRY(parse_percent("--fail-above", settings->limit, &gate->limit));
+	return parse_percent("--min-share", settings->least_share ?: "1", &gate->least_share);
 }
 
 static struct error *list_files(struct diff *diff)
@@ -109,7 +134,7 @@ static struct error *list_files(struct diff *diff)
 	if (diff->paths.count == 1)
 		vector_add(&diff->paths, "perf.data");
 	diff->base_count = sides ? (u32)settings->base.count : 1;
-	diff->judges = settings->stats || settings->json || settings->gate || sides;
+	diff->judges = asks_for_verdicts(settings) || sides;
 	if ((diff->judges || settings->export.output) && !sides && diff->paths.count > 2)
 		return error_usage("with more than two recordings, say which are which: --base A1 "
 				   "A2 --new B1 B2");
@@ -133,8 +158,8 @@ static struct error *check_settings(struct diff *diff)
 			     style->formulas || style->separator))
 		return error_usage(
 			"-c, -o, -p, -F and -t are for the table of percentages, not for --stats");
-	if (settings->least_share && !settings->gate)
-		return error_usage("--min-share goes with --fail-above");
+	if (settings->json && settings->markdown)
+		return error_usage("--json and --markdown both say how to print it. Choose one.");
 	TRY(config_parse(diff->invocation, "diff.compute", parse_formula, &style->formula));
 	if (settings->computation)
 		TRY(diff_formula_parse(&style->formula, settings->computation));
@@ -145,10 +170,8 @@ static struct error *check_settings(struct diff *diff)
 		return error_usage("the order is the number of a file, from 0 to %zu, not '%s'",
 				   diff->paths.count - 1, settings->order);
 	diff->order = (u32)order;
-	style->gate = -1;
-	if (settings->gate)
-		TRY(parse_percent("--fail-above", settings->gate, &style->gate));
-	TRY(parse_percent("--min-share", settings->least_share ?: "1", &style->least_share));
+	TRY(parse_gate(settings, &style->gate));
+	TRY(shape_settings_parse(&settings->export.shape, false, &diff->shape));
 	TRY(check_separator(style->separator));
 	TRY(parse_percentage(diff->invocation, settings->percentage, &query.relative));
 	style->paths = diff->paths.items;
@@ -245,8 +268,13 @@ static struct error *add_file(struct diff *diff, u32 file)
 	filter_free(&diff->filter);
 	TRY(open_profile_input(diff->invocation, &input, &source, &profile));
 	TRY(profile_file_filter(&source, &profile, &filters, &diff->filter));
+
+	unsigned for_waits = diff->judges && !source.pprof && header_has_waits(&profile.header) ?
+				     NEED_MOMENTS | NEED_THREADS :
+				     0;
 	TRY(load_profile_input(diff->invocation, &input, &source,
-			       &(struct profile_options){ .needs = diff->query.needs,
+			       &(struct profile_options){ .needs = diff->query.needs | for_waits,
+							  .shape = &diff->shape,
 							  .max_stack = UINT32_MAX,
 							  .time_quantum = 100 * NS_PER_MS,
 							  .merges_cores = merges,
@@ -264,9 +292,10 @@ static struct error *add_file(struct diff *diff, u32 file)
 static void end_json(struct json *json, const struct diff_style *style, bool failed)
 {
 	json_end_array(json);
-	if (style->gate >= 0) {
+	if (style->gate.scope) {
 		json_gap(json, "\n");
-		json_number(json, "fail_above_percent", "%g", style->gate);
+		json_number(json, "fail_above_percent", "%g", style->gate.limit);
+		json_text(json, "gate", gate_scope_names[style->gate.scope]);
 		json_bool(json, "failed", failed);
 	}
 	json_end_object(json);
@@ -293,7 +322,8 @@ static void print_judgements(struct diff *diff)
 			judgement_print_json(&json, &event->comparison, &judgement, style);
 		} else {
 			output_text(out, event == diff->events.items ? "" : "\n");
-			judgement_print(out, &event->comparison, &judgement, style);
+			(diff->settings->markdown ? judgement_print_markdown : judgement_print)(
+				out, &event->comparison, &judgement, style);
 		}
 		if (!judgement.tested)
 			vector_add(
@@ -301,12 +331,18 @@ static void print_judgements(struct diff *diff)
 				format_text("Warning: no function has enough samples of %s to be "
 					    "tested. Record for longer, or check the filters.",
 					    event->comparison.event_name));
-		vector_foreach(change, &judgement.changes)
-			failed |= style->gate >= 0 &&
-				  change_exceeds(change, style->gate, style->least_share);
+		failed |= gate_verdict_fails(gate_judge(&style->gate, &judgement));
 	}
 	if (diff->settings->json)
 		end_json(&json, style, failed);
+	for (size_t i = 0; diff->settings->markdown && i < diff->notes.count; i++) {
+		AUTO_FREE char *printable = text_printable(diff->notes.items[i]),
+			       *note = text_as_utf8(printable);
+
+		output_text(out, "\n> ");
+		output_markdown_code(out, note);
+		output_char(out, '\n');
+	}
 	diff->invocation->exit_code = failed ? EXIT_REGRESSION : 0;
 }
 
@@ -322,7 +358,7 @@ static struct error *compare(struct diff *diff)
 	if (settings->dump)
 		return NULL;
 	if (settings->export.output) {
-		bool also_prints = settings->stats || settings->json || settings->gate;
+		bool also_prints = asks_for_verdicts(settings);
 
 		if (!text_ends(settings->export.output, ".html") &&
 		    !text_ends(settings->export.output, ".htm"))
@@ -364,6 +400,7 @@ static struct error *run(struct invocation *invocation, void *settings)
 	text_vector_free(&diff.notes);
 	query_free(&diff.query);
 	filter_free(&diff.filter);
+	shape_free(&diff.shape);
 	return error;
 }
 

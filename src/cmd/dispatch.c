@@ -43,8 +43,8 @@ static struct error *start(const struct command *command, void *settings,
 	return command->run(invocation, settings);
 }
 
-static struct error *run_command(const struct command *command, char *const *argv, void *settings,
-				 struct invocation *invocation)
+static struct error *run_with_options(const struct command *command, char *const *argv,
+				      void *settings, struct invocation *invocation)
 {
 	SCOPED(free_scoped) struct parsed_words parsed = { 0 };
 	struct error *error =
@@ -56,8 +56,8 @@ static struct error *run_command(const struct command *command, char *const *arg
 
 	invocation->words = parsed.words;
 	if (subcommand) {
-		error = run_command(subcommand, (char *const *)parsed.words.items + 1, settings,
-				    invocation);
+		error = run_with_options(subcommand, (char *const *)parsed.words.items + 1,
+					 settings, invocation);
 		options_free(subcommand->options, settings);
 		return error;
 	}
@@ -102,7 +102,7 @@ static struct error *run_configured(const struct command *command, char *const *
 	invocation->vendor_events = vendor_events;
 
 	AUTO_FREE void *own_settings = copy_bytes(command->defaults, command->settings_size);
-	struct error *error = run_command(command, argv, own_settings, invocation);
+	struct error *error = run_with_options(command, argv, own_settings, invocation);
 	options_free(command->options, own_settings);
 	return error;
 }

@@ -21,6 +21,7 @@ static const struct option options[] = {
 	     "folded stacks count samples, not their periods"),
 	INCLUDE(filter_option_table, export.filters),
 	TEXT('d', "dsos", export.filters.dsos, "LIST", "only these binaries"),
+	INCLUDE(shape_option_table, export.shape),
 	FLAG('U', "hide-unresolved", export.hide_unresolved, "only samples that have a symbol"),
 	OPTION(INT, 0, "max-stack", export.max_stack, "N",
 	       "read only the innermost N frames of each stack"),

@@ -45,7 +45,7 @@ void help_print_overview(struct output *out)
 		output_printf(out, "  %-16s%s\n", (*each)->name, (*each)->summary);
 	output_text(out, "\nOptions:\n");
 	print_options(out, global_options);
-	output_text(out, "\nTo start: sear record -g ./program, and then: sear report\n");
+	output_text(out, "\nTo start: sear run ./program\n");
 }
 
 void help_print_usage(struct output *out, const struct command *command)

@@ -76,6 +76,36 @@ const struct option filter_option_table[] = {
 	{ 0 },
 };
 
+#undef SETTINGS
+#define SETTINGS struct shape_options
+
+const struct option shape_option_table[] = {
+	OPTION(SWITCH_TEXT, 0, "readable", readable, "PARTS",
+	       "simpler names and stacks (default but for text and data that programs read); or "
+	       "only some of names, clones, startup, inlined, idle"),
+	{ OPTION_TABLE, .table = pattern_options },
+	{ 0 },
+};
+
+const struct option pattern_options[] = {
+	TEXT(0, "focus", focus, "REGEX", "only stacks with a function or library that matches"),
+	TEXT(0, "ignore", ignore, "REGEX", "leave out the stacks that have one"),
+	TEXT(0, "hide", hide, "REGEX", "leave out just those frames; their callers get their time"),
+	{ 0 },
+};
+
+struct error *shape_settings_parse(const struct shape_options *settings, bool is_for_people,
+				   struct shape *shape)
+{
+	struct shape_options options = *settings;
+
+	if (options.readable == OPTION_NEGATED)
+		options.readable = NULL;
+	else if (!options.readable && is_for_people)
+		options.readable = "";
+	return shape_parse(shape, &options);
+}
+
 static struct error *check_readable(const char *option, const char *path)
 {
 	AUTO_CLOSE int fd = path ? file_open_regular(path) : -1;

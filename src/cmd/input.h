@@ -4,6 +4,7 @@
 #include "cmd/command.h"
 #include "profile/filter.h"
 #include "profile/load.h"
+#include "profile/shape.h"
 #include "replay/chain.h"
 
 struct input_settings {
@@ -37,6 +38,12 @@ extern const struct option itrace_options[], hybrid_options[];
 extern const struct option source_options[];
 /* For a struct filter_options. */
 extern const struct option filter_option_table[];
+/* For a struct shape_options. The second is the first without --readable. */
+extern const struct option shape_option_table[], pattern_options[];
+
+/* What is for people is readable unless they say otherwise. Free the shape even after an error. */
+FALLIBLE struct error *shape_settings_parse(const struct shape_options *settings,
+					    bool is_for_people, struct shape *shape);
 
 /* The caller frees names->debuginfod. */
 FALLIBLE struct error *names_parse(const struct invocation *invocation,

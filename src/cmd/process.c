@@ -108,3 +108,19 @@ void priority_raise(int real_time)
 	else if (getpriority(PRIO_PROCESS, 0) <= 0)
 		setpriority(PRIO_PROCESS, 0, LEAST_NICE);
 }
+
+struct priority priority_now(void)
+{
+	struct sched_param parameters = { 0 };
+
+	sched_getparam(0, &parameters);
+	return (struct priority){ sched_getscheduler(0), parameters.sched_priority,
+				  getpriority(PRIO_PROCESS, 0) };
+}
+
+void priority_restore(struct priority priority)
+{
+	sched_setscheduler(0, priority.policy,
+			   &(struct sched_param){ .sched_priority = priority.real_time });
+	setpriority(PRIO_PROCESS, 0, priority.nice);
+}

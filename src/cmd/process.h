@@ -23,3 +23,11 @@ FALLIBLE struct error *priority_check(int real_time);
 /* Gives the calling thread, and the threads that it starts from now on, that priority; or with 0
  * the least nice value, if we may. */
 void priority_raise(int real_time);
+
+/* Of the calling thread. */
+struct priority {
+	int policy, real_time, nice;
+};
+
+struct priority priority_now(void);
+void priority_restore(struct priority priority);

@@ -304,9 +304,9 @@ static struct error *add_switch_event(const struct capture_options *capture)
 	return NULL;
 }
 
-struct error *record_run(struct invocation *invocation, void *own_settings)
+struct error *record_to_file(struct invocation *invocation, struct record_settings *settings,
+			     char **written)
 {
-	struct record_settings *settings = own_settings;
 	SCOPED(event_sources_free) struct event_sources sources = { 0 };
 	SCOPED(selectors_free) selector_vector selectors = { 0 };
 	SCOPED(control_close) struct control control;
@@ -324,7 +324,14 @@ struct error *record_run(struct invocation *invocation, void *own_settings)
 	if (settings->dry_run)
 		return NULL;
 	TRY(signals_watch(invocation->host.signals, true));
-	return recorder_run(&capture, &invocation->exit_code);
+	return recorder_run(&capture, &invocation->exit_code, written);
+}
+
+struct error *record_run(struct invocation *invocation, void *settings)
+{
+	AUTO_FREE char *written = NULL;
+
+	return record_to_file(invocation, settings, &written);
 }
 
 const struct command record_command = {

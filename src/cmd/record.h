@@ -17,3 +17,6 @@ struct record_settings {
 extern const struct option record_options[];
 
 FALLIBLE struct error *record_run(struct invocation *invocation, void *settings);
+/* The same. See recorder_run() for `written`. */
+FALLIBLE struct error *record_to_file(struct invocation *invocation,
+				      struct record_settings *settings, char **written);

@@ -3,7 +3,9 @@
 #include "analysis/sched_states.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "cmd/event_choice.h"
 #include "perfdata/file_claim.h"
+#include "profile/idle_threads.h"
 #include "profile/trust.h"
 
 #include <fcntl.h>
@@ -22,73 +24,20 @@ struct exporting {
 	const struct export_settings *settings;
 	const struct export_format *format;
 	struct source *sources;
-	struct digest digest;
+	struct shape shape;
+	struct digest digest, raw;
 	text_vector notes;
 };
 
-static bool has_samples(const struct profile *profile, const struct event *event)
+static void select_samples(const struct exporting *exporting, struct source *source, u32 event)
 {
-	return record_counts_of(&profile->counts, event).samples ||
-	       event->attr.sample_type & PERF_SAMPLE_READ;
-}
-
-const struct event *find_like_event(const struct header *header, const char *name,
-				    const struct perf_event_attr *attr)
-{
-	const struct event *found = NULL;
-
-	vector_foreach(each, &header->events) {
-		const struct event *event = *each;
-		/* The numbers of tracepoints and of most PMUs differ from boot to boot. */
-		bool alike = attr ? attr->type != PERF_TYPE_TRACEPOINT &&
-					     attr->type < PERF_TYPE_MAX &&
-					     attr_is(&event->attr, attr->type, attr->config) :
-				    text_starts(event->name, name) &&
-					     (strchr(":/", event->name[strlen(name)]) ||
-					      text_ends(name, "/"));
-
-		if (attr && event_is_wall(event) != text_starts(name, WALL_EVENT_NAME))
-			continue;
-		if (text_equal(event->name, name))
-			return event;
-		found = found ?: alike ? event : NULL;
-	}
-	return found;
-}
-
-static struct error *choose_event(const struct exporting *exporting, const struct profile *profile,
-				  const struct event **event)
-{
-	const struct event *earlier = exporting->digest.event;
-	const char *name = earlier ? earlier->name : exporting->settings->event;
-	AUTO_OUTPUT struct output names = { 0 };
-	size_t count = 0;
-
-	*event = name ? find_like_event(&profile->header, name, earlier ? &earlier->attr : NULL) :
-			NULL;
-	vector_foreach(each, &profile->header.events) {
-		if (!has_samples(profile, *each))
-			continue;
-		output_printf(&names, "%s%s", count++ ? ", " : "", (*each)->name);
-		*event = *event ?: name ? NULL : *each;
-	}
-	if (!count || (!name && !*event))
-		return error_new("%s has no samples. %s.", profile->header.path,
-				 advice_for_no_samples(&profile->counts));
-	if (!*event)
-		return error_new("%s has no event %s. It has %s; choose with -e.",
-				 profile->header.path, name, output_string(&names));
-	if (!name && count > 1)
-		notice(exporting->invocation->host.notices,
-		       "Note: this is %s alone. Choose another with -e: %s.", (*event)->name,
-		       output_string(&names));
-	return NULL;
-}
-
-static void drop_unresolved(struct selection *selection)
-{
+	struct selection *selection = &source->selection;
 	size_t kept = 0;
 
+	selection_free(selection);
+	selection_make(selection, &source->profile, (struct event_range){ event, 1 }, NULL);
+	if (!exporting->settings->hide_unresolved)
+		return;
 	vector_foreach(index, &selection->tallies)
 		if (!frame_is_nameless(&selection->profile->frames
 						.items[selected_tally(selection, *index)->self]))
@@ -102,7 +51,8 @@ static struct error *add_recording(struct exporting *exporting, struct source *s
 	const struct export_settings *settings = exporting->settings;
 	struct input_settings input = settings->input;
 	struct profile_options options = { .max_stack = (u32)settings->max_stack,
-					   .filter = &source->filter };
+					   .filter = &source->filter,
+					   .shape = &exporting->shape };
 	const struct event *event = NULL;
 	struct stat from, to;
 
@@ -115,8 +65,9 @@ static struct error *add_recording(struct exporting *exporting, struct source *s
 	TRY(profile_file_filter(&source->file, &source->profile, &settings->filters,
 				&source->filter));
 	if (exporting->format->write == export_html && is_alone && !settings->event &&
-	    !settings->hide_unresolved && !filter_looks_at_code(&source->filter) &&
-	    !source->filter.cpus.count && sched_states_are_recorded(&source->profile.header)) {
+	    !settings->hide_unresolved && !shape_has_patterns(&exporting->shape) &&
+	    !filter_looks_at_code(&source->filter) && !source->filter.cpus.count &&
+	    sched_states_are_recorded(&source->profile.header)) {
 		struct recording *recording = &source->file.recording;
 
 		source->profile.options = options;
@@ -130,13 +81,10 @@ static struct error *add_recording(struct exporting *exporting, struct source *s
 	options.merges_cores = input_merges_cores(&input, true, settings->event);
 	TRY(load_profile_input(exporting->invocation, &input, &source->file, &options,
 			       &source->profile));
-	TRY(choose_event(exporting, &source->profile, &event));
-	selection_make(&source->selection, &source->profile,
-		       (struct event_range){ event ? event->index : 0, 1 }, NULL);
-	if (settings->hide_unresolved)
-		drop_unresolved(&source->selection);
+	TRY(choose_event(&source->profile, settings->event, exporting->digest.event,
+			 exporting->invocation->host.notices, &event));
+	select_samples(exporting, source, event ? event->index : 0);
 	exporting->digest.event = exporting->digest.event ?: event;
-	common_builds_add(&exporting->digest.builds, &source->profile);
 	trust_list(&source->profile, !is_alone, &exporting->notes);
 	return NULL;
 }
@@ -150,6 +98,9 @@ static char *usual_title(const struct digest *digest)
 
 	vector_foreach(sample, &digest->samples) {
 		const char *name = digest->threads.items[sample->thread].process_name;
+
+		if (text_equal(name, IDLE_COMMAND))
+			continue;
 		u64 period = pair_map_get(&periods, KEY(name), 0).number + sample->period + 1;
 
 		pair_map_set(&periods, KEY(name), 0, period);
@@ -190,6 +141,29 @@ static struct error *write_file(struct exporting *exporting, const struct export
 	return error_first(error, new_file_end(&file, !error));
 }
 
+static void add_selections(const struct exporting *exporting, struct digest *digest, size_t count,
+			   size_t base_count)
+{
+	const struct source *sources = exporting->sources;
+
+	for (size_t i = 0; i < count; i++)
+		common_builds_add(&digest->builds, &sources[i].profile);
+	for (size_t i = 0; i < count; i++)
+		digest_add(digest, &sources[i].selection, sources[i].file.catalog, i < base_count);
+}
+
+/* A page has a key that shows them. */
+static void add_raw_selections(struct exporting *exporting, size_t count, size_t base_count)
+{
+	exporting->shape.readable = 0;
+	for (struct source *source = exporting->sources; source < exporting->sources + count;
+	     source++) {
+		profile_shape(&source->profile, &exporting->shape);
+		select_samples(exporting, source, source->selection.events.first);
+	}
+	add_selections(exporting, &exporting->raw, count, base_count);
+}
+
 static struct error *export_all(struct exporting *exporting, const word_list *paths,
 				size_t base_count)
 {
@@ -198,6 +172,8 @@ static struct error *export_all(struct exporting *exporting, const word_list *pa
 	struct browser styles = { 0 };
 
 	TRY(export_format_find(settings->format, settings->output, &exporting->format));
+	TRY(shape_settings_parse(&settings->shape, exporting->format->is_for_people,
+				 &exporting->shape));
 	TRY(annotation_settings_parse(exporting->invocation, &settings->annotation, &files,
 				      &styles));
 	if (exporting->format->binary && text_equal(settings->output, "-") && isatty(STDOUT_FILENO))
@@ -219,10 +195,12 @@ static struct error *export_all(struct exporting *exporting, const word_list *pa
 	for (size_t i = 0; i < paths->count; i++)
 		TRY(add_recording(exporting, &exporting->sources[i], paths->items[i],
 				  i < base_count, paths->count == 1));
-	for (size_t i = 0; i < paths->count; i++)
-		if (exporting->sources[i].selection.profile)
-			digest_add(&exporting->digest, &exporting->sources[i].selection,
-				   exporting->sources[i].file.catalog, i < base_count);
+	if (exporting->sources->selection.profile) {
+		exporting->raw = exporting->digest;
+		add_selections(exporting, &exporting->digest, paths->count, base_count);
+		if (exporting->format->write == export_html && exporting->shape.readable)
+			add_raw_selections(exporting, paths->count, base_count);
+	}
 	if (!exporting->digest.samples.count)
 		return error_new("no sample passes the filters, so there is nothing to write. "
 				 "`sear report` shows what there is.");
@@ -230,11 +208,11 @@ static struct error *export_all(struct exporting *exporting, const word_list *pa
 	AUTO_FREE char *title =
 		settings->title ? copy_text(settings->title) : usual_title(&exporting->digest);
 	TRY(write_file(exporting,
-		       &(struct export_options){ digest_text(&exporting->digest, title),
-						 settings->by_samples, &exporting->notes,
-						 settings->annotation.source == CHOICE_NO ?
-							 NULL :
-							 &styles.annotating }));
+		       &(struct export_options){
+			       digest_text(&exporting->digest, title), settings->by_samples,
+			       &exporting->notes,
+			       settings->annotation.source == CHOICE_NO ? NULL : &styles.annotating,
+			       exporting->raw.samples.count ? &exporting->raw : NULL }));
 	for (size_t i = 0; !settings->quiet && i < exporting->notes.count; i++)
 		notice(exporting->invocation->host.notices, "%s", exporting->notes.items[i]);
 	return NULL;
@@ -249,6 +227,8 @@ struct error *export_recordings(const struct invocation *invocation,
 	struct error *error = export_all(&exporting, paths, base_count);
 
 	digest_free(&exporting.digest);
+	digest_free(&exporting.raw);
+	shape_free(&exporting.shape);
 	text_vector_free(&exporting.notes);
 	for (struct source *source = sources; source < sources + paths->count; source++) {
 		selection_free(&source->selection);

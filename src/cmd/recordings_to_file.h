@@ -7,6 +7,7 @@
 struct export_settings {
 	struct input_settings input;
 	struct filter_options filters;
+	struct shape_options shape;
 	struct annotation_settings annotation;
 	const char *output, *format, *event, *title;
 	enum choice inlines;
@@ -19,8 +20,3 @@ struct export_settings {
 FALLIBLE struct error *export_recordings(const struct invocation *invocation,
 					 const struct export_settings *settings,
 					 const word_list *paths, size_t base_count);
-
-/* The event of a recording that stands for one of another: by name, or else by kind. NULL if there
- * is none. */
-const struct event *find_like_event(const struct header *header, const char *name,
-				    const struct perf_event_attr *attr);

@@ -134,6 +134,7 @@ static struct error *check_settings(struct report *report, const struct invocati
 	TRY(wants_color(invocation, settings->color, &style->color));
 	style->color &= !settings->table.separator || settings->color;
 	TRY(wants_browser(invocation, &settings->screen, &report->browses));
+	TRY(shape_settings_parse(&settings->table.shape, report->browses, &report->browser.shape));
 	return annotation_settings_parse(invocation, &settings->annotation, &report->sources,
 					 &report->browser);
 }
@@ -172,6 +173,7 @@ static struct error *load_profile(struct report *report)
 	wanted->inlining = inlining_of(&settings->sources);
 	wanted->full_paths = settings->sources.full_paths;
 	wanted->filter = &report->filter;
+	wanted->shape = &report->browser.shape;
 	wanted->merges_cores = input_merges_cores(&settings->input, report->browses, NULL);
 	wanted->relative = report->query.options.relative && !report->browses;
 	TRY(profile_file_filter(&report->file, &report->profile, &settings->filters,
@@ -238,6 +240,11 @@ static struct error *show_profile(struct report *report, const struct invocation
 		TRY(open_browser(browser, invocation->host.notices, &report->settings->screen,
 				 &report->browses));
 	browser->script_words = script_words.count ? &script_words : NULL;
+	if (!report->browses && !report->settings->table.shape.readable &&
+	    browser->shape.readable) {
+		browser->shape.readable = 0;
+		profile_shape(&report->profile, &browser->shape);
+	}
 	if (report->browses)
 		view_report(browser);
 	else
@@ -309,6 +316,7 @@ struct error *report_run(struct invocation *invocation, void *own_settings)
 	source_files_free(&report.sources);
 	profile_free(&report.profile);
 	query_free(&report.query);
+	shape_free(&report.browser.shape);
 	filter_free(&report.filter);
 	profile_file_close(&report.file);
 	if (!next_file)

@@ -15,6 +15,8 @@
 const struct option sampling_options[] = {
 	INCLUDE(event_options, events),
 	TEXT('p', "pid", capture.target.pids, "LIST", "sample these running processes"),
+	FLAG(0, "descendants", capture.target.descendants,
+	     "with -p: also the children that are running already, and theirs"),
 	TEXT('t', "tid", capture.target.tids, "LIST", "sample these running threads"),
 	FLAG('a', "all-cpus", capture.target.all_cpus, "sample the whole system"),
 	TEXT('C', "cpu", capture.target.cpus, "LIST", "sample on these CPUs, as in 0,2-3"),

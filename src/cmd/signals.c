@@ -54,6 +54,15 @@ struct error *signals_watch(struct signal_watch *watch, bool takes_nudges)
 	return NULL;
 }
 
+void signals_stop_watching(const struct signal_watch *watch)
+{
+	struct signalfd_siginfo info;
+
+	while (read(watch->stops, &info, sizeof(info)) == sizeof(info))
+		continue;
+	sigprocmask(SIG_UNBLOCK, &watch->stopping, NULL);
+}
+
 static void only_interrupt(UNUSED int signal)
 {
 }

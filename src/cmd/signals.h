@@ -13,6 +13,9 @@ bool signal_ends_process(int number);
  * before any thread or workload starts.
  */
 FALLIBLE struct error *signals_watch(struct signal_watch *watch, bool takes_nudges);
+/* For one that has more to do afterwards: forgets a "stop" that has come, and lets the next one end
+ * the process. */
+void signals_stop_watching(const struct signal_watch *watch);
 
 /* See struct capture_options. */
 void signals_prepare_tracer(int waking);

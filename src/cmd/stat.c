@@ -49,6 +49,8 @@ static const struct option options[] = {
 	FLAG(0, "all-user", all_user, "count in user space only"),
 	FLAG(0, "all-kernel", all_kernel, "count in the kernel only"),
 	TEXT('p', "pid", run.target.pids, "LIST", "count these running processes"),
+	FLAG(0, "descendants", run.target.descendants,
+	     "with -p: also the children that are running already, and theirs"),
 	TEXT('t', "tid", run.target.tids, "LIST", "count these running threads"),
 	FLAG('a', "all-cpus", run.target.all_cpus, "count the whole system"),
 	TEXT('C', "cpu", run.target.cpus, "LIST", "count on these CPUs, as in 0,2-3"),
@@ -375,6 +377,7 @@ static struct error *count(struct stat_job *job, struct invocation *invocation)
 	settings->style.subject = job->subject = describe_subject(run);
 	settings->style.hide_zero_rows = run->all_threads = settings->by_thread && whole_cpus;
 	run->output_to_stderr = job->recording && text_equal(job->recording, "-");
+	run->is_for_programs = settings->style.separator || settings->style.json;
 	run->counters.host = &job->sources.host;
 	run->control = &control;
 	run->opened = on_opened;

@@ -158,7 +158,9 @@ static void print_annotation(struct top *top, const struct table *table)
 		const struct location *location = frame->location;
 
 		if (!location || !location->symbol ||
-		    !symbol_name_is(location->symbol->name, top->settings->annotated))
+		    !(symbol_name_is(location->symbol->name, top->settings->annotated) ||
+		      (frame->full_name && !frame->inlined &&
+		       text_equal(frame->name, top->settings->annotated))))
 			continue;
 		SCOPED(annotation_free) struct annotation annotation = { 0 };
 		struct error *error =
@@ -259,6 +261,7 @@ static struct error *check_settings(struct top *top, const struct invocation *in
 		return error_usage(
 			"--sym-annotate is for --stdio. In the browser, press a on the function.");
 	TRY(wants_browser(invocation, &settings->screen, browses));
+	TRY(shape_settings_parse(&settings->table.shape, true, &top->browser.shape));
 	TRY(live_parse_delay(&top->live, settings->delay));
 	TRY(plan_sampling(top, invocation));
 	TRY(config_choice(invocation, "top.children", &settings->table.children));
@@ -290,6 +293,7 @@ static struct error *watch(struct top *top, const struct invocation *invocation)
 	TRY(filter_parse_for(&top->filter, &settings->filters, &live->capture.header, NULL));
 	live->options.time_quantum = live->delay;
 	live->options.filter = &top->filter;
+	live->options.shape = &top->browser.shape;
 	live->options.inlining = inlining_of(&settings->sources);
 	live->options.full_paths = settings->sources.full_paths;
 	live->options.merges_cores = input_merges_cores(&settings->names, browses, NULL);
@@ -321,6 +325,7 @@ static struct error *run(struct invocation *invocation, void *settings)
 	debuginfod_free(top.names.debuginfod);
 	source_files_free(&top.sources);
 	query_free(&top.query);
+	shape_free(&top.browser.shape);
 	filter_free(&top.filter);
 	selectors_free(&top.selectors);
 	event_sources_free(&top.events);

@@ -22,6 +22,7 @@ const struct option table_options[] = {
 	       "read only the innermost N frames of each stack"),
 	TEXT(0, "ignore-callees", query.leaves, "REGEX",
 	     "count what these functions call as their own"),
+	INCLUDE(shape_option_table, shape),
 	TEXT(0, "percent-limit", percent_limit, "PERCENT", "leave out lighter rows and branches"),
 	TEXT(0, "percentage", percentage, "HOW",
 	     "of all samples (absolute), or of those that pass (relative)"),
@@ -34,14 +35,19 @@ const struct option table_options[] = {
 #undef SETTINGS
 #define SETTINGS struct annotation_settings
 
+const struct option moved_source_options[] = {
+	TEXT(0, "prefix", prefix, "DIR", "look for source files under this directory"),
+	OPTION(INT, 0, "prefix-strip", strip, "N",
+	       "with --prefix: drop the first N directories of their paths"),
+	{ 0 },
+};
+
 const struct option code_options[] = {
 	TEXT('M', "disassembler-style", syntax, "STYLE",
 	     "the syntax of x86 code: att (default) or intel"),
 	CHOICE(0, "source", source,
 	       "show source with the instructions (default); a page needs it for both"),
-	TEXT(0, "prefix", prefix, "DIR", "look for source files under this directory"),
-	OPTION(INT, 0, "prefix-strip", strip, "N",
-	       "with --prefix: drop the first N directories of their paths"),
+	{ OPTION_TABLE, .table = moved_source_options },
 	{ 0 },
 };
 
@@ -286,6 +292,17 @@ static struct error *configure_annotation(const struct invocation *invocation,
 			    &browser->annotating.intel_syntax);
 }
 
+struct error *source_files_parse(const struct annotation_settings *settings,
+				 struct source_files *sources)
+{
+	if (settings->strip < 0 || (settings->strip && !settings->prefix))
+		return error_usage("--prefix-strip takes a number of directories, and needs "
+				   "--prefix to say what replaces them");
+	sources->prefix = settings->prefix;
+	sources->strip = settings->strip;
+	return NULL;
+}
+
 struct error *annotation_settings_parse(const struct invocation *invocation,
 					const struct annotation_settings *settings,
 					struct source_files *sources, struct browser *browser)
@@ -293,11 +310,7 @@ struct error *annotation_settings_parse(const struct invocation *invocation,
 	struct annotation_style *style = &browser->annotation_style;
 
 	TRY(configure_annotation(invocation, browser));
-	if (settings->strip < 0 || (settings->strip && !settings->prefix))
-		return error_usage("--prefix-strip takes a number of directories, and needs "
-				   "--prefix to say what replaces them");
-	sources->prefix = settings->prefix;
-	sources->strip = settings->strip;
+	TRY(source_files_parse(settings, sources));
 	browser->annotating.sources = sources;
 	style->hide_source = settings->source ? settings->source == CHOICE_NO : style->hide_source;
 	style->raw_bytes = settings->raw_bytes == CHOICE_YES;

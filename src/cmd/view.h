@@ -6,6 +6,7 @@
 
 struct table_settings {
 	struct query_options query;
+	struct shape_options shape;
 	const char *graph, *separator, *widths, *percent_limit, *percentage;
 	enum choice children, group, branches;
 	int max_stack, sort_event;
@@ -24,8 +25,9 @@ struct screen_settings {
 
 /* Each is for the struct of its name. */
 extern const struct option table_options[], annotation_option_table[], screen_options[];
-/* Those for annotation that have to do with finding and decoding the code. */
-extern const struct option code_options[];
+/* Those for annotation that have to do with finding and decoding the code; and of them, those
+ * for source that has moved. */
+extern const struct option code_options[], moved_source_options[];
 
 FALLIBLE struct error *parse_percentage(const struct invocation *invocation, const char *text,
 					bool *relative);
@@ -40,6 +42,8 @@ FALLIBLE struct error *table_settings_plan(struct table_settings *settings,
 					   struct report_style *style, struct query *query,
 					   struct profile_options *profile);
 
+FALLIBLE struct error *source_files_parse(const struct annotation_settings *settings,
+					  struct source_files *sources);
 /* Fills in the browser's settings for annotation, which text output uses too. `sources` must
  * outlive it. */
 FALLIBLE struct error *annotation_settings_parse(const struct invocation *invocation,

@@ -133,6 +133,8 @@ static struct error *open_and_count(struct run *run, selector_vector *selectors)
 		TRY(workload_fork(run->workload, counters.host, options->command,
 				  options->output_to_stderr));
 	TRY(target_resolve(counters.host, &options->target, run->workload->pid, target));
+	if (!counters.quiet && !options->is_for_programs)
+		target_note_children(counters.host, &options->target, target);
 	if (options->all_threads)
 		target_use_all_threads(counters.host, target);
 	/* A thread's counter follows it from CPU to CPU. */

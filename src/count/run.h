@@ -9,6 +9,7 @@
 struct run_options {
 	struct open_counters_options counters;
 	struct target_options target;
+	bool is_for_programs; /* advice would get among its CSV or JSON */
 	char *const *command; /* or NULL */
 	bool output_to_stderr; /* the command's */
 	bool all_threads; /* -a with --per-thread */

@@ -2,6 +2,7 @@
 
 #include "analysis/sched_states.h"
 #include "base/text.h"
+#include "profile/short_names.h"
 
 struct adder {
 	struct digest *digest;
@@ -42,9 +43,12 @@ static u32 function_for(struct digest *digest, const struct frame *frame)
 	u64 number = pair_map_get(&digest->function_numbers, KEY(function.name), kind).number;
 
 	if (!number) {
-		function.raw_name = named && !frame->inlined && symbol && !symbol->stub ?
-					    digest_text(digest, symbol->raw_name) :
-					    function.name;
+		function.kind = frame_code_kind(frame);
+		function.raw_name =
+			named && !frame->inlined && symbol && !symbol->stub &&
+					text_equal(symbol->name, frame->full_name ?: name) ?
+				digest_text(digest, symbol->raw_name) :
+				function.name;
 		vector_add(&digest->functions, function);
 		pair_map_set(&digest->function_numbers, KEY(function.name), kind,
 			     number = digest->functions.count);
@@ -210,6 +214,7 @@ void digest_add(struct digest *digest, const struct selection *selection,
 
 	digest->event_name = digest->event_name ?: digest_text(digest, event->name);
 	digest->event = digest->event ?: event;
+	digest->readable = profile->readable;
 	digest->counts_time = event_counts_time(event);
 	digest->unit = event->attr.type == EVENT_TYPE_FOREIGN && text_equal(event->unit, "bytes") ?
 			       "bytes" :
@@ -289,16 +294,4 @@ void digest_free(struct digest *digest)
 	pair_map_free(&digest->frame_numbers);
 	pair_map_free(&digest->node_numbers);
 	pair_map_free(&digest->thread_numbers);
-}
-
-u64 *digest_totals(const struct digest *digest)
-{
-	u64 *totals = NEW_ARRAY(u64, digest->nodes.count);
-
-	vector_foreach(sample, &digest->samples)
-		totals[sample->node] += sample->period;
-	for (size_t node = digest->nodes.count; node--;)
-		if (digest->nodes.items[node].parent != NO_NODE)
-			totals[digest->nodes.items[node].parent] += totals[node];
-	return totals;
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "analysis/comparison.h"
+#include "profile/code_kinds.h"
 #include "profile/selection.h"
 
 #define NO_NODE UINT32_MAX
@@ -15,6 +16,7 @@ struct digest_function {
 	const char *raw_name;
 	const char *object; /* the short name of its binary */
 	bool named, inlined, kernel, by_start; /* the last if its start stands for its name */
+	enum code_kind kind;
 };
 
 /* Unless the digest is by address, a frame is no more than its function. */
@@ -66,6 +68,7 @@ struct digest {
 	const char *event_name;
 	const char *unit; /* of a weight that is no time: "events" or "bytes" */
 	bool counts_time, has_states;
+	unsigned readable; /* of its profiles */
 	VECTOR(struct digest_input) inputs;
 	VECTOR(struct digest_function) functions;
 	VECTOR(struct digest_frame) frames;
@@ -90,8 +93,6 @@ void digest_free(struct digest *digest);
 
 /* A text as the digest keeps it. */
 const char *digest_text(struct digest *digest, const char *text);
-/* The period of each node with all below it. On the heap. */
-u64 *digest_totals(const struct digest *digest);
 
 static inline const struct digest_function *digest_function_at(const struct digest *digest,
 							       u32 node)

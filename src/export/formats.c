@@ -9,8 +9,13 @@ static const struct export_format formats[] = {
 	  .by_state = true,
 	  .binary = true },
 	{ "firefox", { ".json" }, export_firefox, .by_address = true, .timed = true },
-	{ "svg", { ".svg" }, export_svg },
-	{ "html", { ".html", ".htm" }, export_html, .by_state = true, .timed = true },
+	{ "svg", { ".svg" }, export_svg, .by_state = true, .is_for_people = true },
+	{ "html",
+	  { ".html", ".htm" },
+	  export_html,
+	  .by_state = true,
+	  .timed = true,
+	  .is_for_people = true },
 };
 
 static bool has_suffix(const char *path, const char *const *suffixes)
@@ -49,5 +54,28 @@ void output_markup(struct output *out, const char *text)
 			output_printf(out, "&#%d;", *text);
 		else
 			output_char(out, *text);
+	}
+}
+
+void output_packed(struct output *out, u64 value)
+{
+	for (bool more = true; more; value >>= 5) {
+		more = value >> 5;
+
+		char digit = (char)('?' + (value & 31) + (more ? 32 : 0));
+		output_char(out, (char)(digit == '\\' ? '!' : digit));
+	}
+}
+
+/* Only a string can hold these signs. */
+void output_embedded_json(struct output *out, const char *json)
+{
+	while (*json) {
+		size_t length = strcspn(json, "<>&");
+
+		output_bytes(out, json, length);
+		json += length;
+		if (*json)
+			output_printf(out, "\\u%04x", *json++);
 	}
 }

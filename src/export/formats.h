@@ -9,6 +9,8 @@ struct export_options {
 	bool by_samples; /* folded stacks count samples, not periods */
 	const text_vector *notes;
 	const struct annotation_options *annotating; /* NULL leaves out source and assembly */
+	struct digest
+		*raw; /* for a page: the same samples before they were made readable; or NULL */
 };
 
 typedef void exporter(struct output *out, struct digest *digest,
@@ -19,6 +21,7 @@ struct export_format {
 	const char *suffixes[3];
 	exporter *write;
 	bool by_address, by_state, timed, binary;
+	bool is_for_people;
 };
 
 exporter export_folded, export_pprof, export_firefox, export_svg, export_html;
@@ -32,3 +35,8 @@ extern const char page_html[], page_style[], page_script[], svg_script[];
 
 /* Text for an element or an attribute of HTML or SVG. */
 void output_markup(struct output *out, const char *text);
+/* A number as web/shared.js reads it: digits of five bits, lowest first, from "?" to "~". The upper
+ * half says that more follow. */
+void output_packed(struct output *out, u64 value);
+/* JSON for a script's element in HTML or SVG, which no name in it can end. */
+void output_embedded_json(struct output *out, const char *json);

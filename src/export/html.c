@@ -1,6 +1,7 @@
 /* One page with its style, its script and its data inside. web/model.js describes the data. */
 #include "base/text.h"
 #include "export/formats.h"
+#include "profile/shape.h"
 #include "render/annotation_text.h"
 #include "render/json.h"
 
@@ -36,17 +37,6 @@ struct page {
 	u32 slices;
 	u64 duration;
 };
-
-/* Digits of five bits, lowest first, from "?" to "~". The upper half says that more follow. */
-static void pack(struct output *out, u64 value)
-{
-	for (bool more = true; more; value >>= 5) {
-		more = value >> 5;
-
-		char digit = (char)('?' + (value & 31) + (more ? 32 : 0));
-		output_char(out, (char)(digit == '\\' ? '!' : digit));
-	}
-}
 
 static void print_packed(struct page *page, const char *key)
 {
@@ -97,6 +87,27 @@ static struct listing *listing_for(struct page *page, const struct digest_sample
 	return number ? &page->listings.items[number - 1] : NULL;
 }
 
+static void print_places(struct json *json, const struct annotation *annotation)
+{
+	SCOPED(pair_map_free) struct pair_map numbers = { 0 };
+	SCOPED(text_vector_free) text_vector places = { 0 };
+
+	json_begin_array(json, "placeOf");
+	vector_foreach(line, &annotation->lines) {
+		u64 file = line->file ? hash_bytes(line->file, strlen(line->file), 0) : 0,
+		    number = pair_map_get(&numbers, file, line->number).number;
+
+		if (!number && line->file && line->number) {
+			vector_add(&places,
+				   format_text("%s:%u", text_basename(line->file), line->number));
+			pair_map_set(&numbers, file, line->number, number = places.count);
+		}
+		json_signed(json, NULL, (s64)number - 1);
+	}
+	json_end_array(json);
+	print_texts(json, "places", &places);
+}
+
 static void print_listing(struct json *json, const struct listing *listing)
 {
 	const struct annotation *annotation = &listing->annotation;
@@ -118,6 +129,7 @@ static void print_listing(struct json *json, const struct listing *listing)
 		json_text(json, NULL, output_string(&text));
 	}
 	json_end_array(json);
+	print_places(json, annotation);
 	json_end_object(json);
 }
 
@@ -263,14 +275,14 @@ static void print_entries(struct page *page)
 		bool moves = entry->thread != last.thread || entry->slice != last.slice,
 		     single = entry->samples == 1 && entry->period == unit;
 
-		pack(out,
-		     (u64)(entry->node - (moves ? 0 : last.node)) << 2 | (u64)moves << 1 | single);
+		output_packed(out, (u64)(entry->node - (moves ? 0 : last.node)) << 2 |
+					   (u64)moves << 1 | single);
 		if (moves)
-			pack(out, (u64)entry->thread * page->slices + entry->slice);
-		pack(out, entry->line);
+			output_packed(out, (u64)entry->thread * page->slices + entry->slice);
+		output_packed(out, entry->line);
 		if (!single) {
-			pack(out, entry->samples);
-			pack(out, entry->period / unit);
+			output_packed(out, entry->samples);
+			output_packed(out, entry->period / unit);
 		}
 		last = *entry;
 	}
@@ -294,9 +306,11 @@ static void print_tables(struct page *page)
 	vector_foreach(thread, &digest->threads) {
 		json_begin_object(json, NULL);
 		json_text(json, "name", thread->name);
+		json_text(json, "process", thread->process_name);
+		json_signed(json, "pid", thread->pid);
 		json_signed(json, "tid", thread->tid);
 		json_unsigned(json, "input", thread->input);
-		json_text(json, "state", digest->has_states ? state_names[thread->state] : "");
+		json_unsigned(json, "state", digest->has_states ? thread->state : STATE_RUNNING);
 		json_end_object(json);
 	}
 	json_end_array(json);
@@ -305,14 +319,16 @@ static void print_tables(struct page *page)
 		json_begin_array(json, NULL);
 		json_text(json, NULL, function->name);
 		json_text(json, NULL, function->object);
-		json_signed(json, NULL, function->inlined | function->kernel << 1);
+		json_unsigned(json, NULL, function->kind);
+		json_bool(json, NULL, function->inlined);
 		json_end_array(json);
 	}
 	json_end_array(json);
 	json_unsigned(json, "nodeCount", digest->nodes.count);
 	for (u32 node = 0; node < digest->nodes.count; node++) {
-		pack(&page->packed, (u32)(node - digest->nodes.items[node].parent));
-		pack(&page->packed, digest->frames.items[digest->nodes.items[node].frame].function);
+		output_packed(&page->packed, (u32)(node - digest->nodes.items[node].parent));
+		output_packed(&page->packed,
+			      digest->frames.items[digest->nodes.items[node].frame].function);
 	}
 	print_packed(page, "nodes");
 }
@@ -325,6 +341,8 @@ static void print_data(struct page *page)
 	json_text(json, "title", page->options->title);
 	json_text(json, "event", page->digest->event_name);
 	json_bool(json, "countsTime", page->digest->counts_time);
+	json_bool(json, "hasStates", page->digest->has_states);
+	json_bool(json, "inlinedHaveSelf", page->digest->readable & READABLE_INLINED);
 	json_bool(json, "hasCode", page->options->annotating);
 	print_texts(json, "notes", page->options->notes);
 	json_begin_array(json, "listings");
@@ -337,27 +355,28 @@ static void print_data(struct page *page)
 	json_free(json);
 }
 
-void export_html(struct output *out, struct digest *digest, const struct export_options *options)
+static void print_data_element(struct output *out, const char *id, struct digest *digest,
+			       const struct export_options *options)
 {
 	struct page page = { digest, options, .json.out = &page.data };
 
 	print_data(&page);
-	output_printf(out,
-		      "%s<style>\n%s</style>\n<script id=\"data\" type=\"application/json\">\n",
-		      page_html, page_style);
-	/* Only a string can hold this sign, and without it no name can end the element. */
-	for (const char *at = output_string(&page.data); *at; at += *at == '<') {
-		size_t length = strcspn(at, "<");
-
-		output_bytes(out, at, length);
-		at += length;
-		output_text(out, *at ? "\\u003c" : "");
-	}
-	output_printf(out, "\n</script>\n<script>\n%s</script>\n</body>\n</html>\n", page_script);
+	output_printf(out, "<script id=\"%s\" type=\"application/json\">\n", id);
+	output_embedded_json(out, output_string(&page.data));
+	output_text(out, "\n</script>\n");
 	vector_foreach(listing, &page.listings)
 		annotation_free(&listing->annotation);
 	vector_free(&page.listings);
 	vector_free(&page.entries);
 	pair_map_free(&page.listing_numbers);
 	output_free(&page.data);
+}
+
+void export_html(struct output *out, struct digest *digest, const struct export_options *options)
+{
+	output_printf(out, "%s<style>\n%s</style>\n", page_html, page_style);
+	print_data_element(out, "data", digest, options);
+	if (options->raw)
+		print_data_element(out, "raw-data", options->raw, options);
+	output_printf(out, "<script>\n%s</script>\n</body>\n</html>\n", page_script);
 }

@@ -38,6 +38,20 @@ int procfs_status_number(const struct host *host, int pid, const char *field)
 	return -1;
 }
 
+static bool is_running(const struct host *host, int id)
+{
+	AUTO_FREE char *stat = file_read_value("%s/%d/stat", host->procfs, id);
+	const char *after_name = stat ? strrchr(stat, ')') : NULL;
+
+	return after_name && !text_starts(after_name, ") Z") && !text_starts(after_name, ") X");
+}
+
+/* A process outlives its first thread for as long as it has others. */
+static bool process_is_alive(const struct host *host, int pid)
+{
+	return is_running(host, pid) || procfs_status_number(host, pid, "Threads") > 1;
+}
+
 static void add_thread(struct target *target, int pid, int tid)
 {
 	vector_foreach(thread, &target->threads)
@@ -72,6 +86,67 @@ static struct error *add_threads(const struct host *host, const char *list, bool
 			add_thread(target, pid, *tid);
 	}
 	return NULL;
+}
+
+static bool has_process(const struct target *target, int pid)
+{
+	vector_foreach(thread, &target->threads)
+		if (thread->pid == pid)
+			return true;
+	return false;
+}
+
+struct family_tie {
+	int pid, parent;
+};
+
+typedef VECTOR(struct family_tie) tie_vector;
+
+/* Of all living processes but sear, which may well have been started by its target. */
+static void list_ties(const struct host *host, tie_vector *ties)
+{
+	SCOPED(free_scoped) int_vector pids = { 0 };
+
+	procfs_list_ids(host->procfs, &pids);
+	vector_foreach(pid, &pids)
+		if (*pid != getpid() && process_is_alive(host, *pid))
+			vector_add(ties, (struct family_tie){
+						 *pid, procfs_status_number(host, *pid, "PPid") });
+}
+
+static void add_descendants(const struct host *host, struct target *target)
+{
+	SCOPED(free_scoped) tie_vector ties = { 0 };
+
+	list_ties(host, &ties);
+	for (size_t known = 0; known < target->threads.count;) {
+		known = target->threads.count;
+		vector_foreach(tie, &ties) {
+			AUTO_FREE char *word = format_text("%d", tie->pid);
+
+			/* It may have ended meanwhile. */
+			if (has_process(target, tie->parent))
+				error_free(add_threads(host, word, true, target));
+		}
+	}
+}
+
+void target_note_children(const struct host *host, const struct target_options *options,
+			  struct target *target)
+{
+	SCOPED(free_scoped) tie_vector ties = { 0 };
+
+	if (!options->pids || options->descendants)
+		return;
+	list_ties(host, &ties);
+	vector_foreach(tie, &ties)
+		target->children_left_out +=
+			has_process(target, tie->parent) && !has_process(target, tie->pid);
+	if (target->children_left_out)
+		notice(host->notices,
+		       "Note: %u child process%s already running, and left out. To measure all of "
+		       "them too, add --descendants.",
+		       target->children_left_out, target->children_left_out > 1 ? "es are" : " is");
 }
 
 static struct error *choose_cpus(const struct host *host, const char *list, struct target *target)
@@ -124,6 +199,10 @@ struct error *target_resolve(const struct host *host, const struct target_option
 	if (target->attached && options->all_cpus)
 		return error_usage("-a measures every process, so it cannot go with -p, -t or -u. "
 				   "Choose one.");
+	if (options->descendants && !options->pids)
+		return error_usage(
+			"--descendants goes with -p. The children of a command that sear "
+			"starts are always measured.");
 	target->whole_cpus = !target->attached && (options->all_cpus || options->cpus || !workload);
 	target->by_thread = options->by_thread;
 	if (target->by_thread && (target->whole_cpus || options->cpus))
@@ -136,6 +215,8 @@ struct error *target_resolve(const struct host *host, const struct target_option
 		TRY(add_user(host, options->user, target));
 	if (options->pids)
 		TRY(add_threads(host, options->pids, true, target));
+	if (options->descendants)
+		add_descendants(host, target);
 	if (options->tids)
 		TRY(add_threads(host, options->tids, false, target));
 	if (!target->attached)
@@ -171,6 +252,8 @@ bool target_catch_up(const struct host *host, const struct target_options *optio
 		return false;
 	/* A process that has ended meanwhile has no new threads. */
 	error_free(add_threads(host, options->pids, true, target));
+	if (options->descendants)
+		add_descendants(host, target);
 	if (target->threads.count == known)
 		return false;
 	if (++target->catch_ups <= MAX_CATCH_UPS)
@@ -188,14 +271,6 @@ void target_free(struct target *target)
 	vector_free(&target->threads);
 }
 
-static bool is_running(const struct host *host, int id)
-{
-	AUTO_FREE char *stat = file_read_value("%s/%d/stat", host->procfs, id);
-	const char *after_name = stat ? strrchr(stat, ')') : NULL;
-
-	return after_name && !text_starts(after_name, ") Z") && !text_starts(after_name, ") X");
-}
-
 bool target_is_alive(const struct host *host, const struct target *target)
 {
 	int checked = 0;
@@ -203,10 +278,8 @@ bool target_is_alive(const struct host *host, const struct target *target)
 	vector_foreach(thread, &target->threads) {
 		int id = target->single_threads ? thread->tid : thread->pid;
 
-		/* A process outlives its first thread for as long as it has others. */
 		if (id != checked &&
-		    (is_running(host, id) ||
-		     (!target->single_threads && procfs_status_number(host, id, "Threads") > 1)))
+		    (target->single_threads ? is_running : process_is_alive)(host, id))
 			return true;
 		checked = id;
 	}

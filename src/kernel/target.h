@@ -9,6 +9,7 @@ struct target_options {
 	const char *pids, *tids, *cpus;
 	const char *user; /* all of whose processes are meant */
 	bool all_cpus;
+	bool descendants; /* of the processes in `pids` too */
 	bool by_thread; /* one counter follows each thread from CPU to CPU */
 };
 
@@ -26,6 +27,7 @@ struct target {
 	bool all_threads; /* each of the system's, by itself */
 	bool by_thread; /* its one CPU is -1 */
 	u32 catch_ups;
+	u32 children_left_out; /* after target_note_children() */
 };
 
 /* The calling thread, on any CPU. */
@@ -43,6 +45,9 @@ void target_use_all_threads(const struct host *host, struct target *target);
  */
 bool target_catch_up(const struct host *host, const struct target_options *options,
 		     struct target *target);
+/* Tells the user if the attached processes have children that are not measured. */
+void target_note_children(const struct host *host, const struct target_options *options,
+			  struct target *target);
 void target_free(struct target *target);
 
 /* Whether any attached process, or thread with -t, still runs. */

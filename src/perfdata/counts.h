@@ -32,6 +32,8 @@ struct record_counts {
 	u64 collisions; /* the times that SPE dropped samples, or CoreSight paused */
 	u64 lost_traces; /* the times that a trace's ring was full */
 	u64 late; /* out of time order */
+	u64 first_change,
+		last_change; /* the times of task and mapping records, once indexed; or 0 */
 	text_vector notes; /* the recorder's */
 };
 

@@ -40,13 +40,18 @@ static inline bool event_is_wall(const struct event *event)
 	return !strncmp(event->name, WALL_EVENT_NAME, strlen(WALL_EVENT_NAME));
 }
 
+static inline bool event_is_off_cpu(const struct event *event)
+{
+	return !strcmp(event->name, OFF_CPU_EVENT_NAME);
+}
+
 /* The type of an event from another tool's file, which only its name and its unit describe. */
 #define EVENT_TYPE_FOREIGN UINT32_MAX
 #define TIME_UNIT "nanoseconds"
 
 static inline bool event_counts_time(const struct event *event)
 {
-	return attr_is_clock(&event->attr) || !strcmp(event->name, OFF_CPU_EVENT_NAME) ||
+	return attr_is_clock(&event->attr) || event_is_off_cpu(event) ||
 	       (event->attr.type == EVENT_TYPE_FOREIGN && !strcmp(event->unit, TIME_UNIT));
 }
 

@@ -48,6 +48,7 @@ static const struct symbol *own_symbol(struct profile_builder *builder, const st
 	made.end = symbol->end;
 	made.raw_name = builder_text(builder, symbol->raw_name);
 	made.name = builder_text(builder, symbol->name);
+	made.public_name = builder_text(builder, symbol->public_name);
 	made.stub = symbol->stub;
 	made.nameless = symbol->nameless;
 	return keep(builder, symbol, COPY_OF_SYMBOL, &made, sizeof(made));

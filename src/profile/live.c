@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "profile/hybrid.h"
 #include "profile/merge.h"
+#include "profile/shape.h"
 #include "profile/trust.h"
 
 /* So many eighths of a weight are left after each update, as in perf. */
@@ -174,6 +175,7 @@ static void make_profile(struct live *live)
 	if (live->options.merges_cores)
 		profile_merge_cores(&live->profile);
 	trust_add_notes(&live->profile, live->catalog);
+	profile_shape(&live->profile, live->options.shape);
 }
 
 void live_update(struct live *live)

@@ -5,6 +5,7 @@
 #include "profile/aggregator.h"
 #include "profile/hybrid.h"
 #include "profile/pprof_file.h"
+#include "profile/shape.h"
 #include "profile/trust.h"
 #include "replay/feed.h"
 
@@ -172,6 +173,11 @@ struct error *profile_file_filter(struct profile_file *file, const struct profil
 struct error *profile_file_load(struct profile_file *file, const struct profile_options *options,
 				struct profile *profile)
 {
-	return file->pprof ? pprof_file_load(file->pprof, file->catalog, options, profile) :
-			     profile_load(profile, &file->recording, options);
+	struct profile_options wanted = *options;
+
+	wanted.needs |= shape_needs(options->shape);
+	TRY(file->pprof ? pprof_file_load(file->pprof, file->catalog, &wanted, profile) :
+			  profile_load(profile, &file->recording, &wanted));
+	profile_shape(profile, options->shape);
+	return NULL;
 }

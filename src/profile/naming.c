@@ -1,6 +1,7 @@
 #include "profile/naming.h"
 
 #include "base/text.h"
+#include "profile/shape.h"
 
 struct named_address {
 	struct code_place place;
@@ -22,6 +23,8 @@ void namer_begin(struct namer *namer, struct profile *profile, struct catalog *c
 	vector_foreach(event, &profile->header.events)
 		if (options->needs & NEED_STACKS)
 			namer->wanted |= inlines_wanted(options->inlining, &(*event)->attr);
+	if (namer->wanted && options->shape && options->shape->readable & READABLE_INLINED)
+		namer->wanted |= WANT_LINES;
 }
 
 u32 namer_add_place(struct namer *namer, struct code_place place, enum address_role role)
@@ -239,6 +242,8 @@ void profile_add_lines(struct profile *profile, struct catalog *catalog)
 	vector_foreach(frame, &profile->frames) {
 		struct code_place place = place_again(catalog, frame);
 
+		if (frame->line)
+			continue;
 		named.count = 0;
 		place_add_frames(&place, frame->inlined || frame->nesting, &named);
 		give_line(&builder, frame, &named.items[MIN(frame->nesting, named.count - 1)]);

@@ -50,7 +50,6 @@ void neighbours_find(struct neighbours *neighbours, const struct selection *sele
 			    (i || !own || profile->frames.items[tally->self].name))
 				continue;
 			passes = true;
-			own |= !i;
 			if (i)
 				count(&neighbours->callees, callees,
 				      &profile->frames.items[stack[i - 1]], *index, tally->period);

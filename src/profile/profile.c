@@ -21,8 +21,18 @@ void profile_describe(struct profile *profile, const struct header *header,
 	}
 }
 
+void unshaped_free(struct unshaped *unshaped)
+{
+	free(unshaped->tallies);
+	free(unshaped->function_of);
+	vector_free(&unshaped->idle_names);
+	arena_free(&unshaped->arena);
+	*unshaped = (struct unshaped){ 0 };
+}
+
 void profile_free(struct profile *profile)
 {
+	unshaped_free(&profile->unshaped);
 	header_free(&profile->header);
 	record_counts_free(&profile->counts);
 	arena_free(&profile->stacks);

@@ -53,6 +53,7 @@ struct profile_options {
 	u64 time_quantum;
 	const struct filter *filter;
 	const regex_t *leaves; /* what these functions call counts as their own; or NULL */
+	const struct shape *shape; /* or NULL */
 };
 
 /* What a tracepoint's sample says. Interned. */
@@ -113,6 +114,7 @@ struct frame {
 	const struct location *location; /* NULL if nothing was mapped there */
 	const struct source_frame *source; /* NULL without DWARF */
 	const char *name; /* of its function, which may be a nameless one; or NULL */
+	const char *full_name; /* the name that it had before its shape changed it; or NULL */
 	/* With NEED_LINES, interned: "file.c:12" or what stands in for it, and "file.c" or "". */
 	const char *line, *file;
 	const char *remark; /* to follow the name in a call graph, or NULL */
@@ -159,6 +161,18 @@ typedef VECTOR(struct timed_sample) timed_sample_vector;
 /* By event: its name and fields, or NULL. They cannot print a sample. */
 typedef VECTOR(const struct tracepoint *) format_vector;
 
+/* What a profile was before it got a shape (shape.h), and what the shape has added. */
+struct unshaped {
+	struct tally *tallies; /* NULL if it has none */
+	u32 *function_of;
+	u32 function_count;
+	size_t frame_count;
+	VECTOR(const char *) idle_names; /* of the threads that have been folded */
+	struct arena arena;
+};
+
+void unshaped_free(struct unshaped *unshaped);
+
 struct profile {
 	struct header header; /* the events, and what else the source says of itself */
 	struct record_counts counts;
@@ -171,6 +185,8 @@ struct profile {
 	timed_sample_vector moments; /* in time order */
 	u32 *function_of; /* by frame: a copy of its function, packed for the inner loops */
 	u32 function_count;
+	unsigned readable; /* of its shape */
+	struct unshaped unshaped;
 	/* Why not to trust it: what its source has lost, and what lacks names or callers. */
 	text_vector warnings, notes;
 	struct intern_pool pool;
@@ -216,11 +232,15 @@ static inline bool frame_passes(const struct frame *frame, const struct filter *
 {
 	const struct location *at = frame->location;
 
-	return !filter || !filter_looks_at_code(filter) ||
-	       filter_passes_code(filter,
-				  &(struct code_names){ at ? at->dso->name : NULL,
-							at ? at->dso->path : NULL, frame->name,
-							frame->ip, at ? at->address : frame->ip });
+	if (!filter || !filter_looks_at_code(filter))
+		return true;
+
+	struct code_names code = { at ? at->dso->name : NULL, at ? at->dso->path : NULL,
+				   frame->name, frame->ip, at ? at->address : frame->ip };
+	if (filter_passes_code(filter, &code))
+		return true;
+	code.function = frame->full_name;
+	return code.function && filter_passes_code(filter, &code);
 }
 
 /* Whether it has passed the profile's filter, and passes another, which may be NULL. */

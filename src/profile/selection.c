@@ -116,3 +116,25 @@ void hot_functions_free(hot_function_vector *functions)
 		vector_free(&function->tallies);
 	vector_free(functions);
 }
+
+const struct location *hottest_location(const struct profile *profile, const struct frame *frame)
+{
+	SCOPED(pair_map_free) struct pair_map periods = { 0 };
+	const struct location *best = frame->location;
+	u64 most = 0;
+
+	for (size_t i = 0; profile->readable && i < profile->tallies.count; i++) {
+		const struct tally *tally = &profile->tallies.items[i];
+		const struct location *own = profile->frames.items[tally->self].location;
+
+		if (profile->function_of[tally->self] != frame->function || !own || !own->symbol)
+			continue;
+		u64 period = pair_map_get(&periods, KEY(own->symbol), KEY(own->dso)).number +
+			     tally->period + 1;
+
+		pair_map_set(&periods, KEY(own->symbol), KEY(own->dso), period);
+		best = period > most ? own : best;
+		most = MAX(most, period);
+	}
+	return best;
+}

@@ -41,6 +41,9 @@ typedef VECTOR(struct hot_function) hot_function_vector;
 /* The functions with samples or branches of their own, heaviest first. */
 void selection_functions(const struct selection *selection, hot_function_vector *functions);
 void hot_functions_free(hot_function_vector *functions);
+/* In a readable profile, a function may have several symbols. This is in the one with most of its
+ * samples. */
+const struct location *hottest_location(const struct profile *profile, const struct frame *frame);
 
 static inline const struct tally *selected_tally(const struct selection *selection, u32 index)
 {

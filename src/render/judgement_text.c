@@ -4,7 +4,7 @@
 
 static const char *const verdicts[] = { "untested", "unsure", "more", "less" };
 
-static const char *verdict_word(const struct comparison *comparison, enum verdict verdict)
+const char *verdict_word(const struct comparison *comparison, enum verdict verdict)
 {
 	static const char *const of_time[] = { "untested", "unsure", "slower", "faster" };
 
@@ -33,7 +33,7 @@ static void print_ratio(struct output *out, double ratio, int width)
 }
 
 static void print_change(struct output *out, const struct comparison *comparison,
-			 const struct change *change, const int *widths)
+			 const struct change *change, const int *widths, const char *label)
 {
 	print_cost(out, comparison, change->base);
 	print_cost(out, comparison, change->now);
@@ -49,7 +49,7 @@ static void print_change(struct output *out, const struct comparison *comparison
 	for (size_t i = 0; change->row && i < comparison->keys.count; i++)
 		output_printf(out, "  %-*s", i + 1 < comparison->keys.count ? widths[i] : 0,
 			      change->row->cells[i]);
-	output_text(out, change->row ? "\n" : "  [total]\n");
+	output_printf(out, "%s\n", label);
 }
 
 static void print_method(struct output *out, const struct comparison *comparison,
@@ -75,33 +75,47 @@ static void print_method(struct output *out, const struct comparison *comparison
 	output_text(out, "#\n");
 }
 
-static void print_gate(struct output *out, const struct comparison *comparison,
-		       const struct judgement *judgement, const struct diff_style *style)
+static void print_failure(struct output *out, const struct comparison *comparison,
+			  const struct change *change, const struct gate *gate)
 {
-	size_t failures = 0, doubts = 0;
+	if (!gate_fails_change(gate, change))
+		return;
+	output_text(out, change->row ? "FAIL:" : "FAIL: the total");
+	for (size_t i = 0; change->row && i < comparison->keys.count; i++)
+		output_printf(out, " %s", change->row->cells[i]);
+	output_printf(out, " has grown by at least %.1f%%, and the limit is %g%%\n",
+		      100 * (change->low - 1), gate->limit);
+}
+
+static void print_gate(struct output *out, const struct comparison *comparison,
+		       const struct judgement *judgement, const struct gate *gate)
+{
+	struct gate_verdict verdict = gate_judge(gate, judgement);
 
 	output_char(out, '\n');
-	vector_foreach(change, &judgement->changes) {
-		if (!change_exceeds(change, style->gate, style->least_share)) {
-			doubts += change->share >= style->least_share &&
-				  change->now > change->base * (1 + style->gate / 100);
-			continue;
-		}
-		failures++;
-		output_text(out, "FAIL:");
-		for (size_t i = 0; i < comparison->keys.count; i++)
-			output_printf(out, " %s", change->row->cells[i]);
-		output_printf(out, " has grown by at least %.1f%%, and the limit is %g%%\n",
-			      100 * (change->low - 1), style->gate);
-	}
-	if (!failures)
+	print_failure(out, comparison, &judgement->passed, gate);
+	vector_foreach(change, &judgement->changes)
+		print_failure(out, comparison, change, gate);
+	if (verdict.failed_functions && judgement->passed.now <= judgement->passed.base)
+		output_text(out,
+			    "The total has not grown, so work may only have moved. To judge the "
+			    "total alone, use --gate total.\n");
+	if (gate_verdict_fails(verdict))
+		return;
+	if (gate->scope & GATE_FUNCTIONS)
 		output_printf(out,
 			      "PASS: no function with %g%% of the total has surely grown by more "
-			      "than %g%%\n",
-			      style->least_share, style->gate);
-	if (!failures && doubts)
+			      "than %g%%%s\n",
+			      gate->least_share, gate->limit,
+			      gate->scope & GATE_TOTAL ? ", nor has the total" : "");
+	else
+		output_printf(out, "PASS: the total has not surely grown by more than %g%%\n",
+			      gate->limit);
+	if (verdict.doubts && gate->scope == GATE_TOTAL)
+		output_text(out, "It may have. More runs, or longer ones, would tell.\n");
+	else if (verdict.doubts)
 		output_printf(out, "%zu may have. More runs, or longer ones, would tell.\n",
-			      doubts);
+			      verdict.doubts);
 }
 
 void judgement_print(struct output *out, const struct comparison *comparison,
@@ -124,12 +138,15 @@ void judgement_print(struct output *out, const struct comparison *comparison,
 				      comparison->keys.items[i]->header);
 		output_text(out, "\n#\n");
 	}
-	print_change(out, comparison, &judgement->total, widths);
+	print_change(out, comparison, &judgement->total, widths, "  [total]");
+	if (judgement->is_filtered)
+		print_change(out, comparison, &judgement->passed, widths,
+			     "  [total that passes the filters]");
 	for (size_t i = 0; i < judgement->tested; i++)
 		if (is_shown(&judgement->changes.items[i], style))
-			print_change(out, comparison, &judgement->changes.items[i], widths);
-	if (style->gate >= 0)
-		print_gate(out, comparison, judgement, style);
+			print_change(out, comparison, &judgement->changes.items[i], widths, "");
+	if (style->gate.scope)
+		print_gate(out, comparison, judgement, &style->gate);
 }
 
 static void print_json_percent(struct json *json, const char *name, double ratio, bool known)
@@ -142,7 +159,7 @@ static void print_json_percent(struct json *json, const char *name, double ratio
 
 static void print_json_change(struct json *json, const char *name,
 			      const struct comparison *comparison, const struct change *change,
-			      const struct diff_style *style)
+			      const struct gate *gate)
 {
 	json_begin_object(json, name);
 	for (size_t i = 0; change->row && i < comparison->keys.count; i++) {
@@ -162,8 +179,8 @@ static void print_json_change(struct json *json, const char *name,
 	print_json_percent(json, "low_percent", change->low, change->verdict);
 	print_json_percent(json, "high_percent", change->high, change->verdict);
 	json_text(json, "verdict", verdict_word(comparison, change->verdict));
-	if (change->row && style->gate >= 0)
-		json_bool(json, "fails", change_exceeds(change, style->gate, style->least_share));
+	if (gate->scope)
+		json_bool(json, "fails", gate_fails_change(gate, change));
 	json_end_object(json);
 }
 
@@ -180,14 +197,18 @@ void judgement_print_json(struct json *json, const struct comparison *comparison
 	json_number(json, "confidence", "%g", 1 - FALSE_ALARM_RATE);
 	json_unsigned(json, "tested", judgement->tested);
 	json_gap(json, "\n ");
-	print_json_change(json, "total", comparison, &judgement->total, style);
+	print_json_change(json, "total", comparison, &judgement->total,
+			  judgement->is_filtered ? &(struct gate){ 0 } : &style->gate);
+	if (judgement->is_filtered)
+		print_json_change(json, "filtered_total", comparison, &judgement->passed,
+				  &style->gate);
 	json_gap(json, "\n ");
 	json_begin_array(json, "functions");
 	vector_foreach(change, &judgement->changes) {
 		if (!is_shown(change, style))
 			continue;
 		json_gap(json, "\n  ");
-		print_json_change(json, NULL, comparison, change, style);
+		print_json_change(json, NULL, comparison, change, &style->gate);
 	}
 	json_end_array(json);
 	json_end_object(json);

@@ -1,7 +1,7 @@
 #include "render/memory_dump.h"
 
+#include "base/quote.h"
 #include "perfdata/data_source.h"
-#include "render/quote.h"
 
 #define EXTRA(type, field, otherwise) \
 	(sample_has(sample, PERF_SAMPLE_##type) ? sample->extra.field : (otherwise))

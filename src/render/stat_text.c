@@ -1,8 +1,8 @@
 #include "render/stat_text.h"
 
 #include "base/clock.h"
+#include "base/quote.h"
 #include "render/json.h"
-#include "render/quote.h"
 
 #include <locale.h>
 #include <math.h>

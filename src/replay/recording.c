@@ -124,6 +124,9 @@ struct error *recording_index(struct recording *recording)
 		advance(recording, change->moment.time);
 		machine_apply(recording->machine, change->record);
 		vector_add(&recording->epochs, change->moment);
+		recording->counts.first_change =
+			recording->counts.first_change ?: change->moment.time;
+		recording->counts.last_change = change->moment.time;
 	}
 	advance(recording, ~0ULL);
 	vector_free(&indexer.changes);

@@ -9,7 +9,7 @@
 #include <fnmatch.h>
 #include <unistd.h>
 
-static enum runtime runtime_of_file(const char *name)
+enum runtime runtime_of_file(const char *name)
 {
 	static const struct {
 		const char *pattern;
@@ -61,7 +61,7 @@ static bool has_packagers_marks(const struct binary *binary)
 				   image_section(binary->layout, ".gnu_debugdata", NULL)));
 }
 
-enum origin binary_origin(const struct binary *binary)
+enum origin origin_of_path(const char *path)
 {
 	static const struct {
 		const char *pattern;
@@ -85,12 +85,15 @@ enum origin binary_origin(const struct binary *binary)
 		{ "/nix/store/*", ORIGIN_DISTRIBUTION },
 	};
 
-	if (has_packagers_marks(binary))
-		return ORIGIN_DISTRIBUTION;
 	for (size_t i = 0; i < ARRAY_SIZE(places); i++)
-		if (!fnmatch(places[i].pattern, binary->path, 0))
+		if (!fnmatch(places[i].pattern, path, 0))
 			return places[i].origin;
 	return ORIGIN_OWN;
+}
+
+enum origin binary_origin(const struct binary *binary)
+{
+	return has_packagers_marks(binary) ? ORIGIN_DISTRIBUTION : origin_of_path(binary->path);
 }
 
 static char *remedy_for_unread(const struct binary *binary)

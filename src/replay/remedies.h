@@ -6,6 +6,8 @@
 /* Of those in one process, the last here is the likeliest to have generated its code. */
 enum runtime { RUNTIME_OTHER, RUNTIME_PYTHON, RUNTIME_NODE, RUNTIME_JAVA };
 
+/* By the short name of a binary. */
+enum runtime runtime_of_file(const char *name);
 /* By the names of the mapped files. */
 enum runtime runtime_in(const struct space *space);
 
@@ -18,6 +20,8 @@ enum origin {
 	ORIGIN_VENDOR, /* it came ready-made, by another way than the distribution's packages */
 };
 
+enum origin origin_of_path(const char *path);
+/* The same, which also looks into the file. */
 enum origin binary_origin(const struct binary *binary);
 
 /* Why an address in the binary has no symbol, and what to do: on the heap, without a full stop.

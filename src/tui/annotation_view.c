@@ -465,7 +465,7 @@ bool view_annotation_at(struct browser *browser, const struct location *location
 void view_annotation_of(struct browser *browser, const struct frame *frame)
 {
 	if (frame && frame->location && frame->location->symbol)
-		view_annotation_at(browser, frame->location);
+		view_annotation_at(browser, hottest_location(browser->profile, frame));
 	else if (frame && frame->location)
 		explain_missing_symbol(browser, frame->location->dso);
 	else

@@ -1,6 +1,7 @@
 #include "tui/browser.h"
 
 #include "base/file.h"
+#include "profile/naming.h"
 #include "profile/trust.h"
 
 #include <stdarg.h>
@@ -170,6 +171,7 @@ void browser_describe_zoom(const struct browser *browser, struct output *out)
 	describe_names(out, ", DSO: ", &zoom->dsos);
 	describe_names(out, ", Symbol: ", &zoom->symbols);
 	describe_numbers(out, ", CPU: ", &zoom->cpus);
+	output_text(out, browser->shape.readable ? "" : ", raw");
 }
 
 void browser_select(const struct browser *browser, struct selection *selection)
@@ -177,6 +179,21 @@ void browser_select(const struct browser *browser, struct selection *selection)
 	selection_free(selection);
 	selection_make(selection, browser->profile, browser->events.items[browser->event],
 		       &browser->zoom);
+}
+
+void browser_toggle_raw(struct browser *browser)
+{
+	unsigned earlier = browser->shape.readable;
+
+	browser->shape.readable = earlier ? 0 : browser->readable_before ?: READABLE_ALL;
+	if (!earlier && !browser->readable_before)
+		profile_add_lines(browser->profile, browser->catalog);
+	browser->readable_before = earlier;
+	profile_shape(browser->profile, &browser->shape);
+	browser->generation++;
+	browser_say(browser,
+		    earlier ? "Names and stacks are raw, as perf shows them. R simplifies them." :
+			      "Names and stacks are simplified. R shows them raw.");
 }
 
 void browser_step_event(struct browser *browser, int key)

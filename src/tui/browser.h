@@ -8,6 +8,7 @@
 #pragma once
 
 #include "profile/live.h"
+#include "profile/shape.h"
 #include "render/annotation_text.h"
 #include "render/color.h"
 #include "render/heading.h"
@@ -20,6 +21,7 @@ struct browser {
 	struct catalog *catalog; /* of its binaries, for their code, types and lines */
 	struct live *live; /* NULL for a file */
 	struct query_options query;
+	struct shape shape; /* that the profile has */
 	struct report_style style;
 	struct annotation_options annotating;
 	struct annotation_style annotation_style;
@@ -37,6 +39,7 @@ struct browser {
 	struct filter zoom;
 	u32 generation; /* of the profile, the event and the zoom */
 	bool quitting, paused;
+	unsigned readable_before; /* while all is shown raw */
 	char *message; /* stands in place of the hints until the next key */
 	struct notices *notices; /* diverted while it is open */
 	text_vector notes, stray_notices;
@@ -64,6 +67,8 @@ void browser_draw_hints(struct browser *browser, const char *hints);
 /* ", Thread: make(12), DSO: libc.so.6" */
 void browser_describe_zoom(const struct browser *browser, struct output *out);
 void browser_select(const struct browser *browser, struct selection *selection);
+/* Between readable names and stacks, and the raw ones. */
+void browser_toggle_raw(struct browser *browser);
 void browser_step_event(struct browser *browser, int key);
 /* Writes a file in the current directory, and says so or why not. It replaces a link, and does not
  * follow it. */

@@ -1,4 +1,6 @@
 /* A flame graph that hangs from its root. Only what is at least one column wide is ever built. */
+#include "base/text_width.h"
+#include "profile/short_names.h"
 #include "tui/views.h"
 
 #include <math.h>
@@ -12,6 +14,7 @@ static const char help[] =
 	"/  n           mark the functions whose name contains a text; go to the next\n"
 	"i              invert: start from the innermost functions\n"
 	"a  x           annotate; show callers and callees\n"
+	"R              raw names and stacks, or simplified again\n"
 	"Tab            show the next event\n"
 	"q, f           leave\n"
 	"A frame is as wide as its share of the samples, and what it calls\n"
@@ -233,7 +236,11 @@ static void draw(struct view *view)
 			continue;
 		text.length = 0;
 		output_text(&text, "▏");
-		print_box_name(&text, box);
+		if (box->frame && box->frame->name && view->browser->shape.readable &&
+		    text_width(box->frame->name) >= box->right - box->left)
+			name_print_fitted(&text, box->frame->name, box->right - box->left - 1);
+		else
+			print_box_name(&text, box);
 		pen.x = box->left;
 		pen_put_field(&pen, box_style(view, box), output_string(&text),
 			      box->right - box->left);
@@ -328,6 +335,9 @@ static void take_key(struct view *view, int key)
 		view->inverted ^= true;
 		view->zooms.count = 0;
 		zoom_out(view);
+	} else if (key == 'R') {
+		view->zooms.count = view->path.count = 0;
+		browser_toggle_raw(view->browser);
 	} else if (key == '/' || key == 'n') {
 		search(view, key == '/' || !view->sought);
 	} else if (key == 'a' || key == 'x') {

@@ -1,8 +1,10 @@
+#include "profile/short_names.h"
 #include "tui/report_view.h"
 
 #define GAP "  "
 #define LEVEL_INDENT 3
 #define LEAST_KEY_ROOM 24
+#define LEAST_NAME_ROOM 16
 
 static int heading_rows(const struct report_view *view)
 {
@@ -37,6 +39,22 @@ static void put(struct pen *pen, struct output *out, enum style style, const cha
 		pen_put(pen, style, text);
 }
 
+/* Unless the user scrolls sideways to see all of it, a name gives up its namespaces. */
+static void fit_name(const struct report_view *view, struct output *text, const struct frame *frame,
+		     int room)
+{
+	const char *name = frame->name ? strstr(output_string(text), frame->name) : NULL;
+
+	if (!name || view->shift || !view->browser->shape.readable)
+		return;
+	AUTO_FREE char *after = copy_text(name + strlen(frame->name));
+
+	text->length = (size_t)(name - text->data);
+	room -= (int)(text->length + strlen(after));
+	name_print_fitted(text, frame->name, MAX(room, LEAST_NAME_ROOM));
+	output_text(text, after);
+}
+
 static void put_row(const struct report_view *view, struct pen *pen, struct output *out,
 		    const struct row_block *block, enum style style)
 {
@@ -58,6 +76,9 @@ static void put_row(const struct report_view *view, struct pen *pen, struct outp
 			continue;
 		text.length = 0;
 		cell_print(&text, &view->table, &view->browser->style.cells, shown, row);
+		if (pen && shown->column.key == &sort_keys[KEY_SYMBOL])
+			fit_name(view, &text, row->subject.frame,
+				 ragged ? pen->right - pen->x : column_width(view, shown));
 		put(pen, out, style ?: heat_style(percent), output_string(&text),
 		    ragged ? 0 : column_width(view, shown));
 		put(pen, out, style, shown == vector_last(&view->columns) ? "" : GAP, 0);
@@ -76,8 +97,13 @@ static void put_line(const struct report_view *view, struct pen *pen, struct out
 	}
 	AUTO_FREE char *start = format_text(
 		"%*s%c ", LEVEL_INDENT * (int)(block->row->level + twig->depth), "", twig->sign);
+	AUTO_OUTPUT struct output text = { 0 };
+
 	put(pen, out, style, start, 0);
-	put(pen, out, style, twig->text, 0);
+	output_text(&text, twig->text);
+	if (pen && twig->frame)
+		fit_name(view, &text, twig->frame, pen->right - pen->x);
+	put(pen, out, style, output_string(&text), 0);
 }
 
 void report_view_print(struct report_view *view, struct output *out, struct place place)
@@ -185,6 +211,6 @@ void report_view_draw(struct report_view *view)
 		browser,
 		view->zooms.count ?
 			"Esc zoom out  ? help  Enter menu  + unfold  a annotate  f flame  q quit" :
-			"? help  Enter menu  + unfold  a annotate  x callers  f flame  / search  q "
+			"? help  + unfold  a annotate  x callers  f flame  / search  R raw  q "
 			"quit");
 }

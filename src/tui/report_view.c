@@ -25,6 +25,7 @@ static const char help[] =
 	"n          notes on trust           i      about the recording\n"
 	"r          run a script             P      write perf.hist.N\n"
 	"q, Ctrl-C  quit                     s      switch to another file\n"
+	"R          raw names and stacks, as perf shows them; or simplified again\n"
 	"In top: z forgets at each update, p pauses, K and U hide the kernel's\n"
 	"and the user's samples, D sets the delay.\n"
 	"Children is the share of a function with all that it calls, and Self\n"
@@ -195,6 +196,8 @@ static void show_details(struct report_view *view, int key)
 		header_print(&text, browser_header(view->browser), false);
 	else if (cursor_row(view))
 		report_view_print(view, &text, view->outline.cursor);
+	if (key != 'i' && frame && frame->full_name)
+		output_printf(&text, "In full: %s\n", frame->full_name);
 	if (key != 'i' && frame && frame->location)
 		output_printf(&text, "In %s", frame->location->dso->label);
 	dialog_text(view->browser, key == 'i' ? "The recording" : "This line",
@@ -392,6 +395,8 @@ static void take_key(struct report_view *view, int key)
 		change_number(view, key);
 	} else if (key == 'H') {
 		view->hide_titles ^= true;
+	} else if (key == 'R') {
+		browser_toggle_raw(view->browser);
 	} else if (key == 'P') {
 		save(view);
 	} else if (key == '\t' || key == PRESS_BACK_TAB) {

@@ -1,0 +1,107 @@
+#include "analysis/next_steps.h"
+
+#include "base/quote.h"
+
+#define MOSTLY_IDLE_PERCENT 50
+/* With fewer, a share of one half is uncertain by more than five points. */
+#define ENOUGH_SAMPLES 400
+#define HIGH_RATE 10000
+#define LEAST_ANNOTATED_PERCENT 10
+#define LONGEST_TYPED_NAME 60
+
+struct advisor {
+	const struct summary *summary;
+	const char *workload, *input;
+	next_step_vector *steps;
+};
+
+/* Takes over the texts. */
+static void add_step(const struct advisor *advisor, char *command, char *reason)
+{
+	if (advisor->steps->count < MOST_NEXT_STEPS) {
+		vector_add(advisor->steps, (struct next_step){ command, reason });
+		return;
+	}
+	free(command);
+	free(reason);
+}
+
+static void advise_recording(const struct advisor *advisor)
+{
+	const struct summary *summary = advisor->summary;
+	const struct perf_event_attr *attr = &summary->event->attr;
+	double off_cpu = busy_time_off_cpu(summary->busy);
+
+	if (attr->type == EVENT_TYPE_FOREIGN || summary->event->decoded)
+		return;
+	if (off_cpu >= MOSTLY_IDLE_PERCENT && !summary->parts[PART_IDLE_CPUS].samples)
+		add_step(
+			advisor, format_text("sear run --wall %s", advisor->workload),
+			format_text("%.0f%% of the time is in no sample; this shows where it waits",
+				    off_cpu));
+	else if (!summary->has_stacks)
+		add_step(advisor, format_text("sear run %s", advisor->workload),
+			 copy_text("this recording has no stacks, so no callers are known"));
+	else if (summary->total.samples < ENOUGH_SAMPLES && attr->freq &&
+		 attr->sample_freq < HIGH_RATE && summary->busy.on_cpu)
+		add_step(advisor, format_text("sear run -F %d %s", HIGH_RATE, advisor->workload),
+			 copy_text("more samples give smaller margins of error"));
+}
+
+static void advise_annotation(const struct advisor *advisor)
+{
+	const struct summary *summary = advisor->summary;
+
+	vector_foreach(function, &summary->functions) {
+		const struct location *location = function->frame->location;
+		double percent = summary_percent(summary, function->portion.period);
+
+		if (function->kind != CODE_OWN || function->state != STATE_RUNNING ||
+		    percent < LEAST_ANNOTATED_PERCENT || !location->symbol ||
+		    location->symbol->nameless || location->dso->kind == BINARY_JIT)
+			continue;
+		const char *name =
+			hottest_location(summary->profile, function->frame)->symbol->name;
+		AUTO_OUTPUT struct output command = { 0 };
+
+		if (strlen(name) > LONGEST_TYPED_NAME)
+			return;
+		output_printf(&command, "sear annotate%s %s", advisor->input,
+			      *name == '-' ? "-- " : "");
+		output_shell_word(&command, name);
+		add_step(advisor, copy_text(output_string(&command)),
+			 copy_text("the costliest of your functions, line by line"));
+		return;
+	}
+}
+
+void next_steps_find(const struct summary *summary, const struct step_words *words,
+		     next_step_vector *steps)
+{
+	AUTO_OUTPUT struct output input = { 0 };
+
+	if (words->input) {
+		output_text(&input, " -i ");
+		output_shell_word(&input, words->input);
+	}
+
+	struct advisor advisor = { summary, words->workload ?: "COMMAND", output_string(&input),
+				   steps };
+	advise_recording(&advisor);
+	advise_annotation(&advisor);
+	add_step(&advisor, format_text("sear report%s", advisor.input),
+		 copy_text(summary->has_stacks ? "all functions, with their callers and callees" :
+						 "all functions"));
+	if (summary->has_stacks)
+		add_step(&advisor, format_text("sear export%s -o profile.html", advisor.input),
+			 copy_text("a page with a flame graph and a timeline"));
+}
+
+void next_steps_free(next_step_vector *steps)
+{
+	vector_foreach(step, steps) {
+		free(step->command);
+		free(step->reason);
+	}
+	vector_free(steps);
+}

@@ -1,0 +1,149 @@
+#include "cmd/summary.h"
+
+#include "base/text.h"
+#include "cmd/event_choice.h"
+#include "profile/trust.h"
+#include "render/summary_text.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#define USUAL_WIDTH 80
+
+#define SETTINGS struct summary_settings
+
+static const struct option options[] = {
+	INCLUDE(input_options, input),
+	FLAG(0, "json", json, "print the same as JSON, with longer lists"),
+	TEXT('e', "event", event, "NAME", "of several events, this one (the first)"),
+	INCLUDE(filter_option_table, filters),
+	TEXT('d', "dsos", filters.dsos, "LIST", "only these binaries"),
+	INCLUDE(pattern_options, shape),
+	INCLUDE(moved_source_options, sources),
+	INCLUDE(hybrid_options, input),
+	INCLUDE(name_options, input),
+	INCLUDE(itrace_options, input),
+	{ 0 },
+};
+
+struct summary_job {
+	const struct summary_settings *settings;
+	struct profile_file file;
+	struct filter filter;
+	struct shape shape;
+	struct profile profile;
+	struct source_files sources;
+	struct selection selection;
+	text_vector notes;
+};
+
+static int screen_width(void)
+{
+	struct winsize size = { 0 };
+	int columns;
+
+	if (!ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) && size.ws_col)
+		return size.ws_col;
+	return text_to_int(getenv("COLUMNS") ?: "", &columns) && columns > 0 ? columns :
+									       USUAL_WIDTH;
+}
+
+static struct error *load(struct summary_job *job, const struct invocation *invocation)
+{
+	const struct summary_settings *settings = job->settings;
+	struct profile_options wanted = { .merges_cores = input_merges_cores(&settings->input, true,
+									     settings->event),
+					  .relative = true,
+					  .filter = &job->filter,
+					  .shape = &job->shape };
+	const struct event *event = NULL;
+
+	TRY(source_files_parse(&settings->sources, &job->sources));
+	TRY(shape_settings_parse(&settings->shape, true, &job->shape));
+	job->sources.symfs = settings->input.symfs;
+	summary_prepare(&wanted);
+	TRY(open_profile_input(invocation, &settings->input, &job->file, &job->profile));
+	TRY(profile_file_filter(&job->file, &job->profile, &settings->filters, &job->filter));
+	TRY(load_profile_input(invocation, &settings->input, &job->file, &wanted, &job->profile));
+	trust_list(&job->profile, false, &job->notes);
+	TRY(choose_event(&job->profile, settings->event, NULL,
+			 &(struct notices){ .diverted = &job->notes }, &event));
+	selection_make(&job->selection, &job->profile, (struct event_range){ event->index, 1 },
+		       NULL);
+	return job->selection.tallies.count ?
+		       NULL :
+		       error_new(
+			       "no sample passes the filters. `sear report` shows what there is.");
+}
+
+static const char *remedy_for(const struct summary_job *job, const struct dso *dso)
+{
+	const struct binary *binary = dso ? catalog_find(job->file.catalog, dso->serial) : NULL;
+
+	if (dso && dso->kind == BINARY_SOURCE)
+		return "Its runtime has not kept the lines of those instructions";
+	return !binary		      ? "The profile has none for it" :
+	       binary_is_lost(binary) ? "Its file cannot be read" :
+					remedy_for_lines(binary);
+}
+
+static void print(struct summary_job *job, struct output *out)
+{
+	const char *path = job->profile.header.path;
+	SCOPED(summary_free) struct summary summary;
+	SCOPED(next_steps_free) next_step_vector steps = { 0 };
+
+	summary_make(&summary, &job->selection, &job->sources);
+	next_steps_find(&summary,
+			&(struct step_words){ text_equal(path, "perf.data") ? NULL :
+					      job->settings->input.path	    ?:
+									      "-",
+					      job->settings->workload },
+			&steps);
+
+	struct summary_page page = { &summary, &steps, &job->notes,
+				     remedy_for(job, summary.lineless_in) };
+	if (job->settings->json)
+		summary_print_json(out, &page);
+	else
+		summary_print(out, &page, screen_width());
+}
+
+struct error *summary_run(struct invocation *invocation, void *settings)
+{
+	struct summary_job job = { settings };
+	struct error *error = load(&job, invocation);
+
+	if (error)
+		trust_tell(invocation->host.notices, &job.profile.warnings);
+	else
+		print(&job, invocation->out);
+	text_vector_free(&job.notes);
+	selection_free(&job.selection);
+	source_files_free(&job.sources);
+	profile_free(&job.profile);
+	shape_free(&job.shape);
+	filter_free(&job.filter);
+	profile_file_close(&job.file);
+	return error;
+}
+
+static struct error *run(struct invocation *invocation, void *own_settings)
+{
+	struct summary_settings *settings = own_settings;
+
+	if (invocation->words.count + !!settings->input.path > 1)
+		return error_usage("a summary is of one recording. Compare two with `sear diff`.");
+	settings->input.path = settings->input.path ?: invocation->words.items[0];
+	invocation->only_reads = true;
+	return summary_run(invocation, settings);
+}
+
+const struct command summary_command = {
+	.name = "summary",
+	.summary = "say on one screen where a recording's time went, and what to do next",
+	.arguments = "[RECORDING]",
+	.options = options,
+	DEFAULTS(0),
+	.run = run,
+};
