@@ -3,14 +3,16 @@ import os
 import shutil
 import subprocess
 import tempfile
+from pathlib import Path
 
 import pytest
 from expected_skips import is_expected
 from runtimes import is_fetched
 from support import ROOT, SANITIZED, SANITIZER_EXIT, SEAR, compile_program, need, need_root
-from support import paranoia, scheduler_lock, task_fields, user_time, wait_until
+from support import paranoia, run, scheduler_lock, task_fields, user_time, wait_until
 from terminal import Terminal
 
+REAL_HOME = Path.home()
 for variable in ("ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS"):
     os.environ[variable] = f"exitcode={SANITIZER_EXIT}"
 os.environ["LSAN_OPTIONS"] = f"suppressions={ROOT}/tests/leaks.supp:print_suppressions=0"
@@ -106,6 +108,14 @@ def open_directory(monkeypatch):
         monkeypatch.chdir(directory)
         monkeypatch.setenv("HOME", directory)
         yield directory
+
+
+@pytest.fixture
+def rustc(monkeypatch):
+    need("rustc")
+    monkeypatch.setenv("RUSTUP_HOME", os.environ.get("RUSTUP_HOME", f"{REAL_HOME}/.rustup"))
+    if run("rustc", "--version", status=None).returncode:
+        pytest.skip("rustc has no toolchain")
 
 
 @pytest.fixture

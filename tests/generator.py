@@ -9,12 +9,14 @@ FIELDS = (
     "CODE_PAGE_SIZE WEIGHT_STRUCT"
 ).split()
 KERNEL, USER = 1, 2
+RUNNING, BLOCKED, PREEMPTED = 0, 0x2000, 0x6000
 CONTEXT_KERNEL, CONTEXT_USER = 2**64 - 128, 2**64 - 512
 KERNEL_BASE = 0xFFFFFFFF81000000
 # (first bit, width) of the attr's flags that tests set
 FLAGS = {
     "exclude_kernel": (5, 1),
     "mmap": (8, 1),
+    "enable_on_exec": (12, 1),
     "precise_ip": (15, 2),
     "sample_id_all": (18, 1),
     "clock": (25, 1),
@@ -145,7 +147,7 @@ class Recording:
             "AUX": bytes(8),
         }
         body = b"".join(part for name, part in parts.items() if name in self.events[event].fields)
-        self.add(9, body, KERNEL if ip >> 63 else USER)
+        self.add(9, body, (KERNEL if ip >> 63 else USER) | more.get("state", RUNNING))
 
     def compress(self, piece, kind=81):
         """Wraps the records in one zstd stream of stored blocks, cut every `piece` bytes."""

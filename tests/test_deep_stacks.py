@@ -14,7 +14,6 @@ from support import run, sample_count, sear, stacks
 pytestmark = pytest.mark.costly_cases
 RECORD = ["record", "-e", "cpu-clock:u", "-g", "-o", "perf.data"]
 WITHOUT_BPF = ["setpriv", "--bounding-set=-sys_admin,-bpf"]
-REAL_HOME = Path.home()
 SEEDS = range(int(os.environ.get("SEAR_SEEDS", 6)))
 
 
@@ -183,11 +182,7 @@ def test_root_without_bpf_is_not_told_to_be_root():
 
 
 @pytest.mark.slow
-def test_rustc(with_bpf, monkeypatch):
-    need("rustc")
-    monkeypatch.setenv("RUSTUP_HOME", os.environ.get("RUSTUP_HOME", f"{REAL_HOME}/.rustup"))
-    if run("rustc", "--version", status=None).returncode:
-        pytest.skip("rustc has no toolchain")
+def test_rustc(with_bpf, rustc):
     Path("small.rs").write_text('fn main() { println!("{:?}", std::env::args().count()); }')
     record("-g", "-F", 4000, "rustc", "-O", "small.rs")
     found = stacks("--no-inline")

@@ -47,7 +47,7 @@ def test_text_ends_with_the_process(top):
     *_, last = texts
     assert process.watcher.wait(20) == 0
     share = {row[-1]: float(row[0].rstrip("%")) for row in rows(last)}
-    assert share["[.] _start"] >= share["[.] main"] >= share["[.] hot"] > 0
+    assert share["[.] main"] >= share["[.] hot"] > 0 and "[.] _start" not in share
 
 
 @pytest.mark.parametrize("zeroes", [False, True])
@@ -84,7 +84,8 @@ def test_the_whole_system(loop, background):
 
 def test_the_browser_is_live(loop, background, terminal):
     process = background(loop, FOREVER)
-    t = terminal("top", "-g", "--no-children", "-d", "0.2", "-p", process.pid).is_on("[.] hot")
+    t = terminal("top", "-g", "--no-children", "-d", "0.2", "-p", process.pid)
+    t.shows("[.] squared (inlined)").press("R").lacks("(inlined)").press("Home").is_on("[.] hot")
     t.press("e").shows("_start").press("z").shows("[z]").press("a").shows("[source: On]")
     first = t.screen()
     t.wait(lambda screen: screen.splitlines()[3:] != first.splitlines()[3:])

@@ -193,7 +193,7 @@ def test_the_browser_diff_and_the_page_split_by_state(waiter, terminal):
         not in sear("diff", "--state=running", "-S", "works", "perf.data", "perf.data").out
     )
     page = sear("export", "--format=html").out
-    assert {"running", "blocked"} <= set(re.findall(r'"state":"(\w+)"', page))
+    assert {"0", "1"} <= set(re.findall(r'"state":(\d)', page))
     sear("record", "-o", "cpu.data", "-e", "cpu-clock", "-g", waiter)
     assert "wall-clock" in sear("export", "-o", "x.svg", "perf.data", "cpu.data", status=1).err
     assert "Record with --wall" in sear("report", "-i", "cpu.data", "--state=blocked", status=1).err

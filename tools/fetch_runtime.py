@@ -24,6 +24,7 @@ PACKAGES = {
     "java25": ["openjdk=25"],
     "node26": ["nodejs=26"],
     "go1.26": ["go-nocgo=1.26"],
+    "firefox": ["firefox", "geckodriver"],
     "py-spy": ["py-spy"],
 }
 

@@ -95,7 +95,8 @@ function drawTable(view) {
     .sort(
       (a, b) =>
         direction *
-        (value ? value(b) - value(a) : Number(text(a) > text(b)) - Number(text(a) < text(b)))
+          (value ? value(b) - value(a) : Number(text(a) > text(b)) - Number(text(a) < text(b))) ||
+        current.sums[NEW].inclusive[b] - current.sums[NEW].inclusive[a]
     );
   table.textContent = "";
   const heading = append(table, "tr");
@@ -121,9 +122,13 @@ function drawTable(view) {
 
 /** @param {HTMLElement} panel @param {string} title @param {Map<number, number>} periods @param {Sums} sums */
 function drawNeighbours(panel, title, periods, sums) {
-  const whole = compares ? (current.view.swap ? "the base" : "the new side") : "the profile";
+  const whole = compares
+    ? current.view.swap
+      ? "the whole base"
+      : "the whole new side"
+    : "the whole profile";
   append(panel, "h3", "", periods.size ? title : `No ${title.toLowerCase()}`);
-  if (periods.size) append(panel, "p", "hint", `Percent of all of ${whole}`);
+  if (periods.size) append(panel, "p", "hint", `Percent of ${whole}`);
   const table = append(append(panel, "div", "scrolls short"), "table", title.toLowerCase());
   for (const [fn, period] of [...periods].sort((a, b) => b[1] - a[1]).slice(0, ROWS_AT_A_TIME)) {
     const row = addFunctionRow(table, fn);

@@ -41,7 +41,7 @@ function drawListing(panel, listing, title) {
     .filter((place) => byPlace[place])
     .sort((a, b) => byPlace[b] - byPlace[a]);
   append(panel, "h3", "", title);
-  for (const note of listing.notes) append(panel, "p", "hint", note);
+  for (const note of listing.notes) append(panel, "p", "hint lines", note);
   if (!listing.lines.length) return;
   append(
     panel,

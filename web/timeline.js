@@ -191,7 +191,8 @@ function paintTrack(canvas, threads) {
   }
   // A thread that runs all the time fills its track.
   const peak = Math.max(...sums[NEW], ...sums[BASE]);
-  const isOne = !compares && new Set(threads.map((thread) => data.threads[thread].tid)).size === 1;
+  const ids = threads.map((thread) => `${data.threads[thread].input} ${data.threads[thread].tid}`);
+  const isOne = new Set(ids).size <= (compares ? data.inputs.length : 1);
   const full = data.countsTime ? Math.max(data.duration / data.slices, isOne ? 0 : peak) : peak;
   const height = TRACK_HEIGHT / sides.length;
   sides.forEach((side, band) => {

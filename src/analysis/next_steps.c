@@ -70,7 +70,7 @@ static void advise_annotation(const struct advisor *advisor)
 			      *name == '-' ? "-- " : "");
 		output_shell_word(&command, name);
 		add_step(advisor, copy_text(output_string(&command)),
-			 copy_text("the costliest of your functions, line by line"));
+			 copy_text("your costliest code, line by line"));
 		return;
 	}
 }

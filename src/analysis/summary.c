@@ -13,7 +13,7 @@ struct summarizer {
 	u8 *kinds; /* by frame */
 	double timer_period; /* in a profile of waits, or 0 */
 	struct pair_map functions, lines, libraries, commands, threads, lineless;
-	u64 heaviest_command, heaviest_lineless;
+	u64 heaviest_command, heaviest_lineless, longest_thread;
 };
 
 void summary_prepare(struct profile_options *options)
@@ -95,12 +95,12 @@ static enum time_part part_of(const struct summarizer *summarizer, const struct 
 	})
 
 /* Adds to a sum in a map, and says whether that has become the greatest. */
-static bool takes_the_lead(struct pair_map *sums, const void *key, u64 period, u64 *greatest)
+static bool takes_the_lead(struct pair_map *sums, u64 key, u64 period, u64 *greatest)
 {
-	u64 sum = pair_map_get(sums, KEY(key), 0).number + period + 1;
+	u64 sum = pair_map_get(sums, key, 0).number + period + 1;
 	bool leads = sum > *greatest;
 
-	pair_map_set(sums, KEY(key), 0, sum);
+	pair_map_set(sums, key, 0, sum);
 	*greatest = MAX(*greatest, sum);
 	return leads;
 }
@@ -130,7 +130,7 @@ static void add_line(struct summarizer *summarizer, const struct tally *tally)
 		return;
 	}
 	summary->lineless += tally->period;
-	if (takes_the_lead(&summarizer->lineless, frame->location->dso, tally->period,
+	if (takes_the_lead(&summarizer->lineless, KEY(frame->location->dso), tally->period,
 			   &summarizer->heaviest_lineless))
 		summary->lineless_in = frame->location->dso;
 }
@@ -177,8 +177,9 @@ static void add_tally(struct summarizer *summarizer, const struct tally *tally)
 	add_to(summarizer, &summary->parts[part], tally);
 	if (part == PART_IDLE_CPUS)
 		return;
-	pair_map_set(&summarizer->threads, (u32)context->pid, (u32)context->tid, 1);
-	if (takes_the_lead(&summarizer->commands, context->process_comm, tally->period,
+	takes_the_lead(&summarizer->threads, (u64)(u32)context->pid << 32 | (u32)context->tid,
+		       tally->period, &summarizer->longest_thread);
+	if (takes_the_lead(&summarizer->commands, KEY(context->process_comm), tally->period,
 			   &summarizer->heaviest_command))
 		summary->command = context->process_comm;
 	if (tally->depth && summary->profile->frames.items[tally->stack[tally->depth - 1]].cut)
@@ -268,6 +269,9 @@ void summary_make(struct summary *summary, const struct selection *selection,
 	summary->commands = summarizer.commands.count;
 	summary->threads = summarizer.threads.count;
 	summary->busy = busy_time_of(selection, summary->parts[PART_IDLE_CPUS].samples);
+	/* A wait begins before its sample. */
+	if (event_is_wall(event) && summary->busy.elapsed)
+		summary->busy.elapsed = MAX(summary->busy.elapsed, summarizer.longest_thread);
 	vector_sort(&summary->functions, compare_portions);
 	vector_sort(&summary->lines, compare_portions);
 	vector_sort(&summary->libraries, compare_portions);

@@ -21,6 +21,7 @@ bool dso_is_program(const struct dso *dso)
 static bool is_of_runtime(const struct dso *dso)
 {
 	return dso->kind == BINARY_VDSO || dso_is_libc(dso) || runtime_of_file(dso->name) ||
+	       strstr(dso->path, "/lib-dynload/") ||
 	       text_matches_any(LIST("libstdc++.so*", "libc++*", "libgcc_s.so*", "libstd-*.so",
 				     "java", "libjli.so", "libjava.so"),
 				dso->name);
@@ -111,22 +112,33 @@ static enum code_kind kind_of_generated(const struct frame *frame, const char *f
 	return kind_by_source(frame, file);
 }
 
+/* On the heap, or NULL. */
+static char *whole_path(const struct source_frame *source)
+{
+	if (!source || !source->file)
+		return NULL;
+	return *source->file == '/' || !source->directory ?
+		       copy_text(source->file) :
+		       format_text("%s/%s", source->directory, source->file);
+}
+
 enum code_kind frame_code_kind(const struct frame *frame)
 {
 	const struct dso *dso = frame->location ? frame->location->dso : NULL;
 	/* A sampled address has the line of the innermost function that is inlined there. */
-	const char *file = frame->source && !frame->sampled ? frame->source->file : NULL;
+	AUTO_FREE char *file = frame->sampled ? NULL : whole_path(frame->source);
 
 	if (frame->cpumode == PERF_RECORD_MISC_KERNEL || (dso && dso->kind >= BINARY_KERNEL))
 		return CODE_KERNEL;
 	if (!dso || dso->kind == BINARY_MEMORY)
 		return CODE_UNPLACED;
 	if (dso->kind == BINARY_SOURCE)
-		return frame->name && *frame->name == '[' ? CODE_STANDARD :
-							    kind_by_source(frame, dso->path);
+		return *dso->path == '[' ? CODE_STANDARD : kind_by_source(frame, dso->path);
 	if (binary_kind_is_generated(dso->kind))
 		return kind_of_generated(frame, file);
-	if (is_of_runtime(dso) || (frame->location->symbol && frame->location->symbol->stub))
+	if (dso->kind == BINARY_FILE && !dso_is_program(dso) && is_third_party_file(dso->path))
+		return CODE_LIBRARY;
+	if (is_of_runtime(dso) || text_ends(frame->name ?: "", "@plt"))
 		return CODE_STANDARD;
 
 	enum code_kind kind = kind_by_source(frame, file);

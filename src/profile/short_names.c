@@ -80,6 +80,11 @@ void name_print_public(struct output *out, const char *name, bool in_libc)
 	}
 }
 
+static bool is_name_character(char character)
+{
+	return isalnum((u8)character) || character == '_';
+}
+
 /* The length of "operator<<" or the like at this place, or 0. */
 static size_t operator_length(const char *name, const char *at)
 {
@@ -87,7 +92,7 @@ static size_t operator_length(const char *name, const char *at)
 					     ">=",  "->",  "()",  "[]",	 "<",  ">" };
 	size_t word = strlen("operator");
 
-	if (!text_starts(at, "operator") || (at > name && (isalnum((u8)at[-1]) || at[-1] == '_')))
+	if (!text_starts(at, "operator") || (at > name && is_name_character(at[-1])))
 		return 0;
 	for (size_t i = 0; i < ARRAY_SIZE(signs); i++)
 		if (text_starts(at + word, signs[i]))
@@ -129,28 +134,46 @@ static size_t noise_length(const char *at)
 	return text_equal(at, ".abi0") ? strlen(at) : 0;
 }
 
+/* Whether a list of arguments or parameters starts here. Other brackets hold a name: Rust's
+ * <T as Trait> and <impl T>, or Go's (*T). */
+static bool opens_list(const char *name, const char *at, const char *after_operator)
+{
+	if (at == name || !strchr("<([", *at))
+		return false;
+	return is_name_character(at[-1]) || at == after_operator ||
+	       (at[-1] == ' ' && at - 1 == after_operator) ||
+	       (at[-1] == ':' && *at == '<' && !text_starts(at, "<impl "));
+}
+
 void name_print_short(struct output *out, const char *name)
 {
-	bool follows_name = false, is_balanced = true;
+	const char *after_operator = NULL, *type_end = name;
+	size_t start = out->length;
+	bool is_balanced = true;
 
 	for (const char *at = name; *at;) {
 		size_t noise = noise_length(at), sign = operator_length(name, at);
-		/* Other brackets hold a name: Rust's <T as Trait>, or Go's (*T). */
-		bool opens = !noise && follows_name && is_balanced && strchr("<([", *at);
-		const char *close = opens ? closing_bracket(name, at) : NULL;
+		bool is_list = opens_list(name, at, after_operator),
+		     opens = is_balanced && (is_list || *at == '<');
+		const char *close = opens && !noise ? closing_bracket(name, at) : NULL;
 
-		is_balanced &= !opens || close;
+		is_balanced &= !opens || noise || close;
+		type_end = close && !is_list ? MAX(type_end, close) : type_end;
 		if (noise) {
 			at += noise;
-		} else if (close && close - at - 1 > LONGEST_KEPT_LIST) {
+		} else if (close && is_list && close - at - 1 > LONGEST_KEPT_LIST) {
 			output_printf(out, "%c" ELLIPSIS "%c", *at, *close);
 			at = close + 1;
+		} else if (at < type_end && text_starts(at, "::") && is_name_character(at[-1]) &&
+			   is_name_character(at[2])) {
+			/* Inside those brackets, a type does without its modules. */
+			while (out->length > start && is_name_character(out->data[out->length - 1]))
+				out->length--;
+			at += strlen("::");
 		} else {
-			follows_name = sign || isalnum((u8)*at) || *at == '_' ||
-				       (follows_name && *at == ' ' && at[1] == '<' &&
-					strchr("<>", at[-1]));
 			output_bytes(out, at, sign ?: 1);
 			at += sign ?: 1;
+			after_operator = sign ? at : after_operator;
 		}
 	}
 }
@@ -159,7 +182,8 @@ void name_print_short(struct output *out, const char *name)
 static const char *after_qualifier(const char *name, const char *at)
 {
 	for (; *at && !operator_length(name, at); at++) {
-		if (text_starts(at, "::") && at[2] != '{' && at[2] != '<')
+		if (text_starts(at, "::") && at[2] != '{' &&
+		    (at[2] != '<' || text_starts(at + 2, "<impl ")))
 			return at + 2;
 		if (strchr("./", *at) && at > name && (isalpha((u8)at[1]) || strchr("_(", at[1])))
 			return at[1] ? at + 1 : NULL;

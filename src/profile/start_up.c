@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "profile/code_kinds.h"
 
+/* clang-format off */
 static const char *const patterns[] = {
 	/* C and C++ */
 	"_start", "_start_c", "__libc_start_*", "libc_start_main*", "_dl_start_user",
@@ -12,7 +13,7 @@ static const char *const patterns[] = {
 	/* Rust */
 	"std::rt::lang_start*", "std::panicking::try*", "std::panicking::catch_unwind*",
 	"std::panic::catch_unwind*", "__rust_try*", "core::ops::function::*",
-	"*::__rust_begin_short_backtrace*", "*::thread::Thread*::new::thread_start",
+	"*::__rust_begin_short_backtrace*", "*std::sys::*::Thread*::new::thread_start",
 	"std::thread::Builder*::spawn_unchecked*", "<std::thread::Builder>::spawn_unchecked*",
 	"std::thread::lifecycle::*", "<* as core::ops::function::Fn*>::call*",
 	/* Go */
@@ -28,8 +29,11 @@ static const char *const patterns[] = {
 	"JavaThread::thread_main_inner*", "thread_entry", "java.lang.Thread.run*",
 	/* Node */
 	"node::Start*", "node::NodeMainInstance::Run", "node::LoadEnvironment",
-	"node::Realm::ExecuteBootstrapper", "node::builtins::BuiltinLoader::CompileAndCall", NULL
+	"node::Realm::ExecuteBootstrapper", "node::builtins::BuiltinLoader::CompileAndCall",
+	"node::StartExecution", "v8::Function::Call", "v8::internal::Execution::Call",
+	"v8::internal::*::Invoke", "Builtins_JSEntry*", NULL,
 };
+/* clang-format on */
 
 enum start_up frame_start_up(const struct frame *frame)
 {
@@ -39,6 +43,9 @@ enum start_up frame_start_up(const struct frame *frame)
 
 	if (!dso || kind == CODE_KERNEL)
 		return START_UP_NO;
+	if (text_starts(dso->path, "node:internal/main/") ||
+	    text_starts(dso->path, "node:internal/modules/"))
+		return START_UP_YES;
 	if (frame_is_nameless(frame))
 		return dso_is_libc(dso) ? START_UP_UNLESS_ALONE : START_UP_IF_FOLLOWED;
 	/* A program may well have a thread_entry() of its own. */

@@ -84,7 +84,8 @@ static void add_heading(struct screen *screen)
 
 	output_text(&text, summary->command);
 	if (summary->commands > 1)
-		output_printf(&text, " and %zu more", summary->commands - 1);
+		output_printf(&text, " and %zu more program%s", summary->commands - 1,
+			      summary->commands > 2 ? "s" : "");
 	output_text(&text, *summary->command ? ": " : "");
 	if (event_counts_time(summary->event)) {
 		print_seconds(&text, summary->total.period);
@@ -133,8 +134,9 @@ static void add_off_cpu(struct screen *screen)
 			      unshaped->idle_names.count,
 			      unshaped->idle_names.count > 1 ? "s" : "");
 		vector_foreach(name, &unshaped->idle_names)
-			output_printf(&text, "%s %s", name == unshaped->idle_names.items ? "" : ",",
-				      *name);
+			if (name == unshaped->idle_names.items || *name != name[-1])
+				output_printf(&text, "%s %s",
+					      name == unshaped->idle_names.items ? "" : ",", *name);
 		add_line(screen, "%s", output_string(&text));
 	} else if (off_cpu >= LEAST_OFF_CPU_PERCENT && !summary->parts[PART_IDLE_CPUS].samples) {
 		output_printf(&text,

@@ -5,6 +5,7 @@
 #define LEVEL_INDENT 3
 #define LEAST_KEY_ROOM 24
 #define LEAST_NAME_ROOM 16
+#define ENOUGH_NAME_ROOM 30
 
 static int heading_rows(const struct report_view *view)
 {
@@ -18,11 +19,25 @@ int report_view_height(const struct report_view *view)
 		   1);
 }
 
+static bool crowds_out_names(const struct report_view *view)
+{
+	int room = view->browser->terminal.width;
+
+	vector_foreach(shown, &view->columns)
+		room -= (int)strlen(GAP) +
+			(shown == vector_last(&view->columns) ? 0 : shown->full_width);
+	return view->browser->shape.readable && room < ENOUGH_NAME_ROOM &&
+	       vector_last(&view->columns)->column.key == &sort_keys[KEY_SYMBOL];
+}
+
 /* A key with very long names must leave room for the columns after it. */
 static int column_width(const struct report_view *view, const struct shown_column *shown)
 {
+	const struct sort_key *key = shown->column.key;
 	int room = MAX(view->browser->terminal.width / 2, LEAST_KEY_ROOM);
 
+	if ((key == &sort_keys[KEY_COMM] || key == &sort_keys[KEY_DSO]) && crowds_out_names(view))
+		room = MAX(view->browser->terminal.width / 6, (int)strlen(shown->header));
 	return shown->column.key && !view->browser->style.cells.widths.count ?
 		       MIN(shown->full_width, room) :
 		       shown->full_width;
@@ -211,6 +226,6 @@ void report_view_draw(struct report_view *view)
 		browser,
 		view->zooms.count ?
 			"Esc zoom out  ? help  Enter menu  + unfold  a annotate  f flame  q quit" :
-			"? help  + unfold  a annotate  x callers  f flame  / search  R raw  q "
+			"? help  Enter menu  + unfold  a annotate  x callers  f flame  R raw  q "
 			"quit");
 }

@@ -60,6 +60,7 @@ static double verdict_rate(struct world world)
 	int count = 0;
 
 	comparison.totals = ARENA_ARRAY(&comparison.pool.arena, struct cost, comparison.file_count);
+	comparison.passed = comparison.totals;
 	for (u32 i = 0; i < world.functions; i++)
 		vector_add(&comparison.rows,
 			   arena_allocate(&comparison.pool.arena,
