@@ -41,8 +41,7 @@ docs: all
 
 demo: all
 	$(CC) -O2 -g examples/words.c -o $(BUILD)/words
-	$(BUILD)/sear record -g -o $(BUILD)/demo.data $(BUILD)/words
-	$(BUILD)/sear report --stdio -i $(BUILD)/demo.data --percent-limit 5 -g none
+	$(BUILD)/sear run -o $(BUILD)/demo.data $(BUILD)/words
 	$(BUILD)/sear export -i $(BUILD)/demo.data -o $(BUILD)/demo.html
 	@echo "Open $(BUILD)/demo.html in a web browser, or run: $(BUILD)/sear report -i $(BUILD)/demo.data"
 

@@ -311,6 +311,13 @@ def browser(sear: str) -> None:
     print(", ".join(f"{name} {key * 1000:.0f} ms" for (name, _), key in zip(keyboard.KEYS, keys)))
 
 
+def summary(sear: str) -> None:
+    print("\nThe summary, beside report --stdio")
+    for name in ("fp.data", "dwarf.data", "build.data"):
+        own, text = (measure([sear, command, "-i", name]) for command in ("summary", "report"))
+        print(f"{name:10} {own.seconds:.3f} s, {own.seconds / text.seconds:.1f} times as long")
+
+
 def page(sear: str) -> None:
     print("\nThe HTML report of fp.data (under 5 MB, usable within a second)")
     cost = run_once([sear, "export", "-i", "fp.data", "-o", "fp.html"])
@@ -346,6 +353,7 @@ def types(sear: str) -> None:
 
 SECTIONS: list[Callable[[str], None]] = [
     browser,
+    summary,
     page,
     noise.verdicts,
     types,

@@ -124,7 +124,7 @@ def test_a_frame_that_stays_is_whole_from_its_guard_on(with_guards, way, kib, fl
 def test_a_fiber_gets_no_guard_since_another_thread_may_run_it(with_guards):
     done = run(*with_guards, *RECORD, compile_program("turns.c"), "fiber", 100, 400_000)
     assert count_turns("fiber", 100)[0] == 0
-    assert re.search(r"beyond the \d+ KiB that the kernel copies.* run as root", done.err)
+    assert re.search(r"deeper than the \d+ KiB that the kernel copies.* run as root", done.err)
 
 
 def test_a_deep_fiber_is_read_further_once_it_is_seen_to_be_deep(with_bpf):
@@ -158,7 +158,7 @@ def test_a_debugger_can_attach_to_a_guarded_thread(with_guards):
 
 def test_what_lies_past_the_limits_is_cut_and_explained(with_bpf):
     program = compile_program("turns.c")
-    assert "beyond the 2 MiB" in sear(*RECORD, "-F", 200, program, "untouched", 3000, 2000).err
+    assert "deeper than the 2 MiB" in sear(*RECORD, "-F", 200, program, "untouched", 3000, 2000).err
     assert count_turns("untouched", 3000)[0] == 0
     assert "were too deep" in sear("report", "--stdio", "-g", "none").err
 

@@ -280,7 +280,8 @@ void file_contents_note_faults(struct file_contents *contents)
 		AUTO_FREE char *without_bpf = capture_explain_no_bpf(capture, basis.event);
 
 		note_cut_stacks(&own->cuts, &basis, without_bpf);
-		note_names(contents, own, &basis);
+		if (!capture->options->summary_follows)
+			note_names(contents, own, &basis);
 	}
 }
 

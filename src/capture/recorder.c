@@ -269,7 +269,6 @@ static void note_contents(struct recorder *recorder)
 	note_missed_weight(capture->host->notices, &recorder->contents.counts, &capture->header);
 	vector_foreach(note, &recorder->contents.counts.notes)
 		notice(capture->host->notices, "%s", *note);
-	file_contents_note_faults(&recorder->contents);
 }
 
 static void summarise(struct recorder *recorder, const char *name, u64 size)
@@ -297,6 +296,7 @@ static void summarise(struct recorder *recorder, const char *name, u64 size)
 			       recorder->contents.counts.by_type[PERF_RECORD_SAMPLE]);
 		if (tells_all)
 			note_contents(recorder);
+		file_contents_note_faults(&recorder->contents);
 		if (capture->waits)
 			waits_note(capture->waits);
 	}

@@ -132,15 +132,17 @@ static char *likely_cause(const struct perf_event_attr *attr)
 				 "was still in the kernel when the recording ended, or records "
 				 "were lost. `sear record -g` does not defer");
 	if (attr_has_stack_copy(attr))
-		return copy_text(
-			"go on beyond the copy of the stack. Record with `sear record -g`, "
-			"which reads the rest");
+		return copy_text("are deeper than the part of the stack that was copied with each "
+				 "sample. Record with `sear record -g`, "
+				 "which reads the whole stack");
 	if (size > RECORD_MAX_SIZE)
-		return format_text("were too deep, or led to something that is not a caller. `sear "
-				   "record` tells which, as it ends");
+		return format_text(
+			"were too deep, or led to something that is not a caller. The file does "
+			"not say which, but `sear record` printed the cause when it ended");
 	return format_text(
 		"were deeper than the %u KiB that the kernel copied, or led to something "
-		"that is not a caller. `sear record` tells which, and the remedy, as it ends",
+		"that is not a caller. The file does not say which, but `sear record` printed the "
+		"cause and the remedy when it ended",
 		(u32)(size / KIB));
 }
 
@@ -171,13 +173,15 @@ static char *explain(enum cut_cause cause, const struct perf_event_attr *attr,
 			"have more frames than a sample holds, about 7,800. Their inner frames "
 			"are right; use --no-children");
 	case CUT_BEYOND_COPY:
-		return format_text(
-			"go on beyond the %u KiB that the kernel copies, or a page that was "
-			"never touched. %s",
-			(u32)(attr->sample_stack_user / KIB), without_bpf ?: TRY_FRAME_POINTERS);
+		return format_text("are deeper than the %u KiB that the kernel copies, or reach a "
+				   "page that was "
+				   "never touched, where its copy stops. %s",
+				   (u32)(attr->sample_stack_user / KIB),
+				   without_bpf ?: TRY_FRAME_POINTERS);
 	case CUT_BEYOND_REACH:
 		return copy_text(
-			"go on beyond the 2 MiB that sear reads, or on a stack that it could not "
+			"are deeper than the 2 MiB that sear reads, or continue on another stack "
+			"that it could not "
 			"find, as from a signal handler under SS_AUTODISARM. " TRY_FRAME_POINTERS);
 	case CUT_NO_ROOM:
 		return copy_text(
