@@ -1,6 +1,7 @@
 """What --fail-above judges, its Markdown, and the noise of waits."""
 import json
 import random
+import re
 
 import pytest
 from generator import BLOCKED, PREEMPTED
@@ -56,6 +57,7 @@ def test_the_total_is_of_what_passes_the_filters(program):
     new = write(program, "new", {"tree": 1000, "table": 3000})
     assert "[total that passes the filters]" in gate(old, new, "-S", "tree", status=0)
     gate(old, new, "--focus", "table", "--gate", "total", status=1)
+    gate(old, new, "--focus", "renamed", status=2)
 
 
 def test_markdown(program):
@@ -104,3 +106,23 @@ def test_a_few_long_waits_among_many_short_ones_are_chance(program):
     runs = [[0.1 * draw.paretovariate(1.1) for _ in range(1500)] for _ in range(20)]
     verdicts = [verdict_on_waits(program, [a], [b]) for a, b in zip(runs[::2], runs[1::2])]
     assert set(verdicts) == {"unsure"} and max(map(sum, runs)) > 1.5 * min(map(sum, runs))
+
+
+def test_short_and_long_waits_that_always_come_are_no_noise(program):
+    def mix(length):
+        return [1] * 10 + [length]
+
+    base, new = ([mix(length + run) for run in range(3)] for length in (100, 400))
+    assert verdict_on_waits(program, base, new) == "slower"
+    for length in (100, 400):
+        stacks = Stacks(program, "wall-clock").add("tree nap", 10, state=BLOCKED, gap=1000)
+        stacks.add("table nap", 1, length * MS, state=BLOCKED).add("main", 20).write(str(length))
+    assert "FAIL: the total" in gate("100", "400", status=1)
+    assert re.search(r"slower +\[total\]", sear("diff", "--stats", "-S", "main", "100", "400").out)
+
+
+def test_runs_with_a_few_long_waits_by_chance_give_no_verdict(program):
+    draw = random.Random(2)
+    runs = [[0.1 * draw.paretovariate(1.1) for _ in range(500)] for _ in range(60)]
+    sides = [runs[at : at + 3] for at in range(0, 60, 3)]
+    assert {verdict_on_waits(program, *pair) for pair in zip(sides[::2], sides[1::2])} == {"unsure"}

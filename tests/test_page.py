@@ -209,6 +209,15 @@ def test_a_differential_graph(program, page):
     assert "base has no samples" in page.texts("#one-sided")[0] and "new" not in page.table()[0]
 
 
+def test_a_shared_function_has_the_colour_of_each_path(page):
+    program = program_with("main polls connects nap".split())
+    for name, polls, connects in [("old", 200, 100), ("new", 100, 400)]:
+        Stacks(program).add("main polls nap", polls).add("main connects nap", connects).write(name)
+    sear("diff", "-O", "diff.html", "old", "new")
+    red, _, blue = page.open("diff.html").colours()["nap"]  # the last, under polls
+    assert blue > red + 30
+
+
 def test_a_function_that_has_moved_keeps_its_own_change(page):
     names = "main old_caller new_caller hash".split()
     old = Stacks(program_with(names, "one")).add("main old_caller hash", 100).write("old")

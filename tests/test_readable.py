@@ -157,3 +157,31 @@ def test_rust(rustc):
     assert len(roots) == 2 and all(
         re.fullmatch(r"threads::main(::\{.*\})?", root) for root in roots
     )
+
+
+@pytest.mark.parametrize("started", [0, 1])
+def test_threads_whose_wait_may_be_the_cause_stay(started):
+    waits = ["read", "pthread_cond_wait", "pthread_mutex_lock"]
+    stacks = Stacks(program_with(["main", *waits]), "wall-clock", enable_on_exec=started)
+    for tid, wait in enumerate(waits, 2):
+        stacks.thread(tid, "worker").add(wait, 1, 100 * MS, tid, state=BLOCKED)
+    stacks.add("main", 100).write()
+    assert folded("--readable").keys() & waits == {"pthread_mutex_lock", *["read"] * started}
+
+
+def test_either_name_chooses_a_function(terminal):
+    program = compile_program("loop.c", "-no-pie")
+    run("objcopy", "--redefine-sym", "leaf=leaf.isra.0", program)
+    Stacks(program).add("main hot leaf.isra.0", 3).add("main hot").write()
+    assert shares("-s", "sym", "--focus", "^leaf$") == {"[.] leaf.isra.0": 75}
+    assert shares("-s", "sym", "-S", "leaf") == {}
+    assert "leaf.isra.0" in sear("annotate", "--stdio", "leaf").out
+    t = terminal("report", "-S", "leaf,main").shows("[.] leaf").press("R").shows("[.] leaf.isra.0")
+    t.press("x").shows("100.00% (self 0.00%) main", "100.00% hot").press("R").shows("simplified")
+    t.press("q").quits()
+
+
+def test_the_users_own_templates_keep_their_arguments():
+    names = [f"_Z5parseI14{kind}ParserImplEvv" for kind in ("Fast", "Slow")]
+    Stacks(program_with(names)).add(names[0]).add(names[1]).write()
+    assert folded("--readable") == {"parse<FastParserImpl>": 1, "parse<SlowParserImpl>": 1}

@@ -28,8 +28,7 @@ def screen(*words, columns=80):
 
 def run_json(*words, **options):
     need_sampling()
-    text = sear("run", "-e", "cpu-clock", "--json", *words, **options).out
-    return json.loads(text[text.index('{"command"') :])
+    return json.loads(sear("run", "-e", "cpu-clock", "--json", *words, **options).out)
 
 
 def width(line):
@@ -159,8 +158,9 @@ def test_a_changed_source_gives_no_text():
     )
 
 
-def test_run_sees_a_sleep_before_the_first_sample(loop):
-    found = run_json("-F", 200, "sh", "-c", f"sleep 0.3; exec {loop} 10000000")
+@pytest.mark.parametrize("script", ["sleep 0.3; {} 10000000", "{} 10000000; sleep 0.3"])
+def test_run_sees_a_sleep_beyond_its_samples(loop, script):
+    found = run_json("-F", 200, "sh", "-c", script.format(loop))
     assert found["elapsed_seconds"] - found["cpu_seconds"] > 0.2
 
 
@@ -186,3 +186,12 @@ def test_ctrl_c_gives_the_summary(loop, background):
     wait_until(lambda: " hot" in run(SEAR, "script", "-F", "ip,sym", status=None).out)
     runner.send_signal(signal.SIGINT)
     assert b"Costliest functions" in runner.communicate()[0]
+
+
+@pytest.mark.parametrize("name", ["x" * 90, "it's " * 20])
+def test_a_long_command_goes_on_in_the_next_line(name):
+    Stacks(program_with(["main"])).add("main", 500).write(name)
+    text = screen(name, columns=40)
+    said = run("sh", "-c", 'sear() { printf "%s\\n" "$@"; }\n' + text.split("Next\n")[1]).out
+    assert said.splitlines() == ["annotate", "-i", name, "main", "report", "-i", name]
+    assert max(map(width, text.splitlines())) <= 40

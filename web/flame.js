@@ -69,15 +69,15 @@ function rootBranch() {
 }
 
 /**
- * What a frame's colour compares: its own path, unless the function has only moved to or from there.
+ * What a frame's colour compares: its own path, unless that is mostly new and the function's time
+ * has only moved there.
  * @param {Branch} branch @returns {number[]}
  */
 function comparedPeriods(branch) {
   const [now, base] = branch.periods;
-  if (branch.fn < 0) return branch.periods;
+  if (branch.fn < 0 || now < 4 * base) return branch.periods;
   const whole = current.sums.map((sums) => sums.inclusive[branch.fn]);
-  const moved = !now || !base || Math.abs(now - base) > 2 * Math.abs(whole[NEW] - whole[BASE]);
-  return moved || now > base !== whole[NEW] > whole[BASE] ? whole : branch.periods;
+  return now - base > 2 * (whole[NEW] - whole[BASE]) ? whole : branch.periods;
 }
 
 /** @param {Branch} branch @returns {string} */

@@ -45,7 +45,7 @@ function drawColours() {
     addSwatch(append(colours, "span"), "hsl(212 var(--strength) var(--light))", "Costs less");
     colours.append(
       "Each frame is compared with the same call path in the base. A function that has only moved to " +
-        "another path has the colour of its change on all paths. sear diff --stats says which changes are real."
+        "a new path has the colour of its change on all paths. sear diff --stats says which changes are real."
     );
   } else if (!data.hasStates) {
     for (const [kind, words] of [

@@ -316,6 +316,6 @@ function drawTimeline(view) {
   }
   byId("selection").textContent = narrowed
     ? `Showing ${from} to ${to}, ${threads}${view.state < 0 ? "" : `, only while ${STATES[view.state]}`}`
-    : `${compares ? "The base is above, in green. " : ""}Drag to select time. Click a name to select its threads.`;
+    : `${compares ? "The base is above the new side. " : ""}Drag to select time. Click a name to select its threads.`;
   byId("clear").toggleAttribute("disabled", !narrowed);
 }

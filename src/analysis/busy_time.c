@@ -40,7 +40,7 @@ static u64 elapsed_time(const struct profile *profile, const struct event *event
 	/* Else sampling may have begun long after the program did. */
 	if (event->attr.enable_on_exec && profile->counts.first_change)
 		first = MIN(first ?: UINT64_MAX, profile->counts.first_change);
-	last = last ? MAX(last, profile->counts.last_change) : 0;
+	last = last ? MAX(last, profile->counts.last_exit) : 0;
 	return first && first < last ? last - first : 0;
 }
 

@@ -79,21 +79,31 @@ static void add_cost(struct cost *sum, struct cost part)
 {
 	sum->period += part.period;
 	sum->samples += part.samples;
-	sum->waits.period += part.waits.period;
-	sum->waits.samples += part.waits.samples;
-	sum->waits.variance += part.waits.variance;
+	wait_cost_add(&sum->waits, part.waits);
 }
 
-/* `waits` is by tally, or NULL. */
-static struct cost cost_of(const struct table *table, const struct row *row,
-			   const struct waits_sum *waits)
+/* Here and below, `waits` is by tally, or NULL. */
+static struct cost cost_of(const struct row *row, const struct wait_cost *waits)
 {
-	struct row_waits own = { 0 };
+	struct cost cost = { row->weights->period, row->weights->samples };
 
 	for (u32 i = 0; waits && i < row->passage_count; i++)
-		row_waits_add(&own, &table->profile->tallies.items[row->passages[i].tally],
-			      &waits[row->passages[i].tally]);
-	return (struct cost){ row->weights->period, row->weights->samples, row_waits_cost(&own) };
+		wait_cost_add(&cost.waits, waits[row->passages[i].tally]);
+	return cost;
+}
+
+static struct cost total_cost(const struct table *table, const struct wait_cost *waits,
+			      struct cost passed)
+{
+	const struct profile *profile = table->profile;
+	struct cost cost = { table->totals->period, table->totals->samples };
+
+	if (cost.period == passed.period)
+		return passed;
+	for (size_t i = 0; waits && i < profile->tallies.count; i++)
+		if (profile->tallies.items[i].context->event == table->events.first)
+			wait_cost_add(&cost.waits, waits[i]);
+	return cost;
 }
 
 static void note_build(struct comparison *comparison, struct compared_row *row,
@@ -116,7 +126,7 @@ void comparison_add(struct comparison *comparison, u32 file, struct table *table
 	AUTO_OUTPUT struct output text = { 0 };
 	bool has_waits =
 		comparison->whole_functions && (event_is_wall(event) || event_is_off_cpu(event));
-	AUTO_FREE struct waits_sum *waits = has_waits ? profile_sum_waits(table->profile) : NULL;
+	AUTO_FREE struct wait_cost *waits = has_waits ? profile_wait_costs(table->profile) : NULL;
 
 	if (has_waits)
 		table_list_passages(table, 0);
@@ -138,14 +148,13 @@ void comparison_add(struct comparison *comparison, u32 file, struct table *table
 					     &(*row)->subject, &text);
 		struct compared_row *own = row_for(comparison, cells);
 
-		struct cost cost = cost_of(table, *row, waits);
+		struct cost cost = cost_of(*row, waits);
 
 		add_cost(&own->costs[file], cost);
 		add_cost(&comparison->passed[file], cost);
 		note_build(comparison, own, (*row)->subject.frame);
 	}
-	comparison->totals[file] = (struct cost){ table->totals->period, table->totals->samples,
-						  comparison->passed[file].waits };
+	comparison->totals[file] = total_cost(table, waits, comparison->passed[file]);
 	common_builds_add(&comparison->builds, table->profile);
 }
 

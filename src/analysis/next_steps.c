@@ -1,5 +1,6 @@
 #include "analysis/next_steps.h"
 
+#include "analysis/wait_costs.h"
 #include "base/quote.h"
 
 #define MOSTLY_IDLE_PERCENT 50
@@ -34,7 +35,11 @@ static void advise_recording(const struct advisor *advisor)
 
 	if (attr->type == EVENT_TYPE_FOREIGN || summary->event->decoded)
 		return;
-	if (off_cpu >= MOSTLY_IDLE_PERCENT && !summary->parts[PART_IDLE_CPUS].samples)
+	if (off_cpu >= MOSTLY_IDLE_PERCENT && header_has_waits(&summary->profile->header))
+		add_step(advisor,
+			 format_text("sear summary%s -e " OFF_CPU_EVENT_NAME, advisor->input),
+			 copy_text("where it waits"));
+	else if (off_cpu >= MOSTLY_IDLE_PERCENT && !summary->parts[PART_IDLE_CPUS].samples)
 		add_step(
 			advisor, format_text("sear run --wall %s", advisor->workload),
 			format_text("%.0f%% of the time is in no sample; this shows where it waits",
@@ -70,7 +75,9 @@ static void advise_annotation(const struct advisor *advisor)
 			      *name == '-' ? "-- " : "");
 		output_shell_word(&command, name);
 		add_step(advisor, copy_text(output_string(&command)),
-			 copy_text("your costliest code, line by line"));
+			 copy_text(function->frame->inlined ?
+					   "your costliest code is inlined there" :
+					   "your costliest code, line by line"));
 		return;
 	}
 }

@@ -101,8 +101,10 @@ static struct summary summarise(const struct judge *judge, const struct cost *co
 			it.samples[side] += (double)costs[file].samples / runs;
 			it.waited[side] += (double)costs[file].waits.period / runs;
 			it.waits[side] += (double)costs[file].waits.samples / runs;
-			it.wait_variance[side] += costs[file].waits.variance / runs;
+			/* Several runs show how much their waits really vary. */
+			it.wait_variance[side] += judge->freedom ? 0 : costs[file].waits.variance;
 		}
+		it.wait_variance[side] += least_wait_variance(it.waited[side]);
 		for (u32 file = judge->first[side]; file < judge->first[side + 1]; file++)
 			squares += pow((double)costs[file].period -
 					       it.mean[side] * (paced ? judge->paces[file] : 1),
@@ -146,6 +148,8 @@ static void measure_noise(struct judge *judge, size_t *tested)
 		if (!is_tested(judge, &it))
 			continue;
 		++*tested;
+		if (it.waits[0] + it.waits[1] > 0)
+			continue;
 		/* Functions with few samples say little about it, and the heaviest must not say
 		 * all. */
 		double trust = it.sampled > 0 ? pow(1 / (it.sampled + 0.001), 2) : 0;
@@ -191,7 +195,9 @@ static struct change judge_costs(struct judge *judge, const struct cost *costs,
 	struct change change = { NULL,		it.mean[0], it.mean[1], it.samples[0],
 				 it.samples[1], 0,	    INFINITY,	100 };
 	double excess = total ? MAX(it.seen - it.sampled, judge->usual_excess) : 0, margins[2];
-	u32 freedom = judge->freedom ? effective_freedom(judge->freedom * (1 + judge->borrowed),
+	/* What other functions do on the CPU says nothing of a wait. */
+	u32 borrowed = it.waits[0] + it.waits[1] > 0 ? 0 : judge->borrowed;
+	u32 freedom = judge->freedom ? effective_freedom(judge->freedom * (1 + borrowed),
 							 it.sampled + excess, it.sampled) :
 				       0;
 	double *critical = &judge->criticals[freedom];

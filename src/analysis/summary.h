@@ -66,7 +66,7 @@ struct summary {
 	char *source_doubt; /* why a line lacks its text, or NULL */
 };
 
-/* Completes the options with which the profile must be loaded. It must also be readable. */
+/* Completes the options with which the profile must be loaded. */
 void summary_prepare(struct profile_options *options);
 void summary_make(struct summary *summary, const struct selection *selection,
 		  struct source_files *sources);

@@ -4,10 +4,10 @@
 #define LEAST_RELATIVE_NOISE 0.01
 #define LEAST_NOISE ((double)NS_PER_MS)
 
-/* A thread's latest wait, which may go on in its next sample. */
-struct open_wait {
-	u64 end, length;
-	u32 tally;
+/* Whole waits, with their lengths in nanoseconds. */
+struct waits {
+	double count, sum, squares;
+	u64 last_end, last_length; /* of the latest, which may go on in the next sample */
 };
 
 bool header_has_waits(const struct header *header)
@@ -25,82 +25,90 @@ static bool is_wait(const struct profile *profile, const struct tally *tally)
 }
 
 /* A long wait is stored in pieces, each of which starts where the last one has ended. */
-static void join_pieces(const struct profile *profile, struct waits_sum *sums)
+static void join_pieces(const struct profile *profile, struct waits *by_tally)
 {
-	AUTO_VECTOR(struct open_wait) open = { 0 };
-	SCOPED(pair_map_free) struct pair_map by_thread = { 0 };
-
 	vector_foreach(moment, &profile->moments) {
-		const struct tally *tally = &profile->tallies.items[moment->tally];
-		u64 number = pair_map_get(&by_thread, (u32)tally->context->tid, 0).number;
+		struct waits *waits = &by_tally[moment->tally];
 
-		if (!is_wait(profile, tally))
-			continue;
-		if (!number) {
-			vector_add(&open, (struct open_wait){ 0 });
-			pair_map_set(&by_thread, (u32)tally->context->tid, 0, number = open.count);
+		if (!waits->last_length || waits->last_end + moment->period != moment->time) {
+			waits->last_length = 0;
+			waits->count++;
 		}
-
-		struct open_wait *wait = vector_at(&open, number - 1);
-		if (!wait->length || wait->tally != moment->tally ||
-		    wait->end + moment->period != moment->time) {
-			*wait = (struct open_wait){ .tally = moment->tally };
-			sums[moment->tally].count++;
-		}
-		sums[moment->tally].squares += (2 * (double)wait->length + (double)moment->period) *
-					       (double)moment->period;
-		wait->length += moment->period;
-		wait->end = moment->time;
+		waits->squares += (2 * (double)waits->last_length + (double)moment->period) *
+				  (double)moment->period;
+		waits->last_length += moment->period;
+		waits->last_end = moment->time;
 	}
 }
 
-struct waits_sum *profile_sum_waits(const struct profile *profile)
+/* Equal for the waits of one call, through the same callers, in any thread. */
+static u64 call_of(const struct profile *profile, size_t index)
 {
-	struct waits_sum *sums = NEW_ARRAY(struct waits_sum, profile->tallies.count);
+	const struct tally *tally = &(profile->unshaped.tallies ?: profile->tallies.items)[index];
+	u64 call = hash_pair(tally->context->event, tally->context->detail.state);
 
-	join_pieces(profile, sums);
-	vector_foreach(tally, &profile->tallies) {
-		struct waits_sum *sum = &sums[tally - profile->tallies.items];
+	for (u32 i = 0; i < tally->depth; i++) {
+		const struct frame *frame = &profile->frames.items[tally->stack[i]];
 
-		if (!is_wait(profile, tally))
-			continue;
-		sum->period = tally->period;
-		sum->samples = tally->samples;
-		/* A file without times tells nothing of their spread, which is then taken to be as
-		 * large as their mean. */
-		if (!(sum->count > 0)) {
-			sum->count = (double)MAX(tally->samples, 1);
-			sum->squares =
-				2 * (double)tally->period * (double)tally->period / sum->count;
-		}
+		if (frame->cpumode != PERF_RECORD_MISC_KERNEL && frame->location)
+			call = hash_pair(call, frame->location->address ^
+						       KEY(frame->location->dso->name));
 	}
-	return sums;
-}
-
-void row_waits_add(struct row_waits *row, const struct tally *tally, const struct waits_sum *sum)
-{
-	struct waits_sum *own =
-		tally->context->detail.state == STATE_WAITING ? &row->preempted : &row->blocked;
-
-	own->period += sum->period;
-	own->samples += sum->samples;
-	own->count += sum->count;
-	own->squares += sum->squares;
+	return call;
 }
 
 /* The program decides how often it blocks, and only the lengths vary. Preemptions come by chance,
  * so their number varies too. */
-struct wait_cost row_waits_cost(const struct row_waits *row)
+static double variance_of(const struct waits *waits, enum thread_state state)
 {
-	const struct waits_sum *blocked = &row->blocked;
-	struct wait_cost cost = { blocked->period + row->preempted.period,
-				  blocked->samples + row->preempted.samples,
-				  row->preempted.squares };
-	double period = (double)blocked->period, least = LEAST_RELATIVE_NOISE * (double)cost.period;
+	if (state == STATE_WAITING)
+		return waits->squares;
+	return waits->count > 1 ? MAX(waits->squares - waits->sum * waits->sum / waits->count, 0) *
+					  waits->count / (waits->count - 1) :
+				  0;
+}
 
-	if (blocked->count > 1)
-		cost.variance += MAX(blocked->squares - period * period / blocked->count, 0) *
-				 blocked->count / (blocked->count - 1);
-	cost.variance += cost.samples ? least * least + LEAST_NOISE * LEAST_NOISE : 0;
-	return cost;
+struct wait_cost *profile_wait_costs(const struct profile *profile)
+{
+	size_t count = profile->tallies.count;
+	struct wait_cost *costs = NEW_ARRAY(struct wait_cost, count);
+	AUTO_FREE struct waits *by_tally = NEW_ARRAY(struct waits, count),
+			       *by_call = NEW_ARRAY(struct waits, count);
+	SCOPED(pair_map_free) struct pair_map calls = { 0 };
+
+	join_pieces(profile, by_tally);
+	for (size_t i = 0; i < count; i++) {
+		const struct tally *tally = &profile->tallies.items[i];
+		double sum = (double)tally->period, samples = (double)MAX(tally->samples, 1);
+		u64 call = call_of(profile, i),
+		    number = pair_map_get(&calls, call, 0).number ?: i + 1;
+
+		pair_map_set(&calls, call, 0, number);
+		by_call[number - 1].sum += sum;
+		/* A file without times tells nothing of their spread, which is then taken to be as
+		 * large as their mean. */
+		by_call[number - 1].count += by_tally[i].count > 0 ? by_tally[i].count : samples;
+		by_call[number - 1].squares +=
+			by_tally[i].count > 0 ? by_tally[i].squares : 2 * sum * sum / samples;
+	}
+	for (size_t i = 0; i < count; i++) {
+		const struct tally *tally = &profile->tallies.items[i];
+		const struct waits *all =
+			&by_call[pair_map_get(&calls, call_of(profile, i), 0).number - 1];
+
+		if (is_wait(profile, tally))
+			costs[i] =
+				(struct wait_cost){ tally->period, tally->samples,
+						    variance_of(all, tally->context->detail.state) *
+							    (double)tally->period /
+							    MAX(all->sum, 1) };
+	}
+	return costs;
+}
+
+double least_wait_variance(double period)
+{
+	double relative = LEAST_RELATIVE_NOISE * period;
+
+	return period > 0 ? relative * relative + LEAST_NOISE * LEAST_NOISE : 0;
 }

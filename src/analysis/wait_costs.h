@@ -6,25 +6,24 @@
 
 #include "profile/profile.h"
 
-/* Some waits. Their lengths are in nanoseconds. */
-struct waits_sum {
-	u64 period, samples;
-	double count, squares; /* of whole waits, and of their lengths */
-};
-
 struct wait_cost {
 	u64 period, samples;
-	double variance; /* of the period, from run to run */
+	double variance; /* of the period from run to run, as far as one run can tell */
 };
+
+static inline void wait_cost_add(struct wait_cost *sum, struct wait_cost part)
+{
+	sum->period += part.period;
+	sum->samples += part.samples;
+	sum->variance += part.variance;
+}
 
 bool header_has_waits(const struct header *header);
-/* By tally, and zero for one that is no wait. On the heap. It is best with NEED_MOMENTS. */
-struct waits_sum *profile_sum_waits(const struct profile *profile);
 
-/* By state, for one row. */
-struct row_waits {
-	struct waits_sum blocked, preempted;
-};
+/* What a profile must be loaded with. NEED_MOMENTS makes the result better. */
+#define NEEDS_FOR_WAITS (NEED_THREADS | NEED_STACKS)
 
-void row_waits_add(struct row_waits *row, const struct tally *tally, const struct waits_sum *sum);
-struct wait_cost row_waits_cost(const struct row_waits *row);
+/* By tally, and zero for one that is no wait. On the heap. */
+struct wait_cost *profile_wait_costs(const struct profile *profile);
+/* However alike the waits are, their sum varies by so much. */
+double least_wait_variance(double period);

@@ -323,7 +323,8 @@ struct error *capture_open(struct capture *capture, const struct capture_options
 				     .aux.sampler = &capture->sampler };
 	if (options->command)
 		TRY(workload_fork(&capture->workload, capture->host, options->command,
-				  text_equal(options->output ?: "", "-")));
+				  options->output_to_stderr ||
+					  text_equal(options->output ?: "", "-")));
 	TRY(target_resolve(capture->host, &options->target, capture->workload.pid,
 			   &capture->target));
 	cpu_census_take(capture->host, &capture->cpus);

@@ -11,6 +11,7 @@ struct capture_options {
 	selector_vector *selectors;
 	struct target_options target;
 	char *const *command; /* or NULL */
+	bool output_to_stderr; /* the command's, even if the recording goes to a file */
 	char *const *argv; /* our own, for the header */
 
 	const char *output; /* NULL if nothing is written */

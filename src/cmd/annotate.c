@@ -66,15 +66,34 @@ struct annotate {
 	text_vector script_words, notes;
 	size_t printed;
 	struct error *first_failure;
+	struct pair_map namesakes; /* the symbols whose readable name was asked for */
 };
+
+static bool has_name(const struct symbol *symbol, const char *name)
+{
+	return symbol_name_is(symbol->name, name) || text_equal(symbol->raw_name, name);
+}
+
+/* The summary and the browser show other names than the symbols have. */
+static void find_namesakes(struct annotate *annotate, const char *name)
+{
+	vector_foreach(frame, &annotate->profile.frames)
+		if (frame->location && frame->location->symbol &&
+		    has_name(frame->location->symbol, name))
+			return;
+	profile_shape(&annotate->profile, &(struct shape){ .knows_both_names = true });
+	vector_foreach(frame, &annotate->profile.frames)
+		if (frame->other_name && text_equal(frame->other_name, name))
+			pair_map_set(&annotate->namesakes, KEY(frame->location->symbol), 0, 1);
+}
 
 static bool is_wanted(const struct annotate *annotate, const struct selection *selection,
 		      const struct hot_function *function)
 {
 	const char *name = annotate->settings->symbol;
 
-	return (!name || symbol_name_is(function->location->symbol->name, name) ||
-		text_equal(function->location->symbol->raw_name, name)) &&
+	return (!name || has_name(function->location->symbol, name) ||
+		pair_map_get(&annotate->namesakes, KEY(function->location->symbol), 0).number) &&
 	       percent_of(function->any_period,
 			  weights_sum(selection->totals, selection->events.count).period) >=
 		       annotate->browser.style.least_percent;
@@ -286,6 +305,8 @@ static struct error *annotate_input(struct annotate *annotate, const struct invo
 		profile_options.needs = NEED_BLOCKS;
 	TRY(load_profile_input(invocation, &settings->input, &annotate->file, &profile_options,
 			       &annotate->profile));
+	if (settings->symbol)
+		find_namesakes(annotate, settings->symbol);
 	event_ranges(&annotate->profile, settings->group, false, &annotate->browser.events);
 	annotate->browser.catalog = annotate->file.catalog;
 	annotate->browser.profile = &annotate->profile;
@@ -313,6 +334,7 @@ static struct error *run(struct invocation *invocation, void *settings)
 	text_vector_free(&annotate.script_words);
 	text_vector_free(&annotate.notes);
 	source_files_free(&annotate.sources);
+	pair_map_free(&annotate.namesakes);
 	profile_free(&annotate.profile);
 	filter_free(&annotate.filter);
 	profile_file_close(&annotate.file);

@@ -269,8 +269,8 @@ static struct error *add_file(struct diff *diff, u32 file)
 	TRY(open_profile_input(diff->invocation, &input, &source, &profile));
 	TRY(profile_file_filter(&source, &profile, &filters, &diff->filter));
 
-	unsigned for_waits = diff->judges && !source.pprof && header_has_waits(&profile.header) ?
-				     NEED_MOMENTS | NEED_THREADS :
+	unsigned for_waits = diff->judges && header_has_waits(&profile.header) ?
+				     NEEDS_FOR_WAITS | (source.pprof ? 0 : NEED_MOMENTS) :
 				     0;
 	TRY(load_profile_input(diff->invocation, &input, &source,
 			       &(struct profile_options){ .needs = diff->query.needs | for_waits,
@@ -374,6 +374,11 @@ static struct error *compare(struct diff *diff)
 		TRY(add_file(diff, file));
 	vector_foreach(event, &diff->events) {
 		comparison_finish(&event->comparison, diff->base_count);
+		if (settings->limit && !event->comparison.rows.count)
+			return error_new(
+				"no sample of %s passes the filters, so the gate has nothing to "
+				"judge. `sear report` shows what there is.",
+				event->comparison.event_name);
 		if (diff->judges)
 			continue;
 		comparison_sort(&event->comparison, &settings->style.formula, diff->order);

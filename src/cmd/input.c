@@ -83,11 +83,6 @@ const struct option shape_option_table[] = {
 	OPTION(SWITCH_TEXT, 0, "readable", readable, "PARTS",
 	       "simpler names and stacks (default but for text and data that programs read); or "
 	       "only some of names, clones, startup, inlined, idle"),
-	{ OPTION_TABLE, .table = pattern_options },
-	{ 0 },
-};
-
-const struct option pattern_options[] = {
 	TEXT(0, "focus", focus, "REGEX", "only stacks with a function or library that matches"),
 	TEXT(0, "ignore", ignore, "REGEX", "leave out the stacks that have one"),
 	TEXT(0, "hide", hide, "REGEX", "leave out just those frames; their callers get their time"),

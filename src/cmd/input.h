@@ -38,8 +38,8 @@ extern const struct option itrace_options[], hybrid_options[];
 extern const struct option source_options[];
 /* For a struct filter_options. */
 extern const struct option filter_option_table[];
-/* For a struct shape_options. The second is the first without --readable. */
-extern const struct option shape_option_table[], pattern_options[];
+/* For a struct shape_options. */
+extern const struct option shape_option_table[];
 
 /* What is for people is readable unless they say otherwise. Free the shape even after an error. */
 FALLIBLE struct error *shape_settings_parse(const struct shape_options *settings,

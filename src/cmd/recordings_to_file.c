@@ -156,6 +156,7 @@ static void add_selections(const struct exporting *exporting, struct digest *dig
 static void add_raw_selections(struct exporting *exporting, size_t count, size_t base_count)
 {
 	exporting->shape.readable = 0;
+	exporting->shape.knows_both_names = true;
 	for (struct source *source = exporting->sources; source < exporting->sources + count;
 	     source++) {
 		profile_shape(&source->profile, &exporting->shape);

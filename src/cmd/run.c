@@ -17,7 +17,8 @@ struct run_settings {
 #define SETTINGS struct run_settings
 
 static const struct option options[] = {
-	FLAG(0, "json", json, "print the summary as JSON"),
+	FLAG(0, "json", json,
+	     "print the summary as JSON, and the command's output on standard error"),
 	INCLUDE(record_options, record),
 	{ 0 },
 };
@@ -75,6 +76,7 @@ static struct error *run(struct invocation *invocation, void *own_settings)
 	struct priority usual = priority_now();
 
 	TRY(check_settings(record, &invocation->words));
+	record->sampling.capture.output_to_stderr = settings->json;
 	TRY(record_to_file(invocation, record, &written));
 	/* Without samples, the recorder has said why. */
 	if (!written)

@@ -18,7 +18,7 @@ static const struct option options[] = {
 	TEXT('e', "event", event, "NAME", "of several events, this one (the first)"),
 	INCLUDE(filter_option_table, filters),
 	TEXT('d', "dsos", filters.dsos, "LIST", "only these binaries"),
-	INCLUDE(pattern_options, shape),
+	INCLUDE(shape_option_table, shape),
 	INCLUDE(moved_source_options, sources),
 	INCLUDE(hybrid_options, input),
 	INCLUDE(name_options, input),

@@ -32,8 +32,9 @@ struct record_counts {
 	u64 collisions; /* the times that SPE dropped samples, or CoreSight paused */
 	u64 lost_traces; /* the times that a trace's ring was full */
 	u64 late; /* out of time order */
-	u64 first_change,
-		last_change; /* the times of task and mapping records, once indexed; or 0 */
+	/* Once it is indexed: the times of the first task or mapping record, and of the last exit;
+	 * or 0. */
+	u64 first_change, last_exit;
 	text_vector notes; /* the recorder's */
 };
 

@@ -66,8 +66,9 @@ static bool is_standard_go(const char *name)
 static bool is_standard_name(const char *name)
 {
 	return text_matches_any(LIST("std::*", "__gnu_cxx::*", "<std::*", "<core::*", "<alloc::*",
-				     "operator new*", "operator delete*", "java.*", "javax.*",
-				     "jdk.*", "sun.*", "com.sun.*"),
+				     "hashbrown::*", "<hashbrown::*", "operator new*",
+				     "operator delete*", "java.*", "javax.*", "jdk.*", "sun.*",
+				     "com.sun.*"),
 				name);
 }
 

@@ -1,5 +1,7 @@
 #include "profile/idle_threads.h"
 
+#include "base/text.h"
+
 /* The parts of the longest thread's time: that one wait must last, and that the others must run
  * before a process's first thread counts as idle. Where nothing runs, its wait is the answer. */
 #define LEAST_IDLE_PART 0.9
@@ -8,6 +10,7 @@
 struct thread {
 	const struct context *context;
 	u64 total, running, longest_wait;
+	const struct tally *wait; /* a part of that one */
 	bool is_idle;
 };
 
@@ -53,12 +56,42 @@ static void add_tally(struct census *census, const struct profile *profile,
 	    wait = pair_map_get(&census->waits, tid, place).number + tally->period;
 	if (wait)
 		pair_map_set(&census->waits, tid, place, wait);
+	thread->wait = wait >= thread->longest_wait ? tally : thread->wait;
 	thread->longest_wait = MAX(thread->longest_wait, wait);
 }
 
 static bool counts(const struct profile *profile, const struct tally *tally)
 {
 	return !tally->context->excluded && event_is_wall(tally_event(profile, tally));
+}
+
+static bool passes_through(const struct profile *profile, const struct tally *tally,
+			   const char *const *patterns)
+{
+	for (u32 i = 0; i < tally->depth; i++) {
+		const struct frame *frame = &profile->frames.items[tally->stack[i]];
+
+		if (frame->name && text_matches_any(patterns, frame->full_name ?: frame->name))
+			return true;
+	}
+	return false;
+}
+
+/* A thread that waits for a lock may be the very fault. So may one that the program has started
+ * during the recording, unless all that it awaits is another thread or process. */
+static bool waits_for_work(const struct profile *profile, const struct tally *wait)
+{
+	static const char *const locks[] = { "*mutex_lock*", "*rwlock*", "*lock_wait*",
+					     "*lock_contended*", NULL };
+	static const char *const others[] = { "*futex*",     "*pthread_cond_*wait*",
+					      "*sem_*wait*", "*pthread_*join*",
+					      "*wait4*",     "*waitid*",
+					      "*sig*wait*",  "*sigsuspend*",
+					      NULL };
+
+	return !passes_through(profile, wait, locks) &&
+	       (!tally_event(profile, wait)->attr.enable_on_exec ||
+		passes_through(profile, wait, others));
 }
 
 static int compare_threads(const void *left, const void *right)
@@ -79,7 +112,7 @@ static bool find_idle(struct census *census, struct profile *profile)
 	}
 	vector_foreach(thread, &census->threads) {
 		thread->is_idle =
-			!thread->running &&
+			!thread->running && thread->wait && waits_for_work(profile, thread->wait) &&
 			(double)thread->longest_wait >= LEAST_IDLE_PART * (double)longest &&
 			(thread->context->tid != thread->context->pid ||
 			 (double)running >= LEAST_BUSY_PART * (double)longest);

@@ -35,13 +35,15 @@ void neighbours_find(struct neighbours *neighbours, const struct selection *sele
 
 	neighbours->inclusive = neighbours->own = 0;
 	neighbours->callers.count = neighbours->callees.count = 0;
-	vector_foreach(index, &selection->tallies) {
-		const struct tally *tally = selected_tally(selection, *index);
+	/* As in the table, a filter on code chooses rows, and does not take their callees away. */
+	vector_foreach(tally, &profile->tallies) {
+		u32 index = (u32)(tally - profile->tallies.items);
 		bool own = profile->function_of[tally->self] == function, passes = own;
 		u32 depth;
 		const u32 *stack = tally_stack(tally, &depth);
 
-		if (tally->context->event != selection->events.first)
+		if (tally->context->event != selection->events.first ||
+		    !context_passes(tally->context, selection->zoom))
 			continue;
 		for (u32 i = 0; i < depth; i++) {
 			/* A nameless sampled address is another function than its copy in the
@@ -52,10 +54,10 @@ void neighbours_find(struct neighbours *neighbours, const struct selection *sele
 			passes = true;
 			if (i)
 				count(&neighbours->callees, callees,
-				      &profile->frames.items[stack[i - 1]], *index, tally->period);
+				      &profile->frames.items[stack[i - 1]], index, tally->period);
 			if (i + 1 < depth)
 				count(&neighbours->callers, callers,
-				      &profile->frames.items[stack[i + 1]], *index, tally->period);
+				      &profile->frames.items[stack[i + 1]], index, tally->period);
 		}
 		neighbours->inclusive += passes ? tally->period : 0;
 		neighbours->own += own ? tally->period : 0;

@@ -115,6 +115,7 @@ struct frame {
 	const struct source_frame *source; /* NULL without DWARF */
 	const char *name; /* of its function, which may be a nameless one; or NULL */
 	const char *full_name; /* the name that it had before its shape changed it; or NULL */
+	const char *other_name; /* by which filters find it too, if it has a shape; or NULL */
 	/* With NEED_LINES, interned: "file.c:12" or what stands in for it, and "file.c" or "". */
 	const char *line, *file;
 	const char *remark; /* to follow the name in a call graph, or NULL */
@@ -239,7 +240,7 @@ static inline bool frame_passes(const struct frame *frame, const struct filter *
 				   frame->name, frame->ip, at ? at->address : frame->ip };
 	if (filter_passes_code(filter, &code))
 		return true;
-	code.function = frame->full_name;
+	code.function = frame->other_name;
 	return code.function && filter_passes_code(filter, &code);
 }
 

@@ -28,27 +28,29 @@ static const char *readable_name(struct profile *profile, const struct frame *fr
 
 	if (!shortens)
 		return intern_text(&profile->pool, stem);
-	name_print_public(&public, stem, frame_code_kind(frame) == CODE_STANDARD);
-	name_print_short(&brief, output_string(&public));
+
+	enum code_kind kind = frame_code_kind(frame);
+	name_print_public(&public, stem, kind == CODE_STANDARD);
+	name_print_short(&brief, output_string(&public), kind == CODE_OWN);
 	return brief.length ? intern_text(&profile->pool, output_string(&brief)) : frame->name;
 }
 
 void profile_rename_functions(struct profile *profile, unsigned readable)
 {
 	AUTO_FREE const char **names = NEW_ARRAY(const char *, profile->function_count);
+	bool shows = readable & (READABLE_NAMES | READABLE_CLONES);
 
-	if (!(readable & (READABLE_NAMES | READABLE_CLONES)))
-		return;
 	vector_foreach(frame, &profile->frames) {
 		if (frame_is_nameless(frame) || !is_native(frame))
 			continue;
 		const char **name = &names[frame->function];
 
-		*name = *name ?: readable_name(profile, frame, readable);
-		if (!text_equal(*name, frame->name)) {
-			frame->full_name = frame->name;
-			frame->name = *name;
-		}
+		*name = *name ?: readable_name(profile, frame, shows ? readable : READABLE_ALL);
+		if (text_equal(*name, frame->name))
+			continue;
+		frame->other_name = shows ? frame->name : *name;
+		frame->full_name = shows ? frame->name : NULL;
+		frame->name = shows ? *name : frame->name;
 	}
 }
 
@@ -99,6 +101,9 @@ static u64 key_of(const struct profile *profile, const struct frame *frame, unsi
 	/* A shortened name stands for all that are shortened to it. */
 	if (frame->full_name && strstr(frame->name, ELLIPSIS))
 		return hash_pair(KEY(frame->name), frame->inlined) | 1;
+	/* Any lambda may have that name. */
+	if (!is_copy && frame->inlined && text_equal(frame->name, "operator()"))
+		return 0;
 	if (is_copy || (frame->inlined && readable & (READABLE_INLINED | READABLE_CLONES)))
 		return hash_pair(KEY(frame->name),
 				 KEY(frame->source ? frame->source->file : NULL) | frame->inlined) |

@@ -95,7 +95,7 @@ unsigned shape_needs(const struct shape *shape)
 static bool matches(const regex_t *pattern, const struct frame *frame)
 {
 	const struct dso *dso = frame->location ? frame->location->dso : NULL;
-	const char *const names[] = { frame->name, frame->full_name,
+	const char *const names[] = { frame->name, frame->other_name,
 				      dso && !dso_is_program(dso) ? dso->name : NULL };
 
 	for (size_t i = 0; pattern && i < ARRAY_SIZE(names); i++)
@@ -277,7 +277,7 @@ static void restore(struct profile *profile)
 	profile->function_count = unshaped->function_count;
 	vector_foreach(frame, &profile->frames) {
 		frame->name = frame->full_name ?: frame->name;
-		frame->full_name = NULL;
+		frame->full_name = frame->other_name = NULL;
 		frame->function = unshaped->function_of[frame - profile->frames.items];
 	}
 	unshaped_free(unshaped);
@@ -292,7 +292,7 @@ void profile_shape(struct profile *profile, const struct shape *shape)
 	if (profile->unshaped.tallies)
 		restore(profile);
 	profile->readable = shape ? shape->readable : 0;
-	if (!shape || !(shape->readable || shape_has_patterns(shape)))
+	if (!shape || !(shape->readable || shape->knows_both_names || shape_has_patterns(shape)))
 		return;
 	save(profile);
 	profile_rename_functions(profile, shape->readable);

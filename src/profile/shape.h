@@ -28,6 +28,7 @@ enum { PATTERN_FOCUS, PATTERN_IGNORE, PATTERN_HIDE, PATTERN_COUNT };
 /* A zero-filled one changes nothing. */
 struct shape {
 	unsigned readable;
+	bool knows_both_names; /* filters take the readable names, even while they are not shown */
 	regex_t *patterns[PATTERN_COUNT]; /* each may be NULL */
 };
 

@@ -7,6 +7,7 @@
 
 /* A list that is no longer than this tells more than it costs: vector<int>. */
 #define LONGEST_KEPT_LIST 12
+#define LONGEST_OWN_LIST 32
 
 static size_t length_before(const char *name, const char *const *suffixes)
 {
@@ -145,7 +146,7 @@ static bool opens_list(const char *name, const char *at, const char *after_opera
 	       (at[-1] == ':' && *at == '<' && !text_starts(at, "<impl "));
 }
 
-void name_print_short(struct output *out, const char *name)
+void name_print_short(struct output *out, const char *name, bool is_own)
 {
 	const char *after_operator = NULL, *type_end = name;
 	size_t start = out->length;
@@ -161,7 +162,8 @@ void name_print_short(struct output *out, const char *name)
 		type_end = close && !is_list ? MAX(type_end, close) : type_end;
 		if (noise) {
 			at += noise;
-		} else if (close && is_list && close - at - 1 > LONGEST_KEPT_LIST) {
+		} else if (close && is_list &&
+			   close - at - 1 > (is_own ? LONGEST_OWN_LIST : LONGEST_KEPT_LIST)) {
 			output_printf(out, "%c" ELLIPSIS "%c", *at, *close);
 			at = close + 1;
 		} else if (at < type_end && text_starts(at, "::") && is_name_character(at[-1]) &&

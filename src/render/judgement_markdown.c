@@ -25,7 +25,7 @@ static void print_name(struct output *out, const struct comparison *comparison,
 		AUTO_OUTPUT struct output brief = { 0 };
 
 		if (is_symbol)
-			name_print_short(&brief, cell + strlen("[.] "));
+			name_print_short(&brief, cell + strlen("[.] "), true);
 
 		AUTO_FREE char *text =
 			text_as_utf8(is_symbol ? output_string(&brief) : cell + strspn(cell, " "));
@@ -49,7 +49,7 @@ static void print_row(struct output *out, const struct comparison *comparison,
 	if (change->base > 0)
 		print_ratio(out, change->now / change->base);
 	else
-		output_text(out, "new");
+		output_text(out, change->now > 0 ? "new" : "");
 	output_text(out, " | ");
 	print_ratio(out, change->low);
 	output_text(out, " to ");

@@ -211,8 +211,8 @@ bool report_shows_row(const struct report_style *style, const struct table *tabl
 	       row->weights->samples >= style->least_samples &&
 	       (!style->symbol_part || row->children.count ||
 		(name && strstr(name, style->symbol_part)) ||
-		(row->subject.frame->full_name &&
-		 strstr(row->subject.frame->full_name, style->symbol_part)));
+		(row->subject.frame->other_name &&
+		 strstr(row->subject.frame->other_name, style->symbol_part)));
 }
 
 static size_t choose_lines(struct layout *layout, const row_vector *rows)

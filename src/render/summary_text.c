@@ -270,21 +270,29 @@ static void add_path(struct screen *screen, const struct costly_function *functi
 			 path->goes_on || count < path->frames.count ? ELLIPSIS " > " : "", names);
 }
 
+/* What tells more than its name does; or NULL. */
+static const char *remark_on(const struct summary *summary, const struct costly_function *function)
+{
+	const struct frame *frame = function->frame;
+
+	if (function->state)
+		return function->state == STATE_BLOCKED ? "blocked" : "waiting for a CPU";
+	if (function->kind == CODE_KERNEL || !frame->location)
+		return function->kind == CODE_KERNEL ? "kernel" : "unknown code";
+	if (function->kind != CODE_OWN || frame_is_nameless(frame))
+		return frame->location->dso->name;
+	if (text_starts(frame->name, "operator") && frame->source && frame->source->line)
+		return frame->line;
+	return summary->commands > 1 ? frame->location->dso->name : NULL;
+}
+
 static void add_function(struct screen *screen, const struct costly_function *function)
 {
-	static const char *const states[] = { NULL, "blocked", "waiting for a CPU" };
 	const struct frame *frame = function->frame;
-	const char *place = states[function->state]		  ?:
-				    function->kind == CODE_KERNEL ? "kernel" :
-			    !frame->location			  ? "unknown code" :
-								    frame->location->dso->name;
+	const char *remark = remark_on(screen->summary, function);
 	AUTO_OUTPUT struct output text = { 0 };
 	AUTO_FREE char *after =
-		function->state || function->kind != CODE_OWN || screen->summary->commands > 1 ||
-				frame_is_nameless(frame) ?
-			format_text("  [%.*s]", (int)strcspn(place + (*place == '['), "]"),
-				    place + (*place == '[')) :
-			copy_text("");
+		!remark ? copy_text("") : format_text(*remark == '[' ? "  %s" : "  [%s]", remark);
 
 	print_share(&text, screen->summary, &function->portion);
 
@@ -352,7 +360,37 @@ static void add_source_lines(struct screen *screen, size_t most, const char *rem
 	}
 }
 
-/* A command is never cut, since the rest might do something else. */
+/* A command is never cut, since the rest might do something else. It goes on in the next line as a
+ * shell understands it. */
+static void add_command(struct screen *screen, const char *command)
+{
+	AUTO_FREE char *printable = text_printable(command);
+	bool is_quoted = false;
+
+	for (const char *rest = printable, *start = "  ";;) {
+		int room = screen->width - (int)strlen(start);
+		size_t fits = text_fit(rest, room - 2), length = 0;
+
+		if (!rest[text_fit(rest, room)]) {
+			add_line(screen, "%s%s", start, rest);
+			return;
+		}
+		for (size_t i = 0; i < fits; i++) {
+			if (!is_quoted && rest[i] == '\\')
+				fits += ++i == fits;
+			else if (rest[i] == '\'')
+				is_quoted = !is_quoted;
+			else if (!is_quoted && rest[i] == ' ')
+				length = i + 1;
+		}
+		is_quoted &= !length;
+		add_line(screen, "%s%.*s%s\\", start, (int)(length ?: fits), rest,
+			 is_quoted ? "'" : "");
+		start = length ? "    " : is_quoted ? "'" : "";
+		rest += length ?: fits;
+	}
+}
+
 static void add_steps(struct screen *screen, const next_step_vector *steps)
 {
 	add_gap(screen);
@@ -362,10 +400,10 @@ static void add_steps(struct screen *screen, const next_step_vector *steps)
 
 		if (text_width(step->command) + text_width(reason) + 4 <= screen->width) {
 			add_line(screen, "  %s  %s", step->command, reason);
-		} else if (text_width(step->command) + 2 <= screen->width) {
-			add_line(screen, "  %s", step->command);
-			add_paragraph(screen, "    # ", step->reason);
+			continue;
 		}
+		add_command(screen, step->command);
+		add_paragraph(screen, "    # ", step->reason);
 	}
 }
 

@@ -69,6 +69,7 @@ struct change {
 };
 
 struct indexer {
+	u64 last_exit;
 	const struct header *header;
 	struct arena copies;
 	VECTOR(struct change) changes;
@@ -81,6 +82,9 @@ static struct error *index_block(void *context, const struct block *block)
 	if (!block->others)
 		return NULL;
 	block_foreach(record, block) {
+		if (record->type == PERF_RECORD_EXIT)
+			indexer->last_exit =
+				MAX(indexer->last_exit, record_time(indexer->header, record));
 		if (!machine_wants(record->type))
 			continue;
 		struct moment moment = { record_time(indexer->header, record),
@@ -126,9 +130,9 @@ struct error *recording_index(struct recording *recording)
 		vector_add(&recording->epochs, change->moment);
 		recording->counts.first_change =
 			recording->counts.first_change ?: change->moment.time;
-		recording->counts.last_change = change->moment.time;
 	}
 	advance(recording, ~0ULL);
+	recording->counts.last_exit = indexer.last_exit;
 	vector_free(&indexer.changes);
 	arena_free(&indexer.copies);
 	reader_rewind(recording->reader);

@@ -189,6 +189,7 @@ void browser_toggle_raw(struct browser *browser)
 	if (!earlier && !browser->readable_before)
 		profile_add_lines(browser->profile, browser->catalog);
 	browser->readable_before = earlier;
+	browser->shape.knows_both_names = true;
 	profile_shape(browser->profile, &browser->shape);
 	browser->generation++;
 	browser_say(browser,

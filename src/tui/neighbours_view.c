@@ -4,6 +4,7 @@
 static const char help[] = "Enter, Right   go to this caller or callee\n"
 			   "Left, Esc      come back\n"
 			   "a              annotate it\n"
+			   "R              raw names and stacks, or simplified again\n"
 			   "Tab            show the next event\n"
 			   "q              leave\n"
 			   "Percentages are of all samples. A caller has those in which it\n"
@@ -104,6 +105,23 @@ static void draw(struct view *view)
 			   "? help  Enter go to function  Left back  a annotate  q leave");
 }
 
+/* A frame keeps its number, but the way back is lost, as functions change their identities. */
+static void toggle_raw(struct view *view)
+{
+	const struct profile *profile = view->browser->profile;
+	size_t middle = view->middle < view->lines.count ?
+				(size_t)(view->lines.items[view->middle].neighbour.frame -
+					 profile->frames.items) :
+				SIZE_MAX;
+
+	browser_toggle_raw(view->browser);
+	view->visits.count = 0;
+	if (middle < profile->frames.count) {
+		vector_add(&view->visits, frame_identity(&profile->frames.items[middle]));
+		rebuild(view, false);
+	}
+}
+
 static void take_key(struct view *view, int key)
 {
 	const struct frame *frame = view->lines.items[view->scroll.cursor].neighbour.frame;
@@ -118,6 +136,8 @@ static void take_key(struct view *view, int key)
 		view->visits.count = key == 'q' ? 0 : view->visits.count - 1;
 		if (view->visits.count)
 			rebuild(view, false);
+	} else if (key == 'R') {
+		toggle_raw(view);
 	} else if (key == 'a') {
 		view_annotation_of(view->browser, frame);
 	} else if (key == '\t' || key == PRESS_BACK_TAB) {

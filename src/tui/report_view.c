@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "profile/idle_threads.h"
 #include "profile/naming.h"
 #include "profile/sites.h"
 #include "render/header_text.h"
@@ -360,6 +361,18 @@ static bool take_view_key(struct report_view *view, int key)
 	return true;
 }
 
+/* The thread that stands for the idle ones is no more once they are shown. */
+static void toggle_raw(struct report_view *view)
+{
+	const struct filter *zoom = &view->browser->zoom;
+
+	if (view->browser->profile->unshaped.idle_names.count &&
+	    (text_vector_has(&zoom->comms, IDLE_COMMAND) ||
+	     (zoom->tids.count && !zoom->tids.items[0])))
+		zoom_thread(view);
+	browser_toggle_raw(view->browser);
+}
+
 static void take_key(struct report_view *view, int key)
 {
 	int distance = key_distance(key, report_view_height(view));
@@ -396,7 +409,7 @@ static void take_key(struct report_view *view, int key)
 	} else if (key == 'H') {
 		view->hide_titles ^= true;
 	} else if (key == 'R') {
-		browser_toggle_raw(view->browser);
+		toggle_raw(view);
 	} else if (key == 'P') {
 		save(view);
 	} else if (key == '\t' || key == PRESS_BACK_TAB) {

@@ -36,7 +36,7 @@ static void lists_are_shortened(UNUSED void **state)
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		AUTO_OUTPUT struct output out = { 0 };
 
-		name_print_short(&out, cases[i][0]);
+		name_print_short(&out, cases[i][0], false);
 		assert_string_equal(output_string(&out), cases[i][1]);
 	}
 }
