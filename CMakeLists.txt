@@ -28,6 +28,8 @@ if(SEAR_SANITIZE)
   add_compile_options(-O1 -g1)
   add_compile_options(-fsanitize=${SEAR_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${SEAR_SANITIZE})
+  # The tests start sear thousands of times, and a quarter of each start would go to relocations.
+  add_link_options(-no-pie "$<$<C_COMPILER_ID:GNU>:-static-libasan;-static-libubsan>")
 endif()
 
 if(SEAR_FUZZ)

@@ -15,6 +15,7 @@ from terminal import Terminal
 REAL_HOME = Path.home()
 for variable in ("ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS"):
     os.environ[variable] = f"exitcode={SANITIZER_EXIT}"
+os.environ["ASAN_OPTIONS"] += ":detect_odr_violation=0"  # it is slow, and about C++
 os.environ["LSAN_OPTIONS"] = f"suppressions={ROOT}/tests/leaks.supp:print_suppressions=0"
 
 

@@ -364,7 +364,7 @@ def test_the_svg_zooms_and_searches(program, page):
     sear("export", "-o", "graph.svg")
     root = page.open("graph.svg").all("g text")[0]
     assert root.text == "all" and root.location["y"] < 200
-    page.click("g", "leaf")
+    page.all("g rect")[page.texts("g text").index("leaf")].click()
     assert page.texts("g text") == ["all", "main", "hot", "hot", "leaf"]
     assert len({each.size["width"] for each in page.all("g rect")}) == 1
     page.all("#unzoom")[0].click()

@@ -9,12 +9,11 @@ from generator import CONTEXT_USER, Event, Recording
 from support import SEAR, addresses, corpus_file, need_root, need_tracepoints, perf, record, run
 from support import sear
 
+pytestmark = pytest.mark.costly_cases
 INSTALLED = Path("/usr/lib/perf-core/scripts/python")
 SHOW = """
 import json
-
-pytestmark = pytest.mark.costly_cases
-ef process_event(event):
+def process_event(event):
     del event["attr"]
     event["sample"].pop("id", 0), event["sample"].pop("stream_id", 0), event["sample"].pop("values")
     print(json.dumps(event, sort_keys=True, default=repr))

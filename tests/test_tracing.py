@@ -122,7 +122,7 @@ def test_the_summary_and_the_timeline(scheduled):
     assert ours and [line.split()[:2] for line in ours] == [line.split()[:2] for line in theirs]
     assert "awakened: nap[" in sear("sched", "timehist", "-w").out
     page = sear("export", "--format=html", "-c", "nap").out
-    assert set(re.findall(r'"state":"(\w+)"', page)) == {"running", "blocked", "waiting"}
+    assert set(re.findall(r'"state":(\d)', page)) == {"0", "1", "2"}
     record("true")
     assert "sear sched record" in sear("sched", "map", status=1).err
 

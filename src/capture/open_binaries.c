@@ -133,7 +133,8 @@ static void hold_found(struct open_binaries *held, u64 key, struct found_file fo
 
 static void hold_binary(struct open_binaries *held, struct mmap_fields *mmap)
 {
-	if (mmap->build_id.size && keep_holding(held, key_of(&mmap->build_id, NULL, NULL)))
+	if (mmap->build_id.size &&
+	    keep_holding(held, key_of(&mmap->build_id, "", &(struct file_identity){ 0 })))
 		return;
 
 	struct found_file found = mapped_files_find(held->mapped, mmap);
@@ -157,7 +158,7 @@ static void hold_jit_dump(struct open_binaries *held, struct mmap_fields *mmap)
 	file.process.owner.started = 0;
 	mmap->build_id = file.id = jit_id_make(hash_bytes(mmap->path, strlen(mmap->path), unique),
 					       &file.process.owner);
-	file.key = key_of(&file.id, NULL, NULL);
+	file.key = key_of(&file.id, "", &(struct file_identity){ 0 });
 	held->has_jit_dumps = true;
 	if (found.fd < 0 || keep_holding(held, file.key)) {
 		close_scoped(&found.fd);
@@ -229,7 +230,7 @@ static void hold_jit_map(struct open_binaries *held, struct mmap_fields *mmap)
 	replace_namesakes(held, &file);
 	mmap->build_id = file.id =
 		jit_id_make(hash_pair(held->started, (u32)mmap->pid), &file.process.owner);
-	file.key = key_of(&file.id, NULL, NULL);
+	file.key = key_of(&file.id, "", &(struct file_identity){ 0 });
 	file.path = format_text(JIT_MAP_PATH, mmap->pid);
 	hold(held, file);
 }
@@ -239,7 +240,8 @@ static struct build_id hold_narrow_vdso(struct open_binaries *held, const struct
 {
 	struct build_id *id = &held->narrow_vdso_id;
 
-	if (mmap->length > MIB || (id->size && keep_holding(held, key_of(id, NULL, NULL))))
+	if (mmap->length > MIB ||
+	    (id->size && keep_holding(held, key_of(id, "", &(struct file_identity){ 0 }))))
 		return *id;
 
 	AUTO_FREE void *bytes = allocate(mmap->length, 1);
@@ -253,7 +255,7 @@ static struct build_id hold_narrow_vdso(struct open_binaries *held, const struct
 		close_scoped(&found.fd);
 		return *id;
 	}
-	hold_found(held, key_of(&found.id, NULL, NULL), found);
+	hold_found(held, key_of(&found.id, "", &(struct file_identity){ 0 }), found);
 	return *id = found.id;
 }
 

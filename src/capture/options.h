@@ -11,7 +11,6 @@ struct capture_options {
 	selector_vector *selectors;
 	struct target_options target;
 	char *const *command; /* or NULL */
-	bool output_to_stderr; /* the command's, even if the recording goes to a file */
 	char *const *argv; /* our own, for the header */
 
 	const char *output; /* NULL if nothing is written */
@@ -61,6 +60,7 @@ struct capture_options {
 	void (*hold_suspension)(bool hold);
 	int delay_ms; /* if it is negative, until we are told */
 	bool quiet, summary_follows;
+	bool output_to_stderr; /* the command's, even if the recording goes to a file */
 	int verbosity;
 };
 

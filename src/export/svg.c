@@ -261,10 +261,9 @@ static void print_data(struct output *out, const struct graph *graph)
 
 static double least_drawn(const struct graph *graph, u32 *depth)
 {
-	double least = (double)graph->flames.items->period / WIDTH / 2;
+	double total = (double)vector_at(&graph->flames, 0)->period, least = total / WIDTH / 2;
 
-	for (size_t count = SIZE_MAX;
-	     count > MOST_DRAWN && least < (double)graph->flames.items->period / 2;) {
+	for (size_t count = SIZE_MAX; count > MOST_DRAWN && least < total / 2;) {
 		least *= 2;
 		count = *depth = 0;
 		vector_foreach(flame, &graph->flames)

@@ -52,12 +52,13 @@ static void add_gap(struct screen *screen)
 	add_line(screen, "%s", "");
 }
 
-/* The lines after the first are indented as far as the label reaches. */
+/* The lines after the first are indented as far as the label reaches, or repeat a comment's sign.
+ */
 static void add_paragraph(struct screen *screen, const char *label, const char *text)
 {
 	int indent = text_width(label), room = MIN(screen->width, WIDEST_PROSE) - indent;
 
-	for (; *text; label = "") {
+	for (; *text; label = strchr(label, '#') ? label : "") {
 		size_t fits = MAX(text_fit(text, room), 1), length = fits;
 
 		while (length && text[length] && text[length] != ' ')

@@ -11,6 +11,9 @@ KERNELS = {
     "amd64-6.1": ("amd64", "linux-image-cloud-amd64"),
 }
 WITH_PMU = pytest.mark.parametrize("guest", ["arm64-6.1", "arm64-6.12"], indirect=True)
+# Every 10 ms, for cycles and the timer alike. To reach a frequency, the kernel first tries periods
+# so short that it throttles itself under an emulator.
+RATE = "-c 10000000"
 CPU1 = "/sys/devices/system/cpu/cpu1/online"
 WHOLE = r"_start;__libc_start_main;[^;]+;main;outer;middle;leaf"
 
@@ -66,19 +69,19 @@ def test_counters_take_turns(exact_guest):
 
 def test_bpf_reads_a_deep_stack(guest):
     """On arm64 the event is cycles, and the return addresses are signed."""
-    said = guest.run("sear record -v -g -F 100 -o a timed 400 200").err
+    said = guest.run(f"sear record -v -g {RATE} -o a timed 400 200").err
     assert "BPF" not in said and ("cpu-clock" not in said) == guest.is_arm
     assert_whole(leaf_stacks(guest))
 
 
 @WITH_PMU
 def test_frame_pointers_reach_a_leafs_caller(guest):
-    guest.run("sear record --call-graph fp -F 100 -o a linked 300")
+    guest.run(f"sear record --call-graph fp {RATE} -o a linked 300")
     assert_whole(leaf_stacks(guest))
 
 
 def test_debians_level_of_paranoia(guest):
-    line, setting = "su user -c 'sear record -N -g -F 100 -o u timed 300'", "perf_event_paranoid"
+    line, setting = f"su user -c 'sear record -N -g {RATE} -o u timed 300'", "perf_event_paranoid"
     guest.run(f"echo 3 >/proc/sys/kernel/{setting}")
     said = guest.run(line, status=1).err
     assert f"sysctl kernel.{setting}=2" in said and "CAP_SYS_ADMIN" in said

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <time.h>
 
+#define SLICE_MS 10
+
 static KEEP long leaf(long value)
 {
 	for (int i = 0; i < 200000; i++)
@@ -11,10 +13,12 @@ static KEEP long leaf(long value)
 	return value;
 }
 
+/* A guest's clock goes on while its host does other work. Such a pause uses up only one slice. */
 static KEEP void middle(long milliseconds)
 {
-	while (leaf(clock()) < milliseconds * (CLOCKS_PER_SEC / 1000))
-		;
+	for (long slices = milliseconds / SLICE_MS; slices; slices--)
+		for (long end = clock() + SLICE_MS * (CLOCKS_PER_SEC / 1000); leaf(clock()) < end;)
+			;
 }
 
 static KEEP void outer(long milliseconds, size_t size)
