@@ -48,10 +48,15 @@ struct open_binaries {
 	struct pair_map by_key, maps_by_pid;
 };
 
+static u64 key_of_build(const struct build_id *id)
+{
+	return hash_bytes(id->bytes, BUILD_ID_MAX, 0);
+}
+
 static u64 key_of(const struct build_id *id, const char *path, const struct file_identity *file)
 {
 	if (id->size)
-		return hash_bytes(id->bytes, BUILD_ID_MAX, 0);
+		return key_of_build(id);
 	return hash_bytes(path, strlen(path),
 			  file_is_stamped(file) ? file->generation : file->inode);
 }
@@ -133,8 +138,7 @@ static void hold_found(struct open_binaries *held, u64 key, struct found_file fo
 
 static void hold_binary(struct open_binaries *held, struct mmap_fields *mmap)
 {
-	if (mmap->build_id.size &&
-	    keep_holding(held, key_of(&mmap->build_id, "", &(struct file_identity){ 0 })))
+	if (mmap->build_id.size && keep_holding(held, key_of_build(&mmap->build_id)))
 		return;
 
 	struct found_file found = mapped_files_find(held->mapped, mmap);
@@ -158,7 +162,7 @@ static void hold_jit_dump(struct open_binaries *held, struct mmap_fields *mmap)
 	file.process.owner.started = 0;
 	mmap->build_id = file.id = jit_id_make(hash_bytes(mmap->path, strlen(mmap->path), unique),
 					       &file.process.owner);
-	file.key = key_of(&file.id, "", &(struct file_identity){ 0 });
+	file.key = key_of_build(&file.id);
 	held->has_jit_dumps = true;
 	if (found.fd < 0 || keep_holding(held, file.key)) {
 		close_scoped(&found.fd);
@@ -230,7 +234,7 @@ static void hold_jit_map(struct open_binaries *held, struct mmap_fields *mmap)
 	replace_namesakes(held, &file);
 	mmap->build_id = file.id =
 		jit_id_make(hash_pair(held->started, (u32)mmap->pid), &file.process.owner);
-	file.key = key_of(&file.id, "", &(struct file_identity){ 0 });
+	file.key = key_of_build(&file.id);
 	file.path = format_text(JIT_MAP_PATH, mmap->pid);
 	hold(held, file);
 }
@@ -240,8 +244,7 @@ static struct build_id hold_narrow_vdso(struct open_binaries *held, const struct
 {
 	struct build_id *id = &held->narrow_vdso_id;
 
-	if (mmap->length > MIB ||
-	    (id->size && keep_holding(held, key_of(id, "", &(struct file_identity){ 0 }))))
+	if (mmap->length > MIB || (id->size && keep_holding(held, key_of_build(id))))
 		return *id;
 
 	AUTO_FREE void *bytes = allocate(mmap->length, 1);
@@ -255,7 +258,7 @@ static struct build_id hold_narrow_vdso(struct open_binaries *held, const struct
 		close_scoped(&found.fd);
 		return *id;
 	}
-	hold_found(held, key_of(&found.id, "", &(struct file_identity){ 0 }), found);
+	hold_found(held, key_of_build(&found.id), found);
 	return *id = found.id;
 }
 
