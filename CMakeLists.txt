@@ -30,6 +30,8 @@ if(SEAR_SANITIZE)
   add_link_options(-fsanitize=${SEAR_SANITIZE})
   # The tests start sear thousands of times, and a quarter of each start would go to relocations.
   add_link_options(-no-pie "$<$<C_COMPILER_ID:GNU>:-static-libasan;-static-libubsan>")
+  # The C++ libraries that sear loads must find the sanitizers' new and delete.
+  add_link_options("LINKER:--export-dynamic-symbol=_Z[nd][wal]*")
 endif()
 
 if(SEAR_FUZZ)
