@@ -192,7 +192,8 @@ def cache_size():
 def test_the_cache_keeps_to_its_limit_while_recording(churn, background):
     limit = 10 * churn.stat().st_size
     Path("config").write_text(f"[buildid]\nmax-size = {limit}\n")
-    session = Session(background, f"{RECORD}:u")
+    # Every stack goes through libc, which is too large for that limit.
+    session = Session(background, f"{RECORD}:u -g -F 4000")
     session.do(f"{churn} 30 0")
     session.wait_until_forgotten()
     assert "has reached its limit" in Path("said").read_text()

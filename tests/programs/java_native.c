@@ -78,6 +78,9 @@ static void spoil(const char *label, char *place, size_t size)
 			struct timespec used = { 0 };
 
 			memset(place, fillings[i], size);
+			/* This process may have been read before the damage. A new one has not. */
+			if (fork())
+				_exit(0);
 			prctl(PR_SET_NAME, label);
 			for (; used.tv_nsec < 4000000;
 			     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used))
