@@ -75,7 +75,8 @@ endfunction()
 
 # The programs that run in the kernel are built by clang, whatever builds the rest, and embedded.
 find_program(BPF_CLANG NAMES clang REQUIRED)
-file(GLOB BPF_HEADERS CONFIGURE_DEPENDS src/capture/bpf/*.h src/runtimes/*probe*.h src/runtimes/*_reading.h)
+file(GLOB BPF_HEADERS CONFIGURE_DEPENDS src/capture/bpf/*.h src/capture/preload/bells.h
+  src/runtimes/*probe*.h src/runtimes/*_reading.h)
 add_custom_command(OUTPUT ${GENERATED}/bpf_stacks_object.c
   COMMAND ${BPF_CLANG} -target bpf -mcpu=v3 -O2 -g -Wall -Wextra $<$<BOOL:${SEAR_WERROR}>:-Werror>
     -fdebug-compilation-dir=. -DFOR_${CMAKE_SYSTEM_PROCESSOR} -Isrc
@@ -84,6 +85,19 @@ add_custom_command(OUTPUT ${GENERATED}/bpf_stacks_object.c
   COMMAND ${CMAKE_COMMAND} -DFILE=${GENERATED}/bpf_stacks_object -P cmake/embed_bytes.cmake
   WORKING_DIRECTORY ${CMAKE_SOURCE_DIR} COMMAND_EXPAND_LISTS
   DEPENDS src/capture/bpf/stacks.c ${BPF_HEADERS} cmake/embed_bytes.cmake)
+
+# The library that `record --alloc` preloads runs in other programs, so it takes none of the build's
+# flags, such as a sanitizer's.
+file(GLOB PRELOAD_SOURCES CONFIGURE_DEPENDS src/capture/preload/*.c)
+file(GLOB PRELOAD_HEADERS CONFIGURE_DEPENDS src/capture/preload/*.h)
+add_custom_command(OUTPUT ${GENERATED}/heap_library_object.c
+  COMMAND ${CMAKE_C_COMPILER} -std=gnu11 -O2 -Wall -Wextra -Wconversion -Wshadow
+    -Wno-missing-field-initializers $<$<BOOL:${SEAR_WERROR}>:-Werror> -D_GNU_SOURCE -Isrc
+    -shared -fPIC -fvisibility=hidden -fno-builtin -fno-plt -fexceptions -Wl,-z,now,--build-id
+    ${PRELOAD_SOURCES} -o ${GENERATED}/heap_library_object -pthread -ldl
+  COMMAND ${CMAKE_COMMAND} -DFILE=${GENERATED}/heap_library_object -P cmake/embed_bytes.cmake
+  WORKING_DIRECTORY ${CMAKE_SOURCE_DIR} COMMAND_EXPAND_LISTS
+  DEPENDS ${PRELOAD_SOURCES} ${PRELOAD_HEADERS} cmake/embed_bytes.cmake)
 
 file(GLOB SOURCES CONFIGURE_DEPENDS src/*/*.c)
 list(REMOVE_ITEM SOURCES ${CMAKE_SOURCE_DIR}/src/cmd/main.c)
@@ -95,7 +109,8 @@ if(HAVE_LIBIPT)
 else()
   list(FILTER SOURCES EXCLUDE REGEX "/src/(hwtrace|render)/pt_[a-z]+.c$")
 endif()
-add_library(searlib STATIC ${SOURCES} ${GENERATED}/pprof.pb-c.c ${GENERATED}/bpf_stacks_object.c)
+add_library(searlib STATIC ${SOURCES} ${GENERATED}/pprof.pb-c.c ${GENERATED}/bpf_stacks_object.c
+  ${GENERATED}/heap_library_object.c)
 embed(page_html web/page.html)
 embed(page_style web/page.css)
 embed(page_script web/shared.js web/view.js web/model.js web/timeline.js web/flame.js web/legend.js

@@ -84,6 +84,7 @@ TIDY = clang-tidy --quiet --extra-arg=-Wno-ignored-optimization-argument \
 	$(addprefix --extra-arg=,-Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_NODES))
 BPF_FILES = $(wildcard src/capture/bpf/*.c)
 ARM64_FILES = $(wildcard tests/programs/arm64_*.c)
+PRELOAD_FILES = $(wildcard src/capture/preload/*.c)
 LONE_FILES = $(filter tests/programs/%.c tests/released/%.c examples/%.c bench/%.c,$(C_FILES))
 lint: all
 	@tools/install-packages test lint
@@ -97,9 +98,10 @@ lint: all
 	tsc -p web
 	shellcheck .ci/run bench/make-recordings tests/guest/init tests/released/make-files tools/fuzz \
 		tools/install-packages tools/write-manual
-	@printf '%s\n' $(filter-out $(BPF_FILES) $(LONE_FILES) %.h,$(C_FILES)) | \
+	@printf '%s\n' $(filter-out $(BPF_FILES) $(PRELOAD_FILES) $(LONE_FILES) %.h,$(C_FILES)) | \
 		xargs -P$(JOBS) -n4 $(TIDY) -p $(BUILD)
 	@$(TIDY) $(filter-out $(ARM64_FILES),$(LONE_FILES)) -- -D_GNU_SOURCE=
+	@$(TIDY) $(PRELOAD_FILES) -- -D_GNU_SOURCE -Isrc
 	@$(TIDY) $(ARM64_FILES) -- -target aarch64-linux-gnu -isystem /usr/aarch64-linux-gnu/include
 	@$(TIDY) $(BPF_FILES) -- -target bpf -Isrc -DFOR_$(shell uname -m) \
 		-idirafter /usr/include/$(shell $(CC) -print-multiarch)

@@ -19,6 +19,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import allocations
 import keyboard
 import languages
 import load
@@ -365,6 +366,7 @@ SECTIONS: list[Callable[[str], None]] = [
     depth,
     switches,
     large,
+    allocations.allocations,
     load.crowds,
     load.kills,
 ]

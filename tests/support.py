@@ -73,6 +73,12 @@ def need_tracepoints():
         pytest.skip("tracefs cannot be read")
 
 
+def need_watchpoints():
+    need_sampling()
+    if not host.has_watchpoints():
+        pytest.skip("this machine has no hardware watchpoints")
+
+
 def need_no_sanitizers():
     if SANITIZED:
         pytest.skip("this needs a build without sanitizers")

@@ -9,7 +9,8 @@ import pytest
 from generator import BLOCKED, CONTEXT_USER, PREEMPTED, Event, Recording
 from named_stacks import MS, Stacks, program_with
 from runtimes import fetch
-from support import addresses, compile_program, instructions, need, run, sear, wait_until
+from support import addresses, compile_program, instructions, need, need_watchpoints, run, sear
+from support import wait_until
 
 webdriver = pytest.importorskip("selenium.webdriver", reason="python3-selenium is not installed")
 Keys = webdriver.Keys
@@ -384,3 +385,11 @@ def test_a_large_svg_draws_only_what_can_be_seen(page):
     assert Path("graph.svg").read_text().count("<g>") == len(page.open("graph.svg").all("g")) == 151
     page.all("g rect")[1].click()
     assert len(page.all("g")) == 152
+
+
+def test_the_heap_over_time(page):
+    need_watchpoints()
+    sear("record", "--alloc=1", "-o", "perf.data", compile_program("allocators.c"), "peak")
+    sear("export", "-o", "heap.html")
+    assert page.open("heap.html").texts("#heap") == ["heap, up to 50.0 MB"]
+    assert any("churns" in row and "100.0 MB" in row for row in page.table())

@@ -20,6 +20,8 @@ ONLY_IN_CMD = {
 EXCEPTIONS = {
     # The forked child, before its exec, is another process.
     ("kernel/workload.c", "wait_and_exec"): "_exit signal sigprocmask setrlimit STDERR_FILENO",
+    # So is the program into which this is loaded.
+    ("capture/preload/operators.c", "leave_to_library"): "abort",
     ("tui/scripts_view.c", "*"): "STDERR_FILENO",
     # The mask is the new thread's.
     ("base/workers.c", "thread_start"): "pthread_sigmask",

@@ -16,6 +16,8 @@
  * @property {string} title
  * @property {string} event
  * @property {boolean} countsTime Periods are nanoseconds.
+ * @property {boolean} countsBytes
+ * @property {number[]} heap By slice: the most bytes that were live. Empty if that is not known.
  * @property {boolean} hasStates It is wall-clock time.
  * @property {boolean} inlinedHaveSelf Else inlined code counts as the function's that holds it.
  * @property {boolean} hasCode
@@ -201,8 +203,15 @@ function neighboursOf(fn, sums) {
 
 /** @param {number} period @returns {string} */
 function formatCost(period) {
+  if (data.countsBytes) return formatBytes(period);
   if (!data.countsTime) return Math.round(period).toLocaleString("en");
   return formatTime(period);
+}
+
+/** @param {number} bytes @returns {string} */
+function formatBytes(bytes) {
+  const power = [1, 2, 3, 4].filter((each) => Math.abs(bytes) >= 1000 ** each).length;
+  return `${(bytes / 1000 ** power).toFixed(power ? 1 : 0)} ${["B", "kB", "MB", "GB", "TB"][power]}`;
 }
 
 /** @param {number} nanoseconds @returns {string} */

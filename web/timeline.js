@@ -259,10 +259,30 @@ function addTrack(group) {
   if (group.unfolded) partsOf(group).forEach(addTrack);
 }
 
+/** What all the processes held, whichever threads are selected. */
+function addHeapTrack() {
+  const row = append(byId("timeline"), "div", "thread");
+  const peak = Math.max(...data.heap);
+  append(row, "div", "name", `heap, up to ${formatBytes(peak)}`);
+  const track = append(row, "div", "track");
+  const canvas = Object.assign(append(track, "canvas"), {
+    width: data.slices * 4,
+    height: TRACK_HEIGHT,
+  });
+  const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+  pen.fillStyle = "#3aa58c";
+  data.heap.forEach((bytes, slice) =>
+    pen.fillRect(slice * 4, TRACK_HEIGHT, 4, (-TRACK_HEIGHT * bytes) / peak)
+  );
+  row.id = "heap";
+  letSelect(track);
+}
+
 function buildTracks() {
   const { scrollTop } = byId("timeline");
   byId("timeline").textContent = "";
   tracks = [];
+  if (data.heap.length) addHeapTrack();
   programs.forEach(addTrack);
   byId("timeline").scrollTop = scrollTop;
 }

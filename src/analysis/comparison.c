@@ -130,6 +130,9 @@ void comparison_add(struct comparison *comparison, u32 file, struct table *table
 
 	if (has_waits)
 		table_list_passages(table, 0);
+	if (event_is_of_heap(event) && event_counts_bytes(event))
+		comparison->byte_interval =
+			MAX(comparison->byte_interval, event->attr.sample_period);
 	if (!comparison->totals) {
 		comparison->passed =
 			ARENA_ARRAY(&comparison->pool.arena, struct cost, comparison->file_count);

@@ -40,6 +40,7 @@ struct comparison {
 	const char *event_name;
 	struct notices *notices;
 
+	u64 byte_interval; /* if periods are bytes of the heap: the longest mean between samples */
 	bool counts_time; /* periods are nanoseconds */
 	VECTOR(const struct sort_key *) keys;
 	VECTOR(struct compared_row *) rows;

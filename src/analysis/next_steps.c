@@ -7,6 +7,7 @@
 /* With fewer, a share of one half is uncertain by more than five points. */
 #define ENOUGH_SAMPLES 400
 #define HIGH_RATE 10000
+#define SHORT_INTERVAL_KIB 16
 #define LEAST_ANNOTATED_PERCENT 10
 #define LONGEST_TYPED_NAME 60
 
@@ -82,6 +83,35 @@ static void advise_annotation(const struct advisor *advisor)
 	}
 }
 
+static void advise_for_heap(const struct advisor *advisor)
+{
+	const struct summary *summary = advisor->summary;
+	const struct header *header = &summary->profile->header;
+	enum heap_event shown = event_of_heap(summary->event);
+	static const char *const reasons[HEAP_EVENTS] = {
+		[HEAP_LIVE_BYTES] = "what was never freed",
+		[HEAP_PEAK_BYTES] = "what the heap held at its largest",
+	};
+
+	if (summary->total.period / ENOUGH_SAMPLES < summary->event->attr.sample_period &&
+	    summary->event->attr.sample_period > SHORT_INTERVAL_KIB * KIB &&
+	    shown != HEAP_ALLOC_COUNT)
+		add_step(advisor,
+			 format_text("sear run --alloc=%dK %s", SHORT_INTERVAL_KIB,
+				     advisor->workload),
+			 copy_text("more samples give smaller margins of error"));
+	vector_foreach(event, &header->events) {
+		enum heap_event other = event_of_heap(*event);
+
+		if (other > shown && other < HEAP_EVENTS && reasons[other] &&
+		    record_counts_of(&summary->profile->counts, *event).samples)
+			add_step(
+				advisor,
+				format_text("sear summary%s -e %s", advisor->input, (*event)->name),
+				copy_text(reasons[other]));
+	}
+}
+
 void next_steps_find(const struct summary *summary, const struct step_words *words,
 		     next_step_vector *steps)
 {
@@ -94,8 +124,12 @@ void next_steps_find(const struct summary *summary, const struct step_words *wor
 
 	struct advisor advisor = { summary, words->workload ?: "COMMAND", output_string(&input),
 				   steps };
-	advise_recording(&advisor);
-	advise_annotation(&advisor);
+	if (event_is_of_heap(summary->event)) {
+		advise_for_heap(&advisor);
+	} else {
+		advise_recording(&advisor);
+		advise_annotation(&advisor);
+	}
 	add_step(&advisor, format_text("sear report%s", advisor.input),
 		 copy_text(summary->has_stacks ? "all functions, with their callers and callees" :
 						 "all functions"));

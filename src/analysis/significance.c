@@ -64,6 +64,7 @@ struct summary {
 	double waited[2], waits[2],
 		wait_variance[2]; /* the part of those off the CPU, and its noise */
 	double period; /* of a sample on the CPU */
+	double byte_interval; /* or 0 */
 	/* The variance of a run as a part of the squared mean: as seen, and as sampling alone would
 	 * give. */
 	double seen, sampled;
@@ -74,8 +75,11 @@ static double runs_of(const struct judge *judge, int side)
 	return judge->first[side + 1] - judge->first[side];
 }
 
+/* A large block counts as the samples that small ones of its size would have given. */
 static double timer_samples(const struct summary *it, int side)
 {
+	if (it->byte_interval > 0)
+		return it->mean[side] / it->byte_interval;
 	return it->samples[side] - it->waits[side];
 }
 
@@ -90,7 +94,7 @@ static double timer_period(const struct summary *it, int side)
 /* With `paced`, a run's general speed is taken out. */
 static struct summary summarise(const struct judge *judge, const struct cost *costs, bool paced)
 {
-	struct summary it = { 0 };
+	struct summary it = { .byte_interval = (double)judge->comparison->byte_interval };
 	double squares = 0, expected = 0, scale = 0, period = 0, samples = 0;
 
 	for (int side = 0; side < 2; side++) {

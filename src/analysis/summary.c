@@ -32,10 +32,14 @@ static enum thread_state state_of(const struct summary *summary, const struct ta
 static void add_to(const struct summarizer *summarizer, struct portion *portion,
 		   const struct tally *tally)
 {
+	const struct event *event = summarizer->summary->event;
 	double each = (double)tally->period / (double)MAX(tally->samples, 1);
 
 	if (state_of(summarizer->summary, tally) != STATE_RUNNING)
 		each = MIN(each, summarizer->timer_period);
+	/* Nor is a large block less certain than small ones of its size together. */
+	if (event_is_of_heap(event) && event_counts_bytes(event))
+		each = MIN(each, (double)event->attr.sample_period);
 	portion->first = portion->samples ? MIN(portion->first, tally->first) : tally->first;
 	portion->period += tally->period;
 	portion->samples += tally->samples;

@@ -201,3 +201,14 @@ void output_u64(struct output *out, u64 value)
 {
 	output_bytes(out, &value, sizeof(value));
 }
+
+void output_byte_count(struct output *out, u64 bytes)
+{
+	static const char *const units[] = { "B", "kB", "MB", "GB", "TB" };
+	double value = (double)bytes;
+	size_t power = 0;
+
+	for (; value >= 1000 && power + 1 < ARRAY_SIZE(units); power++)
+		value /= 1000;
+	output_printf(out, "%.*f %s", !!power, value, units[power]);
+}

@@ -65,6 +65,8 @@ PRINTF(2, 3) void output_printf(struct output *out, const char *format, ...);
 /* Right-aligned in at most 24 columns, several times faster than printf. */
 void output_decimal(struct output *out, u64 value, int width, char pad);
 void output_hex(struct output *out, u64 value, int width, char pad);
+/* For people, in powers of 1000: "64.0 MB". */
+void output_byte_count(struct output *out, u64 bytes);
 
 /* Overwrites the digits that end at a place. */
 static inline void write_digits(char *end, u32 value, int count)

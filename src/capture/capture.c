@@ -44,6 +44,8 @@ static void drain(struct capture *capture, bool *had_tasks)
 	size_t start = capture->records.length;
 
 	output_room(&capture->records, 1);
+	if (capture->heap_library)
+		heap_library_before_drain(capture->heap_library);
 	ring_set_drain(&capture->sampler.tasks, &capture->records);
 	*had_tasks = capture->records.length > start;
 
@@ -52,6 +54,8 @@ static void drain(struct capture *capture, bool *had_tasks)
 		sample_intake_drain(capture->intake, &capture->records);
 	else
 		ring_set_drain(&capture->sampler.samples, &capture->records);
+	if (capture->heap_library)
+		heap_library_after_drain(capture->heap_library, capture->sampler.ring_size);
 	aux_intake_drain(&capture->aux, capture->sampling);
 	if (capture->blocked)
 		blocked_stacks_look(capture->blocked, &capture->records,
@@ -262,6 +266,8 @@ struct error *capture_drain(struct capture *capture)
 	capture->lost_task_records =
 		sampler_add_losses(&capture->sampler, &capture->header, &capture->records);
 	drain(capture, &had_tasks);
+	if (capture->heap_library)
+		heap_library_release(capture->heap_library);
 	capture->over = true;
 	return error;
 }
@@ -316,15 +322,26 @@ static char *explain_no_probes(const struct capture *capture)
 	return format_text("BPF would read them too: %s.", remedy_for_bpf());
 }
 
+static struct error *fork_workload(struct capture *capture)
+{
+	const struct capture_options *options = capture->options;
+	struct workload_setting setting = { options->output_to_stderr ||
+					    text_equal(options->output ?: "", "-") };
+
+	if (options->alloc_interval) {
+		TRY(heap_library_new(options, &capture->heap_library));
+		setting.variable = capture->heap_library->variable;
+	}
+	return workload_fork(&capture->workload, capture->host, options->command, setting);
+}
+
 struct error *capture_open(struct capture *capture, const struct capture_options *options)
 {
 	*capture = (struct capture){ .options = options,
 				     .host = &options->sources->host,
 				     .aux.sampler = &capture->sampler };
 	if (options->command)
-		TRY(workload_fork(&capture->workload, capture->host, options->command,
-				  options->output_to_stderr ||
-					  text_equal(options->output ?: "", "-")));
+		TRY(fork_workload(capture));
 	TRY(target_resolve(capture->host, &options->target, capture->workload.pid,
 			   &capture->target));
 	cpu_census_take(capture->host, &capture->cpus);
@@ -382,6 +399,11 @@ void capture_connect(struct capture *capture, struct sink sink)
 					   &capture->header, capture->blocked, sink);
 		sink = waits_sink(capture->waits);
 	}
+	if (capture->heap_library) {
+		capture->allocations = allocations_new(capture->options->alloc_interval,
+						       &capture->unwound, &capture->header, sink);
+		sink = allocations_sink(capture->allocations);
+	}
 	capture->pipeline = pipeline_new(capture->options, &capture->live, &capture->header,
 					 rewriter, capture->held, sink);
 	if (!capture->probes)
@@ -438,6 +460,8 @@ void capture_close(struct capture *capture)
 	thread_stops_free(capture->stops);
 	probe_settings_free(capture->probes);
 	waits_free(capture->waits);
+	allocations_free(capture->allocations);
+	heap_library_free(capture->heap_library);
 	open_binaries_free(capture->held);
 	output_free(&capture->records);
 }

@@ -1,8 +1,10 @@
 /* Opens the events, starts the workload, and drains the rings into a pipeline until it is over. */
 #pragma once
 
+#include "capture/allocations.h"
 #include "capture/aux_intake.h"
 #include "capture/blocked_stacks.h"
+#include "capture/heap_library.h"
 #include "capture/pipeline.h"
 #include "capture/sample_intake.h"
 #include "capture/thread_stops.h"
@@ -27,6 +29,8 @@ struct capture {
 	struct header header, live, unwound; /* for each enum event_form */
 	struct blocked_stacks *blocked; /* these two if waits are counted */
 	struct waits *waits;
+	struct heap_library *heap_library; /* these two if allocations are sampled */
+	struct allocations *allocations;
 	struct aux_intake aux;
 	struct open_binaries *held;
 	struct pipeline *pipeline;

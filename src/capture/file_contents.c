@@ -264,6 +264,10 @@ void file_contents_note_faults(struct file_contents *contents)
 		notice(capture->host->notices, "Note: no samples were taken. The work may be in "
 					       "the children of that process: "
 					       "record with --descendants.");
+	else if (lacks_samples && capture->allocations)
+		notice(capture->host->notices,
+		       "Note: no allocation was sampled. Record with a shorter interval, as in "
+		       "--alloc=4K.");
 	else if (lacks_samples)
 		notice(capture->host->notices,
 		       "Note: no samples were taken. Run the program for longer, or raise the rate "
@@ -276,6 +280,10 @@ void file_contents_note_faults(struct file_contents *contents)
 			capture->header.events.items[own - contents->events.items], own->whole,
 			with_samples > 1, capture->host->notices
 		};
+
+		/* The other events have the same stacks. */
+		if (capture->allocations && basis.event->index)
+			break;
 
 		AUTO_FREE char *without_bpf = capture_explain_no_bpf(capture, basis.event);
 

@@ -25,6 +25,8 @@ struct capture_options {
 	int most_files, zstd_level;
 
 	u64 frequency, period; /* at most one is set */
+	/* If it is set, allocations are sampled, and the selectors watch the two bells. */
+	u64 alloc_interval;
 	u64 most_frequency; /* that the kernel allows */
 	struct stack_choice stacks;
 	enum choice language_frames;

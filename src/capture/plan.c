@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "capture/bpf/messages.h"
+#include "capture/heap_library.h"
 #include "perfdata/hwtrace_format.h"
 
 #define DEFAULT_FREQUENCY 4000
@@ -56,6 +57,11 @@ bool plan_uses(const struct capture_options *options, enum stack_method method)
 /* A program on a tracepoint would run for every process, and for every other tracer. */
 static bool takes_bpf(const struct capture_options *options, const struct selector *selector)
 {
+#if defined(__aarch64__)
+	/* With a program, older kernels do not step over the access, which then traps for ever. */
+	if (selector->attr.type == PERF_TYPE_BREAKPOINT)
+		return false;
+#endif
 	return stacks_of(options, selector).method == STACKS_UNWIND &&
 	       selector->attr.type != PERF_TYPE_TRACEPOINT;
 }
@@ -177,6 +183,16 @@ static const struct selector *sampling_member(const struct selector *leader)
 	return leader;
 }
 
+/* A report is in the first three registers. The program waits once too many are unread. */
+static void plan_bell(struct perf_event_attr *attr, size_t ring_size)
+{
+	attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_PERIOD;
+	attr->sample_regs_user |= BIT(0) | BIT(1) | BIT(2);
+	attr->watermark = 0;
+	attr->wakeup_events = heap_library_window(ring_size) *
+			      (attr->sample_type & PERF_SAMPLE_CALLCHAIN ? 1 : FLOW_STACK_COST) / 2;
+}
+
 static void plan_event(const struct capture_options *options, const struct target *target,
 		       struct selector *selector, const struct selector *leader, size_t ring_size)
 {
@@ -210,6 +226,8 @@ static void plan_event(const struct capture_options *options, const struct targe
 	plan_stacks(selector, stacks_of(options, selector), ring_size);
 	plan_contents(options, attr);
 	attr->exclude_callchain_user |= selector_is_function_tracer(selector);
+	if (options->alloc_interval)
+		plan_bell(attr, ring_size);
 	if (capture_counts_waits(options) && selector == vector_last(options->selectors)) {
 		attr->sample_regs_intr = 0;
 		attr->sample_type &= PERF_SAMPLE_CPU;

@@ -309,10 +309,18 @@ static void summarise(struct recorder *recorder, const char *name, u64 size)
 		       capture->lost_task_records, geteuid() ? "as root " : "");
 }
 
+static struct error *write_heap(struct recorder *recorder)
+{
+	struct allocations *allocations = recorder->capture.allocations;
+
+	return allocations ? allocations_finish(allocations) : NULL;
+}
+
 static struct error *finish(struct recorder *recorder, bool started)
 {
 	struct capture *capture = &recorder->capture;
 	struct error *error = pipeline_finish(capture->pipeline)    ?:
+				      write_heap(recorder)	    ?:
 				      write_missed_weight(recorder) ?:
 								      write_rest(recorder);
 	const char *name = NULL;

@@ -55,7 +55,7 @@ static bool can_have_alarms(const struct capture_options *options, const struct 
 	return plan_stack_method(options, selector) == STACKS_UNWIND && !selector->runs_bpf &&
 	       selector->members == 1 && !(attr->sample_type & PERF_SAMPLE_READ) &&
 	       !attr->exclude_user && !attr->precise_ip && attr->type != PERF_TYPE_TRACEPOINT &&
-	       attr->type <= PERF_TYPE_RAW &&
+	       (attr->type <= PERF_TYPE_RAW || options->alloc_interval) &&
 	       !attr_is(attr, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES);
 }
 

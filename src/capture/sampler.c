@@ -219,8 +219,35 @@ static void describe_waits(const struct sampler *sampler, struct header *header,
 		vector_last(&sampler->samples.counters));
 }
 
+/* The kernel's own records belong to the first event. */
+static void describe_heap(const struct sampler *sampler, struct header *header)
+{
+	struct perf_event_attr attr = plan_stored_attr(
+		sampler->options, sampler->options->selectors->items, &sampler->tracker);
+
+	attr.type = PERF_TYPE_SOFTWARE;
+	attr.config = PERF_COUNT_SW_BPF_OUTPUT;
+	attr.bp_type = 0;
+	attr.bp_addr = attr.bp_len = 0;
+	attr.sample_period = sampler->options->alloc_interval;
+	for (enum heap_event kind = 0; kind < HEAP_EVENTS; kind++)
+		header_add_event(header, &attr, heap_event_names[kind]);
+	vector_foreach(counter, &sampler->samples.counters)
+		add_ids(header, header->events.items[0], counter);
+	add_ids(header, header->events.items[0], sampler->tasks.counters.items);
+
+	/* The tracker was opened last, so no event of ours has these. */
+	u64 last_id = *vector_last(&header->events.items[0]->ids);
+	for (enum heap_event kind = 1; kind < HEAP_EVENTS; kind++)
+		header_add_id(header, header->events.items[kind], last_id + kind);
+}
+
 void sampler_describe(const struct sampler *sampler, struct header *header, enum event_form form)
 {
+	if (form == EVENTS_STORED && sampler->options->alloc_interval) {
+		describe_heap(sampler, header);
+		return;
+	}
 	vector_foreach(counter, &sampler->samples.counters) {
 		const struct selector *selector = counter->selector;
 		bool first = !header->events.count;
@@ -277,7 +304,9 @@ u64 sampler_add_losses(const struct sampler *sampler, const struct header *heade
 			continue;
 		size_t start = record_begin(records, PERF_RECORD_LOST_SAMPLES, 0);
 		output_u64(records, lost);
-		sample_id_add(records, header->events.items[i], 0, 0, 0);
+		sample_id_add(records,
+			      header->events.items[sampler->options->alloc_interval ? 0 : i], 0, 0,
+			      0);
 		record_end(records, start);
 	}
 	return count_lost(sampler->tasks.counters.items, 1);

@@ -6,8 +6,8 @@
 
 #include <sys/mman.h>
 
-static void add_mapping(const struct initial_records *initial, s32 pid,
-			const struct mapping *mapping)
+void state_records_mapping(const struct initial_records *initial, s32 pid,
+			   const struct mapping *mapping)
 {
 	const struct binary *binary = mapping->binary;
 	struct mmap2_record record = { .pid = pid,
@@ -27,7 +27,7 @@ static void add_mapping(const struct initial_records *initial, s32 pid,
 	size_t start = record_begin(out, PERF_RECORD_MMAP2, record.header.misc);
 	output_bytes(out, &record.header + 1, sizeof(record) - sizeof(record.header));
 	record_add_text(out, binary->kind == BINARY_JIT ? "//anon" : binary->path);
-	sample_id_add(out, initial->event, 0, 0, 0);
+	sample_id_add(out, initial->event, 0, 0, initial->time);
 	record_end(out, start);
 }
 
@@ -41,7 +41,7 @@ static void add_thread(void *context, s32 pid, s32 tid, const struct scene *scen
 	for (const struct mapping *each = pid == tid ? space_next(scene->user, 0) : NULL; each;
 	     each = space_next(scene->user, each->end))
 		if (each->program == program)
-			add_mapping(initial, pid, each);
+			state_records_mapping(initial, pid, each);
 }
 
 static void add_kernel_function(const struct initial_records *initial,

@@ -6,3 +6,5 @@
 #include "replay/machine.h"
 
 void state_records_make(const struct machine *machine, const struct initial_records *initial);
+void state_records_mapping(const struct initial_records *initial, s32 pid,
+			   const struct mapping *mapping);

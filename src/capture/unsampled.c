@@ -138,7 +138,8 @@ void unsampled_add_records(const struct unsampled *seen, const struct capture *c
 		capture->sampler.samples.counters.count - capture_counts_waits(capture->options);
 
 	/* The events of whole CPUs never start afresh. Throttling has a warning of its own. */
-	if (capture->target.whole_cpus || capture->sampler.tracing || seen->throttled)
+	if (capture->target.whole_cpus || capture->sampler.tracing || capture->allocations ||
+	    seen->throttled)
 		return;
 	for (size_t i = 0; i < count; i++) {
 		const struct event *event = capture->header.events.items[i];

@@ -28,6 +28,9 @@ const struct event *find_like_event(const struct header *header, const char *nam
 			continue;
 		if (text_equal(event->name, name))
 			return event;
+		/* Those that a recorder makes up have one attr. */
+		if (attr && attr_is(attr, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_BPF_OUTPUT))
+			continue;
 		found = found ?: alike ? event : NULL;
 	}
 	return found;
@@ -55,6 +58,12 @@ struct error *choose_event(const struct profile *profile, const char *name,
 	if (!*event)
 		return error_new("%s has no event %s. It has %s; choose with -e.",
 				 profile->header.path, name, output_string(&names));
+	if (*event && !has_samples(profile, *event) && event_of_heap(*event) == HEAP_LIVE_BYTES &&
+	    !earlier)
+		return error_new(
+			"no sampled block was live at the end, so %s shows no leak. Record "
+			"with a shorter --alloc=SIZE to find smaller ones.",
+			profile->header.path);
 	if (!name && count > 1)
 		notice(notices, "Note: this is %s alone. Choose another with -e: %s.",
 		       (*event)->name, output_string(&names));

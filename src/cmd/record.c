@@ -6,6 +6,7 @@
 #include "capture/recorder.h"
 #include "cmd/events.h"
 #include "cmd/lacking.h"
+#include "cmd/record_alloc.h"
 #include "cmd/signals.h"
 #include "kernel/topdown.h"
 #include "perfdata/header.h"
@@ -42,6 +43,8 @@ const struct option record_options[] = {
 	     "record all of each thread's time, also blocked or waiting for a CPU; implies -g"),
 	FLAG(0, "off-cpu", sampling.capture.off_cpu,
 	     "add an event, offcpu-time, for the time that threads are blocked"),
+	OPTION(ATTACHED_TEXT, 0, "alloc", alloc, "SIZE",
+	       "record allocations and leaks, with a sample every 512K bytes or SIZE; implies -g"),
 	FLAG(0, "latency", sampling.capture.switch_events,
 	     "record what `report --latency` needs: context switches"),
 	FLAG(0, "switch-events", sampling.capture.switch_events, "record context switches"),
@@ -313,6 +316,8 @@ struct error *record_to_file(struct invocation *invocation, struct record_settin
 
 	TRY(control_open(&control, settings->control, invocation->host.notices));
 	TRY(check_settings(settings, invocation));
+	if (settings->alloc)
+		TRY(record_alloc_choose(settings));
 	TRY(sampling_parse(invocation, &settings->sampling, &sources, &selectors));
 
 	struct capture_options capture = settings->sampling.capture;

@@ -7,7 +7,7 @@
 struct record_settings {
 	struct sampling_settings sampling;
 	struct output_settings output;
-	const char *clock, *branches, *snapshots, *control, *initial, *user_registers,
+	const char *alloc, *clock, *branches, *snapshots, *control, *initial, *user_registers,
 		*interrupt_registers;
 	bool any_branches, group, without_self, dry_run, running_time;
 	bool raw, transaction, cgroups;

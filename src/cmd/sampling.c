@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "capture/plan.h"
+#include "capture/preload/bells.h"
 #include "cmd/process.h"
 #include "cmd/signals.h"
 #include "kernel/cgroup.h"
@@ -170,6 +171,17 @@ static void note_kernel_only_stacks(const struct capture_options *capture)
 			       selector->name);
 }
 
+static struct error *add_bells(struct event_sources *sources, selector_vector *selectors)
+{
+	AUTO_FREE char *bells =
+		format_text("mem:%#lx/1:w:u,mem:%#lx/1:w:u", BELL_WITH_STACK, BELL_WITHOUT_STACK);
+
+	TRY(events_parse(sources, bells, selectors));
+	selectors->items[0].stacks.method = STACKS_UNWIND;
+	selectors->items[1].stacks.method = STACKS_NONE;
+	return NULL;
+}
+
 static struct error *parse_events(const struct invocation *invocation,
 				  const struct sampling_settings *settings,
 				  struct event_sources *sources, selector_vector *selectors)
@@ -182,6 +194,8 @@ static struct error *parse_events(const struct invocation *invocation,
 					   selector->name);
 	if (selectors->count)
 		return NULL;
+	if (settings->capture.alloc_interval)
+		return add_bells(sources, selectors);
 	if (settings->capture.wall)
 		return events_parse(sources, "cpu-clock", selectors);
 	TRY(events_parse(sources, "cycles", selectors));

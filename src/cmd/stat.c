@@ -293,7 +293,8 @@ static struct error *run_shell(const struct host *host, const char *option, cons
 
 	if (!line)
 		return NULL;
-	TRY(workload_fork(&shell, host, (char *const[]){ "sh", "-c", (char *)line, NULL }, false));
+	TRY(workload_fork(&shell, host, (char *const[]){ "sh", "-c", (char *)line, NULL },
+			  (struct workload_setting){ 0 }));
 	TRY(workload_run(&shell, host->signals));
 	return workload_exit_code(&shell) ? error_new("the command of %s failed with status %d: %s",
 						      option, workload_exit_code(&shell), line) :

@@ -131,7 +131,7 @@ static struct error *open_and_count(struct run *run, selector_vector *selectors)
 
 	if (options->command)
 		TRY(workload_fork(run->workload, counters.host, options->command,
-				  options->output_to_stderr));
+				  (struct workload_setting){ options->output_to_stderr }));
 	TRY(target_resolve(counters.host, &options->target, run->workload->pid, target));
 	if (!counters.quiet && !options->is_for_programs)
 		target_note_children(counters.host, &options->target, target);

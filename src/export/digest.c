@@ -169,6 +169,13 @@ static void add_timed(struct digest *digest, const struct profile *profile,
 		sample.samples = 1;
 		vector_add(&digest->samples, sample);
 	}
+
+	/* The heap has a size before the first sample, and after the last. */
+	const struct heap_curve *heap = &profile->counts.heap;
+	if (heap->bytes.count && input->end && !profile->options.filter->times.count) {
+		input->start = MIN(input->start, heap->start);
+		input->end = MAX(input->end, heap->start + heap->step * heap->bytes.count);
+	}
 	start_times_at_zero(digest, first);
 }
 
@@ -216,9 +223,9 @@ void digest_add(struct digest *digest, const struct selection *selection,
 	digest->event = digest->event ?: event;
 	digest->readable = profile->readable;
 	digest->counts_time = event_counts_time(event);
-	digest->unit = event->attr.type == EVENT_TYPE_FOREIGN && text_equal(event->unit, "bytes") ?
-			       "bytes" :
-			       "events";
+	digest->unit = event_counts_bytes(event) ? "bytes" :
+		       event_is_of_heap(event)	 ? "allocations" :
+						   "events";
 	digest->has_states = digest->by_state && event_is_wall(event);
 	vector_add(&digest->inputs,
 		   (struct digest_input){ profile, catalog,

@@ -66,7 +66,7 @@ struct digest {
 
 	const struct event *event; /* as the first input has it */
 	const char *event_name;
-	const char *unit; /* of a weight that is no time: "events" or "bytes" */
+	const char *unit; /* of a weight that is no time: "events", "allocations" or "bytes" */
 	bool counts_time, has_states;
 	unsigned readable; /* of its profiles */
 	VECTOR(struct digest_input) inputs;

@@ -333,6 +333,30 @@ static void print_tables(struct page *page)
 	print_packed(page, "nodes");
 }
 
+/* For each slice of the page, the most that the heap held in it. Empty unless there is one curve.
+ */
+static void print_heap(struct page *page)
+{
+	const struct digest_input *input = page->digest->inputs.items;
+	const struct heap_curve *curve = &input->profile->counts.heap;
+	bool has_curve = page->digest->inputs.count == 1 && curve->step && curve->bytes.count;
+	double start = (double)input->start - (double)curve->start,
+	       width = (double)page->duration / page->slices;
+
+	json_begin_array(&page->json, "heap");
+	for (u32 slice = 0; has_curve && slice < page->slices; slice++) {
+		double from = (start + slice * width) / (double)curve->step,
+		       to = from + width / (double)curve->step;
+		u64 most = 0;
+
+		for (size_t i = (size_t)MIN(MAX(from, 0), (double)curve->bytes.count);
+		     i < curve->bytes.count && (double)i <= to; i++)
+			most = MAX(most, curve->bytes.items[i]);
+		json_unsigned(&page->json, NULL, most);
+	}
+	json_end_array(&page->json);
+}
+
 static void print_data(struct page *page)
 {
 	struct json *json = &page->json;
@@ -341,6 +365,7 @@ static void print_data(struct page *page)
 	json_text(json, "title", page->options->title);
 	json_text(json, "event", page->digest->event_name);
 	json_bool(json, "countsTime", page->digest->counts_time);
+	json_bool(json, "countsBytes", text_equal(page->digest->unit, "bytes"));
 	json_bool(json, "hasStates", page->digest->has_states);
 	json_bool(json, "inlinedHaveSelf", page->digest->readable & READABLE_INLINED);
 	json_bool(json, "hasCode", page->options->annotating);
@@ -351,6 +376,7 @@ static void print_data(struct page *page)
 	json_end_array(json);
 	print_tables(page);
 	print_entries(page);
+	print_heap(page);
 	json_end_object(json);
 	json_free(json);
 }

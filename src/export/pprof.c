@@ -236,9 +236,10 @@ static void describe(struct builder *builder, const struct export_options *optio
 	profile->sample_type = ARENA_ARRAY(&builder->arena, Pprof__ValueType *, 2);
 	profile->sample_type[0] = value_type(builder, "samples", "count");
 	profile->sample_type[profile->n_sample_type - 1] = profile->period_type =
-		foreign		    ? value_type(builder, digest->event_name, digest->event->unit) :
-		digest->counts_time ? value_type(builder, "cpu", TIME_UNIT) :
-				      value_type(builder, digest->event_name, "count");
+		foreign ? value_type(builder, digest->event_name, digest->event->unit) :
+		digest->counts_time ?
+			  value_type(builder, "cpu", TIME_UNIT) :
+			  value_type(builder, digest->event_name, event_unit_name(digest->event));
 	vector_foreach(sample, &digest->samples) {
 		period += sample->period;
 		samples += sample->samples;

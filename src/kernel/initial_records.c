@@ -10,7 +10,7 @@
 
 static void end_record(const struct initial_records *initial, size_t start)
 {
-	sample_id_add(initial->records, initial->event, 0, 0, 0);
+	sample_id_add(initial->records, initial->event, 0, 0, initial->time);
 	record_end(initial->records, start);
 }
 

@@ -9,6 +9,7 @@ struct initial_records {
 	const struct event *event; /* lays out the sample ids */
 	struct output *records;
 	bool skips_mappings;
+	u64 time; /* 0, unless they say again what once was */
 };
 
 /* The kernel and its modules. False if their addresses are hidden from this user. */

@@ -18,14 +18,16 @@
 #define GRACE_MS 2000
 
 static _Noreturn void wait_and_exec(const struct host *host, int channel, char *const *argv,
-				    bool output_to_stderr)
+				    struct workload_setting setting)
 {
 	struct rlimit files;
 	sigset_t none;
 	char go;
 
 	prctl(PR_SET_NAME, WORKLOAD_WAITING_NAME);
-	if (output_to_stderr)
+	if (setting.variable)
+		putenv(setting.variable);
+	if (setting.output_to_stderr)
 		dup2(STDERR_FILENO, STDOUT_FILENO);
 	if (TEMP_FAILURE_RETRY(read(channel, &go, 1)) != 1)
 		_exit(EXIT_CANNOT_RUN);
@@ -55,23 +57,30 @@ static struct error *cannot_run(const char *name, int number)
 /* A mistyped command is caught here, before it has cost the user an earlier recording. */
 static bool can_be_found(const char *name)
 {
+	AUTO_FREE char *path = workload_find(name);
+
+	return path || (!strchr(name, '/') && (!getenv("PATH") || file_exists(name)));
+}
+
+char *workload_find(const char *name)
+{
 	SCOPED(text_vector_free) text_vector directories = { 0 };
 	const char *search = getenv("PATH");
 
 	if (strchr(name, '/'))
-		return file_exists(name);
+		return file_exists(name) ? copy_text(name) : NULL;
 	text_split(search ?: "", ":", &directories);
 	vector_foreach(directory, &directories) {
 		AUTO_FREE char *path = format_text("%s/%s", *directory, name);
 
 		if (file_exists(path))
-			return true;
+			return copy_text(path);
 	}
-	return !search || file_exists(name);
+	return NULL;
 }
 
 struct error *workload_fork(struct workload *workload, const struct host *host, char *const *argv,
-			    bool output_to_stderr)
+			    struct workload_setting setting)
 {
 	int ends[2];
 
@@ -88,7 +97,7 @@ struct error *workload_fork(struct workload *workload, const struct host *host, 
 	if (pid < 0)
 		return error_system("cannot start %s", argv[0]);
 	if (!pid)
-		wait_and_exec(host, childs_end, argv, output_to_stderr);
+		wait_and_exec(host, childs_end, argv, setting);
 	*workload = (struct workload){ .pid = pid, .name = argv[0], .channel = ends[0] };
 	return NULL;
 }

@@ -17,9 +17,15 @@ struct workload {
 	u64 user_time, system_time;
 };
 
-/* With `output_to_stderr`, the command's standard output goes to ours for errors. */
+struct workload_setting {
+	bool output_to_stderr; /* the command's standard output goes to ours for errors */
+	char *variable; /* NAME=VALUE for its environment, or NULL */
+};
+
+/* The file that a command's name stands for, on the heap; or NULL. */
+char *workload_find(const char *name);
 FALLIBLE struct error *workload_fork(struct workload *workload, const struct host *host,
-				     char *const *argv, bool output_to_stderr);
+				     char *const *argv, struct workload_setting setting);
 /* Lets it exec, and reports if that fails. */
 FALLIBLE struct error *workload_start(struct workload *workload);
 /* Starts it and waits. A "stop" that comes meanwhile ends it; one that came before lets it run. The

@@ -65,6 +65,8 @@ static void count_record(struct record_counts *counts, const struct header *head
 		own->lost_samples += record_word(record, 0);
 	} else if (record_is_update(record, UPDATE_MISSED)) {
 		count_missed(counts, header, record);
+	} else if (record_is_update(record, UPDATE_HEAP)) {
+		heap_curve_read(&counts->heap, record);
 	} else if (record_is_update(record, UPDATE_NOTE) && counts->notes.count < MOST_NOTES) {
 		vector_add(&counts->notes,
 			   text_printable((const char *)(record + 1) + 2 * sizeof(u64)));
@@ -114,6 +116,9 @@ void record_counts_copy(struct record_counts *copy, const struct record_counts *
 	copy->by_event = (__typeof__(copy->by_event)){ 0 };
 	vector_foreach(each, &counts->by_event)
 		vector_add(&copy->by_event, *each);
+	copy->heap.bytes = (u64_vector){ 0 };
+	vector_foreach(each, &counts->heap.bytes)
+		vector_add(&copy->heap.bytes, *each);
 	copy->notes = (text_vector){ 0 };
 	vector_foreach(note, &counts->notes)
 		vector_add(&copy->notes, copy_text(*note));
@@ -123,6 +128,7 @@ void record_counts_free(struct record_counts *counts)
 {
 	vector_free(&counts->by_event);
 	text_vector_free(&counts->notes);
+	vector_free(&counts->heap.bytes);
 	*counts = (struct record_counts){ 0 };
 }
 

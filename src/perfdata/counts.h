@@ -1,8 +1,7 @@
 /* How many records of each type a recording has, and what it says was lost. */
 #pragma once
 
-#include "perfdata/header.h"
-#include "perfdata/record.h"
+#include "perfdata/heap_curve.h"
 
 /* What an event counted in tasks that ended before their next sample. */
 struct missed_weight {
@@ -36,6 +35,7 @@ struct record_counts {
 	 * or 0. */
 	u64 first_change, last_exit;
 	text_vector notes; /* the recorder's */
+	struct heap_curve heap;
 };
 
 void record_counts_add(struct record_counts *counts, const struct header *header,

@@ -115,6 +115,7 @@ enum { UPDATE_UNIT, UPDATE_SCALE, UPDATE_NAME, UPDATE_CPUS };
 /* Our own kinds, which perf passes over. They read the same in both byte orders. */
 #define UPDATE_MISSED 0x5300000000000053ULL /* see struct missed_weight */
 #define UPDATE_FUNCTION 0x4600000000000046ULL /* see binary/language_functions.h */
+#define UPDATE_HEAP 0x4800000000000048ULL /* see struct heap_curve */
 #define UPDATE_NOTE 0x4e0000000000004eULL /* what only the recorder could know */
 
 /* In the misc field of a build-id record: the size byte is valid. */

@@ -2,6 +2,20 @@
 
 #include "perfdata/record.h"
 
+const char *const heap_event_names[HEAP_EVENTS] = { "alloc-bytes", "alloc-count", "live-bytes",
+						    "peak-bytes" };
+
+enum heap_event event_of_heap(const struct event *event)
+{
+	enum heap_event kind = 0;
+
+	if (!attr_is(&event->attr, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_BPF_OUTPUT))
+		return HEAP_EVENTS;
+	while (kind < HEAP_EVENTS && strcmp(event->name, heap_event_names[kind]) != 0)
+		kind++;
+	return kind;
+}
+
 void header_free(struct header *header)
 {
 	vector_foreach(event, &header->events)

@@ -55,6 +55,40 @@ static inline bool event_counts_time(const struct event *event)
 	       (event->attr.type == EVENT_TYPE_FOREIGN && !strcmp(event->unit, TIME_UNIT));
 }
 
+/* Those of `record --alloc`. Their attr's period is the mean interval in bytes. */
+enum heap_event {
+	HEAP_ALLOC_BYTES,
+	HEAP_ALLOC_COUNT,
+	HEAP_LIVE_BYTES,
+	HEAP_PEAK_BYTES,
+	HEAP_EVENTS
+};
+
+extern const char *const heap_event_names[HEAP_EVENTS];
+
+/* HEAP_EVENTS for any other event. */
+enum heap_event event_of_heap(const struct event *event);
+
+static inline bool event_is_of_heap(const struct event *event)
+{
+	return event_of_heap(event) != HEAP_EVENTS;
+}
+
+static inline bool event_counts_bytes(const struct event *event)
+{
+	return event->attr.type == EVENT_TYPE_FOREIGN ?
+		       !strcmp(event->unit, "bytes") :
+		       event_is_of_heap(event) && event_of_heap(event) != HEAP_ALLOC_COUNT;
+}
+
+/* As JSON and pprof have it. */
+static inline const char *event_unit_name(const struct event *event)
+{
+	return event_counts_time(event)				    ? TIME_UNIT :
+	       event_is_of_heap(event) && event_counts_bytes(event) ? "bytes" :
+								      "count";
+}
+
 struct listed_binary {
 	const char *path;
 	struct build_id id;

@@ -66,6 +66,8 @@ const char *record_layout(const struct record *record)
 		return "888888";
 	if (record_is_update(record, UPDATE_FUNCTION))
 		return "8888t";
+	if (record_is_update(record, UPDATE_HEAP))
+		return "8888*";
 	if (record_is_update(record, UPDATE_NOTE))
 		return "88t";
 	return record_type_name(record->type) ? types[record->type].layout : "";

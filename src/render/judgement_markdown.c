@@ -44,6 +44,9 @@ static void print_row(struct output *out, const struct comparison *comparison,
 	if (comparison->counts_time)
 		output_printf(out, " | %.1f ms | %.1f ms | ", change->base / NS_PER_MS,
 			      change->now / NS_PER_MS);
+	else if (comparison->byte_interval)
+		output_printf(out, " | %.2f MB | %.2f MB | ", change->base / MEGABYTE,
+			      change->now / MEGABYTE);
 	else
 		output_printf(out, " | %.0f | %.0f | ", change->base, change->now);
 	if (change->base > 0)

@@ -20,6 +20,8 @@ static void print_cost(struct output *out, const struct comparison *comparison, 
 {
 	if (comparison->counts_time)
 		output_printf(out, "  %10.1f ms", period / NS_PER_MS);
+	else if (comparison->byte_interval)
+		output_printf(out, "  %10.2f MB", period / MEGABYTE);
 	else
 		output_printf(out, "  %13.0f", period);
 }
@@ -189,7 +191,10 @@ void judgement_print_json(struct json *json, const struct comparison *comparison
 {
 	json_begin_object(json, NULL);
 	json_text(json, "event", comparison->event_name);
-	json_text(json, "unit", comparison->counts_time ? "nanoseconds" : "count");
+	json_text(json, "unit",
+		  comparison->counts_time   ? "nanoseconds" :
+		  comparison->byte_interval ? "bytes" :
+					      "count");
 	json_unsigned(json, "base_runs", judgement->base_runs);
 	json_unsigned(json, "new_runs", judgement->new_runs);
 	json_text(json, "noise",

@@ -122,7 +122,7 @@ void summary_print_json(struct output *out, const struct summary_page *page)
 	json_begin_object(&json, NULL);
 	json_text(&json, "command", summary->command);
 	json_text(&json, "event", summary->event->name);
-	json_text(&json, "unit", event_counts_time(summary->event) ? "nanoseconds" : "count");
+	json_text(&json, "unit", event_unit_name(summary->event));
 	json_unsigned(&json, "total", summary->total.period);
 	json_unsigned(&json, "samples", summary->total.samples);
 	json_unsigned(&json, "threads", summary->threads);

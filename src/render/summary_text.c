@@ -77,10 +77,33 @@ static void print_seconds(struct output *out, u64 time)
 		output_printf(out, "%.2f s", (double)time / NS_PER_SECOND);
 }
 
+static void print_total(struct output *out, const struct event *event, u64 period)
+{
+	static const char *const of_heap[] = { " allocated", " allocations", " live at the end",
+					       " live at the peak" };
+	const char *what = event_is_wall(event)	       ? " of wall-clock time" :
+			   event_is_off_cpu(event)     ? " off the CPU" :
+			   attr_is_clock(&event->attr) ? " of CPU time" :
+			   event_is_of_heap(event)     ? of_heap[event_of_heap(event)] :
+							 NULL;
+
+	if (event_counts_time(event))
+		print_seconds(out, period);
+	else if (event_counts_bytes(event))
+		output_byte_count(out, period);
+	else
+		output_printf(out, "%llu", period);
+	if (what)
+		output_text(out, what);
+	else
+		output_printf(out, " %s%s",
+			      event_counts_time(event) || event_counts_bytes(event) ? "of " : "",
+			      event->name);
+}
+
 static void add_heading(struct screen *screen)
 {
 	const struct summary *summary = screen->summary;
-	bool is_wall = event_is_wall(summary->event);
 	AUTO_OUTPUT struct output text = { 0 };
 
 	output_text(&text, summary->command);
@@ -88,18 +111,7 @@ static void add_heading(struct screen *screen)
 		output_printf(&text, " and %zu more program%s", summary->commands - 1,
 			      summary->commands > 2 ? "s" : "");
 	output_text(&text, *summary->command ? ": " : "");
-	if (event_counts_time(summary->event)) {
-		print_seconds(&text, summary->total.period);
-		output_text(&text, is_wall				? " of wall-clock time" :
-				   event_is_off_cpu(summary->event)	? " off the CPU" :
-				   attr_is_clock(&summary->event->attr) ? " of CPU time" :
-									  " of ");
-	} else {
-		output_printf(&text, "%llu %s", summary->total.period,
-			      text_equal(summary->event->unit ?: "", "bytes") ? "bytes of " : "");
-	}
-	if (!attr_is_clock(&summary->event->attr) && !is_wall && !event_is_off_cpu(summary->event))
-		output_text(&text, summary->event->name);
+	print_total(&text, summary->event, summary->total.period);
 	if (summary->threads > 1)
 		output_printf(&text, " in %zu threads", summary->threads);
 	if (summary->busy.elapsed) {
@@ -159,7 +171,8 @@ static void add_parts(struct screen *screen)
 		AUTO_OUTPUT struct output more = { 0 };
 		u64 period = summary->parts[part].period;
 
-		if (!period && (part > PART_KERNEL || event_is_off_cpu(summary->event)))
+		if (!period && (part > PART_KERNEL || event_is_off_cpu(summary->event) ||
+				(part == PART_KERNEL && event_is_of_heap(summary->event))))
 			continue;
 		if (part == PART_LIBRARIES)
 			describe_libraries(summary, &more,

@@ -55,6 +55,8 @@ def make_files(architecture, kernel, tree):
     for name, flag in [("timed", "-fomit-frame-pointer"), ("linked", "-fno-omit-frame-pointer")]:
         output = tree / "bin" / name
         compile_program("timed.c", flag, *signed, output=output, compiler=f"{triplet}-gcc")
+    output = tree / "bin" / "allocators"
+    compile_program("allocators.c", *signed, output=output, compiler=f"{triplet}-gcc")
     sources = [root / "lib" / triplet, root / "usr" / "lib" / triplet, root / "usr" / "lib"]
     add_libraries(tree / "bin" / "sear", sources, tree / "lib")
     for name in LOADED_ON_DEMAND:

@@ -74,6 +74,13 @@ def test_bpf_reads_a_deep_stack(guest):
     assert_whole(leaf_stacks(guest))
 
 
+def test_allocations(guest):
+    guest.run("sear record --alloc=1 -o a allocators family")
+    text = guest.run("sear export -f -i a -e live-bytes --format folded -o -").out
+    assert re.search(r"(?m)^allocators;_start;.*;main;family;by_calloc 2000$", text)
+    assert "is_freed" not in text
+
+
 @WITH_PMU
 def test_frame_pointers_reach_a_leafs_caller(guest):
     guest.run(f"sear record --call-graph fp {RATE} -o a linked 300")

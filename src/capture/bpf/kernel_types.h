@@ -25,6 +25,7 @@ struct thread_struct {
 #define GOROUTINE regs[28]
 #define THREAD_POINTER thread.uw.tp_value
 #define REGISTER_WORDS 33
+#define CONTEXT_WORDS 34
 /* In a signal's frame, from the description of the alternate stack to the saved stack pointer. */
 #define SAVED_POINTER_DISTANCE 416
 #else
@@ -41,6 +42,7 @@ struct thread_struct {
 #define GOROUTINE r14
 #define THREAD_POINTER thread.fsbase
 #define REGISTER_WORDS 21
+#define CONTEXT_WORDS 21
 #define SAVED_POINTER_DISTANCE 144
 #endif
 
@@ -64,7 +66,7 @@ struct bpf_iter__task {
 	struct task_struct *task;
 } RELOCATED;
 
-/* Only passed on, but the kernel knows a sample's context by this name. */
+/* The kernel knows a sample's context by this name. */
 struct bpf_perf_event_data {
-	__u64 unused;
+	__u64 registers[CONTEXT_WORDS], sample_period, addr;
 };

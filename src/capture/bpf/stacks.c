@@ -2,6 +2,7 @@
 #include "capture/bpf/kernel_types.h"
 #include "capture/bpf/messages.h"
 #include "capture/bpf/probing.h"
+#include "capture/preload/bells.h"
 
 #define WORDS_AT_ONCE 16
 #define PAGE_WORDS (MIRROR_PAGE / sizeof(__u64))
@@ -276,7 +277,8 @@ static __always_inline int copy_stack(struct bpf_perf_event_data *context, bool 
 	if (!state)
 		return 1;
 
-	bool hurried = state->busy_until > began + TIME_AHEAD;
+	/* A program that reports an allocation has asked for the sample, and can wait. */
+	bool hurried = state->busy_until > began + TIME_AHEAD && context->addr != BELL_WITH_STACK;
 	int pages = plan_layout(hurried ? HURRIED_PAGES : MIRROR_SLOTS);
 	if (hurried && pages == HURRIED_PAGES)
 		state->layout.bound = BOUND_TIME;

@@ -1,0 +1,226 @@
+#include "capture/preload/reports.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <pthread.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#define BUCKET_SLOTS 7
+#define SPARE_BUCKETS (1 << 18)
+#define CLAIMED ((const void *)1)
+/* After so long, the recorder is taken to be stopped or killed. */
+#define PATIENCE_SECONDS 2
+#define LN_2 0.6931471805599453
+
+struct bucket {
+	block_slot slots[BUCKET_SLOTS];
+	_Atomic(struct bucket *) next;
+};
+
+static const volatile struct heap_settings settings = { HEAP_SETTINGS_MARK };
+
+__thread uint64_t bytes_left;
+static __thread uint64_t random_state __attribute__((tls_model("initial-exec")));
+_Atomic uint8_t bucket_loads[BUCKET_COUNT];
+/* There is no lock, which a fork or a signal handler could find taken. */
+static struct bucket buckets[BUCKET_COUNT + SPARE_BUCKETS];
+static _Atomic uint64_t spares_used;
+static bool has_bells;
+static struct heap_flow *flow; /* NULL for another user than the recorder's */
+static _Atomic uint64_t round_given_up = UINT64_MAX;
+
+/* SplitMix64. */
+static uint64_t next_random(void)
+{
+	struct timespec now;
+
+	if (!random_state && !clock_gettime(CLOCK_MONOTONIC, &now))
+		random_state = (uint64_t)syscall(SYS_gettid) << 40 ^ (uint64_t)now.tv_sec << 30 ^
+			       (uint64_t)now.tv_nsec;
+
+	uint64_t bits = random_state += 0x9e3779b97f4a7c15;
+	bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
+	bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
+	return bits ^ bits >> 31;
+}
+
+/* Exponential, so that every byte has the same chance. To use log() would load libm into the
+ * program, so this sums the series of artanh. */
+static uint64_t draw_gap(void)
+{
+	uint64_t bits = next_random() | 1;
+	int zeros = __builtin_clzll(bits);
+	double fraction = (double)(bits << zeros) * 0x1p-64, z = (1 - fraction) / (1 + fraction),
+	       series = 0;
+
+	for (int power = 15; power > 0; power -= 2)
+		series = series * z * z + 1.0 / power;
+	return (uint64_t)((zeros * LN_2 + 2 * z * series) * (double)settings.interval) + 1;
+}
+
+static void draw_afresh(void)
+{
+	random_state = bytes_left = 0;
+}
+
+static bool wait_for_round(uint32_t round)
+{
+	flow->has_waiters = 1;
+	return !syscall(SYS_futex, &flow->rounds, FUTEX_WAIT, round,
+			&(struct timespec){ PATIENCE_SECONDS }) ||
+	       errno != ETIMEDOUT;
+}
+
+static void wait_for_room(uint32_t cost)
+{
+	while (flow) {
+		uint32_t round = flow->rounds, window = flow->window;
+		size_t cpu = (size_t)sched_getcpu() % FLOW_LANES;
+
+		if (!window || round == round_given_up)
+			return;
+		if (flow->lanes[cpu].sent - flow->lanes[cpu].taken < window) {
+			flow->lanes[cpu].sent += cost;
+			return;
+		}
+		if (!wait_for_round(round))
+			round_given_up = round;
+	}
+}
+
+static void ring(uintptr_t bell, uint64_t kind, uint64_t first, uint64_t second)
+{
+	int number = errno;
+
+	if (!has_bells)
+		return;
+	wait_for_room(bell == BELL_WITH_STACK ? FLOW_STACK_COST : 1);
+	errno = number;
+#if defined(__x86_64__)
+	/* The sample is of the instruction after the write, which must be of this function. */
+	__asm__ volatile("movb $0, (%3); nop" ::"a"(kind), "b"(first), "c"(second), "r"(bell)
+			 : "memory");
+#elif defined(__aarch64__)
+	register uint64_t x0 __asm__("x0") = kind, x1 __asm__("x1") = first,
+			     x2 __asm__("x2") = second;
+
+	__asm__ volatile("strb wzr, [%3]" ::"r"(x0), "r"(x1), "r"(x2), "r"(bell) : "memory");
+#else
+	(void)kind, (void)first, (void)second;
+#endif
+}
+
+/* These are bare system calls, since another preloaded library may wrap the functions, and
+ * allocate.
+ */
+void reports_open(void)
+{
+	int fd = (int)syscall(SYS_openat, AT_FDCWD, settings.flow_path, O_RDWR | O_CLOEXEC);
+	long shared = syscall(SYS_mmap, NULL, sizeof(*flow), (long)(PROT_READ | PROT_WRITE),
+			      (long)MAP_SHARED, (long)fd, 0L);
+
+	if (fd >= 0)
+		syscall(SYS_close, fd);
+	flow = shared == -1 ? NULL : (struct heap_flow *)shared;
+	has_bells = syscall(SYS_mmap, BELLS_ADDRESS, 1L, (long)(PROT_READ | PROT_WRITE),
+			    (long)(MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE), -1L,
+			    0L) == BELLS_ADDRESS;
+}
+
+void report_start(bool sees_malloc)
+{
+	pthread_atfork(NULL, NULL, draw_afresh);
+	ring(BELL_WITHOUT_STACK, HEAP_STARTED, sees_malloc, 0);
+}
+
+/* A load that has reached the top stays there. */
+static void change_load(const void *block, int change)
+{
+	_Atomic uint8_t *load = &bucket_loads[bucket_of(block)];
+
+	for (uint8_t old = *load;
+	     old < UINT8_MAX && !atomic_compare_exchange_weak(load, &old, (uint8_t)(old + change));)
+		;
+}
+
+static block_slot *replace_in(struct bucket *bucket, const void *old, const void *new)
+{
+	for (block_slot *slot = bucket->slots; slot < bucket->slots + BUCKET_SLOTS; slot++) {
+		const void *expected = old;
+
+		if (*slot == old && atomic_compare_exchange_strong(slot, &expected, new))
+			return slot;
+	}
+	return NULL;
+}
+
+static struct bucket *next_bucket(struct bucket *bucket)
+{
+	struct bucket *none = NULL;
+	uint64_t spare = bucket->next ? SPARE_BUCKETS : spares_used++;
+
+	if (spare < SPARE_BUCKETS)
+		atomic_compare_exchange_strong(&bucket->next, &none,
+					       &buckets[BUCKET_COUNT + spare]);
+	return bucket->next;
+}
+
+static block_slot *add_block(const void *block)
+{
+	for (struct bucket *bucket = &buckets[bucket_of(block)]; bucket;
+	     bucket = next_bucket(bucket)) {
+		block_slot *slot = replace_in(bucket, NULL, block);
+
+		if (slot) {
+			change_load(block, 1);
+			return slot;
+		}
+	}
+	return NULL;
+}
+
+block_slot *claim_block(const void *block)
+{
+	block_slot *slot = NULL;
+
+	for (struct bucket *bucket = &buckets[bucket_of(block)]; block && bucket && !slot;
+	     bucket = bucket->next)
+		slot = replace_in(bucket, block, CLAIMED);
+	return slot;
+}
+
+void report_freed(block_slot *slot, const void *block)
+{
+	if (!slot)
+		return;
+	ring(BELL_WITHOUT_STACK, HEAP_FREED, (uintptr_t)slot, 0);
+	change_load(block, -1);
+	*slot = NULL;
+}
+
+void keep_block(block_slot *slot, const void *block)
+{
+	if (slot)
+		*slot = block;
+}
+
+void *report_allocation(void *block, size_t size)
+{
+	if (!bytes_left) {
+		bytes_left = draw_gap();
+		if (is_surely_unsampled(size))
+			return block;
+	}
+	bytes_left = draw_gap();
+	if (!block)
+		return NULL;
+	/* If it is known, it was freed in some way that we do not see. */
+	report_freed(claim_block(block), block);
+	ring(BELL_WITH_STACK, HEAP_ALLOCATED, (uintptr_t)add_block(block), size);
+	return block;
+}
