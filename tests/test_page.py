@@ -392,4 +392,4 @@ def test_the_heap_over_time(page):
     sear("record", "--alloc=1", "-o", "perf.data", compile_program("allocators.c"), "peak")
     sear("export", "-o", "heap.html")
     assert page.open("heap.html").texts("#heap") == ["heap, up to 50.0 MB"]
-    assert any("churns" in row and "100.0 MB" in row for row in page.table())
+    assert "150.0 MB" in page.texts("#summary")[0]

@@ -18,6 +18,9 @@
  * @property {boolean} countsTime Periods are nanoseconds.
  * @property {boolean} countsBytes
  * @property {number[]} heap By slice: the most bytes that were live. Empty if that is not known.
+ * @property {string} callName What `record --span` has marked.
+ * @property {number} callCount
+ * @property {[number, number, number][]} calls The slowest, in order: thread id, start and length.
  * @property {boolean} hasStates It is wall-clock time.
  * @property {boolean} inlinedHaveSelf Else inlined code counts as the function's that holds it.
  * @property {boolean} hasCode

@@ -5,6 +5,7 @@
 const MOST_TRACKS = 100;
 const UNFOLDED_AT_FIRST = 8;
 const TRACK_HEIGHT = 44;
+const CALLS_WITH_FOCUS = 5;
 
 /**
  * @typedef {object} Group Some threads that have a track.
@@ -278,11 +279,39 @@ function addHeapTrack() {
   letSelect(track);
 }
 
+/** The higher a call, the longer it took. A click selects its time and its thread. */
+function addCallTrack() {
+  const row = append(byId("timeline"), "div", "thread");
+  const part = data.calls.length < data.callCount ? `the ${data.calls.length} slowest ` : "";
+  const label = `${part}calls of ${data.callName}`;
+  append(append(row, "div", "name"), "span", "", label).title = label;
+  const track = append(row, "div", "track");
+  const duration = data.duration || 1;
+  row.id = "calls";
+  data.calls.forEach(([tid, start, length], rank) => {
+    const call = append(track, "button", "call");
+    const from = Math.min(data.slices - 1, Math.max(0, Math.floor((start / duration) * data.slices)));
+    const to = Math.min(data.slices, Math.ceil(((start + length) / duration) * data.slices));
+    call.title = `${formatTime(length)}, in thread ${tid}`;
+    call.tabIndex = rank < CALLS_WITH_FOCUS ? 0 : -1;
+    call.style.cssText = `left: ${(100 * Math.max(0, start)) / duration}%;
+      width: ${(100 * length) / duration}%; z-index: ${data.calls.length - rank};
+      height: ${25 + (75 * length) / (data.calls[0][2] || 1)}%`;
+    call.onclick = () =>
+      change({
+        from,
+        to: Math.max(to, from + 1),
+        threads: data.threads.flatMap((thread, index) => (thread.tid === tid ? [index] : [])),
+      });
+  });
+}
+
 function buildTracks() {
   const { scrollTop } = byId("timeline");
   byId("timeline").textContent = "";
   tracks = [];
   if (data.heap.length) addHeapTrack();
+  if (data.calls.length) addCallTrack();
   programs.forEach(addTrack);
   byId("timeline").scrollTop = scrollTop;
 }

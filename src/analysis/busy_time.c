@@ -63,8 +63,9 @@ struct busy_time busy_time_of(const struct selection *selection, u64 idle_sample
 		samples += selected_tally(selection, *index)->samples;
 	}
 	/* Then the samples are not all of the time on a CPU. */
-	if (samples != counts.samples || filter->times.count || event->attr.exclude_user ||
-	    profile->counts.by_type[PERF_RECORD_THROTTLE] || may_have_gaps(&profile->header))
+	if (samples != counts.samples || filter->times.count || filter->has_calls ||
+	    event->attr.exclude_user || profile->counts.by_type[PERF_RECORD_THROTTLE] ||
+	    may_have_gaps(&profile->header))
 		return (struct busy_time){ 0 };
 
 	struct busy_time time = { elapsed_time(profile, event) };

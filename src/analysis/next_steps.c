@@ -124,6 +124,14 @@ void next_steps_find(const struct summary *summary, const struct step_words *wor
 
 	struct advisor advisor = { summary, words->workload ?: "COMMAND", output_string(&input),
 				   steps };
+	if (words->slow_limit)
+		add_step(&advisor,
+			 format_text("sear summary%s --slower-than %gms", advisor.input,
+				     (double)words->slow_limit / NS_PER_MS),
+			 copy_text("the slow calls alone"));
+	if (summary->profile->counts.calls.list.count)
+		add_step(&advisor, format_text("sear report%s --spans", advisor.input),
+			 copy_text("how long the calls took"));
 	if (event_is_of_heap(summary->event)) {
 		advise_for_heap(&advisor);
 	} else {

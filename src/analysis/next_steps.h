@@ -16,6 +16,7 @@ typedef VECTOR(struct next_step) next_step_vector;
 struct step_words {
 	const char *input; /* if it must be named */
 	const char *workload; /* quoted already, or the options that attach */
+	u64 slow_limit; /* from which marked calls are slow, if that is worth a look; or 0 */
 };
 
 void next_steps_find(const struct summary *summary, const struct step_words *words,

@@ -399,6 +399,10 @@ void capture_connect(struct capture *capture, struct sink sink)
 					   &capture->header, capture->blocked, sink);
 		sink = waits_sink(capture->waits);
 	}
+	if (capture->options->span) {
+		capture->marker = call_marker_new(capture->options, &capture->header, sink);
+		sink = call_marker_sink(capture->marker);
+	}
 	if (capture->heap_library) {
 		capture->allocations = allocations_new(capture->options->alloc_interval,
 						       &capture->unwound, &capture->header, sink);
@@ -460,6 +464,7 @@ void capture_close(struct capture *capture)
 	thread_stops_free(capture->stops);
 	probe_settings_free(capture->probes);
 	waits_free(capture->waits);
+	call_marker_free(capture->marker);
 	allocations_free(capture->allocations);
 	heap_library_free(capture->heap_library);
 	open_binaries_free(capture->held);

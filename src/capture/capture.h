@@ -4,6 +4,7 @@
 #include "capture/allocations.h"
 #include "capture/aux_intake.h"
 #include "capture/blocked_stacks.h"
+#include "capture/call_marker.h"
 #include "capture/heap_library.h"
 #include "capture/pipeline.h"
 #include "capture/sample_intake.h"
@@ -31,6 +32,7 @@ struct capture {
 	struct waits *waits;
 	struct heap_library *heap_library; /* these two if allocations are sampled */
 	struct allocations *allocations;
+	struct call_marker *marker; /* with --span */
 	struct aux_intake aux;
 	struct open_binaries *held;
 	struct pipeline *pipeline;

@@ -96,6 +96,8 @@ void file_contents_count(struct file_contents *contents, const struct record *re
 	u64 time = record->type == PERF_RECORD_SAMPLE ? record_time(header, record) : 0;
 
 	record_counts_add_one(&contents->counts, header, record);
+	/* They would pile up. */
+	contents->counts.calls.list.count = 0;
 	contents->first_time = contents->first_time ?: time;
 	contents->last_time = MAX(contents->last_time, time);
 }

@@ -38,6 +38,7 @@ struct capture_options {
 	bool switch_events;
 	/* With either, the last selector samples context switches. */
 	bool wall, off_cpu;
+	const char *span; /* what the selectors with a span_role mark; or NULL */
 
 	size_t ring_size; /* 0 to choose one */
 	size_t aux_ring_size; /* the same */
@@ -69,4 +70,15 @@ struct capture_options {
 static inline bool capture_counts_waits(const struct capture_options *options)
 {
 	return options->wall || options->off_cpu;
+}
+
+/* The selectors whose samples are stored as they are. They come first. */
+static inline size_t capture_plain_events(const struct capture_options *options)
+{
+	size_t count = 0;
+
+	while (count < options->selectors->count - capture_counts_waits(options) &&
+	       !options->selectors->items[count].span_role)
+		count++;
+	return count;
 }

@@ -193,6 +193,15 @@ static void plan_bell(struct perf_event_attr *attr, size_t ring_size)
 			      (attr->sample_type & PERF_SAMPLE_CALLCHAIN ? 1 : FLOW_STACK_COST) / 2;
 }
 
+static void plan_probe(struct perf_event_attr *attr)
+{
+	attr->sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_REGS_USER;
+	attr->sample_regs_user = STACK_POINTER_REGISTER;
+	attr->sample_period = 1;
+	attr->disabled = !attr->enable_on_exec;
+	attr->inherit = attr->enable_on_exec = 0;
+}
+
 static void plan_event(const struct capture_options *options, const struct target *target,
 		       struct selector *selector, const struct selector *leader, size_t ring_size)
 {
@@ -211,6 +220,10 @@ static void plan_event(const struct capture_options *options, const struct targe
 	attr->clockid = options->has_clock ? options->clock : 0;
 	attr->watermark = 1;
 	attr->wakeup_watermark = options->unbuffered ? 1 : (u32)MIN(ring_size / 4, UINT32_MAX);
+	if (selector->span_role) {
+		plan_probe(attr);
+		return;
+	}
 	set_field(attr, PERF_SAMPLE_TIME,
 		  decide(selector->time, options->time, true) || plan_uses(options, STACKS_UNWIND));
 	if (target->whole_cpus || options->target.cpus)
@@ -237,7 +250,7 @@ static void plan_event(const struct capture_options *options, const struct targe
 						 options->selectors->items[0].attr.exclude_kernel;
 		plan_stacks(selector, stacks_of(options, selector), ring_size);
 	}
-	if (options->wall ||
+	if ((options->wall && selector == options->selectors->items) ||
 	    (capture_counts_waits(options) && selector == vector_last(options->selectors)))
 		attr->sample_type |= PERF_SAMPLE_PERIOD;
 

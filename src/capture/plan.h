@@ -6,10 +6,13 @@
 /* The registers that perf's dwarf mode asks for. */
 #if defined(__x86_64__)
 #define USER_REGISTERS 0xff0fffULL
+#define STACK_POINTER_REGISTER BIT(7)
 #elif defined(__aarch64__)
 #define USER_REGISTERS 0x1ffffffffULL
+#define STACK_POINTER_REGISTER BIT(31)
 #else
 #define USER_REGISTERS 0xffffULL
+#define STACK_POINTER_REGISTER BIT(13)
 #endif
 
 /* `ring_size` is that of each CPU's buffer for samples. `has_bpf`: a program can copy stacks. */

@@ -309,18 +309,18 @@ static void summarise(struct recorder *recorder, const char *name, u64 size)
 		       capture->lost_task_records, geteuid() ? "as root " : "");
 }
 
-static struct error *write_heap(struct recorder *recorder)
+static struct error *finish_stages(const struct capture *capture)
 {
-	struct allocations *allocations = recorder->capture.allocations;
-
-	return allocations ? allocations_finish(allocations) : NULL;
+	return capture->allocations ? allocations_finish(capture->allocations) :
+	       capture->marker	    ? call_marker_finish(capture->marker) :
+				      NULL;
 }
 
 static struct error *finish(struct recorder *recorder, bool started)
 {
 	struct capture *capture = &recorder->capture;
 	struct error *error = pipeline_finish(capture->pipeline)    ?:
-				      write_heap(recorder)	    ?:
+				      finish_stages(capture)	    ?:
 				      write_missed_weight(recorder) ?:
 								      write_rest(recorder);
 	const char *name = NULL;

@@ -101,8 +101,13 @@ static struct error *open_event(struct sampler *sampler, struct selector *select
 	struct ring_set *set = &sampler->samples;
 	bool leads = selector->leader == set->counters.count;
 	const struct counter *leader = leads ? NULL : &set->counters.items[selector->leader];
+	struct target_thread every_thread = { -1, -1 };
+	struct target whole_cpus = { set->target->cpus, { &every_thread, 1 }, .whole_cpus = true };
 	struct counter counter;
-	struct error *error = counter_open(&counter, host, set->target, selector, leader);
+	/* A child cannot inherit a probe: the kernel would look for its path in the parent's
+	 * memory. */
+	struct error *error = counter_open(
+		&counter, host, selector->span_role ? &whole_cpus : set->target, selector, leader);
 
 	if (error && counter_is_unsupported(error) && !selector->attr.branch_sample_type &&
 	    attr_is(&selector->attr, PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES) &&
@@ -262,6 +267,11 @@ void sampler_describe(const struct sampler *sampler, struct header *header, enum
 			break;
 		}
 
+		if (form == EVENTS_STORED && selector->span_role) {
+			add_ids(header, header->events.items[0], counter);
+			continue;
+		}
+
 		struct event *event = header_add_event(header, &attr, selector->name);
 		event->leader = selector->leader;
 		event->members = selector->members;
@@ -295,7 +305,7 @@ u64 sampler_add_losses(const struct sampler *sampler, const struct header *heade
 		       struct output *records)
 {
 	/* A switch whose sample is lost still counts, as one that was not sampled. */
-	size_t count = sampler->samples.counters.count - capture_counts_waits(sampler->options);
+	size_t count = capture_plain_events(sampler->options);
 
 	for (size_t i = 0; i < count; i++) {
 		u64 lost = count_lost(&sampler->samples.counters.items[i], header->events.count);
@@ -330,7 +340,10 @@ int ring_set_watched_fd(const struct ring_set *set, size_t ring)
 	size_t threads = set->target->by_thread ? 1 : set->target->threads.count;
 
 	for (size_t *at = &set->watched[ring]; *at < set->counters.count * threads; ++*at) {
-		int fd = set->counters.items[*at / threads].fds[ring * threads + *at % threads];
+		const struct counter *counter = &set->counters.items[*at / threads];
+		int fd = counter->selector->span_role ?
+				 -1 :
+				 counter->fds[ring * threads + *at % threads];
 
 		if (fd >= 0)
 			return fd;

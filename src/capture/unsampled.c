@@ -134,8 +134,7 @@ static struct missed_weight find_missed(const struct unsampled *seen, const stru
 void unsampled_add_records(const struct unsampled *seen, const struct capture *capture,
 			   struct output *records)
 {
-	size_t count =
-		capture->sampler.samples.counters.count - capture_counts_waits(capture->options);
+	size_t count = capture_plain_events(capture->options);
 
 	/* The events of whole CPUs never start afresh. Throttling has a warning of its own. */
 	if (capture->target.whole_cpus || capture->sampler.tracing || capture->allocations ||

@@ -65,7 +65,8 @@ struct waits *waits_new(const struct capture_options *options, const struct targ
 			struct blocked_stacks *blocked, struct sink next)
 {
 	struct waits *waits = NEW(struct waits);
-	const struct event *event = *vector_at(&stored->events, stored->events.count - 1);
+	const struct event *event =
+		*vector_at(&stored->events, options->wall ? 0 : stored->events.count - 1);
 
 	*waits = (struct waits){ options,
 				 unwound,
@@ -441,7 +442,7 @@ static struct error *take_sample(void *context, const struct sample *sample,
 	} else if (event == waits->switches->index) {
 		keep_stack(waits, waiter_for(waits, sample), sample, scene);
 		want_more_if_lacking(waits, waiter_for(waits, sample), sample);
-	} else if (waits->options->wall) {
+	} else if (waits->options->wall && !event) {
 		take_own_sample(waits, sample, scene);
 	}
 	TRY(error_take(&waits->error));

@@ -7,6 +7,7 @@
 #include "cmd/events.h"
 #include "cmd/lacking.h"
 #include "cmd/record_alloc.h"
+#include "cmd/record_span.h"
 #include "cmd/signals.h"
 #include "kernel/topdown.h"
 #include "perfdata/header.h"
@@ -45,6 +46,8 @@ const struct option record_options[] = {
 	     "add an event, offcpu-time, for the time that threads are blocked"),
 	OPTION(ATTACHED_TEXT, 0, "alloc", alloc, "SIZE",
 	       "record allocations and leaks, with a sample every 512K bytes or SIZE; implies -g"),
+	TEXT(0, "span", sampling.capture.span, "FUNCTION[@FILE]",
+	     "mark each call of it; or each stretch between USDT probes, as in db:start,db:done"),
 	FLAG(0, "latency", sampling.capture.switch_events,
 	     "record what `report --latency` needs: context switches"),
 	FLAG(0, "switch-events", sampling.capture.switch_events, "record context switches"),
@@ -239,6 +242,8 @@ static struct error *check_trace(const struct capture_options *capture)
 		return error_usage(
 			"%s needs a period of at least %llu on this machine. Give a larger one.",
 			trace_name(tracing->traces), tracing->least_period);
+	if (capture->span)
+		return error_usage("--span cannot go with a trace, which has every call already");
 	if (capture->has_clock || plan_uses(capture, STACKS_UNWIND) ||
 	    capture_counts_waits(capture) || capture->overwrite)
 		return error_usage("%s has a clock and a buffer of its own, so it takes no -k, -g, "
@@ -269,8 +274,10 @@ static struct error *check_wall(const struct capture_options *capture)
 {
 	struct selector *timer = capture->selectors->items;
 
-	if (capture->selectors->count > 1 || !attr_is_clock(&timer->attr) || timer->read_on_sample)
-		return error_usage("--wall records time alone. Leave out -e, or use --off-cpu.");
+	if (timer->members > 1 || timer->read_on_sample)
+		return error_usage(
+			"the timer of --wall cannot be in a group. Leave that out, or use "
+			"--off-cpu.");
 	if (capture->off_cpu)
 		return error_usage("--wall has the time that --off-cpu would add. Choose one.");
 	if ((timer->stacks.method ?: capture->stacks.method ?: STACKS_UNWIND) != STACKS_UNWIND)
@@ -285,6 +292,8 @@ static struct error *check_wall(const struct capture_options *capture)
 	free(timer->name);
 	timer->name = format_text(WALL_EVENT_NAME "%s", timer->attr.exclude_kernel ? ":u" : "");
 	timer->stacks.method = STACKS_UNWIND;
+	vector_foreach(selector, capture->selectors)
+		selector->stacks.method = selector->stacks.method ?: STACKS_UNWIND;
 	return NULL;
 }
 
@@ -323,6 +332,8 @@ struct error *record_to_file(struct invocation *invocation, struct record_settin
 	struct capture_options capture = settings->sampling.capture;
 	capture.control = settings->control ? &control : NULL;
 	TRY(check_events(settings, &capture));
+	if (capture.span)
+		TRY(record_span_add_probes(invocation, &capture));
 	if (capture_counts_waits(&capture))
 		TRY(add_switch_event(&capture));
 	sampling_choose_clock(&capture);

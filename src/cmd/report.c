@@ -5,6 +5,7 @@
 #include "cmd/lacking.h"
 #include "cmd/pager.h"
 #include "profile/trust.h"
+#include "render/call_times_text.h"
 #include "render/header_text.h"
 #include "render/record_counts_text.h"
 #include "render/record_text.h"
@@ -61,6 +62,7 @@ const struct option report_options[] = {
 	FLAG(0, "header", header, "describe the recording first"),
 	FLAG(0, "header-only", header_only, "describe the recording and stop"),
 	FLAG('I', "show-info", full_header, "include the topology in that description"),
+	FLAG(0, "spans", spans, "say how long the calls took that `record --span` has marked"),
 	FLAG(0, "tasks", tasks, "list the threads, each under the one that started it"),
 	FLAG(0, "mmaps", mappings, "the same with their mappings"),
 	FLAG(0, "stats", stats, "count the records of each type"),
@@ -283,6 +285,27 @@ static struct error *print_records(struct report *report, struct recording *reco
 	return NULL;
 }
 
+static struct error *print_spans(struct report *report, const struct invocation *invocation)
+{
+	const struct filter_options *filters = &report->settings->filters;
+	SCOPED(recording_close) struct recording recording = { 0 };
+	SCOPED(call_times_free) struct call_times times = { 0 };
+
+	if (filters->comms || filters->dsos || filters->symbols || filters->cpus ||
+	    filters->socket || filters->states || filters->parallelism || filters->switch_on ||
+	    filters->switch_off)
+		return error_usage("--spans chooses calls only by --pid, --tid, --time, "
+				   "--slower-than and --faster-than");
+	TRY(open_input(invocation, &report->settings->input, READ_TWICE, &recording));
+	TRY(filter_parse(&report->filter, filters, &recording));
+	TRY(recording_read_calls(&recording));
+	call_times_make(&times, &recording.counts.calls, &report->filter);
+	call_times_print(report->out, &times);
+	output_flush(report->out);
+	trust_note_recording(&recording);
+	return NULL;
+}
+
 static struct error *report_on(struct report *report, const struct invocation *invocation)
 {
 	const struct report_settings *settings = report->settings;
@@ -290,6 +313,8 @@ static struct error *report_on(struct report *report, const struct invocation *i
 			    settings->tasks || settings->mappings;
 
 	TRY(check_settings(report, invocation));
+	if (settings->spans)
+		return print_spans(report, invocation);
 	if (!records_only)
 		return show_profile(report, invocation);
 

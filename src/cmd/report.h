@@ -13,7 +13,7 @@ struct report_settings {
 	const char *time_quantum, *symbol_part, *color;
 	enum choice skip_empty;
 	bool quiet, dump, stats, header, header_only, full_header, nanoseconds, tasks, mappings,
-		raw_tracepoints;
+		raw_tracepoints, spans;
 };
 
 #define REPORT_DEFAULTS                                               \

@@ -192,6 +192,12 @@ static struct error *parse_events(const struct invocation *invocation,
 		if (selector->tool)
 			return error_usage("%s cannot be sampled. Use it with `sear stat`.",
 					   selector->name);
+	/* The timer of --wall comes first. */
+	if (selectors->count && settings->capture.wall && !attr_is_clock(&selectors->items->attr)) {
+		selectors_cut(selectors, 0);
+		TRY(events_parse(sources, "cpu-clock", selectors));
+		TRY(parse_event_options(sources, &settings->events, selectors));
+	}
 	if (selectors->count)
 		return NULL;
 	if (settings->capture.alloc_interval)

@@ -35,6 +35,8 @@ struct summary_job {
 	struct source_files sources;
 	struct selection selection;
 	text_vector notes;
+	struct call_times calls;
+	struct call_contrast contrast;
 };
 
 static int screen_width(void)
@@ -76,6 +78,62 @@ static struct error *load(struct summary_job *job, const struct invocation *invo
 			       "no sample passes the filters. `sear report` shows what there is.");
 }
 
+static void job_free(struct summary_job *job)
+{
+	call_times_free(&job->calls);
+	call_contrast_free(&job->contrast);
+	text_vector_free(&job->notes);
+	selection_free(&job->selection);
+	source_files_free(&job->sources);
+	profile_free(&job->profile);
+	shape_free(&job->shape);
+	filter_free(&job->filter);
+	profile_file_close(&job->file);
+}
+
+/* False if that side has no samples. */
+static bool add_side(struct summary_job *job, struct invocation invocation, int side)
+{
+	SCOPED(text_vector_free) text_vector repeated = { 0 };
+	AUTO_FREE char *limit = format_text("%lluns", job->contrast.limit);
+	struct summary_settings settings = *job->settings;
+	SCOPED(job_free) struct summary_job own = { &settings };
+	struct notices unheard = { .diverted = &repeated };
+
+	invocation.host.notices = &unheard;
+	settings.filters.slower_than = side == SLOW_CALLS ? limit : NULL;
+	settings.filters.faster_than = side == SLOW_CALLS ? NULL : limit;
+
+	struct error *error = load(&own, &invocation);
+	if (!error)
+		call_contrast_add(&job->contrast, side, &own.selection);
+	error_free(error);
+	return !error;
+}
+
+static void compare_calls(struct summary_job *job, const struct invocation *invocation)
+{
+	const struct filter *filter = &job->filter;
+	const struct event *event = job->profile.header.events.items[job->selection.events.first];
+	struct filter all_lengths = *filter;
+
+	all_lengths.has_calls = false;
+	call_times_make(&job->calls, &job->profile.counts.calls, &all_lengths);
+	if (!job->calls.calls.count)
+		return;
+	call_contrast_begin(&job->contrast, &job->calls,
+			    filter->slower_than ? filter->slower_than :
+			    job->settings->filters.faster_than ?
+						  filter->faster_than :
+						  call_times_slow_limit(&job->calls));
+	/* A pipe cannot be read again. */
+	if (job->contrast.counts[USUAL_CALLS] && job->contrast.counts[SLOW_CALLS] &&
+	    event_counts_time(event) && !job->profile.header.pipe && !filter->comms.count &&
+	    add_side(job, *invocation, SLOW_CALLS))
+		add_side(job, *invocation, USUAL_CALLS);
+	call_contrast_finish(&job->contrast);
+}
+
 static const char *remedy_for(const struct summary_job *job, const struct dso *dso)
 {
 	const struct binary *binary = dso ? catalog_find(job->file.catalog, dso->serial) : NULL;
@@ -98,11 +156,15 @@ static void print(struct summary_job *job, struct output *out)
 			&(struct step_words){ text_equal(path, "perf.data") ? NULL :
 					      job->settings->input.path	    ?:
 									      "-",
-					      job->settings->workload },
+					      job->settings->workload,
+					      job->contrast.parts.count && !job->filter.has_calls ?
+						      job->contrast.limit :
+						      0 },
 			&steps);
 
-	struct summary_page page = { &summary, &steps, &job->notes,
-				     remedy_for(job, summary.lineless_in) };
+	struct summary_page page = { &summary,	  &steps,
+				     &job->notes, remedy_for(job, summary.lineless_in),
+				     &job->calls, &job->contrast };
 	if (job->settings->json)
 		summary_print_json(out, &page);
 	else
@@ -111,21 +173,16 @@ static void print(struct summary_job *job, struct output *out)
 
 struct error *summary_run(struct invocation *invocation, void *settings)
 {
-	struct summary_job job = { settings };
+	SCOPED(job_free) struct summary_job job = { settings };
 	struct error *error = load(&job, invocation);
 
-	if (error)
+	if (error) {
 		trust_tell(invocation->host.notices, &job.profile.warnings);
-	else
-		print(&job, invocation->out);
-	text_vector_free(&job.notes);
-	selection_free(&job.selection);
-	source_files_free(&job.sources);
-	profile_free(&job.profile);
-	shape_free(&job.shape);
-	filter_free(&job.filter);
-	profile_file_close(&job.file);
-	return error;
+		return error;
+	}
+	compare_calls(&job, invocation);
+	print(&job, invocation->out);
+	return NULL;
 }
 
 static struct error *run(struct invocation *invocation, void *own_settings)

@@ -1,4 +1,5 @@
 /* One page with its style, its script and its data inside. web/model.js describes the data. */
+#include "analysis/call_times.h"
 #include "base/text.h"
 #include "export/formats.h"
 #include "profile/shape.h"
@@ -7,6 +8,7 @@
 
 /* Time is cut into so many slices, or fewer if that would leave more than so many entries. */
 #define MOST_SLICES 512
+#define MOST_CALLS 2000
 #define MOST_ENTRIES 600000
 #define MOST_LISTINGS 40
 #define MOST_LISTED_LINES 30000
@@ -357,6 +359,34 @@ static void print_heap(struct page *page)
 	json_end_array(&page->json);
 }
 
+/* The slowest of the marked calls. */
+static void print_calls(struct page *page)
+{
+	const struct digest_input *input = page->digest->inputs.items;
+	SCOPED(call_times_free) struct call_times times;
+	struct json *json = &page->json;
+	size_t shown = 0;
+
+	call_times_make(&times, &input->profile->counts.calls, input->profile->options.filter);
+	json_text(json, "callName", times.name ?: "");
+	json_unsigned(json, "callCount", times.calls.count);
+	json_begin_array(json, "calls");
+	for (size_t i = times.calls.count;
+	     page->digest->inputs.count == 1 && i-- && shown < MOST_CALLS;) {
+		const struct marked_call *call = &times.calls.items[i];
+
+		if (call->end < input->start || call->start > input->end)
+			continue;
+		json_begin_array(json, NULL);
+		json_signed(json, NULL, call->tid);
+		json_signed(json, NULL, (s64)(call->start - input->start));
+		json_unsigned(json, NULL, marked_call_length(call));
+		json_end_array(json);
+		shown++;
+	}
+	json_end_array(json);
+}
+
 static void print_data(struct page *page)
 {
 	struct json *json = &page->json;
@@ -377,6 +407,7 @@ static void print_data(struct page *page)
 	print_tables(page);
 	print_entries(page);
 	print_heap(page);
+	print_calls(page);
 	json_end_object(json);
 	json_free(json);
 }

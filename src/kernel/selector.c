@@ -50,6 +50,7 @@ struct error *stack_choice_parse(const char *text, struct stack_choice *choice)
 static void selector_free(struct selector *selector)
 {
 	free(selector->name);
+	free(selector->probed_file);
 	free(selector->pmu);
 	free(selector->group_name);
 	free(selector->unit);
@@ -226,6 +227,8 @@ struct perf_event_attr selector_kernel_attr(const struct selector *selector)
 {
 	struct perf_event_attr attr = selector->attr;
 
+	if (selector->probed_file)
+		attr.uprobe_path = (uintptr_t)selector->probed_file;
 	if (selector->own_code.state == CODE_IN_USE) {
 		attr.type = selector->own_code.type;
 		attr.config = selector->own_code.config;

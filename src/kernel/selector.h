@@ -37,6 +37,18 @@ extern const struct generic_event tool_events[TOOL_SYSTEM + 1];
 /* Intel's PMU gives the top-down shares only in a group that the count of slots leads. */
 enum topdown_role { TOPDOWN_NONE, TOPDOWN_SLOTS, TOPDOWN_SHARE };
 
+/* What a probe of `record --span` tells. */
+enum span_role {
+	SPAN_NONE,
+	SPAN_ENTRY,
+	SPAN_LOOPING_ENTRY, /* the function also jumps back to it */
+	SPAN_RETURN,
+	SPAN_LATER_RETURN, /* that of a function to which it jumps */
+	SPAN_JUMP, /* to code that is not known: the end, unless a return follows */
+	SPAN_BEGIN_MARK, /* these two are USDT probes */
+	SPAN_END_MARK,
+};
+
 struct selector {
 	struct perf_event_attr attr;
 	u64 config3; /* it lies beyond the attr that perf 6.1 reads, so no file has it */
@@ -67,6 +79,8 @@ struct selector {
 	char *tracepoint, *filter; /* "system:name", and a condition on its fields */
 	char *cgroup, *cgroup_path;
 	char *metric_name; /* as a metric's expression names it, if it is counted for one */
+	enum span_role span_role;
+	char *probed_file; /* with such a role; the offset is in the attr */
 	bool unsupported; /* the kernel has said so */
 
 	bool levels_given; /* u, k or h */

@@ -70,6 +70,8 @@ static void count_record(struct record_counts *counts, const struct header *head
 	} else if (record_is_update(record, UPDATE_NOTE) && counts->notes.count < MOST_NOTES) {
 		vector_add(&counts->notes,
 			   text_printable((const char *)(record + 1) + 2 * sizeof(u64)));
+	} else {
+		marked_calls_read(&counts->calls, record);
 	}
 }
 
@@ -119,6 +121,7 @@ void record_counts_copy(struct record_counts *copy, const struct record_counts *
 	copy->heap.bytes = (u64_vector){ 0 };
 	vector_foreach(each, &counts->heap.bytes)
 		vector_add(&copy->heap.bytes, *each);
+	marked_calls_copy(&copy->calls, &counts->calls);
 	copy->notes = (text_vector){ 0 };
 	vector_foreach(note, &counts->notes)
 		vector_add(&copy->notes, copy_text(*note));
@@ -129,6 +132,7 @@ void record_counts_free(struct record_counts *counts)
 	vector_free(&counts->by_event);
 	text_vector_free(&counts->notes);
 	vector_free(&counts->heap.bytes);
+	marked_calls_free(&counts->calls);
 	*counts = (struct record_counts){ 0 };
 }
 

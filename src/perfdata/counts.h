@@ -2,6 +2,7 @@
 #pragma once
 
 #include "perfdata/heap_curve.h"
+#include "perfdata/marked_calls.h"
 
 /* What an event counted in tasks that ended before their next sample. */
 struct missed_weight {
@@ -36,6 +37,7 @@ struct record_counts {
 	u64 first_change, last_exit;
 	text_vector notes; /* the recorder's */
 	struct heap_curve heap;
+	struct marked_calls calls;
 };
 
 void record_counts_add(struct record_counts *counts, const struct header *header,

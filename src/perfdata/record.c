@@ -68,7 +68,9 @@ const char *record_layout(const struct record *record)
 		return "8888t";
 	if (record_is_update(record, UPDATE_HEAP))
 		return "8888*";
-	if (record_is_update(record, UPDATE_NOTE))
+	if (record_is_update(record, UPDATE_SPANS))
+		return "88*";
+	if (record_is_update(record, UPDATE_NOTE) || record_is_update(record, UPDATE_SPAN_NAME))
 		return "88t";
 	return record_type_name(record->type) ? types[record->type].layout : "";
 }

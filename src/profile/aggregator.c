@@ -266,8 +266,12 @@ count_details(struct worker *worker, const struct raw_context *context, const st
 static inline __attribute__((always_inline)) void
 count_in_scene(struct worker *worker, const struct sample *sample, const struct scene *scene)
 {
+	struct sample clipped;
+
 	if (!filter_passes_moment(worker->options->filter, sample))
 		return;
+	if (worker->options->filter->times.count)
+		sample = filter_clip(worker->options->filter, sample, &clipped);
 
 	const struct raw_context *context = context_of(worker, sample, scene);
 	bool with_stack = worker->options->needs & NEED_STACKS && !context->labels.excluded;

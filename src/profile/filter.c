@@ -122,7 +122,13 @@ static bool parse_percent_range(char *text, struct time_range span, struct time_
 bool filter_reads_recording(const struct filter_options *options)
 {
 	return (options->time && strchr(options->time, '%')) || options->switch_on ||
-	       options->switch_off;
+	       options->switch_off || options->slower_than || options->faster_than;
+}
+
+static int compare_ranges(const void *left, const void *right)
+{
+	return COMPARE(((const struct time_range *)left)->start,
+		       ((const struct time_range *)right)->start);
 }
 
 static struct error *parse_times(struct filter *filter, const struct filter_options *options,
@@ -148,6 +154,7 @@ static struct error *parse_times(struct filter *filter, const struct filter_opti
 				options->time);
 		vector_add(&filter->times, range);
 	}
+	vector_sort(&filter->times, compare_ranges);
 	return NULL;
 }
 
@@ -217,11 +224,13 @@ struct error *filter_parse_for(struct filter *filter, const struct filter_option
 	    !text_to_u64(options->address_range, 0, &filter->address_range))
 		return error_usage("--addr-range takes a number of bytes, not '%s'",
 				   options->address_range);
-	if (!recording && (options->time || options->switch_on || options->switch_off))
+	if (!recording && (options->time || filter_reads_recording(options)))
 		return error_new("%s has no times to choose samples by. Use a recording.",
 				 header->path);
 	if (options->switch_on || options->switch_off)
 		TRY(filter_find_windows(filter, options, recording));
+	if (options->slower_than || options->faster_than)
+		TRY(filter_find_calls(filter, options, recording));
 	if (filter->cpus.count && !(header_sample_type(header) & PERF_SAMPLE_CPU))
 		return error_new("the samples in %s do not say which CPU they ran on. Record with "
 				 "--sample-cpu or -a.",
@@ -241,6 +250,7 @@ void filter_free(struct filter *filter)
 	vector_free(&filter->states);
 	vector_free(&filter->times);
 	vector_free(&filter->windows);
+	vector_free(&filter->calls);
 }
 
 static bool allows_number(const int_vector *numbers, int number)
@@ -267,6 +277,35 @@ bool filter_passes_time(const struct filter *filter, u64 time)
 		if (time >= range->start && time <= range->end)
 			return true;
 	return !filter->times.count;
+}
+
+const struct sample *filter_clip(const struct filter *filter, const struct sample *sample,
+				 struct sample *room)
+{
+	if (!filter->times.count || record_state(sample->record) == STATE_RUNNING)
+		return sample;
+
+	u64 counted = sample->time - MIN(sample->period, sample->time);
+	*room = *sample;
+	room->period = 0;
+	vector_foreach(range, &filter->times) {
+		u64 start = MAX(range->start, counted), end = MIN(range->end, sample->time);
+
+		if (start < end) {
+			room->period += end - start;
+			room->time = counted = end;
+		}
+	}
+	return room;
+}
+
+bool filter_passes_sample_time(const struct filter *filter, const struct sample *sample)
+{
+	struct sample room;
+
+	return filter_clip(filter, sample, &room) == sample ?
+		       filter_passes_time(filter, sample->time) :
+		       room.period > 0;
 }
 
 bool filter_passes_thread(const struct filter *filter, s32 pid, s32 tid, const char *comm)

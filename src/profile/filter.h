@@ -7,6 +7,7 @@
 struct filter_options {
 	const char *comms, *dsos, *symbols, *pids, *tids, *cpus, *time, *parallelism, *states;
 	const char *socket, *address_range, *switch_on, *switch_off;
+	const char *slower_than, *faster_than;
 	bool shows_switches;
 };
 
@@ -19,6 +20,12 @@ struct filter {
 	int_vector pids, tids, cpus, levels, states;
 	VECTOR(struct time_range) times, windows;
 	bool has_windows;
+	/* Of the marked calls, those that last at least as long as the first, and less than the
+	 * second.
+	 */
+	bool has_calls;
+	u64 slower_than, faster_than;
+	marked_call_vector calls; /* by thread and time, and joined where they overlap */
 	const struct event *hidden[2];
 	u64 address_range; /* so many bytes after an address among the symbols count too */
 };
@@ -41,6 +48,24 @@ FALLIBLE struct error *filter_find_windows(struct filter *filter,
 					   const struct filter_options *options,
 					   struct recording *recording);
 bool filter_passes_window(const struct filter *filter, const struct sample *sample);
+
+/* For --slower-than and --faster-than. */
+FALLIBLE struct error *filter_find_calls(struct filter *filter,
+					 const struct filter_options *options,
+					 struct recording *recording);
+bool filter_passes_calls(const struct filter *filter, const struct sample *sample);
+
+static inline bool filter_passes_length(const struct filter *filter, u64 length)
+{
+	return !filter->has_calls ||
+	       (length >= filter->slower_than && length < filter->faster_than);
+}
+
+/* A wait ends at its sample, and only its part within the times counts. This gives that part, which
+ * may have no period; or the sample itself, if it is no wait. */
+const struct sample *filter_clip(const struct filter *filter, const struct sample *sample,
+				 struct sample *room);
+bool filter_passes_sample_time(const struct filter *filter, const struct sample *sample);
 
 bool filter_passes_cpu(const struct filter *filter, s32 cpu);
 bool filter_passes_parallelism(const struct filter *filter, int level);
@@ -78,5 +103,6 @@ static inline __attribute__((always_inline)) bool filter_passes_moment(const str
 	return filter_passes_state(filter, record_state(sample->record)) &&
 	       (!filter->has_windows || filter_passes_window(filter, sample)) &&
 	       (!filter->cpus.count || filter_passes_cpu(filter, sample->cpu)) &&
-	       (!filter->times.count || filter_passes_time(filter, sample->time));
+	       (!filter->has_calls || filter_passes_calls(filter, sample)) &&
+	       (!filter->times.count || filter_passes_sample_time(filter, sample));
 }

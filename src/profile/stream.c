@@ -77,7 +77,8 @@ static struct error *offer(void *context, const struct sample *sample, const str
 		if (!filter_passes_site(filter, frame.site, frame.function, sample->ip))
 			return NULL;
 	}
-	return stream->sink.sample(stream->sink.context, sample, scene);
+	return sink_sample(&stream->sink, filter_clip(filter, sample, &(struct sample){ 0 }),
+			   scene);
 }
 
 static struct error *pass_record(void *context, const struct record *record, u64 offset)

@@ -114,6 +114,30 @@ static void print_line(struct json *json, const struct summary *summary,
 	json_end_object(json);
 }
 
+static void print_calls(struct json *json, const struct call_times *times,
+			const struct call_contrast *contrast)
+{
+	json_gap(json, "\n ");
+	json_begin_object(json, "calls");
+	json_text(json, "name", times->name);
+	json_unsigned(json, "count", times->calls.count);
+	json_unsigned(json, "median_ns", call_times_percentile(times, 50));
+	json_unsigned(json, "slowest_ns", call_times_percentile(times, 100));
+	json_unsigned(json, "slow_from_ns", contrast->limit);
+	json_unsigned(json, "slow_count", contrast->counts[SLOW_CALLS]);
+	json_begin_array(json, "differences");
+	vector_foreach(part, &contrast->parts) {
+		json_begin_object(json, NULL);
+		json_text(json, "function", part->function);
+		json_text(json, "state", state_names[part->state]);
+		json_unsigned(json, "usual_ns", (u64)part->per_call[USUAL_CALLS]);
+		json_unsigned(json, "slow_ns", (u64)part->per_call[SLOW_CALLS]);
+		json_end_object(json);
+	}
+	json_end_array(json);
+	json_end_object(json);
+}
+
 void summary_print_json(struct output *out, const struct summary_page *page)
 {
 	const struct summary *summary = page->summary;
@@ -128,6 +152,8 @@ void summary_print_json(struct output *out, const struct summary_page *page)
 	json_unsigned(&json, "threads", summary->threads);
 	print_time(&json, summary);
 	print_trust(&json, page);
+	if (page->calls->calls.count)
+		print_calls(&json, page->calls, page->contrast);
 	json_gap(&json, "\n ");
 	json_begin_array(&json, "functions");
 	vector_foreach(function, &summary->functions)

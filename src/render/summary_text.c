@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "base/text_width.h"
 #include "profile/short_names.h"
+#include "render/call_times_text.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -421,6 +422,47 @@ static void add_steps(struct screen *screen, const next_step_vector *steps)
 	}
 }
 
+static void add_call_part(struct screen *screen, const struct call_part *part)
+{
+	static const char *const states[] = { [STATE_RUNNING] = "running",
+					      [STATE_BLOCKED] = "blocked",
+					      [STATE_WAITING] = "waiting for a CPU" };
+	AUTO_OUTPUT struct output text = { 0 };
+
+	output_text(&text, "  +");
+	length_print(&text, part->per_call[SLOW_CALLS] - part->per_call[USUAL_CALLS]);
+	output_repeat(&text, ' ', MAX(10 - (s64)text.length, 1));
+	output_printf(&text, "%s in ", states[part->state]);
+	name_print_fitted(&text, part->function, MAX(screen->width - (int)text.length, 8));
+	add_line(screen, "%s", output_string(&text));
+}
+
+static void add_calls(struct screen *screen, const struct call_times *times,
+		      const struct call_contrast *contrast)
+{
+	AUTO_OUTPUT struct output text = { 0 };
+
+	if (!times->calls.count)
+		return;
+	output_printf(&text, "%zu call%s of %s: median ", times->calls.count,
+		      times->calls.count == 1 ? "" : "s", times->name);
+	length_print(&text, (double)call_times_percentile(times, 50));
+	output_text(&text, ", slowest ");
+	length_print(&text, (double)call_times_percentile(times, 100));
+	if (contrast->counts[USUAL_CALLS] && contrast->counts[SLOW_CALLS]) {
+		output_printf(&text, ". %zu took ", contrast->counts[SLOW_CALLS]);
+		length_print(&text, (double)contrast->limit);
+		output_text(&text, " or more: on average ");
+		length_print(&text, contrast->means[SLOW_CALLS] - contrast->means[USUAL_CALLS]);
+		output_printf(&text, " longer than the rest%s",
+			      contrast->parts.count ? ", with" : "");
+	}
+	add_gap(screen);
+	add_paragraph(screen, "", output_string(&text));
+	vector_foreach(part, &contrast->parts)
+		add_call_part(screen, part);
+}
+
 static void fill(struct screen *screen, const struct summary_page *page, struct budget budget)
 {
 	const struct summary *summary = screen->summary;
@@ -429,6 +471,7 @@ static void fill(struct screen *screen, const struct summary_page *page, struct 
 	add_heading(screen);
 	add_parts(screen);
 	add_trust(screen, page->notes, budget.notes);
+	add_calls(screen, page->calls, page->contrast);
 	if (summary->functions.count) {
 		add_gap(screen);
 		add_paragraph(

@@ -63,6 +63,21 @@ struct error *recording_read_blocks(struct recording *recording, bool show_progr
 	}
 }
 
+static struct error *skip_block(UNUSED void *context, UNUSED const struct block *block)
+{
+	return NULL;
+}
+
+struct error *recording_read_calls(struct recording *recording)
+{
+	recording_restart(recording);
+	TRY(recording_read_blocks(recording, true, skip_block, NULL));
+	return recording->counts.calls.name ?
+		       NULL :
+		       error_new("%s has no marked calls. Record with --wall --span FUNCTION.",
+				 recording->header->path);
+}
+
 struct change {
 	struct moment moment;
 	const struct record *record;

@@ -79,6 +79,9 @@ static inline u32 recording_epoch_at(const struct recording *recording, struct m
 	return recording_find_epoch(recording, moment);
 }
 
+/* A pass that fills in counts.calls. It is an error if the recording has no marks. */
+FALLIBLE struct error *recording_read_calls(struct recording *recording);
+
 /* Does nothing if they have been read, or the recording has none. */
 FALLIBLE struct error *recording_read_tracepoints(struct recording *recording);
 
