@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from generator import BLOCKED, CONTEXT_USER, PREEMPTED, Event, Recording
+from marked_calls import write_calls
 from named_stacks import MS, Stacks, program_with
 from runtimes import fetch
 from support import addresses, compile_program, instructions, need, need_watchpoints, run, sear
@@ -393,3 +394,13 @@ def test_the_heap_over_time(page):
     sear("export", "-o", "heap.html")
     assert page.open("heap.html").texts("#heap") == ["heap, up to 50.0 MB"]
     assert "150.0 MB" in page.texts("#summary")[0]
+
+
+def test_a_click_selects_a_call(page):
+    write_calls(compile_program("requests.cpp", compiler="g++"))
+    sear("export", "-o", "calls.html")
+    calls = page.open("calls.html").all("#calls .call")
+    assert len(calls) == 10 and calls[0].get_attribute("title") == "41.0 ms, in thread 1"
+    calls[0].click()
+    assert "1 of 2 threads" in page.texts("#selection")[0]
+    assert "· 41.0 ms ·" in page.texts("#summary")[0]

@@ -14,7 +14,7 @@ struct syscall_decoder {
 
 struct caller {
 	struct paired_thread paired;
-	char *comm, *path;
+	char *comm, *path, *stack;
 	s64 path_number; /* of the call that gave the path */
 	u64 arguments[MAX_SYSCALL_ARGUMENTS];
 };
@@ -61,6 +61,7 @@ static void release_caller(void *thread)
 {
 	free(((struct caller *)thread)->comm);
 	free(((struct caller *)thread)->path);
+	free(((struct caller *)thread)->stack);
 }
 
 struct error *syscall_spans_open(struct syscall_spans *spans, const struct header *header,
@@ -105,14 +106,16 @@ static void end_call(struct syscall_spans *spans, struct caller *caller, u64 tim
 	const struct syscall_choice *choice = spans->choice;
 	struct span span = span_end(&caller->paired.open, time);
 	AUTO_FREE char *path = caller->path;
+	AUTO_FREE char *stack = caller->stack;
 	struct system_call call = { span,
 				    caller->paired.tid,
 				    caller->comm,
 				    caller->arguments,
 				    caller->path_number == span.kind ? path : NULL,
-				    result };
+				    result,
+				    stack };
 
-	caller->path = NULL;
+	caller->path = caller->stack = NULL;
 	if (!is_chosen(choice, span.kind))
 		return;
 	if (spans->sums && span_is_whole(span))
@@ -170,6 +173,8 @@ static void take_entry_or_exit(struct syscall_spans *spans, struct caller *calle
 		return;
 	}
 	span_begin(open, number, sample->time);
+	if (spans->describe_stack)
+		caller->stack = spans->describe_stack(sample, scene);
 	raw = tracepoint_field_bytes(decoder->value, raw);
 	for (size_t i = 0; i < MAX_SYSCALL_ARGUMENTS; i++)
 		caller->arguments[i] = (u64)tracepoint_field_item(decoder->value, raw, i);

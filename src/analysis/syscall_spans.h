@@ -23,6 +23,8 @@ struct syscall_spans {
 	void (*visit)(void *context, const struct system_call *call);
 	void *context;
 	struct syscall_sums *sums; /* or NULL */
+	/* Gives the text of an entry's stack, on the heap. It may be NULL. */
+	char *(*describe_stack)(const struct sample *sample, const struct scene *scene);
 
 	u64 origin; /* the time of the first event */
 	u64 lost_records, lost_samples;

@@ -14,6 +14,7 @@ struct system_call {
 	const u64 *arguments; /* if the span has a start */
 	const char *path; /* the text of the argument `filename`, or NULL */
 	s64 result; /* 0 if the span has no end */
+	const char *stack; /* as it was described at the entry, or NULL */
 };
 
 static inline bool syscall_failed(s64 result)

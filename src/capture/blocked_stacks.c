@@ -9,6 +9,7 @@
 
 #include <elf.h>
 #include <errno.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 /* No id of the kernel's comes near it. */
@@ -119,6 +120,7 @@ struct sight {
 	enum sighting kind;
 	u64 began, size;
 	struct sleeper thread;
+	u64 futex;
 };
 
 static void add_kernel_frames(const struct blocked_stacks *blocked, const struct sleeper *thread,
@@ -188,7 +190,7 @@ static size_t begin_sighting(const struct watched *thread, const struct sight *s
 	output_u32(out, (u32)thread->pid);
 	output_u32(out, (u32)thread->tid);
 	output_u64(out, time);
-	output_u64(out, sight->kind);
+	output_u64(out, sight->futex << SIGHTING_BITS | sight->kind);
 	output_u64(out, sight->began);
 	return start;
 }
@@ -246,10 +248,11 @@ static bool is_asleep(const struct blocked_stacks *blocked, const struct watched
 }
 
 /* False if the thread runs or has gone; then errno may tell that we are not allowed to see it. The
- * line in procfs is "running", or else it ends in the two registers. */
+ * line in procfs is "running", or else a system call with its arguments, and the two registers. */
 static bool read_registers(const struct blocked_stacks *blocked, const struct watched *thread,
-			   struct sleeper *sleeper)
+			   struct sight *sight)
 {
+	struct sleeper *sleeper = &sight->thread;
 	AUTO_FREE char *line = file_read_value("%s/%d/task/%d/syscall", blocked->host->procfs,
 					       thread->pid, thread->tid);
 	char *last = line ? strrchr(line, ' ') : NULL;
@@ -260,6 +263,10 @@ static bool read_registers(const struct blocked_stacks *blocked, const struct wa
 	u64 pointer = before ? strtoull(before, NULL, 16) : 0,
 	    counter = before ? strtoull(last, NULL, 16) : 0;
 	bool found = before;
+	char *arguments;
+
+	if (found && strtol(line, &arguments, 10) == SYS_futex && pointer >> 32)
+		sight->futex = strtoull(arguments, NULL, 16);
 
 	/* In a namespace, an old kernel's BPF may give another thread of the same number. */
 	if (found && blocked->bpf)
@@ -279,7 +286,7 @@ static void read_stack(struct blocked_stacks *blocked, struct watched *thread,
 	char *pages = output_room(&blocked->copy, thread->read_size + 2 * MIRROR_PAGE);
 	s64 size = -1;
 
-	if (read_registers(blocked, thread, &sight.thread)) {
+	if (read_registers(blocked, thread, &sight)) {
 		u64 pointer = sight.thread.registers[STACK_POINTER],
 		    skipped = pointer % MIRROR_PAGE;
 

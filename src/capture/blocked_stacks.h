@@ -20,6 +20,14 @@ enum sighting {
 	SIGHTING_END,
 };
 
+/* Above the kind, a sighting of a stack has the futex that the thread waits on, or 0. */
+#define SIGHTING_BITS 8
+
+static inline enum sighting sighting_kind(const struct sample *sample)
+{
+	return (enum sighting)(sample->address % BIT(SIGHTING_BITS));
+}
+
 struct blocked_stacks;
 
 /* Adds its event to a header: as it is written here, or as it is once unwound. */

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "capture/language_frames.h"
 #include "capture/plan.h"
+#include "capture/stand_ins.h"
 #include "kernel/describe.h"
 #include "kernel/initial_records.h"
 #include "kernel/privilege.h"
@@ -54,6 +55,9 @@ static void drain(struct capture *capture, bool *had_tasks)
 		sample_intake_drain(capture->intake, &capture->records);
 	else
 		ring_set_drain(&capture->sampler.samples, &capture->records);
+	if (capture->options->wall)
+		sample_intake_drain_lossy(capture->intake, &capture->sampler.wakes,
+					  &capture->records);
 	if (capture->heap_library)
 		heap_library_after_drain(capture->heap_library, capture->sampler.ring_size);
 	aux_intake_drain(&capture->aux, capture->sampling);
@@ -94,7 +98,7 @@ static void make_initial_records(struct capture *capture)
 	if (initial.event->attr.cgroup && !capture->options->skips_cgroups)
 		initial_records_cgroups(&initial);
 	if (capture->blocked)
-		waits_name_frames(&capture->header, &capture->records);
+		stand_ins_name(&capture->header, &capture->records);
 	record_end(&capture->records, record_begin(&capture->records, RECORD_FINISHED_INIT, 0));
 }
 

@@ -31,8 +31,8 @@ static const struct mapping *mark_hit(struct file_contents *contents, const stru
 	return mapping;
 }
 
-static void mark_chain(struct file_contents *contents, const struct sample *sample,
-		       const struct scene *scene)
+void file_contents_see_chain(struct file_contents *contents, const struct sample *sample,
+			     const struct scene *scene)
 {
 	struct chain_walk walk = chain_walk(sample->chain, sample->chain_length, UINT32_MAX, true);
 	const struct mapping *mapping = NULL;
@@ -73,7 +73,7 @@ void file_contents_see(struct file_contents *contents, const struct sample *samp
 		       const struct scene *scene)
 {
 	weigh(contents, sample, scene, mark_hit(contents, scene, sample->cpumode, sample->ip));
-	mark_chain(contents, sample, scene);
+	file_contents_see_chain(contents, sample, scene);
 	for (u64 i = 0;
 	     sample_has(sample, PERF_SAMPLE_BRANCH_STACK) && i < sample->extra.branch_count; i++)
 		mark_hit(contents, scene, scene_cpumode_of(scene, sample->extra.branches[i].from),

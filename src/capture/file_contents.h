@@ -43,3 +43,6 @@ void file_contents_describe(struct file_contents *contents);
 void file_contents_note_faults(struct file_contents *contents);
 /* Leaves it ready for another file. */
 void file_contents_clear(struct file_contents *contents);
+/* For a stack that is no sample. */
+void file_contents_see_chain(struct file_contents *contents, const struct sample *sample,
+			     const struct scene *scene);

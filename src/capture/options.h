@@ -78,7 +78,7 @@ static inline size_t capture_plain_events(const struct capture_options *options)
 	size_t count = 0;
 
 	while (count < options->selectors->count - capture_counts_waits(options) &&
-	       !options->selectors->items[count].span_role)
+	       !selector_is_helper(&options->selectors->items[count]))
 		count++;
 	return count;
 }

@@ -77,7 +77,8 @@ bool plan_wants_bpf(const struct capture_options *options)
 bool plan_needs_guards(const struct capture_options *options)
 {
 	vector_foreach(selector, options->selectors)
-		if (stacks_of(options, selector).method == STACKS_UNWIND && !selector->runs_bpf)
+		if (stacks_of(options, selector).method == STACKS_UNWIND && !selector->runs_bpf &&
+		    !selector->woken_offset)
 			return true;
 	return false;
 }
@@ -193,13 +194,25 @@ static void plan_bell(struct perf_event_attr *attr, size_t ring_size)
 			      (attr->sample_type & PERF_SAMPLE_CALLCHAIN ? 1 : FLOW_STACK_COST) / 2;
 }
 
+static void plan_switches(const struct capture_options *options, struct selector *selector,
+			  size_t ring_size)
+{
+	struct perf_event_attr *attr = &selector->attr;
+
+	attr->sample_regs_intr = 0;
+	attr->sample_type &= PERF_SAMPLE_CPU;
+	attr->sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
+	attr->branch_sample_type = 0;
+	attr->exclude_callchain_kernel =
+		options->user_chains_only || options->selectors->items[0].attr.exclude_kernel;
+	plan_stacks(selector, stacks_of(options, selector), ring_size);
+}
+
 static void plan_probe(struct perf_event_attr *attr)
 {
 	attr->sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_REGS_USER;
 	attr->sample_regs_user = STACK_POINTER_REGISTER;
 	attr->sample_period = 1;
-	attr->disabled = !attr->enable_on_exec;
-	attr->inherit = attr->enable_on_exec = 0;
 }
 
 static void plan_event(const struct capture_options *options, const struct target *target,
@@ -220,6 +233,10 @@ static void plan_event(const struct capture_options *options, const struct targe
 	attr->clockid = options->has_clock ? options->clock : 0;
 	attr->watermark = 1;
 	attr->wakeup_watermark = options->unbuffered ? 1 : (u32)MIN(ring_size / 4, UINT32_MAX);
+	if (selector->on_whole_cpus) {
+		attr->disabled = !attr->enable_on_exec;
+		attr->inherit = attr->enable_on_exec = 0;
+	}
 	if (selector->span_role) {
 		plan_probe(attr);
 		return;
@@ -241,15 +258,8 @@ static void plan_event(const struct capture_options *options, const struct targe
 	attr->exclude_callchain_user |= selector_is_function_tracer(selector);
 	if (options->alloc_interval)
 		plan_bell(attr, ring_size);
-	if (capture_counts_waits(options) && selector == vector_last(options->selectors)) {
-		attr->sample_regs_intr = 0;
-		attr->sample_type &= PERF_SAMPLE_CPU;
-		attr->sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
-		attr->branch_sample_type = 0;
-		attr->exclude_callchain_kernel = options->user_chains_only ||
-						 options->selectors->items[0].attr.exclude_kernel;
-		plan_stacks(selector, stacks_of(options, selector), ring_size);
-	}
+	if (capture_counts_waits(options) && selector == vector_last(options->selectors))
+		plan_switches(options, selector, ring_size);
 	if ((options->wall && selector == options->selectors->items) ||
 	    (capture_counts_waits(options) && selector == vector_last(options->selectors)))
 		attr->sample_type |= PERF_SAMPLE_PERIOD;

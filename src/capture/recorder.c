@@ -7,6 +7,7 @@
 #include "capture/remarks.h"
 #include "capture/state_records.h"
 #include "capture/unsampled.h"
+#include "perfdata/wait_causes.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -231,17 +232,32 @@ static struct error *end_round(struct recorder *recorder)
 		       NULL;
 }
 
+/* A waker's stack needs its binaries and functions as a sample's does. */
+static struct error *see_waker(struct recorder *recorder, const struct wait_cause *cause)
+{
+	struct sample waker = wait_cause_waker(cause, any_event(recorder));
+	struct scene scene = machine_scene(pipeline_machine(recorder->capture.pipeline), waker.pid,
+					   waker.tid, EPOCH_NOW);
+
+	file_contents_see_chain(&recorder->contents, &waker, &scene);
+	return write_functions(recorder, &waker);
+}
+
 static struct error *take_record(void *context, const struct record *record, UNUSED u64 offset)
 {
 	struct recorder *recorder = context;
+	struct wait_cause cause;
 
 	if (record->type == RECORD_FINISHED_ROUND)
 		return end_round(recorder);
 	if (!recorder->writer)
 		return NULL;
 	unsampled_see(&recorder->unsampled, record, NULL);
-	/* Switches are a flood, as samples are. */
-	if (!recorder->capture.options->overwrite || !record_is_switch(record))
+	if (wait_cause_read(record, &cause))
+		TRY(see_waker(recorder, &cause));
+	/* Switches and the causes of waits are a flood, as samples are. */
+	if (!recorder->capture.options->overwrite ||
+	    !(record_is_switch(record) || record_is_update(record, UPDATE_WAIT)))
 		return write_record(recorder, record);
 	latest_samples_add(&recorder->latest, record, NULL);
 	return NULL;

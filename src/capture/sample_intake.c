@@ -142,6 +142,24 @@ static void take_record(void *context, struct output *out, const struct record *
 	}
 }
 
+static void take_sample_only(void *lane, struct output *out, const struct record *record)
+{
+	if (record->type == PERF_RECORD_SAMPLE)
+		take_record(lane, out, record);
+}
+
+void sample_intake_drain_lossy(const struct sample_intake *intake, const struct ring_set *rings,
+			       struct output *records)
+{
+	struct sample_intake plain = { rings, intake->live, intake->unwound };
+
+	for (size_t i = 0; i < rings->mapped_count; i++)
+		if (rings->rings[i].page)
+			ring_drain(&rings->rings[i], records,
+				   &(struct ring_filter){ take_sample_only,
+							  &(struct lane){ &plain } });
+}
+
 void sample_intake_drain(struct sample_intake *intake, struct output *records)
 {
 	vector_foreach(lane, &intake->lanes)

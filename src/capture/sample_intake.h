@@ -14,3 +14,6 @@ struct sample_intake *sample_intake_new(const struct ring_set *rings, const stru
 					const struct header *unwound, const struct bpf_stacks *bpf);
 void sample_intake_free(struct sample_intake *intake);
 void sample_intake_drain(struct sample_intake *intake, struct output *records);
+/* For other rings, which BPF does not write to and whose losses are no fault. */
+void sample_intake_drain_lossy(const struct sample_intake *intake, const struct ring_set *rings,
+			       struct output *records);

@@ -11,6 +11,8 @@
 
 #define USUAL_RING_SIZE (512 * KIB)
 #define STACK_RING_SIZE (4 * MIB)
+/* The size of their rings is what bounds the cost of the stacks of wakers. */
+#define WAKE_RING_PARTS 4
 #define AUX_RING_SIZE (4 * MIB)
 #define SMALLEST_RING_SIZE (32 * KIB)
 /* All rings together; a machine with many CPUs gets smaller ones. */
@@ -36,15 +38,17 @@ static size_t ring_of(const struct ring_set *set, const struct counter *counter,
 	return (size_t)(fd - counter->fds) / (set->target->by_thread ? 1 : counter->thread_count);
 }
 
-static bool map_set(struct ring_set *set, size_t size)
+/* The counters of the wake-ups belong to another set. */
+static bool map_set(struct ring_set *set, const struct ring_set *owner, size_t size)
 {
 	set->mapped_count = ring_set_size(set);
 	set->rings = NEW_ARRAY(struct ring, set->mapped_count);
 	set->traces = NEW_ARRAY(struct aux_ring, set->mapped_count);
 	set->watched = NEW_ARRAY(size_t, set->mapped_count);
-	vector_foreach(counter, &set->counters)
+	vector_foreach(counter, &owner->counters)
 		counter_foreach_fd(fd, counter)
-			if (!ring_attach(&set->rings[ring_of(set, counter, fd)], *fd, size))
+			if (!counter->selector->woken_offset == (set == owner) &&
+			    !ring_attach(&set->rings[ring_of(set, counter, fd)], *fd, size))
 				return false;
 	return true;
 }
@@ -102,12 +106,13 @@ static struct error *open_event(struct sampler *sampler, struct selector *select
 	bool leads = selector->leader == set->counters.count;
 	const struct counter *leader = leads ? NULL : &set->counters.items[selector->leader];
 	struct target_thread every_thread = { -1, -1 };
-	struct target whole_cpus = { set->target->cpus, { &every_thread, 1 }, .whole_cpus = true };
+	struct target whole_cpus = { set->target->cpus,
+				     { .items = &every_thread, .count = 1 },
+				     .whole_cpus = true };
 	struct counter counter;
-	/* A child cannot inherit a probe: the kernel would look for its path in the parent's
-	 * memory. */
-	struct error *error = counter_open(
-		&counter, host, selector->span_role ? &whole_cpus : set->target, selector, leader);
+	struct error *error =
+		counter_open(&counter, host, selector->on_whole_cpus ? &whole_cpus : set->target,
+			     selector, leader);
 
 	if (error && counter_is_unsupported(error) && !selector->attr.branch_sample_type &&
 	    attr_is(&selector->attr, PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES) &&
@@ -117,6 +122,11 @@ static struct error *open_event(struct sampler *sampler, struct selector *select
 		error_free(error);
 		error = counter_open(&counter, host, set->target, selector, leader);
 		counter.kept_to_user |= kept_to_user;
+	}
+	/* A wall-clock profile can do without. */
+	if (error && selector->woken_offset) {
+		error_free(error_take(&error));
+		counter = (struct counter){ selector };
 	}
 	if (!error)
 		vector_add(&set->counters, counter);
@@ -165,15 +175,17 @@ struct error *sampler_open(struct sampler *sampler, const struct capture_options
 		vector_add(&sampler->tracked.cpus, -1);
 	else
 		host_online_cpus(host, &sampler->tracked.cpus);
-	sampler->samples.target = target;
+	sampler->samples.target = sampler->wakes.target = target;
 	sampler->tasks.target = &sampler->tracked;
 
 	/* The limit on locked memory is shared with the user's other processes, so we learn it by
 	 * trying. */
 	for (size_t task_size = USUAL_RING_SIZE;; task_size /= 2) {
 		TRY(open_events(sampler, has_bpf, &kept_to_user));
-		if (map_set(&sampler->samples, sampler->ring_size) &&
-		    map_set(&sampler->tasks, MAX(task_size, ring_page_size())) &&
+		if (map_set(&sampler->samples, &sampler->samples, sampler->ring_size) &&
+		    map_set(&sampler->wakes, &sampler->samples,
+			    MAX(sampler->ring_size / WAKE_RING_PARTS, ring_page_size())) &&
+		    map_set(&sampler->tasks, &sampler->tasks, MAX(task_size, ring_page_size())) &&
 		    map_traces(sampler, options->aux_ring_size ?:
 						MAX(AUX_RING_SIZE / USUAL_RING_SIZE * task_size,
 						    ring_page_size())))
@@ -184,6 +196,7 @@ struct error *sampler_open(struct sampler *sampler, const struct capture_options
 					     sampler->ring_size / 1024),
 				"Use a smaller -m, or raise `ulimit -l` or the sysctl "
 				"kernel.perf_event_mlock_kb.");
+		close_set(&sampler->wakes);
 		close_set(&sampler->samples);
 		close_set(&sampler->tasks);
 		if (!options->ring_size &&
@@ -200,6 +213,7 @@ struct error *sampler_open(struct sampler *sampler, const struct capture_options
 
 void sampler_close(struct sampler *sampler)
 {
+	close_set(&sampler->wakes);
 	close_set(&sampler->samples);
 	close_set(&sampler->tasks);
 	vector_free(&sampler->tracked.cpus);
@@ -267,7 +281,7 @@ void sampler_describe(const struct sampler *sampler, struct header *header, enum
 			break;
 		}
 
-		if (form == EVENTS_STORED && selector->span_role) {
+		if (form == EVENTS_STORED && selector_is_helper(selector)) {
 			add_ids(header, header->events.items[0], counter);
 			continue;
 		}
@@ -341,7 +355,7 @@ int ring_set_watched_fd(const struct ring_set *set, size_t ring)
 
 	for (size_t *at = &set->watched[ring]; *at < set->counters.count * threads; ++*at) {
 		const struct counter *counter = &set->counters.items[*at / threads];
-		int fd = counter->selector->span_role ?
+		int fd = selector_is_helper(counter->selector) ?
 				 -1 :
 				 counter->fds[ring * threads + *at % threads];
 

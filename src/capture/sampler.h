@@ -24,6 +24,7 @@ struct sampler {
 	struct selector tracker;
 	struct target tracked; /* the target on all CPUs, since a process may start on any */
 	struct ring_set samples, tasks;
+	struct ring_set wakes; /* only rings, so that a flood of wake-ups loses nothing else */
 	size_t ring_size;
 	const struct counter *tracing; /* the one of a hardware trace, or NULL */
 };

@@ -230,7 +230,8 @@ static enum cut_cause unwind(struct stack_rewriter *rewriter, const struct sampl
 		return CUT_BEYOND_COPY;
 	if (rewriter->options->selectors->items[event].runs_bpf)
 		return CUT_NO_ROOM;
-	if (unwinder->stack.end == UNWOUND_OUT_OF_STACK && sample->event->attr.use_clockid)
+	if (unwinder->stack.end == UNWOUND_OUT_OF_STACK && sample->event->attr.use_clockid &&
+	    !rewriter->options->selectors->items[event].woken_offset)
 		stack_guards_finish(rewriter->guards, unwinder, sample, space);
 	return CUT_BEYOND_COPY;
 }

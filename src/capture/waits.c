@@ -1,7 +1,10 @@
 #include "capture/waits.h"
 
 #include "base/clock.h"
+#include "capture/stand_ins.h"
+#include "capture/wake_ups.h"
 #include "perfdata/hidden_frames.h"
+#include "perfdata/wait_causes.h"
 #include "replay/pairing.h"
 
 #include <unistd.h>
@@ -12,17 +15,6 @@
 #define LONG_WAIT (1ULL << (CLASSES - 1))
 #define LEAST_PIECE (50 * NS_PER_MS)
 #define LONGEST_DEBT NS_PER_SECOND
-#define STAND_IN_START 0xffffffffffffe000ULL
-#define STAND_IN_SIZE 16
-
-enum stand_in { UNSEEN, TOO_SHORT, DENIED, IN_KERNEL, STAND_IN_COUNT };
-
-static const char *const stand_in_names[STAND_IN_COUNT] = {
-	[UNSEEN] = "[stack not seen]",
-	[TOO_SHORT] = "[wait too short to see]",
-	[DENIED] = "[stack not readable]",
-	[IN_KERNEL] = "[kernel, not sampled]",
-};
 
 struct waiter {
 	struct paired_thread paired; /* the kind of its span is the thread's state */
@@ -34,6 +26,9 @@ struct waiter {
 	const char *remark;
 	struct scene scene;
 	bool denied, has_had_stack, was_read_again;
+	/* Of its latest block, until that is written. Without a start there is none. */
+	struct wait_cause cause;
+	u64_vector waker_chain;
 	bool is_stopped; /* by us, in this wait or the next */
 	s64 unsampled; /* time on the CPU beyond what its samples stand for */
 	/* Short waits without a stack, by state and class; and since when there are any. */
@@ -58,6 +53,7 @@ struct waits {
 static void release_waiter(void *thread)
 {
 	vector_free(&((struct waiter *)thread)->chain);
+	vector_free(&((struct waiter *)thread)->waker_chain);
 }
 
 struct waits *waits_new(const struct capture_options *options, const struct target *target,
@@ -89,26 +85,6 @@ void waits_free(struct waits *waits)
 	pairing_free(&waits->threads);
 	output_free(&waits->record);
 	free(waits);
-}
-
-static u64 stand_in_address(enum stand_in kind)
-{
-	return STAND_IN_START + (u64)kind * STAND_IN_SIZE;
-}
-
-void waits_name_frames(const struct header *stored, struct output *records)
-{
-	for (enum stand_in kind = 0; kind < STAND_IN_COUNT; kind++) {
-		size_t start = record_begin(records, PERF_RECORD_KSYMBOL, 0);
-		u16 type_and_flags[] = { PERF_RECORD_KSYMBOL_TYPE_OOL, 0 };
-
-		output_u64(records, stand_in_address(kind));
-		output_u32(records, STAND_IN_SIZE);
-		output_bytes(records, type_and_flags, sizeof(type_and_flags));
-		record_add_text(records, stand_in_names[kind]);
-		sample_id_add(records, stored->events.items[0], 0, 0, 0);
-		record_end(records, start);
-	}
 }
 
 /* The part of a span that one sample stands for. */
@@ -234,17 +210,41 @@ static void count_until(struct waits *waits, struct waiter *thread, u64 time)
 	}
 }
 
+/* Only a wait with a stack has samples of its own. */
+static void write_cause(struct waits *waits, struct waiter *thread, u64 time)
+{
+	struct wait_cause *cause = &thread->cause;
+
+	cause->tid = thread->paired.tid;
+	cause->end = cause->end ?: time;
+	cause->chain = thread->waker_chain.items;
+	cause->chain_length = thread->waker_chain.count;
+	if (cause->start && thread->chain.count && (cause->lock || cause->chain_length) &&
+	    waits->options->wall && !waits->error) {
+		waits->record.length = 0;
+		record_add_wait_cause(&waits->record, waits->event, cause);
+		waits->error = sink_record(&waits->next, (const void *)waits->record.data, 0);
+	}
+	*cause = (struct wait_cause){ 0 };
+	thread->waker_chain.count = 0;
+}
+
 static void change_state(struct waits *waits, struct waiter *thread, enum thread_state state,
 			 u64 time)
 {
+	bool was_blocked = thread->cause.start;
+
 	/* If a record was lost, the wait may have ended long ago. */
 	if (state == STATE_RUNNING || thread->paired.open.kind == STATE_RUNNING)
 		count_until(waits, thread, time);
+	if (state == STATE_BLOCKED)
+		thread->cause.start = time;
 	if (state == STATE_RUNNING) {
+		write_cause(waits, thread, time);
 		thread->chain.count = 0;
 		thread->was_read_again = false;
 	}
-	if (state == STATE_RUNNING && thread->paired.open.kind == STATE_BLOCKED)
+	if (state == STATE_RUNNING && was_blocked)
 		thread->is_stopped = false;
 	span_begin(&thread->paired.open, state, time);
 	thread->counted = time;
@@ -313,6 +313,8 @@ static void take_time(struct waits *waits, enum sighting kind, u64 time)
 		if (thread->in_debt_since &&
 		    (kind == SIGHTING_END || thread->in_debt_since + LONGEST_DEBT <= time))
 			write_off_debts(waits, thread, time);
+		if (kind == SIGHTING_END)
+			write_cause(waits, thread, time);
 	}
 	waits->counts = kind == SIGHTING_START || (waits->counts && kind == SIGHTING_TICK);
 }
@@ -336,12 +338,13 @@ static void take_sighting(struct waits *waits, const struct sample *sample,
 
 	if (is_new(thread))
 		change_state(waits, thread, STATE_BLOCKED, sample->period);
-	if (sample->address == SIGHTING_DENIED) {
+	if (sighting_kind(sample) == SIGHTING_DENIED) {
 		thread->denied = true;
 	} else if (thread->paired.open.kind == STATE_BLOCKED &&
 		   thread->paired.open.start <= sample->period &&
 		   (!thread->chain.count || thread->cut_cause || thread->remark)) {
 		keep_stack(waits, thread, sample, scene);
+		thread->cause.lock = sample->address >> SIGHTING_BITS;
 		want_more_if_lacking(waits, thread, sample);
 	}
 }
@@ -360,9 +363,28 @@ static void take_own_sample(struct waits *waits, const struct sample *sample,
 		keep_stack(waits, thread, sample, scene);
 }
 
+/* A wake-up may have several samples, with and without a stack, in any order. */
+static void take_wake_up(struct waits *waits, const struct selector *selector,
+			 const struct sample *sample, const struct scene *scene)
+{
+	struct waiter *thread = pairing_find(&waits->threads, wake_up_thread(selector, sample));
+
+	if (!thread || !thread->cause.start)
+		return;
+	if (thread->paired.open.kind == STATE_BLOCKED) {
+		count_until(waits, thread, sample->time);
+		thread->cause.end = sample->time;
+		span_begin(&thread->paired.open, STATE_WAITING, sample->time);
+	}
+	if (!thread->chain.count || !wake_up_chain(sample, scene, &thread->waker_chain))
+		return;
+	thread->cause.waker_pid = sample->pid;
+	thread->cause.waker_tid = sample->tid;
+}
+
 static void start_afresh(struct waiter *thread)
 {
-	vector_free(&thread->chain);
+	release_waiter(thread);
 	*thread = (struct waiter){ { thread->paired.tid }, thread->pid };
 }
 
@@ -433,20 +455,26 @@ static struct error *take_sample(void *context, const struct sample *sample,
 	u32 event = sample->event->index;
 
 	if (event == waits->sightings->index) {
-		if (sample->address >= SIGHTING_START)
-			take_time(waits, (enum sighting)sample->address, sample->time);
-		else if (sample->address == SIGHTING_STOP)
+		if (sighting_kind(sample) >= SIGHTING_START)
+			take_time(waits, sighting_kind(sample), sample->time);
+		else if (sighting_kind(sample) == SIGHTING_STOP)
 			waiter_for(waits, sample)->is_stopped = true;
 		else
 			take_sighting(waits, sample, scene);
 	} else if (event == waits->switches->index) {
 		keep_stack(waits, waiter_for(waits, sample), sample, scene);
 		want_more_if_lacking(waits, waiter_for(waits, sample), sample);
+		if (waits->options->wall)
+			waiter_for(waits, sample)->cause.lock = futex_at_switch(sample, scene);
+	} else if (waits->options->selectors->items[event].woken_offset) {
+		take_wake_up(waits, &waits->options->selectors->items[event], sample, scene);
 	} else if (waits->options->wall && !event) {
 		take_own_sample(waits, sample, scene);
 	}
 	TRY(error_take(&waits->error));
-	return event < waits->switches->index ? sink_sample(&waits->next, sample, scene) : NULL;
+	return event < capture_plain_events(waits->options) ?
+		       sink_sample(&waits->next, sample, scene) :
+		       NULL;
 }
 
 static void keep_scenes(void *context, struct survivors *survivors)
@@ -459,6 +487,8 @@ static void keep_scenes(void *context, struct survivors *survivors)
 		if (thread->chain.count)
 			survivors_keep_scene(survivors, &thread->scene);
 		vector_foreach(address, &thread->chain)
+			language_frame_keep(*address, survivors->kept);
+		vector_foreach(address, &thread->waker_chain)
 			language_frame_keep(*address, survivors->kept);
 	}
 	sink_keep(&waits->next, survivors);

@@ -16,7 +16,5 @@ struct waits *waits_new(const struct capture_options *options, const struct targ
 void waits_free(struct waits *waits);
 struct sink waits_sink(struct waits *waits);
 
-/* Appends the records that name the frames which stand in for a stack. */
-void waits_name_frames(const struct header *stored, struct output *records);
-/* Tells the user if much of the time is under those frames. */
+/* Tells the user if much of the time is under the frames that stand in for a stack. */
 void waits_note(const struct waits *waits);

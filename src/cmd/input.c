@@ -89,6 +89,8 @@ const struct option shape_option_table[] = {
 	TEXT(0, "focus", focus, "REGEX", "only stacks with a function or library that matches"),
 	TEXT(0, "ignore", ignore, "REGEX", "leave out the stacks that have one"),
 	TEXT(0, "hide", hide, "REGEX", "leave out just those frames; their callers get their time"),
+	FLAG(0, "wakers", wakers,
+	     "in a wall-clock profile, go on from each wait into its waker's stack"),
 	{ 0 },
 };
 

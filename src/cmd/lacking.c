@@ -16,6 +16,7 @@
 #define NOT_LIVE "Use `sear record` with this option, and then `sear report`."
 #define VIA_RECORDING "Give it to `sear record -e 'raw_syscalls:*'`, and then use `sear trace -i`."
 #define VIA_SCRIPT "Give it to `sear script`, on a recording of `raw_syscalls:*`."
+#define LIVE_ADVICE "Give that to `sear lock record`, and then use `sear lock contention`."
 #define CALL_STACKS "Record `raw_syscalls:*` with -g, and then use `sear script`."
 
 const struct option record_lacks[] = {
@@ -116,7 +117,6 @@ const struct option inject_lacks[] = {
 
 const struct option trace_lacks[] = {
 	LACK('a', "all-cpus", VIA_RECORDING),
-	LACK(0, "call-graph", CALL_STACKS),
 	LACK('G', "cgroup", VIA_RECORDING),
 	LACK(0, "comm", "Leave it out: each line has the thread's name."),
 	LACK('C', "cpu", VIA_RECORDING),
@@ -143,5 +143,15 @@ const struct option trace_lacks[] = {
 	LACK(0, "tool_stats", "Use `sear report --stats` on a recording."),
 	LACK('u', "uid", VIA_RECORDING),
 	LACK('v', "verbose", "Leave it out."),
+	{ 0 },
+};
+
+const struct option contention_lacks[] = {
+	LACK('a', "all-cpus", LIVE_ADVICE),
+	LACK('b', "use-bpf", "Use `sear lock record`, and then `sear lock contention`."),
+	LACK('C', "cpu", LIVE_ADVICE),
+	LACK(0, "map-nr-entries", "Leave it out: sear has no such limit."),
+	LACK('p', "pid", LIVE_ADVICE),
+	LACK(0, "tid", LIVE_ADVICE),
 	{ 0 },
 };

@@ -10,4 +10,5 @@
 	}
 
 extern const struct option record_lacks[], stat_lacks[], report_lacks[], annotate_lacks[],
-	diff_lacks[], script_lacks[], top_lacks[], inject_lacks[], trace_lacks[];
+	diff_lacks[], script_lacks[], top_lacks[], inject_lacks[], trace_lacks[],
+	contention_lacks[];

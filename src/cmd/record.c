@@ -10,6 +10,7 @@
 #include "cmd/record_span.h"
 #include "cmd/signals.h"
 #include "kernel/topdown.h"
+#include "kernel/tracefs.h"
 #include "perfdata/header.h"
 #include "perfdata/hwtrace_format.h"
 #include "render/record_text.h"
@@ -297,14 +298,47 @@ static struct error *check_wall(const struct capture_options *capture)
 	return NULL;
 }
 
+/* One event times every wake-up on the machine, and one has the stacks of the wakers that are ours.
+ * At a frequency, the kernel would skip rare wake-ups after any burst. */
+static void add_wake_events(const struct capture_options *capture)
+{
+	static const char name[] = "sched:sched_waking";
+	AUTO_FREE char *tracefs = NULL;
+
+	if (!geteuid() && !capture->selectors->items->attr.exclude_kernel &&
+	    !capture->target.by_thread)
+		error_free(tracefs_find(&capture->sources->host, &tracefs));
+
+	u32 offset = tracefs ? tracefs_field_offset(tracefs, name, "pid") : 0;
+	for (int with_stacks = 0; offset && with_stacks <= 1; with_stacks++) {
+		struct selector wakes = { .attr = { .type = PERF_TYPE_TRACEPOINT,
+						    .config = (u64)tracefs_id(tracefs, name),
+						    .sample_period = 1,
+						    .exclude_callchain_kernel = 1 },
+					  .name = copy_text(name),
+					  .leader = (u32)capture->selectors->count,
+					  .members = 1,
+					  .woken_offset = offset,
+					  .on_whole_cpus = !with_stacks,
+					  .levels_given = true,
+					  .rate_given = true,
+					  .stacks.method =
+						  with_stacks ? STACKS_UNWIND : STACKS_NONE };
+
+		vector_add(capture->selectors, wakes);
+	}
+}
+
 /* The kernel takes a stack at so many of the switches as the rate allows. */
 static struct error *add_switch_event(const struct capture_options *capture)
 {
 	if (capture->target.cpus)
 		return error_usage("a thread that waits is on no CPU, so -C cannot go with --wall "
 				   "or --off-cpu");
-	if (capture->wall)
+	if (capture->wall) {
 		TRY(check_wall(capture));
+		add_wake_events(capture);
+	}
 	TRY(events_parse(capture->sources, "context-switches", capture->selectors));
 
 	struct selector *switches = vector_last(capture->selectors);

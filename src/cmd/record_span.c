@@ -89,6 +89,7 @@ static struct error *add_selectors(const struct span_search *search, const char 
 				 search->capture->span, search->points.count, MOST_PROBES);
 	vector_foreach(point, &search->points) {
 		selector_vector *selectors = search->capture->selectors;
+		u32 place = (u32)selectors->count;
 
 		vector_add(
 			selectors,
@@ -96,9 +97,12 @@ static struct error *add_selectors(const struct span_search *search, const char 
 						     .config = point->semaphore << SEMAPHORE_SHIFT,
 						     .probe_offset = point->offset },
 					   .name = format_text("--span %s", search->capture->span),
-					   .leader = (u32)selectors->count,
+					   .leader = place,
 					   .members = 1,
 					   .span_role = point->role,
+					   /* A child cannot inherit it: the kernel would look for
+					      the path in the parent. */
+					   .on_whole_cpus = true,
 					   .probed_file = copy_text(path),
 					   .stacks.method = STACKS_NONE });
 	}

@@ -41,6 +41,8 @@ static const struct option options[] = {
 	     "trace these running processes; with -i, show only them"),
 	TEXT('t', "tid", sampling.capture.target.tids, "LIST", "the same for threads"),
 	FLAG(0, "no-inherit", sampling.no_inherit, "leave out new threads and children"),
+	TEXT(0, "call-graph", sampling.stacks, "HOW",
+	     "show each call's stack: dwarf, unwind or fp"),
 	FLAG('s', "summary", shown.only_summary, "show only the sums for each thread"),
 	FLAG('S', "with-summary", shown.summary, "show them after the calls"),
 	FLAG(0, "failure", shown.choice.only_failures, "only calls that fail"),
@@ -176,6 +178,16 @@ static struct error *choose_events(struct invocation *invocation, SETTINGS *sett
 	struct error *error = sampling_parse(invocation, sampling, sources, selectors);
 	vector_free(&sampling->events);
 	TRY(error);
+	if (sampling->capture.stacks.method == STACKS_COPY)
+		sampling->capture.stacks.method = STACKS_UNWIND;
+	settings->shown.stacks = sampling->capture.stacks.method > STACKS_NONE;
+	if (settings->shown.stacks && settings->shown.only_summary)
+		return error_usage("-s shows no calls, so it has no use for --call-graph. Use -S.");
+	/* Only a call's entry has a stack. */
+	selectors->items->stacks = sampling->capture.stacks;
+	sampling->capture.stacks = (struct stack_choice){ 0 };
+	sampling->capture.user_chains_only = true;
+	sampling_choose_clock(&sampling->capture);
 	if (settings->calls.count)
 		write_kernel_filter(&filter, wanted);
 	vector_foreach(selector, selectors)
@@ -188,6 +200,9 @@ static struct error *trace_live(struct invocation *invocation, SETTINGS *setting
 	struct capture_options *asked = &settings->sampling.capture;
 	SCOPED(event_sources_free) struct event_sources sources = { 0 };
 	SCOPED(selectors_free) selector_vector selectors = { 0 };
+	struct binary_settings names = { .host = invocation->host,
+					 .cache = invocation->cache,
+					 .demangle = true };
 	struct capture capture = { 0 };
 	AUTO_CLOSE int fd = -1;
 	struct output out;
@@ -198,7 +213,9 @@ static struct error *trace_live(struct invocation *invocation, SETTINGS *setting
 			"name a command to run, a process with -p, or a recording with -i");
 	if (settings->input.force)
 		return error_usage("-f is for a recording, so it needs -i");
-	asked->quiet = asked->no_build_ids = true;
+	asked->quiet = true;
+	asked->no_build_ids = !settings->sampling.stacks;
+	asked->names = settings->sampling.stacks ? &names : NULL;
 	settings->sampling.ring_size = settings->sampling.ring_size ?: USUAL_RING_SIZE;
 	TRY(choose_events(invocation, settings, &sources, &selectors));
 	settings->shown.tracefs = sources.tracefs;
@@ -221,6 +238,9 @@ static struct error *refuse_with_input(const struct invocation *invocation,
 	if (invocation->words.count)
 		return error_usage("-i reads a recording, so it cannot also run '%s'",
 				   invocation->words.items[0]);
+	if (settings->sampling.stacks)
+		return error_usage("--call-graph is for a running program. `sear script` shows the "
+				   "stacks of a recording.");
 	if (settings->sampling.no_inherit || settings->sampling.ring_size)
 		return error_usage("%s is for a running program, so it cannot go with -i",
 				   settings->sampling.no_inherit ? "--no-inherit" : "-m");

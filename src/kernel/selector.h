@@ -81,6 +81,9 @@ struct selector {
 	char *metric_name; /* as a metric's expression names it, if it is counted for one */
 	enum span_role span_role;
 	char *probed_file; /* with such a role; the offset is in the attr */
+	/* For the wake-ups of --wall: where its samples have the id of the woken thread; or 0. */
+	u32 woken_offset;
+	bool on_whole_cpus; /* whatever the target is */
 	bool unsupported; /* the kernel has said so */
 
 	bool levels_given; /* u, k or h */
@@ -96,6 +99,12 @@ struct selector {
 };
 
 typedef VECTOR(struct selector) selector_vector;
+
+/* The recorder uses its samples, and does not store them. */
+static inline bool selector_is_helper(const struct selector *selector)
+{
+	return selector->span_role || selector->woken_offset;
+}
 
 /* Frees those from `first` on. */
 void selectors_cut(selector_vector *selectors, size_t first);

@@ -52,6 +52,16 @@ int tracefs_id(const char *directory, const char *name)
 	return file_read_int(-1, "%s", path);
 }
 
+u32 tracefs_field_offset(const char *directory, const char *name, const char *field)
+{
+	AUTO_FREE char *path = event_file(directory, name, "format");
+	AUTO_FREE char *format = file_read(path, NULL),
+		       *wanted = format_text(" %s;\toffset:", field);
+	const char *found = format ? strstr(format, wanted) : NULL;
+
+	return found ? (u32)strtoul(found + strlen(wanted), NULL, 10) : 0;
+}
+
 void tracefs_list(const char *directory, const char *system_pattern, const char *name_pattern,
 		  text_vector *names)
 {

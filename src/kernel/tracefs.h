@@ -17,3 +17,5 @@ void tracefs_list(const char *directory, const char *system_pattern, const char 
 int tracefs_id(const char *directory, const char *name);
 /* The section that lets a reader on any machine decode these tracepoints' samples. */
 void tracefs_describe(const char *directory, const text_vector *names, struct output *section);
+/* Where a field lies in its samples, or 0 if that cannot be read. */
+u32 tracefs_field_offset(const char *directory, const char *name, const char *field);

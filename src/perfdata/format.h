@@ -118,6 +118,7 @@ enum { UPDATE_UNIT, UPDATE_SCALE, UPDATE_NAME, UPDATE_CPUS };
 #define UPDATE_HEAP 0x4800000000000048ULL /* see struct heap_curve */
 #define UPDATE_SPAN_NAME 0x4d0000000000004dULL /* for these two, see marked_calls.h */
 #define UPDATE_SPANS 0x4300000000000043ULL
+#define UPDATE_WAIT 0x5700000000000057ULL /* see wait_causes.h */
 #define UPDATE_NOTE 0x4e0000000000004eULL /* what only the recorder could know */
 
 /* In the misc field of a build-id record: the size byte is valid. */

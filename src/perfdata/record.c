@@ -68,6 +68,8 @@ const char *record_layout(const struct record *record)
 		return "8888t";
 	if (record_is_update(record, UPDATE_HEAP))
 		return "8888*";
+	if (record_is_update(record, UPDATE_WAIT))
+		return "8888888*";
 	if (record_is_update(record, UPDATE_SPANS))
 		return "88*";
 	if (record_is_update(record, UPDATE_NOTE) || record_is_update(record, UPDATE_SPAN_NAME))

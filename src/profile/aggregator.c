@@ -59,6 +59,7 @@ struct worker {
 	struct pair_map last_counts, detailed_contexts;
 	u64_vector chain;
 	const struct raw_context *context; /* of the sample whose details are being counted */
+	u64 lock, waker; /* the same */
 	struct {
 		struct context_key key;
 		const struct raw_context *context;
@@ -173,7 +174,8 @@ static void count_pending(struct worker *worker)
 			add_weight(&entry->tally, &sample->tally);
 		else
 			entry = add_entry(worker, sample);
-		if (worker->options->needs & NEED_MOMENTS)
+		if (worker->options->needs & NEED_MOMENTS &&
+		    !sample->tally.raw->labels.detail.is_waker)
 			vector_add(&worker->moments,
 				   (struct timed_sample){ sample->time, sample->tally.period,
 							  .entry = entry });
@@ -223,6 +225,8 @@ static void count_detail(void *own_worker, const struct sample *sample, const st
 	const struct filter *filter = worker->options->filter;
 	struct detail whole = *given, *detail = &whole;
 
+	whole.lock = worker->lock;
+	whole.waker = worker->waker;
 	whole.trace = worker->options->needs & NEED_TRACEPOINTS ?
 			      details_payload(worker->aggregator->profile,
 					      worker->aggregator->aids.tracepoints, sample) :
@@ -239,16 +243,36 @@ static void count_detail(void *own_worker, const struct sample *sample, const st
 		made.labels.detail = *detail;
 		made.labels.excluded |= !detail->is_block &&
 					!filter_passes_parallelism(filter, detail->parallelism);
+		made.labels.excluded &= !detail->is_waker;
 		context = intern_bytes(&worker->aggregator->contexts, &made, sizeof(made));
 		pair_map_set_pointer(&worker->detailed_contexts, KEY(worker->context), hash,
 				     context);
 	}
 	add_pending(worker, context, sample,
-		    worker->options->needs & NEED_STACKS && !context->labels.excluded ?
+		    (worker->options->needs & NEED_STACKS || detail->is_waker) &&
+				    !context->labels.excluded ?
 			    (u32)sample->chain_length :
 			    0);
 	if (sample->chain_length)
 		count_pending(worker);
+}
+
+static void count_cause(struct worker *worker, const struct sample *sample)
+{
+	const struct wait_index *waits = worker->aggregator->aids.waits;
+	const struct wait_cause *cause = waits && record_state(sample->record) == STATE_BLOCKED ?
+						 wait_index_find(waits, sample) :
+						 NULL;
+
+	worker->lock = worker->waker = 0;
+	if (cause && cause->chain_length) {
+		struct sample waker = wait_cause_waker(cause, sample->event);
+
+		worker->context = context_of(worker, &waker, NULL);
+		worker->waker = hash_pair(KEY(worker->context->scene.user), KEY(cause->chain)) | 1;
+		count_detail(worker, &waker, &(struct detail){ .is_waker = true });
+	}
+	worker->lock = cause ? cause->lock : 0;
 }
 
 static __attribute__((noinline)) void
@@ -258,6 +282,7 @@ count_details(struct worker *worker, const struct raw_context *context, const st
 
 	if (worker->options->needs & NEED_STACKS && attr_needs_unwinder(&sample->event->attr))
 		unwind_if_needed(&worker->unwinder, &own, context->scene.user);
+	count_cause(worker, sample);
 	worker->context = context;
 	details_visit(worker->options->needs, worker->aggregator->aids.parallelism, &context->scene,
 		      &own, &worker->chain, count_detail, worker);

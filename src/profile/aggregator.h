@@ -6,6 +6,7 @@
 
 #include "profile/profile.h"
 #include "replay/parallelism.h"
+#include "replay/wait_index.h"
 
 struct aggregator;
 
@@ -13,6 +14,7 @@ struct aggregator;
 struct sample_aids {
 	const struct parallelism *parallelism;
 	const struct tracepoints *tracepoints;
+	const struct wait_index *waits; /* with NEED_WAIT_CAUSES, or NULL */
 };
 
 /* The profile must have its options and its description, and no tallies. */

@@ -8,7 +8,7 @@
 #define DETAIL_NEEDS                                                                           \
 	(NEED_DATA_ADDRESSES | NEED_DATA_SOURCES | NEED_WEIGHTS | NEED_PAGES | NEED_BRANCHES | \
 	 NEED_BLOCKS | NEED_HISTORY | NEED_LATENCY_WEIGHT | NEED_PARALLELISM | NEED_STATES |   \
-	 NEED_TRACEPOINTS)
+	 NEED_TRACEPOINTS | NEED_WAIT_CAUSES)
 
 /* `sample` stands for one tally's worth of the original. Its chain lasts only for the call. */
 typedef void detail_visitor(void *context, const struct sample *sample,

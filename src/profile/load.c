@@ -39,14 +39,18 @@ static void give_last_names(struct profile *profile, const struct machine *machi
 static struct error *count_samples(struct profile *profile, struct recording *recording,
 				   const struct parallelism *parallelism)
 {
+	SCOPED(wait_index_free) struct wait_index waits = { 0 };
 	bool decodes = recording->decoder.play;
 
+	if (!decodes && profile->options.needs & NEED_WAIT_CAUSES)
+		TRY(wait_index_read(&waits, recording));
 	if (!decodes)
 		TRY(recording_index(recording));
 	profile_describe(profile, recording->header, &recording->counts, recording->tracepoints);
 
-	struct aggregator *aggregator = aggregator_new(
-		profile, (struct sample_aids){ parallelism, recording->tracepoints });
+	struct aggregator *aggregator =
+		aggregator_new(profile, (struct sample_aids){ parallelism, recording->tracepoints,
+							      waits.causes.count ? &waits : NULL });
 	struct error *error =
 		decodes ? recording_feed(recording, true,
 					 (struct sink){ count_decoded, NULL, aggregator }) :
@@ -74,6 +78,10 @@ static struct error *count_recording(struct profile *profile, struct recording *
 	recording->catalog->settings.variables |= !!(options->needs & NEED_TYPES);
 	if (header_is_wall(recording->header))
 		profile->options.needs |= NEED_STATES;
+	else if (options->needs & NEED_WAIT_CAUSES)
+		return error_new(
+			"%s has no waits, so it has no locks or wakers. Record with --wall.",
+			recording->header->path);
 	if (options->needs & NEED_TRACEPOINTS)
 		TRY(recording_read_tracepoints(recording));
 	if (options->filter->levels.count)
@@ -176,6 +184,10 @@ struct error *profile_file_load(struct profile_file *file, const struct profile_
 	struct profile_options wanted = *options;
 
 	wanted.needs |= shape_needs(options->shape);
+	if (file->pprof && wanted.needs & NEED_WAIT_CAUSES)
+		return error_new(
+			"%s is a pprof profile, which has no locks or wakers. Use a recording.",
+			profile->header.path);
 	TRY(file->pprof ? pprof_file_load(file->pprof, file->catalog, &wanted, profile) :
 			  profile_load(profile, &file->recording, &wanted));
 	profile_shape(profile, options->shape);

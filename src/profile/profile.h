@@ -38,6 +38,8 @@ enum profile_needs {
 	NEED_STATES = 1 << 17,
 	NEED_TRACEPOINTS = 1 << 18,
 	NEED_A_STACK_EACH = 1 << 19, /* a sample without a chain gets one of its own address */
+	NEED_WAIT_CAUSES = 1 << 20, /* locks and wakers */
+	NEED_WAKER_STACKS = 1 << 21, /* a wait's stack goes on into its waker's */
 };
 
 /* Those that give a context its `other`. */
@@ -69,7 +71,10 @@ struct detail {
 	u64 address; /* of the data, a branch's target, or the start of a block */
 	u64 data_source, weight, physical_address, data_page_size, code_page_size, transaction;
 	const struct tracepoint_payload *trace;
-	u32 branch_flags, is_block;
+	u64 lock; /* its address */
+	u64 waker; /* equal for equal stacks, while counting */
+	u32 branch_flags;
+	u16 is_block, is_waker; /* such a tally is no sample */
 	u16 instruction_latency, third_weight, parallelism, state;
 };
 
@@ -83,6 +88,7 @@ struct context {
 	struct detail detail;
 	u64 other_number; /* from 1 */
 	const struct frame *other; /* the frame of the detail's address */
+	const char *lock, *waker; /* interned, or NULL */
 };
 
 /* A binary, as far as a profile knows it. */

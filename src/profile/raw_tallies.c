@@ -2,6 +2,7 @@
 
 #include "base/workers.h"
 #include "profile/details.h"
+#include "profile/wakers.h"
 
 #define ROLE_SHIFT 62
 #define LEAST_SHARE 1024
@@ -158,6 +159,8 @@ static const struct context *own_context(struct namer *namer, const struct raw_c
 
 	if (namer->builder.profile->options.needs & NEEDS_WITH_ADDRESS)
 		made.other_number = details_add_address(namer, &raw->scene, &made.detail) + 1;
+	if (made.detail.lock)
+		made.lock = lock_name(namer->builder.profile, raw->scene.user, made.detail.lock);
 	return arena_copy(&namer->builder.profile->pool.arena, &made, sizeof(made));
 }
 
@@ -174,5 +177,7 @@ void raw_tallies_name(struct profile *profile, struct catalog *catalog)
 		tally->context = raw->own = raw->own ?: own_context(&namer, raw);
 	}
 	namer_finish(&namer);
+	if (profile->options.needs & NEED_WAIT_CAUSES)
+		wakers_join(profile);
 	details_finish(profile);
 }

@@ -66,7 +66,7 @@ static struct error *parse_pattern(const char *option, const char *text, regex_t
 
 struct error *shape_parse(struct shape *shape, const struct shape_options *options)
 {
-	*shape = (struct shape){ 0 };
+	*shape = (struct shape){ .wakers = options->wakers };
 	if (options->readable)
 		TRY(parse_readable(options->readable, &shape->readable));
 	TRY(parse_pattern("--focus", options->focus, &shape->patterns[PATTERN_FOCUS]));
@@ -89,7 +89,8 @@ unsigned shape_needs(const struct shape *shape)
 	if (!shape)
 		return 0;
 	return (shape_has_patterns(shape) || shape->readable & READABLE_INLINED ? NEED_STACKS : 0) |
-	       (shape->readable & READABLE_IDLE ? NEED_STACKS | NEED_THREADS : 0);
+	       (shape->readable & READABLE_IDLE ? NEED_STACKS | NEED_THREADS : 0) |
+	       (shape->wakers ? NEED_STACKS | NEED_WAIT_CAUSES | NEED_WAKER_STACKS : 0);
 }
 
 static bool matches(const regex_t *pattern, const struct frame *frame)

@@ -21,6 +21,7 @@ enum readable {
 struct shape_options {
 	const char *readable; /* a list of parts, or empty for all */
 	const char *focus, *ignore, *hide;
+	bool wakers;
 };
 
 enum { PATTERN_FOCUS, PATTERN_IGNORE, PATTERN_HIDE, PATTERN_COUNT };
@@ -29,6 +30,7 @@ enum { PATTERN_FOCUS, PATTERN_IGNORE, PATTERN_HIDE, PATTERN_COUNT };
 struct shape {
 	unsigned readable;
 	bool knows_both_names; /* filters take the readable names, even while they are not shown */
+	bool wakers; /* see NEED_WAKER_STACKS; this part cannot be undone */
 	regex_t *patterns[PATTERN_COUNT]; /* each may be NULL */
 };
 

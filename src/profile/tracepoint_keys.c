@@ -1,4 +1,4 @@
-/* The sort keys for a thread's state, and for what tracepoints say. */
+/* The sort keys for a thread's state and what it waits for, and for what tracepoints say. */
 #include "base/text.h"
 #include "profile/key_parts.h"
 
@@ -9,6 +9,13 @@ KEY_TEXT(state)
 	output_text(out, state_names[subject->context->detail.state]);
 }
 
+TEXT_KEY(lock, it->context->lock, "[none]")
+TEXT_KEY(waker,
+	 it->context->waker				    ?:
+		 it->context->detail.state == STATE_BLOCKED ? "[not seen]" :
+							      NULL,
+	 "[none]")
+
 static struct cursor raw_of(const struct tracepoint_payload *payload)
 {
 	return cursor_over(payload->bytes, payload->size, false);
@@ -18,6 +25,8 @@ TEXT_KEY(trace, it->context->detail.trace ? it->context->detail.trace->text : NU
 
 const struct sort_key tracepoint_keys[] = {
 	{ "state", "State", KEY_FUNCTIONS(state), NEED_STATES },
+	{ "lock", "Lock", KEY_FUNCTIONS(lock), NEED_WAIT_CAUSES },
+	{ "waker", "Waker", KEY_FUNCTIONS(waker), NEED_WAIT_CAUSES },
 	{ "trace", "Trace output", KEY_FUNCTIONS(trace), NEED_TRACEPOINTS, .ragged = true },
 	{ 0 },
 };

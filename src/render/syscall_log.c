@@ -1,11 +1,14 @@
 #include "render/syscall_log.h"
 
 #include "base/clock.h"
+#include "base/text.h"
+#include "profile/symbolizer.h"
 #include "render/syscall_arguments.h"
 
 #include <stdio.h>
 
 #define RESULT_COLUMN 70
+#define STACK_INDENT 39
 
 struct syscall_log {
 	struct output *out;
@@ -71,6 +74,30 @@ static void print_call(void *context, const struct system_call *call)
 	if (span.end)
 		syscall_print_result(out, name, call->result);
 	output_text(out, span.end ? "\n" : "?\n");
+	output_text(out, call->stack ?: "");
+}
+
+static char *describe_stack(const struct sample *sample, const struct scene *scene)
+{
+	SCOPED(free_scoped) frame_vector frames = { 0 };
+	AUTO_OUTPUT struct output text = { 0 };
+
+	symbolize_chain(sample, scene, UINT32_MAX,
+			inlines_wanted(INLINE_UNWOUND, &sample->event->attr), &frames);
+	vector_foreach(frame, &frames) {
+		output_repeat(&text, ' ', STACK_INDENT);
+		if (frame->function)
+			output_text(&text, frame->function);
+		else
+			output_printf(&text, "[%#llx]",
+				      frame->site ? frame->site->address : frame->address);
+		if (frame->inlined)
+			output_text(&text, INLINED_SUFFIX);
+		else if (frame->site)
+			output_printf(&text, " (%s)", frame->site->binary->label);
+		output_char(&text, '\n');
+	}
+	return copy_text(output_string(&text));
 }
 
 struct error *syscall_log_new(struct output *out, const struct syscall_log_options *options,
@@ -83,7 +110,8 @@ struct error *syscall_log_new(struct output *out, const struct syscall_log_optio
 	log->options = options;
 	log->spans = (struct syscall_spans){
 		&options->choice, options->only_summary ? NULL : print_call, log,
-		options->summary || options->only_summary ? &log->sums : NULL
+		options->summary || options->only_summary ? &log->sums : NULL,
+		options->stacks ? describe_stack : NULL
 	};
 	return syscall_spans_open(&log->spans, header, formats);
 }

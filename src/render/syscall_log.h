@@ -6,7 +6,7 @@
 
 struct syscall_log_options {
 	struct syscall_choice choice;
-	bool summary, only_summary, whole_times;
+	bool summary, only_summary, whole_times, stacks;
 	const char *tracefs; /* it names the arguments; NULL to show six numbers */
 };
 

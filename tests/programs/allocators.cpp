@@ -20,14 +20,38 @@ template <class Type> static inline __attribute__((always_inline)) Type *seen(Ty
 }
 
 extern "C" {
-KEEP void kept_one() { seen(new Plain<1000>); }
-KEEP void kept_array() { seen(new char[2000]); }
-KEEP void kept_nothrow() { seen(new (std::nothrow) Plain<3000>); }
-KEEP void kept_aligned() { seen(new Aligned<4096>); }
-KEEP void kept_aligned_array() { seen(new (std::nothrow) Aligned<512>[10]); }
-KEEP void freed_one() { delete seen(new Plain<1000>); }
-KEEP void freed_array() { delete[] seen(new char[2000]); }
-KEEP void freed_aligned() { delete seen(new Aligned<4096>); }
+KEEP void kept_one()
+{
+	seen(new Plain<1000>);
+}
+KEEP void kept_array()
+{
+	seen(new char[2000]);
+}
+KEEP void kept_nothrow()
+{
+	seen(new (std::nothrow) Plain<3000>);
+}
+KEEP void kept_aligned()
+{
+	seen(new Aligned<4096>);
+}
+KEEP void kept_aligned_array()
+{
+	seen(new (std::nothrow) Aligned<512>[10]);
+}
+KEEP void freed_one()
+{
+	delete seen(new Plain<1000>);
+}
+KEEP void freed_array()
+{
+	delete[] seen(new char[2000]);
+}
+KEEP void freed_aligned()
+{
+	delete seen(new Aligned<4096>);
+}
 
 int work()
 {
@@ -50,4 +74,7 @@ int work()
 }
 }
 
-int main() { return work(); }
+int main()
+{
+	return work();
+}
