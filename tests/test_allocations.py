@@ -1,4 +1,4 @@
-"""`record --alloc`. With an interval of one byte every allocation is a sample, so sums are exact."""
+"""`record --alloc`. With an interval of one byte every call is a sample, so sums are exact."""
 import collections
 import ctypes.util
 import json

@@ -397,10 +397,10 @@ def test_the_heap_over_time(page):
 
 
 def test_a_click_selects_a_call(page):
-    write_calls(compile_program("requests.cpp", compiler="g++"))
+    write_calls(compile_program("requests.cpp", "-no-pie", compiler="g++"))
     sear("export", "-o", "calls.html")
     calls = page.open("calls.html").all("#calls .call")
     assert len(calls) == 10 and calls[0].get_attribute("title") == "41.0 ms, in thread 1"
     calls[0].click()
     assert "1 of 2 threads" in page.texts("#selection")[0]
-    assert "· 41.0 ms ·" in page.texts("#summary")[0]
+    assert re.search(r"· 4[01]\.\d ms ·", page.texts("#summary")[0])

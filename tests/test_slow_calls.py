@@ -13,7 +13,7 @@ from support import run, sear, task_fields, wait_until
 
 @pytest.fixture
 def program():
-    return compile_program("requests.cpp", compiler="g++")
+    return compile_program("requests.cpp", "-no-pie", compiler="g++")
 
 
 @pytest.fixture
@@ -58,7 +58,7 @@ def test_the_lengths_are_listed(program):
     assert text.startswith("handle: 10 calls, 50ms in all\n")
     assert re.search(r"\n +5ms +1ms +1ms +1ms +41ms +41ms +41ms\n", text)
     assert re.search(r"\n +1ms +2ms +9  #+\n", text) and re.search(r"\n +20ms +50ms +1  #", text)
-    options = re.search(r"41ms  (.*)", text)[1].split()
+    options = re.search(r"41ms  (--.*)", text)[1].split()
     assert sum(times(*options).values()) == 41 * MS
 
 
@@ -130,8 +130,7 @@ def test_an_ordinary_user_gets_the_lock(open_directory, program):
     assert "needs root" in said
 
 
-def test_no_probe_outlives_a_killed_recorder(probes, background):
-    program = compile_program("requests.cpp", "-no-pie", compiler="g++")
+def test_no_probe_outlives_a_killed_recorder(program, probes, background):
     process, address = background(program, "stay"), addresses(program)["handle"]
 
     def code():

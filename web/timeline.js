@@ -290,7 +290,10 @@ function addCallTrack() {
   row.id = "calls";
   data.calls.forEach(([tid, start, length], rank) => {
     const call = append(track, "button", "call");
-    const from = Math.min(data.slices - 1, Math.max(0, Math.floor((start / duration) * data.slices)));
+    const from = Math.min(
+      data.slices - 1,
+      Math.max(0, Math.floor((start / duration) * data.slices))
+    );
     const to = Math.min(data.slices, Math.ceil(((start + length) / duration) * data.slices));
     call.title = `${formatTime(length)}, in thread ${tid}`;
     call.tabIndex = rank < CALLS_WITH_FOCUS ? 0 : -1;
