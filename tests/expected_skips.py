@@ -18,6 +18,7 @@ REASONS = [
     r"this machine has no hardware watchpoints",
     r"this needs a machine without a PMU",
     r"this needs two CPUs",
+    r"this needs the machine's own process ids",
     r"(mount|pid|user) namespaces are not allowed here",
     r"no cgroup can be made here",
     r"priorities cannot be raised from 0 here",

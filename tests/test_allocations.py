@@ -84,15 +84,35 @@ def test_new_and_delete(allocator):
     assert not any("sear" in stack or "from_malloc" in stack for stack in stacks("alloc-bytes"))
 
 
-def test_a_c_program_loads_cpp_later():
-    library = compile_program("allocators.cpp", "-shared", "-fPIC", compiler="g++")
+def host_of_plugins():
     Path("host.c").write_text(
         "#include <dlfcn.h>\nint main(int n, char **words) {"
         ' return ((int (*)(void))dlsym(dlopen(words[1], RTLD_NOW), "work"))(); }'
     )
-    record(compile_program(Path("host.c").resolve()), library)
+    return compile_program(Path("host.c").resolve())
+
+
+def test_a_c_program_loads_cpp_later():
+    record(host_of_plugins(), compile_program("allocators.cpp", "-shared", "-fPIC", compiler="g++"))
     assert weights("alloc-bytes", ALL_BY_NEW) == ALL_BY_NEW
     assert weights("live-bytes", ALL_BY_NEW) == KEPT_BY_NEW
+
+
+def test_a_plugin_keeps_its_own_new():
+    Path("pool.cpp").write_text(
+        "static int pool[9];\nvoid *operator new(unsigned long) { return pool; }\n"
+        'extern "C" int work() { int *volatile got = new int; return got == pool ? 0 : 1; }'
+    )
+    plugin = compile_program(Path("pool.cpp").resolve(), "-O0", "-shared", "-fPIC", compiler="g++")
+    record(host_of_plugins(), plugin)
+
+
+def test_the_library_is_small_enough_to_be_locked():
+    sizes = (
+        int(re.search(r"VmSize:\s+(\d+)", done.out)[1])
+        for done in (record("cat", "/proc/self/status"), run("cat", "/proc/self/status"))
+    )
+    assert next(sizes) - next(sizes) < 1024
 
 
 def test_rust(rustc):
@@ -152,9 +172,11 @@ def test_estimates_have_no_bias():
         assert counts[name] == pytest.approx(calls, rel=error)
 
 
-def test_an_ordinary_user_loses_nothing_in_a_flood(open_directory):
+@pytest.mark.parametrize("pages", [128, pytest.param(8, marks=pytest.mark.slow)])
+def test_an_ordinary_user_loses_nothing_in_a_flood(pages, open_directory):
     program = compile_program("allocators.c")
-    said = run(*NOBODY, "./sear", "record", "--alloc=1", "-o", "perf.data", program, "flood").err
+    words = ["record", "--alloc=1", "-m", pages, "-o", "perf.data", program, "flood"]
+    said = run(*NOBODY, "./sear", *words).err
     assert "lost" not in said
     assert weights("peak-bytes", ["holds"]) == {"holds": 2000000}
     assert "no sampled block was live" in sear("summary", "-f", "-e", "live-bytes", status=1).err
@@ -209,6 +231,8 @@ def test_the_gate_sees_a_new_leak():
 def test_programs_that_are_not_seen():
     static = compile_program("allocators.c", "-static", output="alone")
     assert "linked statically" in record(static, status=1).err and not Path("perf.data").exists()
+    sanitized = compile_program("allocators.c", "-fsanitize=leak", output="sanitized")
+    assert "built with a sanitizer" in record(sanitized, status=1).err
     Path("own.c").write_text(
         "void *__libc_malloc(unsigned long);\nint main(void) { return 0; }\n"
         "void *malloc(unsigned long size) { return __libc_malloc(size); }"

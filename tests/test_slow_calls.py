@@ -23,6 +23,13 @@ def probes():
         pytest.skip("this kernel has no uprobes")
 
 
+@pytest.fixture
+def wakers():
+    need_tracepoints()
+    if os.stat("/proc/self/ns/pid").st_ino != 0xEFFFFFFC:
+        pytest.skip("this needs the machine's own process ids")
+
+
 def wall(*words):
     return sear("record", "-o", "perf.data", "--wall", *words)
 
@@ -94,14 +101,19 @@ def test_a_call_lasts_to_its_real_end(function, program, probes):
 
 def test_calls_that_end_in_other_ways(program, probes):
     assert len(calls_of("recurses", program)[0]) == 5
+    assert len(calls_of("yields", program)[0]) == 2
+    lengths, said = calls_of("jumps_to_escape", program)
+    assert not lengths and "and are left out: 1." in said
     lengths, said = calls_of("throws", program)
     assert len(lengths) == 2 and "and are left out: 2." in said
     assert "end in a jump to other code" in calls_of("jumps_away", program)[1]
+    libc = run("gcc", "-print-file-name=libc.so.6").out.strip()
+    assert "one of several functions" in record("--span", f"memcpy@{libc}", program, status=1).err
     assert "Did you mean handle?" in record("--span", "hadle", program, status=1).err
     assert "USDT probe shop:end" in record("--span", "shop:start,shop:end", program, status=1).err
 
 
-def test_a_slow_call_its_lock_and_its_waker(program, probes):
+def test_a_slow_call_its_lock_and_its_waker(program, probes, wakers):
     wall("--span", "handle", program, "lock")
     assert sear("report", "--spans").out.startswith("handle: 20 calls")
     assert under("lookup", "--slower-than", "50ms", "--state", "blocked") >= 50 * MS
@@ -113,11 +125,11 @@ def test_a_slow_call_its_lock_and_its_waker(program, probes):
     assert "] lookup" in perf("report", "--stdio", "-g", "none").out
 
 
-def test_a_waker_in_another_process(program):
-    need_tracepoints()
+def test_a_waker_in_another_process(program, wakers):
     wall(program, "pipe")
     stacks = times("--wakers")
     assert any(re.search(r";listens;.*;\[woken by\];.*;main;answers;", each) for each in stacks)
+    assert ("[exit]",) in keys("waker")
     record("true")
     assert "Record with --wall" in sear("report", "-s", "waker", status=1).err
 

@@ -1,22 +1,26 @@
 #include "capture/call_marker.h"
 
 #include "base/text.h"
+#include "disasm/arch.h"
 #include "perfdata/counts.h"
 #include "replay/pairing.h"
 
 /* The name is written again so often, for the sake of --switch-output. */
 #define WRITING_INTERVAL (100 * NS_PER_MS)
+#define MOST_OPEN_CALLS 65536
 
-/* The stack pointer is the same at a call's entry and at its return, and tells it from others. */
+/* A call has the same stack pointer and return address at its entry and at its return. Their order
+ * says nothing, as coroutines have stacks of their own. */
 struct open_call {
-	u64 start, stack_pointer;
+	u64 start, stack_pointer, return_address;
 	u64 jumped; /* when it last went to unknown code with its frame taken down, or 0 */
 };
 
 struct caller {
 	struct paired_thread paired;
 	s32 pid;
-	VECTOR(struct open_call) calls; /* the innermost is last */
+	VECTOR(struct open_call) calls; /* the latest is last */
+	bool is_mixed; /* else their stack pointers fall */
 };
 
 struct call_marker {
@@ -56,50 +60,86 @@ void call_marker_free(struct call_marker *marker)
 }
 
 /* Without a time, no return was seen. */
-static void end_call(struct call_marker *marker, struct caller *caller, u64 time)
+static void end_call(struct call_marker *marker, struct caller *caller, struct open_call *call,
+		     u64 time)
 {
-	struct open_call call = caller->calls.items[--caller->calls.count];
-
-	*(time ? &marker->whole : call.jumped ? &marker->cut_short : &marker->unfinished) += 1;
-	if (time || call.jumped)
+	*(time ? &marker->whole : call->jumped ? &marker->cut_short : &marker->unfinished) += 1;
+	if (time || call->jumped)
 		vector_add(&marker->unwritten,
-			   (struct marked_call){ call.start, time ?: call.jumped, caller->pid,
+			   (struct marked_call){ call->start, time ?: call->jumped, caller->pid,
 						 caller->paired.tid });
+	caller->calls.count--;
+	memmove(call, call + 1,
+		(size_t)(caller->calls.items + caller->calls.count - call) * sizeof(*call));
+	caller->is_mixed &= caller->calls.count > 1;
 }
 
 static void abandon_calls(struct call_marker *marker, struct caller *caller)
 {
 	while (caller->calls.count)
-		end_call(marker, caller, 0);
+		end_call(marker, caller, vector_last(&caller->calls), 0);
+}
+
+static struct open_call place_of(const struct sample *sample)
+{
+	const struct sample_registers *registers = &sample->extra.user_registers;
+	struct open_call call = { sample->time,
+				  registers->values[__builtin_popcountll(registers->mask) - 1] };
+
+#if defined(__aarch64__)
+	call.return_address = registers->values[0] & arch_arm64.address_mask;
+#else
+	memcpy(&call.return_address, sample->extra.stack,
+	       MIN(sample->extra.stack_size,
+		   registers->abi == PERF_SAMPLE_REGS_ABI_32 ? sizeof(u32) : sizeof(u64)));
+#endif
+	return call;
+}
+
+static struct open_call *call_at(const struct caller *caller, u64 stack_pointer)
+{
+	for (size_t i = caller->calls.count; i--;) {
+		struct open_call *call = &caller->calls.items[i];
+
+		if (call->stack_pointer == stack_pointer)
+			return call;
+		if (call->stack_pointer > stack_pointer && !caller->is_mixed)
+			break;
+	}
+	return NULL;
+}
+
+static void begin_call(struct call_marker *marker, struct caller *caller, struct open_call call)
+{
+	if (caller->calls.count == MOST_OPEN_CALLS)
+		end_call(marker, caller, caller->calls.items, 0);
+	caller->is_mixed |= caller->calls.count &&
+			    vector_last(&caller->calls)->stack_pointer < call.stack_pointer;
+	vector_add(&caller->calls, call);
 }
 
 static void take_probe(struct call_marker *marker, enum span_role role, const struct sample *sample)
 {
 	struct caller *caller = pairing_thread(&marker->threads, sample->tid);
-	u64 pointer = role >= SPAN_BEGIN_MARK ? 0 : sample->extra.user_registers.values[0];
+	struct open_call here =
+		role >= SPAN_BEGIN_MARK ? (struct open_call){ sample->time } : place_of(sample);
+	struct open_call *same = call_at(caller, here.stack_pointer);
+	bool begins = role == SPAN_ENTRY || role == SPAN_BEGIN_MARK;
 
 	caller->pid = sample->pid;
 	caller->paired.exited = 0;
-	/* An exception or a longjmp has left these. */
-	while (caller->calls.count && vector_last(&caller->calls)->stack_pointer < pointer)
-		end_call(marker, caller, 0);
-
-	struct open_call *same =
-		caller->calls.count && vector_last(&caller->calls)->stack_pointer == pointer ?
-			vector_last(&caller->calls) :
-			NULL;
-	if (role == SPAN_ENTRY || role == SPAN_BEGIN_MARK ||
-	    (role == SPAN_LOOPING_ENTRY && (!same || same->jumped))) {
-		if (same)
-			end_call(marker, caller, 0);
-		vector_add(&caller->calls, (struct open_call){ sample->time, pointer });
-	} else if (same && role == SPAN_JUMP) {
-		same->jumped = sample->time;
-	} else if (same && role != SPAN_LOOPING_ENTRY) {
-		/* After a jump away, this may be a later call of the other function. */
-		end_call(marker, caller,
-			 role == SPAN_LATER_RETURN && same->jumped ? 0 : sample->time);
+	/* An exception, a longjmp or a jump has left the earlier call. */
+	if (same && (begins || same->return_address != here.return_address ||
+		     (same->jumped && role == SPAN_LOOPING_ENTRY))) {
+		end_call(marker, caller, same, 0);
+		same = NULL;
 	}
+	if (begins || (role == SPAN_LOOPING_ENTRY && !same))
+		begin_call(marker, caller, here);
+	else if (same && role == SPAN_JUMP)
+		same->jumped = sample->time;
+	else if (same && role != SPAN_LOOPING_ENTRY)
+		end_call(marker, caller, same, sample->time);
 }
 
 static struct error *take_sample(void *context, const struct sample *sample,
@@ -115,7 +155,7 @@ static struct error *take_sample(void *context, const struct sample *sample,
 	if (!role)
 		return sink_sample(&marker->next, sample, scene);
 	/* The probes are in every process, and only ours have names. */
-	if (scene->comm && sample->extra.user_registers.abi)
+	if (scene->comm && sample->tid > 0 && sample->extra.user_registers.abi)
 		take_probe(marker, role, sample);
 	return NULL;
 }

@@ -262,14 +262,12 @@ void file_contents_note_faults(struct file_contents *contents)
 	bool lacks_samples =
 		!with_samples && !capture->sampler.tracing && !capture->options->no_samples;
 
-	if (lacks_samples && capture->target.children_left_out)
+	if (lacks_samples && capture->options->if_no_samples)
+		notice(capture->host->notices, "Note: %s", capture->options->if_no_samples);
+	else if (lacks_samples && capture->target.children_left_out)
 		notice(capture->host->notices, "Note: no samples were taken. The work may be in "
 					       "the children of that process: "
 					       "record with --descendants.");
-	else if (lacks_samples && capture->allocations)
-		notice(capture->host->notices,
-		       "Note: no allocation was sampled. Record with a shorter interval, as in "
-		       "--alloc=4K.");
 	else if (lacks_samples)
 		notice(capture->host->notices,
 		       "Note: no samples were taken. Run the program for longer, or raise the rate "

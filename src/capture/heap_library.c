@@ -14,11 +14,31 @@
 
 /* Twice the most that a sample takes, so that half of the ring is left for the unforeseen. */
 #define ROOM_FOR_SAMPLE (128 * KIB)
-#define SMALLEST_WINDOW 8
+#define ROOM_FOR_SMALL_SAMPLE (16 * KIB)
+#define SMALL_WINDOW 8
 #define DIRECTORY_ADVICE "Set TMPDIR to another directory."
 
 extern const unsigned char heap_library_object[];
 extern const size_t heap_library_object_size;
+
+static bool needs_sanitizer(Elf *elf)
+{
+	static const char *const runtimes[] = { "libasan.*",   "libtsan.*",	    "liblsan.*",
+						"libhwasan.*", "libclang_rt.*san*", NULL };
+	GElf_Shdr header;
+	GElf_Dyn entry;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
+		for (int i = 0; gelf_getshdr(section, &header) && header.sh_type == SHT_DYNAMIC &&
+				gelf_getdyn(elf_getdata(section, NULL), i, &entry);
+		     i++)
+			if (entry.d_tag == DT_NEEDED &&
+			    text_matches_any(runtimes,
+					     elf_strptr(elf, header.sh_link, entry.d_un.d_val) ?:
+												 ""))
+				return true;
+	return false;
+}
 
 static struct error *check_program(const char *name)
 {
@@ -32,7 +52,13 @@ static struct error *check_program(const char *name)
 	int class = gelf_getclass(elf);
 	for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
 		has_loader |= segment.p_type == PT_INTERP;
+
+	bool is_sanitized = needs_sanitizer(elf);
 	elf_end(elf);
+	if (is_sanitized)
+		return error_new("%s is built with a sanitizer, which must have malloc to itself. "
+				 "Build it without -fsanitize.",
+				 name);
 	if (class == ELFCLASS32)
 		return error_new("%s is a 32-bit program, and --alloc is for 64-bit ones. Build it "
 				 "without -m32.",
@@ -136,7 +162,8 @@ void heap_library_free(struct heap_library *library)
 u32 heap_library_window(size_t ring_size)
 {
 	/* In a small ring, the copies of the stack are smaller too. */
-	return (u32)MAX(ring_size / ROOM_FOR_SAMPLE, SMALLEST_WINDOW);
+	return (u32)MAX(ring_size / ROOM_FOR_SAMPLE,
+			MIN(MAX(ring_size / ROOM_FOR_SMALL_SAMPLE, 1), SMALL_WINDOW));
 }
 
 static void end_round(struct heap_flow *flow, u32 window)

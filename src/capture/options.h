@@ -63,6 +63,7 @@ struct capture_options {
 	void (*hold_suspension)(bool hold);
 	int delay_ms; /* if it is negative, until we are told */
 	bool quiet, summary_follows;
+	const char *if_no_samples; /* what that means, if it is no fault; or NULL */
 	bool output_to_stderr; /* the command's, even if the recording goes to a file */
 	int verbosity;
 };

@@ -190,8 +190,8 @@ static void plan_bell(struct perf_event_attr *attr, size_t ring_size)
 	attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_PERIOD;
 	attr->sample_regs_user |= BIT(0) | BIT(1) | BIT(2);
 	attr->watermark = 0;
-	attr->wakeup_events = heap_library_window(ring_size) *
-			      (attr->sample_type & PERF_SAMPLE_CALLCHAIN ? 1 : FLOW_STACK_COST) / 2;
+	attr->wakeup_events = (heap_library_window(ring_size) + 1) / 2 *
+			      (attr->sample_type & PERF_SAMPLE_CALLCHAIN ? 1 : FLOW_STACK_COST);
 }
 
 static void plan_switches(const struct capture_options *options, struct selector *selector,
@@ -212,6 +212,13 @@ static void plan_probe(struct perf_event_attr *attr)
 {
 	attr->sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_REGS_USER;
 	attr->sample_regs_user = STACK_POINTER_REGISTER;
+	/* For the return address. */
+#if defined(__aarch64__)
+	attr->sample_regs_user |= ARM64_LINK_REGISTER;
+#else
+	attr->sample_type |= PERF_SAMPLE_STACK_USER;
+	attr->sample_stack_user = sizeof(u64);
+#endif
 	attr->sample_period = 1;
 }
 

@@ -10,6 +10,7 @@ const char *const stand_in_names[STAND_IN_COUNT] = {
 	[WOKEN_BY] = "[woken by]",
 	[BY_INTERRUPT] = "[timer or device]",
 	[BY_STRANGER] = "[task not recorded]",
+	[BY_EXIT] = "[exit]",
 };
 
 void stand_ins_name(const struct header *stored, struct output *records)

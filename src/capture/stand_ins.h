@@ -15,6 +15,7 @@ enum stand_in {
 	WOKEN_BY, /* it ends a waker's stack */
 	BY_INTERRUPT,
 	BY_STRANGER,
+	BY_EXIT,
 	STAND_IN_COUNT
 };
 

@@ -368,6 +368,7 @@ static void take_wake_up(struct waits *waits, const struct selector *selector,
 			 const struct sample *sample, const struct scene *scene)
 {
 	struct waiter *thread = pairing_find(&waits->threads, wake_up_thread(selector, sample));
+	const struct paired_thread *waker = pairing_find(&waits->threads, sample->tid);
 
 	if (!thread || !thread->cause.start)
 		return;
@@ -376,7 +377,8 @@ static void take_wake_up(struct waits *waits, const struct selector *selector,
 		thread->cause.end = sample->time;
 		span_begin(&thread->paired.open, STATE_WAITING, sample->time);
 	}
-	if (!thread->chain.count || !wake_up_chain(sample, scene, &thread->waker_chain))
+	if (!thread->chain.count ||
+	    !wake_up_chain(sample, scene, waker && waker->exited, &thread->waker_chain))
 		return;
 	thread->cause.waker_pid = sample->pid;
 	thread->cause.waker_tid = sample->tid;

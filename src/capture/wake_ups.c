@@ -23,23 +23,26 @@ s32 wake_up_thread(const struct selector *selector, const struct sample *sample)
 	return (s32)cursor_u32(&raw);
 }
 
-bool wake_up_chain(const struct sample *sample, const struct scene *scene, u64_vector *chain)
+bool wake_up_chain(const struct sample *sample, const struct scene *scene, bool has_exited,
+		   u64_vector *chain)
 {
 	struct cursor raw = sample->extra.raw;
-	bool in_interrupt = raw.left > FLAGS_OFFSET && raw.at[FLAGS_OFFSET] & IN_INTERRUPT;
 	/* An interrupt has nothing to do with what it has interrupted. */
-	bool is_ours = !in_interrupt && scene->comm && sample->tid;
+	bool in_interrupt =
+		!sample->tid || (raw.left > FLAGS_OFFSET && raw.at[FLAGS_OFFSET] & IN_INTERRUPT);
+	bool has_stack = !in_interrupt && !has_exited && scene->comm;
 
-	if (is_ours && !sample_has(sample, PERF_SAMPLE_CALLCHAIN))
+	if (has_stack && !sample_has(sample, PERF_SAMPLE_CALLCHAIN))
 		return false;
 	chain->count = 0;
-	for (u64 i = 0; is_ours && i < sample->chain_length; i++)
+	for (u64 i = 0; has_stack && i < sample->chain_length; i++)
 		vector_add(chain, sample->chain[i]);
 	vector_add(chain, (u64)PERF_CONTEXT_KERNEL);
-	/* Without frames, it is a thread of the kernel's. */
+	/* A thread of the kernel's has no frames either. */
 	if (chain->count == 1)
-		vector_add(chain, stand_in_address(in_interrupt || !sample->tid ? BY_INTERRUPT :
-										  BY_STRANGER));
+		vector_add(chain, stand_in_address(in_interrupt ? BY_INTERRUPT :
+						   has_exited	? BY_EXIT :
+								  BY_STRANGER));
 	vector_add(chain, stand_in_address(WOKEN_BY));
 	return true;
 }

@@ -68,6 +68,7 @@ static struct error *run_record(struct invocation *invocation, void *own_setting
 				     "lock:contention_begin,lock:contention_end"));
 	if (!sampling->default_stacks)
 		sampling->stacks = sampling->stacks ?: "fp,8";
+	sampling->capture.if_no_samples = "no thread had to wait for a lock of the kernel.";
 	sampling->ring_size = sampling->ring_size ?: "4M";
 	return record_run(invocation, record);
 }

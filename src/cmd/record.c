@@ -306,7 +306,7 @@ static void add_wake_events(const struct capture_options *capture)
 	AUTO_FREE char *tracefs = NULL;
 
 	if (!geteuid() && !capture->selectors->items->attr.exclude_kernel &&
-	    !capture->target.by_thread)
+	    !capture->target.by_thread && !host_ids_are_private(&capture->sources->host))
 		error_free(tracefs_find(&capture->sources->host, &tracefs));
 
 	u32 offset = tracefs ? tracefs_field_offset(tracefs, name, "pid") : 0;

@@ -57,5 +57,7 @@ struct error *record_alloc_choose(struct record_settings *settings)
 	if (!*interval || *interval > LONGEST_INTERVAL)
 		return error_usage("--alloc takes a size from 1 to 1G, as in --alloc=64K; not '%s'",
 				   settings->alloc);
+	settings->sampling.capture.if_no_samples =
+		"no allocation was sampled. Record with a shorter interval, as in --alloc=4K.";
 	return check_others(settings);
 }

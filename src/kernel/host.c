@@ -163,6 +163,15 @@ bool host_scheduler_text(const struct host *host, u64 *start, u64 *end)
 	return *start && *end;
 }
 
+bool host_ids_are_private(const struct host *host)
+{
+	const ino_t first_namespace = 0xeffffffc;
+	AUTO_FREE char *path = format_text("%s/self/ns/pid", host->procfs);
+	struct stat status;
+
+	return !stat(path, &status) && status.st_ino != first_namespace;
+}
+
 bool host_clocks_are_shifted(const struct host *host)
 {
 	AUTO_FREE char *offsets = file_read_value("%s/self/timens_offsets", host->procfs);

@@ -28,6 +28,8 @@ int host_setting(const struct host *host, const char *name, int otherwise);
 char *host_cpu_field(const struct host *host, const char *name);
 /* "vendor,family,model,stepping" on x86, the main id register on Arm; on the heap, or NULL. */
 char *host_cpu_id(const struct host *host, int cpu);
+/* Whether our ids of threads differ from those in tracepoints, as they do in a container. */
+bool host_ids_are_private(const struct host *host);
 /* Whether our clocks differ from those of samples, as they do in a time namespace. */
 bool host_clocks_are_shifted(const struct host *host);
 

@@ -18,9 +18,9 @@ void heap_curve_add(struct heap_curve *curve, u64 time, u64 before, u64 after)
 {
 	if (!curve->step)
 		*curve = (struct heap_curve){ time, FIRST_STEP };
-	while ((time - curve->start) / curve->step >= MOST_SLICES)
+	while ((time - curve->start) / MOST_SLICES >= curve->step)
 		halve(curve);
-	while (curve->bytes.count <= (time - curve->start) / curve->step)
+	while (curve->bytes.count * curve->step <= time - curve->start)
 		vector_add(&curve->bytes, before);
 	*vector_last(&curve->bytes) = MAX(*vector_last(&curve->bytes), after);
 }

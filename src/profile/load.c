@@ -79,9 +79,8 @@ static struct error *count_recording(struct profile *profile, struct recording *
 	if (header_is_wall(recording->header))
 		profile->options.needs |= NEED_STATES;
 	else if (options->needs & NEED_WAIT_CAUSES)
-		return error_new(
-			"%s has no waits, so it has no locks or wakers. Record with --wall.",
-			recording->header->path);
+		return error_new("%s has no locks or wakers. Record with --wall.",
+				 recording->header->path);
 	if (options->needs & NEED_TRACEPOINTS)
 		TRY(recording_read_tracepoints(recording));
 	if (options->filter->levels.count)

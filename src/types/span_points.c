@@ -50,7 +50,7 @@ static enum span_role role_of_jump(struct search *search, const struct symbol *f
 	u64 offset = offset_of(search->image, jump->target);
 	struct span_point *entry = jump->has_target ? point_at(search, offset) : NULL;
 	const struct symbol *target =
-		jump->has_target ? binary_function_at(search->binary, offset) : NULL;
+		jump->has_target ? binary_function_at(search->binary, jump->target) : NULL;
 
 	if (entry && entry->role == SPAN_ENTRY)
 		entry->role = SPAN_LOOPING_ENTRY;
@@ -62,6 +62,25 @@ static enum span_role role_of_jump(struct search *search, const struct symbol *f
 	return jump->flow == FLOW_JUMP ? SPAN_JUMP : SPAN_NONE;
 }
 
+/* Such a symbol is the code that chooses among several functions, once. */
+static bool is_indirect(const struct image *image, u64 address)
+{
+	GElf_Shdr header;
+	GElf_Sym symbol;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));) {
+		bool has_symbols = gelf_getshdr(section, &header) &&
+				   (header.sh_type == SHT_DYNSYM || header.sh_type == SHT_SYMTAB);
+		Elf_Data *data = has_symbols ? elf_getdata(section, NULL) : NULL;
+
+		for (int i = 0; data && gelf_getsym(data, i, &symbol); i++)
+			if (symbol.st_value == address &&
+			    GELF_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC)
+				return true;
+	}
+	return false;
+}
+
 static struct error *add_exits(struct search *search, size_t index)
 {
 	const struct symbol *function = search->functions.items[index];
@@ -69,6 +88,11 @@ static struct error *add_exits(struct search *search, size_t index)
 		image_bytes_at(search->image, function->start, function->end - function->start);
 	struct instruction next;
 
+	if (is_indirect(search->image, function->start))
+		return error_new(
+			"%s stands for one of several functions, by the CPU. Give --span the "
+			"one that a profile shows, or a caller.",
+			function->raw_name);
 	for (u64 address = function->start; code.left; address += next.size) {
 		enum span_role role = SPAN_NONE;
 
@@ -157,7 +181,7 @@ static struct cursor padded_part(struct cursor *notes, u32 size)
 {
 	struct cursor part = cursor_part(notes, size);
 
-	cursor_bytes(notes, -size % sizeof(u32));
+	cursor_bytes(notes, (0 - (size_t)size) % sizeof(u32));
 	return part;
 }
 

@@ -1,10 +1,12 @@
 // Marked calls that leave in every way. The first argument chooses a scene.
 #include <fcntl.h>
 #include <pthread.h>
+#include <setjmp.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #include "spin.h"
@@ -16,6 +18,8 @@
 			 "3: .balign 4\n.popsection")
 
 static volatile int done;
+static jmp_buf escape;
+static ucontext_t contexts[3];
 
 extern "C" {
 pthread_mutex_t table_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -37,6 +41,25 @@ KEEP void jumps_away()
 {
 	done = 1;
 	usleep(20000);
+}
+
+KEEP void may_escape(int does)
+{
+	if (does)
+		longjmp(escape, 1);
+	NOT_TAIL();
+}
+
+KEEP void jumps_to_escape()
+{
+	done = 1;
+	may_escape(done);
+}
+
+KEEP void yields(int own)
+{
+	swapcontext(&contexts[own], &contexts[0]);
+	NOT_TAIL();
 }
 
 KEEP void recurses(int depth)
@@ -101,6 +124,20 @@ KEEP void sells(int)
 }
 } // namespace shop
 
+static void run_coroutines()
+{
+	static char stacks[3][65536];
+
+	for (int i = 1; i <= 2; i++) {
+		getcontext(&contexts[i]);
+		contexts[i].uc_stack = { stacks[i], 0, sizeof(stacks[i]) };
+		contexts[i].uc_link = &contexts[0];
+		makecontext(&contexts[i], (void (*)())yields, 1, i);
+	}
+	for (int turn = 0; turn < 4; turn++)
+		swapcontext(&contexts[0], &contexts[1 + turn % 2]);
+}
+
 static void *janitor(void *)
 {
 	flush();
@@ -132,7 +169,8 @@ int main(int count, char **words)
 		pthread_join(threads[0], nullptr);
 	} else if (!strcmp(scene, "pipe")) {
 		fork() ? listens() : answers();
-		wait(nullptr);
+		if (wait(nullptr) < 0)
+			usleep(60000);
 	} else if (!strcmp(scene, "stay")) {
 		pause();
 	} else if (!strcmp(scene, "maps")) {
@@ -141,6 +179,10 @@ int main(int count, char **words)
 		for (pthread_t thread : threads)
 			pthread_join(thread, nullptr);
 	} else {
+		run_coroutines();
+		if (!setjmp(escape))
+			jumps_to_escape();
+		may_escape(!done);
 		jumps_on();
 		jumps_away();
 		recurses(4 + done - 1);

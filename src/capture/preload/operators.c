@@ -5,8 +5,14 @@
 #include "capture/preload/stand_in.h"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+
+/* musl lacks it. */
+#pragma weak dladdr1
 
 typedef void *new_function(size_t size, size_t second, size_t third);
 typedef void delete_function(void *block, size_t second, size_t third);
@@ -38,7 +44,7 @@ typedef void delete_function(void *block, size_t second, size_t third);
 
 #define UNUSED __attribute__((unused))
 
-/* A real one is NULL where we do its work: also in a C program, which may load C++ later. */
+/* A real one is NULL where we do its work. */
 #define DECLARE_NEW(name, symbol, otherwise)        \
 	EXPORTED new_function name __asm__(symbol); \
 	static new_function *real_##name;
@@ -126,12 +132,38 @@ static bool is_standard(const void *function)
 	return false;
 }
 
+/* Makes the loader pass over one of our symbols from now on. */
+static void withdraw(const char *name)
+{
+	uintptr_t page_size = getauxval(AT_PAGESZ);
+	void *function = dlsym(RTLD_DEFAULT, name);
+	ElfW(Sym) *symbol = NULL;
+	Dl_info place, own;
+
+	if (!dladdr1 || !dladdr(standard_libraries, &own) ||
+	    !dladdr1(function, &place, (void **)&symbol, RTLD_DL_SYMENT) || !symbol ||
+	    place.dli_fbase != own.dli_fbase)
+		return;
+
+	void *page = (void *)((uintptr_t)&symbol->st_value & -page_size);
+	if (mprotect(page, page_size, PROT_READ | PROT_WRITE | PROT_EXEC))
+		return;
+	symbol->st_value = 0;
+	mprotect(page, page_size, PROT_READ | PROT_EXEC);
+}
+
+#define WITHDRAW(name, symbol, otherwise) withdraw(symbol);
 #define FIND(name, symbol, otherwise) real_##name = dlsym(RTLD_NEXT, symbol);
 
 void find_operators(void)
 {
 	void *first = dlsym(RTLD_NEXT, "_Znwm");
 
+	/* A library that a C program loads later must get the operators that it brings. */
+	if (!first) {
+		NEW_FORMS(WITHDRAW)
+		DELETE_FORMS(WITHDRAW)
+	}
 	if (!first || is_of_allocator(first))
 		return;
 	NEW_FORMS(FIND)

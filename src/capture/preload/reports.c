@@ -1,3 +1,4 @@
+/* System calls are made bare here: another library may wrap the functions, and allocate in them. */
 #include "capture/preload/reports.h"
 
 #include <errno.h>
@@ -11,15 +12,19 @@
 #include <unistd.h>
 
 #define BUCKET_SLOTS 7
-#define SPARE_BUCKETS (1 << 18)
+#define CHUNK_BUCKETS 1024
+#define MOST_CHUNKS 1024
 #define CLAIMED ((const void *)1)
 /* After so long, the recorder is taken to be stopped or killed. */
 #define PATIENCE_SECONDS 2
 #define LN_2 0.6931471805599453
 
+/* The number of a bucket, from 1; or 0. */
+typedef _Atomic uint32_t bucket_link;
+
 struct bucket {
 	block_slot slots[BUCKET_SLOTS];
-	_Atomic(struct bucket *) next;
+	bucket_link next;
 };
 
 static const volatile struct heap_settings settings = { HEAP_SETTINGS_MARK };
@@ -27,9 +32,11 @@ static const volatile struct heap_settings settings = { HEAP_SETTINGS_MARK };
 __thread uint64_t bytes_left;
 static __thread uint64_t random_state __attribute__((tls_model("initial-exec")));
 _Atomic uint8_t bucket_loads[BUCKET_COUNT];
-/* There is no lock, which a fork or a signal handler could find taken. */
-static struct bucket buckets[BUCKET_COUNT + SPARE_BUCKETS];
-static _Atomic uint64_t spares_used;
+/* There is no lock, which a fork or a signal handler could find taken. Buckets are mapped as they
+ * are needed, since a program may lock all of its memory. */
+static bucket_link first_buckets[BUCKET_COUNT];
+static _Atomic(struct bucket *) chunks[MOST_CHUNKS];
+static _Atomic uint64_t buckets_used;
 static bool has_bells;
 static struct heap_flow *flow; /* NULL for another user than the recorder's */
 static _Atomic uint64_t round_given_up = UINT64_MAX;
@@ -39,7 +46,7 @@ static uint64_t next_random(void)
 {
 	struct timespec now;
 
-	if (!random_state && !clock_gettime(CLOCK_MONOTONIC, &now))
+	if (!random_state && !syscall(SYS_clock_gettime, CLOCK_MONOTONIC, &now))
 		random_state = (uint64_t)syscall(SYS_gettid) << 40 ^ (uint64_t)now.tv_sec << 30 ^
 			       (uint64_t)now.tv_nsec;
 
@@ -115,21 +122,24 @@ static void ring(uintptr_t bell, uint64_t kind, uint64_t first, uint64_t second)
 #endif
 }
 
-/* These are bare system calls, since another preloaded library may wrap the functions, and
- * allocate.
- */
+static void *map(uintptr_t address, size_t size, long flags, long fd)
+{
+	long mapped =
+		syscall(SYS_mmap, address, size, (long)(PROT_READ | PROT_WRITE), flags, fd, 0L);
+
+	return mapped == -1 ? NULL : (void *)mapped;
+}
+
 void reports_open(void)
 {
-	int fd = (int)syscall(SYS_openat, AT_FDCWD, settings.flow_path, O_RDWR | O_CLOEXEC);
-	long shared = syscall(SYS_mmap, NULL, sizeof(*flow), (long)(PROT_READ | PROT_WRITE),
-			      (long)MAP_SHARED, (long)fd, 0L);
+	long fd = syscall(SYS_openat, AT_FDCWD, settings.flow_path, O_RDWR | O_CLOEXEC);
 
-	if (fd >= 0)
+	if (fd >= 0) {
+		flow = map(0, sizeof(*flow), MAP_SHARED, fd);
 		syscall(SYS_close, fd);
-	flow = shared == -1 ? NULL : (struct heap_flow *)shared;
-	has_bells = syscall(SYS_mmap, BELLS_ADDRESS, 1L, (long)(PROT_READ | PROT_WRITE),
-			    (long)(MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE), -1L,
-			    0L) == BELLS_ADDRESS;
+	}
+	has_bells = map(BELLS_ADDRESS, 1, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1) ==
+		    (void *)BELLS_ADDRESS;
 }
 
 void report_start(bool sees_malloc)
@@ -159,21 +169,41 @@ static block_slot *replace_in(struct bucket *bucket, const void *old, const void
 	return NULL;
 }
 
-static struct bucket *next_bucket(struct bucket *bucket)
+static struct bucket *follow(const bucket_link *link)
 {
-	struct bucket *none = NULL;
-	uint64_t spare = bucket->next ? SPARE_BUCKETS : spares_used++;
+	uint32_t number = *link;
 
-	if (spare < SPARE_BUCKETS)
-		atomic_compare_exchange_strong(&bucket->next, &none,
-					       &buckets[BUCKET_COUNT + spare]);
-	return bucket->next;
+	return number ? &chunks[(number - 1) / CHUNK_BUCKETS][(number - 1) % CHUNK_BUCKETS] : NULL;
+}
+
+/* NULL if there is no more room. */
+static struct bucket *follow_or_add(bucket_link *link)
+{
+	uint64_t index = *link ? UINT64_MAX : buckets_used++;
+	struct bucket *unmapped = NULL;
+	uint32_t none = 0;
+
+	if (index / CHUNK_BUCKETS >= MOST_CHUNKS)
+		return follow(link);
+	if (!chunks[index / CHUNK_BUCKETS]) {
+		int number = errno;
+		size_t size = CHUNK_BUCKETS * sizeof(struct bucket);
+		void *chunk = map(0, size, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+
+		if (chunk && !atomic_compare_exchange_strong(&chunks[index / CHUNK_BUCKETS],
+							     &unmapped, chunk))
+			syscall(SYS_munmap, chunk, size);
+		errno = number;
+	}
+	if (chunks[index / CHUNK_BUCKETS])
+		atomic_compare_exchange_strong(link, &none, (uint32_t)index + 1);
+	return follow(link);
 }
 
 static block_slot *add_block(const void *block)
 {
-	for (struct bucket *bucket = &buckets[bucket_of(block)]; bucket;
-	     bucket = next_bucket(bucket)) {
+	for (struct bucket *bucket = follow_or_add(&first_buckets[bucket_of(block)]); bucket;
+	     bucket = follow_or_add(&bucket->next)) {
 		block_slot *slot = replace_in(bucket, NULL, block);
 
 		if (slot) {
@@ -188,8 +218,8 @@ block_slot *claim_block(const void *block)
 {
 	block_slot *slot = NULL;
 
-	for (struct bucket *bucket = &buckets[bucket_of(block)]; block && bucket && !slot;
-	     bucket = bucket->next)
+	for (struct bucket *bucket = follow(&first_buckets[bucket_of(block)]);
+	     block && bucket && !slot; bucket = follow(&bucket->next))
 		slot = replace_in(bucket, block, CLAIMED);
 	return slot;
 }
