@@ -168,10 +168,14 @@ static void take_allocation(struct allocations *allocations, const struct sample
 			    const struct scene *scene, u64 tag, u64 size)
 {
 	struct heap_process *process = process_for(allocations, sample->pid);
-	struct heap_block *block = heap_block_from(sample, scene);
 	double calls = -1 / expm1(-((double)size + 1) / (double)allocations->interval);
 	u64 place = pair_map_get(&process->places, tag, 0).number;
 
+	/* No tag is used again before it is freed. But an emulator may trap twice for one write. */
+	if (place && process->blocks.items[place - 1] && !allocations->has_losses)
+		return;
+
+	struct heap_block *block = heap_block_from(sample, scene);
 	block->bytes = round_fairly(calls * (double)size, sample->time);
 	block->number = ++allocations->count;
 	heap_write(&allocations->writer, HEAP_ALLOC_BYTES, block, sample->time, block->bytes);
