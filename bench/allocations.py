@@ -17,15 +17,22 @@ def seconds(words: list[str]) -> float:
     return time.perf_counter() - start
 
 
+def own_seconds(tool: list[str], workload: list[str]) -> float:
+    """Without the tool's start and end."""
+    seconds([*tool, "bash", "-c", 'TIMEFORMAT=%R; { time "$@"; } 2>times.txt', "bash", *workload])
+    return float(Path("times.txt").read_text().split()[-1])
+
+
 def text_of(*words: str) -> str:
     return subprocess.run(words, capture_output=True, check=True, text=True).stdout
 
 
 def call_shares(folded: str) -> dict[str, float]:
-    """By the innermost function's name, without its arguments."""
+    """By the innermost function's name, without its arguments and those of its templates."""
     calls: collections.Counter[str] = collections.Counter()
     for stack, count in re.findall(r"(?m)^(.*?);? (\d+)$", folded):
-        calls[re.split(r"[ (]", stack.split(";")[-1])[0]] += int(count)
+        name = re.sub(r"<.*>", "<>", stack.split(";")[-1])
+        calls[re.split(r"[ (.]", name)[0]] += int(count)
     return {name: count / calls.total() for name, count in calls.most_common()}
 
 
@@ -42,21 +49,16 @@ def compare_allocators(sear: str) -> None:
 def allocations(sear: str) -> None:
     print("\nrecord --alloc (a compile under 5% slower; churn a fifth of heaptrack's cost or less)")
     text_of("gcc", "-O2", "-g", str(HERE / "allocator.c"), "-o", "allocator")
-    # heaptrack follows no child, so this is the compiler proper.
-    text_of("g++", "-E", str(HERE / "inlined.cpp"), "-o", "inlined.ii")
-    compiler = text_of("g++", "-print-prog-name=cc1plus").strip()
     workloads = {
-        "compile": [compiler, "-quiet", "-O2", "-g", "inlined.ii", "-o", os.devnull],
+        # heaptrack follows no child, and clang compiles in one process.
+        "compile": ["clang++", "-O2", "-c", str(HERE / "inlined.cpp"), "-o", os.devnull],
         "churn": ["./allocator"],
     }
-    tools = {
-        "alone": [],
-        "sear": [sear, "record", "--alloc", "-o", "alloc.data"],
-        "heaptrack": ["heaptrack", "-o", "heaptrack.out"],
-    }
+    recorder = [sear, "record", "--alloc", "-o", "alloc.data"]
     for name, workload in workloads.items():
-        rounds = [[seconds([*tool, *workload]) for tool in tools.values()] for _ in range(7)]
-        alone, ours, theirs = (statistics.median(times) for times in zip(*rounds))
+        rounds = [(own_seconds([], workload), own_seconds(recorder, workload)) for _ in range(5)]
+        alone, ours = (statistics.median(times) for times in zip(*rounds))
+        theirs = seconds(["heaptrack", "-o", "heaptrack.out", *workload])
         print(
             f"{name:8} alone {alone:.2f} s, sear {ours / alone - 1:+.1%},"
             f" heaptrack {theirs / alone - 1:+.1%}",
