@@ -60,7 +60,7 @@ def terminal():
     opened = []
 
     def start(*words, **options):
-        opened.append(Terminal(f"sear-test-{os.getpid()}-{len(opened)}", **options))
+        opened.append(Terminal(**options))
         opened[-1].run(*words)
         return opened[-1]
 

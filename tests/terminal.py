@@ -5,6 +5,7 @@ import re
 import shlex
 import subprocess
 import time
+import uuid
 
 from support import SANITIZER_EXIT, SEAR, task_fields, wait_until
 
@@ -15,7 +16,9 @@ def highlighted(screen):
 
 
 class Terminal:
-    def __init__(self, name, width=80, height=24, **environment):
+    def __init__(self, width=80, height=24, **environment):
+        # A server that has been told to end may still answer at its name, and then go.
+        name = f"sear-test-{uuid.uuid4().hex}"
         self.marks = 0
         self.tmux = ["tmux", "-u", "-L", name, "-f", os.devnull]
         variables = {"LC_ALL": "C.UTF-8", "PS1": "$ ", "HISTFILE": os.devnull, **environment}
@@ -28,7 +31,10 @@ class Terminal:
         return subprocess.run(words, capture_output=True, check=True, text=True).stdout
 
     def close(self):
+        socket = self.call("display-message", "-p", "#{socket_path}").strip()
         self.call("kill-server")
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(socket)
 
     def type(self, line):
         self.call("send-keys", "-l", "--", line)

@@ -12,6 +12,7 @@ import pytest
 from support import NOBODY, SEAR, compile_program, need, need_watchpoints, perf, run, sear
 from support import wait_until
 
+pytestmark = pytest.mark.costly_cases
 KEPT = {
     "by_malloc": 1000,
     "by_calloc": 2000,
