@@ -172,7 +172,7 @@ static void take_allocation(struct allocations *allocations, const struct sample
 	u64 place = pair_map_get(&process->places, tag, 0).number;
 
 	/* No tag is used again before it is freed. But an emulator may trap twice for one write. */
-	if (place && process->blocks.items[place - 1] && !allocations->has_losses)
+	if (place && *vector_at(&process->blocks, place - 1) && !allocations->has_losses)
 		return;
 
 	struct heap_block *block = heap_block_from(sample, scene);
