@@ -62,10 +62,8 @@ void language_functions_sweep(struct language_functions *functions, const struct
 
 void language_function_write(const struct language_function *function, u64 id, struct output *out)
 {
-	size_t start = record_begin(out, RECORD_EVENT_UPDATE, 0);
+	size_t start = record_begin_update(out, UPDATE_FUNCTION, id);
 
-	output_u64(out, UPDATE_FUNCTION);
-	output_u64(out, id);
 	output_u64(out, function->address);
 	output_u64(out, function->first_line);
 	output_bytes(out, function->name, strlen(function->name) + 1);

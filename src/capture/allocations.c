@@ -352,9 +352,5 @@ struct error *allocations_finish(struct allocations *allocations)
 			allocations->time);
 	add_notes(allocations, &records);
 	TRY(error_take(&allocations->writer.error));
-
-	struct block all = { (const u8 *)records.data, records.length };
-	block_foreach(record, &all)
-		TRY(sink_record(&allocations->writer.next, record, 0));
-	return NULL;
+	return sink_records(&allocations->writer.next, &records);
 }

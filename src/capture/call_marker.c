@@ -160,15 +160,6 @@ static struct error *take_sample(void *context, const struct sample *sample,
 	return NULL;
 }
 
-static struct error *pass_on(const struct call_marker *marker, const struct output *records)
-{
-	struct block block = { (const u8 *)records->data, records->length };
-
-	block_foreach(record, &block)
-		TRY(sink_record(&marker->next, record, 0));
-	return NULL;
-}
-
 static struct error *write_calls(struct call_marker *marker)
 {
 	AUTO_OUTPUT struct output records = { 0 };
@@ -177,7 +168,7 @@ static struct error *write_calls(struct call_marker *marker)
 				&marker->unwritten);
 	marker->unwritten.count = 0;
 	marker->written_at = marker->time;
-	return pass_on(marker, &records);
+	return sink_records(&marker->next, &records);
 }
 
 static struct error *take_record(void *context, const struct record *record, u64 offset)
@@ -255,5 +246,5 @@ struct error *call_marker_finish(struct call_marker *marker)
 	vector_foreach(note, &notes)
 		record_add_note(&records, marker->stored->events.items[0], *note);
 	TRY(write_calls(marker));
-	return pass_on(marker, &records);
+	return sink_records(&marker->next, &records);
 }

@@ -129,10 +129,7 @@ static void tell_scene(struct heap_writer *writer, struct told *told,
 	tell_name(told, &initial, block->tid, block->scene.comm);
 	for (u64 address; chain_next(&walk, &address);)
 		tell_mapping(told, &initial, block->scene.user, address);
-
-	struct block all = { (const u8 *)records.data, records.length };
-	block_foreach(record, &all)
-		writer->error = writer->error ?: sink_record(&writer->next, record, 0);
+	writer->error = writer->error ?: sink_records(&writer->next, &records);
 }
 
 static int compare_blocks(const void *left, const void *right)

@@ -9,10 +9,8 @@ enum { TERM_AGGREGATION, TERM_INTERVAL, TERM_SCALE, TERM_COUNT };
 
 static void add_update(struct output *out, u64 type, u64 id, const void *bytes, size_t size)
 {
-	size_t start = record_begin(out, RECORD_EVENT_UPDATE, 0);
+	size_t start = record_begin_update(out, type, id);
 
-	output_u64(out, type);
-	output_u64(out, id);
 	output_bytes(out, bytes, size);
 	record_end(out, start);
 }

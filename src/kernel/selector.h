@@ -42,8 +42,7 @@ enum span_role {
 	SPAN_NONE,
 	SPAN_ENTRY,
 	SPAN_LOOPING_ENTRY, /* the function also jumps back to it */
-	SPAN_RETURN,
-	SPAN_LATER_RETURN, /* that of a function to which it jumps */
+	SPAN_RETURN, /* its own, or that of a function to which it jumps */
 	SPAN_JUMP, /* to code that is not known: the end, unless a return follows */
 	SPAN_BEGIN_MARK, /* these two are USDT probes */
 	SPAN_END_MARK,

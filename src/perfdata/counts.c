@@ -8,20 +8,16 @@
 void record_add_missed(struct output *records, const struct event *event,
 		       const struct missed_weight *missed)
 {
-	size_t start = record_begin(records, RECORD_EVENT_UPDATE, 0);
+	size_t start = record_begin_update(records, UPDATE_MISSED, event->ids.items[0]);
 
-	output_u64(records, UPDATE_MISSED);
-	output_u64(records, event->ids.items[0]);
 	output_bytes(records, missed, sizeof(*missed));
 	record_end(records, start);
 }
 
 void record_add_note(struct output *records, const struct event *event, const char *text)
 {
-	size_t start = record_begin(records, RECORD_EVENT_UPDATE, 0);
+	size_t start = record_begin_update(records, UPDATE_NOTE, event->ids.items[0]);
 
-	output_u64(records, UPDATE_NOTE);
-	output_u64(records, event->ids.items[0]);
 	record_add_text(records, text);
 	record_end(records, start);
 }

@@ -28,10 +28,8 @@ void heap_curve_add(struct heap_curve *curve, u64 time, u64 before, u64 after)
 void record_add_heap_curve(struct output *records, const struct event *event,
 			   const struct heap_curve *curve)
 {
-	size_t start = record_begin(records, RECORD_EVENT_UPDATE, 0);
+	size_t start = record_begin_update(records, UPDATE_HEAP, event->ids.items[0]);
 
-	output_u64(records, UPDATE_HEAP);
-	output_u64(records, event->ids.items[0]);
 	output_u64(records, curve->start);
 	output_u64(records, curve->step);
 	vector_foreach(bytes, &curve->bytes)

@@ -7,26 +7,17 @@
 #define FIRST_WORD 2
 #define WORDS_OF_CALL 3
 
-static size_t begin_update(struct output *records, const struct event *event, u64 type)
-{
-	size_t start = record_begin(records, RECORD_EVENT_UPDATE, 0);
-
-	output_u64(records, type);
-	output_u64(records, event->ids.items[0]);
-	return start;
-}
-
 void record_add_marked_calls(struct output *records, const struct event *event, const char *name,
 			     const marked_call_vector *calls)
 {
 	AUTO_FREE char *short_name = copy_text_part(name, strnlen(name, LONGEST_NAME));
-	size_t start = begin_update(records, event, UPDATE_SPAN_NAME);
+	size_t start = record_begin_update(records, UPDATE_SPAN_NAME, event->ids.items[0]);
 
 	record_add_text(records, short_name);
 	for (size_t i = 0; i < calls->count; i++) {
 		if (i % CALLS_IN_RECORD == 0) {
 			record_end(records, start);
-			start = begin_update(records, event, UPDATE_SPANS);
+			start = record_begin_update(records, UPDATE_SPANS, event->ids.items[0]);
 		}
 		output_u64(records, calls->items[i].start);
 		output_u64(records, calls->items[i].end);

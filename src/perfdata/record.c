@@ -166,3 +166,12 @@ void record_add_build_id(struct output *out, const struct build_id *id, const ch
 	record_add_text(out, path);
 	record_end(out, start);
 }
+
+size_t record_begin_update(struct output *out, u64 kind, u64 id)
+{
+	size_t start = record_begin(out, RECORD_EVENT_UPDATE, 0);
+
+	output_u64(out, kind);
+	output_u64(out, id);
+	return start;
+}

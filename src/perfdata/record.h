@@ -67,6 +67,8 @@ bool mmap_is_anonymous(const struct mmap_fields *mmap);
 
 /* To build a record: begin it, append its fields, and end it, which pads it and sets its size. */
 size_t record_begin(struct output *out, u32 type, u16 misc);
+/* The same for an update of the event that has this id. */
+size_t record_begin_update(struct output *out, u64 kind, u64 id);
 void record_add_text(struct output *out, const char *text);
 void record_end(struct output *out, size_t start);
 void record_add_build_id(struct output *out, const struct build_id *id, const char *path,

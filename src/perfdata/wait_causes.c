@@ -5,11 +5,9 @@ enum { THREAD = 2, START, END, LOCK_ADDRESS, WAKER, CHAIN };
 void record_add_wait_cause(struct output *records, const struct event *event,
 			   const struct wait_cause *cause)
 {
-	size_t start = record_begin(records, RECORD_EVENT_UPDATE, 0);
+	size_t start = record_begin_update(records, UPDATE_WAIT, event->ids.items[0]);
 	bool fits = cause->chain_length < RECORD_MAX_SIZE / sizeof(u64) - CHAIN - 1;
 
-	output_u64(records, UPDATE_WAIT);
-	output_u64(records, event->ids.items[0]);
 	output_u64(records, (u32)cause->tid);
 	output_u64(records, cause->start);
 	output_u64(records, cause->end);

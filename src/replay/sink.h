@@ -36,6 +36,16 @@ static inline struct error *sink_record(const struct sink *sink, const struct re
 	return sink->record ? sink->record(sink->context, record, offset) : NULL;
 }
 
+/* For records that a stage has made itself. */
+static inline struct error *sink_records(const struct sink *sink, const struct output *records)
+{
+	struct block block = { (const u8 *)records->data, records->length };
+
+	block_foreach(record, &block)
+		TRY(sink_record(sink, record, 0));
+	return NULL;
+}
+
 static inline void sink_keep(const struct sink *sink, struct survivors *survivors)
 {
 	if (sink->keep)

@@ -104,7 +104,7 @@ static struct error *add_exits(struct search *search, size_t index)
 				"be found. Choose a caller for --span.",
 				function->raw_name);
 		if (next.flow == FLOW_RETURN)
-			role = index < search->named ? SPAN_RETURN : SPAN_LATER_RETURN;
+			role = SPAN_RETURN;
 		else if (next.flow == FLOW_JUMP || next.flow == FLOW_BRANCH)
 			role = role_of_jump(search, function, &next);
 		if (role && point_at(search, offset_of(search->image, address)))
