@@ -73,6 +73,15 @@ def test_callers_that_change_while_a_deep_frame_stays(either, way):  # noqa: F81
         assert not {"leaf_a", "from_b"} <= set(stack) and not {"leaf_b", "from_a"} <= set(stack)
 
 
+@pytest.mark.parametrize("flags", [[], ["-static"]])
+def test_a_stack_that_may_be_lent_gets_no_guard(with_guards, flags):  # noqa: F811
+    """The callers could change and change back before the recorder looks at them again."""
+    said = run(*with_guards, *RECORD, odd_frames(*flags), "lent").err
+    deep = [stack for stack in stacks("-f", "--no-inline") if stack[0] in ("leaf_a", "leaf_b")]
+    assert deep and all(stack[-1] == "[cut]" for stack in deep)
+    assert "whose threads can swap stacks" in " ".join(said.split())
+
+
 def test_a_sleeper_at_low_addresses_is_no_32_bit_thread(with_guards):  # noqa: F811
     run(*with_guards, "record", "--wall", "-o", "perf.data", odd_frames("-static"), "low")
     asleep = [stack for stack in stacks("-f", "--state", "blocked") if "sleeper" in stack]

@@ -132,6 +132,7 @@ struct binary {
 	struct function_ranges *ranges;
 	struct jit_dump dump;
 	bool symbols_read;
+	bool switching_is_known, switches_contexts;
 	unsigned wanted; /* all that binary_resolve() has been asked for */
 	struct symbol_table symbols;
 	char *symbol_text, *symbol_path; /* where symbols come from a list, not from ELF */

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "binary/context_switching.h"
 #include "capture/bpf/messages.h"
 #include "kernel/target.h"
 #include "kernel/watchpoint.h"
@@ -37,7 +38,7 @@ struct guarded_thread {
 	/* Samples reach us late, so the guard before may still prove some. */
 	struct guard current, earlier;
 	u64 last_wanted, pause, next_try;
-	bool lends_stack; /* another thread has run on it */
+	bool lends_stack; /* another thread has run on it, or may */
 };
 
 struct stack_guards {
@@ -191,6 +192,17 @@ static bool has_other_threads(const struct stack_guards *guards, s32 pid)
 	return !stat(path, &status) && status.st_nlink > 3;
 }
 
+/* Another thread can run on this one's stack, through swapcontext, and leave the watchpoint quiet.
+ * A later look at the callers does not rule that out: they may have changed and changed back. */
+static bool may_lend_stack(const struct stack_guards *guards, s32 pid, const struct space *space)
+{
+	for (const struct mapping *each = space_next(space, 0); each;
+	     each = space_next(space, each->end))
+		if (each->executable && binary_switches_contexts(each->binary))
+			return has_other_threads(guards, pid);
+	return false;
+}
+
 static bool callers_have_changed(struct stack_guards *guards, const struct guard *guard,
 				 const struct unwound *stack, s32 tid)
 {
@@ -206,8 +218,8 @@ static bool callers_have_changed(struct stack_guards *guards, const struct guard
 	return false;
 }
 
-/* Another thread can run on this one's stack, through swapcontext, and leave the watchpoint quiet.
- * So where there are several, the callers must also be the same after the sample. */
+/* A program may also switch stacks with code of its own. So where there are several threads, the
+ * callers must be the same after the sample too. */
 static bool is_unchanged_after(struct stack_guards *guards, struct guard *guard,
 			       const struct unwound *stack, const struct sample *sample)
 {
@@ -356,19 +368,21 @@ static void replace_guard(struct stack_guards *guards, struct guarded_thread *th
 	set_guard(guards, guard, unwinder, sample, space);
 }
 
-void stack_guards_finish(struct stack_guards *guards, struct unwinder *unwinder,
-			 const struct sample *sample, const struct space *space)
+enum cut_cause stack_guards_finish(struct stack_guards *guards, struct unwinder *unwinder,
+				   const struct sample *sample, const struct space *space)
 {
 	struct guarded_thread *thread = guards->clock_is_shifted || sample->tid <= 0 ?
 						NULL :
 						thread_for(guards, sample->tid);
 
 	if (!thread)
-		return;
+		return CUT_BEYOND_COPY;
 	thread->last_wanted = clock_ns(guards->clock);
+	thread->lends_stack = thread->lends_stack || may_lend_stack(guards, sample->pid, space);
 	if (!thread->lends_stack &&
 	    !prove(guards, thread, &thread->current, unwinder, sample, space) &&
 	    !prove(guards, thread, &thread->earlier, unwinder, sample, space) &&
 	    (!thread->current.on_return.is_open || thread->current.misses >= MOST_MISSES))
 		replace_guard(guards, thread, unwinder, sample, space);
+	return thread->lends_stack ? CUT_LENT_STACK : CUT_BEYOND_COPY;
 }

@@ -19,9 +19,10 @@ struct stack_guards *stack_guards_new(const struct host *host, clockid_t clock);
 void stack_guards_free(struct stack_guards *guards);
 
 /* For a sample that has run out of stack in unwinder->stack. Unwinds it to the end if a guard
- * proves the rest, and else sets one for the samples to come. */
-void stack_guards_finish(struct stack_guards *guards, struct unwinder *unwinder,
-			 const struct sample *sample, const struct space *space);
+ * proves the rest, and else sets one for the samples to come. Returns why the stack is cut, in case
+ * it still is. */
+enum cut_cause stack_guards_finish(struct stack_guards *guards, struct unwinder *unwinder,
+				   const struct sample *sample, const struct space *space);
 void stack_guards_forget_thread(struct stack_guards *guards, s32 tid);
 /* Asks the watchpoints, and drops the guards that are of no more use. A guard proves nothing after
  * the last time that it was asked and had not fired. */

@@ -232,7 +232,7 @@ static enum cut_cause unwind(struct stack_rewriter *rewriter, const struct sampl
 		return CUT_NO_ROOM;
 	if (unwinder->stack.end == UNWOUND_OUT_OF_STACK && sample->event->attr.use_clockid &&
 	    !rewriter->options->selectors->items[event].woken_offset)
-		stack_guards_finish(rewriter->guards, unwinder, sample, space);
+		return stack_guards_finish(rewriter->guards, unwinder, sample, space);
 	return CUT_BEYOND_COPY;
 }
 

@@ -178,6 +178,11 @@ static char *explain(enum cut_cause cause, const struct perf_event_attr *attr,
 				   "never touched, where its copy stops. %s",
 				   (u32)(attr->sample_stack_user / KIB),
 				   without_bpf ?: TRY_FRAME_POINTERS);
+	case CUT_LENT_STACK:
+		return format_text(
+			"are deeper than the %u KiB that the kernel copies, in a program "
+			"whose threads can swap stacks, so sear cannot prove the rest. %s",
+			(u32)(attr->sample_stack_user / KIB), without_bpf ?: TRY_FRAME_POINTERS);
 	case CUT_BEYOND_REACH:
 		return copy_text(
 			"are deeper than the 2 MiB that sear reads, or continue on another stack "
