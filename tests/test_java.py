@@ -291,7 +291,7 @@ def test_an_unknown_version_is_named_and_not_read():
     Path("jvm.c").write_text(
         "".join(f"long gHotSpotVM{name};" for name in tables)
         + 'const char about[] = "OpenJDK for linux-amd64 JRE (99.0.1+2)";'
-        + "int main(void) { for (volatile long i = 0; i < 100000000; i++); }"
+        + '\n#include "spin.h"\nint main(void) { SPIN(0.5) }'
     )
     program = compile_program(Path("jvm.c").resolve(), "-rdynamic")
     said = record("-g", program).err

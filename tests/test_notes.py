@@ -223,7 +223,7 @@ def few_descriptors(count):
 @pytest.mark.slow
 def test_more_binaries_than_descriptors():
     names = [f"./program{index}" for index in range(100)]
-    Path("spins.c").write_text("int main(void) { for (volatile int i = 0; i < 4000000; i++); }")
+    Path("spins.c").write_text('#include "spin.h"\nint main(void) { SPIN_FOR(2000000) }')
     compile_program(Path("spins.c").resolve(), "-gsplit-dwarf", "-c", output="spins.o")
     for index, name in enumerate(names):
         run("gcc", "spins.o", "-o", name, f"-Wl,--build-id=0x{index + 1:040x}")

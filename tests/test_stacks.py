@@ -124,10 +124,9 @@ def test_the_call_that_starts_a_thread():
 
 def test_unwind_rules_that_name_an_absurd_register():
     Path("odd.c").write_text(
-        'int main(void) { asm(".cfi_offset 1000000, -8");'
-        "for (volatile long i = 0; i < 40000000; i++); }"
+        '#include "spin.h"\nint main(void) { asm(".cfi_offset 1000000, -8"); SPIN_BRIEFLY() }'
     )
-    run("gcc", "-O2", "odd.c", "-o", "odd")
+    compile_program(Path("odd.c").resolve(), "-g0")
     assert re.search(r"unwind tables of \S+/odd are damaged", record_stacks("./odd").err)
     assert re.fullmatch("main" + START, " ".join(stacks().most_common(1)[0][0]))
 

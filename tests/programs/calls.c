@@ -3,9 +3,7 @@
 
 #include "spin.h"
 
-#define WORK(units)                                            \
-	for (volatile long i = 0; i < (units)*3000000L; i++) { \
-	}
+#define WORK(units) SPIN_FOR((units)*2000000UL)
 
 KEEP void leaf(void){ WORK(4) }
 

@@ -6,7 +6,7 @@ package main
 #include <time.h>
 extern void called(void);
 extern void empty(void);
-static __attribute__((noinline)) void c_hot(void) { for (volatile long i = 0; i < 200000000; i++); }
+static __attribute__((noinline)) void c_hot(void) { for (volatile long i = 0; i < 400000000; i++); }
 static void c_outer(void) { c_hot(); called(); __asm__ volatile(""); }
 // By the clock, since releases of Go differ tenfold in the cost of such a call.
 static void *c_thread(void *unused) {
