@@ -77,14 +77,16 @@ endfunction()
 find_program(BPF_CLANG NAMES clang REQUIRED)
 file(GLOB BPF_HEADERS CONFIGURE_DEPENDS src/capture/bpf/*.h src/capture/preload/bells.h
   src/runtimes/*probe*.h src/runtimes/*_reading.h)
-add_custom_command(OUTPUT ${GENERATED}/bpf_stacks_object.c
-  COMMAND ${BPF_CLANG} -target bpf -mcpu=v3 -O2 -g -Wall -Wextra $<$<BOOL:${SEAR_WERROR}>:-Werror>
-    -fdebug-compilation-dir=. -DFOR_${CMAKE_SYSTEM_PROCESSOR} -Isrc
-    -idirafter ${CMAKE_SYSROOT}/usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
-    -c src/capture/bpf/stacks.c -o ${GENERATED}/bpf_stacks_object
-  COMMAND ${CMAKE_COMMAND} -DFILE=${GENERATED}/bpf_stacks_object -P cmake/embed_bytes.cmake
-  WORKING_DIRECTORY ${CMAKE_SOURCE_DIR} COMMAND_EXPAND_LISTS
-  DEPENDS src/capture/bpf/stacks.c ${BPF_HEADERS} cmake/embed_bytes.cmake)
+foreach(name stacks heap_calls)
+  add_custom_command(OUTPUT ${GENERATED}/bpf_${name}_object.c
+    COMMAND ${BPF_CLANG} -target bpf -mcpu=v3 -O2 -g -Wall -Wextra $<$<BOOL:${SEAR_WERROR}>:-Werror>
+      -fdebug-compilation-dir=. -DFOR_${CMAKE_SYSTEM_PROCESSOR} -Isrc
+      -idirafter ${CMAKE_SYSROOT}/usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
+      -c src/capture/bpf/${name}.c -o ${GENERATED}/bpf_${name}_object
+    COMMAND ${CMAKE_COMMAND} -DFILE=${GENERATED}/bpf_${name}_object -P cmake/embed_bytes.cmake
+    WORKING_DIRECTORY ${CMAKE_SOURCE_DIR} COMMAND_EXPAND_LISTS
+    DEPENDS src/capture/bpf/${name}.c ${BPF_HEADERS} cmake/embed_bytes.cmake)
+endforeach()
 
 # The library that `record --alloc` preloads runs in other programs, so it takes none of the build's
 # flags, such as a sanitizer's.
@@ -110,7 +112,7 @@ else()
   list(FILTER SOURCES EXCLUDE REGEX "/src/(hwtrace|render)/pt_[a-z]+.c$")
 endif()
 add_library(searlib STATIC ${SOURCES} ${GENERATED}/pprof.pb-c.c ${GENERATED}/bpf_stacks_object.c
-  ${GENERATED}/heap_library_object.c)
+  ${GENERATED}/bpf_heap_calls_object.c ${GENERATED}/heap_library_object.c)
 embed(page_html web/page.html)
 embed(page_style web/page.css)
 embed(page_script web/shared.js web/view.js web/model.js web/timeline.js web/flame.js web/legend.js

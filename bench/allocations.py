@@ -9,6 +9,8 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 TOP = 5
+UNNAMED = "(functions without a symbol)"
+ROUNDS = 11
 
 
 def seconds(words: list[str]) -> float:
@@ -31,12 +33,18 @@ def call_shares(folded: str) -> dict[str, float]:
     """By the innermost function's name, without its arguments and those of its templates."""
     calls: collections.Counter[str] = collections.Counter()
     for stack, count in re.findall(r"(?m)^(.*?);? (\d+)$", folded):
-        name = re.sub(r"<.*>", "<>", stack.split(";")[-1])
-        calls[re.split(r"[ (.]", name)[0]] += int(count)
+        name, nested = stack.split(";")[-1], 1
+        while nested:
+            name, nested = re.subn(r"<[^<>]*>", "", name)
+        # A template's name comes after its return type.
+        words = re.split(r"[(.\[]", name)[0].replace("operator ", "operator_").split()
+        calls[words[-1] if words and not words[0].startswith("0x") else UNNAMED] += int(count)
     return {name: count / calls.total() for name, count in calls.most_common()}
 
 
-def compare_allocators(sear: str) -> None:
+def compare_allocators(sear: str, workload: list[str]) -> None:
+    """Calls are mostly of small blocks, so their shares need more samples than those of bytes."""
+    text_of(sear, "record", "--alloc=32K", "-o", "alloc.data", *workload)
     heaptrack = str(next(Path().glob("heaptrack.out.*")))
     text_of("heaptrack_print", heaptrack, "-F", "heaptrack.txt")
     theirs = call_shares(Path("heaptrack.txt").read_text())
@@ -44,6 +52,24 @@ def compare_allocators(sear: str) -> None:
     ours = call_shares(text_of(sear, *export))
     for name in list(theirs)[:TOP]:
         print(f"  {theirs[name]:6.1%} of calls in heaptrack, {ours.get(name, 0):6.1%}  {name}")
+
+
+def attached_cost(sear: str) -> None:
+    """The probes cost the same for every call, so this is given as a time."""
+    waiting = "kill -STOP $$; TIMEFORMAT=%R; time for ((i = 0; i < 50000; i++)); do :; done"
+    times = []
+    for tool in ([], [sear, "record", "--alloc=16K", "-o", "attached.data"]):
+        with subprocess.Popen(["bash", "-c", waiting], stderr=subprocess.PIPE) as shell:
+            os.waitid(os.P_PID, shell.pid, os.WSTOPPED)
+            script = f"kill -CONT {shell.pid}; until grep -q zombie /proc/{shell.pid}/status"
+            attach = [*tool, "-p", str(shell.pid), "--"] if tool else []
+            text_of(*attach, "sh", "-c", script + "; do sleep 0.1; done")
+            times.append(float(shell.communicate()[1]))
+    export = ["export", "-i", "attached.data", "-e", "alloc-count", "--format", "folded", "-o", "-"]
+    calls = sum(map(int, re.findall(r"(?m) (\d+)$", text_of(sear, *export))))
+    print(
+        f"with -p, a block and its freeing take {(times[1] - times[0]) / calls * 1e6:.1f} us more"
+    )
 
 
 def allocations(sear: str) -> None:
@@ -56,12 +82,17 @@ def allocations(sear: str) -> None:
     }
     recorder = [sear, "record", "--alloc", "-o", "alloc.data"]
     for name, workload in workloads.items():
-        rounds = [(own_seconds([], workload), own_seconds(recorder, workload)) for _ in range(5)]
-        alone, ours = (statistics.median(times) for times in zip(*rounds))
+        rounds = [
+            (own_seconds([], workload), own_seconds(recorder, workload)) for _ in range(ROUNDS)
+        ]
+        alone = statistics.median(plain for plain, _ in rounds)
+        ratio = statistics.median(recorded / plain for plain, recorded in rounds)
         theirs = seconds(["heaptrack", "-o", "heaptrack.out", *workload])
         print(
-            f"{name:8} alone {alone:.2f} s, sear {ours / alone - 1:+.1%},"
+            f"{name:8} alone {alone:.2f} s, sear {ratio - 1:+.1%},"
             f" heaptrack {theirs / alone - 1:+.1%}",
             flush=True,
         )
-        compare_allocators(sear)
+        compare_allocators(sear, workload)
+    if not os.geteuid():
+        attached_cost(sear)

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pytest
 from support import NOBODY, SEAR, compile_program, need, need_watchpoints, perf, run, sear
-from support import wait_until
+from support import need_root, task_fields, wait_until
+from test_deep_stacks import need_bpf
 
 pytestmark = pytest.mark.costly_cases
 KEPT = {
@@ -255,8 +256,56 @@ def test_other_preloads_stay_and_nothing_is_left(monkeypatch):
 
 
 def test_refusals():
-    for words in ("-a", "-p 1", "-e cycles", "--wall", "-F 9", "--call-graph fp", "-i", "-D 1"):
+    for words in (
+        "-a",
+        f"-t {os.getpid()}",
+        "-e cycles",
+        "--wall",
+        "-F 9",
+        "--call-graph fp",
+        "-i",
+        "-D 1",
+    ):
         assert words.split()[0] in record(*words.split(), "true", status=129).err
     assert "only a stack and a size" in record("-d", "true", status=129).err
     for size in ("0", "2G", "much"):
         assert "from 1 to 1G" in record("true", interval=size, status=129).err
+
+
+def attach_to(background, *command, interval=1):
+    """The workload stops itself, and goes on once sear has attached."""
+    need_root()
+    need_bpf()
+    pid = background(*command, "stopped").pid
+    wait_until(lambda: task_fields(pid)[0] == "T")
+    until_its_end = (
+        f"kill -CONT {pid}; until grep -q zombie /proc/{pid}/status; do sleep 0.02; done"
+    )
+    return record("-p", pid, "--", "sh", "-c", until_its_end, interval=interval)
+
+
+@pytest.mark.parametrize("allocator", ["c", "jemalloc", "static"])
+def test_a_process_that_is_running(background, allocator):
+    flags = ["-static"] if allocator == "static" else linked_with(allocator)
+    said = attach_to(background, compile_program("allocators.c", *flags), "family").err
+    assert weights("alloc-bytes", [*ALL, "fails"]) == ALL
+    assert weights("alloc-count", ALL) == dict.fromkeys(ALL, 1)
+    assert weights("live-bytes", ALL) == KEPT
+    assert any(re.search(r";_start;.*;main;.*by_calloc$", stack) for stack in stacks("live-bytes"))
+    assert ("`new` of its own" in said) == ("malloc" in allocator)
+
+
+def test_the_threads_and_children_of_a_process_that_is_running(background):
+    program = compile_program("allocators.c")
+    Path("other").symlink_to(program)
+    said = attach_to(background, program, "relatives").err
+    assert "allocators and other was started after sear had attached" in " ".join(said.split())
+    names = ["holds", "in_thread", "before_fork", "in_child", "before_exec", "by_malloc"]
+    assert weights("live-bytes", names) == {"in_thread": 5200, "before_fork": 1200}
+
+
+def test_the_probes_estimates_have_no_bias(background):
+    attach_to(background, compile_program("allocators.c"), "flood", interval=10000)
+    assert weights("alloc-bytes", ["holds"])["holds"] == pytest.approx(2000000, rel=5 / 200**0.5)
+    assert weights("peak-bytes", ["holds"]) == weights("alloc-bytes", ["holds"])
+    assert "shows no leak" in sear("summary", "-e", "live-bytes", status=None).err

@@ -7,12 +7,18 @@
 #include "perfdata/counts.h"
 #include "replay/remedies.h"
 
-#include <math.h>
 #include <stdio.h>
 
 #define MOST_NAMED 4
 
-enum coverage { COVERED, WITHOUT_LIBRARY, WITH_OWN_MALLOC, WITH_OWN_HEAP, COVERAGE_COUNT };
+enum coverage {
+	COVERED,
+	WITHOUT_LIBRARY,
+	WITH_OWN_MALLOC,
+	WITH_OWN_HEAP,
+	WITHOUT_PROBES,
+	COVERAGE_COUNT
+};
 
 struct heap_process {
 	s32 pid;
@@ -26,6 +32,7 @@ struct heap_process {
 
 struct allocations {
 	u64 interval;
+	const struct heap_probes *probes;
 	const struct header *unwound;
 	struct heap_writer writer;
 	VECTOR(struct heap_process *) processes;
@@ -40,12 +47,13 @@ struct allocations {
 	text_vector uncovered[COVERAGE_COUNT]; /* names of programs */
 };
 
-struct allocations *allocations_new(u64 interval, const struct header *unwound,
-				    const struct header *stored, struct sink next)
+struct allocations *allocations_new(u64 interval, const struct heap_probes *probes,
+				    const struct header *unwound, const struct header *stored,
+				    struct sink next)
 {
 	struct allocations *allocations = NEW(struct allocations);
 
-	*allocations = (struct allocations){ interval, unwound, { stored, next } };
+	*allocations = (struct allocations){ interval, probes, unwound, { stored, next } };
 	return allocations;
 }
 
@@ -168,14 +176,17 @@ static void take_allocation(struct allocations *allocations, const struct sample
 			    const struct scene *scene, u64 tag, u64 size)
 {
 	struct heap_process *process = process_for(allocations, sample->pid);
-	double calls = -1 / expm1(-((double)size + 1) / (double)allocations->interval);
+	double calls = size + 1 >= LEAST_CERTAIN_COUNT(allocations->interval) ?
+			       1 :
+			       (double)allocations->interval / ((double)size + 1);
 	u64 place = pair_map_get(&process->places, tag, 0).number;
 
 	/* No tag is used again before it is freed. But an emulator may trap twice for one write. */
 	if (place && *vector_at(&process->blocks, place - 1) && !allocations->has_losses)
 		return;
 
-	struct heap_block *block = heap_block_from(sample, scene);
+	struct heap_block *block = heap_block_from(sample, scene, allocations->probes);
+	block->tag = tag;
 	block->bytes = round_fairly(calls * (double)size, sample->time);
 	block->number = ++allocations->count;
 	heap_write(&allocations->writer, HEAP_ALLOC_BYTES, block, sample->time, block->bytes);
@@ -201,10 +212,11 @@ static struct error *take_sample(void *context, const struct sample *sample,
 				 const struct scene *scene)
 {
 	struct allocations *allocations = context;
-	const raw_u64 *report = sample->extra.user_registers.values;
+	const raw_u64 *report = allocations->probes ? (const void *)sample->extra.raw.at :
+						      sample->extra.user_registers.values;
 	struct heap_process *process = find_process(allocations, sample->pid);
 
-	if (!sample->extra.user_registers.abi)
+	if (!allocations->probes && !sample->extra.user_registers.abi)
 		return NULL;
 	allocations->time = MAX(allocations->time, sample->time);
 	if (report[0] == HEAP_ALLOCATED) {
@@ -227,7 +239,8 @@ static void take_task(struct allocations *allocations, const struct task_record 
 	const struct heap_process *parent = find_process(allocations, task->parent_pid);
 
 	if (task->header.type == PERF_RECORD_EXIT) {
-		if (process && !--process->threads)
+		/* The probes go with the first thread. */
+		if (process && (allocations->probes ? task->pid == task->tid : !--process->threads))
 			end_process(allocations, process);
 	} else if (task->pid == task->parent_pid) {
 		process_for(allocations, task->pid)->threads++;
@@ -236,19 +249,28 @@ static void take_task(struct allocations *allocations, const struct task_record 
 		if (process)
 			end_process(allocations, process);
 		process = process_for(allocations, task->pid);
+		process->coverage = allocations->probes && task->time ? WITHOUT_PROBES : COVERED;
 		if (parent)
 			memcpy(process->program, parent->program, sizeof(process->program));
 	}
 }
 
-static void take_exec(struct allocations *allocations, const struct comm_record *comm)
+static void take_name(struct allocations *allocations, const struct comm_record *comm)
 {
 	struct heap_process *process = process_for(allocations, comm->pid);
 	AUTO_FREE char *name = text_printable(comm->comm);
 
-	end_program(allocations, process);
-	process->threads = 1;
-	process->coverage = WITHOUT_LIBRARY;
+	if (comm->header.misc & PERF_RECORD_MISC_COMM_EXEC) {
+		/* A child that only goes on to another program is known by that. */
+		if (process->coverage == WITHOUT_PROBES)
+			process->coverage = COVERED;
+		end_program(allocations, process);
+		set_bytes(allocations, allocations->bytes);
+		process->threads = 1;
+		process->coverage = allocations->probes ? WITHOUT_PROBES : WITHOUT_LIBRARY;
+	} else if (*process->program || comm->pid != comm->tid) {
+		return;
+	}
 	snprintf(process->program, sizeof(process->program), "%s", name);
 }
 
@@ -262,12 +284,28 @@ static struct error *take_record(void *context, const struct record *record, u64
 				   record->type == PERF_RECORD_THROTTLE;
 	if (record->type == PERF_RECORD_FORK || record->type == PERF_RECORD_EXIT) {
 		take_task(allocations, (const void *)record);
-	} else if (record->type == PERF_RECORD_COMM && record->misc & PERF_RECORD_MISC_COMM_EXEC) {
-		take_exec(allocations, (const void *)record);
-		set_bytes(allocations, allocations->bytes);
+	} else if (record->type == PERF_RECORD_COMM) {
+		take_name(allocations, (const void *)record);
 	}
 	TRY(error_take(&allocations->writer.error));
 	return sink_record(&allocations->writer.next, record, offset);
+}
+
+/* The probes never use a tag again. The first place stays, as the sign of a first sample. */
+static void drop_empty_places(struct heap_process *process)
+{
+	size_t count = !!process->blocks.count;
+
+	pair_map_free(&process->places);
+	for (size_t i = 0; i < process->blocks.count; i++) {
+		struct heap_block *block = process->blocks.items[i];
+
+		if (block && i)
+			process->blocks.items[count++] = block;
+		if (block)
+			pair_map_set(&process->places, block->tag, 0, count);
+	}
+	process->blocks.count = count;
 }
 
 static void keep_scenes(void *context, struct survivors *survivors)
@@ -277,6 +315,8 @@ static void keep_scenes(void *context, struct survivors *survivors)
 	pair_map_free(&allocations->by_pid);
 	vector_foreach(process, &allocations->processes) {
 		pair_map_set_pointer(&allocations->by_pid, (u32)(*process)->pid, 0, *process);
+		if (allocations->probes)
+			drop_empty_places(*process);
 		vector_foreach(block, &(*process)->blocks)
 			if (*block)
 				heap_block_keep(*block, survivors);
@@ -304,6 +344,8 @@ static void add_notes(const struct allocations *allocations, struct output *reco
 			"has a runtime that keeps objects in a heap of its own, and only what "
 			"it takes from malloc is here. Python takes all from malloc with "
 			"PYTHONMALLOC=malloc.",
+		[WITHOUT_PROBES] = "was started after sear had attached, so its allocations are "
+				   "missing. Attach to it too, or let sear start the command.",
 	};
 	const struct event *event = allocations->writer.stored->events.items[0];
 
@@ -321,6 +363,14 @@ static void add_notes(const struct allocations *allocations, struct output *reco
 		output_printf(&note, " %s", texts[i] ?: "");
 		if (names->count)
 			record_add_note(records, event, output_string(&note));
+	}
+	if (allocations->probes && heap_probes_unseen_new(allocations->probes)) {
+		AUTO_FREE char *note = format_text(
+			"Note: %s has a `new` of its own, whose "
+			"allocations are missing with -p. Let sear start the command to see them.",
+			heap_probes_unseen_new(allocations->probes));
+
+		record_add_note(records, event, note);
 	}
 	if (allocations->has_losses)
 		record_add_note(

@@ -272,6 +272,8 @@ struct error *capture_drain(struct capture *capture)
 	drain(capture, &had_tasks);
 	if (capture->heap_library)
 		heap_library_release(capture->heap_library);
+	if (capture->heap_probes)
+		heap_probes_remove(capture->heap_probes);
 	capture->over = true;
 	return error;
 }
@@ -320,6 +322,8 @@ static const char *remedy_for_bpf(void)
 
 static char *explain_no_probes(const struct capture *capture)
 {
+	if (capture->heap_probes)
+		return copy_text("");
 	if (capture->without_bpf)
 		return format_text("BPF would read them too, but %s.",
 				   capture->without_bpf->message);
@@ -332,7 +336,7 @@ static struct error *fork_workload(struct capture *capture)
 	struct workload_setting setting = { options->output_to_stderr ||
 					    text_equal(options->output ?: "", "-") };
 
-	if (options->alloc_interval) {
+	if (options->alloc_interval && !capture_probes_heap(options)) {
 		TRY(heap_library_new(options, &capture->heap_library));
 		setting.variable = capture->heap_library->variable;
 	}
@@ -358,6 +362,8 @@ struct error *capture_open(struct capture *capture, const struct capture_options
 	if (!options->quiet)
 		target_note_children(capture->host, &options->target, &capture->target);
 	TRY(open_sampler(capture));
+	if (capture_probes_heap(options))
+		TRY(heap_probes_open(&capture->sampler, &capture->heap_probes));
 	sampler_describe(&capture->sampler, &capture->header, EVENTS_STORED);
 	sampler_describe(&capture->sampler, &capture->unwound, EVENTS_UNWOUND);
 	sampler_describe(&capture->sampler, &capture->live, EVENTS_LIVE);
@@ -407,9 +413,10 @@ void capture_connect(struct capture *capture, struct sink sink)
 		capture->marker = call_marker_new(capture->options, &capture->header, sink);
 		sink = call_marker_sink(capture->marker);
 	}
-	if (capture->heap_library) {
-		capture->allocations = allocations_new(capture->options->alloc_interval,
-						       &capture->unwound, &capture->header, sink);
+	if (capture->options->alloc_interval) {
+		capture->allocations =
+			allocations_new(capture->options->alloc_interval, capture->heap_probes,
+					&capture->unwound, &capture->header, sink);
 		sink = allocations_sink(capture->allocations);
 	}
 	capture->pipeline = pipeline_new(capture->options, &capture->live, &capture->header,
@@ -436,6 +443,9 @@ char *capture_explain_no_bpf(const struct capture *capture, const struct event *
 			"%sBPF reads more only for other events than tracepoints, so try "
 			"--call-graph fp on a build with frame pointers",
 			no_guards);
+	if (capture->heap_probes)
+		return format_text("%sBPF would read the rest if sear started the command",
+				   no_guards);
 	if (capture->bpf)
 		return NULL;
 	if (capture->without_bpf)
@@ -456,6 +466,7 @@ void capture_close(struct capture *capture)
 	pipeline_free(capture->pipeline);
 	aux_intake_free(&capture->aux);
 	sample_intake_free(capture->intake);
+	heap_probes_free(capture->heap_probes);
 	bpf_stacks_free(capture->bpf);
 	error_free(capture->without_bpf);
 	sampler_close(&capture->sampler);

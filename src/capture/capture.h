@@ -6,6 +6,7 @@
 #include "capture/blocked_stacks.h"
 #include "capture/call_marker.h"
 #include "capture/heap_library.h"
+#include "capture/heap_probes.h"
 #include "capture/pipeline.h"
 #include "capture/sample_intake.h"
 #include "capture/thread_stops.h"
@@ -30,7 +31,9 @@ struct capture {
 	struct header header, live, unwound; /* for each enum event_form */
 	struct blocked_stacks *blocked; /* these two if waits are counted */
 	struct waits *waits;
-	struct heap_library *heap_library; /* these two if allocations are sampled */
+	/* If allocations are sampled: one of the first two, and the third. */
+	struct heap_library *heap_library;
+	struct heap_probes *heap_probes;
 	struct allocations *allocations;
 	struct call_marker *marker; /* with --span */
 	struct aux_intake aux;

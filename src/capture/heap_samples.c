@@ -18,12 +18,13 @@ static u64 first_address(const u64 *chain, u64 depth)
 	return CHAIN_CUT;
 }
 
-struct heap_block *heap_block_from(const struct sample *sample, const struct scene *scene)
+struct heap_block *heap_block_from(const struct sample *sample, const struct scene *scene,
+				   bool has_returned)
 {
 	struct heap_block *block =
 		allocate(sizeof(*block) + (sample->chain_length + 3) * sizeof(u64), 1);
 	u64 own_ip = record_word(sample->record, 1);
-	const struct mapping *library = space_find(scene->user, own_ip);
+	const struct mapping *library = has_returned ? NULL : space_find(scene->user, own_ip);
 
 	*block = (struct heap_block){ .pid = sample->pid,
 				      .tid = sample->tid,
@@ -38,6 +39,8 @@ struct heap_block *heap_block_from(const struct sample *sample, const struct sce
 		if (!is_spare && !is_within(library, sample->chain[i]))
 			block->chain[block->depth++] = sample->chain[i];
 	}
+	if (has_returned && block->depth > 1 && block->chain[1] == own_ip)
+		block->chain[1]--;
 	block->ip = first_address(block->chain, block->depth);
 	if (block->ip == CHAIN_CUT) {
 		block->depth = 3;

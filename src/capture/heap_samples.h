@@ -6,6 +6,7 @@
 /* A sampled allocation. */
 struct heap_block {
 	u64 bytes; /* that it stands for */
+	u64 tag;
 	u64 number; /* in the order of allocation */
 	s32 pid, tid, cpu;
 	struct scene scene;
@@ -22,8 +23,10 @@ struct heap_writer {
 	struct error *error;
 };
 
-/* On the heap. Its stack lacks the frames of the preloaded library. */
-struct heap_block *heap_block_from(const struct sample *sample, const struct scene *scene);
+/* On the heap. Its stack lacks the frames of the preloaded library. A probe's sample is taken after
+ * the return from the allocator. */
+struct heap_block *heap_block_from(const struct sample *sample, const struct scene *scene,
+				   bool has_returned);
 void heap_block_keep(struct heap_block *block, struct survivors *survivors);
 
 void heap_write(struct heap_writer *writer, enum heap_event event, const struct heap_block *block,

@@ -73,6 +73,12 @@ static inline bool capture_counts_waits(const struct capture_options *options)
 	return options->wall || options->off_cpu;
 }
 
+/* Whether uprobes stand in for the preloaded library. */
+static inline bool capture_probes_heap(const struct capture_options *options)
+{
+	return options->alloc_interval && options->target.pids;
+}
+
 /* The selectors whose samples are stored as they are. They come first. */
 static inline size_t capture_plain_events(const struct capture_options *options)
 {

@@ -63,7 +63,7 @@ static bool takes_bpf(const struct capture_options *options, const struct select
 		return false;
 #endif
 	return stacks_of(options, selector).method == STACKS_UNWIND &&
-	       selector->attr.type != PERF_TYPE_TRACEPOINT;
+	       selector->attr.type != PERF_TYPE_TRACEPOINT && !capture_probes_heap(options);
 }
 
 bool plan_wants_bpf(const struct capture_options *options)
@@ -96,7 +96,8 @@ static void plan_rate(const struct capture_options *options, struct selector *se
 	struct perf_event_attr *attr = &selector->attr;
 	u64 usual = stacks_of(options, selector).method == STACKS_UNWIND ? UNWINDING_FREQUENCY :
 									   DEFAULT_FREQUENCY;
-	bool every_time = attr->type == PERF_TYPE_TRACEPOINT || attr->type == PERF_TYPE_BREAKPOINT;
+	bool every_time = attr->type == PERF_TYPE_TRACEPOINT ||
+			  attr->type == PERF_TYPE_BREAKPOINT || options->alloc_interval;
 
 	if (selector->traces == TRACE_ARM_SPE) {
 		if (!selector->rate_given && options->period)
@@ -263,7 +264,9 @@ static void plan_event(const struct capture_options *options, const struct targe
 	plan_stacks(selector, stacks_of(options, selector), ring_size);
 	plan_contents(options, attr);
 	attr->exclude_callchain_user |= selector_is_function_tracer(selector);
-	if (options->alloc_interval)
+	if (capture_probes_heap(options))
+		attr->sample_type |= PERF_SAMPLE_RAW | PERF_SAMPLE_PERIOD;
+	else if (options->alloc_interval)
 		plan_bell(attr, ring_size);
 	if (capture_counts_waits(options) && selector == vector_last(options->selectors))
 		plan_switches(options, selector, ring_size);
@@ -309,7 +312,7 @@ void plan_events(const struct capture_options *options, const struct target *tar
 struct selector plan_tracker(const struct capture_options *options, const struct target *target)
 {
 	const struct perf_event_attr *first = &options->selectors->items[0].attr;
-	bool inherit = false, addresses = false;
+	bool inherit = capture_probes_heap(options), addresses = false;
 
 	vector_foreach(selector, options->selectors) {
 		inherit |= selector->attr.inherit;

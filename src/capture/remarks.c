@@ -23,7 +23,11 @@ static void add(struct remarks *remarks, struct remark seen)
 void remarks_see(struct remarks *remarks, const struct sample *sample)
 {
 	struct remark seen = { sample->remark, sample->event->index, { 1, sample->period } };
+	enum heap_event kind = event_of_heap(sample->event);
 
+	/* The other events of a heap have the same stacks again. */
+	if (kind > HEAP_ALLOC_BYTES && kind < HEAP_EVENTS)
+		return;
 	add_to_whole(remarks, seen.event, seen.share);
 	if (seen.text)
 		add(remarks, seen);

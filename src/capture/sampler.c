@@ -11,6 +11,8 @@
 
 #define USUAL_RING_SIZE (512 * KIB)
 #define STACK_RING_SIZE (4 * MIB)
+/* Allocations come in bursts, and a probe cannot make the program wait. */
+#define HEAP_RING_SIZE (32 * MIB)
 /* The size of their rings is what bounds the cost of the stacks of wakers. */
 #define WAKE_RING_PARTS 4
 #define AUX_RING_SIZE (4 * MIB)
@@ -153,7 +155,9 @@ static struct error *open_events(struct sampler *sampler, bool has_bpf, bool *ke
 static size_t first_ring_size(const struct capture_options *options, const struct target *target)
 {
 	bool copies = plan_uses(options, STACKS_COPY) || plan_uses(options, STACKS_UNWIND);
-	size_t size = copies ? STACK_RING_SIZE : USUAL_RING_SIZE;
+	size_t size = capture_probes_heap(options) ? HEAP_RING_SIZE :
+		      copies			   ? STACK_RING_SIZE :
+						     USUAL_RING_SIZE;
 	while (size > USUAL_RING_SIZE &&
 	       size * (target->by_thread ? target->threads.count : target->cpus.count) >
 		       RING_BUDGET)
@@ -246,6 +250,7 @@ static void describe_heap(const struct sampler *sampler, struct header *header)
 
 	attr.type = PERF_TYPE_SOFTWARE;
 	attr.config = PERF_COUNT_SW_BPF_OUTPUT;
+	attr.sample_type &= ~(u64)PERF_SAMPLE_RAW;
 	attr.bp_type = 0;
 	attr.bp_addr = attr.bp_len = 0;
 	attr.sample_period = sampler->options->alloc_interval;
@@ -355,9 +360,10 @@ int ring_set_watched_fd(const struct ring_set *set, size_t ring)
 
 	for (size_t *at = &set->watched[ring]; *at < set->counters.count * threads; ++*at) {
 		const struct counter *counter = &set->counters.items[*at / threads];
-		int fd = selector_is_helper(counter->selector) ?
+		size_t own = MIN(threads, counter->thread_count);
+		int fd = selector_is_helper(counter->selector) || *at % threads >= own ?
 				 -1 :
-				 counter->fds[ring * threads + *at % threads];
+				 counter->fds[ring * own + *at % threads];
 
 		if (fd >= 0)
 			return fd;

@@ -39,6 +39,8 @@ static const char *explain_none(const struct sampler *sampler)
 {
 	const struct capture_options *options = sampler->options;
 
+	if (capture_probes_heap(options))
+		return "With --alloc, sear reads them only in a command that it starts.";
 	if (options->no_ptrace)
 		return "Leave out --no-ptrace.";
 	if (!tracee_is_supported())

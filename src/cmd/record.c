@@ -46,7 +46,7 @@ const struct option record_options[] = {
 	FLAG(0, "off-cpu", sampling.capture.off_cpu,
 	     "add an event, offcpu-time, for the time that threads are blocked"),
 	OPTION(ATTACHED_TEXT, 0, "alloc", alloc, "SIZE",
-	       "record allocations and leaks, with a sample every 512K bytes or SIZE; implies -g"),
+	       "record allocations and leaks, with a sample every 2M bytes or SIZE; implies -g"),
 	TEXT(0, "span", sampling.capture.span, "FUNCTION[@FILE]",
 	     "mark each call of it; or each stretch between USDT probes, as in db:start,db:done"),
 	FLAG(0, "latency", sampling.capture.switch_events,

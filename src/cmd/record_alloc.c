@@ -2,7 +2,9 @@
 
 #include "base/text.h"
 
-#define USUAL_INTERVAL (512 * KIB)
+#include <unistd.h>
+
+#define USUAL_INTERVAL (2 * MIB)
 #define LONGEST_INTERVAL (1024 * MIB)
 
 static struct error *check_others(const struct record_settings *settings)
@@ -14,11 +16,12 @@ static struct error *check_others(const struct record_settings *settings)
 		bool is_given;
 		const char *why_not;
 	} others[] = {
-		{ !capture->command || target->pids || target->tids || target->user ||
+		{ (!capture->command && !target->pids) || target->tids || target->user ||
 			  target->all_cpus || target->cpus || sampling->cgroups.count,
-		  "needs to start the program itself. Name a command, and leave out -p, -t, -u, "
-		  "-a, "
-		  "-C and -G" },
+		  "needs a command or -p. Leave out -t, -u, -a, -C and -G" },
+		{ target->pids && geteuid(),
+		  "with -p puts probes into the process, which needs root. Use sudo, or let sear "
+		  "start the command" },
 		{ sampling->events.count || capture_counts_waits(capture) || settings->group,
 		  "has events of its own. Leave out -e, --group, --wall and --off-cpu" },
 		{ sampling->frequency || sampling->period,

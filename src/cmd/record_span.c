@@ -75,14 +75,9 @@ static struct error *search_file(struct span_search *search, const char *path)
 
 static struct error *add_selectors(const struct span_search *search, const char *path)
 {
-	const struct pmu *uprobe = NULL;
+	const struct pmu *uprobe;
 
-	vector_foreach(pmu, event_sources_pmus(search->capture->sources))
-		uprobe = text_equal(pmu->name, "uprobe") ? pmu : uprobe;
-	if (!uprobe)
-		return error_new(
-			"this kernel has no uprobes, which --span needs. Use one from 4.17 "
-			"on, with CONFIG_UPROBE_EVENTS.");
+	TRY(event_sources_uprobe(search->capture->sources, "--span", &uprobe));
 	if (search->points.count > MOST_PROBES)
 		return error_new("%s needs %zu probes, and the limit is %d. Choose a caller, or "
 				 "one overload by its raw name.",

@@ -171,14 +171,18 @@ static void note_kernel_only_stacks(const struct capture_options *capture)
 			       selector->name);
 }
 
-static struct error *add_bells(struct event_sources *sources, selector_vector *selectors)
+static struct error *add_bells(struct event_sources *sources, bool by_bpf,
+			       selector_vector *selectors)
 {
-	AUTO_FREE char *bells =
-		format_text("mem:%#lx/1:w:u,mem:%#lx/1:w:u", BELL_WITH_STACK, BELL_WITHOUT_STACK);
+	AUTO_FREE char *bells = by_bpf ? copy_text("bpf-output:u,bpf-output:u") :
+					 format_text("mem:%#lx/1:w:u,mem:%#lx/1:w:u",
+						     BELL_WITH_STACK, BELL_WITHOUT_STACK);
 
 	TRY(events_parse(sources, bells, selectors));
 	selectors->items[0].stacks.method = STACKS_UNWIND;
 	selectors->items[1].stacks.method = STACKS_NONE;
+	vector_foreach(selector, selectors)
+		selector->on_whole_cpus = by_bpf;
 	return NULL;
 }
 
@@ -201,7 +205,7 @@ static struct error *parse_events(const struct invocation *invocation,
 	if (selectors->count)
 		return NULL;
 	if (settings->capture.alloc_interval)
-		return add_bells(sources, selectors);
+		return add_bells(sources, capture_probes_heap(&settings->capture), selectors);
 	if (settings->capture.wall)
 		return events_parse(sources, "cpu-clock", selectors);
 	TRY(events_parse(sources, "cycles", selectors));

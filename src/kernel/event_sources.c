@@ -1,5 +1,6 @@
 #include "kernel/event_sources.h"
 
+#include "base/text.h"
 #include "kernel/libpfm.h"
 #include "kernel/tracefs.h"
 
@@ -57,4 +58,17 @@ void event_sources_free(struct event_sources *sources)
 	pmus_free(&sources->pmus);
 	metrics_free(&sources->metrics);
 	free(sources->tracefs);
+}
+
+struct error *event_sources_uprobe(struct event_sources *sources, const char *user,
+				   const struct pmu **uprobe)
+{
+	vector_foreach(pmu, event_sources_pmus(sources))
+		if (text_equal(pmu->name, "uprobe")) {
+			*uprobe = pmu;
+			return NULL;
+		}
+	return error_new("this kernel has no uprobes, which %s needs. Use one from 4.17 on, with "
+			 "CONFIG_UPROBE_EVENTS.",
+			 user);
 }

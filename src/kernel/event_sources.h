@@ -23,3 +23,6 @@ FALLIBLE struct error *event_sources_tracepoints(struct event_sources *sources,
 						 const char *system_pattern,
 						 const char *name_pattern, text_vector *names);
 void event_sources_free(struct event_sources *sources);
+/* The error says that `user` needs it. */
+FALLIBLE struct error *event_sources_uprobe(struct event_sources *sources, const char *user,
+					    const struct pmu **uprobe);

@@ -134,6 +134,9 @@ int main(int count, char **words)
 {
 	const char *scene = count > 1 ? words[1] : "";
 
+	/* For one who attaches. */
+	if (count > 2)
+		raise(SIGSTOP);
 	if (!strcmp(scene, "family")) {
 		family();
 	} else if (!strcmp(scene, "relatives")) {

@@ -48,7 +48,7 @@ bool become_ready(void)
 	is_ready = true;
 
 	/* A search that fails allocates its message, which is none of the program's doing. */
-	bytes_left = UINT64_MAX;
+	reports_pause(true);
 	FIND(memalign);
 	FIND(aligned_alloc);
 	FIND(posix_memalign);
@@ -58,7 +58,7 @@ bool become_ready(void)
 	FIND(sdallocx);
 	find_operators();
 	dlerror();
-	bytes_left = 0;
+	reports_pause(false);
 	errno = number;
 	return true;
 }
@@ -70,10 +70,10 @@ __attribute__((constructor)) static void start(void)
 	void (*first_free)(void *) = dlsym(RTLD_DEFAULT, "free");
 
 	get_ready();
-	bytes_left = UINT64_MAX;
+	reports_pause(true);
 	first_free(first_malloc(1));
 	report_start(bytes_left != UINT64_MAX);
-	bytes_left = 0;
+	reports_pause(false);
 }
 
 EXPORTED void *malloc(size_t size)

@@ -10,15 +10,6 @@
 #include <stdatomic.h>
 #include <stdint.h>
 
-/* A program may have memory of its own there, so each kind is also a signature. */
-#define HEAP_REPORT(kind) (0x7365617268656100ULL + (kind))
-/* With the block's tag, or 0 if its end will not be reported; and its size. */
-#define HEAP_ALLOCATED HEAP_REPORT(1)
-/* With the tag, which the process may then use again. */
-#define HEAP_FREED HEAP_REPORT(2)
-/* With whether the program's calls of malloc() come to the library. */
-#define HEAP_STARTED HEAP_REPORT(3)
-
 #define HEAP_SETTINGS_MARK "the settings of sear's heap library"
 
 /* The recorder finds these by their mark, and writes them into its copy of the library. */

@@ -17,7 +17,6 @@
 #define CLAIMED ((const void *)1)
 /* After so long, the recorder is taken to be stopped or killed. */
 #define PATIENCE_SECONDS 2
-#define LN_2 0.6931471805599453
 
 /* The number of a bucket, from 1; or 0. */
 typedef _Atomic uint32_t bucket_link;
@@ -31,7 +30,8 @@ static const volatile struct heap_settings settings = { HEAP_SETTINGS_MARK };
 
 __thread uint64_t bytes_left;
 static __thread uint64_t random_state __attribute__((tls_model("initial-exec")));
-_Atomic uint8_t bucket_loads[BUCKET_COUNT];
+uint64_t least_certain_count;
+_Atomic uint8_t bucket_loads[LOAD_COUNT];
 /* There is no lock, which a fork or a signal handler could find taken. Buckets are mapped as they
  * are needed, since a program may lock all of its memory. */
 static bucket_link first_buckets[BUCKET_COUNT];
@@ -56,18 +56,30 @@ static uint64_t next_random(void)
 	return bits ^ bits >> 31;
 }
 
-/* Exponential, so that every byte has the same chance. To use log() would load libm into the
- * program, so this sums the series of artanh. */
+static uint64_t longest_gap(void)
+{
+	return 2 * settings.interval - LEAST_CERTAIN_COUNT(settings.interval);
+}
+
+/* From half the interval to one and a half times it. That is too uneven to keep in step with a
+ * loop, and gives a long run of blocks a far steadier sum than exponential gaps would. */
 static uint64_t draw_gap(void)
 {
-	uint64_t bits = next_random() | 1;
-	int zeros = __builtin_clzll(bits);
-	double fraction = (double)(bits << zeros) * 0x1p-64, z = (1 - fraction) / (1 + fraction),
-	       series = 0;
+	uint64_t shortest = LEAST_CERTAIN_COUNT(settings.interval);
 
-	for (int power = 15; power > 0; power -= 2)
-		series = series * z * z + 1.0 / power;
-	return (uint64_t)((zeros * LN_2 + 2 * z * series) * (double)settings.interval) + 1;
+	return shortest + next_random() % (longest_gap() - shortest + 1);
+}
+
+/* As if the thread had started at any byte of an endless row of gaps, so that its first bytes have
+ * the same chance as later ones. */
+static uint64_t draw_first_gap(void)
+{
+	for (;;) {
+		uint64_t gap = 1 + next_random() % longest_gap();
+
+		if (gap <= draw_gap())
+			return gap;
+	}
 }
 
 static void draw_afresh(void)
@@ -142,6 +154,12 @@ void reports_open(void)
 		    (void *)BELLS_ADDRESS;
 }
 
+void reports_pause(bool is_paused)
+{
+	least_certain_count = is_paused ? UINT64_MAX : LEAST_CERTAIN_COUNT(settings.interval);
+	bytes_left = is_paused ? UINT64_MAX : 0;
+}
+
 void report_start(bool sees_malloc)
 {
 	pthread_atfork(NULL, NULL, draw_afresh);
@@ -151,7 +169,7 @@ void report_start(bool sees_malloc)
 /* A load that has reached the top stays there. */
 static void change_load(const void *block, int change)
 {
-	_Atomic uint8_t *load = &bucket_loads[bucket_of(block)];
+	_Atomic uint8_t *load = &bucket_loads[bucket_of(block) % LOAD_COUNT];
 
 	for (uint8_t old = *load;
 	     old < UINT8_MAX && !atomic_compare_exchange_weak(load, &old, (uint8_t)(old + change));)
@@ -242,11 +260,12 @@ void keep_block(block_slot *slot, const void *block)
 void *report_allocation(void *block, size_t size)
 {
 	if (!bytes_left) {
-		bytes_left = draw_gap();
+		bytes_left = draw_first_gap();
 		if (is_surely_unsampled(size))
 			return block;
 	}
-	bytes_left = draw_gap();
+	if (size + 1 < least_certain_count)
+		bytes_left += draw_gap() - (size + 1);
 	if (!block)
 		return NULL;
 	/* If it is known, it was freed in some way that we do not see. */
