@@ -58,16 +58,16 @@ static uint64_t next_random(void)
 
 static uint64_t longest_gap(void)
 {
-	return 2 * settings.interval - LEAST_CERTAIN_COUNT(settings.interval);
+	uint64_t interval = settings.interval ?: 1;
+
+	return interval + interval / 2;
 }
 
 /* From half the interval to one and a half times it. That is too uneven to keep in step with a
  * loop, and gives a long run of blocks a far steadier sum than exponential gaps would. */
 static uint64_t draw_gap(void)
 {
-	uint64_t shortest = LEAST_CERTAIN_COUNT(settings.interval);
-
-	return shortest + next_random() % (longest_gap() - shortest + 1);
+	return longest_gap() - next_random() % (settings.interval | 1);
 }
 
 /* As if the thread had started at any byte of an endless row of gaps, so that its first bytes have
