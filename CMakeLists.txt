@@ -60,6 +60,14 @@ list(TRANSFORM calls REPLACE "define SYS_(.+)" "SYSCALL(\\1)")
 list(JOIN calls "\n" calls)
 file(CONFIGURE OUTPUT ${GENERATED}/syscall_names.h CONTENT "${calls}\n" @ONLY)
 
+# And those of a 32-bit process, where the headers have them.
+execute_process(COMMAND ${CMAKE_C_COMPILER} -dM -E -include asm/unistd_32.h -x c /dev/null
+  OUTPUT_VARIABLE macros ERROR_QUIET)
+string(REGEX MATCHALL "define __NR_[a-z0-9_]+ [0-9]+" calls "${macros}")
+list(TRANSFORM calls REPLACE "define __NR_(.+) (.+)" "SYSCALL_32(\\1, \\2)")
+list(JOIN calls "\n" calls)
+file(CONFIGURE OUTPUT ${GENERATED}/syscall_names_32.h CONTENT "${calls}\n" @ONLY)
+
 # Makes a C string of some files.
 function(embed name)
   set(bytes "")
@@ -75,17 +83,19 @@ endfunction()
 
 # The programs that run in the kernel are built by clang, whatever builds the rest, and embedded.
 find_program(BPF_CLANG NAMES clang REQUIRED)
-file(GLOB BPF_HEADERS CONFIGURE_DEPENDS src/capture/bpf/*.h src/capture/preload/bells.h
+file(GLOB BPF_HEADERS CONFIGURE_DEPENDS src/*/bpf/*.h src/capture/preload/bells.h
   src/runtimes/*probe*.h src/runtimes/*_reading.h)
-foreach(name stacks heap_calls)
+foreach(source src/capture/bpf/stacks.c src/capture/bpf/heap_calls.c src/count/bpf/counters.c)
+  get_filename_component(name ${source} NAME_WE)
+  list(APPEND BPF_OBJECTS ${GENERATED}/bpf_${name}_object.c)
   add_custom_command(OUTPUT ${GENERATED}/bpf_${name}_object.c
     COMMAND ${BPF_CLANG} -target bpf -mcpu=v3 -O2 -g -Wall -Wextra $<$<BOOL:${SEAR_WERROR}>:-Werror>
       -fdebug-compilation-dir=. -DFOR_${CMAKE_SYSTEM_PROCESSOR} -Isrc
       -idirafter ${CMAKE_SYSROOT}/usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
-      -c src/capture/bpf/${name}.c -o ${GENERATED}/bpf_${name}_object
+      -c ${source} -o ${GENERATED}/bpf_${name}_object
     COMMAND ${CMAKE_COMMAND} -DFILE=${GENERATED}/bpf_${name}_object -P cmake/embed_bytes.cmake
     WORKING_DIRECTORY ${CMAKE_SOURCE_DIR} COMMAND_EXPAND_LISTS
-    DEPENDS src/capture/bpf/${name}.c ${BPF_HEADERS} cmake/embed_bytes.cmake)
+    DEPENDS ${source} ${BPF_HEADERS} cmake/embed_bytes.cmake)
 endforeach()
 
 # The library that `record --alloc` preloads runs in other programs, so it takes none of the build's
@@ -111,8 +121,8 @@ if(HAVE_LIBIPT)
 else()
   list(FILTER SOURCES EXCLUDE REGEX "/src/(hwtrace|render)/pt_[a-z]+.c$")
 endif()
-add_library(searlib STATIC ${SOURCES} ${GENERATED}/pprof.pb-c.c ${GENERATED}/bpf_stacks_object.c
-  ${GENERATED}/bpf_heap_calls_object.c ${GENERATED}/heap_library_object.c)
+add_library(searlib STATIC ${SOURCES} ${GENERATED}/pprof.pb-c.c ${BPF_OBJECTS}
+  ${GENERATED}/heap_library_object.c)
 embed(page_html web/page.html)
 embed(page_style web/page.css)
 embed(page_script web/shared.js web/view.js web/model.js web/timeline.js web/flame.js web/legend.js

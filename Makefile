@@ -5,7 +5,7 @@ PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
 C_FILES := $(sort $(shell find src tests examples bench -name '*.[ch]'))
 
-.PHONY: all install deb cross guest docs demo test-programs test test-slow bench check-derived fuzz lint format clean
+.PHONY: all install deb cross guest perf-suite docs demo test-programs test test-slow bench check-derived fuzz lint format clean
 
 all: $(BUILD)/build.ninja
 	@cmake --build $(BUILD) -j$(JOBS)
@@ -33,6 +33,11 @@ guest: all
 		-DCMAKE_C_FLAGS=-O1 -DCMAKE_INTERPROCEDURAL_OPTIMIZATION=OFF $(CMAKE_FLAGS) >/dev/null
 	@cmake --build $(BUILD)/guest -j$(JOBS) --target sear
 	SEAR_BUILD=$(abspath $(BUILD)) pytest tests/guest/suite.py $(TESTS)
+
+# perf's own shell tests. CI leaves out those that need a guest, which take minutes.
+perf-suite: test-programs
+	@tools/install-packages guest more-tests
+	SEAR_BUILD=$(abspath $(BUILD)) pytest tests/test_perf_suite.py tests/guest/perf_scripts.py
 
 # The end of the compatibility page comes from the option tables.
 docs: all
@@ -82,7 +87,7 @@ fuzz:
 ANALYZER_NODES ?= 12000
 TIDY = clang-tidy --quiet --extra-arg=-Wno-ignored-optimization-argument \
 	$(addprefix --extra-arg=,-Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_NODES))
-BPF_FILES = $(wildcard src/capture/bpf/*.c)
+BPF_FILES = $(wildcard src/*/bpf/*.c)
 ARM64_FILES = $(wildcard tests/programs/arm64_*.c)
 PRELOAD_FILES = $(wildcard src/capture/preload/*.c)
 LONE_FILES = $(filter tests/programs/%.c tests/released/%.c examples/%.c bench/%.c,$(C_FILES))
@@ -98,8 +103,8 @@ lint: all
 	tsc -p web
 	shellcheck .ci/run bench/make-recordings tests/guest/init tests/released/make-files tools/fuzz \
 		tools/install-packages tools/write-manual
-	@printf '%s\n' $(filter-out $(BPF_FILES) $(PRELOAD_FILES) $(LONE_FILES) %.h,$(C_FILES)) | \
-		xargs -P$(JOBS) -n4 $(TIDY) -p $(BUILD)
+	@python3 tools/tidy.py $(BUILD) \
+		$(filter-out $(BPF_FILES) $(PRELOAD_FILES) $(LONE_FILES) %.h,$(C_FILES)) -- $(TIDY)
 	@$(TIDY) $(filter-out $(ARM64_FILES),$(LONE_FILES)) -- -D_GNU_SOURCE=
 	@$(TIDY) $(PRELOAD_FILES) -- -D_GNU_SOURCE -Isrc
 	@$(TIDY) $(ARM64_FILES) -- -target aarch64-linux-gnu -isystem /usr/aarch64-linux-gnu/include

@@ -117,6 +117,7 @@ class Recording:
             for source, target, cycles in more.get("branches", ())
         )
         registers, stack = more.get("registers", ()), more.get("stack", b"")
+        top = [more["top_branch"]] if "top_branch" in more else []
         room = more.get("stack_room", len(stack))
         parts = {
             "IDENTIFIER": self.pack("Q", 100 + event),
@@ -131,7 +132,7 @@ class Recording:
             "READ": self.pack("QQ", more.get("count", 0), 100 + event),
             "CALLCHAIN": self.words([len(chain), *chain]),
             "RAW": self.pack("I", 4) + bytes(4),
-            "BRANCH_STACK": self.pack("Q", len(branches) // 24) + branches,
+            "BRANCH_STACK": self.words([len(branches) // 24, *top]) + branches,
             "REGS_USER": self.words([2 * bool(registers), *registers]),
             "STACK_USER": self.pack("Q", room)
             + (stack.ljust(room, b"\0") + self.pack("Q", len(stack)) if room else b""),

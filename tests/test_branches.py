@@ -1,5 +1,6 @@
 import collections
 import re
+from pathlib import Path
 
 import host
 import pytest
@@ -165,3 +166,40 @@ def test_latency_of_known_switches(loop):
     assert at_once == [("37.50%", "[.] hot"), ("25.00%", "[.] leaf")]
     Recording().write()
     assert "Record with --latency" in sear("report", "--latency", status=1).err
+
+
+def test_cycles_by_block(loop, true_path):
+    write(loop, true_path)
+    blocks = collections.defaultdict(list)
+    for (_, start, _), (end, _, count) in zip(true_path, true_path[1:]):
+        blocks[start, end].append(2 * count)
+    total = sum(map(sum, blocks.values()))
+    text = sear("report", "--total-cycles").out
+    assert re.findall(r"(?m)^ +([\d.]+%) +\S+ +[\d.]+% +(\d+) +\[loop.c:", text) == [
+        (f"{sum(each) / total:.2%}", str(sum(each) // len(each)))
+        for each in sorted(blocks.values(), key=sum, reverse=True)
+    ]
+
+
+def test_the_change_of_each_block(loop, true_path):
+    write(loop, true_path)
+    Path("perf.data").rename("perf.data.old")
+    write(loop, true_path, cycles=lambda instructions: 2 * instructions + 3)
+    text = sear("diff", "-c", "cycles").out
+    assert set(re.findall(r"-> \S+\] +(-?\d+)", text)) == {"3"}
+
+
+def test_calls_beyond_the_registers_are_stitched_on(loop):
+    at = addresses(loop)
+    event = Event("cycles", f"{FIELDS} CALLCHAIN", kind=0, branch_filter=0x20801)
+    made = Recording(event).load(loop)
+    made.features[28] = made.pack("I", 1) + made.text("branches") + made.text("2")
+    calls = [(at[name] + 1, at["leaf"], 0) for name in ("passes_on", "hot", "main")]
+    for time, held in enumerate([calls[1:], calls[:2]]):
+        chain = [CONTEXT_USER, at["leaf"]]
+        made.sample(at["leaf"], time + 1, chain=chain, branches=held, top_branch=time)
+    made.write()
+    words = ["script", "-F", "ip,sym", "--no-inline"]
+    assert sear(*words).out.split()[-1] == "hot"
+    ours, theirs = (tool(*words, "--stitch-lbr").out for tool in (sear, perf))
+    assert ours.split()[-7::2] == ["leaf", "passes_on", "hot", "main"] and ours == theirs

@@ -135,7 +135,7 @@ def test_errors_are_not_regressions(three, loop):
         "--fail-above much A B",
         "--stats A B C",
         "--base A",
-        "-c cycles",
+        "-c cycles A B C",
         "--stats -p A B",
     ):
         sear("diff", *words.split(), status=129)

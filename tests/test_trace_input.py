@@ -221,7 +221,7 @@ def test_from_a_pipe_and_beside_other_events(recorder):
     assert re.search(rf"cat/\d+ openat\(dfd: CWD, filename: {path}, flags: RDONLY\) += -1 EN", text)
 
 
-def test_the_calls_of_a_32_bit_process_get_no_wrong_names():
+def test_the_calls_of_a_32_bit_process_have_their_own_names():
     need_tracepoints()
     need("as", "ld")
     if platform.machine() != "x86_64":
@@ -237,6 +237,5 @@ def test_the_calls_of_a_32_bit_process_get_no_wrong_names():
     record("-e", "raw_syscalls:*", "sh", "-c", "exec ./old")
     for text in traced(), sear("trace", "sh", "-c", "exec ./old").err:
         names = [call.split()[-2] for call in calls_in(text)]
-        assert names[-2:] == ["syscall32_20", "syscall32_1"] and "mmap" in names
-        assert "Note: a 32-bit process" in text
+        assert names[-2:] == ["getpid", "exit"] and "mmap" in names
     assert not calls_in(traced("-e", "writev"))

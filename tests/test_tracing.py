@@ -183,9 +183,9 @@ def test_probes(group, flags):
     for words, message in (
         (["take"], "exists"),
         (["tkae"], "Did you mean take?"),
-        (["other=take m"], "no parameter m"),
+        (["other=take m"], "no parameter or variable m"),
         (["other=take p->no"], "nothing to fetch"),
-        (["take:12"], "not supported"),
+        (["take;x*"], "not supported"),
         (["-a", "good=main", "-a", "bad=take %nothing"], "the kernel refused"),
     ):
         assert message in sear("probe", "-x", program, *words, status=None).err

@@ -6,7 +6,7 @@ from pathlib import Path
 
 LAYERS = (
     "base perfdata kernel count binary cache disasm rules types replay unwind runtimes hwtrace "
-    "capture profile analysis render export scripting tui cmd"
+    "capture profile analysis workloads render export scripting tui cmd"
 ).split()
 
 ONLY_IN_CMD = {
@@ -18,8 +18,10 @@ ONLY_IN_CMD = {
 }
 # By file and function.
 EXCEPTIONS = {
-    # The forked child, before its exec, is another process.
+    # A forked child is another process.
     ("kernel/workload.c", "wait_and_exec"): "_exit signal sigprocmask setrlimit STDERR_FILENO",
+    ("workloads/crew.c", "start_member"): "_exit",
+    ("kernel/function_tracer.c", "start_restorer"): "_exit",
     # So is the program into which this is loaded.
     ("capture/preload/operators.c", "leave_to_library"): "abort",
     ("tui/scripts_view.c", "*"): "STDERR_FILENO",

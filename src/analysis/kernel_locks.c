@@ -147,23 +147,18 @@ static void add_wait(u64 *figures, u64 length)
 	figures[LOCK_MEAN_WAIT] = figures[LOCK_TOTAL_WAIT] / figures[LOCK_ACQUIRED];
 }
 
-static bool is_named(const struct tracepoint *format, const char *name)
-{
-	return format && text_equal(format->system, "lock") && text_equal(format->name, name);
-}
-
 static struct error *take_sample(void *context, const struct sample *sample,
 				 const struct scene *scene)
 {
 	struct lock_reader *reader = context;
 	const struct tracepoint *format = tracepoint_of(reader->formats, sample->event);
-	bool begins = is_named(format, "contention_begin");
+	bool begins = tracepoint_is(format, "lock", "contention_begin");
 
-	if (!begins && !is_named(format, "contention_end"))
+	if (!begins && !tracepoint_is(format, "lock", "contention_end"))
 		return NULL;
 
 	struct cursor raw = sample->extra.raw;
-	u64 address = (u64)tracepoint_field_number(tracepoint_field(format, "lock_addr"), raw);
+	u64 address = tracepoint_number(format, "lock_addr", raw);
 	struct lock_waiter *thread = pairing_thread(&reader->threads, sample->tid);
 	/* Every CPU's idle task has the id 0. */
 	s32 cpu = sample->tid ? 0 : sample->cpu;
@@ -224,10 +219,10 @@ struct error *lock_table_read(struct lock_table *table, struct recording *record
 
 	TRY(recording_read_tracepoints(recording));
 	vector_foreach(event, &recording->header->events) {
-		has_begin |=
-			is_named(tracepoint_of(recording->tracepoints, *event), "contention_begin");
-		has_end |=
-			is_named(tracepoint_of(recording->tracepoints, *event), "contention_end");
+		has_begin |= tracepoint_is(tracepoint_of(recording->tracepoints, *event), "lock",
+					   "contention_begin");
+		has_end |= tracepoint_is(tracepoint_of(recording->tracepoints, *event), "lock",
+					 "contention_end");
 	}
 	if (!has_begin || !has_end)
 		return error_new(

@@ -2,6 +2,11 @@
 
 #include "base/text.h"
 
+struct placed_task {
+	struct task task;
+	s32 cpu;
+};
+
 struct states {
 	struct schedule schedule;
 	span_visitor *visit;
@@ -30,7 +35,7 @@ static void enter(struct states *states, struct task *task, enum thread_state st
 			      &(struct task_span){ task->pid, task->thread.tid,
 						   schedule_name(&states->schedule, task),
 						   (enum thread_state)span.kind, span.start,
-						   span.end });
+						   span.end, ((struct placed_task *)task)->cpu });
 }
 
 static void visit_event(void *context, const struct sched_event *event)
@@ -45,6 +50,7 @@ static void visit_event(void *context, const struct sched_event *event)
 		if (strchr("XZx", event->state))
 			span_end(open, states->time);
 		enter(states, event->next, STATE_RUNNING);
+		((struct placed_task *)event->next)->cpu = event->sample->cpu;
 	} else if (event->kind == SCHED_WAKE && (!open->start || open->kind == STATE_BLOCKED)) {
 		enter(states, event->task, STATE_WAITING);
 	}
@@ -52,7 +58,7 @@ static void visit_event(void *context, const struct sched_event *event)
 
 struct error *sched_states_play(struct recording *recording, span_visitor *visit, void *context)
 {
-	struct states states = { { recording, sizeof(struct task), visit_event, &states,
+	struct states states = { { recording, sizeof(struct placed_task), visit_event, &states,
 				   BIT(SCHED_RUNTIME) },
 				 visit,
 				 context };

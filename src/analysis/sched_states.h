@@ -9,6 +9,7 @@ struct task_span {
 	const char *name;
 	enum thread_state state;
 	u64 start, end;
+	s32 cpu; /* on which it ran */
 };
 
 typedef void span_visitor(void *context, const struct task_span *span);

@@ -16,7 +16,9 @@ struct caller {
 	struct paired_thread paired;
 	char *comm, *path, *stack;
 	s64 path_number; /* of the call that gave the path */
+	s32 pid;
 	u64 arguments[MAX_SYSCALL_ARGUMENTS];
+	char *files[MAX_SYSCALL_ARGUMENTS];
 };
 
 static const struct {
@@ -62,6 +64,8 @@ static void release_caller(void *thread)
 	free(((struct caller *)thread)->comm);
 	free(((struct caller *)thread)->path);
 	free(((struct caller *)thread)->stack);
+	for (size_t i = 0; i < MAX_SYSCALL_ARGUMENTS; i++)
+		free(((struct caller *)thread)->files[i]);
 }
 
 struct error *syscall_spans_open(struct syscall_spans *spans, const struct header *header,
@@ -93,6 +97,7 @@ void syscall_spans_free(struct syscall_spans *spans)
 {
 	vector_free(&spans->decoders);
 	pairing_free(&spans->callers);
+	open_files_free(&spans->files);
 }
 
 static bool is_chosen(const struct syscall_choice *choice, s64 number)
@@ -113,9 +118,13 @@ static void end_call(struct syscall_spans *spans, struct caller *caller, u64 tim
 				    caller->arguments,
 				    caller->path_number == span.kind ? path : NULL,
 				    result,
-				    stack };
+				    stack,
+				    caller->files };
 
 	caller->path = caller->stack = NULL;
+	/* Without its entry, the arguments are those of another call. */
+	if (spans->find_descriptors && span.start)
+		open_files_follow(&spans->files, caller->pid, &call);
 	if (!is_chosen(choice, span.kind))
 		return;
 	if (spans->sums && span_is_whole(span))
@@ -147,6 +156,27 @@ static void take_path(struct caller *caller, const struct syscall_decoder *decod
 	caller->path_number = tracepoint_field_number(decoder->number, raw);
 }
 
+/* At the entry, since another thread may close one before the call returns. */
+static void name_descriptors(struct syscall_spans *spans, struct caller *caller)
+{
+	struct span open = caller->paired.open;
+	u32 descriptors = is_chosen(spans->choice, open.kind) ?
+				  spans->find_descriptors(spans->context, open.kind) :
+				  0;
+
+	for (size_t i = 0; i < MAX_SYSCALL_ARGUMENTS; i++) {
+		const char *name = descriptors >> i & 1 ?
+					   open_files_name(&spans->files, caller->pid,
+							   (u32)caller->arguments[i], open.start) :
+					   NULL;
+
+		free(caller->files[i]);
+		caller->files[i] = name ? copy_text(name) : NULL;
+	}
+	open_files_follow(&spans->files, caller->pid,
+			  &(struct system_call){ open, .arguments = caller->arguments });
+}
+
 static void take_entry_or_exit(struct syscall_spans *spans, struct caller *caller,
 			       const struct sample *sample, const struct scene *scene)
 {
@@ -156,10 +186,13 @@ static void take_entry_or_exit(struct syscall_spans *spans, struct caller *calle
 	s64 number = tracepoint_field_number(decoder->number, raw);
 	bool enters = decoder->role == ROLE_ENTRY;
 
-	if (number >= 0 && sizeof(long) > sizeof(u32) && is_32_bit(scene->user)) {
-		number |= SYSCALL_32_BIT;
-		spans->has_32_bit_calls = true;
-	}
+	if ((u64)number < FIRST_32_BIT_SYSCALL && sizeof(long) > sizeof(u32) &&
+	    is_32_bit(scene->user))
+		number += FIRST_32_BIT_SYSCALL;
+	/* execve leaves with the number that it has in the new program. */
+	if (!enters && open->start && number != open->kind &&
+	    text_equal(syscall_name(number) ?: "", "execve"))
+		number = open->kind;
 	/* rt_sigreturn leaves without a number. Any other that is not left has lost its exit. */
 	if (number < 0 && open->start && !enters)
 		number = open->kind;
@@ -178,6 +211,8 @@ static void take_entry_or_exit(struct syscall_spans *spans, struct caller *calle
 	raw = tracepoint_field_bytes(decoder->value, raw);
 	for (size_t i = 0; i < MAX_SYSCALL_ARGUMENTS; i++)
 		caller->arguments[i] = (u64)tracepoint_field_item(decoder->value, raw, i);
+	if (spans->find_descriptors)
+		name_descriptors(spans, caller);
 }
 
 void syscall_spans_take_sample(struct syscall_spans *spans, const struct sample *sample,
@@ -194,6 +229,7 @@ void syscall_spans_take_sample(struct syscall_spans *spans, const struct sample 
 
 	spans->origin = spans->origin ?: sample->time;
 	caller->paired.exited = 0;
+	caller->pid = sample->pid;
 	if (!caller->comm || !text_equal(caller->comm, comm)) {
 		free(caller->comm);
 		caller->comm = copy_text(comm);
@@ -218,8 +254,16 @@ static void take_exit(struct syscall_spans *spans, const struct task_record *tas
 
 void syscall_spans_take_record(struct syscall_spans *spans, const struct record *record)
 {
+	const struct task_record *task = (const void *)record;
+
+	if (record->type == PERF_RECORD_FORK && task->pid != task->parent_pid && task->time)
+		open_files_fork(&spans->files, task->parent_pid, task->pid, task->time);
+	else if (record->type == PERF_RECORD_EXIT && task->pid == task->tid)
+		open_files_exit(&spans->files, task->pid, task->time);
+	else if (record->type == PERF_RECORD_LOST)
+		open_files_forget(&spans->files);
 	if (record->type == PERF_RECORD_EXIT)
-		take_exit(spans, (const void *)record);
+		take_exit(spans, task);
 	else if (record->type == PERF_RECORD_LOST)
 		spans->lost_records += record_word(record, 1);
 	else if (record->type == PERF_RECORD_LOST_SAMPLES)

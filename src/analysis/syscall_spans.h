@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "analysis/open_files.h"
 #include "analysis/syscall_sums.h"
 #include "perfdata/tracepoints.h"
 #include "replay/machine.h"
@@ -25,10 +26,12 @@ struct syscall_spans {
 	struct syscall_sums *sums; /* or NULL */
 	/* Gives the text of an entry's stack, on the heap. It may be NULL. */
 	char *(*describe_stack)(const struct sample *sample, const struct scene *scene);
+	/* A bit for each argument that is a descriptor. NULL if no names are wanted. */
+	u32 (*find_descriptors)(void *context, s64 number);
 
 	u64 origin; /* the time of the first event */
 	u64 lost_records, lost_samples;
-	bool has_32_bit_calls;
+	struct open_files files; /* the caller may set its procfs */
 
 	VECTOR(struct syscall_decoder) decoders; /* by event */
 	struct pairing callers;

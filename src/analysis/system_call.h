@@ -4,9 +4,6 @@
 #include "kernel/syscalls.h"
 #include "replay/pairing.h"
 
-/* In the numbers of a 32-bit process on a 64-bit kernel, which stand for other calls. */
-#define SYSCALL_32_BIT (1LL << 32)
-
 struct system_call {
 	struct span span; /* its kind is the call's number */
 	s32 tid;
@@ -15,6 +12,7 @@ struct system_call {
 	const char *path; /* the text of the argument `filename`, or NULL */
 	s64 result; /* 0 if the span has no end */
 	const char *stack; /* as it was described at the entry, or NULL */
+	char *const *files; /* by argument: the file that it would be the descriptor of, or NULL */
 };
 
 static inline bool syscall_failed(s64 result)

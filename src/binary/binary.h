@@ -54,6 +54,7 @@ enum { WANT_INLINES = 1, WANT_LINES = 2 };
 struct binary_settings {
 	struct host host;
 	const char *symfs, *kallsyms, *vmlinux; /* each may be NULL */
+	const char *kcore; /* a copy that goes with `kallsyms`, or NULL */
 	const char *cache;
 	const char *kernel_release; /* of the recording, or NULL */
 	bool demangle, demangle_kernel;

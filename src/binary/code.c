@@ -35,9 +35,8 @@ static bool read_elf(struct code *code, const struct image *image, const struct 
 			  origin ?: image->path);
 }
 
-static struct error *read_kcore(struct code *code, const struct host *host, u64 address, u64 size)
+static struct error *read_kcore(struct code *code, const char *path, u64 address, u64 size)
 {
-	AUTO_FREE char *path = format_text("%s/kcore", host->procfs);
 	int fd = file_open_regular(path);
 	bool refused = fd < 0 && (errno == EACCES || errno == EPERM);
 
@@ -81,10 +80,15 @@ static struct error *read_kernel(struct code *code, struct binary *binary,
 	if (!binary->symbol_path &&
 	    read_elf(code, binary_image_with(binary, ".text"), symbol, NULL))
 		return NULL;
+	if (binary->settings->kcore)
+		return read_kcore(code, binary->settings->kcore, symbol->start,
+				  symbol->end - symbol->start);
 	if (!kernel_running_address(binary, symbol->start, &address))
 		return error_new("no file with that kernel's code was found, and it is not the one "
 				 "that runs. " KERNEL_REMEDY ", or annotate where it runs");
-	return read_kcore(code, &binary->settings->host, address, symbol->end - symbol->start);
+
+	AUTO_FREE char *path = format_text("%s/kcore", binary->settings->host.procfs);
+	return read_kcore(code, path, address, symbol->end - symbol->start);
 }
 
 struct error *code_read(struct code *code, struct binary *binary, const struct symbol *symbol,

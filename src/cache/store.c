@@ -13,6 +13,7 @@
 
 /* kallsyms gives away addresses, and a binary may have been unreadable to others. */
 #define FILE_MODE 0600
+#define PROGRAM_MODE 0700
 #define DIRECTORY_MODE 0755
 
 static struct error *make_entry(const char *directory, const struct build_id *id, const char *name)
@@ -108,7 +109,7 @@ struct error *cache_store(const char *directory, const struct build_id *id, cons
 	TRY(make_entry(directory, id, name));
 
 	bool is_evictable = cache_is_evictable(directory, id);
-	TRY(new_file_begin(&copy, path, FILE_MODE));
+	TRY(new_file_begin(&copy, path, text_equal(file, CACHE_ELF) ? PROGRAM_MODE : FILE_MODE));
 	renew_mark(directory, id, is_evictable);
 
 	struct error *error = new_file_end(&copy, write_contents(copy.fd, contents));

@@ -1,17 +1,14 @@
 #include "capture/bpf_stacks.h"
 
 #include "base/file.h"
-#include "base/library.h"
+#include "kernel/bpf_bundle.h"
 
-#include <bpf/bpf.h>
-#include <bpf/libbpf.h>
 #include <errno.h>
 #include <linux/capability.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define BPF(stacks, ...) LIBRARY_CALL((stacks)->library, __VA_ARGS__)
 #define KERNEL_TYPES "/sys/kernel/btf/vmlinux"
 
 /* Where pt_regs has each register that a sample has. */
@@ -33,8 +30,7 @@ struct writer_event {
 };
 
 struct bpf_stacks {
-	void *library;
-	struct bpf_object *object;
+	struct bpf_bundle bundle;
 	int copier, sleeper; /* programs */
 	int rings, states, reaches, settings, generation; /* maps */
 	VECTOR(struct writer_event) writers; /* for each ring */
@@ -50,16 +46,6 @@ bool bpf_stacks_are_permitted(void)
 
 	u64 held = sets[0].effective | (u64)sets[1].effective << 32;
 	return held & BIT(CAP_SYS_ADMIN) || (held & BIT(CAP_BPF) && held & BIT(CAP_PERFMON));
-}
-
-static struct bpf_map *find_map(const struct bpf_stacks *stacks, const char *name)
-{
-	return BPF(stacks, bpf_object__find_map_by_name, stacks->object, name);
-}
-
-static struct bpf_program *find_program(const struct bpf_stacks *stacks, const char *name)
-{
-	return BPF(stacks, bpf_object__find_program_by_name, stacks->object, name);
 }
 
 static struct error *explain_refusal(void)
@@ -79,31 +65,31 @@ static struct error *load(struct bpf_stacks *stacks, const struct capture_option
 
 	if (!file_exists(KERNEL_TYPES))
 		return error_new("this kernel does not describe its types in " KERNEL_TYPES);
-	TRY(library_load(LIBRARY_BPF, &stacks->library));
-	if (options->verbosity < 2)
-		BPF(stacks, libbpf_set_print, NULL);
-	stacks->object =
-		BPF(stacks, bpf_object__open_mem, bpf_stacks_object, bpf_stacks_object_size, NULL);
-	if (!stacks->object)
-		return error_system("libbpf cannot read the program");
-	BPF(stacks, bpf_map__set_max_entries, find_map(stacks, "rings"), cpu_count);
-	BPF(stacks, bpf_map__set_max_entries, find_map(stacks, "states"), cpu_count);
-	BPF(stacks, bpf_map__set_max_entries, find_map(stacks, "probes"), cpu_count);
-	BPF(stacks, bpf_map__set_max_entries, find_map(stacks, "memories"), cpu_count);
-	BPF(stacks, bpf_map__set_max_entries, find_map(stacks, "mirrors"),
+	TRY(bpf_bundle_open(&stacks->bundle, bpf_stacks_object, bpf_stacks_object_size,
+			    options->verbosity > 1));
+	BPF(&stacks->bundle, bpf_map__set_max_entries, bpf_bundle_map(&stacks->bundle, "rings"),
+	    cpu_count);
+	BPF(&stacks->bundle, bpf_map__set_max_entries, bpf_bundle_map(&stacks->bundle, "states"),
+	    cpu_count);
+	BPF(&stacks->bundle, bpf_map__set_max_entries, bpf_bundle_map(&stacks->bundle, "probes"),
+	    cpu_count);
+	BPF(&stacks->bundle, bpf_map__set_max_entries, bpf_bundle_map(&stacks->bundle, "memories"),
+	    cpu_count);
+	BPF(&stacks->bundle, bpf_map__set_max_entries, bpf_bundle_map(&stacks->bundle, "mirrors"),
 	    cpu_count * MIRROR_SLOTS);
-	BPF(stacks, bpf_program__set_autoload, find_program(stacks, "sear_sleeper"),
-	    capture_counts_waits(options));
-	BPF(stacks, bpf_program__set_autoload, find_program(stacks, copiers[!runs_probes]), false);
-	if (BPF(stacks, bpf_object__load, stacks->object))
+	BPF(&stacks->bundle, bpf_program__set_autoload,
+	    bpf_bundle_program(&stacks->bundle, "sear_sleeper"), capture_counts_waits(options));
+	BPF(&stacks->bundle, bpf_program__set_autoload,
+	    bpf_bundle_program(&stacks->bundle, copiers[!runs_probes]), false);
+	if (BPF(&stacks->bundle, bpf_object__load, stacks->bundle.object))
 		return explain_refusal();
-	stacks->copier = BPF(stacks, bpf_program__fd, find_program(stacks, copiers[runs_probes]));
-	stacks->sleeper = BPF(stacks, bpf_program__fd, find_program(stacks, "sear_sleeper"));
-	stacks->rings = BPF(stacks, bpf_map__fd, find_map(stacks, "rings"));
-	stacks->states = BPF(stacks, bpf_map__fd, find_map(stacks, "states"));
-	stacks->reaches = BPF(stacks, bpf_map__fd, find_map(stacks, "reaches"));
-	stacks->settings = BPF(stacks, bpf_map__fd, find_map(stacks, "settings"));
-	stacks->generation = BPF(stacks, bpf_map__fd, find_map(stacks, "generation"));
+	stacks->copier = bpf_bundle_program_fd(&stacks->bundle, copiers[runs_probes]);
+	stacks->sleeper = bpf_bundle_program_fd(&stacks->bundle, "sear_sleeper");
+	stacks->rings = bpf_bundle_map_fd(&stacks->bundle, "rings");
+	stacks->states = bpf_bundle_map_fd(&stacks->bundle, "states");
+	stacks->reaches = bpf_bundle_map_fd(&stacks->bundle, "reaches");
+	stacks->settings = bpf_bundle_map_fd(&stacks->bundle, "settings");
+	stacks->generation = bpf_bundle_map_fd(&stacks->bundle, "generation");
 	return NULL;
 }
 
@@ -121,12 +107,12 @@ struct error *bpf_stacks_load(const struct capture_options *options, const struc
 	bool runs_probes = options->language_frames != CHOICE_NO;
 	struct error *error = load(*stacks, options, (u32)last_cpu + 1, runs_probes);
 	/* The probes ask more of the verifier, and native stacks can do without them. */
-	if (error && runs_probes && (*stacks)->object) {
+	if (error && runs_probes && (*stacks)->bundle.object) {
 		if (options->verbosity)
 			notice(options->sources->host.notices,
 			       "BPF cannot read the frames of languages: %s", error->message);
 		error_free(error);
-		BPF(*stacks, bpf_object__close, (*stacks)->object);
+		bpf_bundle_close(&(*stacks)->bundle);
 		error = load(*stacks, options, (u32)last_cpu + 1, false);
 	}
 	if (error) {
@@ -151,8 +137,9 @@ static struct error *add_writer(struct bpf_stacks *stacks, const struct capture_
 			      -1;
 
 	vector_add(&stacks->writers, (struct writer_event){ fd, cpu, fd < 0 ? 0 : counter_id(fd) });
-	if (ring->page && (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) ||
-			   BPF(stacks, bpf_map_update_elem, stacks->rings, &cpu, &fd, BPF_ANY)))
+	if (ring->page &&
+	    (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) ||
+	     BPF(&stacks->bundle, bpf_map_update_elem, stacks->rings, &cpu, &fd, BPF_ANY)))
 		return error_system("the kernel refuses it the ring of CPU %d", cpu);
 	return NULL;
 }
@@ -178,7 +165,7 @@ void bpf_stacks_detach(struct bpf_stacks *stacks)
 	if (!stacks)
 		return;
 	vector_foreach(writer, &stacks->writers) {
-		BPF(stacks, bpf_map_delete_elem, stacks->rings, &writer->cpu);
+		BPF(&stacks->bundle, bpf_map_delete_elem, stacks->rings, &writer->cpu);
 		close_scoped(&writer->fd);
 	}
 	vector_free(&stacks->writers);
@@ -187,8 +174,8 @@ void bpf_stacks_detach(struct bpf_stacks *stacks)
 void bpf_stacks_free(struct bpf_stacks *stacks)
 {
 	bpf_stacks_detach(stacks);
-	if (stacks && stacks->object)
-		BPF(stacks, bpf_object__close, stacks->object);
+	if (stacks)
+		bpf_bundle_close(&stacks->bundle);
 	free(stacks);
 }
 
@@ -201,24 +188,26 @@ u64 bpf_stacks_failures(const struct bpf_stacks *stacks, size_t ring)
 {
 	struct copier_state state = { 0 };
 
-	BPF(stacks, bpf_map_lookup_elem, stacks->states, &stacks->writers.items[ring].cpu, &state);
+	BPF(&stacks->bundle, bpf_map_lookup_elem, stacks->states, &stacks->writers.items[ring].cpu,
+	    &state);
 	return state.failures;
 }
 
 void bpf_stacks_set_reach(const struct bpf_stacks *stacks, struct stack_zone zone, u64 reach)
 {
-	BPF(stacks, bpf_map_update_elem, stacks->reaches, &zone, &reach, BPF_ANY);
+	BPF(&stacks->bundle, bpf_map_update_elem, stacks->reaches, &zone, &reach, BPF_ANY);
 }
 
 void bpf_stacks_set_probe(const struct bpf_stacks *stacks, const struct program_key *program,
 			  const struct probe_setting *setting)
 {
-	BPF(stacks, bpf_map_update_elem, stacks->settings, program, setting, BPF_ANY);
+	BPF(&stacks->bundle, bpf_map_update_elem, stacks->settings, program, setting, BPF_ANY);
 }
 
 void bpf_stacks_set_generation(const struct bpf_stacks *stacks, u32 generation)
 {
-	BPF(stacks, bpf_map_update_elem, stacks->generation, &(u32){ 0 }, &generation, BPF_ANY);
+	BPF(&stacks->bundle, bpf_map_update_elem, stacks->generation, &(u32){ 0 }, &generation,
+	    BPF_ANY);
 }
 
 /* Before Linux 6.1 the iterator cannot be kept to one thread, and goes through them all. */
@@ -228,8 +217,8 @@ bool bpf_stacks_read_sleeper(const struct bpf_stacks *stacks, s32 tid, struct sl
 	struct bpf_link_create_opts choice = { sizeof(choice), .iter_info = &thread,
 					       .iter_info_len = sizeof(thread) };
 	AUTO_CLOSE int link =
-		BPF(stacks, bpf_link_create, stacks->sleeper, 0, BPF_TRACE_ITER, &choice);
-	AUTO_CLOSE int iterator = link < 0 ? -1 : BPF(stacks, bpf_iter_create, link);
+		BPF(&stacks->bundle, bpf_link_create, stacks->sleeper, 0, BPF_TRACE_ITER, &choice);
+	AUTO_CLOSE int iterator = link < 0 ? -1 : BPF(&stacks->bundle, bpf_iter_create, link);
 	struct sleeper found = { 0 };
 	size_t count = 0;
 

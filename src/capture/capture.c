@@ -392,6 +392,8 @@ struct error *capture_open(struct capture *capture, const struct capture_options
 		      &capture->header);
 	/* The unwinder asks for the architecture. */
 	capture->unwound.features[FEATURE_ARCH] = capture->header.features[FEATURE_ARCH];
+	if (options->is_in_directory)
+		header_set_feature(&capture->header, FEATURE_DIR_FORMAT, &(u64){ 1 }, sizeof(u64));
 	if (options->branch_filter)
 		header_set_feature(&capture->header, FEATURE_BRANCH_STACK, "", 0);
 	if (options->has_clock)

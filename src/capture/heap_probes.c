@@ -1,13 +1,11 @@
 #include "capture/heap_probes.h"
 
 #include "base/file.h"
-#include "base/library.h"
 #include "base/text.h"
 #include "binary/elf_symbols.h"
+#include "kernel/bpf_bundle.h"
 #include "kernel/mappings.h"
 
-#include <bpf/bpf.h>
-#include <bpf/libbpf.h>
 #include <linux/seccomp.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -15,7 +13,6 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#define BPF(probes, ...) LIBRARY_CALL((probes)->library, __VA_ARGS__)
 #define AT_RETURN 1
 #define FREEING "sear_free"
 
@@ -43,41 +40,33 @@ static const struct {
 
 struct heap_probes {
 	const struct host *host;
-	void *library;
-	struct bpf_object *object;
+	struct bpf_bundle bundle;
 	u32 uprobe_type;
 	int_vector fds;
 	char *unseen_new;
 };
-
-static int map_fd(const struct heap_probes *probes, const char *name)
-{
-	return BPF(probes, bpf_object__find_map_fd_by_name, probes->object, name);
-}
 
 static struct error *load(struct heap_probes *probes, const struct sampler *sampler)
 {
 	static const char *const bells[] = { "with_stack", "without_stack" };
 	const int_vector *cpus = &sampler->samples.target->cpus;
 
-	TRY(library_load(LIBRARY_BPF, &probes->library));
-	if (sampler->options->verbosity < 2)
-		BPF(probes, libbpf_set_print, NULL);
-	probes->object = BPF(probes, bpf_object__open_mem, bpf_heap_calls_object,
-			     bpf_heap_calls_object_size, NULL);
-	if (!probes->object || BPF(probes, bpf_object__load, probes->object))
+	TRY(bpf_bundle_open(&probes->bundle, bpf_heap_calls_object, bpf_heap_calls_object_size,
+			    sampler->options->verbosity > 1));
+	if (BPF(&probes->bundle, bpf_object__load, probes->bundle.object))
 		return error_advise(
 			error_system("--alloc with -p needs BPF, and the kernel refuses "
 				     "the program (-vv shows why)"),
 			"Let sear start the command.");
-	BPF(probes, bpf_map_update_elem, map_fd(probes, "interval"), &(u32){ 0 },
-	    &sampler->options->alloc_interval, BPF_ANY);
+	BPF(&probes->bundle, bpf_map_update_elem, bpf_bundle_map_fd(&probes->bundle, "interval"),
+	    &(u32){ 0 }, &sampler->options->alloc_interval, BPF_ANY);
 	for (size_t bell = 0; bell < ARRAY_SIZE(bells); bell++)
 		for (size_t i = 0; i < cpus->count; i++) {
 			int fd = counter_fd(&sampler->samples.counters.items[bell], i, 0);
 
-			if (BPF(probes, bpf_map_update_elem, map_fd(probes, bells[bell]),
-				&cpus->items[i], &fd, BPF_ANY))
+			if (BPF(&probes->bundle, bpf_map_update_elem,
+				bpf_bundle_map_fd(&probes->bundle, bells[bell]), &cpus->items[i],
+				&fd, BPF_ANY))
 				return error_system("cannot give BPF the ring of CPU %d",
 						    cpus->items[i]);
 		}
@@ -98,9 +87,7 @@ static struct error *add_probe(struct heap_probes *probes, int pid, const char *
 	if (fd >= 0)
 		vector_add(&probes->fds, fd);
 	if (fd < 0 ||
-	    ioctl(fd, PERF_EVENT_IOC_SET_BPF,
-		  BPF(probes, bpf_program__fd,
-		      BPF(probes, bpf_object__find_program_by_name, probes->object, program))))
+	    ioctl(fd, PERF_EVENT_IOC_SET_BPF, bpf_bundle_program_fd(&probes->bundle, program)))
 		return error_advise(error_system("cannot probe the allocator of process %d", pid),
 				    "Let sear start the command.");
 	return NULL;
@@ -230,8 +217,7 @@ void heap_probes_free(struct heap_probes *probes)
 	if (!probes)
 		return;
 	heap_probes_remove(probes);
-	if (probes->object)
-		BPF(probes, bpf_object__close, probes->object);
+	bpf_bundle_close(&probes->bundle);
 	free(probes->unseen_new);
 	free(probes);
 }

@@ -18,6 +18,7 @@ struct capture_options {
 	const char *cache; /* NULL to keep no copies */
 	u64 cache_limit; /* see cache/limit.h */
 	const char *debuginfod; /* URLs from which to cache debug files, or NULL */
+	bool is_in_directory; /* see kernel_copy.h */
 	bool no_build_ids, all_build_ids, no_time_span;
 	bool dated_names, overwrite, unbuffered, switches_on_signal;
 	u64 most_size; /* in all, or 0 */

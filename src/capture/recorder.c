@@ -129,7 +129,13 @@ static struct error *take_sample(void *context, const struct sample *sample,
 				 const struct scene *scene)
 {
 	struct recorder *recorder = context;
+	const selector_vector *selectors = recorder->capture.options->selectors;
 
+	if (vector_last(selectors)->switches_output &&
+	    selectors->items[sample->event->index].switches_output) {
+		recorder->capture.wants_switch = true;
+		return NULL;
+	}
 	if (!recorder->writer)
 		return NULL;
 	unsampled_see(&recorder->unsampled, sample->record, sample);

@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 
+extern const struct command bench_command, c2c_command, data_command, ftrace_command,
+	kallsyms_command, kmem_command, kwork_command, timechart_command;
 extern const struct command annotate_command, archive_command, buildid_cache_command,
 	buildid_list_command, config_command, diff_command, evlist_command, export_command,
 	help_command, inject_command, list_command, lock_command, mem_command, probe_command,
@@ -13,29 +15,25 @@ const struct command *const commands[] = {
 	&summary_command,	&report_command,
 	&annotate_command,	&top_command,
 	&diff_command,		&export_command,
-	&mem_command,		&script_command,
-	&inject_command,	&sched_command,
-	&lock_command,		&trace_command,
+	&mem_command,		&c2c_command,
+	&script_command,	&inject_command,
+	&data_command,		&sched_command,
+	&timechart_command,	&lock_command,
+	&kmem_command,		&kwork_command,
+	&trace_command,		&ftrace_command,
 	&probe_command,		&stat_command,
 	&list_command,		&config_command,
 	&evlist_command,	&buildid_list_command,
 	&buildid_cache_command, &archive_command,
+	&kallsyms_command,	&bench_command,
 	&test_command,		&help_command,
 	&version_command,	NULL,
 };
 
 const struct lacking_command lacking_commands[] = {
-	{ "bench", "Time a program of your own with `sear stat -r 10`." },
-	{ "c2c", "Use `sear mem record`, and then `sear mem report -s dcacheline,snoop`." },
 	{ "daemon", "Run `sear record --switch-output --control` under a service manager." },
-	{ "data", "Use `sear script --json` or `sear export`." },
-	{ "ftrace", "Add a probe with `sear probe`, and record it." },
 	{ "iostat", "Count the uncore's events with `sear stat -a -e`." },
-	{ "kallsyms", "Search /proc/kallsyms." },
-	{ "kmem", "Use `sear record -g -e kmem:kmalloc`." },
 	{ "kvm", "Run sear in the guest, or record the tracepoints `kvm:*`." },
-	{ "kwork", "Record the tracepoints `irq:*` and `workqueue:*`." },
-	{ "timechart", "Use `sear sched record`, and then `sear export -o chart.html`." },
 	{ 0 },
 };
 

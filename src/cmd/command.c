@@ -70,8 +70,12 @@ const char *default_recording(void)
 
 const struct command *command_find_subcommand(const struct command *command, const char *word)
 {
-	for (const struct command *const *each = command->subcommands; each && *each; each++)
-		if (text_equal(strchr((*each)->name, ' ') + 1, word))
+	for (const struct command *const *each = command->subcommands; each && *each; each++) {
+		const char *own = strrchr((*each)->name, ' ') + 1;
+
+		if (text_equal(own, word) ||
+		    (command->abbreviates && strlen(word) > 2 && text_starts(own, word)))
 			return *each;
+	}
 	return NULL;
 }

@@ -37,6 +37,7 @@ struct command {
 	int failure_status; /* if it is not 1, which then means something else */
 	bool reads_no_config; /* so that it still works when a file is bad */
 	bool pages; /* its output is text for reading, so a terminal gets it through a pager */
+	bool abbreviates; /* three letters will do for a subcommand */
 	bool runs_program; /* options end at the first other word */
 };
 

@@ -1,5 +1,6 @@
 #include "base/quote.h"
 #include "base/text.h"
+#include "cmd/block_reports.h"
 #include "cmd/event_choice.h"
 #include "cmd/lacking.h"
 #include "cmd/recordings_to_file.h"
@@ -24,7 +25,8 @@ struct diff_settings {
 
 static const struct option options[] = {
 	LACKS(diff_lacks),
-	TEXT('c', "compute", computation, "HOW", "delta-abs (default), delta, ratio or wdiff:A,B"),
+	TEXT('c', "compute", computation, "HOW",
+	     "delta-abs (default), delta, ratio, wdiff:A,B; or cycles, by block"),
 	TEXT('o', "order", order, "N",
 	     "sort by the column of this file (1), or with 0 by the baseline"),
 	FLAG('b', "baseline-only", style.baseline_only,
@@ -350,10 +352,29 @@ static void print_judgements(struct diff *diff)
 	diff->invocation->exit_code = failed ? EXIT_REGRESSION : 0;
 }
 
+static struct error *compare_blocks(struct diff *diff)
+{
+	const struct diff_settings *settings = diff->settings;
+	const struct diff_style *style = &settings->style;
+
+	TRY(list_files(diff));
+	if (diff->judges || settings->export.output || settings->sort || settings->order ||
+	    style->periods || style->formulas || style->separator)
+		return error_usage("-c cycles has a table of its own. Leave out the other options "
+				   "that shape one.");
+	return block_diff(diff->invocation,
+			  &(struct block_question){ settings->export.input,
+						    &settings->export.filters,
+						    settings->export.event, 0, style->quiet },
+			  &diff->paths);
+}
+
 static struct error *compare(struct diff *diff)
 {
 	struct diff_settings *settings = diff->settings;
 
+	if (settings->computation && !strcasecmp(settings->computation, "cycles"))
+		return compare_blocks(diff);
 	TRY(check_settings(diff));
 	for (size_t i = 0; settings->dump && i < diff->paths.count; i++) {
 		settings->export.input.path = diff->paths.items[i];

@@ -80,8 +80,8 @@ static struct error *run(struct invocation *invocation, void *own_settings)
 
 	if (invocation->words.count)
 		TRY(command_find(invocation->words.items[0], &command));
-	if (command && invocation->words.count > 1)
-		command = command_find_subcommand(command, invocation->words.items[1]) ?: command;
+	for (size_t i = 1; command && i < invocation->words.count; i++)
+		command = command_find_subcommand(command, invocation->words.items[i]) ?: command;
 	if (settings->manual)
 		help_print_manual(out, command);
 	else if (settings->bash)

@@ -40,18 +40,20 @@ static void print_case(struct output *out, const char *name, const struct option
 	output_text(out, " ) ;;\n");
 }
 
+static void print_cases(struct output *out, const struct command *const *each, word_printer *print)
+{
+	for (; each && *each; each++) {
+		print_case(out, (*each)->name, (*each)->options, (*each)->subcommands, print);
+		print_cases(out, (*each)->subcommands, print);
+	}
+}
+
 /* A function that sets two arrays for a command's name, or fails. Both shells read it. */
 static void print_tables(struct output *out, word_printer *print)
 {
 	output_text(out, "_sear_words() {\n\tcase $1 in\n");
 	print_case(out, "", global_options, commands, print);
-	for (const struct command *const *command = commands; *command; command++) {
-		print_case(out, (*command)->name, (*command)->options, (*command)->subcommands,
-			   print);
-		for (const struct command *const *each = (*command)->subcommands; each && *each;
-		     each++)
-			print_case(out, (*each)->name, (*each)->options, NULL, print);
-	}
+	print_cases(out, commands, print);
 	output_text(out, "\t*) return 1 ;;\n\tesac\n}\n\n");
 }
 

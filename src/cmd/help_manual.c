@@ -68,6 +68,19 @@ static void print_main_page(struct output *out)
 		"installation.\n");
 }
 
+static void print_subcommands(struct output *out, const struct command *command)
+{
+	for (const struct command *const *each = command->subcommands; each && *each; each++) {
+		output_printf(out, ".SH \"sear %s\"\n", (*each)->name);
+		print_synopsis(out, *each);
+		output_text(out, ".PP\n");
+		print_line(out, (*each)->summary);
+		if ((*each)->options != command->options)
+			print_options(out, NULL, (*each)->options, false);
+		print_subcommands(out, *each);
+	}
+}
+
 void help_print_manual(struct output *out, const struct command *command)
 {
 	if (!command) {
@@ -80,14 +93,7 @@ void help_print_manual(struct output *out, const struct command *command)
 		      command->name, command->name, command->summary);
 	print_synopsis(out, command);
 	print_options(out, "OPTIONS", command->options, false);
-	for (const struct command *const *each = command->subcommands; each && *each; each++) {
-		output_printf(out, ".SH \"sear %s\"\n", (*each)->name);
-		print_synopsis(out, *each);
-		output_text(out, ".PP\n");
-		print_line(out, (*each)->summary);
-		if ((*each)->options != command->options)
-			print_options(out, NULL, (*each)->options, false);
-	}
+	print_subcommands(out, command);
 	print_options(out, "OPTIONS OF PERF THAT ARE REFUSED", command->options, true);
 	output_text(out, ".SH SEE ALSO\n.BR sear (1)\n");
 }

@@ -5,6 +5,7 @@
 #include "cmd/signals.h"
 #include "perfdata/core_events.h"
 #include "render/record_text.h"
+#include "replay/call_stitching.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -22,6 +23,12 @@ const struct option input_options[] = {
 const struct option hybrid_options[] = {
 	CHOICE(0, "hybrid-merge", merges_cores,
 	       "on a hybrid CPU, one event for all kinds of core (default but for perf's text)"),
+	{ 0 },
+};
+
+const struct option stitching_options[] = {
+	FLAG(0, "stitch-lbr", stitches,
+	     "guess the older calls of LBR stacks from the sample before"),
 	{ 0 },
 };
 
@@ -156,6 +163,32 @@ static void list_build_ids(const struct invocation *invocation,
 			       build_id_text(&binary->id).text);
 }
 
+/* That of `record --kcore` has copies of the kernel's files. */
+static void use_kernel_copies(struct recording *recording)
+{
+	struct catalog *catalog = recording->catalog;
+	AUTO_FREE char *code = format_text("%s/" KERNEL_COPIES "/kcore", recording->header->path);
+	AUTO_FREE char *names =
+		format_text("%s/" KERNEL_COPIES "/kallsyms", recording->header->path);
+
+	if (catalog->settings.kallsyms || catalog->settings.vmlinux || !file_exists(names))
+		return;
+	catalog->settings.kallsyms = intern_text(&catalog->pool, names);
+	catalog->settings.kcore = intern_text(&catalog->pool, code);
+}
+
+static struct error *prepare(const struct input_settings *settings, struct recording *recording)
+{
+	use_kernel_copies(recording);
+	if (!settings->stitches)
+		return NULL;
+	TRY(call_stitching_depth(recording->header, &recording->stitched_depth));
+	notice(recording_notices(recording),
+	       "Note: with --stitch-lbr, all but the innermost %u callers are a guess.",
+	       recording->stitched_depth);
+	return NULL;
+}
+
 struct error *open_input(const struct invocation *invocation, const struct input_settings *settings,
 			 unsigned reader_flags, struct recording *recording)
 {
@@ -171,7 +204,7 @@ struct error *open_input(const struct invocation *invocation, const struct input
 		debuginfod_free(names.debuginfod);
 	else
 		list_build_ids(invocation, settings, recording->header);
-	return error;
+	return error ?: prepare(settings, recording);
 }
 
 struct error *open_profile_input(const struct invocation *invocation,
@@ -190,7 +223,9 @@ struct error *open_profile_input(const struct invocation *invocation,
 	TRY(profile_file_open(file, path, settings->force, &names,
 			      settings->itrace == OPTION_NEGATED ? NULL : &itrace, profile));
 	list_build_ids(invocation, settings, &profile->header);
-	return NULL;
+	if (file->pprof)
+		return settings->stitches ? error_usage("--stitch-lbr is for a recording") : NULL;
+	return prepare(settings, &file->recording);
 }
 
 bool input_merges_cores(const struct input_settings *settings, bool usually, const char *event)

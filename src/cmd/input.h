@@ -14,6 +14,7 @@ struct input_settings {
 	const char *kallsyms, *vmlinux, *symfs, *debuginfod;
 	enum choice demangle, modules, merges_cores;
 	bool demangle_kernel, ignores_vmlinux, shows_interpreter;
+	bool stitches;
 	bool of_memory; /* from a trace, only the accesses of memory are wanted */
 	const char *itrace; /* NULL, the letters, or OPTION_NEGATED */
 };
@@ -32,8 +33,8 @@ static inline enum inlining inlining_of(const struct source_settings *settings)
 
 /* -i, -f and -v; and where names come from. Both are for a struct input_settings. */
 extern const struct option input_options[], name_options[];
-/* --itrace and --hybrid-merge, for the same struct. */
-extern const struct option itrace_options[], hybrid_options[];
+/* --itrace, --hybrid-merge and --stitch-lbr, for the same struct. */
+extern const struct option itrace_options[], hybrid_options[], stitching_options[];
 /* --inline and --full-source-path, for a struct source_settings. */
 extern const struct option source_options[];
 /* For a struct filter_options. */

@@ -5,34 +5,37 @@
 		OPTION_LACKING, letter, name, .help = (advice) \
 	}
 
-#define OWN_THREADS \
-	"sear drains, unwinds and writes on threads of its own. If samples are lost, raise -m."
+#define MET(kind, name, value_name, why)                                 \
+	{                                                                \
+		OPTION_##kind, 0, name, 0, value_name, "as always: " why \
+	}
+
+#define PATIENCE_OPTION                          \
+	MET(MET_VALUE, "proc-map-timeout", "MS", \
+	    "the mappings of running processes are read in full")
+#define CENSUS_OPTIONS                                                \
+	PATIENCE_OPTION, MET(MET_VALUE, "num-thread-synthesize", "N", \
+			     "sear chooses the threads that read those")
 #define NO_BPF "Use a tracepoint with --filter, or `sear probe`."
-#define OWN_CENSUS "Leave it out: sear reads the mappings of running processes without a limit."
 #define OWN_DISASSEMBLER "sear disassembles by itself; -M chooses the syntax."
-#define NO_STITCHING "Record with -g, which gives whole stacks."
+#define NO_INPUT_OUTPUT "Use `sear trace -e read,write`, or record with --wall."
 #define NO_GUESTS "Run sear in the guest."
-#define NO_FILTERS "Use a Python script (-s), or filter the lines of --json."
 #define NOT_LIVE "Use `sear record` with this option, and then `sear report`."
-#define VIA_RECORDING "Give it to `sear record -e 'raw_syscalls:*'`, and then use `sear trace -i`."
+#define VIA_RECORDING "Give it to `sear trace record`, and then use `sear trace -i`."
 #define VIA_SCRIPT "Give it to `sear script`, on a recording of `raw_syscalls:*`."
 #define LIVE_ADVICE "Give that to `sear lock record`, and then use `sear lock contention`."
 #define CALL_STACKS "Record `raw_syscalls:*` with -g, and then use `sear script`."
 
 const struct option record_lacks[] = {
 	LACK(0, "affinity", "Run sear under taskset."),
-	LACK(0, "aio", OWN_THREADS),
+	MET(MET_ATTACHED, "aio", "N", "the file is written by a thread of its own"),
 	LACK(0, "aux-sample", "Use --snapshot."),
 	LACK(0, "clang-opt", NO_BPF),
 	LACK(0, "clang-path", NO_BPF),
-	LACK(0, "kcore", "Give the kernel's ELF file to `sear report` with -k."),
-	LACK(0, "mmap-flush", "Use --no-buffering for the least delay."),
-	LACK(0, "num-thread-synthesize", OWN_CENSUS),
-	LACK(0, "proc-map-timeout", OWN_CENSUS),
-	LACK(0, "switch-output-event", "Use --switch-output=signal, and send SIGUSR2."),
-	LACK(0, "tail-synthesize",
-	     "Leave it out: with --overwrite too, sear keeps every name and mapping."),
-	LACK(0, "threads", OWN_THREADS),
+	MET(MET_VALUE, "mmap-flush", "SIZE", "records are written in large pieces"),
+	CENSUS_OPTIONS,
+	MET(MET, "tail-synthesize", NULL, "every name and mapping is kept, with --overwrite too"),
+	MET(MET_ATTACHED, "threads", "SPEC", "several threads share the work; they write one file"),
 	LACK(0, "vmlinux", "Give it to `sear report` with -k."),
 	{ 0 },
 };
@@ -46,15 +49,13 @@ const struct option stat_lacks[] = {
 };
 
 const struct option report_lacks[] = {
-	LACK(0, "disable-order", "Leave it out: a report does not sort the samples."),
+	MET(MET, "disable-order", NULL, "a report does not sort the samples"),
 	LACK(0, "gtk", "Use `sear export -o report.html`."),
 	LACK(0, "objdump", OWN_DISASSEMBLER),
 	LACK(0, "pretty", "Use `sear stat --per-thread`."),
 	LACK(0, "samples", "Press r in the browser, or use `sear script -S FUNCTION`."),
 	LACK(0, "show-ref-call-graph", "Record stacks for each event that needs them."),
-	LACK(0, "stitch-lbr", NO_STITCHING),
 	LACK('T', "threads", "Use -s tid, or `sear stat --per-thread`."),
-	LACK(0, "total-cycles", "Use -b -s symbol_from,cycles, or `sear annotate`."),
 	{ 0 },
 };
 
@@ -72,16 +73,12 @@ const struct option diff_lacks[] = {
 
 const struct option script_lacks[] = {
 	LACK('a', "all-cpus", "Record with `sear record -a` first."),
-	LACK(0, "dlarg", NO_FILTERS),
-	LACK(0, "dlfilter", NO_FILTERS),
 	LACK(0, "guest-code", NO_GUESTS),
 	LACK(0, "guestkallsyms", NO_GUESTS),
 	LACK(0, "guestmodules", NO_GUESTS),
 	LACK(0, "guestmount", NO_GUESTS),
 	LACK(0, "guestvmlinux", NO_GUESTS),
-	LACK(0, "list-dlfilters", NO_FILTERS),
 	LACK(0, "max-blocks", "Use -F +brstacksym, or `sear annotate`."),
-	LACK(0, "stitch-lbr", NO_STITCHING),
 	LACK(0, "xed", "Use --insn-trace=disasm, or -F +disasm."),
 	{ 0 },
 };
@@ -93,10 +90,9 @@ const struct option top_lacks[] = {
 	LACK('D', "dump-symtab", "Use nm."),
 	LACK(0, "force", "Leave it out: top reads no recording."),
 	LACK(0, "namespaces", NOT_LIVE),
-	LACK(0, "num-thread-synthesize", OWN_CENSUS),
 	LACK(0, "objdump", OWN_DISASSEMBLER),
 	LACK(0, "overwrite", "Use -z to show only the latest samples."),
-	LACK(0, "proc-map-timeout", OWN_CENSUS),
+	CENSUS_OPTIONS,
 	LACK(0, "raw-trace", "Use `sear record`, and then `sear report --raw-trace`."),
 	LACK(0, "show-on-off-events", "Use `sear record`, and give it to `sear report`."),
 	LACK(0, "stitch-lbr", "Use -g, which gives whole stacks."),
@@ -118,7 +114,7 @@ const struct option inject_lacks[] = {
 const struct option trace_lacks[] = {
 	LACK('a', "all-cpus", VIA_RECORDING),
 	LACK('G', "cgroup", VIA_RECORDING),
-	LACK(0, "comm", "Leave it out: each line has the thread's name."),
+	MET(MET, "comm", NULL, "each line has the thread's name"),
 	LACK('C', "cpu", VIA_RECORDING),
 	LACK('D', "delay", VIA_RECORDING),
 	LACK(0, "errno-summary", "List the calls that fail with --failure."),
@@ -133,13 +129,13 @@ const struct option trace_lacks[] = {
 	LACK(0, "min-stack", CALL_STACKS),
 	LACK('F', "pf", "Use `sear record -e page-faults -c 1 -d`, and then `sear script`."),
 	LACK(0, "print-sample", "Record `raw_syscalls:*`, and then use `sear script -D`."),
-	LACK(0, "proc-map-timeout", OWN_CENSUS),
+	PATIENCE_OPTION,
 	LACK(0, "sched", "Use `sear sched`."),
 	LACK(0, "show-on-off-events", VIA_SCRIPT),
-	LACK(0, "sort-events", "Leave it out: sear always puts events in time order."),
+	MET(MET, "sort-events", NULL, "the calls are put in time order"),
 	LACK(0, "switch-off", VIA_SCRIPT),
 	LACK(0, "switch-on", VIA_SCRIPT),
-	LACK(0, "syscalls", "Leave it out: trace shows only system calls."),
+	MET(MET, "syscalls", NULL, "system calls are shown"),
 	LACK(0, "tool_stats", "Use `sear report --stats` on a recording."),
 	LACK('u', "uid", VIA_RECORDING),
 	LACK('v', "verbose", "Leave it out."),
@@ -150,8 +146,32 @@ const struct option contention_lacks[] = {
 	LACK('a', "all-cpus", LIVE_ADVICE),
 	LACK('b', "use-bpf", "Use `sear lock record`, and then `sear lock contention`."),
 	LACK('C', "cpu", LIVE_ADVICE),
-	LACK(0, "map-nr-entries", "Leave it out: sear has no such limit."),
+	MET(MET_VALUE, "map-nr-entries", "N", "there is room for every lock"),
 	LACK('p', "pid", LIVE_ADVICE),
 	LACK(0, "tid", LIVE_ADVICE),
+	{ 0 },
+};
+
+const struct option c2c_lacks[] = {
+	LACK('g', "call-graph", "Use `sear mem report -g -s dcacheline,sym`."),
+	LACK(0, "stitch-lbr", "Give it to `sear mem report`."),
+	MET(MET, "stdio", NULL, "the report is text"),
+	{ 0 },
+};
+
+const struct option convert_lacks[] = {
+	LACK(0, "all", "Use `sear script --show-task-events --show-mmap-events`."),
+	LACK(0, "to-ctf", "Use --to-json."),
+	LACK(0, "tod", "Use `sear script -F +tod`."),
+	{ 0 },
+};
+
+const struct option timechart_lacks[] = {
+	LACK(0, "io-merge-dist", NO_INPUT_OUTPUT),
+	LACK(0, "io-min-time", NO_INPUT_OUTPUT),
+	LACK('I', "io-only", NO_INPUT_OUTPUT),
+	LACK(0, "io-skip-eagain", NO_INPUT_OUTPUT),
+	LACK(0, "symfs", "Leave it out: the chart has no functions."),
+	LACK('t', "topology", "Leave it out: the CPUs are in the order of their numbers."),
 	{ 0 },
 };

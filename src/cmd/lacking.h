@@ -1,4 +1,5 @@
-/* perf's options that we lack, each with the nearest thing that we have. */
+/* perf's options that we lack, each with the nearest thing that we have; and those that
+ * ask for what sear does in any case. */
 #pragma once
 
 #include "cmd/options.h"
@@ -11,4 +12,4 @@
 
 extern const struct option record_lacks[], stat_lacks[], report_lacks[], annotate_lacks[],
 	diff_lacks[], script_lacks[], top_lacks[], inject_lacks[], trace_lacks[],
-	contention_lacks[];
+	contention_lacks[], c2c_lacks[], convert_lacks[], timechart_lacks[];

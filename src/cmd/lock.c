@@ -5,6 +5,8 @@
 #include "profile/trust.h"
 #include "render/lock_text.h"
 
+#include <unistd.h>
+
 /* As in perf. */
 #define USUAL_DEPTH 8
 #define USUAL_SKIP 3
@@ -118,6 +120,9 @@ static struct error *show(struct invocation *invocation, SETTINGS *settings)
 		settings->table.grouping = LOCKS_BY_THREAD;
 	TRY(open_input(invocation, &settings->input, 0, &recording));
 	TRY(lock_table_read(&table, &recording, &settings->table));
+	/* Scripts for perf look for the table on standard error. */
+	if (text_equal(program_name(), "perf") && !isatty(STDOUT_FILENO))
+		invocation->out->fd = STDERR_FILENO;
 	lock_table_print(invocation->out, &table, &style);
 	output_flush(invocation->out);
 	if (table.unpaired && !style.quiet)
@@ -190,5 +195,6 @@ const struct command lock_command = {
 	.run = run,
 	.subcommands = (const struct command *const[]){ &lock_record, &lock_report,
 							&lock_contention, NULL },
+	.abbreviates = true,
 	.runs_program = true,
 };

@@ -1,21 +1,11 @@
 /* `record` and `report`, set up for samples of memory accesses. */
+#include "cmd/mem.h"
+
 #include "base/text.h"
-#include "cmd/record.h"
-#include "cmd/report.h"
 #include "hwtrace/hwtrace.h"
 #include "kernel/memory_events.h"
 #include "profile/trust.h"
 #include "render/memory_dump.h"
-
-#define USUAL_LATENCY 30
-
-struct mem_settings {
-	struct record_settings record;
-	struct report_settings report;
-	const char *types, *cpus;
-	int least_latency;
-	bool dump, physical, page_size, page_faults;
-};
 
 #define SETTINGS struct mem_settings
 
@@ -51,7 +41,7 @@ static const struct option options[] = {
 	{ 0 },
 };
 
-static const struct option mem_record_options[] = {
+const struct option mem_record_options[] = {
 	INCLUDE(record_options, record),
 	{ OPTION_TABLE, .table = shared_options },
 	{ OPTION_TABLE, .table = recording_options },
@@ -94,7 +84,7 @@ static struct error *choose_events(const struct invocation *invocation,
 			 "members the time goes to.");
 }
 
-static struct error *run_record(struct invocation *invocation, void *own_settings)
+struct error *mem_record_run(struct invocation *invocation, void *own_settings)
 {
 	struct mem_settings *settings = own_settings;
 	struct record_settings *record = &settings->record;
@@ -171,7 +161,7 @@ static const struct command mem_record = {
 	.summary = "sample loads and stores, with their addresses and latencies",
 	.arguments = "[--] [COMMAND [ARGUMENTS]]",
 	.options = mem_record_options,
-	.run = run_record,
+	.run = mem_record_run,
 	.runs_program = true,
 };
 
@@ -191,5 +181,6 @@ const struct command mem_command = {
 	DEFAULTS(.report = REPORT_DEFAULTS, .least_latency = USUAL_LATENCY),
 	.run = run,
 	.subcommands = (const struct command *const[]){ &mem_record, &mem_report, NULL },
+	.abbreviates = true,
 	.runs_program = true,
 };

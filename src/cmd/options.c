@@ -25,7 +25,14 @@ static void flatten(const struct option *table, size_t base, option_vector *opti
 
 static bool takes_value(const struct option *option)
 {
-	return option->kind >= OPTION_INT;
+	return option->kind >= OPTION_MET_VALUE &&
+	       (option->kind != OPTION_SEQUENCE || option->value_name);
+}
+
+static bool is_met(const struct option *option)
+{
+	return option->kind == OPTION_MET || option->kind == OPTION_MET_VALUE ||
+	       option->kind == OPTION_MET_ATTACHED;
 }
 
 static bool value_is_optional(const struct option *option)
@@ -77,6 +84,10 @@ static struct error *apply(struct parser *parser, const struct option *option, c
 	if (!text && takes_value(option) && next &&
 	    (!value_is_optional(option) || (option->kind == OPTION_TEXT_IF_ANY && *next != '-')))
 		text = *parser->argv++;
+	if (is_met(option))
+		return !text && option->kind == OPTION_MET_VALUE ?
+			       misused(option, "needs a value") :
+			       NULL;
 	if (option->kind == OPTION_FLAG)
 		*(bool *)value = true;
 	else if (option->kind == OPTION_CHOICE)
@@ -85,7 +96,7 @@ static struct error *apply(struct parser *parser, const struct option *option, c
 		++*(int *)value;
 	else if (value_is_optional(option))
 		*(const char **)value = text ?: "";
-	else if (!text)
+	else if (!text && takes_value(option))
 		return misused(option, "needs a value");
 	else if (option->kind == OPTION_TEXT)
 		*(const char **)value = text;
@@ -154,7 +165,8 @@ static struct error *find_long(const struct parser *parser, const char *typed,
 		if (option->kind != OPTION_LACKING)
 			suggestion_offer(&suggestion, option->name);
 		if (score && score == best &&
-		    ((*found)->offset != option->offset || (*found)->kind != option->kind))
+		    (is_met(option) || (*found)->offset != option->offset ||
+		     (*found)->kind != option->kind))
 			rival = option;
 		/* A command may give its own meaning to an option of a table that it includes. */
 		if (score > best ||
@@ -190,6 +202,8 @@ static struct error *parse_long(struct parser *parser, const char *word)
 		return misused(option, "takes no value here");
 	if (!negated)
 		return apply(parser, option, text ? text + 1 : NULL);
+	if (is_met(option))
+		return misused(option, "cannot be turned off");
 	negate(option, parser->settings + option->offset);
 	return NULL;
 }

@@ -11,18 +11,21 @@
 enum option_kind {
 	OPTION_END,
 	OPTION_LACKING, /* one of perf's that is refused, with its help as the advice */
+	OPTION_MET, /* one of perf's that asks for what sear does in any case; nothing is stored */
 	OPTION_FLAG, /* bool */
 	OPTION_CHOICE, /* enum choice: unset until it is given or negated */
 	OPTION_COUNT, /* int */
+	OPTION_MET_VALUE, /* as OPTION_MET, with a value */
 	OPTION_INT, /* int */
 	OPTION_TEXT, /* const char * */
 	OPTION_ATTACHED_TEXT, /* const char *: only -xVALUE or --name=VALUE gives a value, else it
 				 is "" */
+	OPTION_MET_ATTACHED, /* as OPTION_MET, with such a value */
 	OPTION_SWITCH_TEXT, /* const char *: the same, but --no-name makes it OPTION_NEGATED */
 	OPTION_TEXT_IF_ANY, /* const char *: it is "" if no word, or another option, follows */
 	OPTION_LIST, /* word_list: each use adds a value */
 	OPTION_SEQUENCE, /* word_list: each use adds the option's name and a value, where order
-			    matters */
+			    matters. Without a value_name it takes no value, and adds NULL */
 	OPTION_WORDS, /* word_list: it takes all the words up to the next option */
 	OPTION_TABLE, /* more options, for a struct at this offset */
 };

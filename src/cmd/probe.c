@@ -1,174 +1,39 @@
-#include "base/file.h"
+#include "cmd/probe.h"
+
 #include "base/text.h"
-#include "binary/catalog.h"
-#include "binary/files.h"
-#include "cmd/input.h"
-#include "kernel/probes.h"
 #include "kernel/tracefs.h"
-#include "types/probe_point.h"
 
-#include <ctype.h>
 #include <fnmatch.h>
-
-struct probe_settings {
-	const char *binary, *list, *functions;
-	word_list added, deleted;
-	bool dry_run, force, quiet;
-};
 
 #define SETTINGS struct probe_settings
 
 static const struct option options[] = {
 	TEXT('x', "exec", binary, "FILE", "the program or library; without it, the kernel"),
 	OPTION(LIST, 'a', "add", added, "PROBE",
-	       "[[GROUP:]NAME=]FUNCTION[+OFFSET|%return] [[NAME=]ARGUMENT[:TYPE]]..."),
+	       "[[GROUP:]NAME=]PLACE [[NAME=]VARIABLE[:TYPE]]...; a place is "
+	       "FUNCTION[+OFFSET|:LINE|%return], FILE:LINE or sdt_PROVIDER:NAME"),
+	OPTION(LIST, 'D', "definition", defined, "PROBE",
+	       "add nothing, and print the probe in the kernel's syntax"),
 	OPTION(LIST, 'd', "del", deleted, "PATTERN", "delete the probes that match [GROUP:]NAME"),
 	OPTION(TEXT_IF_ANY, 'l', "list", list, "PATTERN", "list the probes"),
-	OPTION(TEXT_IF_ANY, 'F', "funcs", functions, "PATTERN", "list the functions of -x"),
+	OPTION(TEXT_IF_ANY, 'F', "funcs", functions, "PATTERN",
+	       "list the functions; with sdt_*, the USDT probes"),
+	TEXT('L', "line", lines, "PLACE",
+	     "show the lines that can have a probe: FUNCTION or FILE, then :FIRST, +COUNT or "
+	     "-LAST"),
+	OPTION(LIST, 'V', "vars", variables, "PLACE",
+	       "list the variables that can be fetched there"),
+	TEXT('k', "vmlinux", vmlinux, "FILE", "the kernel's ELF file, for lines and variables"),
+	INCLUDE(moved_source_options, source),
+	OPTION(COUNT, 'v', "verbose", verbosity, NULL,
+	       "also show each probe as the kernel gets it"),
 	FLAG('f', "force", force, "if the name is taken, add a number to it"),
 	FLAG('n', "dry-run", dry_run, "only say what would be done"),
 	FLAG('q', "quiet", quiet, "say nothing unless it fails"),
 	{ 0 },
 };
 
-struct prober {
-	const SETTINGS *settings;
-	struct output *out;
-	char *tracefs;
-	struct catalog *catalog;
-	struct binary *binary; /* NULL for the kernel */
-	probe_vector probes; /* those that there were, and then the new ones */
-};
-
-static struct error *open_binary(struct prober *prober, const char *name, struct binary **binary)
-{
-	AUTO_FREE char *path = realpath(name, NULL);
-	AUTO_CLOSE int fd = path ? file_open_regular(path) : -1;
-
-	if (fd < 0)
-		return error_advise(error_system("cannot read %s", name), "Give its path.");
-
-	struct build_id id = image_build_id_of(fd);
-	*binary = catalog_get(prober->catalog, BINARY_FILE, path, &id, 0);
-	binary_symbol_at(*binary, 0);
-	if (!binary_executable(*binary))
-		return error_new("%s is not a sound ELF file. Name a program or a library.", name);
-	/* The kernel splits its commands at these. */
-	return strpbrk(path, " \t\n\r\v\f#") ? error_new("the kernel takes no path with a blank or "
-							 "a #, as %s. Make a hard link to it.",
-							 path) :
-					       NULL;
-}
-
-static char *as_identifier(const char *text, size_t length)
-{
-	char *name = copy_text_part(text, length);
-
-	for (char *at = name; *at; at++)
-		*at = isalnum((u8)*at) ? *at : '_';
-	return name;
-}
-
-static bool is_taken(const struct prober *prober, const char *event)
-{
-	vector_foreach(probe, &prober->probes)
-		if (text_equal(probe->event, event))
-			return true;
-	return false;
-}
-
-/* `given` is "GROUP:NAME", "NAME" or NULL. */
-static struct error *name_probe(const struct prober *prober, const char *given,
-				const char *function, struct probe *probe)
-{
-	const char *file = prober->binary ? text_basename(prober->binary->path) : "";
-	const char *colon = given ? strchr(given, ':') : NULL, *own = colon ? colon + 1 :
-								      given ?:
-									      function;
-	AUTO_FREE char *group = colon ? as_identifier(given, (size_t)(colon - given)) :
-					as_identifier(file, strcspn(file, ".-"));
-	AUTO_FREE char *name = as_identifier(own, strlen(own));
-	AUTO_FREE char *event = format_text("%s%s:%s%s",
-					    colon  ? "" :
-					    *group ? "probe_" :
-						     "probe",
-					    group, name, probe->on_return ? "__return" : "");
-
-	if (is_taken(prober, event) && !prober->settings->force)
-		return error_new("the probe %s exists. Delete it with -d, give another name as in "
-				 "NAME=%s, or use -f.",
-				 event, function);
-	probe->event = copy_text(event);
-	for (int number = 1; is_taken(prober, probe->event); number++) {
-		free(probe->event);
-		probe->event = format_text("%s_%d", event, number);
-	}
-	return NULL;
-}
-
-/* What does not start with a letter is in the kernel's own syntax. */
-static struct error *add_argument(const struct probe *probe, const struct probe_point *point,
-				  char *word, struct output *out)
-{
-	char *value = strchr(word, '=') ? strchr(word, '=') + 1 : word;
-
-	output_text(out, out->length ? " " : "");
-	if (!isalpha((u8)*value) && *value != '_') {
-		output_text(out, word);
-		return NULL;
-	}
-	if (probe->in_kernel || probe->on_return)
-		return error_usage(
-			"%s",
-			probe->on_return ?
-				"a function that returns has lost its arguments. Fetch $retval." :
-				"the kernel's arguments are fetched by number, as in $arg1");
-
-	char *type = value;
-	const char *expression = strsep(&type, ":"), *last = expression + strlen(expression);
-	while (last > expression && !strchr(">.", last[-1]))
-		last--;
-	output_printf(out, "%.*s%s", value > word ? (int)(value - word) : (int)strlen(last),
-		      value > word ? word : last, value > word ? "" : "=");
-	return probe_point_fetch(point, expression, type, out);
-}
-
-static struct error *define(struct prober *prober, const char *text)
-{
-	SCOPED(text_vector_free) text_vector words = { 0 };
-	AUTO_OUTPUT struct output arguments = { 0 };
-	struct probe probe = { !prober->binary };
-	struct probe_point point = { 0 };
-	u64 offset = 0;
-
-	text_split(text, " \t\r\n", &words);
-	if (!words.count)
-		return error_usage("a probe needs a function");
-
-	char *rest = words.items[0], *name = strchr(rest, '=') ? strsep(&rest, "=") : NULL;
-	probe.on_return = text_ends(rest, "%return");
-	rest[strlen(rest) - (probe.on_return ? strlen("%return") : 0)] = '\0';
-
-	const char *function = strsep(&rest, "+");
-	if (strpbrk(function, ":;@%*") ||
-	    (rest && (probe.on_return || !text_to_u64(rest, 0, &offset))))
-		return error_usage("'%s' is not supported. A place is FUNCTION, FUNCTION+OFFSET or "
-				   "FUNCTION%%return, with the symbol's raw name.",
-				   text);
-	if (prober->binary)
-		TRY(probe_point_find(prober->binary, function, offset, &point));
-	for (size_t i = 1; i < words.count; i++)
-		TRY(add_argument(&probe, &point, words.items[i], &arguments));
-	TRY(name_probe(prober, name, function, &probe));
-	probe.place = prober->binary ?
-			      format_text("%s:%#llx", prober->binary->path, point.file_offset) :
-			      format_text("%s+%llu", function, offset);
-	probe.arguments = copy_text(output_string(&arguments));
-	vector_add(&prober->probes, probe);
-	return NULL;
-}
-
-static void print_probe(struct prober *prober, const struct probe *probe)
+static void print_probe(struct prober *prober, const struct probe_event *probe)
 {
 	const char *colon = probe->in_kernel ? NULL : strrchr(probe->place, ':');
 	AUTO_FREE char *path =
@@ -177,31 +42,35 @@ static void print_probe(struct prober *prober, const struct probe *probe)
 	struct binary *binary = NULL;
 
 	if (colon)
-		error_free(open_binary(prober, path, &binary));
+		error_free(prober_open_binary(prober, path, &binary));
 
 	const struct site *site =
 		binary ? binary_site(binary, strtoull(colon + 1, NULL, 16)) : NULL;
 	if (site)
 		binary_resolve(binary, 0);
 	output_printf(&line, "  %-20s (on %s", probe->event,
+		      probe->typed	   ? probe->typed :
 		      site && site->symbol ? site->symbol->name :
 		      colon		   ? colon + 1 :
 					     probe->place);
-	if (site && site->symbol && site->offset)
+	if (!probe->typed && site && site->symbol && site->offset)
 		output_printf(&line, "+%llu", site->offset);
-	output_printf(&line, "%s%s%s", probe->on_return ? "%return" : "", path ? " in " : "",
-		      path ?: "");
+	output_printf(&line, "%s%s%s", probe->on_return && !probe->typed ? "%return" : "",
+		      path ? " in " : "", path ?: "");
 
 	SCOPED(text_vector_free) text_vector arguments = { 0 };
 	text_split(probe->arguments, " ", &arguments);
 	vector_foreach(argument, &arguments)
 		output_printf(&line, "%s %.*s", argument == arguments.items ? " with" : "",
 			      (int)strcspn(*argument, "="), *argument);
-	output_printable(prober->out, output_string(&line));
-	output_text(prober->out, ")\n");
+	output_printable(prober->invocation->out, output_string(&line));
+	output_text(prober->invocation->out, ")\n");
+	if (prober->settings->verbosity)
+		notice(prober->invocation->host.notices, "%s is %s %s", probe->event, probe->place,
+		       probe->arguments);
 }
 
-static bool matches(const struct probe *probe, const char *pattern)
+static bool matches(const struct probe_event *probe, const char *pattern)
 {
 	return !fnmatch(pattern,
 			strchr(pattern, ':') ? probe->event : strchr(probe->event, ':') + 1, 0);
@@ -217,9 +86,13 @@ static struct error *delete_matching(struct prober *prober, const char *pattern)
 		if (!prober->settings->dry_run)
 			TRY(probe_delete(prober->tracefs, probe));
 		if (!prober->settings->quiet)
-			output_printf(prober->out, "%s event: %s\n",
+			output_printf(prober->invocation->out, "%s event: %s\n",
 				      prober->settings->dry_run ? "Would remove" : "Removed",
 				      probe->event);
+		/* An event goes with all of its places. */
+		vector_foreach(other, &prober->probes)
+			if (other != probe && text_equal(other->event, probe->event))
+				*other->event = '\0';
 		*probe->event = '\0';
 		found = true;
 	}
@@ -230,7 +103,7 @@ static struct error *delete_matching(struct prober *prober, const char *pattern)
 /* All of them, or none. */
 static struct error *add_from(struct prober *prober, size_t first)
 {
-	const struct probe *probes = vector_at(&prober->probes, 0);
+	const struct probe_event *probes = vector_at(&prober->probes, 0);
 
 	for (size_t i = first; !prober->settings->dry_run && i < prober->probes.count; i++) {
 		struct error *error = probe_add(prober->tracefs, &probes[i]);
@@ -241,27 +114,14 @@ static struct error *add_from(struct prober *prober, size_t first)
 	}
 	if (prober->settings->quiet)
 		return NULL;
-	output_printf(prober->out, "%s new event%s:\n",
+	output_printf(prober->invocation->out, "%s new event%s:\n",
 		      prober->settings->dry_run ? "Would add" : "Added",
 		      prober->probes.count - first > 1 ? "s" : "");
 	for (size_t i = first; i < prober->probes.count; i++)
 		print_probe(prober, &probes[i]);
-	output_printf(prober->out, "\nTo use it: sear record -e %s COMMAND\n",
-		      vector_last(&prober->probes)->event);
+	output_printf(prober->invocation->out, "\nTo use it:\n\n\t%s record -e %s COMMAND\n\n",
+		      program_name(), vector_last(&prober->probes)->event);
 	return NULL;
-}
-
-static void list_functions(const struct prober *prober, const char *pattern)
-{
-	const struct image *image = binary_executable(prober->binary);
-
-	vector_foreach(symbol, &prober->binary->symbols.symbols) {
-		if (symbol->stub || (*pattern && fnmatch(pattern, symbol->raw_name, 0)) ||
-		    !image_is_code(image, symbol->start))
-			continue;
-		output_printable(prober->out, symbol->raw_name);
-		output_char(prober->out, '\n');
-	}
 }
 
 static struct error *work(struct prober *prober, const struct invocation *invocation)
@@ -271,19 +131,31 @@ static struct error *work(struct prober *prober, const struct invocation *invoca
 
 	vector_foreach(word, &invocation->words)
 		output_printf(&joined, "%s%s", joined.length ? " " : "", *word);
-	if (!!settings->list + !!settings->functions +
+	if (!!settings->list + !!settings->functions + !!settings->lines +
+		    !!settings->variables.count + !!settings->defined.count +
 		    (joined.length || settings->added.count || settings->deleted.count) !=
 	    1)
-		return error_usage("say one thing: probes to add or delete, -l, or -F");
+		return error_usage("say one thing: probes to add or delete, -l, -D, -F, -L or -V");
+	if (settings->binary && settings->vmlinux)
+		return error_usage("-x is for a program and -k for the kernel. Choose one.");
 	if (settings->binary)
-		TRY(open_binary(prober, settings->binary, &prober->binary));
-	if (settings->functions && !prober->binary)
-		return error_usage(
-			"-F lists the functions of -x FILE. The kernel's are in /proc/kallsyms.");
-	if (settings->functions) {
-		list_functions(prober, settings->functions);
-		return NULL;
+		TRY(prober_open_binary(prober, settings->binary, &prober->finder.binary));
+	if (settings->functions)
+		return prober_list_functions(prober, settings->functions);
+	if (settings->lines)
+		return prober_list_lines(prober, settings->lines);
+	vector_foreach(place, &settings->variables)
+		TRY(prober_list_variables(prober, *place));
+	vector_foreach(text, &settings->defined)
+		TRY(prober_define(prober, *text));
+	vector_foreach(probe, &prober->probes) {
+		AUTO_FREE char *line = probe_definition(probe);
+
+		output_printable(invocation->out, line);
+		output_text(invocation->out, "\n");
 	}
+	if (settings->variables.count || settings->defined.count)
+		return NULL;
 	TRY(tracefs_find(&invocation->host, &prober->tracefs));
 	TRY(probes_list(prober->tracefs, &prober->probes));
 	vector_foreach(probe, &prober->probes)
@@ -294,9 +166,9 @@ static struct error *work(struct prober *prober, const struct invocation *invoca
 
 	size_t first = prober->probes.count;
 	vector_foreach(text, &settings->added)
-		TRY(define(prober, *text));
+		TRY(prober_define(prober, *text));
 	if (joined.length)
-		TRY(define(prober, output_string(&joined)));
+		TRY(prober_define(prober, output_string(&joined)));
 	return prober->probes.count > first ? add_from(prober, first) : NULL;
 }
 
@@ -305,10 +177,11 @@ static struct error *run(struct invocation *invocation, void *settings)
 	struct binary_settings names = { .host = invocation->host,
 					 .cache = invocation->cache,
 					 .variables = true };
-	struct prober prober = { settings, invocation->out, .catalog = catalog_new(&names) };
+	struct prober prober = { settings, invocation, .catalog = catalog_new(&names) };
 	struct error *error = work(&prober, invocation);
 
 	probes_free(&prober.probes);
+	probe_finder_free(&prober.finder);
 	catalog_free(prober.catalog);
 	free(prober.tracefs);
 	return error;
@@ -316,8 +189,8 @@ static struct error *run(struct invocation *invocation, void *settings)
 
 const struct command probe_command = {
 	.name = "probe",
-	.summary = "add, list and delete tracepoints on functions",
-	.arguments = "[FUNCTION[%return] [ARGUMENT]...]",
+	.summary = "add, list and delete tracepoints on functions and source lines",
+	.arguments = "[PLACE [VARIABLE]...]",
 	.options = options,
 	DEFAULTS(0),
 	.run = run,

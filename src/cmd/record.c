@@ -2,6 +2,8 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "capture/kernel_copy.h"
+#include "capture/output_files.h"
 #include "capture/plan.h"
 #include "capture/recorder.h"
 #include "cmd/events.h"
@@ -85,6 +87,9 @@ const struct option record_options[] = {
 	TEXT(0, "synth", initial, "LIST",
 	     "what to record of all that ran before: all, task, mmap, cgroup or no"),
 	INCLUDE(output_options, output),
+	TEXT(0, "switch-output-event", switching_event, "EVENT",
+	     "start a new file whenever this event occurs"),
+	FLAG(0, "kcore", kcore, "make the recording a directory, with a copy of the kernel's code"),
 	FLAG(0, "dry-run", dry_run, "check the options, and stop"),
 	FLAG('q', "quiet", sampling.capture.quiet, "say nothing unless samples were lost"),
 	OPTION(COUNT, 'v', "verbose", sampling.capture.verbosity, NULL,
@@ -174,7 +179,13 @@ static struct error *check_settings(struct record_settings *settings,
 {
 	struct capture_options *capture = &settings->sampling.capture;
 
+	if (settings->switching_event)
+		settings->output.switching = settings->output.switching ?: "signal";
 	TRY(output_settings_parse(invocation, &settings->output, capture));
+	if (settings->kcore && (text_equal(capture->output, "-") || capture->dated_names ||
+				output_files_are_several(capture)))
+		return error_usage("--kcore writes one directory, so it cannot go with a pipe, "
+				   "--switch-output or --timestamp-filename");
 	capture->has_clock = settings->clock;
 	if (settings->clock && !clock_parse(settings->clock, &capture->clock))
 		return error_usage("'%s' is not a clock. Use monotonic, monotonic_raw, realtime, "
@@ -350,6 +361,27 @@ static struct error *add_switch_event(const struct capture_options *capture)
 	return NULL;
 }
 
+static struct error *add_switching_events(const struct capture_options *capture, const char *events)
+{
+	size_t first = capture->selectors->count;
+
+	if (capture_counts_waits(capture) || capture->alloc_interval || capture->span ||
+	    plan_traces(capture))
+		return error_usage("--switch-output-event cannot go with --wall, --off-cpu, "
+				   "--alloc, --span or a trace");
+	TRY(events_parse(capture->sources, events, capture->selectors));
+	for (size_t i = first; i < capture->selectors->count; i++) {
+		struct selector *selector = &capture->selectors->items[i];
+
+		selector->switches_output = true;
+		selector->stacks.method = STACKS_NONE;
+		if (!selector->rate_given)
+			selector->attr.sample_period = 1;
+		selector->rate_given = true;
+	}
+	return NULL;
+}
+
 struct error *record_to_file(struct invocation *invocation, struct record_settings *settings,
 			     char **written)
 {
@@ -370,9 +402,17 @@ struct error *record_to_file(struct invocation *invocation, struct record_settin
 		TRY(record_span_add_probes(invocation, &capture));
 	if (capture_counts_waits(&capture))
 		TRY(add_switch_event(&capture));
+	if (settings->switching_event)
+		TRY(add_switching_events(&capture, settings->switching_event));
 	sampling_choose_clock(&capture);
 	if (settings->dry_run)
 		return NULL;
+
+	AUTO_FREE char *data = NULL;
+	if (settings->kcore)
+		TRY(kernel_copy_make(&invocation->host, capture.output, &data));
+	capture.output = data ?: capture.output;
+	capture.is_in_directory = data;
 	TRY(signals_watch(invocation->host.signals, true));
 	return recorder_run(&capture, &invocation->exit_code, written);
 }
@@ -382,6 +422,21 @@ struct error *record_run(struct invocation *invocation, void *settings)
 	AUTO_FREE char *written = NULL;
 
 	return record_to_file(invocation, settings, &written);
+}
+
+struct error *record_system_tracepoints(struct invocation *invocation,
+					struct record_settings *settings, const char *events)
+{
+	struct sampling_settings *sampling = &settings->sampling;
+	struct target_options *target = &sampling->capture.target;
+
+	if (sampling->frequency || sampling->period)
+		return error_usage("%s needs every event, so it takes no -F or -c",
+				   invocation->name);
+	TRY(sampling_add_tracepoints(invocation, sampling, events));
+	target->all_cpus = !target->cpus && !target->pids && !target->tids;
+	sampling->ring_size = sampling->ring_size ?: "4M";
+	return record_run(invocation, settings);
 }
 
 const struct command record_command = {

@@ -9,7 +9,8 @@ struct record_settings {
 	struct output_settings output;
 	const char *alloc, *clock, *branches, *snapshots, *control, *initial, *user_registers,
 		*interrupt_registers;
-	bool any_branches, group, without_self, dry_run, running_time;
+	const char *switching_event;
+	bool kcore, any_branches, group, without_self, dry_run, running_time;
 	bool raw, transaction, cgroups;
 	bool data, cpu, identifier, weight, physical, data_page_size, code_page_size;
 };
@@ -17,6 +18,10 @@ struct record_settings {
 extern const struct option record_options[];
 
 FALLIBLE struct error *record_run(struct invocation *invocation, void *settings);
-/* The same. See recorder_run() for `written`. */
+/* For a command that needs every sample of some tracepoints, on the whole system. */
+FALLIBLE struct error *record_system_tracepoints(struct invocation *invocation,
+						 struct record_settings *settings,
+						 const char *events);
+/* As record_run(). See recorder_run() for `written`. */
 FALLIBLE struct error *record_to_file(struct invocation *invocation,
 				      struct record_settings *settings, char **written);

@@ -1,15 +1,12 @@
 #include "cmd/recordings_to_file.h"
 
 #include "analysis/sched_states.h"
-#include "base/file.h"
 #include "base/text.h"
 #include "cmd/event_choice.h"
-#include "perfdata/file_claim.h"
+#include "cmd/result_file.h"
 #include "profile/idle_threads.h"
 #include "profile/trust.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 struct source {
@@ -26,6 +23,7 @@ struct exporting {
 	struct source *sources;
 	struct shape shape;
 	struct digest digest, raw;
+	struct export_options options;
 	text_vector notes;
 };
 
@@ -54,14 +52,10 @@ static struct error *add_recording(struct exporting *exporting, struct source *s
 					   .filter = &source->filter,
 					   .shape = &exporting->shape };
 	const struct event *event = NULL;
-	struct stat from, to;
 
 	input.path = path;
 	TRY(open_profile_input(exporting->invocation, &input, &source->file, &source->profile));
-	if (!stat(source->profile.header.path, &from) && !stat(settings->output, &to) &&
-	    file_is_same(&from, &to))
-		return error_new("%s is the recording itself. Choose another name to write to.",
-				 settings->output);
+	TRY(result_file_check(settings->output, source->profile.header.path));
 	TRY(profile_file_filter(&source->file, &source->profile, &settings->filters,
 				&source->filter));
 	if (exporting->format->write == export_html && is_alone && !settings->event &&
@@ -110,35 +104,12 @@ static char *usual_title(const struct digest *digest)
 	return format_text("%s%s", heaviest, periods.count > 1 ? " and others" : "");
 }
 
-static struct error *write_to(struct exporting *exporting, int fd,
-			      const struct export_options *options)
+static struct error *write_digest(void *context, struct output *out)
 {
-	struct output out = output_to(fd, exporting->settings->output);
+	struct exporting *exporting = context;
 
-	exporting->format->write(&out, &exporting->digest, options);
-	return output_finish(&out);
-}
-
-static struct error *write_file(struct exporting *exporting, const struct export_options *options)
-{
-	const char *path = exporting->settings->output;
-	struct new_file file;
-	struct stat status;
-
-	if (text_equal(path, "-"))
-		return write_to(exporting, STDOUT_FILENO, options);
-	TRY(file_check_unclaimed(path));
-	/* A link, a device or a FIFO is written to, and not replaced. */
-	if (!lstat(path, &status) && !S_ISREG(status.st_mode)) {
-		AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-
-		return fd < 0 ? error_system("cannot write %s", path) :
-				write_to(exporting, fd, options);
-	}
-	TRY(new_file_begin(&file, path, file_usual_mode()));
-
-	struct error *error = write_to(exporting, file.fd, options);
-	return error_first(error, new_file_end(&file, !error));
+	exporting->format->write(out, &exporting->digest, &exporting->options);
+	return NULL;
 }
 
 static void add_selections(const struct exporting *exporting, struct digest *digest, size_t count,
@@ -208,12 +179,12 @@ static struct error *export_all(struct exporting *exporting, const word_list *pa
 
 	AUTO_FREE char *title =
 		settings->title ? copy_text(settings->title) : usual_title(&exporting->digest);
-	TRY(write_file(exporting,
-		       &(struct export_options){
-			       digest_text(&exporting->digest, title), settings->by_samples,
-			       &exporting->notes,
-			       settings->annotation.source == CHOICE_NO ? NULL : &styles.annotating,
-			       exporting->raw.samples.count ? &exporting->raw : NULL }));
+	exporting->options = (struct export_options){
+		digest_text(&exporting->digest, title), settings->by_samples, &exporting->notes,
+		settings->annotation.source == CHOICE_NO ? NULL : &styles.annotating,
+		exporting->raw.samples.count ? &exporting->raw : NULL
+	};
+	TRY(result_file_write(settings->output, write_digest, exporting));
 	for (size_t i = 0; !settings->quiet && i < exporting->notes.count; i++)
 		notice(exporting->invocation->host.notices, "%s", exporting->notes.items[i]);
 	return NULL;

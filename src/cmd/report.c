@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "cmd/block_reports.h"
 #include "cmd/lacking.h"
 #include "cmd/pager.h"
 #include "profile/trust.h"
@@ -25,7 +26,7 @@ const struct option report_options[] = {
 	     "add columns for kernel and user time"),
 	FLAG(0, "showcpuutilization", table.query.show_levels, "the same"),
 	OPTION(TEXT_IF_ANY, 'g', "call-graph", table.graph, "HOW",
-	       "graph|fractal|flat|folded|none, a percentage, caller|callee"),
+	       "graph|fractal|flat|folded|none, a percentage, caller|callee, address|srcline"),
 	FLAG('G', "inverted", table.inverted, "the same as -g caller"),
 	TEXT('p', "parent", table.query.parent, "REGEX", "sort by the caller that matches"),
 	FLAG('x', "exclude-other", table.query.only_with_parent,
@@ -36,6 +37,8 @@ const struct option report_options[] = {
 	       "one row for each taken branch (default if the samples have them)"),
 	FLAG(0, "branch-history", table.history,
 	     "show the latest branches before each sample as its call graph"),
+	FLAG(0, "total-cycles", block_cycles,
+	     "one row for each block of code between branches, with its cycles"),
 	FLAG(0, "mem-mode", table.memory, "report memory accesses, weighed by their latency"),
 	FLAG(0, "latency", table.query.latency,
 	     "sort by the share of wall-clock time, so that serial code stands out"),
@@ -59,6 +62,7 @@ const struct option report_options[] = {
 	INCLUDE(name_options, input),
 	CHOICE('m', NULL, input.modules, "the same as --modules"),
 	INCLUDE(itrace_options, input),
+	INCLUDE(stitching_options, input),
 	FLAG(0, "header", header, "describe the recording first"),
 	FLAG(0, "header-only", header_only, "describe the recording and stop"),
 	FLAG('I', "show-info", full_header, "include the topology in that description"),
@@ -315,6 +319,15 @@ static struct error *report_on(struct report *report, const struct invocation *i
 	TRY(check_settings(report, invocation));
 	if (settings->spans)
 		return print_spans(report, invocation);
+	if (settings->block_cycles && (settings->table.query.sort || settings->table.query.fields ||
+				       settings->table.separator || settings->screen.tui))
+		return error_usage("--total-cycles has columns of its own, so it takes no -s, -F, "
+				   "-t or --tui");
+	if (settings->block_cycles)
+		return block_report(invocation,
+				    &(struct block_question){
+					    settings->input, &settings->filters, NULL,
+					    report->browser.style.least_percent, settings->quiet });
 	if (!records_only)
 		return show_profile(report, invocation);
 

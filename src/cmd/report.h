@@ -13,7 +13,7 @@ struct report_settings {
 	const char *time_quantum, *symbol_part, *color;
 	enum choice skip_empty;
 	bool quiet, dump, stats, header, header_only, full_header, nanoseconds, tasks, mappings,
-		raw_tracepoints, spans;
+		raw_tracepoints, spans, block_cycles;
 };
 
 #define REPORT_DEFAULTS                                               \

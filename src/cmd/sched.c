@@ -1,9 +1,13 @@
+#include "cmd/sched.h"
+
 #include "cmd/input.h"
-#include "cmd/record.h"
+#include "cmd/script.h"
 #include "profile/trust.h"
 #include "render/sched_text.h"
+#include "workloads/sched_replay.h"
 
 #define USUAL_DEPTH 5
+#define USUAL_REPEATS 10
 
 struct sched_settings {
 	struct record_settings record;
@@ -11,7 +15,8 @@ struct sched_settings {
 	struct filter_options filters;
 	struct sched_options shown;
 	enum choice stacks;
-	int max_stack;
+	int max_stack, repeats;
+	struct script_settings script;
 };
 
 #define SETTINGS struct sched_settings
@@ -53,24 +58,31 @@ static const struct option map_options[] = {
 	{ 0 },
 };
 
-static struct error *run_record(struct invocation *invocation, void *own_settings)
-{
-	struct sampling_settings *sampling = &((SETTINGS *)own_settings)->record.sampling;
-	struct target_options *target = &sampling->capture.target;
+static const struct option sched_script_options[] = { INCLUDE(script_option_table, script), { 0 } };
 
-	/* perf 6.1 records sched_waking, but its latency report reads only sched_wakeup. */
-	TRY(sampling_add_tracepoints(
-		invocation, sampling,
-		"sched:sched_switch,sched:sched_stat_runtime,sched:sched_process_fork,"
-		"sched:sched_wakeup,sched:sched_wakeup_new,sched:sched_migrate_task"));
+static const struct option replay_options[] = {
+	INCLUDE(input_options, input),
+	OPTION(INT, 'r', "repeat", repeats, "N", "replay it so many times (10); -1 for ever"),
+	{ 0 },
+};
+
+struct error *sched_record_run(struct invocation *invocation, struct record_settings *settings)
+{
+	const struct target_options *target = &settings->sampling.capture.target;
+
 	if (target->pids || target->tids)
 		return error_usage("a task is woken by others, so sched records them all. Choose "
 				   "among them later, with `sched timehist -p`.");
-	if (sampling->frequency || sampling->period)
-		return error_usage("sched needs every event, so it takes no -F or -c");
-	target->all_cpus = !target->cpus;
-	sampling->ring_size = sampling->ring_size ?: "4M";
-	return record_run(invocation, &((SETTINGS *)own_settings)->record);
+	/* perf 6.1 records sched_waking, but its latency report reads only sched_wakeup. */
+	return record_system_tracepoints(
+		invocation, settings,
+		"sched:sched_switch,sched:sched_stat_runtime,sched:sched_process_fork,"
+		"sched:sched_wakeup,sched:sched_wakeup_new,sched:sched_migrate_task");
+}
+
+static struct error *run_record(struct invocation *invocation, void *settings)
+{
+	return sched_record_run(invocation, &((SETTINGS *)settings)->record);
 }
 
 static struct error *show(struct invocation *invocation, SETTINGS *settings, sched_printer *print)
@@ -109,13 +121,37 @@ static struct error *run_map(struct invocation *invocation, void *settings)
 	return show(invocation, settings, sched_print_map);
 }
 
+static struct error *run_script(struct invocation *invocation, void *own_settings)
+{
+	SETTINGS *settings = own_settings;
+	struct input_settings *input = &settings->script.input;
+
+	input->path = input->path ?: settings->input.path;
+	input->force |= settings->input.force;
+	return script_run(invocation, &settings->script);
+}
+
+static struct error *run_replay(struct invocation *invocation, void *own_settings)
+{
+	const SETTINGS *settings = own_settings;
+	SCOPED(recording_close) struct recording recording = { 0 };
+	SCOPED(sched_script_free) struct sched_script script = { 0 };
+
+	TRY(open_input(invocation, &settings->input, 0, &recording));
+	TRY(sched_script_read(&script, &recording));
+	trust_note_recording(&recording);
+	return sched_replay(invocation->out, &script,
+			    settings->repeats < 0 ? UINT64_MAX : (u64)settings->repeats);
+}
+
 static struct error *run(struct invocation *invocation, UNUSED void *settings)
 {
 	if (invocation->words.count)
-		return error_usage(
-			"`sched %s` is not supported. Use record, latency, timehist or map.",
-			invocation->words.items[0]);
-	return error_usage("say which: `sear sched record COMMAND`, or latency, timehist or map");
+		return error_usage("`sched %s` is not supported. Use record, latency, timehist, "
+				   "map, script or replay.",
+				   invocation->words.items[0]);
+	return error_usage("say which: `sear sched record COMMAND`, or latency, timehist, map, "
+			   "script or replay");
 }
 
 static const struct command sched_record = { "sched record",
@@ -142,14 +178,28 @@ static const struct command sched_map = {
 	.run = run_map, .pages = true
 };
 
+static const struct command sched_script = { "sched script",
+					     "print the events one by one, as `script` does",
+					     "[SCRIPT] [ITS ARGUMENTS]",
+					     sched_script_options,
+					     .run = run_script,
+					     .pages = true,
+					     .runs_program = true };
+static const struct command sched_replaying = {
+	"sched replay", "have threads run, sleep and wake each other as the recorded ones did",
+	NULL, replay_options, .run = run_replay
+};
+
 const struct command sched_command = {
 	.name = "sched",
 	.summary = "record and report what the scheduler does",
-	.arguments = "record|latency|timehist|map [OPTIONS]",
+	.arguments = "record|latency|timehist|map|script|replay [OPTIONS]",
 	.options = options,
-	DEFAULTS(.max_stack = USUAL_DEPTH),
+	DEFAULTS(.max_stack = USUAL_DEPTH, .repeats = USUAL_REPEATS, .script.max_stack = INT32_MAX),
 	.run = run,
 	.subcommands = (const struct command *const[]){ &sched_record, &sched_latency,
-							&sched_history, &sched_map, NULL },
+							&sched_history, &sched_map, &sched_script,
+							&sched_replaying, NULL },
+	.abbreviates = true,
 	.runs_program = true,
 };

@@ -1,34 +1,21 @@
-#include "render/script.h"
-#include "hwtrace/hwtrace.h"
+#include "cmd/script.h"
 
 #include "base/text.h"
-#include "cmd/input.h"
 #include "cmd/lacking.h"
 #include "cmd/script_counts.h"
+#include "hwtrace/hwtrace.h"
 #include "profile/trust.h"
 #include "render/header_text.h"
 #include "render/record_text.h"
 #include "render/script_json.h"
+#include "scripting/dlfilter.h"
 #include "scripting/script_files.h"
 
 #define CALL_TRACE_BINARY_WIDTH 50
 
-struct script_settings {
-	struct input_settings input;
-	struct source_settings sources;
-	struct filter_options filters;
-	struct script_options script;
-	word_list fields;
-	const char *instructions, *script_name, *language, *graph_functions, *last_frames;
-	int max_stack;
-	bool calls, calls_and_returns, json, list, unsorted_dump, check_order;
-	bool dump, header, header_only, full_header;
-	bool tasks, mappings, switches, namespaces, cgroups, losses, bpf, text_pokes;
-};
-
 #define SETTINGS struct script_settings
 
-static const struct option options[] = {
+const struct option script_option_table[] = {
 	LACKS(script_lacks),
 	INCLUDE(input_options, input),
 	OPTION(LIST, 'F', "fields", fields, "LIST",
@@ -50,7 +37,11 @@ static const struct option options[] = {
 	TEXT('g', "gen-script", language, "python",
 	     "write " STARTER_NAME ", to start a script from"),
 	FLAG('l', "list", list, "list the installed scripts"),
+	TEXT(0, "dlfilter", library, "FILE", "only the samples that this shared library keeps"),
+	OPTION(LIST, 0, "dlarg", filter_arguments, "TEXT", "an argument for that library"),
+	FLAG(0, "list-dlfilters", lists_libraries, "list such libraries"),
 	INCLUDE(itrace_options, input),
+	INCLUDE(stitching_options, input),
 	OPTION(ATTACHED_TEXT, 0, "insn-trace", instructions, "raw|disasm",
 	       "print every traced instruction"),
 	FLAG(0, "call-trace", calls, "print the traced calls, indented by depth"),
@@ -129,6 +120,8 @@ static struct error *check_settings(struct script_settings *settings)
 {
 	if (settings->max_stack < 0)
 		return error_usage("--max-stack cannot be negative");
+	if (settings->filter_arguments.count && !settings->library)
+		return error_usage("--dlarg needs --dlfilter");
 	if (settings->script.relative_time && settings->script.delta_time)
 		return error_usage("--reltime and --deltatime cannot go together. Choose one.");
 	if (settings->language && strcasecmp(settings->language, "python") != 0 &&
@@ -244,10 +237,18 @@ static struct error *print_samples(struct output *out, const struct script_setti
 				 "ordinary samples, use -F +insn or -F +disasm.",
 				 recording->header->path);
 	read_tracepoints(recording, &script);
-	if (!runner && !settings->json)
-		return script_print(out, &stream, &script);
-	return runner ? runner_play(runner, &stream) :
-			script_print_json(out, &stream, settings->fields.count);
+
+	struct dlfilter *library = NULL;
+	struct error *error =
+		settings->library ?
+			dlfilter_start(settings->library, settings->filter_arguments.items,
+				       settings->filter_arguments.count, &stream, out, &library) :
+			NULL;
+	if (!error)
+		error = runner	       ? runner_play(runner, &stream) :
+			settings->json ? script_print_json(out, &stream, settings->fields.count) :
+					 script_print(out, &stream, &script);
+	return error_first(error, dlfilter_finish(library));
 }
 
 static struct error *read_recording(struct invocation *invocation, struct script_settings *settings,
@@ -277,12 +278,16 @@ static struct error *read_recording(struct invocation *invocation, struct script
 	return NULL;
 }
 
-static struct error *run(struct invocation *invocation, void *own_settings)
+struct error *script_run(struct invocation *invocation, void *own_settings)
 {
 	struct script_settings *settings = own_settings;
 	struct runner *runner = NULL;
 
 	TRY(check_settings(settings));
+	if (settings->lists_libraries) {
+		dlfilters_list(invocation->out, settings->input.verbosity);
+		return NULL;
+	}
 	if (settings->list) {
 		scripts_list(invocation->out, invocation->host.notices);
 		return NULL;
@@ -295,9 +300,9 @@ const struct command script_command = {
 	.name = "script",
 	.summary = "print a recording's samples one by one, or give them to a script",
 	.arguments = "[SCRIPT] [ITS ARGUMENTS]",
-	.options = options,
+	.options = script_option_table,
 	DEFAULTS(.max_stack = INT32_MAX),
-	.run = run,
+	.run = script_run,
 	.runs_program = true,
 	.pages = true,
 };

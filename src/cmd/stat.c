@@ -58,6 +58,11 @@ static const struct option options[] = {
 	       "count each event in the cgroup at its place in the list"),
 	TEXT(0, "for-each-cgroup", each_cgroup, "LIST",
 	     "count every event in each cgroup; a name may be a regex"),
+	FLAG(0, "bpf-counters", run.counters.through_bpf,
+	     "one counter for each event and CPU, which BPF shares among threads, cgroups and "
+	     "runs"),
+	TEXT('b', "bpf-prog", bpf_programs, "LIST",
+	     "count only while the BPF programs of these ids run"),
 	FLAG('i', "no-inherit", run.counters.no_inherit, "leave out new threads and children"),
 	OPTION(INT, 'r', "repeat", repeat, "N",
 	       "run so many times, and show the mean and its spread; 0 for ever"),
@@ -184,6 +189,23 @@ static struct error *check_run(const struct stat_job *job, bool whole_cpus)
 	return NULL;
 }
 
+static struct error *choose_bpf_programs(struct stat_settings *settings)
+{
+	struct run_options *run = &settings->run;
+
+	if (!text_to_ranges(settings->bpf_programs, INT32_MAX, &run->counters.bpf_programs) ||
+	    !run->counters.bpf_programs.count || !*run->counters.bpf_programs.items)
+		return error_usage(
+			"--bpf-prog takes ids such as 12,14, which `bpftool prog` lists");
+	if (run->target.pids || run->target.tids || settings->cgroups.count ||
+	    settings->each_cgroup || settings->by_thread)
+		return error_usage(
+			"--bpf-prog counts on whole CPUs, so it takes no threads or cgroups");
+	run->counters.through_bpf = true;
+	run->target.all_cpus = !run->target.cpus;
+	return NULL;
+}
+
 static struct error *open_output(struct stat_job *job)
 {
 	const struct stat_settings *settings = job->settings;
@@ -250,7 +272,7 @@ static struct error *on_opened(void *context, const struct target *target)
 	if (!job->recording)
 		return NULL;
 	describe_host(host, event_sources_pmus(&job->sources), job->invocation->argv, &job->header);
-	return stat_file_create(job->recording, host->signals, &job->header, &job->table, target,
+	return stat_file_create(job->recording, host, &job->header, &job->table, target,
 				job->settings->run.interval_ms, &job->writer);
 }
 
@@ -351,6 +373,9 @@ static struct error *count(struct stat_job *job, struct invocation *invocation)
 
 	TRY(control_open(&control, settings->control, job->sources.host.notices));
 	run->command = invocation->words.count ? (char *const *)invocation->words.items : NULL;
+	if (settings->bpf_programs)
+		TRY(choose_bpf_programs(settings));
+
 	bool whole_cpus = !run->target.pids && !run->target.tids &&
 			  (run->target.all_cpus || run->target.cpus || !run->command);
 
@@ -375,7 +400,10 @@ static struct error *count(struct stat_job *job, struct invocation *invocation)
 	job->table.merges_cores = settings->merges_cores;
 	job->in_intervals = run->interval_ms;
 	settings->style.metrics = &job->plan;
-	settings->style.subject = job->subject = describe_subject(run);
+	settings->style.subject = job->subject =
+		settings->bpf_programs ?
+			format_text("'BPF program(s) %s'", settings->bpf_programs) :
+			describe_subject(run);
 	settings->style.hide_zero_rows = run->all_threads = settings->by_thread && whole_cpus;
 	run->output_to_stderr = job->recording && text_equal(job->recording, "-");
 	run->is_for_programs = settings->style.separator || settings->style.json;
@@ -395,6 +423,8 @@ static char *stored_subject(const struct header *header)
 	SCOPED(free_scoped) word_list words = { 0 };
 	struct cursor line = header->features[FEATURE_CMDLINE];
 
+	if (header->pipe)
+		return copy_text("'pipe'");
 	for (u32 count = cursor_u32(&line); count && !line.overrun; count--)
 		vector_add(&words, cursor_sized_text(&line));
 	if (!words.count)
@@ -409,13 +439,9 @@ static struct error *report(struct stat_job *job, struct invocation *invocation)
 	SCOPED(recording_close) struct recording recording = { 0 };
 	struct stat_file_visitor visitor = { on_counted, job, &job->stored_aggregation,
 					     &job->in_intervals };
-	int cache_level = 0;
 
-	TRY(choose_aggregation(job, &cache_level));
+	TRY(choose_aggregation(job, &visitor.cache_level));
 	TRY(check_style(job));
-	if (job->table.aggregation > BY_NODE)
-		return error_usage("a recording does not say which CPUs share a cluster or a "
-				   "cache. Give that option to `sear stat` itself.");
 	TRY(open_input(
 		invocation,
 		&(struct input_settings){ .path = settings->input, .force = settings->force }, 0,
@@ -454,6 +480,7 @@ static struct error *run_job(struct invocation *invocation, struct stat_settings
 	event_sources_free(&job.sources);
 	header_free(&job.header);
 	free(job.subject);
+	vector_free(&settings->run.counters.bpf_programs);
 	return error;
 }
 

@@ -9,7 +9,8 @@ struct stat_settings {
 	struct run_options run;
 	struct stat_style style;
 	word_list events, metrics, cgroups;
-	const char *each_cgroup, *control, *pre, *post, *output, *input, *cache_level, *core;
+	const char *each_cgroup, *control, *pre, *post, *output, *input, *cache_level, *core,
+		*bpf_programs;
 	int detail, repeat, log_fd, topdown_level;
 	enum choice big_numbers, scale;
 	bool append, no_events, topdown, no_merge, merges_cores, all_user, all_kernel, force;

@@ -4,7 +4,7 @@
 #include "capture/capture.h"
 #include "cmd/input.h"
 #include "cmd/lacking.h"
-#include "cmd/sampling.h"
+#include "cmd/record.h"
 #include "cmd/signals.h"
 #include "kernel/tracefs.h"
 #include "perfdata/file_claim.h"
@@ -24,6 +24,7 @@ struct trace_settings {
 	struct input_settings input;
 	struct sampling_settings sampling;
 	struct syscall_log_options shown;
+	struct record_settings record;
 	word_list calls;
 	const char *output, *duration;
 };
@@ -102,8 +103,9 @@ static struct error *choose_calls(const SETTINGS *settings, struct syscall_choic
 /* It has ranges, as the kernel limits a filter's length. */
 static void write_kernel_filter(struct output *filter, const bool *wanted)
 {
-	for (int first = 0, end = 0; first < MAX_SYSCALLS; first = end + 1) {
-		for (end = first; end < MAX_SYSCALLS && wanted[end];)
+	for (int first = 0, end = 0; first < FIRST_32_BIT_SYSCALL; first = end + 1) {
+		for (end = first; end < FIRST_32_BIT_SYSCALL &&
+				  (wanted[end] || wanted[FIRST_32_BIT_SYSCALL + end]);)
 			end++;
 		if (end > first)
 			output_printf(filter, "%s(id >= %d && id < %d)",
@@ -118,7 +120,7 @@ static struct error *add_path_events(const struct capture_options *capture, cons
 	static const char *const calls[] = { "open",   "openat",     "execve",
 					     "access", "newfstatat", "statx" };
 
-	for (int i = 0; i < MAX_SYSCALLS; i++) {
+	for (int i = 0; i < FIRST_32_BIT_SYSCALL; i++) {
 		for (size_t j = 0; wanted[i] && syscall_name(i) && j < ARRAY_SIZE(calls); j++) {
 			if (!text_equal(syscall_name(i), calls[j]) ||
 			    !syscall_signature(capture->sources->tracefs, calls[j]).gives_path)
@@ -152,12 +154,13 @@ static struct error *follow(struct capture *capture, const SETTINGS *settings, s
 	struct error *error =
 		syscall_log_new(out, &settings->shown, &capture->header, formats, &log);
 	if (!error) {
+		syscall_log_look_at(log, capture->host, &capture->target);
 		capture_connect(capture, syscall_log_sink(log));
 		error = pipeline_start(capture->pipeline) ?: capture_drain(capture);
 		error = error_first(error, pipeline_finish(capture->pipeline));
 	}
 	if (!error) {
-		syscall_log_finish(log, capture->host->notices);
+		syscall_log_finish(log);
 		syscall_log_warn_of_losses(log, capture->host->notices);
 	}
 	syscall_log_free(&log);
@@ -169,9 +172,12 @@ static struct error *choose_events(struct invocation *invocation, SETTINGS *sett
 				   struct event_sources *sources, selector_vector *selectors)
 {
 	struct sampling_settings *sampling = &settings->sampling;
-	const bool *wanted = settings->shown.choice.numbers;
 	AUTO_OUTPUT struct output filter = { 0 };
+	bool wanted[MAX_SYSCALLS];
 
+	for (int i = 0; i < MAX_SYSCALLS; i++)
+		wanted[i] = settings->shown.choice.numbers[i] ||
+			    (!settings->shown.only_summary && open_files_need(i));
 	TRY(sampling_add_tracepoints(invocation, sampling,
 				     "raw_syscalls:sys_enter,raw_syscalls:sys_exit"));
 
@@ -187,7 +193,8 @@ static struct error *choose_events(struct invocation *invocation, SETTINGS *sett
 	selectors->items->stacks = sampling->capture.stacks;
 	sampling->capture.stacks = (struct stack_choice){ 0 };
 	sampling->capture.user_chains_only = true;
-	sampling_choose_clock(&sampling->capture);
+	sampling->capture.has_clock = true;
+	sampling->capture.clock = CLOCK_MONOTONIC;
 	if (settings->calls.count)
 		write_kernel_filter(&filter, wanted);
 	vector_foreach(selector, selectors)
@@ -294,7 +301,7 @@ static struct error *replay(const struct invocation *invocation, SETTINGS *setti
 
 	struct error *error = stream_play(&stream, syscall_log_sink(log));
 	if (!error)
-		syscall_log_finish(log, notices);
+		syscall_log_finish(log);
 	settings->shown.tracefs = NULL;
 	return error;
 }
@@ -324,16 +331,44 @@ static struct error *run(struct invocation *invocation, void *own_settings)
 	SETTINGS *settings = own_settings;
 
 	TRY(choose_calls(settings, &settings->shown.choice));
+	settings->shown.misses_threads =
+		settings->sampling.capture.target.tids || settings->sampling.no_inherit;
 	return settings->input.path ? trace_recording(invocation, settings) :
 				      trace_live(invocation, settings);
 }
 
+static struct error *run_record(struct invocation *invocation, void *own_settings)
+{
+	SETTINGS *settings = own_settings;
+	struct sampling_settings *sampling = &settings->record.sampling;
+
+	if (settings->calls.count || settings->output || settings->sampling.capture.target.pids ||
+	    settings->sampling.capture.target.tids)
+		return error_usage("give the options of `trace record` after the word record, and "
+				   "choose calls when you read them with -i");
+	if (sampling->frequency || sampling->period)
+		return error_usage("trace needs every event, so it takes no -F or -c");
+	TRY(sampling_add_tracepoints(invocation, sampling,
+				     "raw_syscalls:sys_enter,raw_syscalls:sys_exit"));
+	sampling->ring_size = sampling->ring_size ?: USUAL_RING_SIZE;
+	return record_run(invocation, &settings->record);
+}
+
+static const struct option trace_record_options[] = { INCLUDE(record_options, record), { 0 } };
+static const struct command trace_record = { "trace record",
+					     "record the calls, for `trace -i perf.data`",
+					     "[--] [COMMAND [ARGUMENTS]]",
+					     trace_record_options,
+					     .run = run_record,
+					     .runs_program = true };
+
 const struct command trace_command = {
 	.name = "trace",
 	.summary = "list a program's system calls, with their durations and errors",
-	.arguments = "[--] [COMMAND [ARGUMENTS]]",
+	.arguments = "[record] [--] [COMMAND [ARGUMENTS]]",
 	.options = options,
 	DEFAULTS(0),
 	.run = run,
+	.subcommands = (const struct command *const[]){ &trace_record, NULL },
 	.runs_program = true,
 };

@@ -210,7 +210,8 @@ struct error *table_settings_plan(struct table_settings *settings, const struct 
 				 header->path);
 	if (!has_stacks)
 		graph->style = GRAPH_NONE;
-	graph->omit_own_frame = !asked->fields && asked->sort && text_starts(asked->sort, "sym");
+	graph->omit_own_frame =
+		!graph->key && !asked->fields && asked->sort && text_starts(asked->sort, "sym");
 	asked->children = has_stacks && settings->children != CHOICE_NO;
 	TRY(query_parse(query, asked));
 	/* A caller touches no data, and a branch has no callers. */
@@ -232,8 +233,9 @@ struct error *table_settings_plan(struct table_settings *settings, const struct 
 			"--ignore-callees needs a regular expression, and a recording with stacks");
 	query->has_leaves = asked->leaves;
 	profile->leaves = asked->leaves ? &query->leaf_pattern : NULL;
-	profile->needs = (asked->leaves ? NEED_STACKS : 0) | query->needs |
-			 (graph->style == GRAPH_NONE ? 0 : NEED_STACKS);
+	profile->needs =
+		(asked->leaves ? NEED_STACKS : 0) | query->needs |
+		(graph->style == GRAPH_NONE ? 0 : NEED_STACKS | (graph->key ? NEED_LINES : 0));
 	/* In the browser the question may change. */
 	if (browses)
 		profile->needs |= NEED_THREADS | NEED_CPUS | NEED_LINES_LATER |

@@ -1,5 +1,6 @@
 #include "count/open_counters.h"
 
+#include "count/shared_counters.h"
 #include "kernel/refusal.h"
 #include "kernel/topdown.h"
 #include "perfdata/sample.h"
@@ -171,6 +172,8 @@ struct error *counters_open(struct open_counters *opened,
 {
 	*opened = (struct open_counters){ target, selectors,
 					  NEW_ARRAY(struct counter, selectors->count) };
+	if (options->through_bpf)
+		return shared_counters_open(options, target, selectors, &opened->shared);
 	for (u32 leader = 0; leader < selectors->count;) {
 		bool split = false;
 
@@ -186,10 +189,14 @@ void counters_close(struct open_counters *opened)
 		counter_close(&opened->counters[i]);
 	free(opened->counters);
 	opened->counters = NULL;
+	shared_counters_close(opened->shared);
+	opened->shared = NULL;
 }
 
 void counters_enable(const struct open_counters *opened, bool enable)
 {
+	if (opened->shared)
+		shared_counters_enable(opened->shared, enable);
 	for (size_t i = 0; i < opened->selectors->count; i++)
 		if (opened->selectors->items[i].leader == i)
 			counter_enable(&opened->counters[i], enable);
@@ -232,6 +239,8 @@ void counters_read(const struct open_counters *opened, const u64 *tool_times,
 	SCOPED(free_scoped) u64_vector buffer = { 0 };
 
 	readings->count = 0;
+	if (opened->shared)
+		shared_counters_settle(opened->shared);
 	for (u32 i = 0; i < opened->selectors->count; i += opened->selectors->items[i].members) {
 		enum tool_event tool = opened->selectors->items[i].tool;
 		u64 time = tool ? tool_times[tool - TOOL_DURATION] : 0;
@@ -240,6 +249,8 @@ void counters_read(const struct open_counters *opened, const u64 *tool_times,
 			vector_add(readings, (struct reading){ i, 0, opened->target->cpus.items[0],
 							       time, time ?: tool_times[0],
 							       time ?: tool_times[0] });
+		else if (opened->shared)
+			shared_counters_read(opened->shared, i, readings);
 		else
 			read_group(opened, i, &buffer, readings);
 	}

@@ -8,12 +8,15 @@ struct open_counters_options {
 	const struct host *host;
 	bool no_inherit, starts_at_exec, quiet;
 	int verbosity;
+	bool through_bpf; /* see shared_counters.h */
+	int_vector bpf_programs; /* count only while these run */
 };
 
 struct open_counters {
 	const struct target *target;
 	selector_vector *selectors;
 	struct counter *counters; /* by selector; one that is not open has no descriptors */
+	struct shared_counters *shared; /* in their place; or NULL */
 };
 
 /*

@@ -13,6 +13,7 @@ struct run {
 	const struct run_options *options;
 	struct workload *workload;
 	struct target target;
+	struct open_counters_options opening;
 	struct open_counters counters;
 	reading_vector readings;
 	u64 started, enable_at, next_interval, end_at;
@@ -125,46 +126,47 @@ static struct error *count(struct run *run, bool starts_at_exec)
 static struct error *open_and_count(struct run *run, selector_vector *selectors)
 {
 	const struct run_options *options = run->options;
-	struct open_counters_options counters = options->counters;
+	struct open_counters_options *counters = &run->opening;
 	struct target *target = &run->target;
 	SCOPED(free_scoped) cpu_census cpus = { 0 };
 
 	if (options->command)
-		TRY(workload_fork(run->workload, counters.host, options->command,
+		TRY(workload_fork(run->workload, counters->host, options->command,
 				  (struct workload_setting){ options->output_to_stderr }));
-	TRY(target_resolve(counters.host, &options->target, run->workload->pid, target));
-	if (!counters.quiet && !options->is_for_programs)
-		target_note_children(counters.host, &options->target, target);
+	TRY(target_resolve(counters->host, &options->target, run->workload->pid, target));
+	if (!counters->quiet && !options->is_for_programs)
+		target_note_children(counters->host, &options->target, target);
 	if (options->all_threads)
-		target_use_all_threads(counters.host, target);
+		target_use_all_threads(counters->host, target);
 	/* A thread's counter follows it from CPU to CPU. */
 	if (!target->whole_cpus && !options->target.cpus) {
 		target->cpus.count = 0;
 		vector_add(&target->cpus, -1);
 	} else {
-		cpu_census_take(counters.host, &cpus);
+		cpu_census_take(counters->host, &cpus);
 	}
-	counters.starts_at_exec = options->command && !target->attached && !target->whole_cpus &&
-				  !options->all_threads && !options->delay_ms;
-	TRY(counters_open(&run->counters, &counters, target, selectors));
-	while (target_catch_up(counters.host, &options->target, target)) {
+	counters->starts_at_exec = options->command && !target->attached && !target->whole_cpus &&
+				   !options->all_threads && !options->delay_ms &&
+				   !counters->through_bpf;
+	TRY(counters_open(&run->counters, counters, target, selectors));
+	while (target_catch_up(counters->host, &options->target, target)) {
 		counters_close(&run->counters);
-		TRY(counters_open(&run->counters, &counters, target, selectors));
+		TRY(counters_open(&run->counters, counters, target, selectors));
 	}
 	TRY(options->opened(options->context, target));
-	TRY(count(run, counters.starts_at_exec));
+	TRY(count(run, counters->starts_at_exec));
 
 	AUTO_FREE char *hotplug =
-		cpu_census_check(counters.host, &cpus, target, options->target.cpus);
-	if (hotplug && !counters.quiet)
-		notice(counters.host->notices, "%s", hotplug);
+		cpu_census_check(counters->host, &cpus, target, options->target.cpus);
+	if (hotplug && !counters->quiet)
+		notice(counters->host->notices, "%s", hotplug);
 	return NULL;
 }
 
 struct error *count_run(const struct run_options *options, selector_vector *selectors,
 			struct workload *workload)
 {
-	struct run run = { .options = options, .workload = workload };
+	struct run run = { .options = options, .workload = workload, .opening = options->counters };
 
 	*workload = (struct workload){ 0 };
 

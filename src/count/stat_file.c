@@ -4,6 +4,7 @@
 
 #define COMM_SIZE 16
 #define FIRST_ID 1
+#define MOST_CLUSTERED_CPUS 16000
 
 enum { TERM_AGGREGATION, TERM_INTERVAL, TERM_SCALE, TERM_COUNT };
 
@@ -37,9 +38,21 @@ static void add_maps(struct output *out, const struct count_table *table,
 	record_end(out, start);
 }
 
-struct error *stat_file_create(const char *path, const struct signal_watch *signals,
-			       struct header *header, const struct count_table *table,
-			       const struct target *target, int interval_ms, struct writer **writer)
+/* No feature section has them. */
+static void add_clusters(struct output *out, const struct host *host)
+{
+	SCOPED(free_scoped) topology places = { 0 };
+	size_t start = record_begin_update(out, UPDATE_CLUSTERS, FIRST_ID);
+
+	topology_from_host(host, 0, &places);
+	for (size_t cpu = 0; cpu < MIN(places.count, MOST_CLUSTERED_CPUS); cpu++)
+		output_u32(out, (u32)places.items[cpu].cluster);
+	record_end(out, start);
+}
+
+struct error *stat_file_create(const char *path, const struct host *host, struct header *header,
+			       const struct count_table *table, const struct target *target,
+			       int interval_ms, struct writer **writer)
 {
 	if (table->threads.count * (COMM_SIZE + sizeof(u64)) + 16 > RECORD_MAX_SIZE ||
 	    target->cpus.count * sizeof(u16) + 16 > RECORD_MAX_SIZE)
@@ -51,7 +64,8 @@ struct error *stat_file_create(const char *path, const struct signal_watch *sign
 		header_add_id(header, event, FIRST_ID + event->index);
 	}
 	feature_commit(header, FEATURE_STAT, &(struct output){ 0 });
-	TRY(writer_open(path, signals, header, 0, writer));
+	topology_describe_caches(host, header);
+	TRY(writer_open(path, host->signals, header, 0, writer));
 
 	struct output *out = writer_buffer(*writer);
 	for (u32 i = 0; i < table->events->count; i++) {
@@ -65,6 +79,7 @@ struct error *stat_file_create(const char *path, const struct signal_watch *sign
 				   sizeof(double));
 	}
 	add_maps(out, table, target);
+	add_clusters(out, host);
 
 	size_t start = record_begin(out, RECORD_STAT_CONFIG, 0);
 	u64 terms[] = { TERM_COUNT,
@@ -109,6 +124,7 @@ struct loader {
 	struct count_table *table;
 	const struct stat_file_visitor *visitor;
 	reading_vector readings;
+	int_vector clusters; /* by CPU */
 };
 
 static void load_threads(struct count_table *table, struct cursor body, bool swap)
@@ -155,8 +171,11 @@ static bool load_reading(struct loader *loader, struct cursor body)
 }
 
 /* By the first round the events have their units. One without readings could not be opened. */
-static void load_events(struct loader *loader)
+static struct error *load_events(struct loader *loader)
 {
+	enum aggregation by = loader->table->aggregation;
+	topology *places = &loader->table->places;
+
 	vector_foreach(each, &loader->header->events) {
 		const struct event *event = *each;
 		struct selector selector = { .attr = event->attr,
@@ -171,7 +190,23 @@ static void load_events(struct loader *loader)
 	}
 	vector_foreach(reading, &loader->readings)
 		loader->selectors->items[reading->event].unsupported = false;
-	topology_from_header(loader->header, &loader->table->places);
+	topology_from_header(loader->header, loader->visitor->cache_level, places);
+	for (size_t cpu = 0; cpu < MIN(places->count, loader->clusters.count); cpu++)
+		places->items[cpu].cluster = loader->clusters.items[cpu];
+	if (by == BY_CLUSTER ? !loader->clusters.count :
+			       by == BY_CACHE && !header_has(loader->header, FEATURE_CACHE))
+		return error_new(
+			"%s does not say which CPUs share a %s. Record it again with `sear "
+			"stat record -a`.",
+			loader->header->path, by == BY_CACHE ? "cache" : "cluster");
+	return NULL;
+}
+
+static void load_clusters(struct loader *loader, struct cursor body)
+{
+	cursor_bytes(&body, 2 * sizeof(u64));
+	for (body.swap = loader->header->swap; body.left >= sizeof(u32);)
+		vector_add(&loader->clusters, (int)cursor_u32(&body));
 }
 
 static struct error *load_block(struct loader *loader, struct reader *reader,
@@ -182,6 +217,8 @@ static struct error *load_block(struct loader *loader, struct reader *reader,
 
 		if (record->type == RECORD_THREAD_MAP)
 			load_threads(loader->table, body, loader->header->swap);
+		else if (record_is_update(record, UPDATE_CLUSTERS))
+			load_clusters(loader, body);
 		else if (record->type == RECORD_STAT_CONFIG)
 			load_terms(loader, body);
 		else if (record->type == RECORD_STAT && !load_reading(loader, body))
@@ -191,7 +228,7 @@ static struct error *load_block(struct loader *loader, struct reader *reader,
 		if (record->type != RECORD_STAT_ROUND)
 			continue;
 		if (!loader->selectors->count)
-			load_events(loader);
+			TRY(load_events(loader));
 		TRY(loader->visitor->counted(loader->visitor->context, &loader->readings,
 					     record_word(record, 1), record_word(record, 0)));
 		loader->readings.count = 0;
@@ -210,6 +247,7 @@ struct error *stat_file_read(struct reader *reader, selector_vector *selectors,
 	       !(error = load_block(&loader, reader, &block)))
 		;
 	vector_free(&loader.readings);
+	vector_free(&loader.clusters);
 	if (error || selectors->count)
 		return error;
 	return error_new("%s has no counts. Make it with `sear stat record`; for samples, use "

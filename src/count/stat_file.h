@@ -8,7 +8,7 @@
 
 /* Adds the table's events to a header that describes the host, opens the file, and stores the
  * set-up. */
-FALLIBLE struct error *stat_file_create(const char *path, const struct signal_watch *signals,
+FALLIBLE struct error *stat_file_create(const char *path, const struct host *host,
 					struct header *header, const struct count_table *table,
 					const struct target *target, int interval_ms,
 					struct writer **writer);
@@ -22,6 +22,7 @@ struct stat_file_visitor {
 	/* Set from the file before the first call. */
 	enum aggregation *aggregation;
 	bool *intervals;
+	int cache_level; /* of interest, or 0 for the highest */
 };
 
 /* Fills in the selectors and the table's threads and topology, and hands over each round of

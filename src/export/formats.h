@@ -33,6 +33,9 @@ FALLIBLE struct error *export_format_find(const char *name, const char *path,
 /* The files of web/, which the build turns into strings. */
 extern const char page_html[], page_style[], page_script[], svg_script[];
 
+/* In pictures. Each has a contrast of 7 or more with black. */
+extern const char *const state_colours[STATE_COUNT];
+
 /* Text for an element or an attribute of HTML or SVG. */
 void output_markup(struct output *out, const char *text);
 /* A number as web/shared.js reads it: digits of five bits, lowest first, from "?" to "~". The upper

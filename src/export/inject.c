@@ -5,6 +5,7 @@
 #include "cache/store.h"
 #include "export/jit_files.h"
 #include "hwtrace/hwtrace.h"
+#include "perfdata/feature_swap.h"
 #include "perfdata/sample_write.h"
 #include "perfdata/writer.h"
 #include "profile/load.h"
@@ -57,8 +58,11 @@ static void copy_header(struct injector *injector)
 	vector_foreach(event, &old->events)
 		copy_event(injector, *event);
 	memcpy(new->features, old->features, sizeof(old->features));
-	new->features[FEATURE_AUXTRACE] = new->features[FEATURE_COMPRESSED] =
-		new->features[FEATURE_BUILD_ID] = (struct cursor){ 0 };
+	if (old->swap)
+		features_copy_swapped(new, old);
+	new->features[FEATURE_DIR_FORMAT] = new->features[FEATURE_AUXTRACE] =
+		new->features[FEATURE_COMPRESSED] = new->features[FEATURE_BUILD_ID] =
+			(struct cursor){ 0 };
 	if (injector->decodes && injector->options->itrace &&
 	    injector->options->itrace->history_size)
 		header_set_feature(new, FEATURE_BRANCH_STACK, "", 0);
@@ -219,7 +223,8 @@ static struct error *write_all(struct injector *injector)
 
 	TRY(list_build_ids(injector, &ids));
 	copy_header(injector);
-	injector->reorders = injector->decodes || options->jit || options->unwind;
+	injector->reorders = injector->decodes || options->jit || options->unwind ||
+			     header_has(recording->header, FEATURE_DIR_FORMAT);
 	injector->unwinder = unwinder_for(recording->header);
 	injector->jit = (struct jit_files){ recording, &injector->header, options->output };
 	TRY(writer_open(options->output, NULL, &injector->header, 0, &injector->writer));
@@ -248,11 +253,10 @@ struct error *inject(struct recording *recording, const struct inject_options *o
 	SCOPED(injector_free) struct injector injector = { recording, options };
 	const char *path = recording->header->path;
 
-	if (recording->header->swap)
-		return error_new(
-			"%s has the other byte order, which inject does not support. Run it "
-			"on a machine of that kind.",
-			path);
+	if (recording->header->swap && header_any(recording->header, attr_has_stack_copy))
+		return error_new("%s has copies of stacks in the other byte order, which cannot be "
+				 "turned round. Run inject on a machine of that kind.",
+				 path);
 	if (options->unwind && !header_any(recording->header, attr_has_stack_copy))
 		return error_new(
 			"%s has no stack copies to unwind. Those come from --call-graph dwarf.",

@@ -33,7 +33,7 @@ static const char *const kind_colours[] = { [CODE_OWN] = "#f8a966",
 					    [CODE_LIBRARY] = "#d5d98a",
 					    [CODE_KERNEL] = "#8fcfe8",
 					    [CODE_UNPLACED] = "#cfcbc2" };
-static const char *const state_colours[STATE_COUNT] = { "#f8a966", "#a9bbd6", "#dba6ea" };
+const char *const state_colours[STATE_COUNT] = { "#f8a966", "#a9bbd6", "#dba6ea" };
 
 static int compare_siblings(const void *left, const void *right, void *context)
 {

@@ -29,7 +29,7 @@ static struct error *refusal(const char *path, bool in_kernel)
 }
 
 /* Such as "p:group/name /bin/sh:0x1234 first=%di". */
-static void add_listed(char *line, bool in_kernel, probe_vector *probes)
+static void add_listed(char *line, bool in_kernel, probe_event_vector *probes)
 {
 	char *head = strsep(&line, " "), *colon = strchr(head, ':'), *slash = strchr(head, '/');
 	const char *place = strsep(&line, " ");
@@ -37,11 +37,11 @@ static void add_listed(char *line, bool in_kernel, probe_vector *probes)
 	if (!colon || !slash || !place)
 		return;
 	*slash = ':';
-	vector_add(probes, (struct probe){ in_kernel, *head == 'r', copy_text(colon + 1),
-					   copy_text(place), copy_text(line ?: "") });
+	vector_add(probes, (struct probe_event){ in_kernel, *head == 'r', copy_text(colon + 1),
+						 copy_text(place), copy_text(line ?: "") });
 }
 
-struct error *probes_list(const char *tracefs, probe_vector *probes)
+struct error *probes_list(const char *tracefs, probe_event_vector *probes)
 {
 	for (int in_kernel = 0; in_kernel < 2; in_kernel++) {
 		AUTO_FREE char *path = list_path(tracefs, in_kernel);
@@ -55,25 +55,38 @@ struct error *probes_list(const char *tracefs, probe_vector *probes)
 	return NULL;
 }
 
-void probes_free(probe_vector *probes)
+void probes_free(probe_event_vector *probes)
 {
 	vector_foreach(probe, probes) {
 		free(probe->event);
 		free(probe->place);
 		free(probe->arguments);
+		free(probe->typed);
 	}
 	vector_free(probes);
 }
 
+static char *line_of(const struct probe_event *probe, char verb)
+{
+	int group = (int)strcspn(probe->event, ":");
+	const char *place = verb == '-' ? "" : probe->place;
+	const char *arguments = verb == '-' ? "" : probe->arguments;
+
+	return format_text("%c:%.*s/%s %s%s%s", verb, group, probe->event, probe->event + group + 1,
+			   place, *arguments ? " " : "", arguments);
+}
+
+char *probe_definition(const struct probe_event *probe)
+{
+	return line_of(probe, probe->on_return ? 'r' : 'p');
+}
+
 /* To open the list without O_APPEND could empty it. */
-static struct error *command(const char *tracefs, const struct probe *probe, char verb)
+static struct error *command(const char *tracefs, const struct probe_event *probe, char verb)
 {
 	AUTO_FREE char *path = list_path(tracefs, probe->in_kernel);
 	AUTO_CLOSE int fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
-	int group = (int)strcspn(probe->event, ":");
-	AUTO_FREE char *line = format_text(
-		"%c:%.*s/%s %s %s\n", verb, group, probe->event, probe->event + group + 1,
-		verb == '-' ? "" : probe->place, verb == '-' ? "" : probe->arguments);
+	AUTO_FREE char *line = line_of(probe, verb);
 
 	if (fd < 0)
 		return refusal(path, probe->in_kernel);
@@ -86,12 +99,12 @@ static struct error *command(const char *tracefs, const struct probe *probe, cha
 			"Check the place and the arguments; error_log in tracefs says more.");
 }
 
-struct error *probe_add(const char *tracefs, const struct probe *probe)
+struct error *probe_add(const char *tracefs, const struct probe_event *probe)
 {
 	return command(tracefs, probe, probe->on_return ? 'r' : 'p');
 }
 
-struct error *probe_delete(const char *tracefs, const struct probe *probe)
+struct error *probe_delete(const char *tracefs, const struct probe_event *probe)
 {
 	return command(tracefs, probe, '-');
 }

@@ -82,6 +82,7 @@ struct selector {
 	char *probed_file; /* with such a role; the offset is in the attr */
 	/* For the wake-ups of --wall: where its samples have the id of the woken thread; or 0. */
 	u32 woken_offset;
+	bool switches_output; /* its samples only start a new file */
 	bool on_whole_cpus; /* whatever the target is */
 	bool unsupported; /* the kernel has said so */
 
@@ -102,7 +103,7 @@ typedef VECTOR(struct selector) selector_vector;
 /* The recorder uses its samples, and does not store them. */
 static inline bool selector_is_helper(const struct selector *selector)
 {
-	return selector->span_role || selector->woken_offset;
+	return selector->span_role || selector->woken_offset || selector->switches_output;
 }
 
 /* Frees those from `first` on. */

@@ -10,6 +10,9 @@ static const char *const names[MAX_SYSCALLS] = {
 #define SYSCALL(name) [SYS_##name] = #name,
 #include <syscall_names.h>
 #undef SYSCALL
+#define SYSCALL_32(name, number) [FIRST_32_BIT_SYSCALL + (number)] = #name,
+#include <syscall_names_32.h>
+#undef SYSCALL_32
 };
 
 const char *syscall_name(s64 number)
@@ -52,6 +55,12 @@ static struct syscall_argument argument_from(const char *type, const char *name)
 	return argument;
 }
 
+bool syscall_argument_is_descriptor(const struct syscall_argument *argument)
+{
+	return !argument->is_pointer &&
+	       (text_ends(argument->name, "fd") || text_starts(argument->name, "fd_"));
+}
+
 struct syscall_signature syscall_signature(const char *tracefs, const char *name)
 {
 	AUTO_FREE char *text = read_format(tracefs, name);
@@ -66,8 +75,32 @@ struct syscall_signature syscall_signature(const char *tracefs, const char *name
 			signature.gives_path |= text_ends(type, " __filename_val");
 		} else if (blank && signature.count < MAX_SYSCALL_ARGUMENTS) {
 			*blank = '\0';
+			signature.has_wide_argument |=
+				!strchr(type, '*') &&
+				(strstr(type, "loff_t") || strstr(type, "64"));
 			signature.arguments[signature.count++] = argument_from(type, blank + 1);
 		}
 	}
 	return signature;
+}
+
+struct syscall_signature syscall_signature_of(const char *tracefs, s64 number)
+{
+	static const char *const other_arguments[] = { "mmap", "select", "clone", "sigsuspend",
+						       NULL };
+	const char *name = syscall_name(number);
+
+	if (number < FIRST_32_BIT_SYSCALL)
+		return syscall_signature(tracefs, name);
+
+	struct syscall_signature signature =
+		syscall_signature(tracefs, text_equal(name, "mmap2") ? "mmap" : name);
+	for (u32 i = 0; i < signature.count; i++)
+		signature.arguments[i].is_narrow = !signature.arguments[i].is_pointer;
+	if (text_equal(name, "mmap2") && signature.count)
+		snprintf(signature.arguments[signature.count - 1].name,
+			 sizeof(signature.arguments->name), "pgoff");
+	return signature.has_wide_argument || text_matches_any(other_arguments, name) ?
+		       (struct syscall_signature){ 0 } :
+		       signature;
 }

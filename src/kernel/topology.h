@@ -15,8 +15,10 @@ typedef VECTOR(struct cpu_place) topology;
 
 /* `cache_level` is the level of interest, or 0 for the highest. */
 void topology_from_host(const struct host *host, int cache_level, topology *places);
-/* A recording has no clusters or caches. */
-void topology_from_header(const struct header *header, topology *places);
+/* A header has no clusters. */
+void topology_from_header(const struct header *header, int cache_level, topology *places);
+/* Adds the section on caches to a header. */
+void topology_describe_caches(const struct host *host, struct header *header);
 
 static inline struct cpu_place topology_place(const topology *places, int cpu)
 {

@@ -17,6 +17,7 @@
 #define RECORD_MAX_SIZE 0xffff
 #define FEATURE_BITS 256
 #define JIT_MAP_PATH "/tmp/perf-%d.map"
+#define KERNEL_COPIES "kcore_dir" /* in a recording that is a directory */
 #define KERNEL_NAME "[kernel.kallsyms]"
 
 /*
@@ -119,6 +120,7 @@ enum { UPDATE_UNIT, UPDATE_SCALE, UPDATE_NAME, UPDATE_CPUS };
 #define UPDATE_SPAN_NAME 0x4d0000000000004dULL /* for these two, see marked_calls.h */
 #define UPDATE_SPANS 0x4300000000000043ULL
 #define UPDATE_WAIT 0x5700000000000057ULL /* see wait_causes.h */
+#define UPDATE_CLUSTERS 0x4c0000000000004cULL /* with counts: 32 bits for each CPU */
 #define UPDATE_NOTE 0x4e0000000000004eULL /* what only the recorder could know */
 
 /* In the misc field of a build-id record: the size byte is valid. */

@@ -179,6 +179,23 @@ static struct error *read_sections(struct parse *parse, u64 header_size, enum sh
 	return read_features(parse, shortfall);
 }
 
+/* Our writer has a copy of them between the events and the records. */
+static struct error *read_early_formats(struct parse *parse)
+{
+	static const char magic[] = "\x17\x08\x44tracing";
+	u64 start = parse->file.attrs.offset + parse->file.attrs.size;
+	struct file_section gap = { start, parse->file.data.offset - start };
+	struct cursor cursor = { 0 };
+
+	if (header_has(parse->header, FEATURE_TRACING_DATA) || !inside(parse->input, gap) ||
+	    gap.size < strlen(magic) || gap.size > parse->bytes_left)
+		return NULL;
+	TRY(load(parse, gap, offsetof(struct file_header, data), "the formats", &cursor));
+	if (cursor.left == gap.size && !memcmp(cursor.at, magic, strlen(magic)))
+		header_set_feature(parse->header, FEATURE_TRACING_DATA, cursor.at, cursor.left);
+	return NULL;
+}
+
 struct error *header_read(struct input *input, bool seekable, struct header *header,
 			  enum shortfall *shortfall)
 {
@@ -210,7 +227,7 @@ struct error *header_read(struct input *input, bool seekable, struct header *hea
 		return NULL;
 
 	struct parse parse = { .input = input, .header = header, .bytes_left = 2 * input->size };
-	struct error *error = read_sections(&parse, size, shortfall);
+	struct error *error = read_sections(&parse, size, shortfall) ?: read_early_formats(&parse);
 	free(parse.section);
 	return error;
 }

@@ -11,16 +11,51 @@
 
 static struct error *check_kind(const struct input *input, const struct stat *status, bool force)
 {
-	if (S_ISDIR(status->st_mode))
-		return error_new("%s is a directory. Name a recording; those of `perf record "
-				 "--threads` are not supported.",
-				 input->name);
 	if (isatty(input->fd))
 		return error_new("%s is a terminal. Name a recording with -i FILE.", input->name);
 	if (!force && status->st_uid && status->st_uid != geteuid())
 		return error_new("%s belongs to another user. Add -f to read it all the same.",
 				 input->name);
 	return NULL;
+}
+
+static struct error *open_parts(struct input *input, const char *directory)
+{
+	SCOPED(text_vector_free) text_vector names = { 0 };
+	u64 end = input->size, number;
+
+	if (!file_list(&names, "%s", directory))
+		return error_system("cannot list %s", directory);
+	vector_foreach(name, &names) {
+		if (!text_starts(*name, "data.") ||
+		    !text_to_u64(*name + strlen("data."), 10, &number))
+			continue;
+
+		AUTO_FREE char *path = format_text("%s/%s", directory, *name);
+		int fd = file_open_regular(path);
+		if (fd < 0)
+			return error_system("cannot open %s", path);
+
+		u64 size = (u64)lseek(fd, 0, SEEK_END);
+		vector_add(&input->parts, (struct input_part){ fd, end, size });
+		end += size;
+	}
+	return NULL;
+}
+
+static struct error *enter_directory(struct input *input, struct stat *status)
+{
+	AUTO_FREE char *path = format_text("%s/data", input->name);
+
+	close(input->fd);
+	input->fd = file_open_regular(path);
+	if (input->fd < 0 || fstat(input->fd, status))
+		return error_advise(error_system("%s is a directory, and its file `data` cannot be "
+						 "opened",
+						 input->name),
+				    "Name a recording with -i FILE.");
+	input->size = (u64)status->st_size;
+	return open_parts(input, input->name);
 }
 
 struct error *input_open(struct input *input, const char *path, bool force)
@@ -38,14 +73,30 @@ struct error *input_open(struct input *input, const char *path, bool force)
 			       error_advise(error, "Make a recording with `sear record`, or name "
 						   "one with -i FILE.");
 	}
+	if (S_ISDIR(status.st_mode))
+		TRY(enter_directory(input, &status));
 	input->seekable = S_ISREG(status.st_mode);
 	input->size = (u64)status.st_size;
 	input->modified = status.st_mtime;
 	return check_kind(input, &status, force || standard);
 }
 
+void input_copy(struct input *copy, const struct input *input)
+{
+	*copy = (struct input){
+		fcntl(input->fd, F_DUPFD_CLOEXEC, 0), input->name,    true, input->size,
+		.modified = input->modified,	      .forgets = true
+	};
+	vector_foreach(part, &input->parts)
+		vector_add(&copy->parts, (struct input_part){ fcntl(part->fd, F_DUPFD_CLOEXEC, 0),
+							      part->start, part->size });
+}
+
 void input_close(struct input *input)
 {
+	vector_foreach(part, &input->parts)
+		close_scoped(&part->fd);
+	vector_free(&input->parts);
 	close_scoped(&input->fd);
 	input_forget(input);
 }
@@ -73,11 +124,15 @@ void input_forget(struct input *input)
 
 struct error *input_read(struct input *input, u64 offset, void *buffer, size_t size, size_t *got)
 {
+	size_t before = vector_partition_point(&input->parts, each, each->start <= offset);
+	struct input_part part = before ? input->parts.items[before - 1] :
+					  (struct input_part){ input->fd, 0, input->size };
 	ssize_t count = 0;
 
 	*got = 0;
-	if (input->seekable && size && offset < input->size &&
-	    !(count = TEMP_FAILURE_RETRY(pread(input->fd, buffer, size, (off_t)offset))))
+	if (input->seekable && size && offset - part.start < part.size &&
+	    !(count = TEMP_FAILURE_RETRY(
+		      pread(part.fd, buffer, size, (off_t)(offset - part.start)))))
 		return error_new("%s became shorter while it was being read. Run the command again "
 				 "when nothing else changes the file.",
 				 input->name);

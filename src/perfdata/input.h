@@ -1,4 +1,6 @@
 /* The bytes of a recording: a file, or a pipe that is read once or first copied to a scratch file.
+ * Of a directory, they are those of its file `data`, and then of each data.N that holds more
+ * records.
  */
 #pragma once
 
@@ -7,11 +9,17 @@
 
 #include <sys/stat.h>
 
+struct input_part {
+	int fd;
+	u64 start, size;
+};
+
 struct input {
 	int fd;
 	const char *name; /* for messages */
 	bool seekable;
-	u64 size; /* if seekable */
+	u64 size; /* if seekable; without the parts */
+	VECTOR(struct input_part) parts;
 	u64 consumed; /* if not */
 	time_t modified;
 	struct output taken; /* what a pipe has given, until input_forget() */
@@ -20,6 +28,8 @@ struct input {
 
 /* "-" is standard input. Without `force`, a file of another user is refused, as perf does. */
 FALLIBLE struct error *input_open(struct input *input, const char *path, bool force);
+/* Of a seekable input. The copy has descriptors of its own. */
+void input_copy(struct input *copy, const struct input *input);
 void input_close(struct input *input);
 
 /* Makes a pipe seekable by copying it to its end, after the bytes that were already taken from it.

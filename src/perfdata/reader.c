@@ -5,7 +5,6 @@
 #include "perfdata/header_read.h"
 #include "perfdata/swap.h"
 
-#include <fcntl.h>
 #include <stdatomic.h>
 #include <zstd.h>
 
@@ -29,6 +28,7 @@ struct reader {
 	struct window stored;
 	u64 offset, end; /* in the input: of stored.start, and of the end of the records */
 	u64 position;
+	size_t parts_begun;
 	bool first_pass;
 
 	/* All compressed records are one stream, so a record may begin in one and end in the next.
@@ -280,6 +280,17 @@ static struct error *next_stored(struct reader *reader, struct block *block)
 	return NULL;
 }
 
+static void start_records(struct reader *reader, u64 offset, u64 end)
+{
+	reader->offset = offset;
+	reader->end = end;
+	reader->stored.start = reader->stored.end = 0;
+	reader->inflated.start = reader->inflated.end = 0;
+	reader->inflating = false;
+	if (reader->zstd)
+		ZSTD_DCtx_reset(reader->zstd, ZSTD_reset_session_only);
+}
+
 static struct error *decode_next(struct reader *reader, struct block *block)
 {
 	for (;;) {
@@ -289,6 +300,13 @@ static struct error *decode_next(struct reader *reader, struct block *block)
 		if (block->data)
 			break;
 		TRY(next_stored(reader, block));
+		if (!block->data && reader->parts_begun < reader->input.parts.count) {
+			const struct input_part *part =
+				vector_at(&reader->input.parts, reader->parts_begun++);
+
+			start_records(reader, part->start, part->start + part->size);
+			continue;
+		}
 		if (!block->data || !is_compressed(((const struct record *)block->data)->type))
 			break;
 		TRY(begin_inflating(reader, (const struct record *)block->data, block->offset));
@@ -348,17 +366,13 @@ static void start_pass(struct reader *reader)
 {
 	const struct header *header = &reader->header;
 
-	reader->offset = header->pipe ? PIPE_HEADER_SIZE : header->data.offset;
-	reader->end = header->pipe ? reader_size(reader) ?: ~0ULL :
-				     header->data.offset + header->data.size;
-	reader->position = 0;
-	reader->stored.start = reader->stored.end = 0;
-	reader->inflated.start = reader->inflated.end = 0;
-	reader->inflating = false;
+	if (header->pipe)
+		start_records(reader, PIPE_HEADER_SIZE, reader_size(reader) ?: ~0ULL);
+	else
+		start_records(reader, header->data.offset, header->data.offset + header->data.size);
+	reader->position = reader->parts_begun = 0;
 	reader->early_done = reader->early.count;
 	reader->extents_taken = 0;
-	if (reader->zstd)
-		ZSTD_DCtx_reset(reader->zstd, ZSTD_reset_session_only);
 }
 
 static bool announces_trace(const struct reader *reader)
@@ -431,8 +445,7 @@ struct error *reader_open(const char *path, unsigned flags, struct reader **read
 struct error *reader_open_again(const struct reader *reader, struct reader **again)
 {
 	*again = NEW(struct reader);
-	(*again)->input = reader->input;
-	(*again)->input.fd = fcntl(reader->input.fd, F_DUPFD_CLOEXEC, 0);
+	input_copy(&(*again)->input, &reader->input);
 	return close_if_failed(again, read_header(*again, true));
 }
 
@@ -469,7 +482,11 @@ bool reader_is_seekable(const struct reader *reader)
 
 u64 reader_size(const struct reader *reader)
 {
-	return reader->input.seekable ? reader->input.size : 0;
+	const struct input *input = &reader->input;
+
+	if (input->parts.count)
+		return vector_last(&input->parts)->start + vector_last(&input->parts)->size;
+	return input->seekable ? input->size : 0;
 }
 
 void reader_rewind(struct reader *reader)

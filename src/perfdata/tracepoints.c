@@ -16,6 +16,7 @@ struct tracepoints {
 	VECTOR(struct tracepoint *) all;
 	struct pair_map by_id;
 	bool swap, shows_raw;
+	u32 page_size;
 	const char *(*find)(void *context, u64 *address);
 	void *context;
 
@@ -104,7 +105,7 @@ static bool read_section(struct tracepoints *set, struct cursor cursor)
 	LIBRARY_CALL(set->library, tep_set_file_bigendian, set->tep,
 		     sizes[0] ? TEP_BIG_ENDIAN : TEP_LITTLE_ENDIAN);
 	LIBRARY_CALL(set->library, tep_set_long_size, set->tep, sizes[1] == 4 ? 4 : 8);
-	cursor_u32(&cursor); /* the size of a page */
+	set->page_size = cursor_u32(&cursor);
 	for (int i = 0; i < 2; i++) { /* the layout of ftrace's rings */
 		take_text(&cursor);
 		cursor_bytes(&cursor, cursor_u64(&cursor));
@@ -209,6 +210,11 @@ const struct tracepoint_field *tracepoint_field(const struct tracepoint *tracepo
 		if (text_equal(field->name, name))
 			return field;
 	return NULL;
+}
+
+u32 tracepoints_page_size(const struct tracepoints *set)
+{
+	return set->page_size;
 }
 
 void tracepoints_show_raw(struct tracepoints *set)

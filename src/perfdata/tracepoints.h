@@ -31,6 +31,9 @@ void tracepoints_free(struct tracepoints *set);
 void tracepoints_name_functions(struct tracepoints *set,
 				const char *(*find)(void *context, u64 *address), void *context);
 
+/* Of the recording's machine. */
+u32 tracepoints_page_size(const struct tracepoints *set);
+
 /* From now on they are printed field by field, and not by their print statements. */
 void tracepoints_show_raw(struct tracepoints *set);
 
@@ -38,6 +41,13 @@ void tracepoints_show_raw(struct tracepoints *set);
 const struct tracepoint *tracepoint_of(const struct tracepoints *set, const struct event *event);
 const struct tracepoint_field *tracepoint_field(const struct tracepoint *tracepoint,
 						const char *name);
+
+/* Whether it is SYSTEM:NAME. It may be NULL. */
+static inline bool tracepoint_is(const struct tracepoint *tracepoint, const char *system,
+				 const char *name)
+{
+	return tracepoint && !strcmp(tracepoint->name, name) && !strcmp(tracepoint->system, system);
+}
 
 /* What the kernel's own trace would show, with control characters made visible. */
 void tracepoint_print(struct output *out, const struct tracepoint *tracepoint, struct cursor raw);
@@ -66,6 +76,12 @@ static inline s64 tracepoint_field_number(const struct tracepoint_field *field, 
 	default:
 		return !raw.left ? 0 : *raw.at - (field->is_signed && *raw.at >> 7 ? 256 : 0);
 	}
+}
+
+static inline u64 tracepoint_number(const struct tracepoint *tracepoint, const char *field,
+				    struct cursor raw)
+{
+	return (u64)tracepoint_field_number(tracepoint_field(tracepoint, field), raw);
 }
 
 /* Of an array, from its bytes. */

@@ -156,6 +156,7 @@ static void begin_file(struct writer *writer, struct output *out)
 {
 	const struct header *header = writer->header;
 	struct file_header *file = &writer->file;
+	struct cursor formats = header->features[FEATURE_TRACING_DATA];
 	u64 ids_at = sizeof(*file);
 
 	output_repeat(out, 0, sizeof(*file));
@@ -173,6 +174,9 @@ static void begin_file(struct writer *writer, struct output *out)
 		ids_at += (*event)->ids.count * sizeof(u64);
 	}
 	file->attrs.size = out->length - file->attrs.offset;
+	/* A file that is never closed has no features, and its tracepoints need their formats. */
+	output_bytes(out, formats.at, formats.left);
+	output_repeat(out, 0, (s64)(ROUND_UP(formats.left, 8) - formats.left));
 	file->data.offset = out->length;
 	memcpy(out->data, file, sizeof(*file));
 }

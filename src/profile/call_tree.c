@@ -19,9 +19,33 @@ struct call_branch {
 	u32 start, count, filled;
 };
 
-static inline u32 function_at(const struct call_tree *tree, const struct call_path *path, u32 ahead)
+static inline const u32 *keys_of(const struct call_tree *tree)
 {
-	return tree->profile->function_of[path->next[(s64)ahead * tree->step]];
+	return tree->own_keys ?: tree->profile->function_of;
+}
+
+/* Each is the number of the first frame that has it. */
+static u32 *make_keys(const struct profile *profile, enum branch_key key)
+{
+	SCOPED(pair_map_free) struct pair_map firsts = { 0 };
+	u32 *keys = NEW_ARRAY(u32, profile->frames.count);
+
+	for (u32 i = 0; i < profile->frames.count; i++) {
+		const struct frame *frame = &profile->frames.items[i];
+		u64 place = key == BRANCH_BY_LINE && frame->line ? KEY(frame->line) :
+			    frame->location			 ? frame->location->address :
+								   frame->ip;
+
+		if (!pair_map_get(&firsts, frame->function, place).number)
+			pair_map_set(&firsts, frame->function, place, i + 1ULL);
+		keys[i] = (u32)pair_map_get(&firsts, frame->function, place).number - 1;
+	}
+	return keys;
+}
+
+static inline u32 key_at(const struct call_tree *tree, const struct call_path *path, u32 ahead)
+{
+	return keys_of(tree)[path->next[(s64)ahead * tree->step]];
 }
 
 /* The number of frames that all the paths have in common. They agree on the first. */
@@ -32,8 +56,7 @@ static u32 shared_length(const struct call_tree *tree, const struct call_path *p
 	for (u32 i = 1; i < count && length > 1; i++) {
 		u32 same = 1, most = MIN(length, paths[i].left);
 
-		while (same < most &&
-		       function_at(tree, &paths[i], same) == function_at(tree, paths, same))
+		while (same < most && key_at(tree, &paths[i], same) == key_at(tree, paths, same))
 			same++;
 		length = same;
 	}
@@ -49,7 +72,8 @@ static int compare_branches(const void *left, const void *right)
 	return COMPARE(b->period, a->period)				     ?:
 		       sort_keys[KEY_DSO].compare(&first, &second)	     ?:
 		       COMPARE(frame_place(b->frame), frame_place(a->frame)) ?:
-		       sort_keys[KEY_SYMBOL].compare(&first, &second);
+		       sort_keys[KEY_SYMBOL].compare(&first, &second)	     ?:
+		       COMPARE(a->frame->ip, b->frame->ip);
 }
 
 /* Moves the paths past the node, and appends a branch for each function that comes next. */
@@ -57,7 +81,7 @@ static void find_branches(struct call_tree *tree, struct call_node *node, struct
 			  u32 count)
 {
 	const struct profile *profile = tree->profile;
-	const u32 *function_of = profile->function_of, length = node->length;
+	const u32 *keys = keys_of(tree), length = node->length;
 	const s64 stride = (s64)length * tree->step;
 	size_t base = tree->branches.count;
 	u32 *branch_of = tree->branch_of;
@@ -73,7 +97,7 @@ static void find_branches(struct call_tree *tree, struct call_node *node, struct
 		}
 		path->next += stride;
 
-		u32 *slot = &branch_of[function_of[*path->next]];
+		u32 *slot = &branch_of[keys[*path->next]];
 		if (!*slot) {
 			vector_add(&tree->branches,
 				   (struct call_branch){
@@ -87,7 +111,7 @@ static void find_branches(struct call_tree *tree, struct call_node *node, struct
 		branch->count++;
 	}
 	for (size_t i = base; i < tree->branches.count; i++)
-		branch_of[tree->branches.items[i].frame->function] = 0;
+		branch_of[keys[tree->branches.items[i].frame - profile->frames.items]] = 0;
 }
 
 /* Gathers each kept branch's paths in one place, and drops the other branches. */
@@ -152,7 +176,11 @@ void call_tree_grow(struct call_tree *tree, const struct profile *profile,
 	tree->profile = profile;
 	tree->step = backwards ? -1 : 1;
 	tree->root = (struct call_node){ 0 };
-	tree->branch_of = tree->branch_of ?: NEW_ARRAY(u32, profile->function_count);
+	if (tree->key && !tree->own_keys)
+		tree->own_keys = make_keys(profile, tree->key);
+	tree->branch_of =
+		tree->branch_of ?:
+			NEW_ARRAY(u32, tree->key ? profile->frames.count : profile->function_count);
 	vector_reserve(&tree->paths, count);
 	vector_reserve(&tree->spare, count);
 	for (u32 i = 0; i < count; i++) {
@@ -188,6 +216,7 @@ void call_tree_free(struct call_tree *tree)
 {
 	arena_free(&tree->nodes);
 	free(tree->branch_of);
+	free(tree->own_keys);
 	vector_free(&tree->paths);
 	vector_free(&tree->spare);
 	vector_free(&tree->branches);

@@ -16,18 +16,23 @@ struct call_node {
 	u64 own_period, own_samples; /* of those that end with it */
 };
 
+/* What tells the branches of a tree apart. */
+enum branch_key { BRANCH_BY_FUNCTION, BRANCH_BY_ADDRESS, BRANCH_BY_LINE };
+
 struct call_tree {
 	const struct profile *profile;
 	struct call_node root;
 	int step; /* from one frame of a node to the next */
 	u64 least; /* lighter nodes are left out */
 	double least_share; /* so are those with less than this part of their siblings' weight */
+	enum branch_key key; /* it must stay the same until the tree is freed */
 	bool with_chainless; /* a sample without a chain counts as a stack of its own address */
 
 	/* Scratch space that serves one tree of a profile after another. A zero-filled tree is
 	 * ready for use. */
 	struct arena nodes;
-	u32 *branch_of; /* by function */
+	u32 *own_keys; /* by frame, unless the key is the function */
+	u32 *branch_of; /* by key */
 	VECTOR(struct call_path) paths, spare;
 	VECTOR(struct call_branch) branches;
 };

@@ -186,7 +186,7 @@ static struct error *parse_socket(const char *text, const struct header *header,
 
 	if (!text_to_int(text, &socket) || cpus->count)
 		return error_usage("--socket-filter takes a number, and cannot go with -C");
-	topology_from_header(header, &places);
+	topology_from_header(header, 0, &places);
 	vector_foreach(place, &places)
 		if (place->socket == socket)
 			vector_add(cpus, (int)(place - places.items));

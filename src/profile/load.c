@@ -40,7 +40,7 @@ static struct error *count_samples(struct profile *profile, struct recording *re
 				   const struct parallelism *parallelism)
 {
 	SCOPED(wait_index_free) struct wait_index waits = { 0 };
-	bool decodes = recording->decoder.play;
+	bool decodes = recording->decoder.play || recording->stitched_depth;
 
 	if (!decodes && profile->options.needs & NEED_WAIT_CAUSES)
 		TRY(wait_index_read(&waits, recording));

@@ -65,9 +65,13 @@ static bool is_in_graph(struct stream *stream, const struct sample *sample,
 static struct error *offer(void *context, const struct sample *sample, const struct scene *scene)
 {
 	struct stream *stream = context;
-	const struct filter *filter = stream->options.filter;
+	const struct stream_options *options = &stream->options;
+	const struct filter *filter = options->filter;
+	bool drops = false;
 
-	if (!filter_passes_thread(filter, sample->pid, sample->tid, scene->comm) ||
+	if (options->judge)
+		TRY(options->judge(options->judge_context, sample, scene, true, &drops));
+	if (drops || !filter_passes_thread(filter, sample->pid, sample->tid, scene->comm) ||
 	    !filter_passes_moment(filter, sample) ||
 	    (stream->options.graph_functions && !is_in_graph(stream, sample, scene)))
 		return NULL;
@@ -77,6 +81,10 @@ static struct error *offer(void *context, const struct sample *sample, const str
 		if (!filter_passes_site(filter, frame.site, frame.function, sample->ip))
 			return NULL;
 	}
+	if (options->judge)
+		TRY(options->judge(options->judge_context, sample, scene, false, &drops));
+	if (drops)
+		return NULL;
 	return sink_sample(&stream->sink, filter_clip(filter, sample, &(struct sample){ 0 }),
 			   scene);
 }

@@ -14,6 +14,10 @@ struct stream_options {
 	const text_vector *graph_functions; /* of a trace, only these and what they call; or NULL */
 	u32 max_stack;
 	enum inlining inlining;
+	/* It is asked before the filter, and again after it. It may be NULL. */
+	struct error *(*judge)(void *context, const struct sample *sample,
+			       const struct scene *scene, bool is_early, bool *drops);
+	void *judge_context;
 };
 
 struct stream {

@@ -18,6 +18,7 @@ struct error *graph_options_parse(struct graph_options *options, const char *tex
 	static const char *const styles[] = { "graph", "fractal", "flat", "folded", "none", NULL };
 	static const char *const orders[] = { "caller", "callee", NULL };
 	static const char *const values[] = { "percent", "period", "count", NULL };
+	static const char *const keys[] = { "function", "address", "srcline", NULL };
 	SCOPED(text_vector_free) text_vector words = { 0 };
 	bool has_threshold = false;
 	double number;
@@ -36,11 +37,14 @@ struct error *graph_options_parse(struct graph_options *options, const char *tex
 			else
 				options->least_percent = MIN(number, 101);
 			has_threshold = true;
-		} else if (strcasecmp(*word, "function") != 0) {
+		} else if (index_of(*word, keys) >= 0) {
+			options->key = (enum branch_key)index_of(*word, keys);
+		} else {
 			return error_usage("-g does not support '%s'. It takes a style (graph, "
 					   "fractal, flat, folded, none), a threshold in percent,\n"
-					   "a number of branches, an order (caller, callee) and a "
-					   "value (percent, period, count).",
+					   "a number of branches, an order (caller, callee), a key "
+					   "(function, address, srcline) and a value (percent, "
+					   "period, count).",
 					   *word);
 		}
 	}
@@ -63,19 +67,29 @@ void graph_print_value(struct output *out, const struct graph_options *options, 
 		output_decimal(out, options->value == VALUE_PERIOD ? period : samples, 0, ' ');
 }
 
-void frame_print_name(struct output *out, const struct frame *frame)
+void graph_print_frame(struct output *out, enum branch_key key, const struct frame *frame)
 {
 	if (frame->name)
 		output_text(out, frame->name);
 	else
 		output_printf(out, "%#llx", frame->ip);
+	if (key && frame->name && frame->line && *frame->file)
+		output_printf(out, " %s", frame->line);
+	else if (key && frame->name && frame->location && frame->location->symbol)
+		output_printf(out, " +%llu", frame->location->offset);
 	output_text(out, frame->remark ?: "");
 	output_text(out, frame->inlined ? INLINED_SUFFIX : "");
 }
 
+void frame_print_name(struct output *out, const struct frame *frame)
+{
+	graph_print_frame(out, BRANCH_BY_FUNCTION, frame);
+}
+
 static void print_name(const struct printer *printer, const struct call_node *node, u32 index)
 {
-	frame_print_name(printer->out, call_node_frame(printer->tree, node, index));
+	graph_print_frame(printer->out, printer->tree->key,
+			  call_node_frame(printer->tree, node, index));
 }
 
 static void start_line(const struct printer *printer, const char *text)
@@ -235,6 +249,7 @@ void call_graph_build(struct call_tree *tree, const struct graph_options *option
 	tree->least =
 		fractal ? 0 : (u64)((double)table->totals->period * (options->least_percent / 100));
 	tree->least_share = fractal ? options->least_percent / 100 : 0;
+	tree->key = options->key;
 	call_tree_build(tree, table, row);
 }
 

@@ -11,6 +11,7 @@ struct graph_options {
 	enum graph_style style;
 	enum graph_value value;
 	enum graph_order order;
+	enum branch_key key;
 	double least_percent;
 	u32 most_branches; /* 0 for all */
 	bool omit_own_frame; /* the row already names it */
@@ -30,6 +31,8 @@ void call_graph_build(struct call_tree *tree, const struct graph_options *option
 void graph_print_value(struct output *out, const struct graph_options *options, u64 period,
 		       u64 samples, u64 total);
 void frame_print_name(struct output *out, const struct frame *frame);
+/* With its line, if the branches are by address or by line. */
+void graph_print_frame(struct output *out, enum branch_key key, const struct frame *frame);
 
 /* The least share of the total that a row needs to have a graph. */
 static inline double graph_row_threshold(const struct graph_options *options)

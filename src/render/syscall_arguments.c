@@ -122,7 +122,7 @@ static bool print_value(struct output *out, const char *call,
 			const struct syscall_argument *argument, u64 value)
 {
 	const char *name = argument->name;
-	bool is_descriptor = text_ends(name, "fd");
+	bool is_descriptor = syscall_argument_is_descriptor(argument);
 
 	for (size_t i = 0; i < ARRAY_SIZE(vocabularies); i++) {
 		if (text_starts(call, vocabularies[i].calls) &&
@@ -149,10 +149,12 @@ static bool print_value(struct output *out, const char *call,
 }
 
 void syscall_print_arguments(struct output *out, const char *call,
-			     const struct syscall_signature *signature, const u64 *values,
-			     const char *path)
+			     const struct syscall_signature *signature,
+			     const struct system_call *made)
 {
 	AUTO_OUTPUT struct output value = { 0 };
+	const u64 *values = made->arguments;
+	const char *path = made->path;
 	const char *separator = "";
 
 	for (u32 i = 0; !signature->known && i < MAX_SYSCALL_ARGUMENTS; i++)
@@ -165,6 +167,8 @@ void syscall_print_arguments(struct output *out, const char *call,
 			output_printf(&value, "\"%s\"", path);
 		else if (!print_value(&value, call, argument, values[i]))
 			continue;
+		if (made->files[i])
+			output_printf(&value, "<%s>", made->files[i]);
 		output_printf(out, "%s%s: %s", separator, argument->name, output_string(&value));
 		separator = ", ";
 	}
@@ -177,7 +181,7 @@ void syscall_print_result(struct output *out, const char *call, s64 result)
 	else if (syscall_failed(result) && strerrorname_np((int)-result))
 		output_printf(out, "-1 %s (%s)", strerrorname_np((int)-result),
 			      strerrordesc_np((int)-result));
-	else if (text_equal(call, "mmap") || text_equal(call, "mremap") ||
+	else if (text_starts(call, "mmap") || text_equal(call, "mremap") ||
 		 text_equal(call, "brk") || text_equal(call, "shmat"))
 		output_printf(out, "%#llx", result);
 	else

@@ -25,12 +25,12 @@ struct syscall_log {
 /* It lasts until the next call. */
 static const char *name_of(struct syscall_log *log, s64 number)
 {
-	bool is_32_bit = number >> 32 == SYSCALL_32_BIT >> 32;
+	bool is_32_bit = number >= FIRST_32_BIT_SYSCALL && number < (s64)MAX_SYSCALLS;
 
 	if (syscall_name(number))
 		return syscall_name(number);
 	snprintf(log->unnamed, sizeof(log->unnamed), "syscall%s_%lld", is_32_bit ? "32" : "",
-		 is_32_bit ? number - SYSCALL_32_BIT : number);
+		 is_32_bit ? number - FIRST_32_BIT_SYSCALL : number);
 	return log->unnamed;
 }
 
@@ -41,10 +41,19 @@ static const struct syscall_signature *signature_of(struct syscall_log *log, s64
 	if (!syscall_name(number) || !log->options->tracefs)
 		return &unknown;
 	if (!log->calls[number].is_read)
-		log->calls[number].signature =
-			syscall_signature(log->options->tracefs, syscall_name(number));
+		log->calls[number].signature = syscall_signature_of(log->options->tracefs, number);
 	log->calls[number].is_read = true;
 	return &log->calls[number].signature;
+}
+
+static u32 find_descriptors(void *log, s64 number)
+{
+	const struct syscall_signature *signature = signature_of(log, number);
+	u32 bits = 0;
+
+	for (u32 i = 0; i < signature->count; i++)
+		bits |= (u32)syscall_argument_is_descriptor(&signature->arguments[i]) << i;
+	return bits;
 }
 
 static void print_call(void *context, const struct system_call *call)
@@ -66,8 +75,7 @@ static void print_call(void *context, const struct system_call *call)
 		output_repeat(out, ' ', 9);
 	output_printf(&text, "%s%s(", span.start ? "" : " ... [continued]: ", name);
 	if (span.start)
-		syscall_print_arguments(&text, name, signature_of(log, span.kind), call->arguments,
-					call->path);
+		syscall_print_arguments(&text, name, signature_of(log, span.kind), call);
 	output_text(&text, ") ");
 	output_printf(out, "): %s/%d %-*s= ", call->comm, call->tid, RESULT_COLUMN,
 		      output_string(&text));
@@ -109,11 +117,23 @@ struct error *syscall_log_new(struct output *out, const struct syscall_log_optio
 	log->out = out;
 	log->options = options;
 	log->spans = (struct syscall_spans){
-		&options->choice, options->only_summary ? NULL : print_call, log,
+		&options->choice,
+		options->only_summary ? NULL : print_call,
+		log,
 		options->summary || options->only_summary ? &log->sums : NULL,
-		options->stacks ? describe_stack : NULL
+		options->stacks ? describe_stack : NULL,
+		options->only_summary || options->misses_threads ? NULL : find_descriptors
 	};
 	return syscall_spans_open(&log->spans, header, formats);
+}
+
+void syscall_log_look_at(struct syscall_log *log, const struct host *host,
+			 const struct target *target)
+{
+	log->spans.files.procfs = host->procfs;
+	vector_foreach(thread, &target->threads)
+		if (thread->pid == thread->tid && !target->attached)
+			open_files_look(&log->spans.files, thread->pid);
 }
 
 void syscall_log_free(struct syscall_log **log)
@@ -171,7 +191,7 @@ static void print_sums(struct syscall_log *log, const struct caller_sums *thread
 	output_text(log->out, "\n\n");
 }
 
-void syscall_log_finish(struct syscall_log *log, struct notices *notices)
+void syscall_log_finish(struct syscall_log *log)
 {
 	syscall_spans_finish(&log->spans);
 	if (log->spans.sums) {
@@ -181,12 +201,6 @@ void syscall_log_finish(struct syscall_log *log, struct notices *notices)
 			print_sums(log, *thread);
 	}
 	output_flush(log->out);
-	if (log->spans.has_32_bit_calls)
-		notice(notices,
-		       "Note: a 32-bit process has its own numbers for system calls, which sear "
-		       "cannot name. They appear as syscall32_NUMBER, and no name in -e matches "
-		       "them. "
-		       "asm/unistd_32.h lists those of x86.");
 }
 
 void syscall_log_warn_of_losses(const struct syscall_log *log, struct notices *notices)

@@ -1,5 +1,7 @@
 #include "replay/feed.h"
 
+#include "replay/call_stitching.h"
+
 #define RECENT_THREADS 64
 
 struct feed {
@@ -7,6 +9,7 @@ struct feed {
 	struct sink sink;
 	struct error *error;
 	struct pair_map last_counts;
+	struct call_stitcher stitcher;
 	struct {
 		s32 pid, tid;
 		u32 next_epoch;
@@ -51,6 +54,8 @@ static struct error *visit(void *context, const struct record *record, u64 offse
 	const char *fault = sample_parse(recording->header, record, &sample);
 	if (fault)
 		return reader_damaged(recording->reader, offset, fault);
+	if (recording->stitched_depth)
+		call_stitcher_extend(&feed->stitcher, recording->stitched_depth, &sample);
 	sample_expand(recording->header, &sample, &feed->last_counts, give_stored, feed);
 	return feed->error;
 }
@@ -65,6 +70,7 @@ struct error *recording_feed(struct recording *recording, bool in_time_order, st
 			recording_play(recording, in_time_order, visit, &feed);
 
 	pair_map_free(&feed.last_counts);
+	call_stitcher_free(&feed.stitcher);
 	return error;
 }
 

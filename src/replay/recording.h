@@ -33,6 +33,7 @@ struct recording {
 	VECTOR(struct moment) epochs;
 	struct tracepoints *tracepoints; /* after recording_read_tracepoints() */
 	struct decoder decoder; /* zero if there is none */
+	u32 stitched_depth; /* for a feed: see call_stitching.h; or 0 */
 	bool started;
 	bool hides_trace; /* the user knows that it is not decoded */
 };

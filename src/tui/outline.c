@@ -72,7 +72,7 @@ static void add_twig(struct outline *outline, struct row_block *block, struct tw
 		     struct output *text)
 {
 	if (twig.frame)
-		frame_print_name(text, twig.frame);
+		graph_print_frame(text, outline->tree.key, twig.frame);
 	twig.text = arena_text(&outline->texts, output_string(text));
 	text->length = 0;
 	vector_add(&block->twigs, twig);

@@ -3,206 +3,376 @@
 #include "base/text.h"
 #include "binary/files.h"
 #include "binary/sources.h"
-#include "types/data_types.h"
 
 #include <dwarf.h>
 
-/* In DWARF's order, and those that pass the first whole numbers. */
-static const char *const registers[] = { "ax", "dx", "cx",  "bx",  "si",  "di",	 "bp",	"sp",
-					 "r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15" };
-static const char *const passing[] = { "di", "si", "dx", "cx", "r8", "r9" };
+#define MAX_NESTING 256
 
-struct error *probe_point_find(struct binary *binary, const char *function, u64 offset,
-			       struct probe_point *point)
-{
-	struct suggestion suggestion = { .word = function };
-	size_t length = strlen(function);
-
-	*point = (struct probe_point){ binary };
-	binary_symbol_at(binary, 0);
-	vector_foreach(symbol, &binary->symbols.symbols) {
-		const char *name = symbol->raw_name;
-
-		if (symbol->stub)
-			continue;
-		suggestion_offer(&suggestion, name);
-		if (strncmp(name, function, length) != 0 ||
-		    (name[length] && !text_starts(name + length, "@@")))
-			continue;
-		if (point->symbol && point->symbol->start != symbol->start)
-			return error_new("%s has several functions named %s, and sear cannot tell "
-					 "which is meant. Probe a caller.",
-					 binary->path, function);
-		point->symbol = symbol;
-	}
-	if (!point->symbol && suggestion.best)
-		return error_new("%s has no function %s. Did you mean %s?", binary->path, function,
-				 suggestion.best);
-	if (!point->symbol)
-		return error_new("%s has no function %s. It may be inlined or stripped; -F lists "
-				 "those that it has.",
-				 binary->path, function);
-	point->address = point->symbol->start + offset;
-
-	const struct image *image = binary_executable(binary);
-	if (image && offset < MAX(point->symbol->end - point->symbol->start, 1) &&
-	    image_is_code(image, point->address) &&
-	    image_offset_of(image, point->address, &point->file_offset))
-		return NULL;
-	return error_new("%s+%llu is not in the code of that function. Give a function, and an "
-			 "offset within it.",
-			 function, offset);
-}
-
-static u64 encoding_of(struct data_type *type)
-{
-	Dwarf_Attribute attribute;
-	Dwarf_Word encoding = 0;
-
-	if (type->kind == TYPE_SCALAR)
-		dwarf_formudata(dwarf_attr(&type->die, DW_AT_encoding, &attribute), &encoding);
-	return encoding;
-}
-
-/* Unoptimised code gives a parameter's place on the stack, where it is not yet. Then the calling
- * convention says where it is, as long as only plain values are passed and returned. */
-static const char *find_parameter(const struct probe_point *point, struct data_types *types,
-				  Dwarf_Die *function, const char *name, struct data_type **type)
-{
-	bool plain = point->address == point->symbol->start &&
-		     data_type_of(types, function)->kind <= TYPE_POINTER;
-	size_t place = 0, count;
-	Dwarf_Attribute location;
-	Dwarf_Op *operations;
-	Dwarf_Die die;
-
-	for (int end = dwarf_child(function, &die); !end; end = dwarf_siblingof(&die, &die)) {
-		if (dwarf_tag(&die) != DW_TAG_formal_parameter)
-			continue;
-		*type = data_type_of(types, &die);
-		plain &= (*type)->kind <= TYPE_POINTER && (*type)->size <= sizeof(u64);
-
-		bool is_float = encoding_of(*type) == DW_ATE_float ||
-				encoding_of(*type) == DW_ATE_complex_float;
-		if (!text_equal(dwarf_diename(&die) ?: "", name)) {
-			place += !is_float;
-			continue;
-		}
-		if (dwarf_getlocation_addr(dwarf_attr(&die, DW_AT_location, &location),
-					   point->address, &operations, &count, 1) != 1 ||
-		    count != 1 || is_float)
-			return NULL;
-		if ((size_t)(operations->atom - DW_OP_reg0) < ARRAY_SIZE(registers))
-			return registers[operations->atom - DW_OP_reg0];
-		return plain && operations->atom == DW_OP_fbreg && place < ARRAY_SIZE(passing) &&
-				       !strchr(point->symbol->raw_name, '.') ?
-			       passing[place] :
-			       NULL;
-	}
-	return NULL;
-}
-
-static const struct member *member_named(struct data_type *type, const char *name, size_t length)
-{
-	u32 count;
-
-	for (const struct member *member = data_type_members(type, &count); count--; member++)
-		if (strlen(member->name) == length && !strncmp(member->name, name, length) &&
-		    !member->bits)
-			return member;
-	return NULL;
-}
-
-struct place {
-	char *fetch; /* of the value; or if it is in memory, of an address `offset` before it */
-	bool in_memory;
-	u64 offset;
-	struct data_type *type;
+/* The code of a function, or of one inlined copy of it. */
+struct instance {
+	Dwarf_Die die, function;
+	u64 entry;
 };
 
-static void load(struct place *place)
-{
-	AUTO_FREE char *old = place->fetch;
+typedef VECTOR(struct instance) instance_vector;
 
-	place->fetch =
-		place->in_memory ? format_text("+%llu(%s)", place->offset, old) : copy_text(old);
-	place->offset = 0;
+void probe_finder_free(struct probe_finder *finder)
+{
+	data_types_free(finder->types);
+	sources_free(finder->sources);
+	*finder = (struct probe_finder){ 0 };
 }
 
-static struct error *follow(struct place *place, const char *path, const char *type,
-			    struct output *out)
+static void open_sources(struct probe_finder *finder)
 {
-	while (*path) {
-		bool arrow = text_starts(path, "->");
-		const char *name = path + 1 + arrow;
-		size_t length = strcspn(name, "-.");
-		const struct member *member =
-			(arrow ? place->type->kind == TYPE_POINTER :
-				 *path == '.' && place->in_memory) ?
-				member_named(arrow ? data_type_inner(place->type) : place->type,
-					     name, length) :
-				NULL;
+	binary_symbol_at(finder->binary, 0);
+	finder->sources = finder->sources ?: sources_open(finder->binary);
+	finder->types = finder->types ?: data_types_new(finder->sources);
+}
 
-		if (!member)
-			return error_new("%s has nothing to fetch at %s. Check the member's name, "
-					 "and . against ->.",
-					 place->type->name, path);
-		if (arrow)
-			load(place);
-		place->in_memory = true;
-		place->offset += member->offset;
-		place->type = member->type;
-		path = name + length;
+static bool file_matches(const char *path, const char *typed)
+{
+	size_t extra = path && text_ends(path, typed) ? strlen(path) - strlen(typed) : SIZE_MAX;
+
+	return !extra || (extra != SIZE_MAX && path[extra - 1] == '/');
+}
+
+static const char *text_of(Dwarf_Die *die, unsigned name)
+{
+	Dwarf_Attribute attribute;
+
+	return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute)) ?: "";
+}
+
+static u32 first_line_of(Dwarf_Die *die)
+{
+	int line = 0;
+
+	dwarf_decl_line(die, &line);
+	return (u32)line;
+}
+
+/* The linker leaves functions that it has dropped at address 0. */
+static u64 entry_of(Dwarf_Die *die)
+{
+	Dwarf_Addr entry = 0, base, end;
+
+	if (dwarf_entrypc(die, &entry) && dwarf_ranges(die, 0, &base, &entry, &end) <= 0)
+		return 0;
+	return entry;
+}
+
+/* Without a name, all. */
+static void add_instances(Dwarf_Die *parent, Dwarf_Die *function, const struct probe_place *place,
+			  instance_vector *instances, u32 nesting)
+{
+	Dwarf_Die die;
+
+	for (int end = nesting < MAX_NESTING ? dwarf_child(parent, &die) : 1; !end;
+	     end = dwarf_siblingof(&die, &die)) {
+		int tag = dwarf_tag(&die);
+		bool is_real = tag == DW_TAG_subprogram,
+		     is_code = is_real || tag == DW_TAG_inlined_subroutine;
+
+		if (is_code && (!entry_of(&die) || (!is_real && !function)))
+			continue;
+		if (is_code &&
+		    (!place ||
+		     ((text_equal(text_of(&die, DW_AT_name), place->function) ||
+		       text_equal(text_of(&die, DW_AT_linkage_name), place->function)) &&
+		      (!place->file || file_matches(dwarf_decl_file(&die), place->file)))))
+			vector_add(instances, (struct instance){ die, is_real ? die : *function,
+								 entry_of(&die) });
+		if (is_code || tag == DW_TAG_lexical_block || tag == DW_TAG_namespace ||
+		    tag == DW_TAG_structure_type || tag == DW_TAG_class_type)
+			add_instances(&die, is_real ? &die : function, place, instances,
+				      nesting + 1);
 	}
+}
 
-	bool is_text = type && text_ends(type, "string");
-	if (place->type->kind > TYPE_POINTER && !(is_text && place->type->kind == TYPE_ARRAY))
-		return error_new("%s is no single value. Name one of its members.",
-				 place->type->name);
-	load(place);
-	output_printf(out, is_text && place->type->kind == TYPE_POINTER ? "+0(%s):" : "%s:",
-		      place->fetch);
+static void find_instances(struct probe_finder *finder, const struct probe_place *place,
+			   instance_vector *instances)
+{
+	Dwarf_Die root;
 
-	u64 encoding = encoding_of(place->type);
-	if (type)
-		output_text(out, type);
-	else
-		output_printf(out, "%c%llu",
-			      encoding == DW_ATE_signed || encoding == DW_ATE_signed_char   ? 's' :
-			      place->type->kind == TYPE_POINTER || encoding == DW_ATE_float ? 'x' :
-											      'u',
-			      8 * (place->type->size ?: sizeof(u64)));
+	for (Dwarf_CU *unit = NULL; sources_next_unit(finder->sources, &unit, &root);)
+		add_instances(&root, NULL, place, instances, 0);
+}
+
+static void add_point(const struct probe_finder *finder, u64 address,
+		      const struct instance *instance, probe_point_vector *points)
+{
+	const struct image *image = binary_executable(finder->binary);
+	struct probe_point point = { symbols_find(&finder->binary->symbols, address), address,
+				     .has_scope = instance };
+
+	if (instance) {
+		point.function = instance->function;
+		point.scope = instance->die;
+	} else if ((point.has_scope =
+			    sources_function(finder->sources, address, &point.function))) {
+		point.scope = point.function;
+	}
+	vector_foreach(other, points)
+		if (other->address == address)
+			return;
+	if (image_is_code(image, address) && image_offset_of(image, address, &point.file_offset))
+		vector_add(points, point);
+}
+
+/* The compiler splits a function into parts, of which only the first is an entry. */
+static bool is_part(const struct probe_finder *finder, const struct instance *instance)
+{
+	Dwarf_Die function = instance->function, die = instance->die;
+	const struct symbol *symbol = symbols_find(&finder->binary->symbols, entry_of(&function));
+	const char *name = text_of(&die, DW_AT_name);
+
+	if (die.addr == function.addr)
+		return symbol &&
+		       (strstr(symbol->raw_name, ".part") || strstr(symbol->raw_name, ".cold"));
+
+	/* Such a part may be inlined again. Its call then has the function's own line. */
+	Dwarf_Attribute attribute;
+	Dwarf_Word line = 0;
+	dwarf_formudata(dwarf_attr(&die, DW_AT_call_line, &attribute), &line);
+	return line == first_line_of(&die) && text_equal(name, text_of(&function, DW_AT_name));
+}
+
+static bool is_named(const struct symbol *symbol, const char *function)
+{
+	return text_starts(symbol->raw_name, function) &&
+	       (!symbol->raw_name[strlen(function)] ||
+		text_starts(symbol->raw_name + strlen(function), "@@"));
+}
+
+static struct error *add_entries(struct probe_finder *finder, const struct probe_place *place,
+				 probe_point_vector *points)
+{
+	SCOPED(free_scoped) instance_vector instances = { 0 };
+	struct suggestion suggestion = { .word = place->function };
+	const char *path = finder->binary->path;
+
+	vector_foreach(symbol, &finder->binary->symbols.symbols) {
+		if (symbol->stub)
+			continue;
+		suggestion_offer(&suggestion, symbol->raw_name);
+		if (!place->file && is_named(symbol, place->function))
+			add_point(finder, symbol->start, NULL, points);
+	}
+	if (!place->offset || !points->count)
+		find_instances(finder, place, &instances);
+	vector_foreach(instance, &instances)
+		if (!is_part(finder, instance) && (instance->die.addr == instance->function.addr ||
+						   (!place->on_return && !place->offset)))
+			add_point(finder, instance->entry, instance, points);
+	if (points->count)
+		return NULL;
+	if (instances.count)
+		return error_new("%s is inlined everywhere, so it has no return and no offsets. "
+				 "Give a line of it, as in %s:2.",
+				 place->function, place->function);
+	if (suggestion.best && !text_equal(suggestion.best, place->function))
+		return error_new("%s has no function %s. Did you mean %s?", path, place->function,
+				 suggestion.best);
+	return error_new(
+		"%s has no function %s%s%s. It may be stripped; -F lists those that it has.", path,
+		place->function, place->file ? " in " : "", place->file ?: "");
+}
+
+static struct error *add_offset(const struct probe_finder *finder, const struct probe_place *place,
+				probe_point_vector *points)
+{
+	struct probe_point entry = *vector_at(points, 0);
+
+	if (points->count > 1)
+		return error_new(
+			"%s has several functions named %s. Say which, as in %s@FILE+%llu.",
+			finder->binary->path, place->function, place->function, place->offset);
+	points->count = 0;
+	if (entry.symbol && entry.address + place->offset < entry.symbol->end &&
+	    place->offset < entry.symbol->end)
+		add_point(finder, entry.address + place->offset, NULL, points);
+	return points->count ? NULL :
+			       error_new("%s+%llu is not in the code of that function. Give a "
+					 "function, and an offset within it.",
+					 place->function, place->offset);
+}
+
+/* The start of a statement. */
+struct statement {
+	u64 address;
+	u32 line;
+	int column;
+	struct instance instance;
+};
+
+typedef VECTOR(struct statement) statement_vector;
+
+/* Of the functions whose code has the address, the one whose text has the line. */
+static const struct instance *owner_of(instance_vector *instances, const char *file, u32 line,
+				       u64 address)
+{
+	struct instance *best = NULL;
+
+	vector_foreach(each, instances)
+		if ((each->entry == address || dwarf_haspc(&each->die, address) > 0) &&
+		    first_line_of(&each->die) <= line &&
+		    text_equal(dwarf_decl_file(&each->die) ?: "", file) &&
+		    (!best || first_line_of(&each->die) >= first_line_of(&best->die)))
+			best = each;
+	return best;
+}
+
+/* `line` is 0 for all. `path` is set to the file's whole name. */
+static void add_statements(Dwarf_Die *root, const char *file, u32 line, const char **path,
+			   statement_vector *statements)
+{
+	SCOPED(free_scoped) instance_vector instances = { 0 };
+	Dwarf_Lines *rows;
+	size_t count = 0;
+
+	if (dwarf_getsrclines(root, &rows, &count))
+		return;
+	for (size_t i = 0; i < count; i++) {
+		Dwarf_Line *row = dwarf_onesrcline(rows, i);
+		struct statement it = { 0 };
+		bool starts = false, ends = true;
+		Dwarf_Addr address = 0;
+		int number = 0;
+
+		dwarf_lineno(row, &number);
+		dwarf_linebeginstatement(row, &starts);
+		dwarf_lineendsequence(row, &ends);
+		if (!starts || ends || (line && (u32)number != line) ||
+		    !file_matches(dwarf_linesrc(row, NULL, NULL), file))
+			continue;
+		*path = dwarf_linesrc(row, NULL, NULL);
+		dwarf_lineaddr(row, &address);
+		dwarf_linecol(row, &it.column);
+		if (!instances.count)
+			add_instances(root, NULL, NULL, &instances, 0);
+
+		const struct instance *owner = owner_of(&instances, *path, (u32)number, address);
+		if (owner)
+			vector_add(statements,
+				   (struct statement){ address, (u32)number, it.column, *owner });
+	}
+}
+
+static struct error *find_function(struct probe_finder *finder, const struct probe_place *place,
+				   Dwarf_Die *function)
+{
+	SCOPED(free_scoped) instance_vector instances = { 0 };
+
+	find_instances(finder, place, &instances);
+	if (!instances.count || !dwarf_decl_file(&instances.items->die))
+		return error_new("the debug information of %s has no function %s. Check the name, "
+				 "and build it with -g.",
+				 finder->binary->path, place->function);
+	*function = instances.items->die;
+	vector_foreach(each, &instances)
+		if (first_line_of(&each->die) != first_line_of(function))
+			return error_new("%s has several functions named %s. Say which, as in "
+					 "%s@FILE; or give FILE:LINE.",
+					 finder->binary->path, place->function, place->function);
 	return NULL;
 }
 
-struct error *probe_point_fetch(const struct probe_point *point, const char *expression,
-				const char *type, struct output *out)
+/* With a function, only its own statements. */
+static struct error *find_statements(struct probe_finder *finder, const struct probe_place *place,
+				     struct probe_listing *listing, statement_vector *statements)
 {
-	const struct image *image = binary_executable(point->binary);
-	AUTO_FREE char *name = copy_text_part(expression, strcspn(expression, "-."));
-	struct sources *sources = sources_open(point->binary);
-	struct data_types *types = NULL;
-	struct place place = { 0 };
-	const char *home = NULL;
-	struct error *error;
-	Dwarf_Die function;
+	const char *file = place->file;
+	Dwarf_Die root, function;
+	size_t kept = 0;
 
-	if (!image || image->header.e_machine != EM_X86_64 || !sources ||
-	    !sources_function(sources, point->address, &function)) {
-		error = error_new("an argument by name needs x86-64 code built with -g. Give a "
-				  "register, as in %s=%%di.",
-				  name);
-	} else if (!(home = find_parameter(point, types = data_types_new(sources), &function, name,
-					   &place.type))) {
-		error = error_new("%s has no parameter %s in a general register there. Check the "
-				  "name, or give a register, as in %%di.",
-				  point->symbol->raw_name, name);
-	} else {
-		place.fetch = format_text("%%%s", home);
-		error = follow(&place, expression + strlen(name), type, out);
+	if (place->function) {
+		TRY(find_function(finder, place, &function));
+		file = dwarf_decl_file(&function);
+		listing->first = first_line_of(&function);
 	}
-	free(place.fetch);
-	data_types_free(types);
-	sources_free(sources);
-	return error;
+	for (Dwarf_CU *unit = NULL; sources_next_unit(finder->sources, &unit, &root);) {
+		size_t before = statements->count;
+
+		add_statements(&root, file, place->line ? listing->first + place->line : 0,
+			       &listing->file, statements);
+		if (statements->count > before)
+			listing->directory = text_of(&root, DW_AT_comp_dir);
+	}
+	vector_foreach(each, statements)
+		if (!place->function || first_line_of(&each->instance.die) == listing->first)
+			statements->items[kept++] = *each;
+	statements->count = kept;
+	return NULL;
+}
+
+/* Only GCC, when it optimises, marks each start of a statement and nothing else. So there a second
+ * mark is a second copy. */
+static bool marks_copies(Dwarf_Die function)
+{
+	Dwarf_Die root;
+	const char *producer =
+		dwarf_diecu(&function, &root, NULL, NULL) ? text_of(&root, DW_AT_producer) : "";
+
+	return text_starts(producer, "GNU") && strstr(producer, " -O") && !strstr(producer, " -O0");
+}
+
+static struct error *add_line(struct probe_finder *finder, const struct probe_place *place,
+			      probe_point_vector *points)
+{
+	SCOPED(free_scoped) statement_vector statements = { 0 };
+	const char *name = place->function ?: place->file;
+
+	TRY(find_statements(finder, place, &(struct probe_listing){ 0 }, &statements));
+	vector_foreach(each, &statements) {
+		bool optimised = marks_copies(each->instance.function);
+		const struct statement *first = NULL;
+
+		vector_foreach(other, &statements)
+			if (other->instance.die.addr == each->instance.die.addr &&
+			    (!first || (optimised && other->column < first->column)))
+				first = other;
+		if (each == first ||
+		    (first && optimised && each->column && each->column == first->column))
+			add_point(finder, each->address, &each->instance, points);
+	}
+	return points->count ? NULL :
+			       error_new("%s:%u has no code in %s. `sear probe -L %s` shows the "
+					 "lines that have.",
+					 name, place->line, finder->binary->path, name);
+}
+
+struct error *probe_points_find(struct probe_finder *finder, const struct probe_place *place,
+				probe_point_vector *points)
+{
+	open_sources(finder);
+	if (place->line || !place->function)
+		return add_line(finder, place, points);
+	TRY(add_entries(finder, place, points));
+	return place->offset ? add_offset(finder, place, points) : NULL;
+}
+
+static int compare_lines(const void *left, const void *right)
+{
+	return COMPARE(*(const u32 *)left, *(const u32 *)right);
+}
+
+struct error *probe_listing_find(struct probe_finder *finder, const struct probe_place *place,
+				 struct probe_listing *listing)
+{
+	SCOPED(free_scoped) statement_vector statements = { 0 };
+
+	open_sources(finder);
+	TRY(find_statements(finder, place, listing, &statements));
+	if (!statements.count)
+		return error_new("the debug information of %s has no lines of %s. Check the name, "
+				 "and build it with -g.",
+				 finder->binary->path, place->function ?: place->file);
+	if (place->function)
+		vector_add(&listing->with_code, listing->first);
+	vector_foreach(each, &statements)
+		vector_add(&listing->with_code, each->line);
+	vector_sort(&listing->with_code, compare_lines);
+	listing->last = place->function ? *vector_last(&listing->with_code) : UINT32_MAX;
+	return NULL;
 }

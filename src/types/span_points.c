@@ -2,10 +2,10 @@
 
 #include "binary/files.h"
 #include "binary/go_table.h"
+#include "binary/usdt_notes.h"
 #include "disasm/instruction.h"
 
 #define MOST_FOLLOWED 8
-#define USDT_NOTE 3
 
 struct search {
 	struct binary *binary;
@@ -177,40 +177,18 @@ struct error *span_points_of_function(struct binary *binary, struct suggestion *
 	return error;
 }
 
-static struct cursor padded_part(struct cursor *notes, u32 size)
-{
-	struct cursor part = cursor_part(notes, size);
-
-	cursor_bytes(notes, (0 - (size_t)size) % sizeof(u32));
-	return part;
-}
-
 void span_points_of_mark(struct binary *binary, struct suggestion *name, enum span_role role,
 			 struct arena *names, span_point_vector *points)
 {
-	const struct image *image = binary_executable(binary);
-	struct cursor notes = image_section_bytes(image, ".note.stapsdt");
+	SCOPED(free_scoped) usdt_note_vector notes = { 0 };
 
-	while (notes.left && !notes.overrun && image->header.e_ident[EI_CLASS] == ELFCLASS64) {
-		u32 name_size = cursor_u32(&notes), size = cursor_u32(&notes),
-		    type = cursor_u32(&notes);
+	usdt_notes_read(binary_executable(binary), &notes);
+	vector_foreach(note, &notes) {
+		AUTO_FREE char *full = format_text("%s:%s", note->provider, note->name);
 
-		padded_part(&notes, name_size);
-
-		struct cursor note = padded_part(&notes, size);
-		u64 address = cursor_u64(&note);
-		cursor_u64(&note);
-		u64 semaphore = cursor_u64(&note);
-		const char *provider = cursor_text(&note), *probe = cursor_text(&note);
-		if (type != USDT_NOTE || note.overrun || notes.overrun ||
-		    !image_is_code(image, address))
-			continue;
-
-		AUTO_FREE char *full = format_text("%s:%s", provider, probe);
 		suggestion_offer(name, arena_text(names, full));
 		if (text_equal(full, name->word))
-			vector_add(points, (struct span_point){
-						   role, offset_of(image, address),
-						   semaphore ? offset_of(image, semaphore) : 0 });
+			vector_add(points,
+				   (struct span_point){ role, note->offset, note->semaphore });
 	}
 }

@@ -43,7 +43,7 @@ def make_files(architecture, kernel, tree):
     is_arm = architecture == "arm64"
     root, triplet = fetch("arm64", "root") if is_arm else Path("/"), TRIPLETS[architecture]
     for name in ("bin", "lib", "proc", "sys", "dev", "etc", "tmp"):
-        (tree / name).mkdir(parents=True)
+        (tree / name).mkdir(parents=True, exist_ok=True)
     (tree / "lib64").symlink_to("lib")
     shutil.copy(Path(__file__).with_name("init"), tree)
     shutil.copy(root / "bin" / "busybox", tree / "bin")

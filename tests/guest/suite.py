@@ -4,6 +4,7 @@ import re
 
 import pytest
 from emulator import Guest
+from support import wait_until
 
 KERNELS = {
     "arm64-6.1": ("arm64", "linux-image-cloud-arm64"),
@@ -117,6 +118,69 @@ def test_code_from_kcore(guest):
     guest.run("sear probe do_sys_openat2")
     guest.run("sear record -e probe:do_sys_openat2 -o a cat /etc/passwd; sear probe -d '*'")
     assert re.search(r" (bl|call) +\w+ <do_filp_open>", guest.run("sear annotate -i a --stdio").out)
+
+
+TWO_RELEASES = pytest.mark.parametrize("guest", ["arm64-6.1", "arm64-6.12"], indirect=True)
+TRACER_STATE = (
+    "mkdir -p t; mount -t tracefs none t; (cd t; ls instances; cat current_tracer tracing_on "
+    "set_ftrace_filter set_ftrace_pid set_graph_function max_graph_depth tracing_thresh "
+    "trace_options) && umount t"
+)
+
+
+@TWO_RELEASES
+def test_ftrace(guest):
+    before, reader = guest.run(TRACER_STATE).out, "cmp /etc/passwd /etc/passwd"
+    text = guest.run(f"sear ftrace -T do_sys_openat2 {reader}").out
+    calls = len(re.findall(r" do_sys_openat2 <-\w+_sys_openat", text))
+    assert calls == 2, text
+    text = guest.run(f"sear ftrace -G do_sys_openat2 --graph-opts depth=2 {reader}").out
+    assert text.count("|  do_sys_openat2() {") == text.count("|    do_filp_open();") == calls, text
+    text = guest.run(f"sear ftrace latency -T do_sys_openat2 {reader}").out
+    assert sum(map(int, re.findall(r"s \| +(\d+) \|", text))) == calls, text
+    assert guest.run(TRACER_STATE).out == before
+
+
+@TWO_RELEASES
+def test_ftrace_leaves_nothing_when_it_is_killed(guest):
+    before = guest.run(TRACER_STATE).out
+    guest.run("sear ftrace -G do_sys_openat2 sh -c 'kill -9 $PPID'", status=None)
+    wait_until(lambda: guest.run(TRACER_STATE).out == before)
+
+
+ON_X86 = pytest.mark.parametrize("guest", ["amd64-6.1"], indirect=True)
+
+
+@ON_X86
+def test_counts_by_cgroup_are_the_same_through_bpf(guest):
+    top = "/sys/fs/cgroup"
+    guest.run(f"mount -t cgroup2 none {top}; echo +pids >{top}/cgroup.subtree_control")
+    guest.run(f"mkdir -p {top}/a/inner {top}/b")
+    work = f"echo 0 >{top}/a/inner/cgroup.procs; (:); (:); echo 0 >{top}/b/cgroup.procs; (:); :"
+    for option in "", "--bpf-counters":
+        words = f"-x, -a {option} --for-each-cgroup a,b -e sched:sched_process_exit"
+        text = guest.run(f"sear stat {words} sh -c '{work}'").err
+        assert re.findall(r"(?m)^(\d+),,[^,]+,(\w+),", text) == [("2", "a"), ("2", "b")]
+
+
+@ON_X86
+def test_counts_while_a_bpf_program_runs(guest):
+    """It is the recorder's, which runs at each sample and cannot be switched out."""
+    found = "$(grep -hs prog_id /proc/$PPID/fdinfo/* | cut -f2 | head -1)"
+    inner = f"sear stat -x, -b {found} -e task-clock,context-switches timed 300"
+    text = guest.run(f"sear record -q -g {RATE} -o a sh -c '{inner}'").err
+    time, switches = (float(line.split(",")[0]) for line in text.splitlines())
+    assert time > 0 and switches == 0
+
+
+@ON_X86
+def test_a_recording_with_the_kernels_code(guest):
+    guest.run("sear probe do_sys_openat2")
+    guest.run("sear record --kcore -e probe:do_sys_openat2 -o k cat /init; sear probe -d '*'")
+    assert guest.run("ls k/kcore_dir").out.split() == ["kallsyms", "kcore", "modules"]
+    text = guest.run("mount --bind /dev/null /proc/kcore; sear annotate -i k --stdio").out
+    guest.run("umount /proc/kcore; rm -r k")
+    assert re.search(r" call +\w+ <do_filp_open>", text)
 
 
 @pytest.mark.parametrize("command", ["record -F 20 -o a", "stat -e cpu-clock"])
