@@ -16,6 +16,8 @@ REAL_HOME = Path.home()
 for variable in ("ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS"):
     os.environ[variable] = f"exitcode={SANITIZER_EXIT}"
 os.environ["ASAN_OPTIONS"] += ":detect_odr_violation=0"  # it is slow, and about C++
+# It guesses where a loaded library's thread-local data ends, and now and then scans address 0.
+os.environ["ASAN_OPTIONS"] += ":intercept_tls_get_addr=0"
 os.environ["LSAN_OPTIONS"] = f"suppressions={ROOT}/tests/leaks.supp:print_suppressions=0"
 
 
