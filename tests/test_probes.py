@@ -1,9 +1,11 @@
 """`probe` on source lines, inlined functions, variables and USDT probes."""
 import os
 import re
+import shutil
+from pathlib import Path
 
 import pytest
-from support import compile_program, need_tracepoints, perf, record, sear
+from support import PROGRAMS, compile_program, need, need_tracepoints, perf, record, run, sear
 
 
 @pytest.fixture
@@ -64,3 +66,31 @@ def test_lines_and_variables_are_listed(program):
 def test_a_variable_that_is_gone_is_not_guessed(program):
     compile_program("probed.c", output=program)
     assert "optimised away" in sear("probe", "-x", program, "-D", "weigh:5 item", status=1).err
+
+
+def test_a_build_by_clang_from_a_relative_path():
+    need("clang")
+    shutil.copy(PROGRAMS / "probed.c", ".")
+    run("clang", "-g", "-w", "probed.c", "-o", "probed")
+    line = (PROGRAMS / "probed.c").read_text().splitlines().index("\tputs(item->name);") + 1
+    by_file, by_function = (
+        sear("probe", "-x", "probed", "-D", f"it={place} sum").out
+        for place in (f"probed.c:{line}", "weigh@probed.c:4")
+    )
+    assert by_file == by_function != ""
+
+
+def test_constants_arguments_on_the_stack_and_inner_members():
+    Path("more.c").write_text(
+        """struct s { int first; union { int u; }; int bit : 1; int grid[2][3]; };
+        volatile unsigned sink;
+        static __attribute__((noinline)) void fixed(unsigned k, int n) { sink = k; sink = n; }
+        __attribute__((noipa)) long many(struct s *s, int b, int c, int d, int e, int f, long g)
+        { return s->u + g; }
+        int main(void) { fixed(200, -56); return (int)many(&(struct s){ 0 }, 0, 0, 0, 0, 0, 0); }"""
+    )
+    words = ["probe", "-x", compile_program(Path("more.c").resolve()), "-D"]
+    assert sear(*words, "fixed k n").out.split()[2:] == [r"k=\200:u32", r"n=\-56:s32"]
+    assert sear(*words, "many s->u g").out.split()[2:] == ["u=+4(%di):s32", "g=+8(%sp):s64"]
+    assert "a bit field" in sear(*words, "many s->bit", status=1).err
+    assert "several dimensions" in sear(*words, "many s->grid[1]", status=1).err

@@ -246,8 +246,9 @@ static struct error *add_probe(struct prober *prober, struct probe_event probe)
 
 	vector_add(&prober->probes, probe);
 	if (other && !text_equal(layout, other))
-		return error_new("the places of %s do not all have the same variables. -V lists "
-				 "them; name those that all have.",
+		return error_new("the places of %s differ in their variables, or in the types of "
+				 "those. -V lists "
+				 "them. Name those that all have, or give a type, as in x:s64.",
 				 probe.event);
 	return NULL;
 }

@@ -86,7 +86,7 @@ static struct error *command(const char *tracefs, const struct probe_event *prob
 {
 	AUTO_FREE char *path = list_path(tracefs, probe->in_kernel);
 	AUTO_CLOSE int fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
-	AUTO_FREE char *line = line_of(probe, verb);
+	AUTO_FREE char *words = line_of(probe, verb), *line = format_text("%s\n", words);
 
 	if (fd < 0)
 		return refusal(path, probe->in_kernel);

@@ -140,13 +140,37 @@ static char *fetch_global(const struct fetching *fetching, u64 address, s64 *off
 				      NULL;
 }
 
+/* A constant in a fixed number of bytes has no sign: a negative one is stored in another form. */
+static char *fetch_constant(Dwarf_Attribute *attribute)
+{
+	unsigned form = dwarf_whatform(attribute);
+	Dwarf_Sword with_sign;
+	Dwarf_Word plain;
+
+	if (form == DW_FORM_sdata || form == DW_FORM_implicit_const)
+		return dwarf_formsdata(attribute, &with_sign) ?
+			       NULL :
+			       format_text("\\%lld", (s64)with_sign);
+	return dwarf_formudata(attribute, &plain) ? NULL : format_text("\\%llu", (u64)plain);
+}
+
+/* What lies above the call's frame is the caller's, and is in place from the start. */
+static bool is_passed_on_stack(const struct fetching *fetching, const Dwarf_Op *place)
+{
+	Dwarf_Die function = fetching->point->function;
+	size_t count;
+	const Dwarf_Op *base =
+		location_at(&function, DW_AT_frame_base, fetching->point->address, &count);
+
+	return base && base->atom == DW_OP_call_frame_cfa && (s64)place->number >= 0;
+}
+
 /* Its `fetch` is NULL if the variable cannot be had there. */
 static struct place locate(const struct fetching *fetching, Dwarf_Die *variable)
 {
 	const struct probe_point *point = fetching->point;
 	struct place place = { .type = data_type_of(fetching->finder->types, variable) };
 	Dwarf_Attribute attribute;
-	Dwarf_Sword constant;
 	size_t count;
 	u64 address;
 	const Dwarf_Op *first = location_at(variable, DW_AT_location, point->address, &count);
@@ -156,15 +180,15 @@ static struct place locate(const struct fetching *fetching, Dwarf_Die *variable)
 		place.in_memory = place.is_fixed = true;
 		place.fetch = fetch_global(fetching, address, &place.offset);
 	} else if (!first && !is_float(place.type) &&
-		   !dwarf_formsdata(dwarf_attr(variable, DW_AT_const_value, &attribute),
-				    &constant)) {
-		place.fetch = format_text("\\%lld", (s64)constant);
+		   dwarf_attr(variable, DW_AT_const_value, &attribute)) {
+		place.fetch = fetch_constant(&attribute);
 	} else if (first && count == 2 && first[1].atom == DW_OP_stack_value &&
 		   first->atom >= DW_OP_lit0 && first->atom <= DW_OP_lit31) {
 		place.fetch = format_text("\\%d", first->atom - DW_OP_lit0);
 	} else if (atom >= DW_OP_reg0 && atom <= DW_OP_reg31) {
 		place.fetch = register_fetch(machine_of(fetching), atom - DW_OP_reg0);
-	} else if (atom == DW_OP_fbreg && point->symbol && point->address == point->symbol->start) {
+	} else if (atom == DW_OP_fbreg && point->symbol && point->address == point->symbol->start &&
+		   !is_passed_on_stack(fetching, first)) {
 		place.fetch = fetch_as_passed(fetching, variable);
 	} else if (atom == DW_OP_fbreg || (atom >= DW_OP_breg0 && atom <= DW_OP_breg31)) {
 		place.in_memory = true;
@@ -214,15 +238,26 @@ void probe_variables_list(const struct probe_finder *finder, const struct probe_
 	}
 }
 
-static const struct member *member_named(struct data_type *type, const char *name, size_t length)
+/* Its own come first, and then those of its bases and of members that have no name. */
+static bool find_member(struct data_type *type, const char *name, size_t length,
+			struct member *found, u32 nesting)
 {
 	u32 count;
+	const struct member *members = data_type_members(type, &count);
 
-	for (const struct member *member = data_type_members(type, &count); count--; member++)
-		if (strlen(member->name) == length && !strncmp(member->name, name, length) &&
-		    !member->bits)
-			return member;
-	return NULL;
+	for (u32 i = 0; i < count; i++)
+		if (length && strlen(members[i].name) == length &&
+		    !strncmp(members[i].name, name, length)) {
+			*found = members[i];
+			return true;
+		}
+	for (u32 i = 0; i < count && nesting < MAX_NESTING; i++)
+		if (!*members[i].name &&
+		    find_member(members[i].type, name, length, found, nesting + 1)) {
+			found->offset += members[i].offset;
+			return true;
+		}
+	return false;
 }
 
 static void load(struct place *place)
@@ -236,41 +271,55 @@ static void load(struct place *place)
 	place->is_fixed = false;
 }
 
-/* Takes one "->member", ".member" or "[index]". NULL if there is none such. */
-static const char *take_step(struct place *place, const char *path)
+/* Whether the array has several dimensions, of which its type gives only the element. */
+static bool is_grid(struct data_type *type)
 {
+	Dwarf_Die die;
+
+	return type->kind == TYPE_ARRAY && !dwarf_child(&type->die, &die) &&
+	       !dwarf_siblingof(&die, &die);
+}
+
+/* Takes one "->member", ".member" or "[index]" off the path. */
+static struct error *take_step(struct place *place, const char **rest)
+{
+	const char *path = *rest, *type = place->type->name;
 	bool is_pointer = place->type->kind == TYPE_POINTER, arrow = text_starts(path, "->");
 	const char *name = path + 1 + arrow;
 	size_t length = strcspn(name, "-.[]");
-	struct member element = { .type = data_type_inner(place->type) };
-	const struct member *member = NULL;
+	struct member member = { .type = data_type_inner(place->type) };
 
 	if (*path == '[' && name[length] == ']' && length && strspn(name, "0123456789") == length &&
-	    (is_pointer || (place->type->kind == TYPE_ARRAY && place->in_memory))) {
-		element.offset = strtoull(name, NULL, 10) * element.type->size;
-		member = &element;
+	    (is_pointer || place->type->kind == TYPE_ARRAY)) {
+		member.offset = strtoull(name, NULL, 10) * member.type->size;
 		length++;
-	} else if (arrow ? is_pointer : *path == '.' && place->in_memory) {
-		member = member_named(arrow ? element.type : place->type, name, length);
+	} else if (!(arrow ? is_pointer : *path == '.') ||
+		   !find_member(arrow ? member.type : place->type, name, length, &member, 0)) {
+		return error_new("%s has nothing to fetch at %s. Check the member's name, and . "
+				 "against ->.",
+				 type, path);
 	}
-	if (!member)
-		return NULL;
+	if (member.bits || is_grid(place->type) || !(is_pointer || place->in_memory))
+		return error_new("sear cannot fetch %s of %s, which is %s. Give its place in the "
+				 "kernel's syntax, as in +8(%%di):s32.",
+				 path, type,
+				 member.bits	  ? "a bit field" :
+				 place->in_memory ? "an array of several dimensions" :
+						    "in a register");
 	if (is_pointer)
 		load(place);
 	place->in_memory = true;
-	place->offset = (s64)((u64)place->offset + member->offset);
-	place->type = member->type;
-	return name + length;
+	place->offset = (s64)((u64)place->offset + member.offset);
+	place->type = member.type;
+	*rest = name + length;
+	return NULL;
 }
 
 static struct error *follow(struct place *place, const char *path, const char *type,
 			    struct output *out)
 {
-	for (const char *rest; *path; path = rest)
-		if (!(rest = take_step(place, path)))
-			return error_new("%s has nothing to fetch at %s. Check the member's name, "
-					 "and . against ->.",
-					 place->type->name, path);
+	while (*path)
+		TRY(take_step(place, &path));
 
 	bool is_text = type && text_ends(type, "string");
 	if (place->type->kind > TYPE_POINTER && !(is_text && place->type->kind == TYPE_ARRAY))

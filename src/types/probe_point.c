@@ -44,6 +44,29 @@ static const char *text_of(Dwarf_Die *die, unsigned name)
 	return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute)) ?: "";
 }
 
+/* DWARF 5 has a file 0, which libdw's dwarf_decl_file() takes for none. */
+static const char *file_of(Dwarf_Die *die)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word number;
+	Dwarf_Die root;
+	Dwarf_Files *files;
+	Dwarf_Half version;
+	size_t count;
+
+	if (dwarf_formudata(dwarf_attr_integrate(die, DW_AT_decl_file, &attribute), &number) ||
+	    !dwarf_cu_die(attribute.cu, &root, &version, NULL, NULL, NULL, NULL, NULL) ||
+	    (!number && version < 5) || dwarf_getsrcfiles(&root, &files, &count))
+		return NULL;
+	return dwarf_filesrc(files, number, NULL, NULL);
+}
+
+/* One file may be listed twice: by its whole path, and from the directory of the build. */
+static bool is_same_file(const char *one, const char *other)
+{
+	return one && other && (file_matches(one, other) || file_matches(other, one));
+}
+
 static u32 first_line_of(Dwarf_Die *die)
 {
 	int line = 0;
@@ -77,10 +100,9 @@ static void add_instances(Dwarf_Die *parent, Dwarf_Die *function, const struct p
 		if (is_code && (!entry_of(&die) || (!is_real && !function)))
 			continue;
 		if (is_code &&
-		    (!place ||
-		     ((text_equal(text_of(&die, DW_AT_name), place->function) ||
-		       text_equal(text_of(&die, DW_AT_linkage_name), place->function)) &&
-		      (!place->file || file_matches(dwarf_decl_file(&die), place->file)))))
+		    (!place || ((text_equal(text_of(&die, DW_AT_name), place->function) ||
+				 text_equal(text_of(&die, DW_AT_linkage_name), place->function)) &&
+				(!place->file || file_matches(file_of(&die), place->file)))))
 			vector_add(instances, (struct instance){ die, is_real ? die : *function,
 								 entry_of(&die) });
 		if (is_code || tag == DW_TAG_lexical_block || tag == DW_TAG_namespace ||
@@ -216,8 +238,7 @@ static const struct instance *owner_of(instance_vector *instances, const char *f
 
 	vector_foreach(each, instances)
 		if ((each->entry == address || dwarf_haspc(&each->die, address) > 0) &&
-		    first_line_of(&each->die) <= line &&
-		    text_equal(dwarf_decl_file(&each->die) ?: "", file) &&
+		    first_line_of(&each->die) <= line && is_same_file(file_of(&each->die), file) &&
 		    (!best || first_line_of(&each->die) >= first_line_of(&best->die)))
 			best = each;
 	return best;
@@ -244,7 +265,7 @@ static void add_statements(Dwarf_Die *root, const char *file, u32 line, const ch
 		dwarf_linebeginstatement(row, &starts);
 		dwarf_lineendsequence(row, &ends);
 		if (!starts || ends || (line && (u32)number != line) ||
-		    !file_matches(dwarf_linesrc(row, NULL, NULL), file))
+		    !is_same_file(dwarf_linesrc(row, NULL, NULL), file))
 			continue;
 		*path = dwarf_linesrc(row, NULL, NULL);
 		dwarf_lineaddr(row, &address);
@@ -265,7 +286,7 @@ static struct error *find_function(struct probe_finder *finder, const struct pro
 	SCOPED(free_scoped) instance_vector instances = { 0 };
 
 	find_instances(finder, place, &instances);
-	if (!instances.count || !dwarf_decl_file(&instances.items->die))
+	if (!instances.count || !file_of(&instances.items->die))
 		return error_new("the debug information of %s has no function %s. Check the name, "
 				 "and build it with -g.",
 				 finder->binary->path, place->function);
@@ -288,7 +309,7 @@ static struct error *find_statements(struct probe_finder *finder, const struct p
 
 	if (place->function) {
 		TRY(find_function(finder, place, &function));
-		file = dwarf_decl_file(&function);
+		file = file_of(&function);
 		listing->first = first_line_of(&function);
 	}
 	for (Dwarf_CU *unit = NULL; sources_next_unit(finder->sources, &unit, &root);) {
