@@ -58,7 +58,7 @@ def attached_cost(sear: str) -> None:
     """The probes cost the same for every call, so this is given as a time."""
     waiting = "kill -STOP $$; TIMEFORMAT=%R; time for ((i = 0; i < 50000; i++)); do :; done"
     times = []
-    for tool in ([], [sear, "record", "--alloc=16K", "-o", "attached.data"]):
+    for tool in ([], [str(sear), "record", "--alloc=16K", "-o", "attached.data"]):
         with subprocess.Popen(["bash", "-c", waiting], stderr=subprocess.PIPE) as shell:
             os.waitid(os.P_PID, shell.pid, os.WSTOPPED)
             script = f"kill -CONT {shell.pid}; until grep -q zombie /proc/{shell.pid}/status"

@@ -45,6 +45,7 @@ def test_slab_objects_by_caller():
     for line in "requested: 128", "allocated: 160", "freed: +64", "fragmentation: 32":
         assert re.search(f"{line}\n", text)
     assert len(cells(sear("kmem", "stat", "--alloc").out)) == 3
+    assert "for pages" in sear("kmem", "stat", "--caller", "-s", "gfp", status=129).err
     assert "no page allocations" in sear("kmem", "stat", "--page", status=1).err
 
 
@@ -60,6 +61,8 @@ def test_pages_that_are_still_in_use():
         ["200", "4", "1", "0"],
     ]
     assert [row[0] for row in cells(sear(*words, "--live").out)] == ["200"]
+    by_order = sear(*words, "--live").out.partition("Unmovable")[2]
+    assert re.findall(r"(?m)^ +(\d+) .* 1\b", by_order) == ["0"]
 
 
 @pytest.fixture

@@ -38,6 +38,7 @@ def test_bench_does_the_work_that_it_is_asked_for():
     words = ["-e", "raw_syscalls:sys_enter", SEAR, "bench", "syscall", "basic", "-l"]
     few, many = (int(sear("stat", "-x,", *words, n).err.split(",")[0]) for n in (1, 50001))
     assert abs(many - few - 50000) < 500
+    assert "from 1 on" in sear("bench", "sched", "pipe", "-l", 0, status=129).err
     assert re.search(r"[\d.]+ [MG]B/sec", sear("bench", "mem", "memcpy", "-s", "1MB").out)
 
 
@@ -83,6 +84,12 @@ def test_a_directory_from_perf_record_threads(calls):
     assert Path("perf.data").is_dir()
     ours, theirs = (tool("script", "-F", "time,ip").out for tool in (sear, perf))
     assert ours == theirs != ""
+    assert "itself" in sear("inject", "-i", "perf.data", "-o", "perf.data/data.9", status=1).err
+    assert "itself" in sear("data", "convert", "-f", "--to-json", "perf.data/data", status=1).err
+    record("true")
+    assert sear("script", "-i", "perf.data.old", "-F", "time,ip").out == ours
+    record("true")
+    assert Path("perf.data.old").is_file()
 
 
 def test_a_killed_recording_has_its_formats(background):
@@ -98,11 +105,11 @@ def test_a_killed_recording_has_its_formats(background):
 
 def test_an_event_switches_the_output():
     need_tracepoints()
-    script = "sleep 0.3; sleep 0.3"
-    record(
-        "-e", "cpu-clock", "--switch-output-event", "sched:sched_process_exit", "sh", "-c", script
-    )
-    assert len(list(Path().glob("perf.data.*"))) >= 2
+    words = ["-e", "sched:sched_process_exec", "--switch-output-event", "sched:sched_process_fork"]
+    said = record(*words, "sh", "-c", "/bin/true; /bin/false; (:); :").err
+    files = sorted(Path().glob("perf.data.*"))
+    found = [re.findall(r"filename=\S*/(\w+)", sear("script", "-i", each).out) for each in files]
+    assert found == [["sh"], ["true"], ["false"], []] and "no samples" not in said
 
 
 def test_inject_takes_the_other_byte_order(loop):

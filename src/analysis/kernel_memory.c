@@ -13,6 +13,7 @@ enum memory_event { EVENT_OTHER, SLAB_ALLOCATED, SLAB_FREED, PAGE_ALLOCATED, PAG
 struct live_block {
 	u32 rows[2]; /* by caller, and by place */
 	s32 cpu;
+	u64 *of_order; /* for pages: the count that has it */
 	u64 bytes; /* 0 once it is freed */
 };
 
@@ -203,6 +204,10 @@ static void take_pages(struct memory_reader *reader, const struct tracepoint *fo
 	it.caller = caller_of_pages(sample, scene);
 	note_flags(table, format, sample->extra.raw, it.flags);
 	add_block(&reader->pages, scene, it, sample->cpu);
+
+	struct live_block *block = block_at(&reader->pages, it.place);
+	if (block && it.order < PAGE_ORDERS)
+		block->of_order = &table->by_order[it.order][it.mobility];
 	if (it.order < PAGE_ORDERS)
 		table->by_order[it.order][it.mobility]++;
 }
@@ -222,6 +227,8 @@ static void free_pages(struct memory_reader *reader, struct memory_row it)
 		vector_at(rows_of(pages, which), block->rows[which])->hits--;
 		vector_at(rows_of(pages, which), block->rows[which])->bytes -= block->bytes;
 	}
+	if (reader->options->only_live && block->of_order)
+		--*block->of_order;
 	block->bytes = 0;
 }
 

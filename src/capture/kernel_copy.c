@@ -93,18 +93,16 @@ static struct error *read_code(const struct host *host, struct output *file)
 
 struct error *kernel_copy_make(const struct host *host, const char *directory, char **data)
 {
-	AUTO_FREE char *old = format_text("%s.old", directory);
 	AUTO_OUTPUT struct output core = { 0 };
-	struct stat status;
 
 	*data = format_text("%s/data", directory);
 	elf_version(EV_CURRENT);
 	TRY(read_code(host, &core));
-	TRY(file_check_unclaimed(directory));
-	TRY(file_check_unclaimed(*data));
-	if (!stat(directory, &status) && rename(directory, old))
-		return error_advise(error_system("cannot rename %s to %s", directory, old),
-				    "Remove one of them, or give another name with -o.");
+	TRY(file_move_aside(directory));
+	if (file_exists(directory))
+		return error_new(
+			"%s is there already, and is no recording. Give another name with -o.",
+			directory);
 	TRY(store(directory, "kcore", core.data, core.length));
 	TRY(copy_list(host, directory, "kallsyms"));
 	return copy_list(host, directory, "modules");

@@ -125,19 +125,19 @@ static struct error *write_sample(struct recorder *recorder, const struct sample
 	return write_record(recorder, sample->record);
 }
 
+static struct error *switch_file(struct recorder *recorder);
+
 static struct error *take_sample(void *context, const struct sample *sample,
 				 const struct scene *scene)
 {
 	struct recorder *recorder = context;
 	const selector_vector *selectors = recorder->capture.options->selectors;
 
-	if (vector_last(selectors)->switches_output &&
-	    selectors->items[sample->event->index].switches_output) {
-		recorder->capture.wants_switch = true;
-		return NULL;
-	}
 	if (!recorder->writer)
 		return NULL;
+	if (vector_last(selectors)->switches_output &&
+	    selectors->items[sample->event->index].switches_output)
+		return switch_file(recorder);
 	unsampled_see(&recorder->unsampled, sample->record, sample);
 	file_contents_see(&recorder->contents, sample, scene);
 	if (!recorder->capture.options->overwrite)
@@ -318,7 +318,8 @@ static void summarise(struct recorder *recorder, const char *name, u64 size)
 			       recorder->contents.counts.by_type[PERF_RECORD_SAMPLE]);
 		if (tells_all)
 			note_contents(recorder);
-		file_contents_note_faults(&recorder->contents);
+		if (recorder->file_number == 1 || recorder->written)
+			file_contents_note_faults(&recorder->contents);
 		if (capture->waits)
 			waits_note(capture->waits);
 	}

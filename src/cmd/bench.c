@@ -7,6 +7,7 @@ struct bench_settings {
 	const char *format;
 };
 
+#define UNSET INT32_MIN
 #define SETTINGS struct bench_settings
 #define NUMBER(letter, name, field, help) OPTION(INT, letter, name, bench.field, "N", help)
 
@@ -71,15 +72,20 @@ static const struct option no_options[] = { { 0 } };
 static struct error *measure(struct invocation *invocation, SETTINGS *settings, const char *name,
 			     benchmark *work)
 {
-	struct bench_options *bench = &settings->bench;
+	struct bench_options chosen = settings->bench, *bench = &chosen;
+	int *numbers[] = { &bench->repeats, &bench->loops,   &bench->groups, &bench->threads,
+			   &bench->seconds, &bench->futexes, &bench->at_once };
 	const char *collection = strchr(name, ' ') + 1, *own = strrchr(name, ' ') + 1;
 
 	bench->is_simple = settings->format && text_equal(settings->format, "simple");
 	if (settings->format && !bench->is_simple && !text_equal(settings->format, "default"))
 		return error_usage("the format is default or simple, not '%s'", settings->format);
-	if ((bench->repeats | bench->loops | bench->groups | bench->threads | bench->seconds |
-	     bench->futexes | bench->at_once) < 0)
-		return error_usage("a number cannot be negative");
+	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++) {
+		if (*numbers[i] < 1 && *numbers[i] != UNSET)
+			return error_usage("a benchmark takes numbers from 1 on, not %d",
+					   *numbers[i]);
+		*numbers[i] = MAX(*numbers[i], 0);
+	}
 	if (!bench->is_simple)
 		output_printf(invocation->out, "# Running '%.*s/%s' benchmark:\n",
 			      (int)(own - collection - 1), collection, own);
@@ -173,7 +179,13 @@ const struct command bench_command = {
 	.summary = "time the scheduler, system calls, memory and futexes",
 	.arguments = "sched|syscall|mem|futex|all [BENCHMARK [OPTIONS]]",
 	.options = options,
-	DEFAULTS(0),
+	DEFAULTS(.bench = { .repeats = UNSET,
+			    .loops = UNSET,
+			    .groups = UNSET,
+			    .threads = UNSET,
+			    .seconds = UNSET,
+			    .futexes = UNSET,
+			    .at_once = UNSET }),
 	.run = run,
 	.subcommands = (const struct command *const[]){ &sched_collection, &syscall_collection,
 							&mem_collection, &futex_collection, NULL },

@@ -1,4 +1,5 @@
 #include "export/inject.h"
+#include "cmd/result_file.h"
 
 #include "base/text.h"
 #include "cmd/input.h"
@@ -49,6 +50,7 @@ static struct error *run(struct invocation *invocation, void *own_settings)
 		return error_usage("--strip needs --itrace");
 	}
 	TRY(open_input(invocation, &settings->input, READ_TWICE, &recording));
+	TRY(result_file_check_parts(wanted.output, recording.header->path));
 	TRY(inject(&recording, &wanted));
 	recording.hides_trace = !wanted.itrace;
 	trust_note_recording(&recording);

@@ -106,7 +106,7 @@ static struct error *parse_listings(const word_list *words, struct kernel_memory
 	return NULL;
 }
 
-static struct error *sort(memory_row_vector *rows, const char *typed)
+static struct error *sort(memory_row_vector *rows, const char *typed, bool has_pages)
 {
 	static const char *const names[MEMORY_KEYS] = { "ptr",	 "callsite", "bytes",
 							"hit",	 "pingpong", "frag",
@@ -123,6 +123,8 @@ static struct error *sort(memory_row_vector *rows, const char *typed)
 			key++;
 		if (key == MEMORY_KEYS)
 			return error_usage("'%s' is not a key of -s", *word);
+		if (!has_pages && (key >= MEMORY_ORDER || !strcasecmp(*word, "page")))
+			return error_usage("the key %s is for pages. Add --page.", *word);
 		vector_add(&keys, key);
 	}
 	memory_rows_sort(rows, &keys);
@@ -130,10 +132,10 @@ static struct error *sort(memory_row_vector *rows, const char *typed)
 }
 
 static struct error *sort_table(struct memory_table *table, const struct kernel_memory_style *style,
-				const char *usual_keys)
+				const char *usual_keys, bool has_pages)
 {
-	TRY(sort(&table->by_caller, style->by_caller.keys ?: usual_keys));
-	return sort(&table->by_place, style->by_place.keys ?: usual_keys);
+	TRY(sort(&table->by_caller, style->by_caller.keys ?: usual_keys, has_pages));
+	return sort(&table->by_place, style->by_place.keys ?: usual_keys, has_pages);
 }
 
 static struct error *run_stat(struct invocation *invocation, void *own_settings)
@@ -156,8 +158,8 @@ static struct error *run_stat(struct invocation *invocation, void *own_settings)
 	TRY(filter_parse(&filter, &settings->filters, &recording));
 	wanted.filter = &filter;
 	TRY(kernel_memory_read(&recording, &wanted, &slabs, &pages));
-	TRY(sort_table(&slabs, &style, "frag,hit,bytes"));
-	TRY(sort_table(&pages, &style, "bytes,hit"));
+	TRY(sort_table(&slabs, &style, "frag,hit,bytes", wanted.pages));
+	TRY(sort_table(&pages, &style, "bytes,hit", wanted.pages));
 	if (wanted.slabs)
 		slab_table_print(invocation->out, &slabs, &style);
 	if (wanted.pages)

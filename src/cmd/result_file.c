@@ -14,6 +14,22 @@ struct error *result_file_check(const char *path, const char *recording)
 	if (!stat(recording, &from) && !stat(path, &to) && file_is_same(&from, &to))
 		return error_new("%s is the recording itself. Choose another name to write to.",
 				 path);
+	return result_file_check_parts(path, recording);
+}
+
+struct error *result_file_check_parts(const char *path, const char *recording)
+{
+	AUTO_FREE char *real = realpath(path, NULL);
+	const char *whole = real ?: path, *name = text_basename(whole);
+	AUTO_FREE char *parent = format_text("%.*s.", (int)(name - whole), whole);
+	struct stat from, to;
+
+	if (!stat(recording, &from) && !stat(parent, &to) && file_is_same(&from, &to) &&
+	    text_matches_whole(RECORDING_PART_PATTERN, name))
+		return error_new(
+			"%s would be a part of the recording itself. Choose another name to "
+			"write to.",
+			path);
 	return NULL;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "perfdata/format.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -52,18 +53,58 @@ static int open_to_lock(const char *path)
 	return fd < 0 ? file_open_regular(path) : fd;
 }
 
-static struct error *move_aside(const char *path)
+static bool is_recording_directory(const char *path)
+{
+	AUTO_FREE char *data = format_text("%s/data", path);
+	AUTO_CLOSE int fd = file_open_regular(data);
+	char start[sizeof("PERFILE2")] = "";
+	struct stat status;
+
+	return !lstat(path, &status) && S_ISDIR(status.st_mode) &&
+	       read(fd, start, sizeof(start) - 1) > 0 && text_equal(start, "PERFILE2");
+}
+
+/* Whatever else a user has put there stays, and so does the directory then. */
+static void remove_recording_directory(const char *path)
+{
+	static const char *const copies[] = { "/kcore", "/kallsyms", "/modules", "" };
+	SCOPED(text_vector_free) text_vector names = { 0 }, parts = { 0 };
+
+	file_list(&names, "%s", path);
+	vector_foreach(name, &names)
+		if (text_matches_whole(RECORDING_PART_PATTERN, *name))
+			vector_add(&parts, format_text("%s/%s", path, *name));
+		else if (!text_equal(*name, KERNEL_COPIES))
+			return;
+	for (size_t i = 0; i < ARRAY_SIZE(copies); i++)
+		vector_add(&parts, format_text("%s/" KERNEL_COPIES "%s", path, copies[i]));
+	vector_foreach(part, &parts)
+		(void)remove(*part);
+	rmdir(path);
+}
+
+static char *head_of(const char *path)
+{
+	return format_text("%s%s", path, is_recording_directory(path) ? "/data" : "");
+}
+
+struct error *file_move_aside(const char *path)
 {
 	AUTO_FREE char *old = format_text("%s.old", path);
-	AUTO_CLOSE int fd = open_to_lock(path), old_fd = -1;
+	AUTO_FREE char *head = head_of(path), *old_head = head_of(old);
+	AUTO_CLOSE int fd = open_to_lock(head), old_fd = -1;
 
 	TRY(lock(fd, path));
-	if ((fd >= 0 && !is_at(fd, path)) || !has_contents(path))
+	if ((fd >= 0 && !is_at(fd, head)) || !has_contents(head))
 		return NULL;
 	/* rename() leaves two links to one file as they are. */
 	if (is_at(fd, old))
 		unlink(old);
-	TRY(lock(old_fd = open_to_lock(old), old));
+	TRY(lock(old_fd = open_to_lock(old_head), old));
+	if (!text_equal(old_head, old))
+		remove_recording_directory(old);
+	else if (!text_equal(head, path))
+		unlink(old);
 	if (rename(path, old))
 		return error_advise(error_system("cannot keep %s as %s", path, old), ADVICE);
 	return NULL;
@@ -75,8 +116,8 @@ static struct error *try_to_claim(const char *path, const struct signal_watch *s
 {
 	struct stat status;
 
-	if (has_contents(path))
-		return move_aside(path);
+	if (has_contents(path) || is_recording_directory(path))
+		return file_move_aside(path);
 
 	AUTO_CLOSE int fd = signal_watch_open(signals, path, FLAGS | O_CREAT, 0600);
 	if (fd < 0 && errno == EINTR)

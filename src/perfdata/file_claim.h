@@ -15,3 +15,9 @@ FALLIBLE struct error *file_check_unclaimed(const char *path);
 /* For the holder: gives the file its lasting name, and puts an empty, locked one in its place, so
  * that the name is never free. That replaces *fd. */
 FALLIBLE struct error *file_claim_next(const char *path, const char *lasting, int *fd);
+
+/* The files of a recording that is a directory. */
+#define RECORDING_PART_PATTERN "data(\\.[0-9]+)?"
+
+/* Renames a recording at that name, which may be such a directory, to PATH.old. */
+FALLIBLE struct error *file_move_aside(const char *path);

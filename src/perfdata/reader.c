@@ -300,7 +300,9 @@ static struct error *decode_next(struct reader *reader, struct block *block)
 		if (block->data)
 			break;
 		TRY(next_stored(reader, block));
-		if (!block->data && reader->parts_begun < reader->input.parts.count) {
+		if (!block->data && reader->parts_begun < reader->input.parts.count &&
+		    (header_has(&reader->header, FEATURE_DIR_FORMAT) ||
+		     !header_is_final(&reader->header))) {
 			const struct input_part *part =
 				vector_at(&reader->input.parts, reader->parts_begun++);
 

@@ -165,25 +165,29 @@ static s32 code_at(void *context, u64 address, void *bytes, u32 size)
 
 static struct filter_sample translate(const struct sample *sample)
 {
-	struct filter_sample it = { sizeof(it),
-				    .ip = sample->ip,
-				    .pid = sample->pid,
-				    .tid = sample->tid,
-				    .time = sample->time,
-				    .address = sample->address,
-				    .id = sample->id,
-				    .stream_id = sample->stream_id,
-				    .period = sample->period,
-				    .cpu = sample->cpu,
-				    .moves = sample_moves(sample),
-				    .data_source = NO_DATA_SOURCE,
-				    .cpumode = sample->cpumode,
-				    .address_has_name = attr_names_address(&sample->event->attr),
-				    .misc = sample->record ? sample->record->misc : sample->cpumode,
-				    .chain_length = sample->chain_length,
-				    .chain = sample->chain,
-				    .event = sample->event->name,
-				    .guest_cpu = -1 };
+	struct filter_sample it = {
+		sizeof(it),
+		.ip = sample->ip,
+		.pid = sample->pid,
+		.tid = sample->tid,
+		.time = sample->time,
+		.address = sample->address,
+		.id = sample_has(sample, PERF_SAMPLE_ID | PERF_SAMPLE_IDENTIFIER) ? sample->id :
+										    UINT64_MAX,
+		.stream_id =
+			sample_has(sample, PERF_SAMPLE_STREAM_ID) ? sample->stream_id : UINT64_MAX,
+		.period = sample->period,
+		.cpu = sample->cpu,
+		.moves = sample_moves(sample),
+		.data_source = NO_DATA_SOURCE,
+		.cpumode = sample->cpumode,
+		.address_has_name = attr_names_address(&sample->event->attr),
+		.misc = sample->record ? sample->record->misc : sample->cpumode,
+		.chain_length = sample->chain_length,
+		.chain = sample->chain,
+		.event = sample->event->name,
+		.guest_cpu = -1
+	};
 	const struct sample_extras *extra = &sample->extra;
 
 #define TAKE(field, name) \
