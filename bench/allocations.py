@@ -58,12 +58,12 @@ def attached_cost(sear: str) -> None:
     """The probes cost the same for every call, so this is given as a time."""
     waiting = "kill -STOP $$; TIMEFORMAT=%R; time for ((i = 0; i < 50000; i++)); do :; done"
     times = []
-    for tool in ([], [str(sear), "record", "--alloc=16K", "-o", "attached.data"]):
+    for attaches in False, True:
         with subprocess.Popen(["bash", "-c", waiting], stderr=subprocess.PIPE) as shell:
             os.waitid(os.P_PID, shell.pid, os.WSTOPPED)
             script = f"kill -CONT {shell.pid}; until grep -q zombie /proc/{shell.pid}/status"
-            attach = [*tool, "-p", str(shell.pid), "--"] if tool else []
-            text_of(*attach, "sh", "-c", script + "; do sleep 0.1; done")
+            attach = [sear, "record", "--alloc=16K", "-o", "attached.data", "-p", str(shell.pid)]
+            text_of(*attach * attaches, "sh", "-c", script + "; do sleep 0.1; done")
             times.append(float(shell.communicate()[1]))
     export = ["export", "-i", "attached.data", "-e", "alloc-count", "--format", "folded", "-o", "-"]
     calls = sum(map(int, re.findall(r"(?m) (\d+)$", text_of(sear, *export))))
