@@ -21,6 +21,7 @@ from pathlib import Path
 
 import allocations
 import keyboard
+import fleet
 import languages
 import load
 import noise
@@ -361,6 +362,7 @@ SECTIONS: list[Callable[[str], None]] = [
     scaling,
     stacks,
     languages.languages,
+    fleet.fleet,
     languages.py_spy,
     overhead,
     depth,

@@ -21,6 +21,7 @@ COMMANDS = {
     "--switch-output": "record -e cpu-clock -g --switch-output=10s --switch-max-files=2 -o part",
     "top -g": "top -e cpu-clock -g --stdio",
     "trace": "trace",
+    "agent": "agent --store soak.db --spool spool",
 }
 
 

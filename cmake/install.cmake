@@ -5,6 +5,7 @@ set(MANUAL ${CMAKE_BINARY_DIR}/manual)
 install(TARGETS sear)
 install(FILES README.md LICENSE TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
+install(FILES package/sear-agent.service DESTINATION lib/systemd/system)
 
 # The manual is written by the program, so the build machine must be able to run it.
 if(NOT CMAKE_CROSSCOMPILING OR CMAKE_CROSSCOMPILING_EMULATOR)

@@ -35,7 +35,7 @@ function(load_on_demand name)
   set(ON_DEMAND_PACKAGES ${ON_DEMAND_PACKAGES} ${package} PARENT_SCOPE)
 endfunction()
 
-foreach(name archive bpf capstone debuginfod ncursesw opencsd_c_api pfm traceevent Zydis)
+foreach(name archive bpf capstone curl debuginfod ncursesw opencsd_c_api pfm sqlite3 traceevent Zydis)
   load_on_demand(${name})
 endforeach()
 if(HAVE_LIBIPT)

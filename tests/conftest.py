@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from expected_skips import is_expected
 from runtimes import is_fetched
+from stores import cluster, current_engine, relay, store  # noqa: F401
 from support import ROOT, SANITIZED, SANITIZER_EXIT, SEAR, compile_program, need, need_root
 from support import paranoia, run, scheduler_lock, task_fields, user_time, wait_until
 from terminal import Terminal

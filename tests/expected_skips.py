@@ -28,7 +28,7 @@ REASONS = [
     r"there is no corpus in .*",
     r"\.\./shared/cases is not there",
     # Tools that are used only where they are already installed.
-    r"(samply|rustc|node|javac?|micromamba) is not installed",
+    r"(samply|rustc|node|npm|javac?|micromamba) is not installed",
     r"\S+ cannot be fetched",
     r"rustc has no toolchain",
     r"this JVM cannot write a map",

@@ -6,7 +6,7 @@ from pathlib import Path
 
 LAYERS = (
     "base perfdata kernel count binary cache disasm rules types replay unwind runtimes hwtrace "
-    "capture profile analysis workloads render export scripting tui cmd"
+    "capture profile store analysis workloads render export scripting tui cmd"
 ).split()
 
 ONLY_IN_CMD = {

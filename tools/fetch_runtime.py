@@ -1,4 +1,4 @@
-"""Fetches a language's runtime from conda-forge, once, and prints its folder.
+"""Fetches a language's runtime from conda-forge, or chdb from npm, once, and prints its folder.
 
 usage: fetch_runtime.py NAME
 
@@ -26,6 +26,7 @@ PACKAGES = {
     "go1.26": ["go-nocgo=1.26"],
     "firefox": ["firefox", "geckodriver"],
     "py-spy": ["py-spy"],
+    "chdb": ["chdb@3.4.0"],
 }
 
 
@@ -36,11 +37,14 @@ def fetch(name: str) -> None:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if done.exists():
             return
-        if not shutil.which("micromamba"):
-            sys.exit("micromamba is not installed")
+        words = ["micromamba", "create", "-qy", "-r", f"{FOLDER}/root", "-p", str(folder)]
+        words += ["-c", "conda-forge"]
+        if name == "chdb":
+            words = ["npm", "install", "--silent", "--ignore-scripts", "--prefix", str(folder)]
+        if not shutil.which(words[0]):
+            sys.exit(f"{words[0]} is not installed")
         shutil.rmtree(folder, ignore_errors=True)
-        words = ["create", "-qy", "-r", f"{FOLDER}/root", "-p", str(folder), "-c", "conda-forge"]
-        if subprocess.run(["micromamba", *words, *PACKAGES[name]], stdout=sys.stderr).returncode:
+        if subprocess.run([*words, *PACKAGES[name]], stdout=sys.stderr).returncode:
             sys.exit(f"{name} cannot be fetched")
         done.touch()
 

@@ -119,6 +119,21 @@ static void note_build(struct comparison *comparison, struct compared_row *row,
 			     intern_bytes(&comparison->pool, &(struct build_id){ 0 }, sizeof(*id));
 }
 
+static void scale_cost(struct cost *cost, double factor)
+{
+	cost->period = (u64)llround((double)cost->period * factor);
+	cost->waits.period = (u64)llround((double)cost->waits.period * factor);
+	cost->waits.variance *= factor * factor;
+}
+
+void comparison_scale(struct comparison *comparison, u32 file, double factor)
+{
+	vector_foreach(row, &comparison->rows)
+		scale_cost(&(*row)->costs[file], factor);
+	scale_cost(&comparison->totals[file], factor);
+	scale_cost(&comparison->passed[file], factor);
+}
+
 void comparison_add(struct comparison *comparison, u32 file, struct table *table)
 {
 	const struct event *event = table->profile->header.events.items[table->events.first];

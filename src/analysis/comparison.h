@@ -38,6 +38,7 @@ struct comparison {
 	 * code, unless all files have the same build. */
 	bool whole_functions;
 	const char *event_name;
+	const char *per_second_of; /* what the runs are, if their costs are per second; or NULL */
 	struct notices *notices;
 
 	u64 byte_interval; /* if periods are bytes of the heap: the longest mean between samples */
@@ -52,6 +53,8 @@ struct comparison {
 
 /* The table is of one event. */
 void comparison_add(struct comparison *comparison, u32 file, struct table *table);
+/* Multiplies the periods of a file that has been added. */
+void comparison_scale(struct comparison *comparison, u32 file, double factor);
 /*
  * After the last: joins rows that differ only in the number that a compiler gave to a clone. With
  * `whole_functions`, also those of a binary that has another name in the files from `first_new` on.

@@ -115,15 +115,7 @@ static void advise_for_heap(const struct advisor *advisor)
 void next_steps_find(const struct summary *summary, const struct step_words *words,
 		     next_step_vector *steps)
 {
-	AUTO_OUTPUT struct output input = { 0 };
-
-	if (words->input) {
-		output_text(&input, " -i ");
-		output_shell_word(&input, words->input);
-	}
-
-	struct advisor advisor = { summary, words->workload ?: "COMMAND", output_string(&input),
-				   steps };
+	struct advisor advisor = { summary, words->workload ?: "COMMAND", words->input, steps };
 	if (words->slow_limit)
 		add_step(&advisor,
 			 format_text("sear summary%s --slower-than %gms", advisor.input,

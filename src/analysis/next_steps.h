@@ -12,10 +12,10 @@ struct next_step {
 
 typedef VECTOR(struct next_step) next_step_vector;
 
-/* What goes into the commands. Each may be NULL. */
+/* What goes into the commands. */
 struct step_words {
-	const char *input; /* if it must be named */
-	const char *workload; /* quoted already, or the options that attach */
+	const char *input; /* the options that name it, each after a blank; or empty */
+	const char *workload; /* quoted already, or the options that attach; or NULL */
 	u64 slow_limit; /* from which marked calls are slow, if that is worth a look; or 0 */
 };
 

@@ -19,6 +19,7 @@
  * second. */
 #define ROUND_INTERVAL (100 * NS_PER_MS)
 #define UNWINDING_INTERVAL (20 * NS_PER_MS)
+#define UNHURRIED_INTERVAL (50 * NS_PER_MS)
 /* A deep stack is cut until it has a guard, which takes three rounds. So rounds are short while
  * guards are being set, and at first, when a few samples are much of the profile. */
 #define GUARDING_INTERVAL (2 * NS_PER_MS)
@@ -157,6 +158,8 @@ static u64 round_interval(const struct capture *capture, u64 now)
 {
 	if (!capture->intake)
 		return ROUND_INTERVAL;
+	if (capture->options->unhurried && !pipeline_wants_rounds(capture->pipeline))
+		return UNHURRIED_INTERVAL;
 	if (!capture->sampling || !plan_needs_guards(capture->options))
 		return pipeline_wants_rounds(capture->pipeline) ? GUARDING_INTERVAL :
 								  UNWINDING_INTERVAL;

@@ -58,6 +58,7 @@ struct capture_options {
 	 * starts. */
 	void (*raise_priority)(int priority);
 	bool no_ptrace;
+	bool unhurried; /* few samples come, so the rings are looked at less often */
 	/* Lets that signal end the calling thread's waits, and turns off SIGCHLD for stops. */
 	void (*prepare_tracer)(int signal);
 	/* Blocks SIGTSTP in the calling thread, or unblocks it. */

@@ -23,6 +23,7 @@ struct annotate_settings {
 static const struct option options[] = {
 	LACKS(annotate_lacks),
 	INCLUDE(input_options, input),
+	INCLUDE(store_options, input.store),
 	TEXT('s', "symbol", symbol, "NAME", "only this function"),
 	OPTION(ATTACHED_TEXT, 0, "data-type", type, "TYPE",
 	       "show which members of all types, or of this one, the samples fell on"),

@@ -4,6 +4,7 @@
 #include "cmd/event_choice.h"
 #include "cmd/lacking.h"
 #include "cmd/recordings_to_file.h"
+#include "cmd/store_runs.h"
 #include "profile/trust.h"
 #include "render/diff_text.h"
 
@@ -17,6 +18,7 @@ struct diff_settings {
 	struct export_settings export;
 	struct diff_style style;
 	word_list base, new;
+	struct side_settings sides;
 	const char *sort, *computation, *order, *percentage, *limit, *scope, *least_share;
 	bool stats, json, markdown;
 };
@@ -42,6 +44,11 @@ static const struct option options[] = {
 	FLAG(0, "markdown", markdown, "the same in short, as Markdown for a pull request"),
 	OPTION(WORDS, 0, "base", base, "FILE...", "the runs before the change; implies --stats"),
 	OPTION(WORDS, 0, "new", new, "FILE...", "the runs after it"),
+	INCLUDE(store_options, export.input.store),
+	OPTION(LIST, 0, "base-where", sides.where[0], "LABEL=VALUE",
+	       "the store's samples before the change; also since=TIME and until=TIME"),
+	OPTION(LIST, 0, "new-where", sides.where[1], "LABEL=VALUE", "and those after it"),
+	TEXT(0, "runs", sides.runs, "WHAT", "the runs of those, for --stats: hosts or intervals"),
 	TEXT(0, "fail-above", limit, "PERCENT",
 	     "exit with 1 if a cost has surely grown by more; errors give 2"),
 	TEXT(0, "gate", scope, "WHAT",
@@ -93,6 +100,7 @@ struct diff {
 	struct shape shape;
 	VECTOR(struct compared_event) events;
 	text_vector notes;
+	struct store_runs runs;
 };
 
 static struct error *parse_percent(const char *option, const char *text, double *percent)
@@ -122,12 +130,33 @@ static struct error *parse_gate(const struct diff_settings *settings, struct gat
 	return parse_percent("--min-share", settings->least_share ?: "1", &gate->least_share);
 }
 
+static struct error *list_runs(struct diff *diff)
+{
+	const struct diff_settings *settings = diff->settings;
+
+	if (diff->invocation->words.count || settings->base.count || settings->new.count)
+		return error_usage("compare either recordings or the two sides of a store");
+	if (settings->export.output)
+		return error_usage(
+			"-O is for recordings. Export each side of the store by itself.");
+	diff->judges = asks_for_verdicts(settings);
+	TRY(store_runs_plan(&diff->runs, &settings->export.input.store, &settings->sides,
+			    diff->judges));
+	diff->base_count = diff->runs.base_count;
+	vector_foreach(run, &diff->runs.all)
+		vector_add(&diff->paths, run->title);
+	return NULL;
+}
+
 static struct error *list_files(struct diff *diff)
 {
 	const struct diff_settings *settings = diff->settings;
 	const word_list *words = &diff->invocation->words;
 	bool sides = settings->base.count || settings->new.count;
 
+	if (store_is_asked(&settings->export.input.store) || settings->sides.runs ||
+	    settings->sides.where[0].count || settings->sides.where[1].count)
+		return list_runs(diff);
 	if (sides && (words->count || !settings->base.count || !settings->new.count))
 		return error_usage(
 			"give every recording after --base or --new, and at least one after each");
@@ -180,6 +209,7 @@ static struct error *check_settings(struct diff *diff)
 	TRY(shape_settings_parse(&settings->export.shape, false, &diff->shape));
 	TRY(check_separator(style->separator));
 	TRY(parse_percentage(diff->invocation, settings->percentage, &query.relative));
+	query.labels = &diff->runs.labels;
 	style->paths = diff->paths.items;
 	style->filter = &diff->filter;
 	return query_parse(&diff->query, &query);
@@ -191,13 +221,14 @@ static struct error *take_events(struct diff *diff, const struct profile *profil
 	const char *name = diff->settings->export.event;
 	const struct event *chosen = name ? find_like_event(&profile->header, name, NULL) : NULL;
 
-	event_ranges(profile, CHOICE_NO, false, &ranges);
+	event_ranges(profile, CHOICE_NO, diff->runs.all.count > 0, &ranges);
 	vector_foreach(range, &ranges) {
 		const struct event *event = profile->header.events.items[range->first];
 		struct compared_event made = {
 			event->attr, { &diff->query, (u32)diff->paths.count, diff->judges }
 		};
 
+		made.comparison.per_second_of = diff->judges ? diff->runs.kind : NULL;
 		made.comparison.notices = diff->invocation->host.notices;
 		made.comparison.event_name = intern_text(&made.comparison.pool, event->name);
 		if (!name || event == chosen)
@@ -260,6 +291,30 @@ static char *time_of_file(const char *all, u32 file)
 	return all && *all && *all != ':' ? copy_text_part(all, strcspn(all, ":")) : NULL;
 }
 
+static void choose_input(const struct diff *diff, u32 file, struct input_settings *input)
+{
+	if (!diff->runs.all.count) {
+		input->path = diff->paths.items[file];
+		return;
+	}
+	input->store.question = &diff->runs.all.items[file].question;
+	input->store.title = diff->paths.items[file];
+	input->store.may_be_empty = diff->judges;
+	input->store.event = diff->events.count ? diff->events.items->comparison.event_name :
+						  diff->settings->export.event;
+}
+
+/* Runs of one side say much the same. */
+static void add_notes(struct diff *diff, const struct profile *profile)
+{
+	SCOPED(text_vector_free) text_vector notes = { 0 };
+
+	trust_list(profile, true, &notes);
+	vector_foreach(note, &notes)
+		if (!diff->runs.all.count || !text_vector_has(&diff->notes, *note))
+			vector_add(&diff->notes, copy_text(*note));
+}
+
 static struct error *add_file(struct diff *diff, u32 file)
 {
 	struct input_settings input = diff->settings->export.input;
@@ -269,11 +324,17 @@ static struct error *add_file(struct diff *diff, u32 file)
 	AUTO_FREE char *time = time_of_file(filters.time, file);
 	bool merges = input_merges_cores(&input, diff->judges, diff->settings->export.event);
 
-	input.path = diff->paths.items[file];
+	choose_input(diff, file, &input);
 	filters.time = time;
 	filter_free(&diff->filter);
 	TRY(open_profile_input(diff->invocation, &input, &source, &profile));
 	TRY(profile_file_filter(&source, &profile, &filters, &diff->filter));
+
+	u64 watched = source.store ? store_input_milliseconds(&source) : 0;
+	if (source.store && diff->judges && !watched)
+		return error_new("%s has profiles that do not say how long they are, so it has no "
+				 "cost per second. Leave out --stats.",
+				 profile.header.path);
 
 	unsigned for_waits = diff->judges && header_has_waits(&profile.header) ?
 				     NEEDS_FOR_WAITS | (source.pprof ? 0 : NEED_MOMENTS) :
@@ -284,15 +345,20 @@ static struct error *add_file(struct diff *diff, u32 file)
 							  .max_stack = UINT32_MAX,
 							  .time_quantum = 100 * NS_PER_MS,
 							  .merges_cores = merges,
+							  .labels = &diff->query.labels,
 							  .filter = &diff->filter },
 			       &profile));
-	if (!profile.counts.by_type[PERF_RECORD_SAMPLE])
+	if (!profile.counts.by_type[PERF_RECORD_SAMPLE] && !input.store.may_be_empty)
 		return error_new("%s has no samples, so there is nothing to compare. %s.",
 				 input.path, advice_for_no_samples(&profile.counts));
 	if (!file)
 		TRY(take_events(diff, &profile));
-	trust_list(&profile, true, &diff->notes);
-	return add_tables(diff, file, &profile);
+	add_notes(diff, &profile);
+	TRY(add_tables(diff, file, &profile));
+	vector_foreach(event, &diff->events)
+		if (event->comparison.per_second_of)
+			comparison_scale(&event->comparison, file, 1000 / (double)watched);
+	return NULL;
 }
 
 static void end_json(struct json *json, const struct diff_style *style, bool failed)
@@ -358,6 +424,8 @@ static struct error *compare_blocks(struct diff *diff)
 	const struct diff_style *style = &settings->style;
 
 	TRY(list_files(diff));
+	if (diff->runs.all.count)
+		return error_usage("-c cycles needs recordings: a store has no branches");
 	if (diff->judges || settings->export.output || settings->sort || settings->order ||
 	    style->periods || style->formulas || style->separator)
 		return error_usage("-c cycles has a table of its own. Leave out the other options "
@@ -427,6 +495,7 @@ static struct error *run(struct invocation *invocation, void *settings)
 		comparison_free(&event->comparison);
 	vector_free(&diff.events);
 	vector_free(&diff.paths);
+	store_runs_free(&diff.runs);
 	text_vector_free(&diff.notes);
 	query_free(&diff.query);
 	filter_free(&diff.filter);

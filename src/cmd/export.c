@@ -15,6 +15,7 @@ static const struct option options[] = {
 	TEXT(0, "format", export.format, "NAME",
 	     "folded, pprof, firefox, svg or html, whatever the suffix"),
 	TEXT('e', "event", export.event, "NAME", "of several events, this one (the first)"),
+	INCLUDE(store_options, export.input.store),
 	INCLUDE(hybrid_options, export.input),
 	TEXT(0, "title", export.title, "TEXT", "the heading of a graph or a page"),
 	FLAG('n', "show-nr-samples", export.by_samples,

@@ -194,6 +194,9 @@ struct error *open_input(const struct invocation *invocation, const struct input
 {
 	struct binary_settings names;
 
+	if (store_is_asked(&settings->store))
+		return error_usage(
+			"that needs the records of a recording, and a store has only sums");
 	TRY(names_parse(invocation, settings, &names));
 
 	const char *path = path_of(settings);
@@ -216,7 +219,15 @@ struct error *open_profile_input(const struct invocation *invocation,
 
 	TRY(itrace_parse(itrace_letters(settings),
 			 settings->of_memory ? ITRACE_FOR_MEMORY : ITRACE_FOR_REPORTS, &itrace));
+	if (store_is_asked(&settings->store) &&
+	    (settings->path || settings->stitches || itrace_is_given(settings)))
+		return error_usage("--store and its conditions go with no recording, --itrace or "
+				   "--stitch-lbr");
 	TRY(names_parse(invocation, settings, &names));
+	if (store_is_asked(&settings->store)) {
+		file->catalog = catalog_new(&names);
+		return store_input_open(invocation, &settings->store, file, profile);
+	}
 
 	const char *path = path_of(settings);
 	SPARE_ONE_INTERRUPT(path);
@@ -238,6 +249,8 @@ struct error *load_profile_input(const struct invocation *invocation,
 				 const struct input_settings *settings, struct profile_file *file,
 				 const struct profile_options *options, struct profile *profile)
 {
+	if (file->store)
+		TRY(store_input_fetch(file, options, profile));
 	TRY(profile_file_load(file, options, profile));
 	debug_kernel_maps(invocation, settings, &file->recording);
 	profile_file_close_source(file);

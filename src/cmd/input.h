@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cmd/command.h"
+#include "cmd/store_input.h"
 #include "profile/filter.h"
 #include "profile/load.h"
 #include "profile/shape.h"
@@ -9,6 +10,7 @@
 
 struct input_settings {
 	const char *path;
+	struct store_settings store;
 	bool force;
 	int verbosity;
 	const char *kallsyms, *vmlinux, *symfs, *debuginfod;

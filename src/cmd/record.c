@@ -341,7 +341,7 @@ static void add_wake_events(const struct capture_options *capture)
 }
 
 /* The kernel takes a stack at so many of the switches as the rate allows. */
-static struct error *add_switch_event(const struct capture_options *capture)
+struct error *record_add_switch_event(const struct capture_options *capture)
 {
 	if (capture->target.cpus)
 		return error_usage("a thread that waits is on no CPU, so -C cannot go with --wall "
@@ -401,7 +401,7 @@ struct error *record_to_file(struct invocation *invocation, struct record_settin
 	if (capture.span)
 		TRY(record_span_add_probes(invocation, &capture));
 	if (capture_counts_waits(&capture))
-		TRY(add_switch_event(&capture));
+		TRY(record_add_switch_event(&capture));
 	if (settings->switching_event)
 		TRY(add_switching_events(&capture, settings->switching_event));
 	sampling_choose_clock(&capture);

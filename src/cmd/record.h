@@ -22,6 +22,8 @@ FALLIBLE struct error *record_run(struct invocation *invocation, void *settings)
 FALLIBLE struct error *record_system_tracepoints(struct invocation *invocation,
 						 struct record_settings *settings,
 						 const char *events);
+/* For --wall and --off-cpu, after sampling_parse(). */
+FALLIBLE struct error *record_add_switch_event(const struct capture_options *capture);
 /* As record_run(). See recorder_run() for `written`. */
 FALLIBLE struct error *record_to_file(struct invocation *invocation,
 				      struct record_settings *settings, char **written);

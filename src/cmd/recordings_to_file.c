@@ -54,6 +54,7 @@ static struct error *add_recording(struct exporting *exporting, struct source *s
 	const struct event *event = NULL;
 
 	input.path = path;
+	input.store.event = settings->event;
 	TRY(open_profile_input(exporting->invocation, &input, &source->file, &source->profile));
 	TRY(result_file_check(settings->output, source->profile.header.path));
 	TRY(profile_file_filter(&source->file, &source->profile, &settings->filters,

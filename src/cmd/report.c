@@ -17,6 +17,7 @@
 const struct option report_options[] = {
 	LACKS(report_lacks),
 	INCLUDE(input_options, input),
+	INCLUDE(store_options, input.store),
 	INCLUDE(screen_options, screen),
 	INCLUDE(table_options, table),
 	FLAG('q', "quiet", quiet, "print the rows and nothing else"),
@@ -165,6 +166,7 @@ static void offer_tracepoint_fields(struct report *report)
 	    !header_any(&profile->header, is_no_tracepoint))
 		query->usual_keys = "trace";
 	query->formats = &profile->formats;
+	query->labels = &profile->label_names;
 	error_free(error);
 }
 

@@ -1,5 +1,6 @@
 #include "cmd/summary.h"
 
+#include "base/quote.h"
 #include "base/text.h"
 #include "cmd/event_choice.h"
 #include "profile/trust.h"
@@ -14,6 +15,7 @@
 
 static const struct option options[] = {
 	INCLUDE(input_options, input),
+	INCLUDE(store_options, input.store),
 	FLAG(0, "json", json, "print the same as JSON, with longer lists"),
 	TEXT('e', "event", event, "NAME", "of several events, this one (the first)"),
 	INCLUDE(filter_option_table, filters),
@@ -150,13 +152,16 @@ static void print(struct summary_job *job, struct output *out)
 	const char *path = job->profile.header.path;
 	SCOPED(summary_free) struct summary summary;
 	SCOPED(next_steps_free) next_step_vector steps = { 0 };
+	AUTO_OUTPUT struct output input = { 0 };
 
+	store_settings_print(&input, &job->settings->input.store);
+	if (!input.length && !text_equal(path, "perf.data")) {
+		output_text(&input, " -i ");
+		output_shell_word(&input, job->settings->input.path ?: "-");
+	}
 	summary_make(&summary, &job->selection, &job->sources);
 	next_steps_find(&summary,
-			&(struct step_words){ text_equal(path, "perf.data") ? NULL :
-					      job->settings->input.path	    ?:
-									      "-",
-					      job->settings->workload,
+			&(struct step_words){ output_string(&input), job->settings->workload,
 					      job->contrast.parts.count && !job->filter.has_calls ?
 						      job->contrast.limit :
 						      0 },
@@ -192,6 +197,7 @@ static struct error *run(struct invocation *invocation, void *own_settings)
 	if (invocation->words.count + !!settings->input.path > 1)
 		return error_usage("a summary is of one recording. Compare two with `sear diff`.");
 	settings->input.path = settings->input.path ?: invocation->words.items[0];
+	settings->input.store.event = settings->event;
 	invocation->only_reads = true;
 	return summary_run(invocation, settings);
 }

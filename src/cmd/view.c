@@ -241,6 +241,7 @@ struct error *table_settings_plan(struct table_settings *settings, const struct 
 		profile->needs |= NEED_THREADS | NEED_CPUS | NEED_LINES_LATER |
 				  (has_stacks ? NEED_STACKS : 0) |
 				  (header_any(header, attr_has_branches) ? NEED_BLOCKS : 0);
+	profile->labels = &query->labels;
 	profile->max_stack = (u32)settings->max_stack;
 	return NULL;
 }

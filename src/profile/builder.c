@@ -117,6 +117,7 @@ struct context builder_names(struct profile_builder *builder, const struct conte
 	struct context made = *context;
 
 	made.comm = builder_text(builder, context->comm);
+	made.labels = builder_text(builder, context->labels);
 	made.last_comm = builder_text(builder, context->last_comm);
 	made.process_comm = builder_text(builder, context->process_comm);
 	return made;

@@ -30,7 +30,11 @@ struct sort_key {
 	int least_width;
 };
 
-/* A key without functions is the field of a tracepoint that has its name. */
+/* A key without functions is the label, or else the field of a tracepoint, that has its name. */
+u64 label_identity(const struct sort_key *key, const struct subject *subject);
+int label_compare(const struct sort_key *key, const struct subject *left,
+		  const struct subject *right);
+void label_text(const struct sort_key *key, struct output *out, const struct subject *subject);
 u64 field_identity(const struct sort_key *key, const struct subject *subject);
 int field_compare(const struct sort_key *key, const struct subject *left,
 		  const struct subject *right);
@@ -40,13 +44,17 @@ const struct tracepoint_field *field_named(const struct tracepoint *tracepoint, 
 
 static inline u64 key_identity(const struct sort_key *key, const struct subject *subject)
 {
-	return key->identity ? key->identity(subject) : field_identity(key, subject);
+	return key->identity		? key->identity(subject) :
+	       key->needs & NEED_LABELS ? label_identity(key, subject) :
+					  field_identity(key, subject);
 }
 
 static inline int key_compare(const struct sort_key *key, const struct subject *a,
 			      const struct subject *b)
 {
-	return key->compare ? key->compare(a, b) : field_compare(key, a, b);
+	return key->compare		? key->compare(a, b) :
+	       key->needs & NEED_LABELS ? label_compare(key, a, b) :
+					  field_compare(key, a, b);
 }
 
 static inline void key_text(const struct sort_key *key, struct output *out,
@@ -54,6 +62,8 @@ static inline void key_text(const struct sort_key *key, struct output *out,
 {
 	if (key->text)
 		key->text(out, subject, style);
+	else if (key->needs & NEED_LABELS)
+		label_text(key, out, subject);
 	else
 		field_text(key, out, subject);
 }

@@ -139,6 +139,9 @@ void profile_file_close_source(struct profile_file *file)
 {
 	pprof_file_close(file->pprof);
 	file->pprof = NULL;
+	if (file->store)
+		file->free_store(file->store);
+	file->store = NULL;
 	file->recording.catalog = NULL;
 	recording_close(&file->recording);
 }
@@ -169,6 +172,11 @@ struct error *profile_file_read_formats(struct profile_file *file, bool raw,
 struct error *profile_file_filter(struct profile_file *file, const struct profile *profile,
 				  const struct filter_options *options, struct filter *filter)
 {
+	if (file->store &&
+	    (options->cpus || options->socket || options->pids || options->tids || options->time))
+		return error_usage(
+			"a store has no CPUs, ids of threads or times of samples. Choose "
+			"with --where, --since and --until.");
 	if (file->pprof && (options->cpus || options->socket))
 		return error_new("%s is a pprof profile, which does not say on which CPUs its "
 				 "samples ran. Use a recording.",
@@ -184,9 +192,8 @@ struct error *profile_file_load(struct profile_file *file, const struct profile_
 
 	wanted.needs |= shape_needs(options->shape);
 	if (file->pprof && wanted.needs & NEED_WAIT_CAUSES)
-		return error_new(
-			"%s is a pprof profile, which has no locks or wakers. Use a recording.",
-			profile->header.path);
+		return error_new("%s is a %s, which has no locks or wakers. Use a recording.",
+				 profile->header.path, file->store ? "store" : "pprof profile");
 	TRY(file->pprof ? pprof_file_load(file->pprof, file->catalog, &wanted, profile) :
 			  profile_load(profile, &file->recording, &wanted));
 	profile_shape(profile, options->shape);

@@ -10,6 +10,9 @@ struct profile_file {
 	struct pprof_file *pprof; /* NULL for a recording */
 	/* Of its binaries. It lasts until the file is closed, for what sites.h finds. */
 	struct catalog *catalog;
+	/* If a store gives `pprof`: what the command keeps of that, and how to free it. */
+	void *store;
+	void (*free_store)(void *store);
 };
 
 /*

@@ -197,14 +197,14 @@ static void describe(struct pprof_file *file, bool has_stacks)
 
 static struct error *take_message(struct pprof_file *file, const struct input *input)
 {
-	bool has_stacks = false;
+	bool has_stacks = file->is_of_store;
 	const char *fault = index_code(file);
 
 	if (fault)
 		return damaged(input->name, fault);
 	if (file->message->n_sample_type > MOST_TYPES)
 		return damaged(input->name, "it has more than 64 types of values");
-	if (!file->message->n_sample)
+	if (!file->message->n_sample && !file->is_of_store)
 		return error_new("%s is a pprof profile without samples. Have its program profile "
 				 "for longer, or at a higher rate.",
 				 input->name);
@@ -242,11 +242,22 @@ struct error *pprof_file_open(const char *path, bool force, struct pprof_file **
 				 input.name);
 }
 
+struct error *pprof_file_adopt(void *message, struct arena *arena, const char *name,
+			       struct pprof_file **file)
+{
+	*file = NEW(struct pprof_file);
+	**file = (struct pprof_file){ message, *arena, true };
+	*arena = (struct arena){ 0 };
+	return take_message(*file, &(struct input){ .name = name });
+}
+
 void pprof_file_close(struct pprof_file *file)
 {
 	if (!file)
 		return;
-	pprof__profile__free_unpacked(file->message, NULL);
+	if (!file->is_of_store)
+		pprof__profile__free_unpacked(file->message, NULL);
+	arena_free(&file->arena);
 	header_free(&file->header);
 	vector_free(&file->columns);
 	pair_map_free(&file->mappings);
@@ -258,4 +269,9 @@ void pprof_file_close(struct pprof_file *file)
 const struct header *pprof_file_header(const struct pprof_file *file)
 {
 	return &file->header;
+}
+
+bool pprof_file_is_empty(const struct pprof_file *file)
+{
+	return !file->message->n_sample;
 }

@@ -14,7 +14,12 @@ struct pprof_file;
 
 /* Gives NULL, and no error, for a file of another kind. A pipe is then untouched. */
 FALLIBLE struct error *pprof_file_open(const char *path, bool force, struct pprof_file **file);
+/* For the answer of a store: a Pprof__Profile that lies in the arena, which it takes over. Its
+ * labels are the store's. Close it even after an error. */
+FALLIBLE struct error *pprof_file_adopt(void *message, struct arena *arena, const char *name,
+					struct pprof_file **file);
 void pprof_file_close(struct pprof_file *file);
+bool pprof_file_is_empty(const struct pprof_file *file);
 const struct header *pprof_file_header(const struct pprof_file *file);
 
 /* The catalog gets its binaries, and names the addresses that have no names. */

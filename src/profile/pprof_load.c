@@ -13,7 +13,7 @@ struct loader {
 	struct catalog *catalog;
 	struct namer namer;
 	struct intern_pool pool;
-	struct pair_map binaries, symbols, places, frames, thread_names;
+	struct pair_map binaries, symbols, places, frames, thread_names, groups;
 	const char *program;
 };
 
@@ -201,10 +201,38 @@ static u32 frame_for(struct loader *loader, const struct code_place *place, enum
 	return (u32)number - 1;
 }
 
+/* The samples of one group share their list. */
+static const struct context *stored_labels(struct loader *loader, const Pprof__Sample *sample)
+{
+	const struct context *known = pair_map_get(&loader->groups, KEY(sample->label), 0).constant;
+	struct context context = { "", .process_comm = "", .cpu = -1 };
+	AUTO_OUTPUT struct output all = { 0 };
+
+	if (known)
+		return known;
+	for (size_t i = 0; i < sample->n_label; i++) {
+		const char *key = text_for(loader, sample->label[i]->key),
+			   *text = text_for(loader, sample->label[i]->str);
+
+		output_printf(&all, "\n%s=%s", key, text);
+		context.comm = text_equal(key, "thread") ? text : context.comm;
+		context.process_comm = text_equal(key, "process") ? text : context.process_comm;
+		for (u16 state = 0; text_equal(key, "state") && state < STATE_COUNT; state++)
+			if (text_equal(text, state_names[state]))
+				context.detail.state = state;
+	}
+	context.labels = intern_text(&loader->pool, output_string(&all));
+	known = arena_copy(&loader->pool.arena, &context, sizeof(context));
+	pair_map_set_pointer(&loader->groups, KEY(sample->label), 0, known);
+	return known;
+}
+
 static struct context labels_of(struct loader *loader, const Pprof__Sample *sample)
 {
 	struct context context = { loader->program, .cpu = -1 };
 
+	if (loader->file->is_of_store)
+		return *stored_labels(loader, sample);
 	for (size_t i = 0; i < sample->n_label; i++) {
 		const char *key = pprof_text(loader->file, sample->label[i]->key),
 			   *text = pprof_text(loader->file, sample->label[i]->str);
@@ -241,7 +269,9 @@ static const struct context *context_for(struct loader *loader, struct context l
 
 	labels.event = event;
 	labels.last_comm = pair_map_get(names, (u32)labels.tid, 0).constant ?: labels.comm;
-	labels.process_comm = pair_map_get(names, (u32)labels.pid, 0).constant ?: labels.last_comm;
+	labels.process_comm = labels.process_comm				       ?:
+				      pair_map_get(names, (u32)labels.pid, 0).constant ?:
+				      labels.last_comm;
 	labels.excluded = !filter_passes_thread(loader->profile->options.filter, labels.pid,
 						labels.tid, labels.comm);
 	labels = builder_names(&loader->namer.builder, &labels);
@@ -344,9 +374,9 @@ struct error *pprof_file_load(struct pprof_file *file, struct catalog *catalog,
 
 	if (options->needs & (NEED_TYPES | NEED_TIMES | (DETAIL_NEEDS & ~NEED_STATES)) ||
 	    options->filter->levels.count)
-		return error_new("%s is a pprof profile, which has only the keys of threads and of "
+		return error_new("%s is a %s, which has only the keys of threads and of "
 				 "code. Use a recording for the others.",
-				 file->header.path);
+				 file->header.path, file->is_of_store ? "store" : "pprof profile");
 	profile->options = *options;
 	/* They cannot be looked up later. */
 	profile->options.needs |= NEED_LINES | (header_is_wall(&file->header) ? NEED_STATES : 0);
@@ -362,6 +392,7 @@ struct error *pprof_file_load(struct pprof_file *file, struct catalog *catalog,
 	pair_map_free(&loader.places);
 	pair_map_free(&loader.frames);
 	pair_map_free(&loader.thread_names);
+	pair_map_free(&loader.groups);
 	TRY(error);
 	add_notes(file, catalog, profile);
 	return options->needs & NEED_MOMENTS ? list_moments(profile) : NULL;

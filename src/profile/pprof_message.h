@@ -13,6 +13,8 @@ struct pprof_column {
 
 struct pprof_file {
 	Pprof__Profile *message;
+	struct arena arena; /* has the message, if that has come from a store */
+	bool is_of_store;
 	struct header header;
 	VECTOR(struct pprof_column) columns; /* by event */
 	bool counts_samples, is_sears;

@@ -42,6 +42,7 @@ void profile_free(struct profile *profile)
 	vector_free(&profile->frames);
 	vector_free(&profile->moments);
 	vector_free(&profile->blocks);
+	text_vector_free(&profile->label_names);
 	text_vector_free(&profile->warnings);
 	text_vector_free(&profile->notes);
 	intern_pool_free(&profile->pool);

@@ -40,6 +40,7 @@ enum profile_needs {
 	NEED_A_STACK_EACH = 1 << 19, /* a sample without a chain gets one of its own address */
 	NEED_WAIT_CAUSES = 1 << 20, /* locks and wakers */
 	NEED_WAKER_STACKS = 1 << 21, /* a wait's stack goes on into its waker's */
+	NEED_LABELS = 1 << 22, /* those of a store, which the options name */
 };
 
 /* Those that give a context its `other`. */
@@ -56,6 +57,7 @@ struct profile_options {
 	const struct filter *filter;
 	const regex_t *leaves; /* what these functions call counts as their own; or NULL */
 	const struct shape *shape; /* or NULL */
+	const text_vector *labels; /* with NEED_LABELS */
 };
 
 /* What a tracepoint's sample says. Interned. */
@@ -89,6 +91,7 @@ struct context {
 	u64 other_number; /* from 1 */
 	const struct frame *other; /* the frame of the detail's address */
 	const char *lock, *waker; /* interned, or NULL */
+	const char *labels; /* the same: a line end, and then a line NAME=VALUE for each */
 };
 
 /* A binary, as far as a profile knows it. */
@@ -184,6 +187,7 @@ struct profile {
 	struct header header; /* the events, and what else the source says of itself */
 	struct record_counts counts;
 	format_vector formats;
+	text_vector label_names; /* if it comes from a store: those that can be keys */
 	struct profile_options options;
 	VECTOR(struct tally) tallies;
 	VECTOR(struct frame) frames;

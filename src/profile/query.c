@@ -31,7 +31,7 @@ static void add_measure(column_vector *columns, int measure, bool wanted)
 		add_column(columns, (struct column){ .measure = &measures[measure] });
 }
 
-static struct error *unknown_column(const char *word)
+static struct error *unknown_column(const struct query *query, const char *word)
 {
 	AUTO_OUTPUT struct output names = { 0 };
 
@@ -42,31 +42,55 @@ static struct error *unknown_column(const char *word)
 		output_printf(&names, " %s", measure->name);
 	for (const struct measure *measure = measures; measure->name; measure++)
 		output_printf(&names, " %s", measure->name);
+	for (size_t i = 0; query->options.labels && i < query->options.labels->count; i++)
+		output_printf(&names, " %s", query->options.labels->items[i]);
 	return error_usage("the sort key or field '%s' is not supported. These are:%s, and the "
 			   "fields of the recording's tracepoints",
 			   word, output_string(&names));
 }
 
-static const struct sort_key *field_key(struct query *query, const char *word)
+bool column_exists(const char *name)
 {
-	const format_vector *formats = query->options.formats;
 	bool exists = false;
 
+	for (const struct sort_key *const *table = key_tables; *table; table++)
+		for (const struct sort_key *key = *table; key->name; key++)
+			exists |= !strcasecmp(key->name, name);
+	for (const struct measure *measure = measures; measure->name; measure++)
+		exists |= !strcasecmp(measure->name, name);
+	return exists;
+}
+
+static const struct sort_key *key_named(struct query *query, const char *word, unsigned needs)
+{
 	vector_foreach(key, &query->field_keys)
 		if (text_equal((*key)->name, word))
 			return *key;
-	for (size_t i = 0; formats && i < formats->count; i++)
-		exists |= formats->items[i] && field_named(formats->items[i], word);
-	if (!exists)
-		return NULL;
 
 	struct sort_key *key = allocate(1, sizeof(*key) + strlen(word) + 1);
 	const char *name = memcpy(key + 1, word, strlen(word) + 1);
-	*key = (struct sort_key){ name, name, .needs = NEED_TRACEPOINTS };
+	*key = (struct sort_key){ name, name, .needs = needs };
+	if (needs & NEED_LABELS)
+		vector_add(&query->labels, copy_text(word));
 	return vector_add(&query->field_keys, key);
 }
 
-/* A whole name wins, then a tracepoint's field, and otherwise the first that starts with the word.
+static const struct sort_key *field_key(struct query *query, const char *word)
+{
+	const format_vector *formats = query->options.formats;
+	const text_vector *labels = query->options.labels;
+
+	for (size_t i = 0; labels && i < labels->count; i++)
+		if (!strcasecmp(labels->items[i], word))
+			return key_named(query, labels->items[i], NEED_LABELS);
+	for (size_t i = 0; formats && i < formats->count; i++)
+		if (formats->items[i] && field_named(formats->items[i], word))
+			return key_named(query, word, NEED_TRACEPOINTS);
+	return NULL;
+}
+
+/* A whole name wins, then a label or a tracepoint's field, and otherwise the first that starts with
+ * the word.
  */
 static struct error *find_column(struct query *query, const char *word, bool is_field,
 				 struct column *column)
@@ -90,7 +114,7 @@ static struct error *find_column(struct query *query, const char *word, bool is_
 		if (column->key)
 			return NULL;
 	}
-	return unknown_column(word);
+	return unknown_column(query, word);
 }
 
 /* Keys in braces share a level of the hierarchy. */
@@ -184,6 +208,11 @@ struct error *query_parse(struct query *query, const struct query_options *optio
 		query->needs |= column->key ? column->key->needs : column->measure->needs;
 		query->has_breakdowns |= column->measure && column->measure->classify;
 	}
+	if (options->labels && options->labels->count &&
+	    (query_has_key(query, &sort_keys[KEY_PID]) ||
+	     query_has_key(query, &sort_keys[KEY_TID])))
+		return error_usage(
+			"a store has no ids of threads. Use the keys process and thread.");
 	if (query->needs & NEED_BRANCHES && query->needs & NEED_DATA_ADDRESSES)
 		return error_usage(
 			"the keys of branches and those of data addresses cannot go together");
@@ -198,6 +227,7 @@ void query_free(struct query *query)
 	vector_free(&query->columns);
 	vector_free(&query->order);
 	vector_free_all(&query->field_keys, free);
+	text_vector_free(&query->labels);
 	if (query->has_parent)
 		regfree(&query->parent_pattern);
 	query->has_parent = false;

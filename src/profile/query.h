@@ -25,6 +25,7 @@ struct query_options {
 	bool only_with_parent, hide_unresolved;
 	u32 sort_event; /* of those side by side, the one that orders the rows */
 	const format_vector *formats; /* their fields are keys too; or NULL */
+	const text_vector *labels; /* so are these; or NULL */
 	const struct filter *zoom; /* narrows the profile's filter, if set */
 };
 
@@ -33,6 +34,7 @@ struct query {
 	column_vector columns; /* shown, left to right; every key is here */
 	column_vector order;
 	VECTOR(struct sort_key *) field_keys;
+	text_vector labels; /* those among the keys */
 	u32 levels;
 	unsigned needs;
 	regex_t parent_pattern, leaf_pattern;
@@ -43,4 +45,6 @@ struct query {
 FALLIBLE struct error *query_parse(struct query *query, const struct query_options *options);
 void query_free(struct query *query);
 
+/* Whether a key or a field that is built in has this whole name. */
+bool column_exists(const char *name);
 bool query_has_key(const struct query *query, const struct sort_key *key);

@@ -124,8 +124,9 @@ void judgement_print_markdown(struct output *out, const struct comparison *compa
 	if (sure > MOST_ROWS)
 		output_printf(out, "%zu more functions have surely changed. ", sure - MOST_ROWS);
 	output_printf(out,
-		      "Costs are those of a mean run, from %u base and %u new. The intervals hold "
+		      "Costs are %s, from %u base and %u new. The intervals hold "
 		      "together with %.0f%% confidence%s.\n",
+		      comparison->per_second_of ? "per second and agent" : "those of a mean run",
 		      judgement->base_runs, judgement->new_runs, 100 * (1 - FALSE_ALARM_RATE),
 		      judgement_covers_runs(judgement) ?
 			      "" :

@@ -57,14 +57,26 @@ static void print_change(struct output *out, const struct comparison *comparison
 static void print_method(struct output *out, const struct comparison *comparison,
 			 const struct judgement *judgement)
 {
-	output_printf(out, "# Event '%s': the cost of a run, from %u base and %u new recording%s\n",
-		      comparison->event_name, judgement->base_runs, judgement->new_runs,
-		      judgement->new_runs > 1 ? "s" : "");
+	if (comparison->per_second_of)
+		output_printf(
+			out,
+			"# Event '%s': the cost per second and agent, from %u base and %u new "
+			"runs of %s\n",
+			comparison->event_name, judgement->base_runs, judgement->new_runs,
+			comparison->per_second_of);
+	else
+		output_printf(
+			out,
+			"# Event '%s': the cost of a run, from %u base and %u new recording%s\n",
+			comparison->event_name, judgement->base_runs, judgement->new_runs,
+			judgement->new_runs > 1 ? "s" : "");
 	output_printf(out,
 		      "# The intervals hold together with %.0f%% confidence, corrected for %zu "
 		      "functions tested.\n",
 		      100 * (1 - FALSE_ALARM_RATE), judgement->tested);
-	if (!judgement_covers_runs(judgement))
+	if (!judgement_covers_runs(judgement) && comparison->per_second_of)
+		output_text(out, "# With one run a side they cover sampling noise only.\n");
+	else if (!judgement_covers_runs(judgement))
 		output_text(
 			out,
 			"# With one run a side they cover sampling noise only. Real runs differ by "
@@ -195,6 +207,8 @@ void judgement_print_json(struct json *json, const struct comparison *comparison
 		  comparison->counts_time   ? "nanoseconds" :
 		  comparison->byte_interval ? "bytes" :
 					      "count");
+	if (comparison->per_second_of)
+		json_text(json, "per_second_of", comparison->per_second_of);
 	json_unsigned(json, "base_runs", judgement->base_runs);
 	json_unsigned(json, "new_runs", judgement->new_runs);
 	json_text(json, "noise",

@@ -1,0 +1,25 @@
+/* The cgroup of a sample, and what its path says of services and containers. */
+#pragma once
+
+#include "base/intern.h"
+#include "kernel/host.h"
+
+/* Each is NULL if it is not known, or there is none. */
+struct cgroup_name {
+	const char *path, *unit, *container, *pod;
+};
+
+/* The caller sets the first. */
+struct cgroup_names {
+	const struct host *host;
+	VECTOR(struct cgroup_name) found;
+	struct intern_pool pool;
+	struct pair_map numbers, paths;
+	u64 listed_at;
+};
+
+/* Its place in `found`. `id` is the one that a sample has; with 0, the process is looked at. */
+size_t cgroup_names_find(struct cgroup_names *names, u64 id, s32 pid);
+/* Empties `found`. */
+void cgroup_names_forget(struct cgroup_names *names);
+void cgroup_names_free(struct cgroup_names *names);
