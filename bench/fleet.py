@@ -103,7 +103,7 @@ def measure(sear: str, server: Any) -> None:
     print(re.sub(r"\s+", " ", text_of(sear, "store", "stats", "--store", url)))
     graph = [sear, "export", "--store", url, "-o", "fleet.svg", f"--since=@{START}"]
     hour = f"--until=@{START + 3600}"
-    questions = {
+    questions: dict[str, list[str]] = {
         "the C++ compiler's service for one hour": ["--where=service=s0", hour],
         "Python's service for one hour": ["--where=service=s1", hour],
         f"all {hosts} hosts for {HOURS} hours": [],
