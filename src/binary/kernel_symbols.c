@@ -77,7 +77,8 @@ void kernel_symbols_read(struct binary *kernel)
 		kernel->trouble = kernel->trouble ?: TROUBLE_MISSING;
 		return;
 	}
-	const struct symbol *anchor = symbols_find_name(&kernel->symbols, kernel->anchor_name);
+	const struct symbol *anchor =
+		symbols_find_name(&kernel->symbols, kernel->anchor_name ?: "");
 
 	kernel->trouble = TROUBLE_NONE;
 	if (anchor && kernel->anchor)

@@ -172,6 +172,8 @@ static struct code_place place_of(struct loader *loader, const Pprof__Location *
 	if (binary->kind == BINARY_KERNEL && mapping) {
 		binary->start = mapping->memory_start;
 		binary->size = -binary->start;
+		binary->anchor = binary->start;
+		binary->anchor_name = "_text";
 	}
 	place.origin = place.site = site;
 	return place;
