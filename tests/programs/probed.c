@@ -15,7 +15,7 @@ static inline __attribute__((always_inline)) int twice(int value)
 	return value * 2;
 }
 
-__attribute__((noipa)) static int weigh(const struct item *item, int round)
+__attribute__((noinline)) int weigh(const struct item *item, int round)
 {
 	int sum = twice(round);
 	sum += item->id;
