@@ -61,7 +61,7 @@ def add_host(server: Any, host: int, pools: list[list[int]]) -> None:
     server.ask(f"INSERT INTO fleet.labels VALUES {','.join(rows)}")
     server.ask(
         f"INSERT INTO fleet.intervals SELECT {START} + number * {INTERVAL}, {host}, 0, "
-        f"{INTERVAL * 1000}, {EACH}, 0, 0 FROM numbers({INTERVALS})"
+        f"{INTERVAL * 1000}, {EACH}, 0, 0, 0 FROM numbers({INTERVALS})"
     )
     server.ask(
         f"INSERT INTO fleet.samples SELECT time, {host}, 0, stack, count(), count() * {PERIOD} "
@@ -79,7 +79,7 @@ def intake(sear: str, url: str, pool: list[int]) -> tuple[float, float]:
     (folder,) = Path("spool").iterdir()
     for at in range(START - 9999, START - 9999 + SENT):
         stacks = set(random.choices(pool, k=EACH))
-        lines = ["sear batch 1", f"intervals\t{at}\t0\t0\t1000\t0\t0\t0"]
+        lines = ["sear batch 1", f"intervals\t{at}\t0\t0\t1000\t0\t0\t0\t0"]
         lines += (f"samples\t{at}\t0\t0\t{stack}\t1\t{PERIOD}" for stack in stacks)
         (folder / str(at)).write_text("\n".join(lines) + "\n")
         text_of("zstd", "--rm", str(folder / str(at)), "-o", f"{folder}/{at}.batch")

@@ -73,10 +73,10 @@ def current_engine(tmp_path_factory):
             process.kill()
 
 
-SLOW = ["one server", "current", "current, sharded"]
+SLOW = ["shards", "one server", "current", "current, sharded"]
 
 
-@pytest.fixture(params=["file", "shards", *(pytest.param(n, marks=pytest.mark.slow) for n in SLOW)])
+@pytest.fixture(params=["file", *(pytest.param(n, marks=pytest.mark.slow) for n in SLOW)])
 def store(request):
     name = f"db{next(NUMBERS)}"
     if request.param == "file":

@@ -70,6 +70,13 @@ def test_python_frames():
     assert re.search(r";busy\b", store.sear("export", "--format=folded").out)
 
 
+def test_the_time_of_short_processes_is_told_of(timed):
+    store = Store("a.db")
+    done = store.sear("agent", "-F", 5, "sh", "-c", f"for i in $(seq 20); do {timed} 40; done")
+    for text in done.err, store.sear("report", status=None).err:
+        assert "ended before their next one" in text
+
+
 def test_wall_clock_time():
     store = Store("a.db")
     store.sear("agent", *QUICK, "--wall", "sleep", 0.3)

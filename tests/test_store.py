@@ -9,16 +9,16 @@ import pytest
 from clickhouse import PASSWORD
 from generator import CONTEXT_USER, Event, Recording
 from stores import Store
-from support import addresses, need, record, run, sear
+from support import addresses, need, need_root, record, run, sear
 
 SECOND, DAY = 10**9, 86400
 NOON = 1700049600
 
 
-def made(loop, seconds=10, name="loop", **counts):
+def made(loop, seconds=10, name="loop", event="cpu-clock", **counts):
     """A recording with so many samples of 10 ms in each function, under main."""
     at = addresses(loop)
-    recording = Recording(Event("cpu-clock", "IP TID TIME PERIOD CALLCHAIN")).load(loop, name)
+    recording = Recording(Event(event, "IP TID TIME PERIOD CALLCHAIN")).load(loop, name)
     recording.features[21] = recording.pack("QQ", SECOND, (1 + seconds) * SECOND)
     for function, count in counts.items():
         chain = [CONTEXT_USER, at[function], at["main"] + 4]
@@ -84,6 +84,49 @@ def test_quotes_stay_text(store, loop):
     assert "no samples" in store.sear("report", "--where", "note=' OR 1=1 --", status=1).err
 
 
+def test_what_is_missing_is_told(loop):
+    store, recording = Store("a.db"), Recording().load(loop)
+    recording.sample(addresses(loop)["hot"], SECOND)
+    recording.add_with_id(2, recording.pack("QQ", 100, 7))
+    recording.write()
+    push(store)
+    assert store.sear("export", "--format=folded").out == "loop;[cut];hot 1\n"
+    assert "Total Lost Samples: 7\n" in store.sear("report").out
+    store.ask("DELETE FROM locations")
+    assert "lacks the stacks of 1" in store.sear("report").err
+
+
+def test_kernel_frames_in_a_page_and_in_annotate():
+    need_root()
+    record("-g", "dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=2000")
+    store = Store("a.db")
+    push(store)
+    sear("export", "-o", "own.pb.gz")
+    for source in ["--store", "a.db"], ["-i", "own.pb.gz"]:
+        sear("export", *source, "-o", "page.html")
+        assert "[k] " in sear("report", *source).out
+        done = sear("annotate", *source, "--stdio", "-d", "[kernel.kallsyms]", status=None)
+        assert "Disassembly" in done.out or "cannot annotate" in done.err
+
+
+def test_a_database_of_something_else_is_left_alone(loop):
+    store = Store("a.db")
+    store.ask("CREATE TABLE users (name)")
+    made(loop, hot=1)
+    assert "something else" in store.sear("push", status=1).err
+    assert store.ask("SELECT count(*) FROM sqlite_master") == ["1"]
+
+
+def test_profiles_that_differ_only_in_their_callers_are_both_kept(loop):
+    store, at = Store("a.db"), addresses(loop)
+    for caller in "main", "hot":
+        recording = Recording(Event("cpu-clock", "IP TID TIME PERIOD CALLCHAIN")).load(loop)
+        recording.sample(at["leaf"], 1, chain=[CONTEXT_USER, at["leaf"], at[caller] + 4])
+        recording.write()
+        push(store)
+    assert store.counts("sym") == {"[.] leaf": 2}
+
+
 def test_to_push_again_changes_nothing(store, loop):
     made(loop, hot=3)
     for _ in range(3):
@@ -111,6 +154,8 @@ def test_diff_compares_the_cost_per_second(store, loop, runs):
         for n in range(3):
             host = n if runs == "hosts" else "one"
             push(store, at=NOON + 1000 * version + 100 * n, version=version, host=host)
+    made(loop, hot=50, event="task-clock")
+    push(store, at=NOON + 43000, version=42, host="odd")
     sides = ["--base-where", "version=41", "--new-where", "version=42"]
     (event,) = json.loads(store.sear("diff", *sides, "--json").out)["events"]
     assert (event["per_second_of"], event["base_runs"], event["new_runs"]) == (runs, 3, 3)
@@ -163,6 +208,8 @@ def test_an_account_that_may_only_read(cluster, loop):
     assert "hot" in store.sear("report", env=by_file).out
     assert "samples: " in store.sear("store stats", env=by_file).out
     assert "rights" in store.sear("push", env=by_file, status=1).err
+    assert "rights" in store.sear("agent", "touch", "ran", env=by_file, status=1).err
+    assert not Path("ran").exists()
     wrong = {**os.environ, "SEAR_STORE_USER": "reader", "SEAR_STORE_PASSWORD": "hush"}
     said = store.sear("report", env=wrong, status=1).err
     assert "SEAR_STORE_PASSWORD" in said and "hush" not in said
@@ -189,6 +236,8 @@ def test_certificates_are_verified(relay, loop):
         ("report --store a.db -i perf.data", 129, "no recording"),
         ("report --store a.db --stats", 129, "only sums"),
         ("report --store a.db -s tid", 129, "process and thread"),
+        ("report --store a.db -s cpu", 129, "no CPUs"),
+        ("report --store a.db --show-interpreter", 129, "sear agent"),
         ("report --store a.db --pid 1", 129, "--where"),
         ("report --store a.db --since yesterday", 129, "7d"),
         ("report --store a.db --since 2023-02-30", 129, "7d"),

@@ -27,6 +27,7 @@
 #define ROUNDS_IN_RECORDING 512
 /* After a task record, more usually follow; they are left to gather for this long. */
 #define TASK_PAUSE NS_PER_MS
+#define UNHURRIED_TASK_PAUSE (20 * NS_PER_MS)
 /* A runtime that is running already has to be looked at before its first sample. */
 #define LONGEST_HEAD_START (2 * NS_PER_SECOND)
 
@@ -176,8 +177,11 @@ static void wait_for_records(struct capture *capture, bool pause_tasks)
 	u64 now = clock_now(), timeout = round_interval(capture, now);
 	size_t set_count = pause_tasks ? 1 : 2, at = 0;
 
-	if (pause_tasks || thread_stops_are_in_a_hurry(capture->stops))
+	if (thread_stops_are_in_a_hurry(capture->stops))
 		timeout = MIN(timeout, TASK_PAUSE);
+	else if (pause_tasks)
+		timeout = MIN(timeout,
+			      capture->options->unhurried ? UNHURRIED_TASK_PAUSE : TASK_PAUSE);
 	if (capture->enable_at)
 		timeout = MIN(timeout, capture->enable_at - MIN(now, capture->enable_at));
 	for (size_t set = 0; set < set_count; set++)

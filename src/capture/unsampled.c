@@ -148,3 +148,25 @@ void unsampled_add_records(const struct unsampled *seen, const struct capture *c
 			record_add_missed(records, event, &missed);
 	}
 }
+
+u64 unsampled_take(struct unsampled *seen, const struct capture *capture)
+{
+	const struct ring_set *set = &capture->sampler.samples;
+	const struct counter *timer = vector_at(&set->counters, 0);
+	struct unsampled last = *seen;
+	u64 shown = last.by_event.count ? last.by_event.items->period : 0;
+
+	unsampled_free(seen);
+	*seen = (struct unsampled){ 0 };
+	if (capture->target.whole_cpus)
+		return 0;
+	seen->counted = total_count(timer, set->counters.count);
+
+	double period = usual_period(&timer->selector->attr, (struct sampled_weight){ 0 });
+	double whole = (double)seen->counted - (double)last.counted;
+	double missed = MIN(whole - (double)shown - (double)last.lost_in_rings * period,
+			    (double)last.ended_tasks * period);
+	return last.ended_tasks > 1 && missed > period && missed >= LEAST_SHARE * whole ?
+		       (u64)missed :
+		       0;
+}

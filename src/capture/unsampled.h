@@ -17,6 +17,7 @@ struct sampled_weight {
 struct unsampled {
 	VECTOR(struct sampled_weight) by_event;
 	u64 ended_tasks, lost, lost_in_rings;
+	u64 counted; /* at the last unsampled_take() */
 	bool throttled;
 };
 
@@ -26,4 +27,7 @@ void unsampled_see(struct unsampled *seen, const struct record *record,
 /* Once sampling has stopped: appends a record for each event of which much is missing. */
 void unsampled_add_records(const struct unsampled *seen, const struct capture *capture,
 			   struct output *records);
+/* Instead, while a timer samples: the most time that tasks have taken with them since the last
+ * call, or 0 if that is little. */
+u64 unsampled_take(struct unsampled *seen, const struct capture *capture);
 void unsampled_free(struct unsampled *seen);

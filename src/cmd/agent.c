@@ -94,6 +94,7 @@ static struct error *try_store(const struct store_address *address)
 	hurried.patience = FIRST_REQUEST_SECONDS;
 
 	struct error *error = store_open(&store, &hurried, STORE_CREATE);
+	error = error ?: store_check_writable(&store);
 	store_close(&store);
 	if (!error || error->number != STORE_UNAVAILABLE)
 		return error;

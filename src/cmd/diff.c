@@ -132,7 +132,7 @@ static struct error *parse_gate(const struct diff_settings *settings, struct gat
 
 static struct error *list_runs(struct diff *diff)
 {
-	const struct diff_settings *settings = diff->settings;
+	struct diff_settings *settings = diff->settings;
 
 	if (diff->invocation->words.count || settings->base.count || settings->new.count)
 		return error_usage("compare either recordings or the two sides of a store");
@@ -140,6 +140,8 @@ static struct error *list_runs(struct diff *diff)
 		return error_usage(
 			"-O is for recordings. Export each side of the store by itself.");
 	diff->judges = asks_for_verdicts(settings);
+	diff->runs.notices = diff->invocation->host.notices;
+	settings->export.input.store.event = settings->export.event;
 	TRY(store_runs_plan(&diff->runs, &settings->export.input.store, &settings->sides,
 			    diff->judges));
 	diff->base_count = diff->runs.base_count;
@@ -300,8 +302,7 @@ static void choose_input(const struct diff *diff, u32 file, struct input_setting
 	input->store.question = &diff->runs.all.items[file].question;
 	input->store.title = diff->paths.items[file];
 	input->store.may_be_empty = diff->judges;
-	input->store.event = diff->events.count ? diff->events.items->comparison.event_name :
-						  diff->settings->export.event;
+	input->store.event = NULL;
 }
 
 /* Runs of one side say much the same. */

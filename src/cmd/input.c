@@ -210,6 +210,23 @@ struct error *open_input(const struct invocation *invocation, const struct input
 	return error ?: prepare(settings, recording);
 }
 
+static struct error *check_for_store(const struct input_settings *settings)
+{
+	if (settings->path)
+		return error_usage(
+			"--store, --where, --since and --until are for a store, and go with "
+			"no recording. For a part of one, use --time.");
+	if (settings->stitches || itrace_is_given(settings))
+		return error_usage(
+			"--itrace and --stitch-lbr are for a recording, not for a store");
+	if (settings->shows_interpreter || settings->demangle == CHOICE_NO ||
+	    settings->demangle_kernel || settings->modules == CHOICE_NO || settings->kallsyms ||
+	    settings->vmlinux)
+		return error_usage("a store has its frames and names as they were sent. Give the "
+				   "options for those to `sear agent` or `sear push`.");
+	return NULL;
+}
+
 struct error *open_profile_input(const struct invocation *invocation,
 				 const struct input_settings *settings, struct profile_file *file,
 				 struct profile *profile)
@@ -219,10 +236,8 @@ struct error *open_profile_input(const struct invocation *invocation,
 
 	TRY(itrace_parse(itrace_letters(settings),
 			 settings->of_memory ? ITRACE_FOR_MEMORY : ITRACE_FOR_REPORTS, &itrace));
-	if (store_is_asked(&settings->store) &&
-	    (settings->path || settings->stitches || itrace_is_given(settings)))
-		return error_usage("--store and its conditions go with no recording, --itrace or "
-				   "--stitch-lbr");
+	if (store_is_asked(&settings->store))
+		TRY(check_for_store(settings));
 	TRY(names_parse(invocation, settings, &names));
 	if (store_is_asked(&settings->store)) {
 		file->catalog = catalog_new(&names);

@@ -46,9 +46,29 @@ static u64 source_of(const struct profile *profile, const label_vector *labels, 
 	vector_foreach(label, labels)
 		sum += hash_bytes(label->value, strlen(label->value),
 				  hash_bytes(label->name, strlen(label->name), 0));
-	vector_foreach(tally, &profile->tallies)
-		sum += hash_pair(tally->ip, (u32)tally->context->tid) * tally->period;
+	vector_foreach(tally, &profile->tallies) {
+		const char *event = tally_event(profile, tally)->name, *comm = tally->context->comm;
+		u64 hash = hash_bytes(event, strlen(event),
+				      hash_pair(tally->ip, (u32)tally->context->tid));
+		u32 depth;
+
+		hash = hash_bytes(comm, strlen(comm), hash);
+		for (const u32 *frame = tally_stack(tally, &depth); depth--; frame++) {
+			const char *name = profile->frames.items[*frame].name ?: "";
+
+			hash = hash_bytes(name, strlen(name), hash);
+		}
+		sum += hash * tally->period;
+	}
 	return sum & INT64_MAX;
+}
+
+static u64 unsampled_time(const struct profile *profile)
+{
+	vector_foreach(event, &profile->header.events)
+		if (attr_is_clock(&(*event)->attr))
+			return record_counts_of(&profile->counts, *event).missed.period & INT64_MAX;
+	return 0;
 }
 
 static struct error *make_batch(const struct invocation *invocation, const SETTINGS *settings,
@@ -88,7 +108,8 @@ static struct error *make_batch(const struct invocation *invocation, const SETTI
 	batch_add(&batch, &profile, (struct labeller){ 0 });
 	*text = batch_finish(&batch, &(struct header){ 0 },
 			     (struct batch_totals){ (length + NS_PER_MS - 1) / NS_PER_MS,
-						    record_counts_lost(&profile.counts) });
+						    record_counts_lost(&profile.counts),
+						    .unsampled = unsampled_time(&profile) });
 	trust_tell(invocation->host.notices, &profile.notes);
 	trust_tell(invocation->host.notices, &profile.warnings);
 	return NULL;

@@ -74,9 +74,12 @@ static struct error *run_labels(struct invocation *invocation, void *own_setting
 	TRY(store_label_names(&session.store, &names));
 	TRY(store_check_labels(&question, &names));
 	vector_foreach(word, &invocation->words) {
-		question_restrict(&asked, *word);
+		AUTO_FREE char *any = format_text("%s!=", *word);
+
+		TRY(question_add(&asked, any, 0));
 		TRY(store_check_labels(&asked, &names));
-		return print_label(invocation->out, &session.store, &question, *word, true);
+		return print_label(invocation->out, &session.store, &question,
+				   vector_at(&asked.conditions, 0)->name, true);
 	}
 	vector_foreach(name, &names)
 		TRY(print_label(invocation->out, &session.store, &question, *name, false));

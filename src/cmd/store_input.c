@@ -96,7 +96,8 @@ struct error *store_check_labels(const struct question *question, const text_vec
 	vector_foreach(condition, &question->conditions) {
 		struct suggestion suggestion = { condition->name };
 
-		if (text_vector_has(names, condition->name))
+		if (text_vector_has(names, condition->name) ||
+		    text_matches_whole("cgroup|unit|container|pod|" LABEL_STATE, condition->name))
 			continue;
 		vector_foreach(name, names)
 			suggestion_offer(&suggestion, *name);
@@ -130,7 +131,7 @@ struct store_source {
 	struct store_address address;
 	struct store store;
 	struct question question;
-	text_vector events, measures;
+	text_vector measures;
 	struct answer_plan plan;
 	bool may_be_empty;
 };
@@ -142,7 +143,6 @@ static void free_source(void *context)
 	store_close(&source->store);
 	store_address_free(&source->address);
 	question_free(&source->question);
-	text_vector_free(&source->events);
 	text_vector_free(&source->measures);
 	free(source);
 }
@@ -164,33 +164,29 @@ static const char *event_like(const text_vector *events, const char *name)
 	return NULL;
 }
 
-static struct error *choose_event(struct store_source *source, const char *wanted,
-				  struct notices *notices)
+struct error *store_choose_event(struct store *store, struct question *question, const char *wanted,
+				 const char *title, struct notices *notices)
 {
-	const text_vector *events = &source->events;
-	struct answer_plan *plan = &source->plan;
+	SCOPED(text_vector_free) text_vector events = { 0 };
 
-	TRY(question_values(&source->store, &source->question, LABEL_EVENT, &source->events));
-	if (!events->count)
-		return nothing_there(plan->name);
-	plan->event = wanted			      ? event_like(events, wanted) :
-		      event_like(events, "cpu-clock") ?:
-							*events->items;
-	if (!plan->event)
+	TRY(question_values(store, question, LABEL_EVENT, &events));
+	if (!events.count)
+		return nothing_there(title);
+
+	const char *chosen = event_like(&events, wanted ?: "cpu-clock");
+	if (!chosen && wanted)
 		return error_new("%s has no event %s there. `sear store labels event` lists them.",
-				 plan->name, wanted);
-	vector_foreach(event, events)
-		if (*event != plan->event &&
-		    (!wanted || event_like(&(text_vector){ event, 1 }, wanted)))
+				 title, wanted);
+	chosen = chosen ?: *events.items;
+	vector_foreach(event, &events)
+		if (*event != chosen && (!wanted || event_like(&(text_vector){ event, 1 }, wanted)))
 			notice(notices,
 			       "Note: this is of the event %s. For the samples of %s, add --where "
 			       "event=%s.",
-			       plan->event, *event, *event);
+			       chosen, *event, *event);
 
-	struct condition *condition = question_restrict(&source->question, LABEL_EVENT);
-	vector_add(&condition->values, copy_text(plan->event));
-	TRY(question_values(&source->store, &source->question, LABEL_MEASURE, &source->measures));
-	plan->measure = source->measures.count ? *source->measures.items : "count";
+	struct condition *condition = question_restrict(question, LABEL_EVENT);
+	vector_add(&condition->values, copy_text(chosen));
 	return NULL;
 }
 
@@ -211,7 +207,11 @@ struct error *store_input_open(const struct invocation *invocation,
 	TRY(store_open(&source->store, &source->address, STORE_EXISTING));
 	TRY(store_label_names(&source->store, &profile->label_names));
 	TRY(store_check_labels(&source->question, &profile->label_names));
-	TRY(choose_event(source, settings->event, invocation->host.notices));
+	TRY(store_choose_event(&source->store, &source->question, settings->event,
+			       source->plan.name, invocation->host.notices));
+	TRY(question_values(&source->store, &source->question, LABEL_MEASURE, &source->measures));
+	source->plan.event = store_chosen_event(&source->question);
+	source->plan.measure = source->measures.count ? *source->measures.items : "count";
 	TRY(question_cover(&source->store, &source->question, &source->plan.coverage));
 	TRY(answer_describe(&source->plan, &file->pprof));
 	profile_describe(profile, pprof_file_header(file->pprof), NULL, NULL);
@@ -233,10 +233,15 @@ struct error *store_input_fetch(struct profile_file *file, const struct profile_
 			"%s has no samples for that: agents dropped %llu in or around this "
 			"time, since their spools were full. Raise --spool-size.",
 			source->plan.name, coverage->dropped);
+	if (pprof_file_is_empty(file->pprof) && coverage->unsampled && !source->may_be_empty)
+		return error_new(
+			"%s has no samples for that, but there was CPU time. " SHORT_TASKS_ADVICE,
+			source->plan.name);
 	if (pprof_file_is_empty(file->pprof) && !source->may_be_empty)
 		return nothing_there(source->plan.name);
 	(*vector_at(&profile->header.events, 0))->attr.sample_period =
 		(*vector_at(&pprof_file_header(file->pprof)->events, 0))->attr.sample_period;
+	profile->counts.lost_samples = coverage->lost + coverage->dropped;
 	/* The others have been summed over. */
 	text_vector_free(&profile->label_names);
 	text_split(LABEL_PROCESS " " LABEL_THREAD, " ", &profile->label_names);

@@ -34,6 +34,17 @@ FALLIBLE struct error *store_settings_parse(const struct store_settings *setting
 /* Refuses a label that the store does not have. */
 FALLIBLE struct error *store_check_labels(const struct question *question,
 					  const text_vector *names);
+/* Adds a condition for one event: that which is `wanted`, or with NULL the usual one. */
+FALLIBLE struct error *store_choose_event(struct store *store, struct question *question,
+					  const char *wanted, const char *title,
+					  struct notices *notices);
+
+static inline const char *store_chosen_event(const struct question *question)
+{
+	return *vector_at(&vector_at(&question->conditions, question->conditions.count - 1)->values,
+			  0);
+}
+
 /* The options again, each after a blank and quoted for a shell. */
 void store_settings_print(struct output *out, const struct store_settings *settings);
 

@@ -59,9 +59,13 @@ static struct error *cut_by_time(struct store_runs *runs, struct store *store,
 	return NULL;
 }
 
-static struct error *look_at(struct store *store, const text_vector *labels, struct side *side)
+static struct error *look_at(struct store *store, const struct store_runs *runs, const char *event,
+			     struct side *side)
 {
-	TRY(store_check_labels(&side->question, labels));
+	AUTO_FREE char *title = format_text("the %s side", side->name);
+
+	TRY(store_check_labels(&side->question, &runs->labels));
+	TRY(store_choose_event(store, &side->question, event, title, runs->notices));
 	TRY(question_cover(store, &side->question, &side->coverage));
 	if (!side->coverage.intervals)
 		return error_new("the store has nothing for the %s side. `sear store labels` shows "
@@ -83,7 +87,8 @@ static struct error *plan(struct store_runs *runs, const struct store_settings *
 		TRY(store_settings_parse(common, &sides[i].question));
 		TRY(store_settings_parse(&(struct store_settings){ .where = settings->where[i] },
 					 &sides[i].question));
-		TRY(look_at(&store, &runs->labels, &sides[i]));
+		TRY(look_at(&store, runs,
+			    i ? store_chosen_event(&sides[0].question) : common->event, &sides[i]));
 	}
 
 	size_t hosts = MIN(sides[0].hosts.count, sides[1].hosts.count);

@@ -14,6 +14,7 @@ struct store_run {
 };
 
 struct store_runs {
+	struct notices *notices; /* the caller sets it */
 	VECTOR(struct store_run) all;
 	text_vector labels; /* the names that the store has */
 	u32 base_count;

@@ -208,6 +208,8 @@ struct error *query_parse(struct query *query, const struct query_options *optio
 		query->needs |= column->key ? column->key->needs : column->measure->needs;
 		query->has_breakdowns |= column->measure && column->measure->classify;
 	}
+	if (options->labels && options->labels->count && query->needs & NEED_CPUS)
+		return error_usage("a store has no CPUs. Use a recording for that key.");
 	if (options->labels && options->labels->count &&
 	    (query_has_key(query, &sort_keys[KEY_PID]) ||
 	     query_has_key(query, &sort_keys[KEY_TID])))

@@ -33,6 +33,7 @@ struct answer {
 	struct intern_pool pool;
 	VECTOR(struct sum) sums;
 	struct pair_map groups, stacks, location_numbers, string_numbers, mapping_of, function_of;
+	struct pair_map found; /* the numbers of the locations that the store has */
 	VECTOR(char *) strings;
 	VECTOR(Pprof__Sample *) samples;
 	VECTOR(Pprof__Mapping *) mappings;
@@ -259,6 +260,7 @@ static void take_location(void *context, char *const *cells)
 	if (!location || cell_number(cells[1]) != location->n_line ||
 	    location->n_line == MOST_INLINED)
 		return;
+	pair_map_set(&answer->found, number, 0, true);
 	location->address = cell_number(cells[5]);
 	if (*cells[2]) {
 		const Pprof__Mapping *mapping = mapping_for(answer, cells + 2, location->address);
@@ -349,6 +351,14 @@ static const char *outermost_name(const struct answer *answer, u64 number)
 			       ->name];
 }
 
+static bool is_complete(const struct answer *answer, const struct parts *stack)
+{
+	for (size_t i = 0; i < stack->count; i++)
+		if (!pair_map_get(&answer->found, ((const u64 *)stack->items)[i], 0).number)
+			return false;
+	return stack->count;
+}
+
 static int compare_sums(const void *left, const void *right)
 {
 	const struct sum *a = left, *b = right;
@@ -378,9 +388,10 @@ static void make_samples(struct answer *answer)
 		sample.label = sum->group->items;
 		vector_add(&answer->samples, KEEP(answer, sample));
 		all += weight;
-		missing += stack->count ? 0 : (u64)sum->values[0];
-		if (!stack->count)
+		if (!is_complete(answer, stack)) {
+			missing += (u64)sum->values[0];
 			continue;
+		}
 
 		const char *leaf = outermost_name(answer, *sample.location_id),
 			   *root = outermost_name(answer, sample.location_id[stack->count - 1]);
@@ -388,10 +399,12 @@ static void make_samples(struct answer *answer)
 		cut += text_equal(root, CUT_FRAME_NAME) ? weight : 0;
 	}
 	if (cut > all * LEAST_NOTED)
-		add_comment(answer,
-			    format_text("Note: %.0f%% of this has stacks that are cut. `sear "
-					"record -g` on such a host says why.",
-					100 * cut / all));
+		add_comment(
+			answer,
+			format_text("Note: %.0f%% of this has stacks that are cut, or was recorded "
+				    "without "
+				    "-g. `sear record -g` on such a host says why a stack is cut.",
+				    100 * cut / all));
 	if (nameless > all * LEAST_NOTED)
 		add_comment(
 			answer,
@@ -415,10 +428,14 @@ static void note_coverage(struct answer *answer)
 			format_text("Warning: agents dropped %llu samples in or around this time, "
 				    "since their spools were full. Raise --spool-size.",
 				    coverage->dropped));
+	if (coverage->unsampled)
+		add_comment(answer, format_text("Warning: up to %.1f s of CPU time are in no "
+						"sample. " SHORT_TASKS_ADVICE,
+						(double)coverage->unsampled / NS_PER_SECOND));
 	if (coverage->lost)
 		add_comment(answer,
 			    format_text("Warning: the kernel lost %llu samples in this time. "
-					"Give the agents a larger -m.",
+					"Sample with a larger -m.",
 					coverage->lost));
 }
 
@@ -475,6 +492,7 @@ static void answer_free(struct answer *answer)
 
 	for (size_t i = 0; i < ARRAY_SIZE(maps); i++)
 		pair_map_free(maps[i]);
+	pair_map_free(&answer->found);
 	text_vector_free(&answer->keys);
 	vector_free(&answer->sums);
 	vector_free(&answer->strings);

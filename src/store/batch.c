@@ -133,6 +133,17 @@ static u64 define_location(struct adder *adder, const u32 *frames, u32 count)
 	return define(adder->batch, TABLE_LOCATIONS, &cells);
 }
 
+static u64 define_cut(struct batch *batch)
+{
+	const struct frame cut = { .cut = true };
+	AUTO_OUTPUT struct output cells = { 0 };
+
+	output_char(&cells, '0');
+	add_place(&cells, &cut);
+	add_function(&cells, &cut);
+	return define(batch, TABLE_LOCATIONS, &cells);
+}
+
 static u64 define_stack(struct adder *adder, const struct tally *tally)
 {
 	u32 depth;
@@ -151,6 +162,9 @@ static u64 define_stack(struct adder *adder, const struct tally *tally)
 		output_char(&adder->cells, first ? ' ' : '\t');
 		output_decimal(&adder->cells, *id, 0, ' ');
 	}
+	/* A sample that was taken without its stack has callers that are not known. */
+	if (!attr_has_stacks(&tally_event(adder->profile, tally)->attr))
+		output_printf(&adder->cells, " %llu", define_cut(adder->batch));
 	output_char(&adder->cells, '\n');
 	return define(adder->batch, TABLE_STACKS, &adder->cells);
 }
@@ -205,9 +219,9 @@ char *batch_finish(struct batch *batch, const struct header *events, struct batc
 
 		define_series(batch, *event, &labels);
 	}
-	output_printf(&batch->rows, "intervals\t%llu\t%llu\t0\t%llu\t%llu\t%llu\t%llu\n",
+	output_printf(&batch->rows, "intervals\t%llu\t%llu\t0\t%llu\t%llu\t%llu\t%llu\t%llu\n",
 		      batch->time, batch->source, totals.milliseconds, batch->samples, totals.lost,
-		      totals.dropped);
+		      totals.dropped, totals.unsampled);
 	vector_foreach(sum, &batch->sums)
 		output_printf(&batch->rows, "samples\t%llu\t%llu\t0\t%llu\t%llu\t%llu\n",
 			      batch->time, sum->series, sum->stack, sum->hits, sum->weight);

@@ -41,6 +41,7 @@ struct batch_totals {
 	u64 milliseconds;
 	u64 lost; /* by the kernel */
 	u64 dropped; /* for lack of room in the spool */
+	u64 unsampled; /* the nanoseconds that short-lived tasks took with them */
 };
 
 /* With which a profile must be made. */

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "base/workers.h"
 #include "capture/remarks.h"
+#include "capture/unsampled.h"
 #include "kernel/cgroup_names.h"
 #include "profile/aggregator.h"
 #include "profile/hybrid.h"
@@ -23,6 +24,8 @@ struct collector {
 	struct aggregator *aggregator;
 	struct cgroup_names cgroups;
 	struct record_counts counts;
+	struct unsampled unsampled;
+	bool has_told_of_short_tasks;
 	struct remarks remarks;
 	text_vector told;
 	struct batch batch;
@@ -37,6 +40,7 @@ static struct error *take_record(void *context, const struct record *record, UNU
 {
 	struct collector *collector = context;
 
+	unsampled_see(&collector->unsampled, record, NULL);
 	if (record->type == PERF_RECORD_LOST)
 		record_counts_add_one(&collector->counts, &collector->capture->header, record);
 	return NULL;
@@ -51,6 +55,7 @@ static struct error *take_sample(void *context, const struct sample *sample,
 
 	if (!sample->tid)
 		return NULL;
+	unsampled_see(&collector->unsampled, sample->record, sample);
 	remarks_see(&collector->remarks, sample);
 	own.event = collector->capture->header.events.items[sample->event->index];
 	own.cpu = (s32)cgroup_names_find(
@@ -130,13 +135,19 @@ static struct error *store_drops(struct collector *collector)
 static void store_batch(struct collector *collector, u64 length)
 {
 	struct batch *batch = &collector->batch;
-	struct batch_totals totals = { length / NS_PER_MS, collector->counts.lost_records };
+	struct batch_totals totals = { length / NS_PER_MS, collector->counts.lost_records,
+				       .unsampled = unsampled_take(&collector->unsampled,
+								   collector->capture) };
 	u64 samples = batch->samples;
 	AUTO_FREE char *text = batch_finish(batch, &collector->capture->header, totals);
 	struct error *error =
 		spool_put(collector->options->spool, batch->source, batch->time, text, false);
 
 	record_counts_free(&collector->counts);
+	if (totals.unsampled && !collector->has_told_of_short_tasks)
+		notice(collector->capture->host->notices,
+		       "Note: much CPU time is in no sample. " SHORT_TASKS_ADVICE);
+	collector->has_told_of_short_tasks |= totals.unsampled > 0;
 	if (error && samples) {
 		if (!collector->drops_since)
 			notice(collector->capture->host->notices,

@@ -165,13 +165,14 @@ struct error *question_cover(struct store *store, const struct question *questio
 			     struct coverage *coverage)
 {
 	AUTO_OUTPUT struct output series = { 0 };
-	u64 numbers[8];
+	u64 numbers[9];
 
 	question_write_series(store, question, &(text_vector){ 0 }, &series);
 	TRY(store_numbers(
 		store, numbers, ARRAY_SIZE(numbers),
 		"SELECT sum(d = 0), min(time), max(time), max(time * 1000 + m), "
-		"sum(m * (d = 0)), sum(t), sum(l), sum(d) FROM (SELECT time, source, "
+		"sum(m * (d = 0)), sum(t), sum(l), sum(d), sum(u) FROM (SELECT time, source, "
+		"max(unsampled) AS u, "
 		"max(milliseconds) AS m, max(taken) AS t, max(lost) AS l, max(dropped) AS d "
 		"FROM %1$s.intervals WHERE time < %3$llu AND (time >= %2$llu OR (dropped > 0 AND "
 		"time * 1000 + milliseconds > %2$llu * 1000)) AND source %4$s (SELECT sender "
@@ -180,7 +181,8 @@ struct error *question_cover(struct store *store, const struct question *questio
 		output_string(&series)));
 	*coverage =
 		(struct coverage){ numbers[0], numbers[1], numbers[2], (numbers[3] + 999) / 1000,
-				   numbers[4], numbers[5], numbers[6], numbers[7] };
+				   numbers[4], numbers[5], numbers[6], numbers[7],
+				   numbers[8] };
 	return NULL;
 }
 

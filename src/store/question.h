@@ -38,7 +38,7 @@ void question_write_times(const struct question *question, struct output *sql);
 /* What the agents that have such series say of that time. */
 struct coverage {
 	u64 intervals, first, last, end; /* the starts of the first and last, and the latest end */
-	u64 milliseconds, taken, lost, dropped;
+	u64 milliseconds, taken, lost, dropped, unsampled;
 };
 
 FALLIBLE struct error *question_cover(struct store *store, const struct question *question,

@@ -35,7 +35,7 @@ const struct store_table store_tables[TABLE_COUNT] = {
 	[TABLE_INTERVALS] = { "intervals",
 			      { SMALL("time"), LARGE("source"), SMALL("attempt"),
 				LARGE("milliseconds"), LARGE("taken"), LARGE("lost"),
-				LARGE("dropped") },
+				LARGE("dropped"), LARGE("unsampled") },
 			      "time, source, attempt",
 			      .shard = "source" },
 	[TABLE_VOIDED] = { "voided",

@@ -55,6 +55,11 @@ static inline bool table_defines(enum table_number table)
 	return table <= TABLE_LABELS;
 }
 
+/* For the column `unsampled`. */
+#define SHORT_TASKS_ADVICE                                                                       \
+	"It is of processes or threads that ended before their next one. Sample with -G or -a, " \
+	"which miss nothing, or raise -F."
+
 /* How a location's address is meant. */
 #define SPACE_FILE "file" /* an offset in its binary */
 #define SPACE_MODULE "module"

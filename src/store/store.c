@@ -11,6 +11,7 @@ struct meta {
 	struct store *store;
 	u64 version;
 	char *cluster;
+	bool has_other_tables;
 };
 
 static PRINTF(3, 0) struct error *run_formatted(struct store *store, const struct rows *rows,
@@ -79,6 +80,12 @@ void store_quote(const struct store *store, struct output *sql, const char *text
 	output_char(sql, '\'');
 }
 
+struct error *store_check_writable(struct store *store)
+{
+	return store_run(store, NULL, "INSERT INTO %1$s.voided SELECT * FROM %1$s.voided WHERE 0",
+			 store->database);
+}
+
 struct error *store_set(struct store *store, const char *name, const char *value)
 {
 	AUTO_OUTPUT struct output row = { 0 };
@@ -107,11 +114,24 @@ static void take_setting(void *context, char *const *cells)
 	}
 }
 
+static bool is_our_table(const char *name)
+{
+	for (size_t i = 0; i < TABLE_COUNT; i++) {
+		const char *own = store_tables[i].name;
+
+		if (text_starts(name, own) && text_matches_whole("(_local)?", name + strlen(own)))
+			return true;
+	}
+	return false;
+}
+
 static struct error *read_meta(struct store *store, struct meta *meta)
 {
 	SCOPED(text_vector_free) text_vector tables = { 0 };
 
 	TRY(store_texts(store, &tables, "SELECT name FROM %s", store->dialect->tables));
+	vector_foreach(name, &tables)
+		meta->has_other_tables |= !is_our_table(*name);
 	if (text_vector_has(&tables, "meta"))
 		return store_run(store, &(struct rows){ 3, take_setting, meta },
 				 "SELECT name, value, set_at FROM %s.meta ORDER BY set_at",
@@ -136,6 +156,9 @@ static struct error *check(struct store *store, enum store_access access, struct
 	const char *name = store->address->name;
 
 	TRY(read_meta(store, meta));
+	if (!meta->version && meta->has_other_tables)
+		return error_new("%s is a database of something else. Name a new one for sear.",
+				 name);
 	if (!meta->version && access == STORE_CREATE)
 		TRY(create(store, meta));
 	if (!meta->version)

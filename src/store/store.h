@@ -66,6 +66,7 @@ FALLIBLE PRINTF(4, 5) struct error *store_numbers(struct store *store, u64 *numb
 /* Adds the first cell of each row. */
 FALLIBLE PRINTF(3, 4) struct error *store_texts(struct store *store, text_vector *texts,
 						const char *format, ...);
+FALLIBLE struct error *store_check_writable(struct store *store);
 FALLIBLE struct error *store_set(struct store *store, const char *name, const char *value);
 
 /* Writes a text as a literal. No text may get into a statement in any other way. */
