@@ -94,7 +94,7 @@ def measure(sear: str, server: Any) -> None:
     pools = push_programs(sear, server, url)
     print(f"real samples {sum(map(len, pools))}, distinct {sum(len(set(p)) for p in pools)}")
     wanted = int(os.environ.get("FLEET_ROWS", 50_000_000))
-    while int(server.ask("SELECT count() FROM fleet.samples")) < wanted:
+    while hosts < SERVICES or int(server.ask("SELECT count() FROM fleet.samples")) < wanted:
         add_host(server, hosts := hosts + 1, pools)
     # No fleet is without a try that has failed.
     server.ask(f"INSERT INTO fleet.voided VALUES ({START}, {SERVICES}, 7)")
