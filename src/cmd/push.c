@@ -25,15 +25,11 @@ static const struct option options[] = {
 /* In seconds since 1970, and in nanoseconds. */
 static void find_time(const struct header *header, u64 *start, u64 *length)
 {
-	struct cursor span = header->features[FEATURE_SAMPLE_TIME],
-		      clock = header->features[FEATURE_CLOCK_DATA];
-	u64 first = cursor_u64(&span), last = cursor_u64(&span);
+	struct cursor span = header->features[FEATURE_SAMPLE_TIME];
+	u64 first = cursor_u64(&span), last = cursor_u64(&span), date;
 
-	cursor_u64(&clock);
-
-	u64 date = cursor_u64(&clock), time = cursor_u64(&clock);
 	*length = MAX(first, last) - first;
-	*start = !clock.overrun	  ? (date + first - time) / NS_PER_SECOND :
+	*start = header_date_of(header, first, &date) ? date / NS_PER_SECOND :
 		 header->modified ? (u64)header->modified - *length / NS_PER_SECOND :
 				    clock_ns(CLOCK_REALTIME) / NS_PER_SECOND;
 }

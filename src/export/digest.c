@@ -184,20 +184,15 @@ static void add_timed(struct digest *digest, const struct profile *profile,
 static void date_input(struct digest_input *input)
 {
 	const struct header *header = &input->profile->header;
-	struct cursor span = header->features[FEATURE_SAMPLE_TIME],
-		      clock = header->features[FEATURE_CLOCK_DATA];
+	struct cursor span = header->features[FEATURE_SAMPLE_TIME];
 
 	if (!input->end) {
 		input->start = cursor_u64(&span);
 		input->end = cursor_u64(&span);
 		input->end = MAX(input->start, input->end);
 	}
-	cursor_u64(&clock);
-
-	u64 date = cursor_u64(&clock), time = cursor_u64(&clock);
-	input->date = clock.overrun ?
-			      (u64)header->modified * NS_PER_SECOND - (input->end - input->start) :
-			      date + input->start - time;
+	if (!header_date_of(header, input->start, &input->date))
+		input->date = (u64)header->modified * NS_PER_SECOND - (input->end - input->start);
 }
 
 void digest_prepare(const struct digest *digest, struct profile_options *options)

@@ -270,6 +270,17 @@ const char *header_text(const struct header *header, enum feature feature)
 	return cursor.overrun ? NULL : text;
 }
 
+bool header_date_of(const struct header *header, u64 time, u64 *date)
+{
+	struct cursor clock = header->features[FEATURE_CLOCK_DATA];
+
+	cursor_u64(&clock);
+
+	u64 date_then = cursor_u64(&clock), time_then = cursor_u64(&clock);
+	*date = date_then + time - time_then;
+	return !clock.overrun;
+}
+
 bool header_any(const struct header *header, bool (*test)(const struct perf_event_attr *))
 {
 	vector_foreach(event, &header->events)

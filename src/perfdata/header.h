@@ -156,6 +156,9 @@ static inline bool header_is_final(const struct header *header)
 
 /* A feature that is one string, or NULL. */
 const char *header_text(const struct header *header, enum feature feature);
+/* A sample's time in nanoseconds since 1970. False if the recording does not tie its clock to that.
+ */
+bool header_date_of(const struct header *header, u64 time, u64 *date);
 /* Whether the test holds for the attr of any event. */
 bool header_any(const struct header *header, bool (*test)(const struct perf_event_attr *));
 bool header_is_wall(const struct header *header);

@@ -142,12 +142,10 @@ static void print_misc(const struct line *line)
 
 static void print_time_of_day(const struct line *line)
 {
-	struct cursor clock = line->printer->recording->header->features[FEATURE_CLOCK_DATA];
+	u64 date;
 
-	cursor_u64(&clock);
-	u64 wall = cursor_u64(&clock), reference = cursor_u64(&clock);
-	output_date(line->out, wall + line->sample->time - reference,
-		    line->printer->options->nanoseconds);
+	header_date_of(line->printer->recording->header, line->sample->time, &date);
+	output_date(line->out, date, line->printer->options->nanoseconds);
 	output_char(line->out, ' ');
 }
 
