@@ -88,14 +88,13 @@ static struct error *open_spool(struct agent *agent)
 /* A store that is down now may come back. Any other fault would last, so it ends the agent. */
 static struct error *try_store(const struct store_address *address)
 {
-	SCOPED(store_close) struct store store = { 0 };
 	struct store_address hurried = *address;
+	SCOPED(store_close) struct store store = { 0 };
 
 	hurried.patience = FIRST_REQUEST_SECONDS;
 
 	struct error *error = store_open(&store, &hurried, STORE_CREATE);
 	error = error ?: store_check_writable(&store);
-	store_close(&store);
 	if (!error || error->number != STORE_UNAVAILABLE)
 		return error;
 	error_free(error);

@@ -57,11 +57,11 @@ static bool is_recording_directory(const char *path)
 {
 	AUTO_FREE char *data = format_text("%s/data", path);
 	AUTO_CLOSE int fd = file_open_regular(data);
-	char start[sizeof("PERFILE2")] = "";
+	u64 magic = 0;
 	struct stat status;
 
 	return !lstat(path, &status) && S_ISDIR(status.st_mode) &&
-	       read(fd, start, sizeof(start) - 1) > 0 && text_equal(start, "PERFILE2");
+	       read(fd, &magic, sizeof(magic)) > 0 && magic == FILE_MAGIC;
 }
 
 /* Whatever else a user has put there stays, and so does the directory then. */

@@ -7,7 +7,6 @@
 #include "capture/unsampled.h"
 #include "kernel/cgroup_names.h"
 #include "profile/aggregator.h"
-#include "profile/hybrid.h"
 
 #include <sys/random.h>
 #include <unistd.h>
@@ -23,7 +22,6 @@ struct collector {
 	struct profile part; /* the samples that are not yet in the batch */
 	struct aggregator *aggregator;
 	struct cgroup_names cgroups;
-	struct record_counts counts;
 	struct unsampled unsampled;
 	bool has_told_of_short_tasks;
 	struct remarks remarks;
@@ -41,8 +39,6 @@ static struct error *take_record(void *context, const struct record *record, UNU
 	struct collector *collector = context;
 
 	unsampled_see(&collector->unsampled, record, NULL);
-	if (record->type == PERF_RECORD_LOST)
-		record_counts_add_one(&collector->counts, &collector->capture->header, record);
 	return NULL;
 }
 
@@ -135,15 +131,14 @@ static struct error *store_drops(struct collector *collector)
 static void store_batch(struct collector *collector, u64 length)
 {
 	struct batch *batch = &collector->batch;
-	struct batch_totals totals = { length / NS_PER_MS, collector->counts.lost_records,
-				       .unsampled = unsampled_take(&collector->unsampled,
-								   collector->capture) };
+	u64 lost = collector->unsampled.lost_in_rings;
+	u64 unsampled = unsampled_take(&collector->unsampled, collector->capture);
+	struct batch_totals totals = { length / NS_PER_MS, lost, .unsampled = unsampled };
 	u64 samples = batch->samples;
 	AUTO_FREE char *text = batch_finish(batch, &collector->capture->header, totals);
 	struct error *error =
 		spool_put(collector->options->spool, batch->source, batch->time, text, false);
 
-	record_counts_free(&collector->counts);
 	if (totals.unsampled && !collector->has_told_of_short_tasks)
 		notice(collector->capture->host->notices,
 		       "Note: much CPU time is in no sample. " SHORT_TASKS_ADVICE);
