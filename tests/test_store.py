@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from clickhouse import PASSWORD
+from comparing import move_samples_out_of_plts
 from generator import CONTEXT_USER, Event, Recording
 from stores import Store
 from support import addresses, need, need_root, record, run, sear
@@ -36,6 +37,8 @@ def test_a_real_profile_comes_back_whole_without_its_binary(store, calls):
     Path("copy").write_bytes(calls.read_bytes())
     Path("copy").chmod(0o755)
     record("-g", "-N", "./copy")
+    # A stub has no line, and a store has no offsets to show in its place.
+    move_samples_out_of_plts("perf.data")
     store.sear("push", "perf.data")
     folded = ["--format", "folded", "--inline"]
     lines = ["-q", "--stdio", "--no-children", "-g", "none", "-s", "srcline", "-d", "copy", "-n"]
