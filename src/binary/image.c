@@ -4,9 +4,12 @@
 #include "base/text.h"
 
 #include <elfutils/libdwelf.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define SMALLEST_PAGE 4096
+#define READ_BLOCK (16 * KIB)
+#define LEAST_PARTIAL_SIZE (256 * KIB)
 
 /* Runs before main(), because libelf wants it before the first call from any thread. */
 __attribute__((constructor)) static void start_libelf(void)
@@ -53,6 +56,7 @@ struct image *image_from_fd(int fd, const char *path, enum image_access access)
 	bool reads = access == IMAGE_READ || access == IMAGE_READ_WHOLE;
 
 	image->fd = fd;
+	image->reads_parts = access == IMAGE_READ;
 	image->elf = access == IMAGE_PACKED ?
 			     dwelf_elf_begin(fd) :
 			     elf_begin(fd, reads ? ELF_C_READ : ELF_C_READ_MMAP, NULL);
@@ -82,6 +86,11 @@ void image_close(struct image *image)
 	vector_free(&image->segments);
 	free(image->owned_bytes);
 	vector_free_all(&image->inflated, free);
+	vector_foreach(section, &image->partial) {
+		free(section->bytes);
+		free(section->has_block);
+	}
+	vector_free(&image->partial);
 	free(image->path);
 	free(image);
 }
@@ -147,8 +156,41 @@ bool image_read(const struct image *image, u64 offset, void *bytes, size_t size)
 	return true;
 }
 
-/* From an address to the end of its section, which must have a flag. */
-static struct cursor rest_of_section(const struct image *image, u64 address, u64 flag)
+static struct partial_section *partial_for(struct image *image, const GElf_Shdr *header)
+{
+	struct stat status;
+
+	vector_foreach(section, &image->partial)
+		if (section->offset == header->sh_offset && section->size == header->sh_size)
+			return section;
+	if (fstat(image->fd, &status) || header->sh_size > (u64)status.st_size)
+		return NULL;
+	vector_add(&image->partial,
+		   (struct partial_section){ header->sh_offset, header->sh_size,
+					     reallocate(NULL, header->sh_size, 1),
+					     NEW_ARRAY(bool, header->sh_size / READ_BLOCK + 1) });
+	return vector_last(&image->partial);
+}
+
+/* A few instructions of a compiler or a browser must not cost the reading of all its code. */
+static struct cursor read_part(const struct image *image, const GElf_Shdr *header, u64 start,
+			       u64 size)
+{
+	const struct partial_section *section = partial_for((struct image *)image, header);
+
+	for (u64 at = start - start % READ_BLOCK; section && at < start + size; at += READ_BLOCK) {
+		if (!section->has_block[at / READ_BLOCK] &&
+		    !image_read(image, section->offset + at, section->bytes + at,
+				MIN(READ_BLOCK, section->size - at)))
+			return (struct cursor){ 0 };
+		section->has_block[at / READ_BLOCK] = true;
+	}
+	return section ? cursor_over(section->bytes + start, size, image_is_swapped(image)) :
+			 (struct cursor){ 0 };
+}
+
+/* So many bytes from an address, up to the end of its section, which must have a flag. */
+static struct cursor part_of_section(const struct image *image, u64 address, u64 size, u64 flag)
 {
 	GElf_Shdr header;
 
@@ -156,9 +198,15 @@ static struct cursor rest_of_section(const struct image *image, u64 address, u64
 		if (!gelf_getshdr(section, &header) || !(header.sh_flags & flag) ||
 		    header.sh_type == SHT_NOBITS || address - header.sh_addr >= header.sh_size)
 			continue;
-		struct cursor bytes = bytes_of(image, section);
+		u64 start = address - header.sh_addr;
 
-		cursor_bytes(&bytes, address - header.sh_addr);
+		if (image->reads_parts && image->fd >= 0 && header.sh_size >= LEAST_PARTIAL_SIZE &&
+		    size < header.sh_size)
+			return read_part(image, &header, start, MIN(size, header.sh_size - start));
+
+		struct cursor bytes = bytes_of(image, section);
+		cursor_bytes(&bytes, start);
+		bytes.left = MIN(size, bytes.left);
 		return bytes;
 	}
 	return (struct cursor){ 0 };
@@ -166,15 +214,12 @@ static struct cursor rest_of_section(const struct image *image, u64 address, u64
 
 struct cursor image_bytes_at(const struct image *image, u64 address, u64 size)
 {
-	struct cursor bytes = rest_of_section(image, address, SHF_EXECINSTR);
-
-	bytes.left = MIN(size, bytes.left);
-	return bytes;
+	return part_of_section(image, address, size, SHF_EXECINSTR);
 }
 
 struct cursor image_data_at(const struct image *image, u64 address)
 {
-	return rest_of_section(image, address, SHF_ALLOC);
+	return part_of_section(image, address, UINT64_MAX, SHF_ALLOC);
 }
 
 bool image_address_of(const struct image *image, u64 offset, u64 *address)

@@ -13,6 +13,13 @@ struct segment {
 	bool executable;
 };
 
+/* A large section of a file that is not mapped. Its bytes are read as they are asked for. */
+struct partial_section {
+	u64 offset, size;
+	u8 *bytes;
+	bool *has_block;
+};
+
 struct image {
 	Elf *elf;
 	char *path;
@@ -20,8 +27,10 @@ struct image {
 	struct build_id id;
 	VECTOR(struct segment) segments;
 	int fd; /* -1 once the contents are in memory */
+	bool reads_parts; /* it is IMAGE_READ */
 	void *owned_bytes;
 	VECTOR(void *) inflated; /* the contents of debug sections */
+	VECTOR(struct partial_section) partial;
 };
 
 enum image_access {

@@ -103,9 +103,14 @@ static const struct sequence sequences[] = {
 	    { ROLE_LEAVE, BOOST_LEAVE } } },
 };
 
+static int digit_value(char digit)
+{
+	return digit <= '9' ? digit - '0' : digit - 'a' + 10;
+}
+
 static bool digit_fits(char digit, u8 value)
 {
-	return digit == '.' || digit == "0123456789abcdef"[value];
+	return digit == '.' || digit_value(digit) == value;
 }
 
 /* Moves `at` past the piece, if the code has it there. */
@@ -152,9 +157,16 @@ static const struct piece *find_piece(const struct arch *arch, struct cursor cod
 	for (size_t i = 0; i < ARRAY_SIZE(sequences); i++) {
 		if (sequences[i].elf_machine != arch->elf_machine)
 			continue;
-		for (size_t at = 0; at <= wanted; at += stride) {
+		const char *text = sequences[i].pieces->code;
+		int first = text[0] == '.' || text[1] == '.' ?
+				    -1 :
+				    digit_value(text[0]) << 4 | digit_value(text[1]);
+
+		for (size_t at = 0; at <= wanted && at < code.left; at += stride) {
 			const struct piece *piece =
-				piece_at(&sequences[i], code, at, wanted, start);
+				first < 0 || first == code.at[at] ?
+					piece_at(&sequences[i], code, at, wanted, start) :
+					NULL;
 
 			if (piece)
 				return piece;

@@ -154,6 +154,8 @@ static void withdraw(const char *name)
 
 #define WITHDRAW(name, symbol, otherwise) withdraw(symbol);
 #define FIND(name, symbol, otherwise) real_##name = dlsym(RTLD_NEXT, symbol);
+#define SKIP_IF_STANDARD(name, symbol, otherwise) \
+	real_##name = is_standard(real_##name) ? NULL : real_##name;
 
 void find_operators(void)
 {
@@ -168,7 +170,8 @@ void find_operators(void)
 		return;
 	NEW_FORMS(FIND)
 	DELETE_FORMS(FIND)
-	/* These would only add a frame between the program and malloc(). */
+	/* The standard library's would only add jumps between the program and the allocator. */
 	if (is_standard(first))
 		real_new_one = real_new_aligned = NULL;
+	DELETE_FORMS(SKIP_IF_STANDARD)
 }
