@@ -37,11 +37,14 @@ void mirror_send(struct output *out, struct mirror_record head, struct stack_reg
 	struct layout_message layout = { { MESSAGE_MARK, MESSAGE_LAYOUT },
 					 { { stack.start,
 					     (skipped + stack.size) / MIRROR_PAGE } } };
-	struct page_message page = { { MESSAGE_MARK, MESSAGE_PAGE } };
+	struct {
+		struct page_message message;
+		u8 bytes[MIRROR_PAGE];
+	} page = { { { MESSAGE_MARK, MESSAGE_PAGE }, 0, MIRROR_PAGE } };
 
-	for (; page.head.slot < layout.runs[0].pages; page.head.slot++) {
-		memcpy(page.words, stack.bytes - skipped + page.head.slot * MIRROR_PAGE,
-		       MIRROR_PAGE);
+	for (u16 slot = 0; slot < layout.runs[0].pages; slot++) {
+		page.message.head.slot = slot;
+		memcpy(page.bytes, stack.bytes - skipped + slot * MIRROR_PAGE, MIRROR_PAGE);
 		mirror_record_add(out, head, &page, sizeof(page));
 	}
 	memset(layout.present, 0xff, sizeof(layout.present));
@@ -81,8 +84,11 @@ void stack_mirror_apply(struct stack_mirror *mirror, const struct mirror_record 
 	const struct message *message = (const void *)(record + 1);
 
 	if (message->kind == MESSAGE_PAGE) {
-		memcpy(circle_of(mirror, record->mirror) + message->slot * MIRROR_PAGE,
-		       ((const struct page_message *)message)->words, MIRROR_PAGE);
+		const struct page_message *page = (const void *)message;
+
+		memcpy(circle_of(mirror, record->mirror) + message->slot * MIRROR_PAGE +
+			       page->offset,
+		       page + 1, page->size);
 	} else if (message->kind == MESSAGE_LAYOUT) {
 		mirror->last = *record;
 		mirror->layout = *(const struct layout_message *)message;

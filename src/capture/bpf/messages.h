@@ -3,7 +3,7 @@
  *
  * Most of a deep stack is the same from one sample to the next, so both sides keep a mirror for
  * each CPU: a circle of slots that hold a page each. At a sample, the program compares every page
- * of the stack with its slot, sends those that differ, and then sends a layout that says which
+ * of the stack with its slot, sends the parts that differ, and then sends a layout that says which
  * slots make up the stack. The messages go into the sample's own ring, just before it.
  */
 #pragma once
@@ -12,6 +12,7 @@
 
 /* The unit of copying, whatever the size of the machine's pages. */
 #define MIRROR_PAGE 4096ULL
+#define MIRROR_PART 256U
 #define MIRROR_SLOTS 512U
 #define MOST_STACK (MIRROR_SLOTS * MIRROR_PAGE)
 
@@ -30,9 +31,10 @@ struct message {
 	__u16 slot; /* of the page, or of the layout's first page */
 };
 
+/* So many bytes follow, for that offset in the slot. */
 struct page_message {
 	struct message head;
-	__u64 words[MIRROR_PAGE / sizeof(__u64)];
+	__u32 offset, size;
 };
 
 struct page_run {
@@ -93,7 +95,10 @@ struct copier_state {
 	__u64 failures; /* messages for which the ring had no room */
 	__u64 busy_until;
 	struct layout_message layout;
-	struct page_message page;
+	/* A page is read in after the room, and its message is made just before the first part that
+	 * is sent. The verifier cannot see that the second page is never reached. */
+	struct page_message room;
+	__u8 page[2 * MIRROR_PAGE];
 };
 
 #define SLEEPER_FRAMES 48

@@ -4,8 +4,8 @@
 #include "capture/bpf/probing.h"
 #include "capture/preload/bells.h"
 
-#define WORDS_AT_ONCE 16
-#define PAGE_WORDS (MIRROR_PAGE / sizeof(__u64))
+#define PART_WORDS (MIRROR_PART / sizeof(__u64))
+#define PAGE_PARTS (MIRROR_PAGE / MIRROR_PART)
 #define FIRST_GUESS (256 * 1024ULL)
 #define MOST_ZONES 4096
 #define LEAST_GOROUTINE_STACK 2048
@@ -27,7 +27,7 @@
 char licence[] SEC("license") = "Dual MIT/GPL";
 
 struct page {
-	__u64 words[PAGE_WORDS];
+	__u64 parts[PAGE_PARTS][PART_WORDS];
 };
 
 /* The recorder sets the sizes of these three, from the number of CPUs. */
@@ -70,26 +70,40 @@ static __always_inline struct page *own_slot(__u32 slot)
 	return bpf_map_lookup_elem(&mirrors, &index);
 }
 
+/* 1 or 0. It does not branch, or the verifier would follow every combination of parts. */
+static __always_inline __u64 part_differs(const __u64 *now, const __u64 *old)
+{
+	__u64 differences = 0;
+
+#pragma unroll
+	for (__u32 i = 0; i < PART_WORDS; i++)
+		differences |= now[i] ^ old[i];
+
+	__u64 negative = -differences;
+	asm volatile("" : "+r"(negative));
+	return (differences | negative) >> 63;
+}
+
 /* Functions that are not static are verified once, not anew for each turn of a caller's loop. */
 
-/* Reads a page into the message. Returns -1 if it cannot, else whether it differs from its slot. */
+/* Reads a page from the part that has the address on. Returns -1 if it cannot, else a bit for each
+ * part that differs from its slot's. */
 __noinline int read_page(__u64 address, __u32 slot)
 {
 	struct copier_state *state = own_state();
 	const struct page *old = own_slot(slot);
+	__u64 skipped = address & (MIRROR_PAGE - MIRROR_PART);
+	__u64 changed = 0;
 
-	if (!state || !old || bpf_probe_read_user(state->page.words, MIRROR_PAGE, (void *)address))
+	if (!state || !old ||
+	    bpf_probe_read_user(state->page + skipped, (__u32)(MIRROR_PAGE - skipped),
+				(void *)(address & -(__u64)MIRROR_PART)))
 		return -1;
-	for (__u32 at = 0; at < PAGE_WORDS; at += WORDS_AT_ONCE) {
-		__u64 differences = 0;
 
-#pragma unroll
-		for (__u32 i = 0; i < WORDS_AT_ONCE; i++)
-			differences |= state->page.words[at + i] ^ old->words[at + i];
-		if (differences)
-			return 1;
-	}
-	return 0;
+	const struct page *now = (const void *)state->page;
+	for (__u64 part = skipped / MIRROR_PART; part < PAGE_PARTS; part++)
+		changed |= part_differs(now->parts[part], old->parts[part]) << part;
+	return (int)changed;
 }
 
 static __always_inline bool send(struct bpf_perf_event_data *context, struct copier_state *state,
@@ -99,6 +113,31 @@ static __always_inline bool send(struct bpf_perf_event_data *context, struct cop
 		return true;
 	state->failures++;
 	return false;
+}
+
+/* From the first part that has changed to the last. */
+__noinline int send_parts(struct bpf_perf_event_data *context, __u32 slot, __u32 changed)
+{
+	struct copier_state *state = own_state();
+	struct page *old = own_slot(slot);
+	__u64 first = 0, last = PAGE_PARTS - 1;
+
+	if (!state || !old)
+		return false;
+	while (first < last && !(changed >> first & 1))
+		first++;
+	while (first < last && !(changed >> last & 1))
+		last--;
+
+	struct page_message *message = (void *)&state->room + first * MIRROR_PART;
+	__u64 size = (last + 1 - first) * MIRROR_PART;
+	*message = (struct page_message){ { MESSAGE_MARK, MESSAGE_PAGE, (__u16)slot },
+					  (__u32)(first * MIRROR_PART),
+					  (__u32)size };
+	if (!send(context, state, message, sizeof(*message) + size))
+		return false;
+	bpf_probe_read_kernel(old->parts[first], (__u32)size, message + 1);
+	return true;
 }
 
 /* Deals with one page of the layout, counted through both its runs. */
@@ -115,17 +154,13 @@ __noinline int mirror_page(struct bpf_perf_event_data *context, __u32 number)
 		number < layout->runs[0].pages ?
 			layout->runs[0].start + number * MIRROR_PAGE :
 			layout->runs[1].start + (number - layout->runs[0].pages) * MIRROR_PAGE;
-	int differs = read_page(address & -MIRROR_PAGE, slot);
-	struct page *old = own_slot(slot);
+	bool starts_run = !number || number == layout->runs[0].pages;
+	int changed = read_page(starts_run ? address : address & -MIRROR_PAGE, slot);
 
-	if (differs < 0 || !old)
+	if (changed < 0)
 		return UNREADABLE;
-	if (differs) {
-		state->page.head = (struct message){ MESSAGE_MARK, MESSAGE_PAGE, slot };
-		if (!send(context, state, &state->page, sizeof(state->page)))
-			return NO_ROOM;
-		bpf_probe_read_kernel(old->words, MIRROR_PAGE, state->page.words);
-	}
+	if (changed && !send_parts(context, slot, (__u32)changed))
+		return NO_ROOM;
 	layout->present[slot / 64] |= 1ULL << slot % 64;
 	return MIRRORED;
 }
