@@ -413,11 +413,35 @@ static void draft_rule(struct binary *binary, const struct arch *arch, u64 offse
 	draft_from_code(binary, arch, offset, address, is_return_address, draft);
 }
 
-static struct unwind_rule *keep_rule(struct binary *binary, const struct draft *draft)
+static void note_if_plain(struct unwind_rule *rule, const struct arch *arch)
+{
+	s64 lowest = 0, of_return = 0;
+
+	if (rule->kind != RULE_STEP || rule->signal || rule->clones || rule->switches ||
+	    rule->derived || rule->generated || rule->loads_cfa || rule->throws ||
+	    rule->leaves_signal || rule->cfa.operations || rule->cfa.base == BASE_CFA ||
+	    rule->lost & BIT(arch->stack_pointer) || arch->word_size != sizeof(u64))
+		return;
+	for (const struct unwind_formula *each = rule->saved; each < rule->saved + rule->count;
+	     each++) {
+		if (each->operations || each->base != BASE_CFA || each->is_value ||
+		    each->target == arch->stack_pointer || each->offset > -(s64)sizeof(u64) ||
+		    each->offset < -UINT16_MAX)
+			return;
+		lowest = MIN(lowest, each->offset);
+		of_return = each->target == rule->return_register ? each->offset : of_return;
+	}
+	rule->plain_depth = of_return ? (u16)-lowest : 0;
+	rule->return_depth = (u16)-of_return;
+}
+
+static struct unwind_rule *keep_rule(struct binary *binary, const struct arch *arch,
+				     const struct draft *draft)
 {
 	struct unwind_rule *rule = arena_copy(&binary->arena, &draft->rule, sizeof(*rule));
 
 	rule->saved = arena_copy(&binary->arena, draft->room, rule->count * sizeof(*rule->saved));
+	note_if_plain(rule, arch);
 	return rule;
 }
 
@@ -458,7 +482,7 @@ const struct unwind_rule *binary_logged_rule(struct binary *dump, const struct a
 
 	if (table)
 		dwarf_cfi_end(table);
-	return found && draft.rule.kind == RULE_STEP ? keep_rule(dump, &draft) : &none;
+	return found && draft.rule.kind == RULE_STEP ? keep_rule(dump, arch, &draft) : &none;
 }
 
 const struct unwind_rule *binary_unwind_rule(struct binary *binary, const struct arch *arch,
@@ -475,7 +499,7 @@ const struct unwind_rule *binary_unwind_rule(struct binary *binary, const struct
 		struct draft draft = { 0 };
 
 		draft_rule(binary, arch, address, is_return_address, &draft);
-		rule = keep_rule(binary, &draft);
+		rule = keep_rule(binary, arch, &draft);
 		pair_map_set_pointer(&tables->rules, address, kind, rule);
 	}
 	return rule;

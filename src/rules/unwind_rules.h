@@ -45,6 +45,9 @@ struct unwind_rule {
 	bool leaves_signal; /* the kernel may have put back some of the interrupted registers */
 	u8 return_register;
 	u8 count;
+	/* Most rules only add to a register, and load whole words from below the result. Then these
+	 * say how far below the lowest and the return address lie; else they are 0. */
+	u16 plain_depth, return_depth;
 	s32 cfa_addend;
 	u64 lost; /* a bit for each register that the caller's value of is not known */
 	u64 in_red_zone; /* and for each that was stored below the stack pointer, not popped from

@@ -259,7 +259,7 @@ static bool leads_to_resumer(const struct unwind_rule *rule, const struct frame_
 	       slot->frame_end - state->values[state->arch->frame_pointer] > REALIGNMENT_REACH;
 }
 
-static void add_frame(const struct unwinder *unwinder, struct unwound *stack, u64 address)
+static inline void add_frame(const struct unwinder *unwinder, struct unwound *stack, u64 address)
 {
 	const struct frame_state *state = &stack->state;
 	u8 frame_pointer = state->arch->frame_pointer;
@@ -302,6 +302,54 @@ static bool step_with_guide(struct unwinder *unwinder, const struct space *space
 	return true;
 }
 
+/* Takes the steps that need none of the checks of unwind_further(), several times as fast, and
+ * stops before any other. Returns the mapping of the frame that it has come to. */
+static const struct mapping *take_plain_steps(struct unwinder *unwinder, const struct space *space,
+					      const struct stack_memory *memory,
+					      struct unwound *stack, const struct mapping *mapping)
+{
+	struct frame_state *state = &stack->state;
+	const struct arch *arch = state->arch;
+	const struct unwind_rule *rule = rule_for(unwinder, mapping, state);
+	struct stack_region region = { 0 };
+
+	while (rule->plain_depth && state->known & BIT(rule->cfa.base) &&
+	       stack->addresses.count < MAX_STACK_DEPTH) {
+		u64 cfa = state->values[rule->cfa.base] + (u64)rule->cfa.offset,
+		    lowest = cfa - rule->plain_depth;
+
+		if (!stack_region_has(&region, lowest, rule->plain_depth))
+			region = stack_memory_region(memory, lowest, rule->plain_depth);
+		if (!region.size || cfa <= state->values[arch->stack_pointer])
+			break;
+
+		const u8 *top = region.bytes + (cfa - region.start);
+		struct return_slot slot = { cfa - rule->return_depth,
+					    *(const raw_u64 *)(top - rule->return_depth), cfa };
+		u64 address = (slot.value & arch->address_mask) - 1;
+		u64 earlier = state->values[arch->program_counter] - 1;
+		u64 known = (state->known & ~rule->lost) | BIT(arch->program_counter);
+		const struct mapping *callers = code_at(space, mapping, address);
+		if (!callers)
+			break;
+		for (u8 i = 0; i < rule->count; i++) {
+			state->values[rule->saved[i].target] =
+				*(const raw_u64 *)(top + rule->saved[i].offset);
+			known |= BIT(rule->saved[i].target);
+		}
+		state->known = known;
+		state->values[arch->stack_pointer] = cfa;
+		state->values[arch->program_counter] = address + 1;
+		/* A function that recurses has the same rule again. */
+		if (address != earlier)
+			rule = rule_for(unwinder, mapping = callers, state);
+		add_frame(unwinder, stack, address + rule->uncalled);
+		if (!rule->uncalled)
+			vector_add(&stack->slots, slot);
+	}
+	return mapping;
+}
+
 void unwind_further(struct unwinder *unwinder, const struct space *space,
 		    const struct stack_memory *memory, struct unwound *stack)
 {
@@ -311,6 +359,9 @@ void unwind_further(struct unwinder *unwinder, const struct space *space,
 
 	stack->end = UNWOUND_NO_RULE;
 	while (mapping) {
+		if (!stack->state.interrupted)
+			mapping = take_plain_steps(unwinder, space, memory, stack, mapping);
+
 		const struct unwind_rule *rule = rule_for(unwinder, mapping, &stack->state);
 		struct return_slot slot = { 0 };
 
