@@ -7,22 +7,18 @@ import subprocess
 import time
 from pathlib import Path
 
+import side_by_side
+
 HERE = Path(__file__).resolve().parent
 TOP = 5
 UNNAMED = "(functions without a symbol)"
-ROUNDS = 11
+ROUNDS = 5
 
 
 def seconds(words: list[str]) -> float:
     start = time.perf_counter()
     subprocess.run(words, stdin=subprocess.DEVNULL, capture_output=True, check=True)
     return time.perf_counter() - start
-
-
-def own_seconds(tool: list[str], workload: list[str]) -> float:
-    """Without the tool's start and end."""
-    seconds([*tool, "bash", "-c", 'TIMEFORMAT=%R; { time "$@"; } 2>times.txt', "bash", *workload])
-    return float(Path("times.txt").read_text().split()[-1])
 
 
 def text_of(*words: str) -> str:
@@ -82,14 +78,12 @@ def allocations(sear: str) -> None:
     }
     recorder = [sear, "record", "--alloc", "-o", "alloc.data"]
     for name, workload in workloads.items():
-        rounds = [
-            (own_seconds([], workload), own_seconds(recorder, workload)) for _ in range(ROUNDS)
-        ]
-        alone = statistics.median(plain for plain, _ in rounds)
-        ratio = statistics.median(recorded / plain for plain, recorded in rounds)
+        (ours,) = side_by_side.relative([recorder], workload, ROUNDS)
+        alone = seconds(workload)
         theirs = seconds(["heaptrack", "-o", "heaptrack.out", *workload])
         print(
-            f"{name:8} alone {alone:.2f} s, sear {ratio - 1:+.1%},"
+            f"{name:8} alone {alone:.2f} s, sear {ours.workload - 1:+.1%}"
+            f" and {ours.tool:.1%} in the recorder,"
             f" heaptrack {theirs / alone - 1:+.1%}",
             flush=True,
         )
