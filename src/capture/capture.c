@@ -27,7 +27,13 @@
 #define ROUNDS_IN_RECORDING 512
 /* After a task record, more usually follow; they are left to gather for this long. */
 #define TASK_PAUSE NS_PER_MS
-#define UNHURRIED_TASK_PAUSE (20 * NS_PER_MS)
+/* At the agent's usual rate, a process that is gone by then has had no sample of its own timer.
+ * Such pauses go on for a while, since tasks that come in bursts would else cost a wake-up more
+ * each. */
+#define UNHURRIED_TASK_PAUSE (40 * NS_PER_MS)
+#define UNHURRIED_PAUSING (200 * NS_PER_MS)
+/* Asking whether the target still lives costs more than a round. */
+#define LIFE_INTERVAL (50 * NS_PER_MS)
 /* A runtime that is running already has to be looked at before its first sample. */
 #define LONGEST_HEAD_START (2 * NS_PER_SECOND)
 
@@ -42,6 +48,14 @@ static void note_last_users(struct capture *capture, const struct block *tasks)
 	}
 }
 
+static void pass_on_samples(void *context, struct output *records)
+{
+	struct capture *capture = context;
+
+	thread_stops_take_out(capture->stops, records);
+	pipeline_put_samples(capture->pipeline, records);
+}
+
 static void drain(struct capture *capture, bool *had_tasks)
 {
 	size_t start = capture->records.length;
@@ -53,7 +67,9 @@ static void drain(struct capture *capture, bool *had_tasks)
 	*had_tasks = capture->records.length > start;
 
 	size_t task_size = capture->records.length;
-	if (capture->intake)
+	if (relief_has_begun(capture->relief))
+		relief_collect(capture->relief, pass_on_samples, capture);
+	else if (capture->intake)
 		sample_intake_drain(capture->intake, &capture->records);
 	else
 		ring_set_drain(&capture->sampler.samples, &capture->records);
@@ -66,10 +82,14 @@ static void drain(struct capture *capture, bool *had_tasks)
 	if (capture->blocked)
 		blocked_stacks_look(capture->blocked, &capture->records,
 				    open_binaries_budget(capture->held));
-	note_last_users(capture, &(struct block){ (const u8 *)capture->records.data + start,
-						  task_size - start });
+
+	struct block tasks = { (const u8 *)capture->records.data + start, task_size - start };
+	relief_see_tasks(capture->relief, &tasks);
+	note_last_users(capture, &tasks);
 	thread_stops_look(capture->stops, &capture->records);
 	pipeline_put(capture->pipeline, &capture->records, task_size);
+	if (!relief_has_begun(capture->relief))
+		thinning_see_backlog(&capture->thinning, pipeline_backlog(capture->pipeline));
 }
 
 static bool samples_kernel(const struct perf_event_attr *attr)
@@ -111,6 +131,7 @@ static void start_sampling(struct capture *capture)
 	capture->began = clock_now();
 	if (capture->options->delay_ms || !capture->sampler.tracker.attr.enable_on_exec)
 		ring_set_enable(&capture->sampler.samples, true);
+	relief_enable(capture->relief, true);
 	thread_stops_enable(capture->stops, true);
 	if (capture->blocked)
 		blocked_stacks_start(capture->blocked, &capture->target, &capture->records);
@@ -122,6 +143,7 @@ static void set_sampling(struct capture *capture, bool enable)
 	capture->sampling = enable;
 	capture->began = clock_now();
 	ring_set_enable(&capture->sampler.samples, enable);
+	relief_enable(capture->relief, enable);
 	thread_stops_enable(capture->stops, enable);
 	if (!capture->options->quiet)
 		notice(capture->host->notices, "Events %s", enable ? "enabled" : "disabled");
@@ -157,7 +179,7 @@ static void obey(struct capture *capture)
 
 static u64 round_interval(const struct capture *capture, u64 now)
 {
-	if (!capture->intake)
+	if (!plan_uses(capture->options, STACKS_UNWIND))
 		return ROUND_INTERVAL;
 	if (capture->options->unhurried && !pipeline_wants_rounds(capture->pipeline))
 		return UNHURRIED_INTERVAL;
@@ -175,7 +197,8 @@ static void wait_for_records(struct capture *capture, bool pause_tasks)
 	const struct signal_watch *signals = capture->host->signals;
 	AUTO_VECTOR(struct pollfd) fds = { 0 };
 	u64 now = clock_now(), timeout = round_interval(capture, now);
-	size_t set_count = pause_tasks ? 1 : 2, at = 0;
+	size_t first_set = relief_has_begun(capture->relief), set_count = pause_tasks ? 1 : 2,
+	       at = 0;
 
 	if (thread_stops_are_in_a_hurry(capture->stops))
 		timeout = MIN(timeout, TASK_PAUSE);
@@ -184,7 +207,7 @@ static void wait_for_records(struct capture *capture, bool pause_tasks)
 			      capture->options->unhurried ? UNHURRIED_TASK_PAUSE : TASK_PAUSE);
 	if (capture->enable_at)
 		timeout = MIN(timeout, capture->enable_at - MIN(now, capture->enable_at));
-	for (size_t set = 0; set < set_count; set++)
+	for (size_t set = first_set; set < set_count; set++)
 		for (size_t ring = 0; ring < ring_set_size(sets[set]); ring++)
 			vector_add(&fds,
 				   (struct pollfd){ .fd = ring_set_watched_fd(sets[set], ring),
@@ -197,7 +220,7 @@ static void wait_for_records(struct capture *capture, bool pause_tasks)
 		vector_add(&fds, (struct pollfd){ .fd = capture->options->control->commands,
 						  .events = POLLIN });
 	ppoll(fds.items, fds.count, &(struct timespec){ .tv_nsec = (long)timeout }, NULL);
-	for (size_t set = 0; set < set_count; set++)
+	for (size_t set = first_set; set < set_count; set++)
 		for (size_t ring = 0; ring < ring_set_size(sets[set]); ring++)
 			sets[set]->watched[ring] +=
 				!!(fds.items[at++].revents & (POLLHUP | POLLERR));
@@ -209,7 +232,11 @@ static bool is_over(struct capture *capture)
 		return true;
 	if (capture->options->command)
 		return !capture->workload.pid || tracee_has_ended(capture->workload.pid);
-	return capture->target.attached && !target_is_alive(capture->host, &capture->target);
+	if (!capture->target.attached || clock_now() < capture->alive_until)
+		return false;
+	capture->alive_until =
+		clock_now() + (capture->options->unhurried ? NS_PER_SECOND : LIFE_INTERVAL);
+	return !target_is_alive(capture->host, &capture->target);
 }
 
 /* In the background, that is left to the main thread. */
@@ -223,8 +250,12 @@ static struct error *drain_until_over(struct capture *capture)
 {
 	const struct capture_options *options = capture->options;
 	bool had_tasks = false;
+	u64 pausing_until = 0;
 
 	options->raise_priority(options->priority);
+	if (!capture->bpf)
+		capture->relief = relief_new(&capture->sampler, capture->intake, &capture->thinning,
+					     capture->pipeline);
 	/* Tracking starts before the initial records are made, so that nothing falls between the
 	 * two. */
 	if (!capture->sampler.tracker.attr.enable_on_exec)
@@ -248,7 +279,10 @@ static struct error *drain_until_over(struct capture *capture)
 
 	while (!workload_take_signals(&capture->workload, capture->host->signals) &&
 	       !is_over(capture)) {
-		wait_for_records(capture, had_tasks || capture->blocked);
+		if (had_tasks && options->unhurried)
+			pausing_until = clock_now() + UNHURRIED_PAUSING;
+		wait_for_records(capture,
+				 had_tasks || capture->blocked || clock_now() < pausing_until);
 		if (capture->enable_at && clock_now() >= capture->enable_at)
 			start_sampling(capture);
 		obey(capture);
@@ -268,6 +302,8 @@ struct error *capture_drain(struct capture *capture)
 
 	capture->sampling = false;
 	ring_set_enable(&capture->sampler.samples, false);
+	relief_enable(capture->relief, false);
+	relief_stop(capture->relief);
 	thread_stops_enable(capture->stops, false);
 	allow_suspension(capture);
 	if (capture->options->snapshot_at_exit)
@@ -275,7 +311,8 @@ struct error *capture_drain(struct capture *capture)
 	if (capture->blocked)
 		blocked_stacks_end(capture->blocked, &capture->records);
 	capture->lost_task_records =
-		sampler_add_losses(&capture->sampler, &capture->header, &capture->records);
+		sampler_add_losses(&capture->sampler, &capture->header,
+				   relief_made_up_for(capture->relief), &capture->records);
 	drain(capture, &had_tasks);
 	if (capture->heap_library)
 		heap_library_release(capture->heap_library);
@@ -388,9 +425,11 @@ struct error *capture_open(struct capture *capture, const struct capture_options
 						      capture->probes);
 	}
 	capture->header.path = "this sampling";
-	if (plan_uses(options, STACKS_UNWIND))
-		capture->intake = sample_intake_new(&capture->sampler.samples, &capture->live,
-						    &capture->unwound, capture->bpf);
+	/* A thread's waits are worked out from the time that its samples leave over. */
+	if (plan_uses(options, STACKS_UNWIND) || plan_uses(options, STACKS_COPY))
+		capture->intake = sample_intake_new(
+			&capture->sampler.samples, &capture->live, &capture->unwound, capture->bpf,
+			capture_counts_waits(options) ? NULL : &capture->thinning);
 	if (options->verbosity > 1)
 		vector_foreach(event, &capture->header.events)
 			attr_show(capture->host->notices, &(*event)->attr);
@@ -472,6 +511,7 @@ void capture_close(struct capture *capture)
 		pthread_join(capture->thread, NULL);
 	}
 	workload_stop(&capture->workload);
+	relief_free(capture->relief);
 	pipeline_free(capture->pipeline);
 	aux_intake_free(&capture->aux);
 	sample_intake_free(capture->intake);

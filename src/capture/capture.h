@@ -8,7 +8,7 @@
 #include "capture/heap_library.h"
 #include "capture/heap_probes.h"
 #include "capture/pipeline.h"
-#include "capture/sample_intake.h"
+#include "capture/relief.h"
 #include "capture/thread_stops.h"
 #include "capture/waits.h"
 #include "kernel/hotplug.h"
@@ -27,7 +27,10 @@ struct capture {
 	struct error *without_bpf; /* why not, if it was wanted and permitted */
 	struct probe_settings *probes; /* if stacks get the frames of languages */
 	struct thread_stops *stops; /* if BPF does not run them */
-	struct sample_intake *intake; /* if stacks are unwound */
+	struct sample_intake *intake; /* if stacks are copied */
+	struct relief *relief; /* or NULL */
+	struct thinning thinning;
+	u64 alive_until; /* the target counts as alive so long */
 	struct header header, live, unwound; /* for each enum event_form */
 	struct blocked_stacks *blocked; /* these two if waits are counted */
 	struct waits *waits;

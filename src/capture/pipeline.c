@@ -22,7 +22,7 @@
 #define FORGETTING_PARTS 500
 #define HASTE 10
 
-/* One round's records. */
+/* One round's records; or, as round 0, some samples of the next. */
 struct batch {
 	struct output records;
 	size_t task_size;
@@ -96,13 +96,17 @@ static void take_batch(struct pipeline *pipeline, struct batch *batch)
 {
 	struct block block = { (const u8 *)batch->records.data, batch->records.length };
 
-	pipeline->round = batch->round;
-	machine_note_time(pipeline->machine, batch->time);
-	stack_rewriter_look_ahead(pipeline->rewriter,
-				  &(struct block){ block.data, batch->task_size });
-	pipeline->rounds_seen = batch->round;
-	if (!pipeline->error)
-		pipeline->error = order_add(pipeline->order, &block);
+	if (batch->round) {
+		pipeline->round = batch->round;
+		machine_note_time(pipeline->machine, batch->time);
+		stack_rewriter_look_ahead(pipeline->rewriter,
+					  &(struct block){ block.data, batch->task_size });
+		pipeline->rounds_seen = batch->round;
+	}
+	if (!pipeline->error) {
+		batch->records.data = NULL;
+		pipeline->error = order_take(pipeline->order, &block);
+	}
 	if (pipeline->error)
 		pipeline_stop(pipeline);
 	drop_batch(pipeline, batch);
@@ -124,9 +128,11 @@ static void *run(void *context)
 
 static void open_batch(struct pipeline *pipeline, struct batch *batch)
 {
-	open_binaries_hold(pipeline->held,
-			   &(struct block){ (const u8 *)batch->records.data, batch->task_size },
-			   batch->round);
+	if (batch->round)
+		open_binaries_hold(
+			pipeline->held,
+			&(struct block){ (const u8 *)batch->records.data, batch->task_size },
+			batch->round);
 	queue_put(&pipeline->batches, batch);
 }
 
@@ -173,7 +179,9 @@ struct pipeline *pipeline_new(const struct capture_options *options, const struc
 	pipeline->forgot_at = clock_now();
 	pipeline->forgetting_pause = FORGETTING_PAUSE;
 	sem_init(&pipeline->opener_is_ready, 0, 0);
-	pipeline->has_opener = thread_start(&pipeline->opener, run_opener, pipeline);
+	/* At a low rate the rings can wait for a file, and a thread less is woken. */
+	pipeline->has_opener =
+		!options->unhurried && thread_start(&pipeline->opener, run_opener, pipeline);
 	if (pipeline->has_opener)
 		TEMP_FAILURE_RETRY(sem_wait(&pipeline->opener_is_ready));
 	return pipeline;
@@ -197,16 +205,14 @@ void pipeline_free(struct pipeline *pipeline)
 	free(pipeline);
 }
 
-void pipeline_put(struct pipeline *pipeline, struct output *records, size_t task_size)
+static void put(struct pipeline *pipeline, struct output *records, size_t task_size, u64 round)
 {
 	struct batch *batch = NEW(struct batch);
 
-	batch->time = clock_now();
+	*batch = (struct batch){ *records, task_size, round, clock_now() };
 	while (pipeline->backlog > MAX_BACKLOG && !pipeline->stopped)
 		usleep(1000);
-	record_end(records, record_begin(records, RECORD_FINISHED_ROUND, 0));
 	pipeline->backlog += records->length;
-	*batch = (struct batch){ *records, task_size, ++pipeline->rounds_put, batch->time };
 	*records = (struct output){ 0 };
 
 	struct block tasks = { (const u8 *)batch->records.data, task_size };
@@ -221,11 +227,27 @@ void pipeline_put(struct pipeline *pipeline, struct output *records, size_t task
 	}
 }
 
+void pipeline_put(struct pipeline *pipeline, struct output *records, size_t task_size)
+{
+	record_end(records, record_begin(records, RECORD_FINISHED_ROUND, 0));
+	put(pipeline, records, task_size, ++pipeline->rounds_put);
+}
+
+void pipeline_put_samples(struct pipeline *pipeline, struct output *records)
+{
+	put(pipeline, records, 0, 0);
+}
+
 void pipeline_await(const struct pipeline *pipeline, u64 longest)
 {
 	for (u64 end = clock_now() + longest;
 	     pipeline->rounds_seen < pipeline->rounds_put && clock_now() < end;)
 		usleep(200);
+}
+
+size_t pipeline_backlog(const struct pipeline *pipeline)
+{
+	return pipeline->backlog;
 }
 
 bool pipeline_has_stopped(const struct pipeline *pipeline)

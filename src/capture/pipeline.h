@@ -23,8 +23,12 @@ void pipeline_free(struct pipeline *pipeline);
 /* Takes the records of one pass over all the rings, which may be none, and leaves `records` empty.
  * Those of tasks and mappings are within the first `task_size` bytes. */
 void pipeline_put(struct pipeline *pipeline, struct output *records, size_t task_size);
+/* The same for samples of the next round. */
+void pipeline_put_samples(struct pipeline *pipeline, struct output *records);
 /* Waits, for so many nanoseconds at most, until the pipeline has come to the last round. */
 void pipeline_await(const struct pipeline *pipeline, u64 longest);
+/* The bytes that have been put and not yet taken. */
+size_t pipeline_backlog(const struct pipeline *pipeline);
 /* The sink has failed, or nobody wants more. */
 bool pipeline_has_stopped(const struct pipeline *pipeline);
 /* See stack_rewriter_is_in_a_hurry(). */

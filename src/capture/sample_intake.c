@@ -5,8 +5,9 @@
 
 /* What is kept for one ring. */
 struct lane {
-	struct sample_intake *intake;
+	const struct sample_intake *intake;
 	u32 number;
+	struct peeked_samples seen;
 	struct output pages; /* records that wait for a sample's time */
 	struct layout_message layout;
 	bool has_layout;
@@ -19,15 +20,17 @@ struct sample_intake {
 	const struct ring_set *rings;
 	const struct header *live, *unwound;
 	const struct bpf_stacks *bpf;
+	struct thinning *thinning;
 	VECTOR(struct lane) lanes;
 };
 
 struct sample_intake *sample_intake_new(const struct ring_set *rings, const struct header *live,
-					const struct header *unwound, const struct bpf_stacks *bpf)
+					const struct header *unwound, const struct bpf_stacks *bpf,
+					struct thinning *thinning)
 {
 	struct sample_intake *intake = NEW(struct sample_intake);
 
-	*intake = (struct sample_intake){ rings, live, unwound, bpf };
+	*intake = (struct sample_intake){ rings, live, unwound, bpf, thinning };
 	for (u32 i = 0; i < rings->mapped_count; i++)
 		vector_add(&intake->lanes, (struct lane){ intake, i });
 	return intake;
@@ -122,6 +125,34 @@ static void release_messages(struct lane *lane, const struct sample *sample, str
 	lane->has_layout = false;
 }
 
+static void take_sample(struct lane *lane, struct output *out, const struct sample *sample)
+{
+	const struct sample_intake *intake = lane->intake;
+	u32 weight = intake->thinning && !lane->seen.weight ?
+			     thinning_weigh(intake->thinning, sample) :
+			     1;
+	bool is_rewritten = sample_is_rewritten(intake->unwound, sample);
+
+	lane->seen.last_time = sample->time;
+	lane->seen.last_size = sample->record->size;
+	weight = sample->time < lane->seen.earliest ? 0 : weight;
+	lane->has_layout &= weight > 0;
+	if (is_rewritten)
+		release_messages(lane, sample, out);
+	if (!weight)
+		return;
+
+	size_t start = out->length;
+	output_room(out, sizeof(struct record) + sample->event->leading_size);
+	if (is_rewritten)
+		sample_append_compact(out, sample);
+	else
+		output_bytes(out, sample->record, sample->record->size);
+	thinning_apply(sample, weight, out->data + start);
+	lane->seen.counts.kept++;
+	lane->seen.counts.weighed_for += (lane->seen.weight ?: weight) - 1;
+}
+
 static void take_record(void *context, struct output *out, const struct record *record)
 {
 	struct lane *lane = context;
@@ -131,15 +162,12 @@ static void take_record(void *context, struct output *out, const struct record *
 
 	if (intake->bpf && is_sample && take_message(lane, record))
 		return;
-	if (intake->bpf && record->type == PERF_RECORD_LOST) {
+	if (intake->bpf && record->type == PERF_RECORD_LOST)
 		take_loss(lane, record, out);
-	} else if (is_sample && !sample_parse(intake->live, record, &sample) &&
-		   sample_is_rewritten(intake->unwound, &sample)) {
-		release_messages(lane, &sample, out);
-		sample_append_compact(out, &sample);
-	} else {
+	else if (is_sample && !sample_parse(intake->live, record, &sample))
+		take_sample(lane, out, &sample);
+	else if (record->type != PERF_RECORD_LOST || !lane->seen.drops_losses)
 		output_bytes(out, record, record->size);
-	}
 }
 
 static void take_sample_only(void *lane, struct output *out, const struct record *record)
@@ -162,7 +190,21 @@ void sample_intake_drain_lossy(const struct sample_intake *intake, const struct 
 
 void sample_intake_drain(struct sample_intake *intake, struct output *records)
 {
-	vector_foreach(lane, &intake->lanes)
+	vector_foreach(lane, &intake->lanes) {
+		lane->seen = (struct peeked_samples){ 0 };
 		ring_drain(&intake->rings->rings[lane->number], records,
 			   &(struct ring_filter){ take_record, lane });
+		if (intake->thinning)
+			thinning_count(intake->thinning, lane->seen.counts);
+	}
+}
+
+void sample_intake_peek(const struct sample_intake *intake, const struct ring *ring,
+			struct ring_stretch stretch, struct peeked_samples *peeked,
+			struct output *records)
+{
+	struct lane lane = { intake, .seen = *peeked };
+
+	ring_peek(ring, stretch, records, &(struct ring_filter){ take_record, &lane });
+	*peeked = lane.seen;
 }

@@ -16,6 +16,10 @@
 /* The size of their rings is what bounds the cost of the stacks of wakers. */
 #define WAKE_RING_PARTS 4
 #define AUX_RING_SIZE (4 * MIB)
+/* The spare ring holds the samples of a second divided by this, and at least so many. */
+#define SPARE_FILLS 3
+#define FEWEST_SPARE_SAMPLES 4
+#define LEAST_SPARE_RATIO 4
 #define SMALLEST_RING_SIZE (32 * KIB)
 /* All rings together; a machine with many CPUs gets smaller ones. */
 #define RING_BUDGET (512 * MIB)
@@ -179,7 +183,7 @@ struct error *sampler_open(struct sampler *sampler, const struct capture_options
 		vector_add(&sampler->tracked.cpus, -1);
 	else
 		host_online_cpus(host, &sampler->tracked.cpus);
-	sampler->samples.target = sampler->wakes.target = target;
+	sampler->samples.target = sampler->wakes.target = sampler->spare.target = target;
 	sampler->tasks.target = &sampler->tracked;
 
 	/* The limit on locked memory is shared with the user's other processes, so we learn it by
@@ -215,8 +219,47 @@ struct error *sampler_open(struct sampler *sampler, const struct capture_options
 	return NULL;
 }
 
+static bool open_spare(struct sampler *sampler, size_t ring_size)
+{
+	struct perf_event_attr *attr = &sampler->spare_selector.attr;
+	struct counter counter;
+
+	sampler->spare_selector = *sampler->samples.counters.items->selector;
+	attr->sample_freq = MIN(ring_size / attr->sample_stack_user * SPARE_FILLS,
+				attr->sample_freq / LEAST_SPARE_RATIO);
+	attr->enable_on_exec = 0;
+
+	struct error *error = counter_open(&counter, &sampler->options->sources->host,
+					   sampler->spare.target, &sampler->spare_selector, NULL);
+	if (!error)
+		vector_add(&sampler->spare.counters, counter);
+	error_free(error);
+	if (sampler->spare.counters.count && map_set(&sampler->spare, &sampler->spare, ring_size))
+		return true;
+	close_set(&sampler->spare);
+	return false;
+}
+
+void sampler_add_spare(struct sampler *sampler)
+{
+	const struct perf_event_attr *attr = &sampler->samples.counters.items->selector->attr;
+
+	/* Any PMU can count cycles twice. */
+	if (sampler->samples.counters.count > 1 || !attr->freq || attr->precise_ip ||
+	    attr->sample_freq < LEAST_SPARE_RATIO || !attr_has_stack_copy(attr) ||
+	    attr->sample_type & (PERF_SAMPLE_READ | PERF_SAMPLE_ID | PERF_SAMPLE_IDENTIFIER) ||
+	    ~attr->sample_type & (PERF_SAMPLE_PERIOD | PERF_SAMPLE_TIME) ||
+	    !(attr_is_clock(attr) || attr_is(attr, PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES)))
+		return;
+	for (size_t size = MIN(sampler->ring_size, STACK_RING_SIZE);
+	     size / FEWEST_SPARE_SAMPLES >= MAX(attr->sample_stack_user, ring_page_size()) &&
+	     !open_spare(sampler, size);)
+		size /= 2;
+}
+
 void sampler_close(struct sampler *sampler)
 {
+	close_set(&sampler->spare);
 	close_set(&sampler->wakes);
 	close_set(&sampler->samples);
 	close_set(&sampler->tasks);
@@ -301,10 +344,11 @@ void sampler_describe(const struct sampler *sampler, struct header *header, enum
 	}
 }
 
-static u64 count_lost(const struct counter *counter, size_t members)
+u64 ring_set_count_lost(const struct ring_set *set, size_t index)
 {
+	const struct counter *counter = vector_at(&set->counters, index);
 	const struct perf_event_attr *attr = &counter->selector->attr;
-	size_t size = (3 * members + 3) * sizeof(u64);
+	size_t size = (3 * set->counters.count + 3) * sizeof(u64);
 	AUTO_FREE void *buffer = allocate(size, 1);
 	u64 lost = 0;
 
@@ -320,15 +364,16 @@ static u64 count_lost(const struct counter *counter, size_t members)
 	return lost;
 }
 
-u64 sampler_add_losses(const struct sampler *sampler, const struct header *header,
+u64 sampler_add_losses(const struct sampler *sampler, const struct header *header, u64 made_up_for,
 		       struct output *records)
 {
 	/* A switch whose sample is lost still counts, as one that was not sampled. */
 	size_t count = capture_plain_events(sampler->options);
 
 	for (size_t i = 0; i < count; i++) {
-		u64 lost = count_lost(&sampler->samples.counters.items[i], header->events.count);
+		u64 lost = ring_set_count_lost(&sampler->samples, i);
 
+		lost -= i ? 0 : MIN(made_up_for, lost);
 		if (!lost)
 			continue;
 		size_t start = record_begin(records, PERF_RECORD_LOST_SAMPLES, 0);
@@ -338,7 +383,7 @@ u64 sampler_add_losses(const struct sampler *sampler, const struct header *heade
 			      0);
 		record_end(records, start);
 	}
-	return count_lost(sampler->tasks.counters.items, 1);
+	return ring_set_count_lost(&sampler->tasks, 0);
 }
 
 void ring_set_enable(const struct ring_set *set, bool enable)

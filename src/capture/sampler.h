@@ -25,6 +25,10 @@ struct sampler {
 	struct target tracked; /* the target on all CPUs, since a process may start on any */
 	struct ring_set samples, tasks;
 	struct ring_set wakes; /* only rings, so that a flood of wake-ups loses nothing else */
+	/* The only event again at a low rate, for the times when its own ring is full: see
+	 * relief.h. It has no counter unless sampler_add_spare() has succeeded. */
+	struct ring_set spare;
+	struct selector spare_selector;
 	size_t ring_size;
 	const struct counter *tracing; /* the one of a hardware trace, or NULL */
 };
@@ -33,6 +37,8 @@ struct sampler {
  */
 FALLIBLE struct error *sampler_open(struct sampler *sampler, const struct capture_options *options,
 				    const struct target *target, bool has_bpf);
+/* It starts disabled, and takes only locked memory that is left over. */
+void sampler_add_spare(struct sampler *sampler);
 void sampler_close(struct sampler *sampler);
 
 enum event_form {
@@ -42,9 +48,11 @@ enum event_form {
 };
 
 void sampler_describe(const struct sampler *sampler, struct header *header, enum event_form form);
+/* How many samples the set's event of that number has lost so far. */
+u64 ring_set_count_lost(const struct ring_set *set, size_t index);
 /* Appends a record for each event that lost samples, and returns how many other records were lost.
- */
-u64 sampler_add_losses(const struct sampler *sampler, const struct header *header,
+ * So many of the first event's were made up for. */
+u64 sampler_add_losses(const struct sampler *sampler, const struct header *header, u64 made_up_for,
 		       struct output *records);
 
 static inline size_t ring_set_size(const struct ring_set *set)

@@ -107,7 +107,8 @@ bool sample_is_rewritten(const struct header *stored, const struct sample *sampl
 
 static void append_span(struct output *out, const void *start, const void *end)
 {
-	output_bytes(out, start, (size_t)((const u8 *)end - (const u8 *)start));
+	/* It is negative only in a record that is being overwritten: see ring_peek(). */
+	output_bytes(out, start, (size_t)MAX((const u8 *)end - (const u8 *)start, 0));
 }
 
 /* What follows the copy and its size, to the end of the record. */

@@ -219,7 +219,7 @@ static void review_processes(struct thread_stops *stops)
 	stops->processes.count = kept;
 }
 
-void thread_stops_look(struct thread_stops *stops, struct output *records)
+void thread_stops_take_out(struct thread_stops *stops, struct output *records)
 {
 	size_t kept = 0;
 
@@ -238,6 +238,15 @@ void thread_stops_look(struct thread_stops *stops, struct output *records)
 		kept += size;
 	}
 	records->length = kept;
+}
+
+void thread_stops_look(struct thread_stops *stops, struct output *records)
+{
+	if (!is_at_work(stops))
+		return;
+	thread_stops_take_out(stops, records);
+
+	LOCK(&stops->mutex);
 	review_processes(stops);
 	stopped_samples_take(&stops->tracing.samples, records, now(stops));
 	sample_alarms_forget(stops->tracing.alarms, MAX(now(stops), KEPT_TIME) - KEPT_TIME);

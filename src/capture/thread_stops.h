@@ -20,6 +20,8 @@ void thread_stops_free(struct thread_stops *stops);
 void thread_stops_enable(struct thread_stops *stops, bool enable);
 /* For a round's records, once they are complete. It takes samples out and adds others. */
 void thread_stops_look(struct thread_stops *stops, struct output *records);
+/* Only the first of those, for records that are passed on ahead of their round. */
+void thread_stops_take_out(struct thread_stops *stops, struct output *records);
 /* A process is new, and short rounds would get it its tracer sooner. */
 bool thread_stops_are_in_a_hurry(struct thread_stops *stops);
 /* For the main thread, often. A traced process would hang if Ctrl-Z stopped us, so that waits until

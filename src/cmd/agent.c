@@ -1,3 +1,4 @@
+#include "base/file.h"
 #include "base/text.h"
 #include "binary/debuginfod.h"
 #include "cmd/home.h"
@@ -115,8 +116,8 @@ static struct error *plan_sampling(struct agent *agent)
 	const word_list *words = &agent->invocation->words;
 
 	if (sampling->cgroups.count > 1 ||
-	    (sampling->cgroups.count && (strchr(*sampling->cgroups.items, ',') || capture->wall)))
-		return error_usage("-G takes one cgroup, and cannot go with --wall. Use -p or -a.");
+	    (sampling->cgroups.count && strchr(*sampling->cgroups.items, ',')))
+		return error_usage("-G takes one cgroup. Name one above them, or use -a.");
 	capture->target.all_cpus |= sampling->cgroups.count > 0;
 	if (!words->count && !capture->target.all_cpus && !capture->target.pids)
 		return error_usage("say what to sample: a command, -p PID, -G CGROUP or -a");
@@ -130,6 +131,19 @@ static struct error *plan_sampling(struct agent *agent)
 	vector_free(&sampling->events);
 	TRY(error);
 	TRY(names_parse(agent->invocation, &agent->settings->input, &agent->names));
+	/* The kernel tells a cgroup's event nothing of a thread that is off the CPU. */
+	if (capture->wall && sampling->cgroups.count) {
+		struct selector *timer = vector_at(&agent->selectors, 0);
+
+		if (!file_exists(timer->cgroup_path ?: ""))
+			return error_new("there is no cgroup '%s'. Name it relative to the root of "
+					 "the hierarchy.",
+					 *sampling->cgroups.items);
+		agent->collecting.cgroup = *sampling->cgroups.items;
+		free(timer->cgroup);
+		free(timer->cgroup_path);
+		timer->cgroup = timer->cgroup_path = NULL;
+	}
 	if (capture->wall)
 		TRY(record_add_switch_event(capture));
 	else if (samples_have_cgroups())

@@ -1,5 +1,6 @@
 #include "cmd/process.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/library.h"
 
@@ -7,9 +8,11 @@
 #include <sched.h>
 #include <signal.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define LEAST_NICE (-20)
+#define SHORTEST_TURN (100 * NS_PER_US)
 
 /* Signal handlers need these. */
 static int status_of_failure = 1;
@@ -99,14 +102,32 @@ struct error *priority_check(int real_time)
 	return NULL;
 }
 
+/* Anyone may ask for that. It gives no more CPU time, but from Linux 6.12 on it comes sooner. */
+static void take_short_turns(void)
+{
+	/* The kernel's sched_attr, whose header does not go with the C library's. */
+	struct {
+		u32 size, policy;
+		u64 flags;
+		s32 nice;
+		u32 priority;
+		u64 runtime, deadline, period;
+	} wanted = { sizeof(wanted), SCHED_OTHER, .nice = getpriority(PRIO_PROCESS, 0),
+		     .runtime = SHORTEST_TURN };
+
+	if (sched_getscheduler(0) == SCHED_OTHER)
+		syscall(SYS_sched_setattr, 0, &wanted, 0);
+}
+
 void priority_raise(int real_time)
 {
 	/* Beside thousands of busy threads, an equal share is too little to empty the rings.
-	 * Without the privilege this fails, and the losses are reported. */
+	 * Without the privilege this fails: see capture/relief.h. */
 	if (real_time)
 		take_real_time(real_time);
 	else if (getpriority(PRIO_PROCESS, 0) <= 0)
 		setpriority(PRIO_PROCESS, 0, LEAST_NICE);
+	take_short_turns();
 }
 
 struct priority priority_now(void)

@@ -109,6 +109,31 @@ size_t cgroup_names_find(struct cgroup_names *names, u64 id, s32 pid)
 	return number - 1;
 }
 
+void cgroup_names_see_fork(struct cgroup_names *names, s32 child, s32 parent)
+{
+	size_t place = cgroup_names_find(names, 0, child);
+
+	if (!vector_at(&names->found, place)->path)
+		pair_map_set(&names->numbers, 0, (u32)child,
+			     cgroup_names_find(names, 0, parent) + 1);
+}
+
+bool cgroup_is_within(const struct cgroup_name *name, const char *group)
+{
+	const char *path = name->path;
+
+	while (path && *(group += strspn(group, "/"))) {
+		size_t length = strcspn(group, "/");
+
+		if (*path++ != '/' || strcspn(path, "/") != length ||
+		    strncmp(path, group, length) != 0)
+			return false;
+		path += length;
+		group += length;
+	}
+	return path;
+}
+
 void cgroup_names_forget(struct cgroup_names *names)
 {
 	cgroup_names_free(names);

@@ -20,6 +20,10 @@ struct cgroup_names {
 
 /* Its place in `found`. `id` is the one that a sample has; with 0, the process is looked at. */
 size_t cgroup_names_find(struct cgroup_names *names, u64 id, s32 pid);
+/* For samples without an id: a child that has ended already counts for its parent's cgroup. */
+void cgroup_names_see_fork(struct cgroup_names *names, s32 child, s32 parent);
+/* Whether the cgroup is that one or lies in it. `group` is relative to the root. */
+bool cgroup_is_within(const struct cgroup_name *name, const char *group);
 /* Empties `found`. */
 void cgroup_names_forget(struct cgroup_names *names);
 void cgroup_names_free(struct cgroup_names *names);

@@ -1,30 +1,46 @@
 #include "kernel/ring.h"
 
+#include <errno.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <unistd.h>
+
+/* Zeros after the ring, so that a record of any size can be read anywhere: see ring_peek(). */
+#define OVERRUN_ROOM (64 * KIB)
 
 size_t ring_page_size(void)
 {
 	return (size_t)sysconf(_SC_PAGESIZE);
 }
 
-bool ring_attach(struct ring *ring, int fd, size_t size)
+bool ring_map(struct ring *ring, int fd, size_t size, int protection)
 {
-	if (ring->page)
-		return !ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd);
-
-	void *page = mmap(NULL, ring_page_size() + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	size_t length = ring_page_size() + size;
+	void *page =
+		mmap(NULL, length + OVERRUN_ROOM, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	if (page == MAP_FAILED)
 		return false;
+	if (mmap(page, length, protection, MAP_SHARED | MAP_FIXED, fd, 0) == MAP_FAILED) {
+		int number = errno;
+
+		munmap(page, length + OVERRUN_ROOM);
+		errno = number;
+		return false;
+	}
 	*ring = (struct ring){ page, size, fd };
 	return true;
+}
+
+bool ring_attach(struct ring *ring, int fd, size_t size)
+{
+	return ring->page ? !ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) :
+			    ring_map(ring, fd, size, PROT_READ | PROT_WRITE);
 }
 
 void ring_unmap(struct ring *ring)
 {
 	if (ring->page)
-		munmap(ring->page, ring_page_size() + ring->size);
+		munmap(ring->page, ring_page_size() + ring->size + OVERRUN_ROOM);
 	ring->page = NULL;
 }
 
@@ -46,28 +62,56 @@ static void filter_out(const struct ring *ring, u64 position, u64 head, struct o
 	while (position < head) {
 		size_t start = position & (ring->size - 1);
 		const struct record *record = (const void *)(data + start);
+		u16 size = ((const volatile struct record *)record)->size;
 
-		if (start + record->size > ring->size) {
+		if (size < sizeof(*record) || size % sizeof(u64) || size > head - position)
+			return;
+		if (start + size > ring->size) {
 			whole.length = 0;
-			copy_out(ring, position, record->size, &whole);
+			output_room(&whole, OVERRUN_ROOM);
+			copy_out(ring, position, size, &whole);
 			record = (const void *)output_string(&whole);
 		}
 		filter->append(filter->context, records, record);
-		position += record->size;
+		position += size;
 	}
+}
+
+struct ring_stretch ring_look(const struct ring *ring)
+{
+	if (!ring->page)
+		return (struct ring_stretch){ 0 };
+
+	u64 tail = __atomic_load_n(&ring->page->data_tail, __ATOMIC_ACQUIRE);
+	/* Pairs with the kernel's barrier between writing a record and moving the head. */
+	u64 head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
+
+	return (struct ring_stretch){ tail, MIN(head, tail + ring->size) };
+}
+
+void ring_peek(const struct ring *ring, struct ring_stretch stretch, struct output *records,
+	       const struct ring_filter *filter)
+{
+	if (stretch.tail == stretch.head)
+		return;
+	if (filter)
+		filter_out(ring, stretch.tail, stretch.head, records, filter);
+	else
+		copy_out(ring, stretch.tail, stretch.head - stretch.tail, records);
+}
+
+bool ring_claim(const struct ring *ring, struct ring_stretch stretch)
+{
+	/* Our reads must be done before the kernel sees the space as free. */
+	return stretch.tail != stretch.head &&
+	       __atomic_compare_exchange_n(&ring->page->data_tail, &stretch.tail, stretch.head,
+					   false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
 }
 
 void ring_drain(struct ring *ring, struct output *records, const struct ring_filter *filter)
 {
-	if (!ring->page)
-		return;
-	/* Pairs with the kernel's barrier between writing a record and moving the head. */
-	u64 head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
+	struct ring_stretch stretch = ring_look(ring);
 
-	if (filter)
-		filter_out(ring, ring->page->data_tail, head, records, filter);
-	else
-		copy_out(ring, ring->page->data_tail, head - ring->page->data_tail, records);
-	/* Our reads must be done before the kernel sees the space as free. */
-	__atomic_store_n(&ring->page->data_tail, head, __ATOMIC_RELEASE);
+	ring_peek(ring, stretch, records, filter);
+	ring_claim(ring, stretch);
 }

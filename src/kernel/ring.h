@@ -12,6 +12,8 @@ struct ring {
 
 size_t ring_page_size(void);
 
+/* Sets errno. */
+bool ring_map(struct ring *ring, int fd, size_t size, int protection);
 /* Maps the counter's buffer, or sends the counter's records to the one already mapped. Sets errno.
  */
 bool ring_attach(struct ring *ring, int fd, size_t size);
@@ -26,3 +28,17 @@ struct ring_filter {
 /* Appends every record that has arrived, through the filter if there is one, and frees their space.
  */
 void ring_drain(struct ring *ring, struct output *records, const struct ring_filter *filter);
+
+struct ring_stretch {
+	u64 tail, head;
+};
+
+/*
+ * The same in three steps, for threads that share a ring without a lock. If the claim fails,
+ * another thread has had those records, and the kernel may have overwritten them as they were being
+ * read. So the filter must bear any bytes, and what was appended must then be dropped.
+ */
+struct ring_stretch ring_look(const struct ring *ring);
+void ring_peek(const struct ring *ring, struct ring_stretch stretch, struct output *records,
+	       const struct ring_filter *filter);
+bool ring_claim(const struct ring *ring, struct ring_stretch stretch);

@@ -33,9 +33,7 @@ void switch_log_open(struct switch_log *log, int tid)
 		return;
 
 	/* The kernel overwrites a ring that we cannot write to. The mapping keeps the event. */
-	void *page = mmap(NULL, 2 * ring_page_size(), PROT_READ, MAP_SHARED, fd, 0);
-	if (page != MAP_FAILED)
-		log->ring = (struct ring){ page, ring_page_size(), -1 };
+	ring_map(&log->ring, fd, ring_page_size(), PROT_READ);
 	close(fd);
 }
 

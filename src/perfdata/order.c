@@ -3,7 +3,6 @@
 struct held_block {
 	struct block block;
 	size_t users;
-	u8 bytes[];
 };
 
 struct waiting {
@@ -35,8 +34,10 @@ struct order *order_new(const struct header *header, record_visitor *visit, void
 
 static void let_go(struct held_block *holder)
 {
-	if (!--holder->users)
-		free(holder);
+	if (--holder->users)
+		return;
+	free((void *)holder->block.data);
+	free(holder);
 }
 
 void order_free(struct order *order)
@@ -124,19 +125,25 @@ static struct error *add_record(struct order *order, struct held_block *holder,
 	return order->visit(order->context, record, block_offset(&holder->block, record));
 }
 
-struct error *order_add(struct order *order, const struct block *block)
+struct error *order_take(struct order *order, const struct block *block)
 {
-	struct held_block *holder = reallocate(NULL, sizeof(*holder) + block->size, 1);
+	struct held_block *holder = NEW(struct held_block);
 	struct error *error = NULL;
 
-	holder->block = *block;
-	holder->block.data = memcpy(holder->bytes, block->data, block->size);
-	holder->users = 1;
+	*holder = (struct held_block){ *block, 1 };
 	block_foreach(record, &holder->block)
 		if ((error = add_record(order, holder, record)))
 			break;
 	let_go(holder);
 	return error;
+}
+
+struct error *order_add(struct order *order, const struct block *block)
+{
+	struct block copy = *block;
+
+	copy.data = copy_bytes(block->data, block->size);
+	return order_take(order, &copy);
 }
 
 struct error *order_finish(struct order *order)

@@ -21,6 +21,8 @@ void order_free(struct order *order);
 
 /* Takes a copy of the block. */
 FALLIBLE struct error *order_add(struct order *order, const struct block *block);
+/* Takes over its data, which is on the heap. */
+FALLIBLE struct error *order_take(struct order *order, const struct block *block);
 FALLIBLE struct error *order_finish(struct order *order);
 
 /* The number of records that came too late for their place. */

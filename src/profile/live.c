@@ -172,6 +172,7 @@ static void make_profile(struct live *live)
 	merger_finish(&merger);
 	trust_add_warnings(&live->profile, NULL);
 	remarks_note(&live->remarks, &live->capture.header, &live->profile.warnings);
+	thinning_take_note(&live->capture.thinning, &live->profile.warnings);
 	if (live->options.merges_cores)
 		profile_merge_cores(&live->profile);
 	trust_add_notes(&live->profile, live->catalog);

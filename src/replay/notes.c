@@ -18,25 +18,22 @@ static double percent(u64 part, u64 whole)
 	return whole ? 100.0 * (double)part / (double)whole : 0;
 }
 
-void note_losses(struct notices *notices, u64 samples, u64 lost, u64 throttles)
+/* Without a record of a loss no ring was full, and a larger one would not help. */
+void note_counted_losses(struct notices *notices, const struct record_counts *counts)
 {
+	u64 lost = MAX(counts->lost_samples, counts->lost_records);
+
 	if (lost)
 		notice(notices,
 		       "Warning: %llu samples (%.2f%%) were lost, so busy moments count for too "
-		       "little. Record with a larger -m or a lower -F.",
-		       lost, percent(lost, samples + lost));
-	if (throttles)
+		       "little. Record with a lower -F%s.",
+		       lost, percent(lost, counts->by_type[PERF_RECORD_SAMPLE] + lost),
+		       counts->lost_records ? ", or as root with a larger -m" : "");
+	if (counts->by_type[PERF_RECORD_THROTTLE])
 		notice(notices,
 		       "Warning: the kernel throttled sampling %llu times, so busy moments count "
 		       "for too little. Record with a lower -F or a larger -c.",
-		       throttles);
-}
-
-void note_counted_losses(struct notices *notices, const struct record_counts *counts)
-{
-	note_losses(notices, counts->by_type[PERF_RECORD_SAMPLE],
-		    MAX(counts->lost_samples, counts->lost_records),
-		    counts->by_type[PERF_RECORD_THROTTLE]);
+		       counts->by_type[PERF_RECORD_THROTTLE]);
 	if (counts->lost_traces)
 		notice(notices,
 		       "Warning: the trace's buffer was full %llu times, and parts of the trace "

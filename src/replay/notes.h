@@ -9,8 +9,7 @@
 #include "perfdata/counts.h"
 #include "replay/remedies.h"
 
-void note_losses(struct notices *notices, u64 samples, u64 lost, u64 throttles);
-/* The same from counts, and that a trace's buffer was full. */
+/* That samples were lost or throttled, or that a trace's buffer was full. */
 void note_counted_losses(struct notices *notices, const struct record_counts *counts);
 /* That much of an event was in tasks too short for its period. */
 void note_missed_weight(struct notices *notices, const struct record_counts *counts,

@@ -23,7 +23,7 @@ struct collector {
 	struct aggregator *aggregator;
 	struct cgroup_names cgroups;
 	struct unsampled unsampled;
-	bool has_told_of_short_tasks;
+	bool has_told_of_short_tasks, has_told_of_thinning;
 	struct remarks remarks;
 	text_vector told;
 	struct batch batch;
@@ -37,7 +37,11 @@ struct collector {
 static struct error *take_record(void *context, const struct record *record, UNUSED u64 offset)
 {
 	struct collector *collector = context;
+	const struct task_record *task = (const void *)record;
 
+	if (record->type == PERF_RECORD_FORK && task->pid == task->tid &&
+	    collector->capture->options->wall)
+		cgroup_names_see_fork(&collector->cgroups, task->pid, task->parent_pid);
 	unsampled_see(&collector->unsampled, record, NULL);
 	return NULL;
 }
@@ -52,11 +56,15 @@ static struct error *take_sample(void *context, const struct sample *sample,
 	if (!sample->tid)
 		return NULL;
 	unsampled_see(&collector->unsampled, sample->record, sample);
-	remarks_see(&collector->remarks, sample);
 	own.event = collector->capture->header.events.items[sample->event->index];
 	own.cpu = (s32)cgroup_names_find(
 		&collector->cgroups,
 		sample_has(sample, PERF_SAMPLE_CGROUP) ? sample->extra.cgroup : 0, sample->pid);
+	if (collector->options->cgroup &&
+	    !cgroup_is_within(vector_at(&collector->cgroups.found, own.cpu),
+			      collector->options->cgroup))
+		return NULL;
+	remarks_see(&collector->remarks, sample);
 	aggregator_add(collector->aggregator, &own, scene);
 	return NULL;
 }
@@ -116,6 +124,12 @@ static void tell_remarks(struct collector *collector)
 			vector_add(&collector->told, copy_text(remark->text));
 		}
 	remarks_free(&collector->remarks);
+
+	SCOPED(text_vector_free) text_vector notes = { 0 };
+	thinning_take_note(&collector->capture->thinning, &notes);
+	if (notes.count && !collector->has_told_of_thinning)
+		notice(collector->capture->host->notices, "%s", *notes.items);
+	collector->has_told_of_thinning |= notes.count > 0;
 }
 
 /* One small batch counts all the drops in a row. Each new count replaces the last. */

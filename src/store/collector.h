@@ -13,6 +13,7 @@ struct collector_options {
 	u64 interval; /* a second or more */
 	const struct spool *spool;
 	struct sender *sender;
+	const char *cgroup; /* the only one to keep, where the kernel cannot choose; or NULL */
 };
 
 /* Until the workload or the target ends, or a signal tells it to stop. The capture is open. */
