@@ -13,6 +13,8 @@ import time
 from pathlib import Path
 from typing import Any
 
+import soak
+
 HERE = Path(__file__).parent
 PROGRAMS = [
     ["g++", "-O2", "-c", "-o", "/dev/null", str(HERE / "inlined.cpp")],
@@ -116,8 +118,10 @@ def measure(sear: str, server: Any) -> None:
 
 def agent_cost(sear: str) -> None:
     """Over three intervals, after two in which it has read the program's names."""
+    soak.build_churn(Path("churn"))
     for title, *words in (
         ("C", "sh", "-c", "exec xz </dev/urandom >/dev/null"),
+        ("C, beside churn", "sh", "-c", "./churn 1020 50 & exec xz </dev/urandom >/dev/null"),
         ("Python", "/usr/bin/python3", "-c", "while True: sorted(map(str, range(999)))"),
     ):
         with subprocess.Popen([sear, "agent", "--store=a.db", "--spool=own", *words]) as agent:

@@ -62,6 +62,11 @@ def watch(pids: list[int], seconds: float, cache: Path) -> None:
         before = now
 
 
+def build_churn(output: Path) -> None:
+    flags = ["-O2", "-pthread", f"-Wl,--build-id=0x{MARK.hex()}"]
+    subprocess.run(["gcc", *flags, Path(__file__).with_name("churn.c"), "-o", output], check=True)
+
+
 def soak(sear: str) -> None:
     seconds = float(os.environ.get("SOAK_SECONDS", 600))
     print(
@@ -85,9 +90,7 @@ def soak(sear: str) -> None:
             running.callback(process.send_signal, signal.SIGTERM)
             return process.pid
 
-        source = Path(__file__).with_name("churn.c")
-        flags = ["-O2", "-pthread", f"-Wl,--build-id=0x{MARK.hex()}"]
-        subprocess.run(["gcc", *flags, source, "-o", home / "churn"], check=True)
+        build_churn(home / "churn")
         rounds = int(seconds + 60) * BINARIES_A_SECOND
         churn = start("./churn", str(rounds), str(1000 // BINARIES_A_SECOND))
         pids = [start(sear, *line.split(), "-p", str(churn)) for line in COMMANDS.values()]

@@ -26,6 +26,7 @@ PACKAGES = {
     "go1.26": ["go-nocgo=1.26"],
     "firefox": ["firefox", "geckodriver"],
     "py-spy": ["py-spy"],
+    "samply": ["samply"],
     "chdb": ["chdb@3.4.0"],
 }
 
