@@ -97,7 +97,7 @@ static void adjust_thinning(struct relief *relief, u64 spent)
 }
 
 /* Takes over the records. */
-static bool claim(struct relief *relief, const struct ring *ring, struct ring_stretch stretch,
+static bool claim(struct relief *relief, struct ring *ring, struct ring_stretch stretch,
 		  const struct peeked_samples *peeked, struct output *records)
 {
 	struct piece *piece = records->length ? NEW(struct piece) : NULL;
@@ -122,7 +122,7 @@ static bool claim(struct relief *relief, const struct ring *ring, struct ring_st
 
 static void take_spare(struct relief *relief, u32 number, struct ring_stretch stretch, u64 earliest)
 {
-	const struct ring *ring = &relief->sampler->spare.rings[number];
+	struct ring *ring = &relief->sampler->spare.rings[number];
 	struct peeked_samples peeked = { earliest, relief->spare_weight, true };
 	struct output records = { 0 };
 
@@ -138,7 +138,7 @@ static void take_spare(struct relief *relief, u32 number, struct ring_stretch st
  */
 static bool drain_ring(struct relief *relief, u32 number)
 {
-	const struct ring *ring = &relief->sampler->samples.rings[number];
+	struct ring *ring = &relief->sampler->samples.rings[number];
 	struct ring_stretch spare = relief->spare_weight ?
 					    ring_look(&relief->sampler->spare.rings[number]) :
 					    (struct ring_stretch){ 0 };

@@ -364,6 +364,18 @@ u64 ring_set_count_lost(const struct ring_set *set, size_t index)
 	return lost;
 }
 
+/* Some kernels count the ticks that a late timer has skipped as lost, though the next sample weighs
+ * for them. */
+static bool has_lost_no_weight(const struct ring_set *set, size_t index)
+{
+	const struct perf_event_attr *attr = &vector_at(&set->counters, index)->selector->attr;
+
+	for (size_t i = 0; i < ring_set_size(set); i++)
+		if (ring_may_have_overflowed(&set->rings[i]))
+			return false;
+	return attr_is_clock(attr) && attr->sample_type & PERF_SAMPLE_PERIOD;
+}
+
 u64 sampler_add_losses(const struct sampler *sampler, const struct header *header, u64 made_up_for,
 		       struct output *records)
 {
@@ -374,7 +386,7 @@ u64 sampler_add_losses(const struct sampler *sampler, const struct header *heade
 		u64 lost = ring_set_count_lost(&sampler->samples, i);
 
 		lost -= i ? 0 : MIN(made_up_for, lost);
-		if (!lost)
+		if (!lost || has_lost_no_weight(&sampler->samples, i))
 			continue;
 		size_t start = record_begin(records, PERF_RECORD_LOST_SAMPLES, 0);
 		output_u64(records, lost);

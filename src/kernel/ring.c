@@ -100,8 +100,22 @@ void ring_peek(const struct ring *ring, struct ring_stretch stretch, struct outp
 		copy_out(ring, stretch.tail, stretch.head - stretch.tail, records);
 }
 
-bool ring_claim(const struct ring *ring, struct ring_stretch stretch)
+static bool is_full(const struct ring *ring)
 {
+	struct ring_stretch stretch = ring_look(ring);
+
+	return ring->page && stretch.head - stretch.tail + UINT16_MAX >= ring->size;
+}
+
+bool ring_may_have_overflowed(const struct ring *ring)
+{
+	return __atomic_load_n(&ring->was_full, __ATOMIC_RELAXED) || is_full(ring);
+}
+
+bool ring_claim(struct ring *ring, struct ring_stretch stretch)
+{
+	if (is_full(ring))
+		__atomic_store_n(&ring->was_full, true, __ATOMIC_RELAXED);
 	/* Our reads must be done before the kernel sees the space as free. */
 	return stretch.tail != stretch.head &&
 	       __atomic_compare_exchange_n(&ring->page->data_tail, &stretch.tail, stretch.head,

@@ -8,6 +8,7 @@ struct ring {
 	struct perf_event_mmap_page *page; /* NULL until it is mapped */
 	size_t size; /* of the data, a power of two */
 	int fd;
+	bool was_full;
 };
 
 size_t ring_page_size(void);
@@ -29,6 +30,9 @@ struct ring_filter {
  */
 void ring_drain(struct ring *ring, struct output *records, const struct ring_filter *filter);
 
+/* Whether the largest record would not have fitted at some time. */
+bool ring_may_have_overflowed(const struct ring *ring);
+
 struct ring_stretch {
 	u64 tail, head;
 };
@@ -41,4 +45,4 @@ struct ring_stretch {
 struct ring_stretch ring_look(const struct ring *ring);
 void ring_peek(const struct ring *ring, struct ring_stretch stretch, struct output *records,
 	       const struct ring_filter *filter);
-bool ring_claim(const struct ring *ring, struct ring_stretch stretch);
+bool ring_claim(struct ring *ring, struct ring_stretch stretch);
