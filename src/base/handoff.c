@@ -2,6 +2,8 @@
 
 #include "base/workers.h"
 
+#define WORTH_WAKING 4
+
 static void swap_contents(struct output *full, struct output *empty)
 {
 	char *data = empty->data;
@@ -24,7 +26,8 @@ bool handoff_send(struct handoff *handoff, struct output *buffer)
 	if (handoff->closed)
 		return false;
 	swap_contents(buffer, &handoff->buffers[handoff->sent++ % HANDOFF_DEPTH]);
-	pthread_cond_signal(&handoff->changed);
+	if (handoff->sent - handoff->received >= WORTH_WAKING)
+		pthread_cond_signal(&handoff->changed);
 	return true;
 }
 
@@ -37,7 +40,8 @@ bool handoff_receive(struct handoff *handoff, struct output *buffer)
 	if (handoff->sent == handoff->received)
 		return false;
 	swap_contents(&handoff->buffers[handoff->received++ % HANDOFF_DEPTH], buffer);
-	pthread_cond_signal(&handoff->changed);
+	if (handoff->sent - handoff->received <= HANDOFF_DEPTH - WORTH_WAKING)
+		pthread_cond_signal(&handoff->changed);
 	return true;
 }
 

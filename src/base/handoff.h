@@ -1,6 +1,7 @@
 /*
  * Passes buffers from one thread to another. A buffer is swapped for an empty one, never copied,
- * and only a few are under way at a time. A zero-filled handoff is open and empty.
+ * and only a few are under way at a time. A thread that waits is woken only when several are ready
+ * for it, or at the close. A zero-filled handoff is open and empty.
  */
 #pragma once
 
@@ -8,7 +9,7 @@
 
 #include <pthread.h>
 
-#define HANDOFF_DEPTH 4
+#define HANDOFF_DEPTH 6
 
 struct handoff {
 	pthread_mutex_t mutex;

@@ -77,9 +77,14 @@ u64 hash_bytes(const void *bytes, size_t size, u64 seed)
 	return XXH3_64bits(bytes, size) ^ seed;
 }
 
-u64 hash_pair(u64 first, u64 second)
+__attribute__((flatten)) u64 hash_pair(u64 first, u64 second)
 {
 	u64 words[2] = { first, second };
 
 	return XXH3_64bits(words, sizeof(words));
+}
+
+u64 hash_word(u64 word)
+{
+	return XXH3_64bits(&word, sizeof(word));
 }

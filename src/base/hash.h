@@ -14,6 +14,7 @@
 /* The linker inlines these. In a header, xxHash would be a fifth of the time of every build. */
 __attribute__((pure)) u64 hash_bytes(const void *bytes, size_t size, u64 seed);
 __attribute__((const)) u64 hash_pair(u64 first, u64 second);
+__attribute__((const)) u64 hash_word(u64 word);
 
 struct hash_slot {
 	u64 hash;

@@ -23,18 +23,25 @@ void *allocate(size_t count, size_t size)
 	return checked(calloc(MAX(count, 1), MAX(size, 1)));
 }
 
-void *allocate_dense(size_t count, size_t size)
+void *allocate_to_fill(size_t count, size_t size)
 {
 	size_t bytes;
-	bool is_large = !__builtin_mul_overflow(count, size, &bytes) && bytes >= HUGE_PAGE / 2 &&
-			bytes <= SIZE_MAX / 2;
-	void *block = is_large ? checked(aligned_alloc(HUGE_PAGE, ROUND_UP(bytes, HUGE_PAGE))) :
-				 reallocate(NULL, count, size);
 
-	if (is_large)
-		madvise(block, ROUND_UP(bytes, HUGE_PAGE), MADV_HUGEPAGE);
+	if (__builtin_mul_overflow(count, size, &bytes) || bytes < HUGE_PAGE / 2 ||
+	    bytes > SIZE_MAX / 2)
+		return reallocate(NULL, count, size);
+
+	void *block = checked(aligned_alloc(HUGE_PAGE, ROUND_UP(bytes, HUGE_PAGE)));
+	madvise(block, ROUND_UP(bytes, HUGE_PAGE), MADV_HUGEPAGE);
+	return block;
+}
+
+void *allocate_dense(size_t count, size_t size)
+{
+	void *block = allocate_to_fill(count, size);
+
 	/* A fresh page that is read before it is written would fault twice. */
-	explicit_bzero(block, bytes);
+	explicit_bzero(block, count * size);
 	return block;
 }
 
@@ -45,7 +52,7 @@ void *reallocate(void *block, size_t count, size_t size)
 
 void *copy_bytes(const void *bytes, size_t size)
 {
-	void *copy = reallocate(NULL, size, 1);
+	void *copy = allocate_to_fill(size, 1);
 
 	return size ? memcpy(copy, bytes, size) : copy;
 }

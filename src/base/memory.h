@@ -11,7 +11,9 @@
 
 /* Zero-filled. */
 NEVER_NULL void *allocate(size_t count, size_t size);
-/* The same for a table that is used all over. One huge page costs less than the faults it saves. */
+/* For a table that is used all over: one huge page costs less than the faults that it saves. Only
+ * the second is zero-filled. */
+NEVER_NULL void *allocate_to_fill(size_t count, size_t size);
 NEVER_NULL void *allocate_dense(size_t count, size_t size);
 NEVER_NULL void *reallocate(void *block, size_t count, size_t size);
 NEVER_NULL void *copy_bytes(const void *bytes, size_t size);

@@ -1,5 +1,6 @@
 #include "base/output.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/handoff.h"
 #include "base/signal_watch.h"
@@ -11,6 +12,9 @@
 #include <stdio.h>
 
 #define BUFFER_SIZE (256 * KIB)
+/* Passing a buffer to another thread costs about as much, since it leaves the cache. */
+#define SLOW_WRITE (15 * NS_PER_US)
+#define SLOW_WRITES_IN_ROW 3
 #define NUMBER_ROOM 24
 
 struct output output_to(int fd, const char *name)
@@ -45,12 +49,16 @@ static void prepare_to_write(struct output *out)
 
 void output_write_behind(struct output *out)
 {
+	prepare_to_write(out);
+	out->may_write_behind = workers_available() > 1;
+}
+
+static void start_writer(struct output *out)
+{
 	struct background_writer *writer = NEW(struct background_writer);
 
-	prepare_to_write(out);
-
 	writer->fd = out->fd;
-	if (workers_available() > 1 && thread_start(&writer->thread, write_in_background, writer))
+	if (thread_start(&writer->thread, write_in_background, writer))
 		out->writer = writer;
 	else
 		free(writer);
@@ -72,6 +80,7 @@ void output_flush(struct output *out)
 		return;
 	if (out->writer)
 		stop_writer(out);
+	out->may_write_behind = false;
 	if (out->length)
 		prepare_to_write(out);
 	if (!out->failure && !signal_watch_write(out->signals, out->fd, out->data, out->length))
@@ -95,14 +104,33 @@ void output_free(struct output *out)
 	out->length = out->capacity = 0;
 }
 
+static void flush_and_judge(struct output *out)
+{
+	u64 began = clock_now();
+
+	output_flush(out);
+	out->slow_writes = clock_now() - began > SLOW_WRITE ? out->slow_writes + 1 : 0;
+	out->may_write_behind = out->slow_writes < SLOW_WRITES_IN_ROW;
+	if (!out->may_write_behind && !out->failure)
+		start_writer(out);
+}
+
 void output_make_room(struct output *out, size_t size)
 {
-	if (!out->writer || !handoff_send(&out->writer->handoff, out))
+	if (out->may_write_behind)
+		flush_and_judge(out);
+	else if (!out->writer || !handoff_send(&out->writer->handoff, out))
 		output_flush(out);
 	if (out->capacity - out->length > size)
 		return;
 	out->capacity = MAX(out->capacity * 2, out->length + size + (out->name ? BUFFER_SIZE : 64));
 	out->data = reallocate(out->data, out->capacity, 1);
+}
+
+void output_many_bytes(struct output *out, const char *bytes, size_t size)
+{
+	for (size_t done = 0; done < size; done += BUFFER_SIZE)
+		output_bytes(out, bytes + done, MIN(BUFFER_SIZE, size - done));
 }
 
 void output_repeat(struct output *out, char character, s64 count)

@@ -15,11 +15,13 @@ struct output {
 	int failure; /* errno */
 	const struct signal_watch *signals; /* set it while signals are watched */
 	struct background_writer *writer;
+	bool may_write_behind;
+	u8 slow_writes;
 	void (*before_writing)(void); /* called once, if it is set */
 };
 
 struct output output_to(int fd, const char *name);
-/* Leaves the writing to another thread, until the next flush. It pays for long output. */
+/* Once writes prove slow, leaves them to another thread, until the next flush. For long output. */
 void output_write_behind(struct output *out);
 void output_flush(struct output *out);
 /* Flushes and frees the buffer. The descriptor stays open. */
@@ -55,6 +57,8 @@ static inline void output_char(struct output *out, char character)
 	out->length++;
 }
 
+/* The same as output_bytes(), for so many that a file's buffer should not grow to hold them. */
+void output_many_bytes(struct output *out, const char *bytes, size_t size);
 /* Writes nothing for a count below one. */
 void output_repeat(struct output *out, char character, s64 count);
 /* Like %*s: a negative width pads on the right. */

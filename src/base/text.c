@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <locale.h>
 #include <math.h>
+#include <pthread.h>
 #include <regex.h>
 #include <stdio.h>
 #include <wchar.h>
@@ -57,6 +58,21 @@ char *text_printable(const char *text)
 	return safe;
 }
 
+static locale_t utf8;
+
+static void load_utf8(void)
+{
+	utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+}
+
+static locale_t utf8_locale(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, load_utf8);
+	return utf8;
+}
+
 char *text_as_utf8(const char *text)
 {
 	char *valid = reallocate(NULL, strlen(text) + 1, 4), *to = valid;
@@ -66,13 +82,10 @@ char *text_as_utf8(const char *text)
 		wchar_t character = 0;
 
 		if ((u8)*text >= 0x80) {
-			locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL),
-				 earlier = uselocale(utf8);
+			locale_t earlier = uselocale(utf8_locale());
 
 			size = mbrtowc(&character, text, MB_LEN_MAX, &(mbstate_t){ 0 });
 			uselocale(earlier);
-			if (utf8)
-				freelocale(utf8);
 		}
 		/* XML has no place for the last two of the first plane. */
 		if (size > MB_LEN_MAX || character > 0x10ffff || character == 0xfffe ||
@@ -111,9 +124,19 @@ bool text_matches_whole(const char *pattern, const char *text)
 	return matches;
 }
 
+/* Most texts lack even the pattern's first plain part, which is much quicker to see. */
+static bool may_match(const char *pattern, const char *text)
+{
+	const char *plain = pattern + (*pattern == '*');
+	size_t length = strcspn(plain, "*?[\\");
+
+	return plain == pattern ? !strncmp(text, plain, length) :
+				  !!memmem(text, strlen(text), plain, length);
+}
+
 bool text_matches_any(const char *const *patterns, const char *text)
 {
-	while (*patterns && fnmatch(*patterns, text, 0))
+	while (*patterns && (!may_match(*patterns, text) || fnmatch(*patterns, text, 0)))
 		patterns++;
 	return *patterns;
 }

@@ -305,11 +305,14 @@ struct site binary_locate(struct binary *binary, u64 address, unsigned wanted)
 void site_print_line(struct output *out, const struct site *site, const struct source_frame *source,
 		     bool full_path, bool by_symbol)
 {
-	if (source && source->file)
-		output_printf(out, "%s:%u", full_path ? source->file : text_basename(source->file),
-			      source->line);
-	else if (!site || site->binary->kind == BINARY_SOURCE ||
-		 (site->binary->layout && !(site->symbol && site->symbol->stub)))
+	if (source && source->file) {
+		output_text(out, full_path ? source->file : text_basename(source->file));
+		output_char(out, ':');
+		output_decimal(out, source->line, 0, ' ');
+		return;
+	}
+	if (!site || site->binary->kind == BINARY_SOURCE ||
+	    (site->binary->layout && !(site->symbol && site->symbol->stub)))
 		output_text(out, "??:0");
 	else if (site->symbol && by_symbol)
 		output_printf(out, "%s+%llu", site->symbol->name, site->offset);

@@ -2,6 +2,7 @@
 
 #include "analysis/sched_states.h"
 #include "base/text.h"
+#include "base/workers.h"
 #include "cmd/event_choice.h"
 #include "cmd/result_file.h"
 #include "profile/idle_threads.h"
@@ -14,6 +15,8 @@ struct source {
 	struct filter filter;
 	struct profile profile;
 	struct selection selection; /* without a profile, if the spans were taken instead */
+	struct profile readable; /* for a page that has raw stacks too: a view, and its samples */
+	struct selection readable_selection;
 };
 
 struct exporting {
@@ -21,6 +24,7 @@ struct exporting {
 	const struct export_settings *settings;
 	const struct export_format *format;
 	struct source *sources;
+	size_t count, base_count; /* of those */
 	struct shape shape;
 	struct digest digest, raw;
 	struct export_options options;
@@ -91,12 +95,12 @@ static char *usual_title(const struct digest *digest)
 	SCOPED(pair_map_free) struct pair_map periods = { 0 };
 	const char *heaviest = "";
 
-	vector_foreach(sample, &digest->samples) {
-		const char *name = digest->threads.items[sample->thread].process_name;
+	vector_foreach(thread, &digest->threads) {
+		const char *name = thread->process_name;
 
 		if (text_equal(name, IDLE_COMMAND))
 			continue;
-		u64 period = pair_map_get(&periods, KEY(name), 0).number + sample->period + 1;
+		u64 period = pair_map_get(&periods, KEY(name), 0).number + thread->period + 1;
 
 		pair_map_set(&periods, KEY(name), 0, period);
 		heaviest =
@@ -113,32 +117,51 @@ static struct error *write_digest(void *context, struct output *out)
 	return NULL;
 }
 
-static void add_selections(const struct exporting *exporting, struct digest *digest, size_t count,
-			   size_t base_count)
+static void add_selections(struct exporting *exporting, struct digest *digest, bool of_views)
 {
 	const struct source *sources = exporting->sources;
 
-	for (size_t i = 0; i < count; i++)
-		common_builds_add(&digest->builds, &sources[i].profile);
-	for (size_t i = 0; i < count; i++)
-		digest_add(digest, &sources[i].selection, sources[i].file.catalog, i < base_count);
+	for (size_t i = 0; i < exporting->count; i++)
+		common_builds_add(&digest->builds,
+				  of_views ? &sources[i].readable : &sources[i].profile);
+	for (size_t i = 0; i < exporting->count; i++)
+		digest_add(digest,
+			   of_views ? &sources[i].readable_selection : &sources[i].selection,
+			   sources[i].file.catalog, i < exporting->base_count);
 }
 
-/* A page has a key that shows them. */
-static void add_raw_selections(struct exporting *exporting, size_t count, size_t base_count)
+static void add_readable_or_raw(void *context, size_t is_raw)
 {
-	exporting->shape.readable = 0;
-	exporting->shape.knows_both_names = true;
-	for (struct source *source = exporting->sources; source < exporting->sources + count;
-	     source++) {
-		profile_shape(&source->profile, &exporting->shape);
-		select_samples(exporting, source, source->selection.events.first);
+	struct exporting *exporting = context;
+
+	for (size_t i = 0; is_raw && i < exporting->count; i++) {
+		struct source *source = &exporting->sources[i];
+		struct shape raw = exporting->shape;
+
+		raw.readable = 0;
+		raw.knows_both_names = filter_looks_at_code(&source->filter);
+		profile_shape(&source->profile, &raw);
+		select_samples(exporting, source, source->readable_selection.events.first);
 	}
-	add_selections(exporting, &exporting->raw, count, base_count);
+	add_selections(exporting, is_raw ? &exporting->raw : &exporting->digest, !is_raw);
 }
 
-static struct error *export_all(struct exporting *exporting, const word_list *paths,
-				size_t base_count)
+/* A page has a key that shows the raw stacks. */
+static void add_readable_and_raw(struct exporting *exporting)
+{
+	exporting->raw = exporting->digest;
+	for (size_t i = 0; i < exporting->count; i++) {
+		struct source *source = &exporting->sources[i];
+
+		profile_split_off_shape(&source->profile, &source->readable);
+		source->readable_selection = source->selection;
+		source->readable_selection.profile = &source->readable;
+		source->selection = (struct selection){ 0 };
+	}
+	workers_run(2, add_readable_or_raw, exporting);
+}
+
+static struct error *export_all(struct exporting *exporting, const word_list *paths)
 {
 	const struct export_settings *settings = exporting->settings;
 	SCOPED(source_files_free) struct source_files files = { .symfs = settings->input.symfs };
@@ -160,19 +183,19 @@ static struct error *export_all(struct exporting *exporting, const word_list *pa
 		.by_address = exporting->format->by_address,
 		.by_state = exporting->format->by_state,
 		.timed = exporting->format->timed,
-		.compares = base_count,
+		.compares = exporting->base_count,
 		.inlining = exporting->format->by_address && !settings->inlines ?
 				    INLINE_ALWAYS :
 				    inlining_of(&(struct source_settings){ settings->inlines })
 	};
 	for (size_t i = 0; i < paths->count; i++)
 		TRY(add_recording(exporting, &exporting->sources[i], paths->items[i],
-				  i < base_count, paths->count == 1));
+				  i < exporting->base_count, paths->count == 1));
 	if (exporting->sources->selection.profile) {
-		exporting->raw = exporting->digest;
-		add_selections(exporting, &exporting->digest, paths->count, base_count);
 		if (exporting->format->write == export_html && exporting->shape.readable)
-			add_raw_selections(exporting, paths->count, base_count);
+			add_readable_and_raw(exporting);
+		else
+			add_selections(exporting, &exporting->digest, false);
 	}
 	if (!exporting->digest.samples.count)
 		return error_new("no sample passes the filters, so there is nothing to write. "
@@ -196,8 +219,9 @@ struct error *export_recordings(const struct invocation *invocation,
 				size_t base_count)
 {
 	AUTO_FREE struct source *sources = NEW_ARRAY(struct source, paths->count);
-	struct exporting exporting = { invocation, settings, .sources = sources };
-	struct error *error = export_all(&exporting, paths, base_count);
+	struct exporting exporting = { invocation, settings, .sources = sources, paths->count,
+				       base_count };
+	struct error *error = export_all(&exporting, paths);
 
 	digest_free(&exporting.digest);
 	digest_free(&exporting.raw);
@@ -205,6 +229,8 @@ struct error *export_recordings(const struct invocation *invocation,
 	text_vector_free(&exporting.notes);
 	for (struct source *source = sources; source < sources + paths->count; source++) {
 		selection_free(&source->selection);
+		selection_free(&source->readable_selection);
+		shaped_view_free(&source->readable);
 		profile_free(&source->profile);
 		filter_free(&source->filter);
 		profile_file_close(&source->file);

@@ -1,6 +1,7 @@
 #include "export/digest.h"
 
 #include "analysis/sched_states.h"
+#include "base/keyed.h"
 #include "base/text.h"
 #include "profile/short_names.h"
 
@@ -43,7 +44,7 @@ static u32 function_for(struct digest *digest, const struct frame *frame)
 	u64 number = pair_map_get(&digest->function_numbers, KEY(function.name), kind).number;
 
 	if (!number) {
-		function.kind = frame_code_kind(frame);
+		function.kind = digest->by_address ? CODE_UNPLACED : frame_code_kind(frame);
 		function.raw_name =
 			named && !frame->inlined && symbol && !symbol->stub &&
 					text_equal(symbol->name, frame->full_name ?: name) ?
@@ -56,17 +57,38 @@ static u32 function_for(struct digest *digest, const struct frame *frame)
 	return (u32)number - 1;
 }
 
+static u32 known_function_for(struct digest *digest, const struct frame *frame)
+{
+	u64 kind = KEY(frame->location ? frame->location->dso : NULL) | frame->inlined |
+		   (u64)frame_is_nameless(frame) << 1 |
+		   (u64)(frame->cpumode == PERF_RECORD_MISC_KERNEL) << 2,
+	    number = pair_map_get(&digest->known, KEY(frame->name), kind).number;
+
+	if (!number)
+		pair_map_set(&digest->known, KEY(frame->name), kind,
+			     number = function_for(digest, frame) + 1ULL);
+	return (u32)number - 1;
+}
+
+static const char *known_file(struct digest *digest, const char *file)
+{
+	if (!pair_map_get(&digest->known, KEY(file), UINT64_MAX).constant)
+		pair_map_set_pointer(&digest->known, KEY(file), UINT64_MAX,
+				     digest_text(digest, file));
+	return pair_map_get(&digest->known, KEY(file), UINT64_MAX).constant;
+}
+
 static u32 frame_for(struct digest *digest, const struct frame *frame)
 {
 	const struct source_frame *source = frame->source;
 	const struct location *location = frame->location;
-	struct digest_frame made = { function_for(digest, frame) };
+	struct digest_frame made = { known_function_for(digest, frame) };
 	u64 key[2] = { made.function };
 
 	if (digest->by_address) {
 		made.dso = location ? location->dso : NULL;
 		made.address = location ? location->address - frame->after_call : frame->ip;
-		made.file = source && source->file ? digest_text(digest, source->file) : NULL;
+		made.file = source && source->file ? known_file(digest, source->file) : NULL;
 		made.line = source ? source->line : 0;
 		made.inline_depth = frame->inline_depth;
 		key[0] |= (u64)frame->nesting << 32;
@@ -78,17 +100,6 @@ static u32 frame_for(struct digest *digest, const struct frame *frame)
 		vector_add(&digest->frames, made);
 		pair_map_set(&digest->frame_numbers, kind, made.address,
 			     number = digest->frames.count);
-	}
-	return (u32)number - 1;
-}
-
-static u32 node_for(struct digest *digest, u32 parent, u32 frame)
-{
-	u64 number = pair_map_get(&digest->node_numbers, parent, frame).number;
-
-	if (!number) {
-		vector_add(&digest->nodes, (struct digest_node){ parent, frame });
-		pair_map_set(&digest->node_numbers, parent, frame, number = digest->nodes.count);
 	}
 	return (u32)number - 1;
 }
@@ -111,52 +122,61 @@ static u32 thread_for(struct digest *digest, const struct context *context)
 	return (u32)number - 1;
 }
 
-static struct digest_sample sample_for(struct adder *adder, const struct tally *tally)
+static void add_sample(struct digest *digest, struct digest_sample sample)
 {
-	struct digest_sample sample = { NO_NODE,
-					thread_for(adder->digest, tally->context),
-					tally->period,
-					tally->samples,
-					0,
-					adder->profile->frames.items[tally->self].location };
-	u32 depth;
+	vector_at(&digest->threads, sample.thread)->period += sample.period;
+	vector_add(&digest->samples, sample);
+}
 
-	for (const u32 *stack = tally_stack(tally, &depth); depth--;) {
-		u32 *frame = &adder->frames[stack[depth]];
+static struct new_stack number_frames(const struct adder *adder, const struct tally *tally)
+{
+	struct new_stack stack;
 
-		*frame = *frame ?:
-				  frame_for(adder->digest,
-					    &adder->profile->frames.items[stack[depth]]) +
-					 1;
-		sample.node = node_for(adder->digest, sample.node, *frame - 1);
+	stack.frames = tally_stack(tally, &stack.depth);
+	for (u32 i = stack.depth; i--;) {
+		u32 frame = stack.frames[i];
+
+		if (!adder->frames[frame])
+			adder->frames[frame] =
+				frame_for(adder->digest, &adder->profile->frames.items[frame]) + 1;
 	}
-	return sample;
+	return stack;
 }
 
-static int compare_firsts(const void *left, const void *right, void *context)
+/* Each value is the number of a tally. */
+static void add_tallies(const struct adder *adder, const struct keyed *chosen, size_t count)
 {
-	const struct tally *tallies = context, *a = &tallies[*(const u32 *)left],
-			   *b = &tallies[*(const u32 *)right];
+	struct digest *digest = adder->digest;
+	const struct tally *tallies = adder->profile->tallies.items;
+	const struct context *context = NULL;
+	struct new_stack stacks[STACKS_AT_ONCE];
+	u32 thread = 0;
 
-	return COMPARE(a->first, b->first);
+	for (size_t i = 0; i < count; i++)
+		__builtin_prefetch(tallies[chosen[i].value].stack);
+	for (size_t i = 0; i < count; i++)
+		stacks[i] = number_frames(adder, &tallies[chosen[i].value]);
+	stack_tree_add(&digest->nodes, &digest->node_index, stacks, count, adder->frames);
+	for (size_t i = 0; i < count; i++) {
+		const struct tally *tally = &tallies[chosen[i].value];
+
+		thread = tally->context == context ? thread : thread_for(digest, tally->context);
+		context = tally->context;
+		add_sample(digest, (struct digest_sample){
+					   stacks[i].node, thread, tally->period, tally->samples,
+					   adder->profile->frames.items[tally->self].location });
+		if (digest->timed)
+			vector_last(&digest->inputs)->samples.items[chosen[i].value] =
+				(u32)digest->samples.count;
+	}
 }
 
-static void start_times_at_zero(struct digest *digest, size_t first)
-{
-	for (size_t i = first; i < digest->samples.count; i++)
-		digest->samples.items[i].time -= vector_last(&digest->inputs)->start;
-}
-
-static void add_timed(struct digest *digest, const struct profile *profile,
-		      const struct digest_sample *by_tally)
+static void add_times(struct digest *digest, const struct profile *profile)
 {
 	struct digest_input *input = vector_last(&digest->inputs);
-	size_t first = digest->samples.count;
 
 	vector_foreach(moment, &profile->moments) {
-		struct digest_sample sample = by_tally[moment->tally];
-
-		if (!sample.samples)
+		if (!digest_sample_at(digest, input, moment))
 			continue;
 		/* A wait ends at its sample, and may have begun before any other. */
 		u64 began =
@@ -164,10 +184,6 @@ static void add_timed(struct digest *digest, const struct profile *profile,
 
 		input->start = input->end ? MIN(input->start, began) : began;
 		input->end = MAX(moment->time, 1);
-		sample.time = moment->time;
-		sample.period = moment->period;
-		sample.samples = 1;
-		vector_add(&digest->samples, sample);
 	}
 
 	/* The heap has a size before the first sample, and after the last. */
@@ -176,7 +192,6 @@ static void add_timed(struct digest *digest, const struct profile *profile,
 		input->start = MIN(input->start, heap->start);
 		input->end = MAX(input->end, heap->start + heap->step * heap->bytes.count);
 	}
-	start_times_at_zero(digest, first);
 }
 
 /* Without the recorder's own note of the clock, the file was finished when the last sample had been
@@ -208,10 +223,8 @@ void digest_add(struct digest *digest, const struct selection *selection,
 	const struct profile *profile = selection->profile;
 	const struct event *event = profile->header.events.items[selection->events.first];
 	AUTO_FREE u32 *frames = NEW_ARRAY(u32, profile->frames.count);
-	AUTO_FREE struct digest_sample *by_tally =
-		NEW_ARRAY(struct digest_sample, digest->timed ? profile->tallies.count : 0);
-	AUTO_FREE u32 *order =
-		copy_bytes(selection->tallies.items, selection->tallies.count * sizeof(u32));
+	SCOPED(free_scoped) keyed_vector order = { 0 };
+	size_t timed = digest->timed ? profile->tallies.count : 0;
 	struct adder adder = { digest, profile, frames };
 
 	digest->event_name = digest->event_name ?: digest_text(digest, event->name);
@@ -223,23 +236,24 @@ void digest_add(struct digest *digest, const struct selection *selection,
 						   "events";
 	digest->has_states = digest->by_state && event_is_wall(event);
 	vector_add(&digest->inputs,
-		   (struct digest_input){ profile, catalog,
+		   (struct digest_input){ profile,
+					  catalog,
 					  digest_text(digest, profile->header.path),
-					  .is_base = is_base });
+					  .is_base = is_base,
+					  &profile->moments,
+					  { NEW_ARRAY(u32, timed), timed, timed } });
 	/* So that the numbering does not depend on which thread counted what. */
-	qsort_r(order, selection->tallies.count, sizeof(u32), compare_firsts,
-		profile->tallies.items);
-	for (size_t i = 0; i < selection->tallies.count; i++) {
-		struct digest_sample sample =
-			sample_for(&adder, selected_tally(selection, order[i]));
-
-		if (digest->timed)
-			by_tally[order[i]] = sample;
-		else
-			vector_add(&digest->samples, sample);
-	}
+	vector_reserve(&order, selection->tallies.count);
+	vector_foreach(index, &selection->tallies)
+		vector_add(&order,
+			   (struct keyed){ selected_tally(selection, *index)->first, *index });
+	keyed_sort(&order);
+	vector_reserve(&digest->samples, digest->samples.count + order.count);
+	stack_tree_reserve(&digest->nodes, &digest->node_index, order.count + order.count / 2);
+	for (size_t i = 0; i < order.count; i += STACKS_AT_ONCE)
+		add_tallies(&adder, order.items + i, MIN(STACKS_AT_ONCE, order.count - i));
 	if (digest->timed)
-		add_timed(digest, profile, by_tally);
+		add_times(digest, profile);
 	date_input(vector_last(&digest->inputs));
 }
 
@@ -256,28 +270,29 @@ static void add_span(void *context, const struct task_span *span)
 	    !filter_passes_time(filter, span->end))
 		return;
 
-	u32 frame = frame_for(digest, &(struct frame){ .name = state_names[span->state] });
-	struct digest_sample sample = { node_for(digest, NO_NODE, frame),
-					thread_for(digest, &thread), span->end - span->start, 1,
-					span->end };
+	u32 frame = frame_for(digest, &(struct frame){ .name = state_names[span->state] }) + 1;
+	struct new_stack stack = { (u32[]){ 0 }, 1 };
+
+	stack_tree_add(&digest->nodes, &digest->node_index, &stack, 1, &frame);
+	add_sample(digest, (struct digest_sample){ stack.node, thread_for(digest, &thread),
+						   span->end - span->start, 1 });
+	vector_add(&digest->spans, (struct timed_sample){ span->end, span->end - span->start,
+							  .tally = (u32)input->samples.count });
+	vector_add(&input->samples, (u32)digest->samples.count);
 	input->start = input->end ? MIN(input->start, span->start) : span->start;
 	input->end = MAX(input->end, span->end);
-	vector_add(&digest->samples, sample);
 }
 
 struct error *digest_add_spans(struct digest *digest, struct recording *recording,
 			       const struct profile *profile, bool is_base)
 {
-	size_t first = digest->samples.count;
-
 	digest->event_name = WALL_EVENT_NAME;
 	digest->unit = "events";
 	digest->counts_time = digest->has_states = true;
 	vector_add(&digest->inputs,
 		   (struct digest_input){ profile, NULL, digest_text(digest, profile->header.path),
-					  .is_base = is_base });
+					  .is_base = is_base, &digest->spans });
 	TRY(sched_states_play(recording, add_span, digest));
-	start_times_at_zero(digest, first);
 	date_input(vector_last(&digest->inputs));
 	return NULL;
 }
@@ -285,7 +300,10 @@ struct error *digest_add_spans(struct digest *digest, struct recording *recordin
 void digest_free(struct digest *digest)
 {
 	common_builds_free(&digest->builds);
+	vector_foreach(input, &digest->inputs)
+		vector_free(&input->samples);
 	vector_free(&digest->inputs);
+	vector_free(&digest->spans);
 	vector_free(&digest->functions);
 	vector_free(&digest->frames);
 	vector_free(&digest->nodes);
@@ -294,6 +312,7 @@ void digest_free(struct digest *digest)
 	intern_pool_free(&digest->pool);
 	pair_map_free(&digest->function_numbers);
 	pair_map_free(&digest->frame_numbers);
-	pair_map_free(&digest->node_numbers);
+	pair_map_free(&digest->known);
+	node_index_free(&digest->node_index);
 	pair_map_free(&digest->thread_numbers);
 }

@@ -5,10 +5,9 @@
 #pragma once
 
 #include "analysis/comparison.h"
+#include "export/stack_tree.h"
 #include "profile/code_kinds.h"
 #include "profile/selection.h"
-
-#define NO_NODE UINT32_MAX
 
 struct digest_function {
 	/* Without a symbol: "0x15a30 [libc.so.6]", or else "[libc.so.6]" or "[unknown]". */
@@ -16,7 +15,7 @@ struct digest_function {
 	const char *raw_name;
 	const char *object; /* the short name of its binary */
 	bool named, inlined, kernel, by_start; /* the last if its start stands for its name */
-	enum code_kind kind;
+	enum code_kind kind; /* unless the digest is by address */
 };
 
 /* Unless the digest is by address, a frame is no more than its function. */
@@ -29,22 +28,17 @@ struct digest_frame {
 	u64 address;
 };
 
-/* A stack: its innermost frame, and the node of the rest, which has a lower number. */
-struct digest_node {
-	u32 parent, frame;
-};
-
 struct digest_thread {
 	const char *name, *process_name;
 	s32 pid, tid;
 	u32 input;
 	enum thread_state state; /* if the digest is by state, each has a thread of its own */
+	u64 period; /* of all its samples */
 };
 
 struct digest_sample {
 	u32 node, thread;
 	u64 period, samples;
-	u64 time; /* since the start of its recording, if the digest is timed */
 	const struct location *location; /* the sampled address, or NULL */
 };
 
@@ -55,6 +49,9 @@ struct digest_input {
 	u64 start, end; /* of its samples */
 	u64 date; /* of the start, in nanoseconds since 1970 */
 	bool is_base; /* in a comparison */
+	/* If the digest is timed; read them with digest_sample_at(). */
+	const timed_sample_vector *moments;
+	u32_vector samples; /* by a moment's tally: the number of its sample, from 1; or 0 */
 };
 
 struct digest {
@@ -72,12 +69,15 @@ struct digest {
 	VECTOR(struct digest_input) inputs;
 	VECTOR(struct digest_function) functions;
 	VECTOR(struct digest_frame) frames;
-	VECTOR(struct digest_node) nodes;
+	node_vector nodes;
 	VECTOR(struct digest_thread) threads;
-	VECTOR(struct digest_sample) samples; /* if timed, each input's are in order */
+	VECTOR(struct digest_sample) samples;
 
 	struct intern_pool pool;
-	struct pair_map function_numbers, frame_numbers, node_numbers, thread_numbers;
+	struct pair_map function_numbers, frame_numbers, thread_numbers;
+	struct pair_map known; /* what has been made of the profiles' names */
+	struct node_index node_index;
+	timed_sample_vector spans;
 };
 
 /* Completes the options with which a profile must be loaded. */
@@ -99,4 +99,14 @@ static inline const struct digest_function *digest_function_at(const struct dige
 {
 	return &digest->functions
 			.items[digest->frames.items[digest->nodes.items[node].frame].function];
+}
+
+/* NULL if the digest leaves that moment out. */
+static inline const struct digest_sample *digest_sample_at(const struct digest *digest,
+							   const struct digest_input *input,
+							   const struct timed_sample *moment)
+{
+	u32 number = input->samples.items[moment->tally];
+
+	return number ? &digest->samples.items[number - 1] : NULL;
 }

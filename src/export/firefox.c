@@ -2,8 +2,15 @@
  * The Firefox Profiler's processed format, version 47, which it upgrades on loading. Each thread
  * has tables of its own, stored by column.
  */
+#include "base/workers.h"
 #include "export/formats.h"
-#include "render/json.h"
+
+#include <stdatomic.h>
+
+#define TIME_DECIMALS 3
+#define WEIGHT_DECIMALS 6
+#define WEIGHT_UNIT 1e6
+#define USUAL_SAMPLE_SIZE 48
 
 enum { CATEGORY_OTHER, CATEGORY_USER, CATEGORY_KERNEL };
 
@@ -13,15 +20,38 @@ struct numbering {
 	u64_vector things;
 };
 
-struct writer {
-	struct json *json;
+typedef VECTOR(const struct timed_sample *) moment_list;
+
+struct thread {
+	moment_list moments;
+	struct output text;
+};
+
+struct document {
 	const struct digest *digest;
+	struct thread *threads;
+	const u8 *categories; /* by frame */
 	struct numbering libraries;
-	/* Of the thread at hand. */
-	struct numbering nodes, frames, functions, strings, resources;
-	u32_vector pending;
 	u64 usual_period;
 	bool weighed;
+	atomic_size_t threads_taken;
+};
+
+/* The same, faster, for things that are small numbers. */
+struct dense_numbering {
+	u32 *numbers; /* from 1 */
+	u32_vector things;
+};
+
+/* Writes one thread after another. */
+struct writer {
+	struct json *json;
+	const struct document *document;
+	const struct digest *digest;
+	struct dense_numbering nodes, frames;
+	struct numbering functions, strings, resources;
+	u32_vector pending;
+	VECTOR(s64) column;
 };
 
 static u64 number_of(struct numbering *numbering, u64 thing)
@@ -41,24 +71,34 @@ static void numbering_free(struct numbering *numbering)
 	vector_free(&numbering->things);
 }
 
-/* A column with a number for each thing `it`. A negative one is written as `absent`. */
-#define COLUMN(writer, name, vector, absent, value)                       \
-	do {                                                              \
-		json_begin_array((writer)->json, name);                   \
-		for (size_t i_ = 0; i_ < (vector)->count; i_++) {         \
-			UNUSED __auto_type it = (vector)->items[i_];      \
-			print_cell((writer)->json, (s64)(value), absent); \
-		}                                                         \
-		json_end_array((writer)->json);                           \
-	} while (0)
-
-static void print_cell(struct json *json, s64 value, const char *absent)
+static inline u64 dense_number_of(struct dense_numbering *numbering, u32 thing)
 {
-	if (value < 0)
-		json_verbatim(json, NULL, absent, strlen(absent));
-	else
-		json_signed(json, NULL, value);
+	if (!numbering->numbers[thing]) {
+		vector_add(&numbering->things, thing);
+		numbering->numbers[thing] = (u32)numbering->things.count;
+	}
+	return numbering->numbers[thing] - 1;
 }
+
+static void dense_numbering_clear(struct dense_numbering *numbering)
+{
+	vector_foreach(thing, &numbering->things)
+		numbering->numbers[*thing] = 0;
+	numbering->things.count = 0;
+}
+
+/* A column with a number for each thing `it`. A negative one is written as `absent`. */
+#define DECIMAL_COLUMN(writer, name, vector, decimals, absent, value)                         \
+	do {                                                                                  \
+		s64 *cells_ = vector_reserve(&(writer)->column, (vector)->count);             \
+		for (size_t i_ = 0; i_ < (vector)->count; i_++) {                             \
+			UNUSED __auto_type it = (vector)->items[i_];                          \
+			cells_[i_] = (s64)(value);                                            \
+		}                                                                             \
+		json_column((writer)->json, name, cells_, (vector)->count, decimals, absent); \
+	} while (0)
+#define COLUMN(writer, name, vector, absent, value) \
+	DECIMAL_COLUMN(writer, name, vector, 0, absent, value)
 
 static void print_empty(struct json *json, const char *key)
 {
@@ -68,15 +108,12 @@ static void print_empty(struct json *json, const char *key)
 
 /* Columns in which every row has the same value, from pairs of a name and a value. They end
  * the table. */
-static void print_constants(struct json *json, size_t length, const char *const *pairs)
+static void print_constants(struct writer *writer, size_t length, const char *const *pairs)
 {
-	for (; *pairs; pairs += 2) {
-		json_begin_array(json, pairs[0]);
-		for (size_t i = 0, size = strlen(pairs[1]); i < length; i++)
-			json_verbatim(json, NULL, pairs[1], size);
-		json_end_array(json);
-	}
-	json_end_object(json);
+	memset(vector_reserve(&writer->column, length), -1, length * sizeof(s64));
+	for (; *pairs; pairs += 2)
+		json_column(writer->json, pairs[0], writer->column.items, length, 0, pairs[1]);
+	json_end_object(writer->json);
 }
 
 static void begin_table(struct json *json, const char *name, size_t length)
@@ -88,53 +125,44 @@ static void begin_table(struct json *json, const char *name, size_t length)
 /* A stack's caller must come before it. */
 static u64 stack_number(struct writer *writer, u32 node)
 {
-	for (u32 each = node;
-	     each != NO_NODE && !pair_map_get(&writer->nodes.numbers, each, 0).number;
+	for (u32 each = node; each != NO_NODE && !writer->nodes.numbers[each];
 	     each = writer->digest->nodes.items[each].parent)
 		vector_add(&writer->pending, each);
 	while (writer->pending.count)
-		number_of(&writer->nodes, writer->pending.items[--writer->pending.count]);
-	return number_of(&writer->nodes, node);
+		dense_number_of(&writer->nodes, writer->pending.items[--writer->pending.count]);
+	return dense_number_of(&writer->nodes, node);
 }
 
-typedef VECTOR(const struct digest_sample *) sample_list;
-
-static void print_weights(struct writer *writer, const sample_list *samples)
+static void print_samples(struct writer *writer, const struct digest_input *input,
+			  const moment_list *moments)
 {
-	u64 unit = writer->digest->counts_time ? NS_PER_MS : MAX(writer->usual_period, 1);
+	const struct digest *digest = writer->digest;
+	const struct document *document = writer->document;
+	double scale = WEIGHT_UNIT /
+		       (double)(digest->counts_time ? NS_PER_MS : MAX(document->usual_period, 1));
+	AUTO_VECTOR(u32) nodes = { 0 };
 
-	json_begin_array(writer->json, "weight");
-	vector_foreach(sample, samples)
-		json_number(writer->json, NULL, "%.6g", (double)(*sample)->period / (double)unit);
-	json_end_array(writer->json);
-}
-
-static void print_samples(struct writer *writer, const sample_list *samples)
-{
-	struct json *json = writer->json;
-	AUTO_OUTPUT struct output time = { 0 };
-
-	begin_table(json, "samples", samples->count);
-	COLUMN(writer, "stack", samples, "", stack_number(writer, it->node));
-	json_begin_array(json, "time");
-	vector_foreach(sample, samples) {
-		time.length = 0;
-		output_decimal(&time, (*sample)->time / NS_PER_MS, 0, ' ');
-		output_char(&time, '.');
-		output_decimal(&time, (*sample)->time % NS_PER_MS / NS_PER_US, 3, '0');
-		json_verbatim(json, NULL, time.data, time.length);
-	}
-	json_end_array(json);
-	json_text(json, "weightType",
-		  writer->weighed && writer->digest->counts_time ? "tracing-ms" : "samples");
-	if (writer->weighed)
-		print_weights(writer, samples);
+	/* In a loop of their own, the waits for memory overlap. */
+	vector_reserve(&nodes, moments->count);
+	vector_foreach(moment, moments)
+		vector_add(&nodes, digest_sample_at(digest, input, *moment)->node);
+	begin_table(writer->json, "samples", moments->count);
+	COLUMN(writer, "stack", &nodes, "",
+	       writer->nodes.numbers[it] ? writer->nodes.numbers[it] - 1 :
+					   stack_number(writer, it));
+	DECIMAL_COLUMN(writer, "time", moments, TIME_DECIMALS, "",
+		       (it->time - MIN(input->start, it->time)) / NS_PER_US);
+	json_text(writer->json, "weightType",
+		  document->weighed && digest->counts_time ? "tracing-ms" : "samples");
+	if (document->weighed)
+		DECIMAL_COLUMN(writer, "weight", moments, WEIGHT_DECIMALS, "",
+			       MIN((double)it->period * scale + 0.5, (double)BIT(62)));
 	else
-		json_text(json, "weight", NULL);
-	json_end_object(json);
+		json_text(writer->json, "weight", NULL);
+	json_end_object(writer->json);
 }
 
-static int category_of(const struct digest *digest, const struct digest_frame *frame)
+static u8 category_of(const struct digest *digest, const struct digest_frame *frame)
 {
 	return digest->functions.items[frame->function].kernel ? CATEGORY_KERNEL :
 	       frame->dso				       ? CATEGORY_USER :
@@ -160,21 +188,23 @@ static void print_stacks(struct writer *writer)
 	const struct digest *digest = writer->digest;
 	const struct digest_node *nodes = digest->nodes.items;
 	const struct digest_frame *frames = digest->frames.items;
-	const u64_vector *stacks = &writer->nodes.things, *used = &writer->frames.things;
+	const u8 *categories = writer->document->categories;
+	const u32_vector *stacks = &writer->nodes.things, *used = &writer->frames.things;
 
 	begin_table(writer->json, "stackTable", stacks->count);
 	COLUMN(writer, "prefix", stacks, "null",
-	       nodes[it].parent == NO_NODE ? ~0ULL : number_of(&writer->nodes, nodes[it].parent));
-	COLUMN(writer, "frame", stacks, "", number_of(&writer->frames, nodes[it].frame));
-	COLUMN(writer, "category", stacks, "", category_of(digest, &frames[nodes[it].frame]));
-	print_constants(writer->json, stacks->count, (const char *[]){ "subcategory", "0", NULL });
+	       nodes[it].parent == NO_NODE ? ~0ULL :
+					     dense_number_of(&writer->nodes, nodes[it].parent));
+	COLUMN(writer, "frame", stacks, "", dense_number_of(&writer->frames, nodes[it].frame));
+	COLUMN(writer, "category", stacks, "", categories[nodes[it].frame]);
+	print_constants(writer, stacks->count, (const char *[]){ "subcategory", "0", NULL });
 
 	begin_table(writer->json, "frameTable", used->count);
 	COLUMN(writer, "func", used, "", function_number(writer, it));
-	COLUMN(writer, "category", used, "", category_of(digest, &frames[it]));
+	COLUMN(writer, "category", used, "", categories[it]);
 	COLUMN(writer, "line", used, "null", frames[it].line ?: ~0ULL);
 	COLUMN(writer, "inlineDepth", used, "", frames[it].inline_depth);
-	print_constants(writer->json, used->count,
+	print_constants(writer, used->count,
 			(const char *[]){ "address", "-1", "subcategory", "0", "nativeSymbol",
 					  "null", "innerWindowID", "null", "implementation", "null",
 					  "column", "null", "optimizations", "null", NULL });
@@ -195,19 +225,20 @@ static void print_functions(struct writer *writer)
 		       ~0ULL);
 	COLUMN(writer, "fileName", used, "null",
 	       frames[it].file ? number_of(&writer->strings, KEY(frames[it].file)) : ~0ULL);
-	print_constants(writer->json, used->count,
+	print_constants(writer, used->count,
 			(const char *[]){ "isJS", "false", "relevantForJS", "false", "lineNumber",
 					  "null", "columnNumber", "null", NULL });
 
 	begin_table(writer->json, "resourceTable", resources->count);
 	COLUMN(writer, "name", resources, "", number_of(&writer->strings, it));
-	COLUMN(writer, "lib", resources, "", number_of(&writer->libraries, it));
-	print_constants(writer->json, resources->count,
+	COLUMN(writer, "lib", resources, "",
+	       pair_map_get(&writer->document->libraries.numbers, it, 0).number - 1);
+	print_constants(writer, resources->count,
 			(const char *[]){ "host", "null", "type", "1", NULL });
 }
 
 static void print_thread(struct writer *writer, const struct digest_thread *thread,
-			 const sample_list *samples)
+			 const moment_list *moments)
 {
 	struct json *json = writer->json;
 	/* Numbers must tell apart the processes of different recordings. */
@@ -227,15 +258,15 @@ static void print_thread(struct writer *writer, const struct digest_thread *thre
 	json_signed(json, "registerTime", 0);
 	json_text(json, "unregisterTime", NULL);
 	print_empty(json, "pausedRanges");
-	print_samples(writer, samples);
+	print_samples(writer, &writer->digest->inputs.items[thread->input], moments);
 	print_stacks(writer);
 	print_functions(writer);
 	begin_table(json, "markers", 0);
-	print_constants(json, 0,
+	print_constants(writer, 0,
 			(const char *[]){ "category", "", "data", "", "name", "", "phase", "",
 					  "startTime", "", "endTime", "", NULL });
 	begin_table(json, "nativeSymbols", 0);
-	print_constants(json, 0,
+	print_constants(writer, 0,
 			(const char *[]){ "address", "", "functionSize", "", "libIndex", "", "name",
 					  "", NULL });
 	json_begin_array(json, "stringArray");
@@ -243,11 +274,40 @@ static void print_thread(struct writer *writer, const struct digest_thread *thre
 		json_text(json, NULL, (const char *)(uintptr_t)*string);
 	json_end_array(json);
 	json_end_object(json);
-	numbering_free(&writer->nodes);
-	numbering_free(&writer->frames);
+	dense_numbering_clear(&writer->nodes);
+	dense_numbering_clear(&writer->frames);
 	numbering_free(&writer->functions);
 	numbering_free(&writer->strings);
 	numbering_free(&writer->resources);
+}
+
+static void print_threads(void *context, UNUSED size_t index)
+{
+	struct document *document = context;
+	const struct digest *digest = document->digest;
+	struct writer writer = { NULL,
+				 document,
+				 digest,
+				 { NEW_ARRAY(u32, digest->nodes.count) },
+				 { NEW_ARRAY(u32, digest->frames.count) } };
+
+	for (size_t i; (i = document->threads_taken++) < digest->threads.count;) {
+		struct thread *thread = &document->threads[i];
+		size_t guess = thread->moments.count * USUAL_SAMPLE_SIZE;
+		struct output text = { allocate_to_fill(guess, 1), 0, guess };
+		AUTO_JSON struct json json = { &text };
+
+		writer.json = &json;
+		print_thread(&writer, &digest->threads.items[i], &thread->moments);
+		vector_free(&thread->moments);
+		thread->text = text;
+	}
+	free(writer.nodes.numbers);
+	free(writer.frames.numbers);
+	vector_free(&writer.nodes.things);
+	vector_free(&writer.frames.things);
+	vector_free(&writer.pending);
+	vector_free(&writer.column);
 }
 
 static void print_categories(struct json *json)
@@ -269,12 +329,12 @@ static void print_categories(struct json *json)
 	json_end_array(json);
 }
 
-static void print_meta(const struct writer *writer, const struct export_options *options)
+static void print_meta(struct json *json, const struct document *document,
+		       const struct export_options *options)
 {
-	const struct digest *digest = writer->digest;
+	const struct digest *digest = document->digest;
 	const struct perf_event_attr *attr = &digest->event->attr;
-	struct json *json = writer->json;
-	double interval = digest->counts_time ? (double)writer->usual_period / NS_PER_MS :
+	double interval = digest->counts_time ? (double)document->usual_period / NS_PER_MS :
 			  attr->freq	      ? 1000.0 / (double)MAX(attr->sample_freq, 1) :
 						1;
 
@@ -295,13 +355,12 @@ static void print_meta(const struct writer *writer, const struct export_options 
 	json_end_object(json);
 }
 
-static void print_libraries(struct writer *writer)
+static void print_libraries(struct json *json, const struct document *document)
 {
 	static const char *const fields[] = { "name", "path", "debugName", "debugPath" };
-	struct json *json = writer->json;
 
 	json_begin_array(json, "libs");
-	vector_foreach(name, &writer->libraries.things) {
+	vector_foreach(name, &document->libraries.things) {
 		json_begin_object(json, NULL);
 		for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
 			json_text(json, fields[i], (const char *)(uintptr_t)*name);
@@ -313,32 +372,55 @@ static void print_libraries(struct writer *writer)
 	json_end_array(json);
 }
 
+static void share_out_moments(struct document *document)
+{
+	const struct digest *digest = document->digest;
+	AUTO_FREE u32 *thread_of = NEW_ARRAY(u32, digest->samples.count + 1);
+	u64 count = 0, last_period = 0;
+
+	for (size_t i = 0; i < digest->samples.count; i++)
+		thread_of[i + 1] = digest->samples.items[i].thread;
+	vector_foreach(input, &digest->inputs)
+		vector_foreach(moment, input->moments) {
+			u32 sample = input->samples.items[moment->tally];
+
+			if (!sample)
+				continue;
+			vector_add(&document->threads[thread_of[sample]].moments, moment);
+			document->weighed |= count++ && moment->period != last_period;
+			document->usual_period += last_period = moment->period;
+		}
+	document->usual_period /= MAX(count, 1);
+}
+
 void export_firefox(struct output *out, struct digest *digest, const struct export_options *options)
 {
-	AUTO_FREE sample_list *by_thread = NEW_ARRAY(sample_list, digest->threads.count);
+	AUTO_FREE struct thread *threads = NEW_ARRAY(struct thread, digest->threads.count);
+	AUTO_FREE u8 *categories = NEW_ARRAY(u8, digest->frames.count);
+	struct document document = { digest, threads, categories };
 	AUTO_JSON struct json json = { out };
-	struct writer writer = { &json, digest };
 
-	vector_foreach(sample, &digest->samples) {
-		vector_add(&by_thread[sample->thread], sample);
-		writer.weighed |= sample->period != digest->samples.items->period;
-		writer.usual_period += sample->period;
+	share_out_moments(&document);
+	vector_foreach(frame, &digest->frames) {
+		categories[frame - digest->frames.items] = category_of(digest, frame);
+		if (frame->dso)
+			number_of(&document.libraries,
+				  KEY(digest->functions.items[frame->function].object));
 	}
-	writer.usual_period /= MAX(digest->samples.count, 1);
+	workers_run(MIN(workers_available(), digest->threads.count), print_threads, &document);
 	json_begin_object(&json, NULL);
-	print_meta(&writer, options);
+	print_meta(&json, &document, options);
 	json_begin_array(&json, "threads");
-	for (size_t i = 0; i < digest->threads.count; i++) {
+	for (struct thread *thread = threads; thread < threads + digest->threads.count; thread++) {
 		json_gap(&json, "\n");
-		print_thread(&writer, &digest->threads.items[i], &by_thread[i]);
-		vector_free(&by_thread[i]);
+		json_verbatim(&json, NULL, thread->text.data, thread->text.length);
+		output_free(&thread->text);
 	}
 	json_end_array(&json);
 	print_empty(&json, "pages");
 	print_empty(&json, "counters");
-	print_libraries(&writer);
+	print_libraries(&json, &document);
 	json_end_object(&json);
 	output_char(out, '\n');
-	numbering_free(&writer.libraries);
-	vector_free(&writer.pending);
+	numbering_free(&document.libraries);
 }

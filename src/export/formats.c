@@ -57,14 +57,9 @@ void output_markup(struct output *out, const char *text)
 	}
 }
 
-void output_packed(struct output *out, u64 value)
+void json_packed(struct json *json, const char *key, struct output *packed)
 {
-	for (bool more = true; more; value >>= 5) {
-		more = value >> 5;
-
-		char digit = (char)('?' + (value & 31) + (more ? 32 : 0));
-		output_char(out, (char)(digit == '\\' ? '!' : digit));
-	}
+	json_ascii(json, key, output_string(packed), packed->length);
 }
 
 /* Only a string can hold these signs. */
@@ -73,7 +68,7 @@ void output_embedded_json(struct output *out, const char *json)
 	while (*json) {
 		size_t length = strcspn(json, "<>&");
 
-		output_bytes(out, json, length);
+		output_many_bytes(out, json, length);
 		json += length;
 		if (*json)
 			output_printf(out, "\\u%04x", *json++);

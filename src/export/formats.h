@@ -3,6 +3,9 @@
 
 #include "analysis/annotation.h"
 #include "export/digest.h"
+#include "render/json.h"
+
+#define MOST_PACKED_DIGITS 13
 
 struct export_options {
 	const char *title;
@@ -40,6 +43,20 @@ extern const char *const state_colours[STATE_COUNT];
 void output_markup(struct output *out, const char *text);
 /* A number as web/shared.js reads it: digits of five bits, lowest first, from "?" to "~". The upper
  * half says that more follow. */
-void output_packed(struct output *out, u64 value);
+static inline void output_packed(struct output *out, u64 value)
+{
+	char *room = output_room(out, MOST_PACKED_DIGITS), *at = room;
+
+	for (bool more = true; more; value >>= 5) {
+		more = value >> 5;
+
+		char digit = (char)('?' + (value & 31) + (more ? 32 : 0));
+		*at++ = (char)(digit == '\\' ? '!' : digit);
+	}
+	out->length += (size_t)(at - room);
+}
+
+/* A string of such numbers. */
+void json_packed(struct json *json, const char *key, struct output *packed);
 /* JSON for a script's element in HTML or SVG, which no name in it can end. */
 void output_embedded_json(struct output *out, const char *json);

@@ -1,15 +1,14 @@
 /* One page with its style, its script and its data inside. web/model.js describes the data. */
 #include "analysis/call_times.h"
 #include "base/text.h"
+#include "base/workers.h"
 #include "export/formats.h"
+#include "export/page_entries.h"
 #include "profile/shape.h"
 #include "render/annotation_text.h"
 #include "render/json.h"
 
-/* Time is cut into so many slices, or fewer if that would leave more than so many entries. */
-#define MOST_SLICES 512
 #define MOST_CALLS 2000
-#define MOST_ENTRIES 600000
 #define MOST_LISTINGS 40
 #define MOST_LISTED_LINES 30000
 #define LEAST_LISTED_SHARE 0.002
@@ -18,33 +17,24 @@ struct listing {
 	const struct location *location; /* any of its own */
 	u32 function, input;
 	u64 period;
-	struct annotation annotation;
+	const struct annotation *annotation;
+	const struct site
+		*site; /* of the location, in the binary that has been annotated; or NULL */
 	u32 first_line; /* among those of all listings, from 1; 0 if it is not in the page */
-};
-
-/* The samples that are alike in all that the page tells apart. */
-struct entry {
-	u32 slice, thread, node, line;
-	u64 samples, period;
 };
 
 struct page {
 	struct digest *digest;
 	const struct export_options *options;
-	struct output data, packed;
+	struct output data;
 	struct json json;
 	VECTOR(struct listing) listings;
 	struct pair_map listing_numbers; /* by symbol, and by build and address */
-	VECTOR(struct entry) entries;
-	u32 slices;
-	u64 duration;
+	u32 *lines; /* by sample; at first, the number of its listing */
+	u32 line_count;
+	struct page_time time;
+	u8 gap[2 * CACHE_LINE]; /* another thread works on the next */
 };
-
-static void print_packed(struct page *page, const char *key)
-{
-	json_ascii(&page->json, key, output_string(&page->packed), page->packed.length);
-	output_free(&page->packed);
-}
 
 static void print_texts(struct json *json, const char *key, const text_vector *texts)
 {
@@ -55,7 +45,7 @@ static void print_texts(struct json *json, const char *key, const text_vector *t
 }
 
 /* Recordings of one build share a function's listing. */
-static struct listing *listing_for(struct page *page, const struct digest_sample *sample)
+static u32 listing_number(struct page *page, const struct digest_sample *sample)
 {
 	const struct digest *digest = page->digest;
 	const struct location *location = sample->location;
@@ -86,7 +76,7 @@ static struct listing *listing_for(struct page *page, const struct digest_sample
 		}
 		pair_map_set(&page->listing_numbers, KEY(location), 0, number);
 	}
-	return number ? &page->listings.items[number - 1] : NULL;
+	return (u32)number;
 }
 
 static void print_places(struct json *json, const struct annotation *annotation)
@@ -112,7 +102,7 @@ static void print_places(struct json *json, const struct annotation *annotation)
 
 static void print_listing(struct json *json, const struct listing *listing)
 {
-	const struct annotation *annotation = &listing->annotation;
+	const struct annotation *annotation = listing->annotation;
 	const struct annotation_style style = { .line_numbers = true,
 						.offset_level = OFFSETS_OF_TARGETS };
 	AUTO_OUTPUT struct output text = { 0 };
@@ -143,158 +133,91 @@ static int compare_listings(const void *left, const void *right)
 	return COMPARE(b->period, a->period) ?: COMPARE(a, b);
 }
 
-static void print_listings(struct page *page)
+static void weigh_listings(void *pages, size_t index)
+{
+	struct page *page = (struct page *)pages + index;
+	const struct digest *digest = page->digest;
+
+	page->lines = NEW_ARRAY(u32, digest->samples.count);
+	for (size_t i = 0; page->options->annotating && i < digest->samples.count; i++) {
+		page->lines[i] = listing_number(page, &digest->samples.items[i]);
+		if (page->lines[i])
+			vector_at(&page->listings, page->lines[i] - 1)->period +=
+				digest->samples.items[i].period;
+	}
+}
+
+/* `made` has them by symbol and binary, for both sets of data. */
+static const struct annotation *annotate(const struct page *page, const struct listing *listing,
+					 struct pair_map *made)
+{
+	const struct digest_input *input = &page->digest->inputs.items[listing->input];
+	const struct location *location = listing->location;
+	struct annotation *annotation =
+		pair_map_get(made, KEY(location->symbol), KEY(location->dso)).pointer;
+
+	if (annotation)
+		return annotation;
+	annotation = NEW(struct annotation);
+	pair_map_set_pointer(made, KEY(location->symbol), KEY(location->dso), annotation);
+
+	struct error *error = annotation_make_at(annotation, input->profile, input->catalog,
+						 location, page->options->annotating);
+	if (error)
+		vector_add(&annotation->notes, copy_text(error->message));
+	error_free(error);
+	return annotation;
+}
+
+static void print_listings(struct page *page, struct pair_map *annotations)
 {
 	AUTO_VECTOR(struct listing *) hottest = { 0 };
 	u64 total = 0;
-	u32 lines = 1;
 
-	vector_foreach(sample, &page->digest->samples) {
-		struct listing *listing = listing_for(page, sample);
-
-		total += sample->period;
-		if (listing)
-			listing->period += sample->period;
-	}
+	vector_foreach(thread, &page->digest->threads)
+		total += thread->period;
 	vector_foreach(listing, &page->listings)
 		if ((double)listing->period >= LEAST_LISTED_SHARE * (double)total)
 			vector_add(&hottest, listing);
 	vector_sort(&hottest, compare_listings);
+	page->line_count = 1;
+	json_begin_array(&page->json, "listings");
 	for (size_t i = 0; i < MIN(hottest.count, MOST_LISTINGS); i++) {
 		struct listing *listing = hottest.items[i];
-		const struct digest_input *input = &page->digest->inputs.items[listing->input];
-		struct error *error =
-			annotation_make_at(&listing->annotation, input->profile, input->catalog,
-					   listing->location, page->options->annotating);
+		const struct annotation *annotation = annotate(page, listing, annotations);
 
-		if (error)
-			vector_add(&listing->annotation.notes, copy_text(error->message));
-		error_free(error);
-		if (lines + listing->annotation.lines.count > MOST_LISTED_LINES)
+		if (page->line_count + annotation->lines.count > MOST_LISTED_LINES)
 			continue;
-		listing->first_line = lines;
+		listing->annotation = annotation;
+		listing->first_line = page->line_count;
+		if (annotation->binary)
+			listing->site = binary_site(annotation->binary, listing->location->address);
 		print_listing(&page->json, listing);
-		lines += (u32)listing->annotation.lines.count + 1;
+		page->line_count += (u32)annotation->lines.count + 1;
 	}
+	json_end_array(&page->json);
 }
 
-static u32 line_of(struct page *page, const struct digest_sample *sample)
+static u32 line_of(const struct listing *listing, const struct location *own)
 {
-	const struct listing *listing =
-		page->options->annotating ? listing_for(page, sample) : NULL;
-	const struct site *site =
-		listing && listing->first_line && listing->annotation.binary ?
-			binary_site(listing->annotation.binary, listing->location->address) :
-			NULL;
-	const struct location *own = sample->location;
+	const struct site *site = listing->site;
 	u32 line = NO_LINE;
 
 	/* Another recording may have had the kernel elsewhere, and a pprof file has no offsets. */
 	if (site)
 		line = annotation_line_at(
-			&listing->annotation,
+			listing->annotation,
 			site_function(site)->start +
 				(own->symbol->end ? own->offset :
 						    site->offset + own->address - site->address));
 	return line == NO_LINE ? 0 : listing->first_line + line;
 }
 
-static int compare_entries(const void *left, const void *right)
-{
-	const struct entry *a = left, *b = right;
-
-	return COMPARE(a->thread, b->thread)	   ?:
-		       COMPARE(a->slice, b->slice) ?:
-		       COMPARE(a->node, b->node)   ?:
-						     COMPARE(a->line, b->line);
-}
-
-static void merge_entries(struct page *page)
-{
-	size_t kept = 0;
-
-	vector_sort(&page->entries, compare_entries);
-	vector_foreach(entry, &page->entries) {
-		if (!kept || compare_entries(entry, &page->entries.items[kept - 1])) {
-			page->entries.items[kept++] = *entry;
-			continue;
-		}
-		page->entries.items[kept - 1].samples += entry->samples;
-		page->entries.items[kept - 1].period += entry->period;
-	}
-	page->entries.count = kept;
-}
-
-static u64 common_divisor(u64 a, u64 b)
-{
-	return b ? common_divisor(b, a % b) : a;
-}
-
-/* Wall-clock time is spread over the slices that lead up to its sample. */
-static void add_entries(struct page *page, const struct digest_sample *sample)
-{
-	double width = (double)MAX(page->duration, 1) / page->slices;
-	struct entry entry = { (u32)MIN((double)sample->time / width, page->slices - 1),
-			       sample->thread, sample->node, line_of(page, sample),
-			       sample->samples };
-
-	for (u64 left = sample->period, end = sample->time; left || entry.samples; entry.slice--) {
-		u64 start = MIN((u64)(entry.slice * width), end);
-
-		entry.period =
-			page->digest->has_states && entry.slice ? MIN(left, end - start) : left;
-		vector_add(&page->entries, entry);
-		left -= entry.period;
-		end = start;
-		entry.samples = 0;
-	}
-}
-
-static void print_entries(struct page *page)
-{
-	struct output *out = &page->packed;
-	struct entry last = { 0 };
-	u64 unit = 0;
-
-	vector_foreach(input, &page->digest->inputs)
-		page->duration = MAX(page->duration, input->end - input->start);
-	page->slices = page->duration ? MOST_SLICES : 1;
-	vector_foreach(sample, &page->digest->samples) {
-		add_entries(page, sample);
-	}
-	vector_foreach(entry, &page->entries)
-		unit = common_divisor(entry->period, unit);
-	for (merge_entries(page); page->entries.count > MOST_ENTRIES && page->slices > 1;
-	     page->slices /= 2, merge_entries(page))
-		vector_foreach(entry, &page->entries)
-			entry->slice /= 2;
-	unit = MAX(unit, 1);
-	json_unsigned(&page->json, "duration", page->duration);
-	json_unsigned(&page->json, "slices", page->slices);
-	json_unsigned(&page->json, "unit", unit);
-	json_unsigned(&page->json, "entryCount", page->entries.count);
-	vector_foreach(entry, &page->entries) {
-		bool moves = entry->thread != last.thread || entry->slice != last.slice,
-		     single = entry->samples == 1 && entry->period == unit;
-
-		output_packed(out, (u64)(entry->node - (moves ? 0 : last.node)) << 2 |
-					   (u64)moves << 1 | single);
-		if (moves)
-			output_packed(out, (u64)entry->thread * page->slices + entry->slice);
-		output_packed(out, entry->line);
-		if (!single) {
-			output_packed(out, entry->samples);
-			output_packed(out, entry->period / unit);
-		}
-		last = *entry;
-	}
-	print_packed(page, "entries");
-}
-
 static void print_tables(struct page *page)
 {
 	const struct digest *digest = page->digest;
 	struct json *json = &page->json;
+	AUTO_OUTPUT struct output packed = { 0 };
 
 	json_begin_array(json, "inputs");
 	vector_foreach(input, &digest->inputs) {
@@ -328,11 +251,11 @@ static void print_tables(struct page *page)
 	json_end_array(json);
 	json_unsigned(json, "nodeCount", digest->nodes.count);
 	for (u32 node = 0; node < digest->nodes.count; node++) {
-		output_packed(&page->packed, (u32)(node - digest->nodes.items[node].parent));
-		output_packed(&page->packed,
+		output_packed(&packed, (u32)(node - digest->nodes.items[node].parent));
+		output_packed(&packed,
 			      digest->frames.items[digest->nodes.items[node].frame].function);
 	}
-	print_packed(page, "nodes");
+	json_packed(json, "nodes", &packed);
 }
 
 /* For each slice of the page, the most that the heap held in it. Empty unless there is one curve.
@@ -343,10 +266,10 @@ static void print_heap(struct page *page)
 	const struct heap_curve *curve = &input->profile->counts.heap;
 	bool has_curve = page->digest->inputs.count == 1 && curve->step && curve->bytes.count;
 	double start = (double)input->start - (double)curve->start,
-	       width = (double)page->duration / page->slices;
+	       width = (double)page->time.duration / page->time.slices;
 
 	json_begin_array(&page->json, "heap");
-	for (u32 slice = 0; has_curve && slice < page->slices; slice++) {
+	for (u32 slice = 0; has_curve && slice < page->time.slices; slice++) {
 		double from = (start + slice * width) / (double)curve->step,
 		       to = from + width / (double)curve->step;
 		u64 most = 0;
@@ -387,7 +310,7 @@ static void print_calls(struct page *page)
 	json_end_array(json);
 }
 
-static void print_data(struct page *page)
+static void print_start(struct page *page)
 {
 	struct json *json = &page->json;
 
@@ -400,40 +323,57 @@ static void print_data(struct page *page)
 	json_bool(json, "inlinedHaveSelf", page->digest->readable & READABLE_INLINED);
 	json_bool(json, "hasCode", page->options->annotating);
 	print_texts(json, "notes", page->options->notes);
-	json_begin_array(json, "listings");
-	if (page->options->annotating)
-		print_listings(page);
-	json_end_array(json);
-	print_tables(page);
-	print_entries(page);
-	print_heap(page);
-	print_calls(page);
-	json_end_object(json);
-	json_free(json);
 }
 
-static void print_data_element(struct output *out, const char *id, struct digest *digest,
-			       const struct export_options *options)
+static void print_rest(void *pages, size_t index)
 {
-	struct page page = { digest, options, .json.out = &page.data };
+	struct page *page = (struct page *)pages + index;
 
-	print_data(&page);
-	output_printf(out, "<script id=\"%s\" type=\"application/json\">\n", id);
-	output_embedded_json(out, output_string(&page.data));
-	output_text(out, "\n</script>\n");
-	vector_foreach(listing, &page.listings)
-		annotation_free(&listing->annotation);
-	vector_free(&page.listings);
-	vector_free(&page.entries);
-	pair_map_free(&page.listing_numbers);
-	output_free(&page.data);
+	for (size_t i = 0; i < page->digest->samples.count; i++)
+		if (page->lines[i])
+			page->lines[i] = line_of(vector_at(&page->listings, page->lines[i] - 1),
+						 page->digest->samples.items[i].location);
+	print_tables(page);
+	page->time = page_entries_print(&page->json, page->digest, page->lines, page->line_count);
+	print_heap(page);
+	print_calls(page);
+	json_end_object(&page->json);
+}
+
+static void page_free(struct page *page)
+{
+	json_free(&page->json);
+	vector_free(&page->listings);
+	pair_map_free(&page->listing_numbers);
+	free(page->lines);
+	output_free(&page->data);
 }
 
 void export_html(struct output *out, struct digest *digest, const struct export_options *options)
 {
+	struct page pages[] = { { digest, options, .json.out = &pages[0].data },
+				{ options->raw, options, .json.out = &pages[1].data } };
+	SCOPED(pair_map_free) struct pair_map annotations = { 0 };
+	size_t count = options->raw ? 2 : 1;
+
+	workers_run(count, weigh_listings, pages);
+	/* A binary is for one thread at a time. */
+	for (size_t i = 0; i < count; i++) {
+		print_start(&pages[i]);
+		print_listings(&pages[i], &annotations);
+	}
+	workers_run(count, print_rest, pages);
 	output_printf(out, "%s<style>\n%s</style>\n", page_html, page_style);
-	print_data_element(out, "data", digest, options);
-	if (options->raw)
-		print_data_element(out, "raw-data", options->raw, options);
+	for (size_t i = 0; i < count; i++) {
+		output_printf(out, "<script id=\"%s\" type=\"application/json\">\n",
+			      i ? "raw-data" : "data");
+		output_embedded_json(out, output_string(&pages[i].data));
+		output_text(out, "\n</script>\n");
+		page_free(&pages[i]);
+	}
 	output_printf(out, "<script>\n%s</script>\n</body>\n</html>\n", page_script);
+	pair_map_foreach(slot, &annotations) {
+		annotation_free(slot->value.pointer);
+		free(slot->value.pointer);
+	}
 }

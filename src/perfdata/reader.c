@@ -11,6 +11,8 @@
 #define MAX_FORMATS_SIZE (64 * MIB)
 /* Small enough to stay in the cache between being read and being parsed. */
 #define WINDOW_SIZE (256 * KIB)
+/* Longer ones have chains, and so differ in size. */
+#define SHORT_SAMPLE 64
 #define MAX_INFLATED_RECORD (256 * MIB)
 
 /* The bytes from `start` to `end` have arrived and have not been handed out. */
@@ -92,6 +94,19 @@ static const char *admit(struct reader *reader, struct record *record)
 					    NULL;
 }
 
+/* Moves past the samples that have this one's header. Unlike a walk from each size to the next, it
+ * need not wait for one load before the next. */
+static u32 skip_alike(const struct window *window, size_t *at, struct record sample)
+{
+	u32 count = 0;
+
+	for (; window->end - *at >= sample.size &&
+	       !memcmp(window->bytes + *at, &sample, sizeof(sample));
+	     *at += sample.size)
+		count++;
+	return count;
+}
+
 /*
  * Admits the whole records at the start of a window and returns their length. A record of a tool's
  * type is always admitted alone, so a fault, a payload or compressed data concerns the first
@@ -122,6 +137,9 @@ static size_t admit_run(struct reader *reader, const struct window *window, stru
 		others += record.type != PERF_RECORD_SAMPLE;
 		if (alone)
 			break;
+		if (record.type == PERF_RECORD_SAMPLE && record.size <= SHORT_SAMPLE &&
+		    !reader->header.swap)
+			samples += skip_alike(window, &at, record);
 	}
 	block->samples = samples;
 	block->others = others;

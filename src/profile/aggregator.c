@@ -3,6 +3,7 @@
 
 #include "base/progress.h"
 #include "profile/details.h"
+#include "profile/moments.h"
 #include "profile/raw_tallies.h"
 #include "unwind/unwinder.h"
 
@@ -54,7 +55,7 @@ struct worker {
 	timed_sample_vector moments;
 	struct pending pending[BATCH];
 	size_t pending_count;
-	bool timed;
+	bool timed, counts_runs;
 	struct unwinder unwinder;
 	struct pair_map last_counts, detailed_contexts;
 	u64_vector chain;
@@ -322,6 +323,51 @@ void aggregator_add(struct aggregator *aggregator, const struct sample *sample,
 	count_pending(aggregator->workers);
 }
 
+static bool can_count_runs(const struct worker *worker, const struct sample *sample)
+{
+	u64 fields = sample->event->attr.sample_type;
+
+	return worker->counts_runs && !(fields & ~(u64)LEADING_FIELDS) &&
+	       !(~fields & (PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME));
+}
+
+/* Most samples without a chain differ from the last only in address, time and period. This counts
+ * those that follow one that has been counted, and gives the last. */
+static const struct record *count_run(struct worker *worker, const struct block *block,
+				      const struct sample *first)
+{
+	const struct recording *recording = worker->aggregator->recording;
+	const struct raw_context *context = context_of(worker, first, NULL);
+	const raw_u64 *model = (const void *)first->record;
+	const u32 epoch = worker->epoch, time = first->event->time_index + 1,
+		  period = sample_has(first, PERF_SAMPLE_PERIOD) ? first->event->leading_size / 8 :
+								   0,
+		  id = sample_has(first, PERF_SAMPLE_IDENTIFIER) ? 1 :
+		       sample_has(first, PERF_SAMPLE_ID)	 ? first->event->id_index + 1 :
+								   0;
+	const u64 after = epoch ? recording->epochs.items[epoch - 1].time : 0,
+		  before = epoch < recording->epochs.count ? recording->epochs.items[epoch].time :
+							     UINT64_MAX;
+	const size_t size = first->record->size;
+	struct sample sample = { .period = first->period, .cpumode = first->cpumode };
+	size_t at = block_index(block, first->record);
+
+	for (; block->size - at >= 2 * size; at += size) {
+		const raw_u64 *words = (const void *)(block->data + at + size);
+
+		if ((words[0] ^ model[0]) | (words[time - 1] ^ model[time - 1]) |
+			    (words[id] ^ model[id]) ||
+		    words[time] <= after || words[time] >= before)
+			break;
+		sample.ip = words[time - 2];
+		sample.time = words[time];
+		sample.period = period ? words[period] : sample.period;
+		worker->position = block->position + at + size;
+		add_pending(worker, context, &sample, 0);
+	}
+	return (const void *)(block->data + at);
+}
+
 static struct error *count_block(struct worker *worker, const struct block *block)
 {
 	const struct recording *recording = worker->aggregator->recording;
@@ -341,6 +387,8 @@ static struct error *count_block(struct worker *worker, const struct block *bloc
 				      count_sample, worker);
 		else
 			count_in_scene(worker, &sample, NULL);
+		if (can_count_runs(worker, &sample))
+			record = count_run(worker, block, &sample);
 	}
 	count_pending(worker);
 	return NULL;
@@ -387,34 +435,22 @@ static void merge(struct worker *first, const struct worker *other)
 	}
 }
 
-static int compare_moments(const void *left, const void *right, void *context)
+static void list_moments(void *context)
 {
-	const struct timed_sample *a = left, *b = right;
-	const struct tally *tallies = context;
+	struct aggregator *aggregator = context;
+	timed_sample_vector *lists[MAX_WORKERS];
 
-	return COMPARE(a->time, b->time)					 ?:
-		       COMPARE(tallies[a->tally].first, tallies[b->tally].first) ?:
-		       COMPARE(a->period, b->period);
-}
+	for (size_t i = 0; i < aggregator->worker_count; i++) {
+		lists[i] = &aggregator->workers[i].moments;
+		vector_foreach(moment, lists[i]) {
+			const struct entry *entry = moment->entry;
 
-static void list_moments(struct profile *profile, struct worker *workers, size_t count)
-{
-	for (size_t i = 0; i < workers->entries.count; i++)
-		workers->entries.items[i]->index = i;
-	for (struct worker *worker = workers; worker < workers + count; worker++) {
-		vector_foreach(moment, &worker->moments) {
-			const struct entry *entry =
-				moment->entry->tally.samples ? moment->entry : moment->entry->twin;
-
-			vector_add(&profile->moments,
-				   (struct timed_sample){ moment->time, moment->period,
-							  .tally = (u32)entry->index });
+			if (vector_last(lists[i]) - moment > BATCH)
+				__builtin_prefetch(&moment[BATCH].entry->index);
+			moment->tally = (u32)(entry->tally.samples ? entry : entry->twin)->index;
 		}
-		vector_free(&worker->moments);
 	}
-	if (profile->moments.count)
-		qsort_r(profile->moments.items, profile->moments.count, sizeof(struct timed_sample),
-			compare_moments, profile->tallies.items);
+	moments_join(aggregator->profile, lists, aggregator->worker_count);
 }
 
 static void add_workers(struct aggregator *aggregator, size_t count)
@@ -429,6 +465,9 @@ static void add_workers(struct aggregator *aggregator, size_t count)
 		worker->options = &profile->options;
 		worker->unwinder = unwinder_for(&profile->header);
 		worker->timed = header_is_timed(&profile->header);
+		worker->counts_runs =
+			worker->timed && !filter_looks_at_moments(profile->options.filter) &&
+			!(profile->options.needs & (DETAIL_NEEDS | NEED_CPUS | NEED_TIMES));
 	}
 }
 
@@ -452,6 +491,11 @@ struct error *aggregator_add_indexed(struct aggregator *aggregator, struct recor
 
 	aggregator->recording = recording;
 	add_workers(aggregator, alone ? 1 : workers_available());
+	for (size_t i = 0; i < aggregator->worker_count; i++)
+		if (aggregator->profile->options.needs & NEED_MOMENTS)
+			vector_reserve(&aggregator->workers[i].moments,
+				       recording->counts.by_type[PERF_RECORD_SAMPLE] * 3 / 2 /
+					       aggregator->worker_count);
 	aggregator->progress = progress_begin(recording_notices(recording), "Counting");
 	workers_run(aggregator->worker_count, work, aggregator);
 	progress_end(&aggregator->progress);
@@ -476,16 +520,17 @@ void aggregator_finish(struct aggregator *aggregator, struct catalog *catalog)
 	for (size_t i = 1; i < aggregator->worker_count; i++)
 		merge(workers, &workers[i]);
 	vector_reserve(&profile->tallies, workers->entries.count);
-	vector_foreach(entry, &workers->entries)
+	vector_foreach(entry, &workers->entries) {
+		(*entry)->index = profile->tallies.count;
 		vector_add(&profile->tallies, (*entry)->tally);
-	if (profile->options.needs & NEED_MOMENTS)
-		list_moments(profile, workers, aggregator->worker_count);
+	}
 	/* Naming can use their memory. */
 	for (size_t i = 0; i < aggregator->worker_count; i++) {
 		hash_index_free(&workers[i].index);
 		vector_free(&workers[i].entries);
 	}
-	raw_tallies_name(profile, catalog);
+	raw_tallies_name(profile, catalog,
+			 profile->options.needs & NEED_MOMENTS ? list_moments : NULL, aggregator);
 	aggregator_free(aggregator);
 }
 

@@ -141,7 +141,7 @@ static void keep_branches(struct call_tree *tree, size_t base, u64 least,
 		qsort(branches + base, kept - base, sizeof(*branches), compare_branches);
 }
 
-/* The two arrays of paths swap roles at each level. */
+/* The two arrays of paths swap roles at each level where the paths have to be sorted. */
 static void grow(struct call_tree *tree, struct call_node *node, struct call_path *paths,
 		 struct call_path *spare, u32 count)
 {
@@ -149,7 +149,16 @@ static void grow(struct call_tree *tree, struct call_node *node, struct call_pat
 
 	find_branches(tree, node, paths, count);
 	u64 least = (u64)ceil((double)(node->period - node->own_period) * tree->least_share);
-	keep_branches(tree, base, MAX(least, tree->least), paths, count, spare);
+	least = MAX(least, tree->least);
+	if (tree->branches.count == base + 1 && tree->branches.items[base].count == count &&
+	    node->period >= least) {
+		struct call_path *sorted = paths;
+
+		paths = spare;
+		spare = sorted;
+	} else {
+		keep_branches(tree, base, least, paths, count, spare);
+	}
 
 	node->child_count = (u32)(tree->branches.count - base);
 	node->children = ARENA_ARRAY(&tree->nodes, struct call_node, node->child_count);

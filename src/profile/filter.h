@@ -97,6 +97,12 @@ static inline bool filter_passes_state(const struct filter *filter, u32 state)
 	return !filter->states.count;
 }
 
+static inline bool filter_looks_at_moments(const struct filter *filter)
+{
+	return filter->states.count || filter->has_windows || filter->cpus.count ||
+	       filter->has_calls || filter->times.count;
+}
+
 static inline __attribute__((always_inline)) bool filter_passes_moment(const struct filter *filter,
 								       const struct sample *sample)
 {

@@ -37,8 +37,11 @@ static inline u64 view_of(struct address address)
 	       (u64)address.role << ROLE_SHIFT;
 }
 
-static u32 frame_for(struct namer *namer, struct pair_map *frames, struct address address)
+/* The first share's maps grow into those of all. */
+static u32 frame_for(struct namer *namer, struct share *first, struct address address)
 {
+	struct pair_map *frames =
+		address.role >= ADDRESS_SAMPLED ? &first->sampled : &first->callers;
 	u64 number = pair_map_get(frames, view_of(address), address.ip).number;
 
 	if (!number) {
@@ -127,7 +130,6 @@ static void add_addresses(struct namer *namer)
 	       count = total ? MIN(workers_available(), total / LEAST_SHARE + 1) : 0;
 	struct sharing sharing = { .profile = profile,
 				   .wants_sources = namer_looks_at_sources(namer) };
-	struct pair_map frames = { 0 };
 
 	for (size_t i = 0; i < count; i++) {
 		struct share *share = &sharing.shares[i];
@@ -140,17 +142,18 @@ static void add_addresses(struct namer *namer)
 		share->stacks = ARENA_ARRAY(&profile->stacks, u32, room + 1);
 	}
 	workers_run(count, number_addresses, &sharing);
-	for (struct share *share = sharing.shares; share < sharing.shares + count; share++) {
+	vector_foreach(address, &sharing.shares->addresses)
+		namer_add(namer, address->scene, address->cpumode, address->ip, address->role);
+	for (struct share *share = sharing.shares + 1; share < sharing.shares + count; share++)
 		vector_foreach(address, &share->addresses)
-			vector_add(&share->frames, frame_for(namer, &frames, *address));
+			vector_add(&share->frames, frame_for(namer, sharing.shares, *address));
+	workers_run(MAX(count, 1) - 1, renumber_later_share, &sharing);
+	for (struct share *share = sharing.shares; share < sharing.shares + count; share++) {
 		pair_map_free(&share->callers);
 		pair_map_free(&share->sampled);
 		vector_free(&share->addresses);
+		vector_free(&share->frames);
 	}
-	pair_map_free(&frames);
-	workers_run(MAX(count, 1) - 1, renumber_later_share, &sharing);
-	for (size_t i = 0; i < count; i++)
-		vector_free(&sharing.shares[i].frames);
 }
 
 static const struct context *own_context(struct namer *namer, const struct raw_context *raw)
@@ -164,7 +167,24 @@ static const struct context *own_context(struct namer *namer, const struct raw_c
 	return arena_copy(&namer->builder.profile->pool.arena, &made, sizeof(made));
 }
 
-void raw_tallies_name(struct profile *profile, struct catalog *catalog)
+struct finishing {
+	struct namer *namer;
+	void (*other)(void *context);
+	void *context;
+};
+
+static void finish_or_other(void *context, size_t index)
+{
+	const struct finishing *finishing = context;
+
+	if (index)
+		finishing->other(finishing->context);
+	else
+		namer_finish(finishing->namer);
+}
+
+void raw_tallies_name(struct profile *profile, struct catalog *catalog,
+		      void (*beside)(void *context), void *context)
 {
 	struct namer namer;
 
@@ -176,7 +196,8 @@ void raw_tallies_name(struct profile *profile, struct catalog *catalog)
 
 		tally->context = raw->own = raw->own ?: own_context(&namer, raw);
 	}
-	namer_finish(&namer);
+	workers_run(beside ? 2 : 1, finish_or_other,
+		    &(struct finishing){ &namer, beside, context });
 	if (profile->options.needs & NEED_WAIT_CAUSES)
 		wakers_join(profile);
 	details_finish(profile);

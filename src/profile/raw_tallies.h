@@ -10,5 +10,7 @@ struct raw_context {
 	const struct context *own; /* the profile's, once counting is over */
 };
 
-/* Gives the profile's tallies their contexts and frames, on several threads. */
-void raw_tallies_name(struct profile *profile, struct catalog *catalog);
+/* Gives the profile's tallies their contexts and frames, on several threads. Reading the binaries
+ * leaves some idle, so `beside`, which may be NULL, runs meanwhile. */
+void raw_tallies_name(struct profile *profile, struct catalog *catalog,
+		      void (*beside)(void *context), void *context);

@@ -272,7 +272,7 @@ static void restore(struct profile *profile)
 {
 	struct unshaped *unshaped = &profile->unshaped;
 
-	for (size_t i = 0; i < profile->tallies.count; i++)
+	for (size_t i = 0; unshaped->tallies && i < profile->tallies.count; i++)
 		profile->tallies.items[i] = unshaped->tallies[i];
 	profile->frames.count = unshaped->frame_count;
 	profile->function_count = unshaped->function_count;
@@ -309,4 +309,29 @@ void profile_shape(struct profile *profile, const struct shape *shape)
 	free(shaper.notes);
 	pair_map_free(&shaper.excluded);
 	vector_free(&shaper.stack);
+}
+
+void profile_split_off_shape(struct profile *profile, struct profile *shaped)
+{
+	struct unshaped *unshaped = &profile->unshaped;
+
+	*shaped = *profile;
+	shaped->frames.items =
+		copy_bytes(profile->frames.items, profile->frames.count * sizeof(struct frame));
+	shaped->unshaped = (struct unshaped){ .arena = unshaped->arena };
+	profile->tallies.items = unshaped->tallies;
+	profile->tallies.capacity = profile->tallies.count;
+	profile->function_of = NULL;
+	profile->readable = 0;
+	unshaped->tallies = NULL;
+	unshaped->arena = (struct arena){ 0 };
+	restore(profile);
+}
+
+void shaped_view_free(struct profile *shaped)
+{
+	unshaped_free(&shaped->unshaped);
+	vector_free(&shaped->tallies);
+	vector_free(&shaped->frames);
+	free(shaped->function_of);
 }

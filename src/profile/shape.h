@@ -50,3 +50,8 @@ unsigned shape_needs(const struct shape *shape);
 /* Undoes any earlier shape first. For READABLE_INLINED the frames must have their source files,
  * which they do if the profile's options had that, or after profile_add_lines(). */
 void profile_shape(struct profile *profile, const struct shape *shape);
+
+/* Takes a profile's shape off it, and makes `shaped` a view of it as it was. The view is only to be
+ * read, also while the profile gets another shape, and it must not outlive that. */
+void profile_split_off_shape(struct profile *profile, struct profile *shaped);
+void shaped_view_free(struct profile *shaped);

@@ -67,6 +67,7 @@ static struct error *offer(void *context, const struct sample *sample, const str
 	struct stream *stream = context;
 	const struct stream_options *options = &stream->options;
 	const struct filter *filter = options->filter;
+	struct sample clipped;
 	bool drops = false;
 
 	if (options->judge)
@@ -85,7 +86,8 @@ static struct error *offer(void *context, const struct sample *sample, const str
 		TRY(options->judge(options->judge_context, sample, scene, false, &drops));
 	if (drops)
 		return NULL;
-	return sink_sample(&stream->sink, filter_clip(filter, sample, &(struct sample){ 0 }),
+	return sink_sample(&stream->sink,
+			   filter->times.count ? filter_clip(filter, sample, &clipped) : sample,
 			   scene);
 }
 

@@ -2,10 +2,15 @@
 
 #include "base/text.h"
 
+#include <endian.h>
 #include <float.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <yajl/yajl_gen.h>
+
+#define TOKEN_SIZE (16 * KIB)
+#define NUMBER_ROOM 24ULL
+#define EIGHT_DIGITS 100000000
 
 /* No token starts with a comma or a colon, so one that comes first is the generator's own. */
 static void print_spaced(void *context, const char *bytes, size_t size)
@@ -24,7 +29,7 @@ static void print_spaced(void *context, const char *bytes, size_t size)
 		json->gap = NULL;
 		json->before_token = false;
 	}
-	output_bytes(json->out, bytes, size);
+	output_many_bytes(json->out, bytes, size);
 }
 
 static void print(void *context, const char *bytes, size_t size)
@@ -36,7 +41,7 @@ static void print(void *context, const char *bytes, size_t size)
 	else if (size == 1)
 		output_char(json->out, *bytes);
 	else
-		output_bytes(json->out, bytes, size);
+		output_many_bytes(json->out, bytes, size);
 }
 
 static yajl_gen next_token(struct json *json)
@@ -168,6 +173,74 @@ void json_number(struct json *json, const char *key, const char *format, ...)
 	vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
 	json_verbatim(json, key, text, strlen(text));
+}
+
+/* All eight digits of a number, the first in the lowest byte, from 0 to 9 each. It splits both
+ * halves at once, and then all four pairs. */
+static inline u64 eight_digits(u64 value)
+{
+	u64 halves = value / 10000 | value % 10000 << 32;
+	u64 hundreds = halves * 10486 >> 20 & 0x7f0000007f;
+	u64 pairs = hundreds | (halves - hundreds * 100) << 16;
+	u64 tens = pairs * 103 >> 10 & 0xf000f000f000f;
+
+	return tens | (pairs - tens * 10) << 8;
+}
+
+static inline char *add_digits(char *at, u64 digits, int count)
+{
+	u64 characters = htole64(digits | 0x3030303030303030);
+
+	memcpy(at, &characters, sizeof(characters));
+	return at + count;
+}
+
+static inline char *add_whole(char *at, u64 value)
+{
+	if (value >= EIGHT_DIGITS)
+		return at + snprintf(at, NUMBER_ROOM, "%llu", value);
+
+	u64 digits = eight_digits(value);
+	int zeros = __builtin_ctzll(digits | BIT(56)) / 8;
+
+	return add_digits(at, digits >> zeros * 8, 8 - zeros);
+}
+
+static inline char *add_decimal(char *at, u64 value, u64 unit, int decimals)
+{
+	u64 digits = eight_digits(value % unit) >> (8 - decimals) * 8;
+
+	at = add_whole(at, value / unit);
+	*at = '.';
+	return digits ? add_digits(at + 1, digits, 8 - __builtin_clzll(digits) / 8) : at;
+}
+
+/* The generator takes many as one token, since a call for each would be most of the time. */
+void json_column(struct json *json, const char *key, const s64 *values, size_t count, int decimals,
+		 const char *absent)
+{
+	char text[TOKEN_SIZE + 2 * NUMBER_ROOM], *at = text, word[8] = "";
+	size_t word_length = (size_t)snprintf(word, sizeof(word), "%s", absent);
+	u64 unit = 1;
+
+	for (int i = 0; i < decimals; i++)
+		unit *= 10;
+	json_begin_array(json, key);
+	for (size_t i = 0; i < count; i++) {
+		if (values[i] < 0)
+			at = (char *)memcpy(at, word, sizeof(word)) + word_length;
+		else if (decimals)
+			at = add_decimal(at, (u64)values[i], unit, decimals);
+		else
+			at = add_whole(at, (u64)values[i]);
+		if (at < text + TOKEN_SIZE && i + 1 < count) {
+			*at++ = ',';
+		} else {
+			json_verbatim(json, NULL, text, (size_t)(at - text));
+			at = text;
+		}
+	}
+	json_end_array(json);
 }
 
 void json_verbatim(struct json *json, const char *key, const char *value, size_t length)

@@ -38,6 +38,11 @@ void json_signed(struct json *json, const char *key, s64 value);
 void json_unsigned(struct json *json, const char *key, u64 value);
 /* A number in a format of the caller's. */
 PRINTF(3, 4) void json_number(struct json *json, const char *key, const char *format, ...);
+/* An array of numbers that count units of up to eight decimals. `absent`, a literal, stands for a
+ * negative one.
+ */
+void json_column(struct json *json, const char *key, const s64 *values, size_t count, int decimals,
+		 const char *absent);
 /* A value that is JSON already: a literal, or what another `struct json` has written. */
 void json_verbatim(struct json *json, const char *key, const char *value, size_t length);
 /* Adds the members of an object that another `struct json` has written. Each of the two objects

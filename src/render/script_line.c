@@ -14,6 +14,7 @@
 #define HEX_WIDTH 16
 /* Cached text is copied in pieces of this size, so it is padded to a whole number of them. */
 #define PIECE 32
+#define FIRST_PIECES (2ULL * PIECE)
 /* Kinds of cached text. */
 #define AFTER_CALL BIT(63)
 #define INSTRUCTION BIT(62)
@@ -334,8 +335,9 @@ static const struct cached_text *cache_frame(const struct line *line, u64 view, 
 	else
 		format_frame(line, scratch, cpumode, address, view & AFTER_CALL);
 
-	struct cached_text *text = arena_allocate(&line->printer->texts,
-						  sizeof(*text) + ROUND_UP(scratch->length, PIECE));
+	struct cached_text *text =
+		arena_allocate(&line->printer->texts,
+			       sizeof(*text) + MAX(ROUND_UP(scratch->length, PIECE), FIRST_PIECES));
 	text->length = scratch->length;
 	memcpy(text->bytes, scratch->data, scratch->length);
 	pair_map_set_pointer(&line->format->frames, view, address, text);
@@ -353,11 +355,13 @@ static inline const struct cached_text *frame_text(const struct line *line, u8 c
 
 static inline void print_text(const struct line *line, const struct cached_text *text)
 {
-	char *room = output_room(line->out, text->length + PIECE);
+	char *room = output_room(line->out, text->length + FIRST_PIECES);
+	size_t length = text->length;
 
-	for (size_t done = 0; done < text->length; done += PIECE)
+	memcpy(room, text->bytes, FIRST_PIECES);
+	for (size_t done = FIRST_PIECES; done < length; done += PIECE)
 		memcpy(room + done, text->bytes + done, PIECE);
-	line->out->length += text->length;
+	line->out->length += length;
 }
 
 static void print_stack(const struct line *line, const struct sample *sample)
