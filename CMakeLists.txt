@@ -40,7 +40,7 @@ endif()
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libelf libdw libzstd libdeflate zlib liblzma json-c)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libelf libdw libzstd libisal zlib liblzma json-c)
 find_library(IBERTY iberty REQUIRED)
 find_library(YAJL NAMES yajl_s yajl REQUIRED)
 

@@ -16,7 +16,7 @@ import tempfile
 from pathlib import Path
 
 FOLDER = Path(os.environ.get("SEAR_RUNTIMES", "/var/tmp/sear-runtimes"))
-ROOT = """busybox-static libc6-dev libelf-dev libdw-dev libiberty-dev libzstd-dev libdeflate-dev
+ROOT = """busybox-static libc6-dev libelf-dev libdw-dev libiberty-dev libzstd-dev libisal-dev
     zlib1g-dev liblzma-dev libjson-c-dev libyajl-dev libprotobuf-c-dev libxxhash-dev libbpf-dev
     libdebuginfod-dev libarchive-dev libtraceevent-dev libzydis-dev libcapstone-dev libncurses-dev
     libpfm4-dev libopencsd-dev libsqlite3-dev libcurl4-openssl-dev libgcc-s1""".split()

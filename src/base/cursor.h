@@ -70,6 +70,32 @@ CURSOR_READER(16)
 CURSOR_READER(32)
 CURSOR_READER(64)
 
+/* LEB128: seven bits in each byte, the lowest first. `bits` is set to how many there were. */
+static inline u64 cursor_leb_bits(struct cursor *cursor, unsigned *bits)
+{
+	u64 value = 0;
+	u8 byte = 0x80;
+
+	for (*bits = 0; byte & 0x80; *bits = MIN(*bits + 7, 64)) {
+		byte = cursor_u8(cursor);
+		value |= *bits < 64 ? (u64)(byte & 0x7f) << *bits : 0;
+	}
+	return value;
+}
+
+static inline u64 cursor_leb(struct cursor *cursor)
+{
+	return cursor_leb_bits(cursor, &(unsigned){ 0 });
+}
+
+static inline s64 cursor_signed_leb(struct cursor *cursor)
+{
+	unsigned bits;
+	u64 value = cursor_leb_bits(cursor, &bits);
+
+	return (s64)(value << (64 - bits)) >> (64 - bits);
+}
+
 /* A string that ends with a NUL within a field of `size` bytes; "" on overrun. */
 static inline const char *cursor_text_field(struct cursor *cursor, u64 size)
 {

@@ -11,7 +11,7 @@
 
 struct progress progress_begin(const struct notices *notices, const char *label)
 {
-	if (!notices || !isatty(notices->fd))
+	if (!notices || notices->diverted || !isatty(notices->fd))
 		return (struct progress){ 0 };
 	return (struct progress){ notices->fd, label, clock_now() + FIRST_DELAY };
 }

@@ -1,6 +1,7 @@
 #include "binary/binary.h"
 
 #include "base/file.h"
+#include "base/progress.h"
 #include "base/text.h"
 #include "binary/elf_symbols.h"
 #include "binary/files.h"
@@ -14,6 +15,8 @@
 #include "binary/text_symbols.h"
 
 #include <sys/stat.h>
+
+#define MANY_SITES 16
 
 void binary_free(struct binary *binary)
 {
@@ -258,11 +261,29 @@ static void unresolve(struct binary *binary)
 		vector_add(&binary->unresolved, slot->value.pointer);
 }
 
+/* A recorder's terminal belongs to its workload. */
+static const struct notices *notices_for_progress(const struct binary *binary)
+{
+	return binary->settings->open_held ? NULL : binary->settings->host.notices;
+}
+
+Dwarf *binary_begin_dwarf(const struct binary *binary, const struct image *image)
+{
+	return image_begin_dwarf(image, binary->settings->variables, notices_for_progress(binary));
+}
+
 void binary_resolve(struct binary *binary, unsigned wanted)
 {
 	if (wanted & ~binary->wanted)
 		unresolve(binary);
 	binary->wanted |= wanted;
+
+	SCOPED(progress_end)
+	struct progress progress =
+		progress_begin(binary->wanted && binary->unresolved.count >= MANY_SITES ?
+				       notices_for_progress(binary) :
+				       NULL,
+			       "Finding lines and inlined functions");
 	vector_foreach(each, &binary->unresolved) {
 		struct site *site = *each;
 		u64 address;
@@ -274,6 +295,8 @@ void binary_resolve(struct binary *binary, unsigned wanted)
 		site->offset = site_function(site) ? address - site_function(site)->start : 0;
 		if (binary->wanted)
 			locate(binary, site, address, binary->wanted);
+		progress_update(&progress, (u64)(each - binary->unresolved.items),
+				binary->unresolved.count);
 	}
 	binary->unresolved.count = 0;
 }

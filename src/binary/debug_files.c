@@ -24,7 +24,7 @@ static struct error *visit_split_file(void *context, const char *name, const str
 static struct error *visit_split_files(struct visit *visit)
 {
 	Dwarf *dwarf = image_has_skeletons(visit->debug) ?
-			       image_begin_dwarf(visit->debug, visit->binary->settings->variables) :
+			       binary_begin_dwarf(visit->binary, visit->debug) :
 			       NULL;
 	struct split_files *files =
 		dwarf ? split_files_new(visit->binary, visit->debug, dwarf) : NULL;

@@ -56,6 +56,7 @@ struct image *image_from_fd(int fd, const char *path, enum image_access access)
 	bool reads = access == IMAGE_READ || access == IMAGE_READ_WHOLE;
 
 	image->fd = fd;
+	image->is_mapped = access == IMAGE_MAPPED;
 	image->reads_parts = access == IMAGE_READ;
 	image->elf = access == IMAGE_PACKED ?
 			     dwelf_elf_begin(fd) :
@@ -85,7 +86,7 @@ void image_close(struct image *image)
 	close_scoped(&image->fd);
 	vector_free(&image->segments);
 	free(image->owned_bytes);
-	vector_free_all(&image->inflated, free);
+	vector_free_all(&image->inflated, inflated_free);
 	vector_foreach(section, &image->partial) {
 		free(section->bytes);
 		free(section->has_block);

@@ -3,7 +3,8 @@
 
 #include "base/build_id.h"
 #include "base/cursor.h"
-#include "base/vector.h"
+#include "base/notices.h"
+#include "binary/inflated.h"
 
 #include <elfutils/libdw.h>
 #include <gelf.h>
@@ -29,7 +30,8 @@ struct image {
 	int fd; /* -1 once the contents are in memory */
 	bool reads_parts; /* it is IMAGE_READ */
 	void *owned_bytes;
-	VECTOR(void *) inflated; /* the contents of debug sections */
+	bool is_mapped;
+	VECTOR(struct inflated) inflated; /* the contents of debug sections */
 	VECTOR(struct partial_section) partial;
 };
 
@@ -83,4 +85,5 @@ struct cursor image_data_at(const struct image *image, u64 address);
 struct cursor image_debug_bytes(const struct image *image, const char *name);
 /* Its DWARF without macros, and unless asked without the places of variables; or NULL. The caller
  * ends it, and leaves the other halves of skeletons to split_files.h. */
-Dwarf *image_begin_dwarf(const struct image *image, bool with_locations);
+Dwarf *image_begin_dwarf(const struct image *image, bool with_locations,
+			 const struct notices *progress);

@@ -4,46 +4,27 @@
 #include "base/workers.h"
 #include "binary/image.h"
 
-#include <libdeflate.h>
-#include <zstd.h>
-
 #define COMPRESSED_BY_ZSTD 2
-#define MAX_SECTION_SIZE (4096 * MIB)
-/* No deflate stream expands further, so a header that says more is damaged. */
-#define MAX_EXPANSION 1032
 
 struct packed_section {
 	Elf_Scn *section;
 	Elf_Data *data;
-	GElf_Chdr header;
-	struct cursor stored;
-	void *contents; /* NULL if it is damaged */
+	struct packed packed;
+	struct progress progress;
+	struct inflated contents;
 };
 
 static void inflate_section(void *sections, size_t index)
 {
 	struct packed_section *it = (struct packed_section *)sections + index;
-	size_t size = it->header.ch_size;
-	void *contents =
-		size && size <= MAX_SECTION_SIZE && size / MAX_EXPANSION <= it->stored.left ?
-			malloc(size) :
-			NULL;
-	bool whole = false;
 
-	if (contents && it->header.ch_type == COMPRESSED_BY_ZSTD) {
-		whole = ZSTD_decompress(contents, size, it->stored.at, it->stored.left) == size;
-	} else if (contents && it->header.ch_type == ELFCOMPRESS_ZLIB) {
-		struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+	it->contents = inflated_from(it->packed, it->progress);
+}
 
-		whole = inflater &&
-			libdeflate_zlib_decompress(inflater, it->stored.at, it->stored.left,
-						   contents, size, NULL) == LIBDEFLATE_SUCCESS;
-		libdeflate_free_decompressor(inflater);
-	}
-	if (whole)
-		it->contents = contents;
-	else
-		free(contents);
+static int compare_sizes(const void *left, const void *right)
+{
+	return COMPARE(((const struct packed_section *)right)->packed.size,
+		       ((const struct packed_section *)left)->packed.size);
 }
 
 static bool is_unused(const char *name, bool with_locations)
@@ -58,12 +39,13 @@ static void replace_contents(struct image *image, const struct packed_section *i
 	GElf_Shdr header;
 
 	if (!gelf_getshdr(it->section, &header)) {
-		free(it->contents);
+		inflated_free(it->contents);
 		return;
 	}
-	if (it->contents) {
-		it->data->d_buf = vector_add(&image->inflated, it->contents);
-		it->data->d_size = header.sh_size = it->header.ch_size;
+	if (it->contents.bytes) {
+		vector_add(&image->inflated, it->contents);
+		it->data->d_buf = it->contents.bytes;
+		it->data->d_size = header.sh_size = it->contents.size;
 		it->data->d_type = ELF_T_BYTE;
 		header.sh_flags &= ~(u64)SHF_COMPRESSED;
 	} else {
@@ -74,10 +56,15 @@ static void replace_contents(struct image *image, const struct packed_section *i
 
 static void find_stored(const struct image *image, struct packed_section *it)
 {
-	if (gelf_getchdr(it->section, &it->header) && (it->data = elf_getdata(it->section, NULL))) {
-		it->stored = cursor_over(it->data->d_buf, it->data->d_size, false);
-		cursor_bytes(&it->stored, gelf_fsize(image->elf, ELF_T_CHDR, 1, EV_CURRENT));
-	}
+	GElf_Chdr header;
+
+	if (!gelf_getchdr(it->section, &header) || !(it->data = elf_getdata(it->section, NULL)) ||
+	    (header.ch_type != ELFCOMPRESS_ZLIB && header.ch_type != COMPRESSED_BY_ZSTD))
+		return;
+	it->packed = (struct packed){ cursor_over(it->data->d_buf, it->data->d_size, false),
+				      header.ch_type == COMPRESSED_BY_ZSTD, image->is_mapped,
+				      header.ch_size };
+	cursor_bytes(&it->packed.stored, gelf_fsize(image->elf, ELF_T_CHDR, 1, EV_CURRENT));
 }
 
 struct cursor image_debug_bytes(const struct image *image, const char *name)
@@ -89,7 +76,7 @@ struct cursor image_debug_bytes(const struct image *image, const char *name)
 		find_stored(image, &it);
 		inflate_section(&it, 0);
 		replace_contents((struct image *)image, &it);
-		it.section = it.contents ? it.section : NULL;
+		it.section = it.contents.bytes ? it.section : NULL;
 	}
 
 	const Elf_Data *data = elf_getdata(it.section, NULL);
@@ -97,7 +84,8 @@ struct cursor image_debug_bytes(const struct image *image, const char *name)
 			   image_is_swapped(image));
 }
 
-Dwarf *image_begin_dwarf(const struct image *image, bool with_locations)
+Dwarf *image_begin_dwarf(const struct image *image, bool with_locations,
+			 const struct notices *progress)
 {
 	AUTO_VECTOR(struct packed_section) packed = { 0 };
 	GElf_Shdr header;
@@ -113,6 +101,9 @@ Dwarf *image_begin_dwarf(const struct image *image, bool with_locations)
 			find_stored(image, &it);
 		vector_add(&packed, it);
 	}
+	vector_sort(&packed, compare_sizes);
+	if (packed.count)
+		packed.items->progress = progress_begin(progress, "Unpacking debug information");
 	workers_run(packed.count, inflate_section, packed.items);
 	vector_foreach(it, &packed)
 		replace_contents((struct image *)image, it);

@@ -30,20 +30,6 @@ bool skeleton_from(Dwarf_Die root, struct skeleton *skeleton)
 	return skeleton->name;
 }
 
-static u64 read_leb128(struct cursor *cursor)
-{
-	u64 value = 0;
-
-	for (u64 shift = 0;; shift += 7) {
-		const u8 *byte = cursor_bytes(cursor, 1);
-
-		if (byte && shift < 64)
-			value |= (u64)(*byte & 0x7f) << shift;
-		if (!byte || *byte < 0x80)
-			return value;
-	}
-}
-
 static void write_leb128(struct output *out, u64 value)
 {
 	for (; value >= 0x80; value >>= 7)
@@ -56,17 +42,17 @@ bool image_has_skeletons(const struct image *image)
 	if (!image_section(image, ".debug_addr", NULL))
 		return false;
 	for (struct cursor table = image_debug_bytes(image, ".debug_abbrev"); table.left;) {
-		if (!read_leb128(&table))
+		if (!cursor_leb(&table))
 			continue;
-		read_leb128(&table); /* the tag, and whether it has children */
+		cursor_leb(&table); /* the tag, and whether it has children */
 		cursor_bytes(&table, 1);
 		for (u64 name = 1, form = 1; name || form;) {
-			name = read_leb128(&table);
-			form = read_leb128(&table);
+			name = cursor_leb(&table);
+			form = cursor_leb(&table);
 			if (name == DW_AT_dwo_name || name == DW_AT_GNU_dwo_name)
 				return true;
 			if (form == DW_FORM_implicit_const)
-				read_leb128(&table);
+				cursor_leb(&table);
 		}
 	}
 	return false;
@@ -77,7 +63,7 @@ bool image_has_split_unit(const struct image *image, u64 id)
 	/* A package has the same sections, but libdw would read it wrongly. */
 	Dwarf *dwarf = image_section(image, ".debug_info.dwo", NULL) &&
 				       !image_section(image, ".debug_cu_index", NULL) ?
-			       image_begin_dwarf(image, false) :
+			       image_begin_dwarf(image, false, NULL) :
 			       NULL;
 	bool found = false;
 	uint64_t own;

@@ -3,36 +3,30 @@
 #include "base/intern.h"
 #include "base/text.h"
 #include "binary/files.h"
+#include "binary/line_table.h"
+#include "binary/spans.h"
 #include "binary/split_files.h"
 
 #include <dwarf.h>
 
 #define MAX_NESTING 1024
 
-/* Address ranges that may nest; the owner of the innermost is found. */
-struct span {
-	u64 start, end;
-	u64 reach; /* the highest end up to here */
-	void *owner;
-	u32 depth;
-};
-
-typedef VECTOR(struct span) span_vector;
-
 /* A function, or an inlined copy of one. */
 struct scope {
 	Dwarf_Die die;
 	const struct scope *caller; /* NULL for a function that was not inlined */
 	struct source_frame call; /* the name, and the place of the call; filled in on first use */
+	span_vector *inner; /* of a function: its inlined ones, once it has been looked into */
 };
 
 struct unit {
 	Dwarf_Die skeleton; /* has the line table */
-	Dwarf_CU *before; /* the unit before it, or NULL */
-	span_vector scopes;
+	span_vector functions; /* but those that are described inside another */
+	span_vector scopes; /* all, for the addresses that those lack */
+	struct line_table *lines;
 	const char *directory;
-	bool indexed;
-	bool is_mistaken; /* see read_mistaken_lines() */
+	bool methods_in_types; /* C and C++ define their methods outside the type */
+	bool has_functions, has_scopes;
 };
 
 struct sources {
@@ -41,7 +35,9 @@ struct sources {
 	struct image *shared_image;
 	struct split_files *split;
 	span_vector units;
-	VECTOR(struct unit *) indexed;
+	struct line_sections lines;
+	VECTOR(span_vector *) indexes;
+	VECTOR(struct line_table *) tables;
 	struct intern_pool pool;
 	struct pair_map names; /* from libdw's strings to ours */
 };
@@ -58,47 +54,14 @@ static bool add_spans(span_vector *spans, Dwarf_Die *die, void *owner, u32 depth
 	return spans->count > before;
 }
 
-static int compare_spans(const void *left, const void *right)
-{
-	const struct span *a = left, *b = right;
-
-	return COMPARE(a->start, b->start) ?: COMPARE(a->depth, b->depth);
-}
-
-static void seal_spans(span_vector *spans)
-{
-	u64 reach = 0;
-
-	vector_sort(spans, compare_spans);
-	vector_foreach(span, spans)
-		span->reach = reach = MAX(reach, span->end);
-}
-
-static void *find_owner(const span_vector *spans, u64 address)
-{
-	const struct span *best = NULL;
-
-	/* A span of an outer scope may start inside one of an inner scope, so the first hit is not
-	 * enough. */
-	for (size_t at = vector_partition_point(spans, span, span->start <= address);
-	     at && spans->items[--at].reach > address;) {
-		const struct span *span = &spans->items[at];
-
-		if (span->end > address && (!best || span->depth > best->depth))
-			best = span;
-		if (span->end > address && !span->depth)
-			break;
-	}
-	return best ? best->owner : NULL;
-}
-
 static void open_shared(struct sources *sources, const struct image *image)
 {
 	if (!image_section(image, ".gnu_debugaltlink", NULL))
 		return;
 	sources->shared_image = binary_find_shared(sources->binary, image);
-	sources->shared =
-		sources->shared_image ? image_begin_dwarf(sources->shared_image, false) : NULL;
+	sources->shared = sources->shared_image ?
+				  binary_begin_dwarf(sources->binary, sources->shared_image) :
+				  NULL;
 	if (sources->shared) {
 		dwarf_setalt(sources->dwarf, sources->shared);
 		return;
@@ -111,17 +74,20 @@ static void open_shared(struct sources *sources, const struct image *image)
 struct sources *sources_open(struct binary *binary)
 {
 	struct sources *sources = NEW(struct sources);
-	const struct image *image = binary_image_with(binary, ".debug_info");
+	const struct image *image = binary_image_with(binary, ".debug_info") ?:
+					    binary_image_with(binary, ".zdebug_info");
 	Dwarf_Attribute attribute;
 	Dwarf_Die die;
 	u8 type;
 
 	sources->binary = binary;
-	sources->dwarf = image ? image_begin_dwarf(image, binary->settings->variables) : NULL;
+	sources->dwarf = image ? binary_begin_dwarf(binary, image) : NULL;
 	if (sources->dwarf)
 		open_shared(sources, image);
-	if (sources->dwarf)
+	if (sources->dwarf) {
 		sources->split = split_files_new(binary, image, sources->dwarf);
+		sources->lines = line_sections_of(image, sources->shared_image);
+	}
 	/* Not every compiler writes .debug_aranges, so the units themselves are asked. */
 	for (Dwarf_CU *before = NULL, *unit;
 	     sources->dwarf &&
@@ -131,12 +97,10 @@ struct sources *sources_open(struct binary *binary)
 			continue;
 		struct unit *own = ARENA_NEW(&sources->pool.arena, struct unit);
 		own->skeleton = die;
-		own->before = before;
-		own->is_mistaken = type == DW_UT_split_compile;
 		own->directory = dwarf_formstring(dwarf_attr(&die, DW_AT_comp_dir, &attribute));
 		add_spans(&sources->units, &die, own, 0);
 	}
-	seal_spans(&sources->units);
+	spans_seal(&sources->units);
 	return sources;
 }
 
@@ -144,9 +108,10 @@ void sources_free(struct sources *sources)
 {
 	if (!sources)
 		return;
-	vector_foreach(unit, &sources->indexed)
-		vector_free(&(*unit)->scopes);
-	vector_free(&sources->indexed);
+	vector_foreach(index, &sources->indexes)
+		vector_free(*index);
+	vector_free(&sources->indexes);
+	vector_free_all(&sources->tables, line_table_free);
 	vector_free(&sources->units);
 	split_files_free(sources->split);
 	dwarf_end(sources->dwarf);
@@ -177,8 +142,9 @@ bool sources_next_unit(struct sources *sources, Dwarf_CU **unit, Dwarf_Die *root
 
 struct walk {
 	struct sources *sources;
-	struct unit *unit;
-	bool methods_in_types; /* C and C++ define their methods outside the type */
+	const struct unit *unit;
+	span_vector *spans;
+	bool enters_functions;
 };
 
 static void index_children(const struct walk *walk, Dwarf_Die *parent, const struct scope *caller,
@@ -194,14 +160,18 @@ static void index_children(const struct walk *walk, Dwarf_Die *parent, const str
 			    tag == DW_TAG_union_type || tag == DW_TAG_enumeration_type;
 
 		if (inlined ||
-		    (tag == DW_TAG_subprogram && !dwarf_hasattr(&die, DW_AT_declaration))) {
+		    (tag == DW_TAG_subprogram &&
+		     (walk->enters_functions ? !dwarf_hasattr(&die, DW_AT_declaration) :
+					       dwarf_hasattr(&die, DW_AT_low_pc) ||
+						       dwarf_hasattr(&die, DW_AT_ranges)))) {
 			struct scope *scope = ARENA_NEW(&walk->sources->pool.arena, struct scope);
 
 			*scope = (struct scope){ .die = die, .caller = inlined ? caller : NULL };
-			add_spans(&walk->unit->scopes, &die, scope, scope->caller ? depth : 0);
-			index_children(walk, &die, scope, scope->caller ? depth + 1 : 1,
-				       nesting + 1, true);
-		} else if (type ? in_function || walk->methods_in_types :
+			add_spans(walk->spans, &die, scope, scope->caller ? depth : 0);
+			if (walk->enters_functions)
+				index_children(walk, &die, scope, scope->caller ? depth + 1 : 1,
+					       nesting + 1, true);
+		} else if (type ? in_function || walk->unit->methods_in_types :
 				  tag == DW_TAG_lexical_block || tag == DW_TAG_namespace ||
 					   tag == DW_TAG_module || tag == DW_TAG_try_block ||
 					   tag == DW_TAG_catch_block) {
@@ -210,20 +180,46 @@ static void index_children(const struct walk *walk, Dwarf_Die *parent, const str
 	}
 }
 
-static void index_unit(struct sources *sources, struct unit *unit)
+/* `function` is NULL for the root of a unit. */
+static void make_index(const struct walk *walk, Dwarf_Die *root, const struct scope *function)
 {
-	unit->indexed = true;
-	vector_add(&sources->indexed, unit);
+	index_children(walk, root, function, !!function, 0, function);
+	spans_seal(walk->spans);
+	vector_add(&walk->sources->indexes, walk->spans);
+}
 
+static void index_unit(struct sources *sources, struct unit *unit, bool whole)
+{
 	Dwarf_Die root = full_root(sources, unit->skeleton);
 	int language = dwarf_srclang(&root);
-	struct walk walk = { sources, unit,
-			     language != DW_LANG_C_plus_plus &&
-				     language != DW_LANG_C_plus_plus_11 &&
-				     language != DW_LANG_C_plus_plus_14 };
 
-	index_children(&walk, &root, NULL, 0, 0, false);
-	seal_spans(&unit->scopes);
+	unit->methods_in_types = language != DW_LANG_C_plus_plus &&
+				 language != DW_LANG_C_plus_plus_11 &&
+				 language != DW_LANG_C_plus_plus_14;
+	make_index(&(struct walk){ sources, unit, whole ? &unit->scopes : &unit->functions, whole },
+		   &root, NULL);
+}
+
+/* The innermost. Most of a unit describes what is inlined into functions that have no samples. */
+static struct scope *scope_at(struct sources *sources, struct unit *unit, u64 address)
+{
+	if (!unit->has_functions)
+		index_unit(sources, unit, false);
+	unit->has_functions = true;
+
+	struct scope *function = spans_find(&unit->functions, address);
+	if (!function) {
+		if (!unit->has_scopes)
+			index_unit(sources, unit, true);
+		unit->has_scopes = true;
+		return spans_find(&unit->scopes, address);
+	}
+	if (!function->inner) {
+		function->inner = ARENA_NEW(&sources->pool.arena, span_vector);
+		make_index(&(struct walk){ sources, unit, function->inner, true }, &function->die,
+			   function);
+	}
+	return spans_find(function->inner, address) ?: function;
 }
 
 static const char *own_text(struct sources *sources, const char *text, bool is_name)
@@ -253,103 +249,54 @@ static const char *scope_name(struct sources *sources, struct scope *scope)
 	return scope->call.function ?: "??";
 }
 
-struct line_table {
-	Dwarf_Files *files;
-	Dwarf_Lines *rows;
-	size_t row_count;
-};
-
-/* libdw takes a DWARF 4 skeleton that has children for a split unit, and then gives it no lines and
- * the files of another unit. */
-static struct line_table read_mistaken_lines(struct sources *sources, struct unit *unit)
+static struct line_table *lines_of(struct sources *sources, struct unit *unit)
 {
-	struct line_table table = { 0 };
-	Dwarf_CU *owner = unit->before;
 	Dwarf_Attribute attribute;
 	Dwarf_Word offset;
-	size_t file_count;
 
-	if (dwarf_formudata(dwarf_attr(&unit->skeleton, DW_AT_stmt_list, &attribute), &offset) ||
-	    dwarf_next_lines(sources->dwarf, offset, &offset, &owner, &table.files, &file_count,
-			     &table.rows, &table.row_count))
-		return (struct line_table){ 0 };
-	return table;
-}
-
-static Dwarf_Files *files_of(struct sources *sources, struct unit *unit)
-{
-	Dwarf_Files *files;
-
-	if (unit->is_mistaken)
-		return read_mistaken_lines(sources, unit).files;
-	return dwarf_getsrcfiles(&unit->skeleton, &files, NULL) ? NULL : files;
-}
-
-static Dwarf_Line *row_at(struct sources *sources, struct unit *unit, u64 address)
-{
-	if (!unit->is_mistaken)
-		return dwarf_getsrc_die(&unit->skeleton, address);
-
-	struct line_table table = read_mistaken_lines(sources, unit);
-	Dwarf_Line *found = NULL;
-	bool ends = true;
-
-	for (size_t low = 0, high = table.row_count; low < high;) {
-		size_t middle = (low + high) / 2;
-		Dwarf_Line *row = dwarf_onesrcline(table.rows, middle);
-		Dwarf_Addr start;
-
-		if (!dwarf_lineaddr(row, &start) && start <= address) {
-			found = row;
-			low = middle + 1;
-		} else {
-			high = middle;
-		}
-	}
-	dwarf_lineendsequence(found, &ends);
-	return ends ? NULL : found;
+	if (unit->lines)
+		return unit->lines;
+	if (dwarf_formudata(dwarf_attr(&unit->skeleton, DW_AT_stmt_list, &attribute), &offset))
+		offset = UINT64_MAX;
+	unit->lines = line_table_read(&sources->lines, offset, unit->directory);
+	return vector_add(&sources->tables, unit->lines);
 }
 
 static void locate_call(struct sources *sources, struct unit *unit, struct scope *scope)
 {
 	Dwarf_Attribute attribute;
 	Dwarf_Word file, line;
-	Dwarf_Files *files;
 
 	if (scope->call.file ||
 	    dwarf_formudata(dwarf_attr(&scope->die, DW_AT_call_file, &attribute), &file) ||
-	    dwarf_formudata(dwarf_attr(&scope->die, DW_AT_call_line, &attribute), &line) ||
-	    !(files = files_of(sources, unit)))
+	    dwarf_formudata(dwarf_attr(&scope->die, DW_AT_call_line, &attribute), &line))
 		return;
-	scope->call.file = own_text(sources, dwarf_filesrc(files, file, NULL, NULL), false);
+	scope->call.file = own_text(sources, line_table_file(lines_of(sources, unit), file), false);
 	scope->call.line = (u32)line;
 }
 
 static struct source_frame locate_line(struct sources *sources, struct unit *unit, u64 address)
 {
-	Dwarf_Line *row = row_at(sources, unit, address);
-	int line = 0;
+	const struct line_row *row = line_table_row(lines_of(sources, unit), address);
 
-	if (!row || dwarf_lineno(row, &line))
+	if (!row)
 		return (struct source_frame){ 0 };
-	return (struct source_frame){ .file = own_text(sources, dwarf_linesrc(row, NULL, NULL),
-						       false),
-				      .directory = unit->directory,
-				      .line = (u32)line };
+	return (struct source_frame){
+		.file = own_text(sources, line_table_file(unit->lines, row->file), false),
+		.directory = unit->directory,
+		.line = row->line
+	};
 }
 
 void sources_locate(struct sources *sources, struct site *site, u64 address, unsigned wanted)
 {
-	struct unit *unit = find_owner(&sources->units, address);
+	struct unit *unit = spans_find(&sources->units, address);
 	struct scope *scope = NULL;
 
 	if (!unit)
 		return;
-	if (wanted & WANT_INLINES) {
-		if (!unit->indexed)
-			index_unit(sources, unit);
-		scope = find_owner(&unit->scopes, address);
-	}
+	if (wanted & WANT_INLINES)
+		scope = scope_at(sources, unit, address);
 	site->inline_count = 0;
 	for (const struct scope *each = scope; each && each->caller; each = each->caller)
 		site->inline_count++;
@@ -372,12 +319,9 @@ void sources_locate(struct sources *sources, struct site *site, u64 address, uns
 
 bool sources_function(struct sources *sources, u64 address, Dwarf_Die *function)
 {
-	struct unit *unit = find_owner(&sources->units, address);
+	struct unit *unit = spans_find(&sources->units, address);
+	const struct scope *scope = unit ? scope_at(sources, unit, address) : NULL;
 
-	if (unit && !unit->indexed)
-		index_unit(sources, unit);
-
-	const struct scope *scope = unit ? find_owner(&unit->scopes, address) : NULL;
 	while (scope && scope->caller)
 		scope = scope->caller;
 	if (scope)

@@ -4,6 +4,8 @@
 
 #define MARGIN 12
 #define LEVEL_WIDTH 11
+/* Deeper ones are numbered, or the text would grow with the square of a recursion's depth. */
+#define MOST_INDENTED_LEVELS 127
 
 static int index_of(const char *word, const char *const *words)
 {
@@ -94,7 +96,14 @@ static void print_name(const struct printer *printer, const struct call_node *no
 
 static void start_line(const struct printer *printer, const char *text)
 {
-	output_bytes(printer->out, printer->prefix.data, printer->prefix.length);
+	const struct output *prefix = &printer->prefix;
+	size_t level = (prefix->length - MARGIN) / LEVEL_WIDTH;
+
+	if (level > MOST_INDENTED_LEVELS)
+		output_printf(printer->out, "%*s[level %zu] %.*s", MARGIN, "", level, LEVEL_WIDTH,
+			      prefix->data + prefix->length - LEVEL_WIDTH);
+	else
+		output_bytes(printer->out, prefix->data, prefix->length);
 	output_text(printer->out, text);
 }
 

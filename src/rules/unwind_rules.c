@@ -60,8 +60,7 @@ static Dwarf_CFI *debug_frame(struct binary *binary)
 	if (!tables->debug_tried) {
 		const struct image *image = binary_image_with(binary, ".debug_frame");
 
-		tables->debug =
-			image ? image_begin_dwarf(image, binary->settings->variables) : NULL;
+		tables->debug = image ? binary_begin_dwarf(binary, image) : NULL;
 		tables->debug_tried = true;
 	}
 	return tables->debug ? dwarf_getcfi(tables->debug) : NULL;
