@@ -261,15 +261,15 @@ static void unresolve(struct binary *binary)
 		vector_add(&binary->unresolved, slot->value.pointer);
 }
 
-/* A recorder's terminal belongs to its workload. */
-static const struct notices *notices_for_progress(const struct binary *binary)
+const struct notices *binary_progress_notices(const struct binary *binary)
 {
 	return binary->settings->open_held ? NULL : binary->settings->host.notices;
 }
 
 Dwarf *binary_begin_dwarf(const struct binary *binary, const struct image *image)
 {
-	return image_begin_dwarf(image, binary->settings->variables, notices_for_progress(binary));
+	return image_begin_dwarf(image, binary->settings->variables,
+				 binary_progress_notices(binary));
 }
 
 void binary_resolve(struct binary *binary, unsigned wanted)
@@ -281,7 +281,7 @@ void binary_resolve(struct binary *binary, unsigned wanted)
 	SCOPED(progress_end)
 	struct progress progress =
 		progress_begin(binary->wanted && binary->unresolved.count >= MANY_SITES ?
-				       notices_for_progress(binary) :
+				       binary_progress_notices(binary) :
 				       NULL,
 			       "Finding lines and inlined functions");
 	vector_foreach(each, &binary->unresolved) {

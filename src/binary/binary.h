@@ -199,6 +199,8 @@ static inline const struct site *site_before(const struct site *site)
 }
 /* Fills in the sites that have been asked for since the last call, or all if more is wanted. */
 void binary_resolve(struct binary *binary, unsigned wanted);
+/* NULL in a recorder, whose terminal belongs to its workload. */
+const struct notices *binary_progress_notices(const struct binary *binary);
 /* image_begin_dwarf() for one of its files, as its settings want it. */
 Dwarf *binary_begin_dwarf(const struct binary *binary, const struct image *image);
 /* Reads a JIT map again if it has grown, and has its sites resolved anew. Its old symbols are gone.

@@ -87,3 +87,8 @@ struct cursor image_debug_bytes(const struct image *image, const char *name);
  * ends it, and leaves the other halves of skeletons to split_files.h. */
 Dwarf *image_begin_dwarf(const struct image *image, bool with_locations,
 			 const struct notices *progress);
+/* The same, but if `*coming` is set, that is still unpacking the units. The caller waits for each
+ * that it reads, and then calls the next function, which is false if they are damaged. */
+Dwarf *image_begin_dwarf_early(const struct image *image, bool with_locations,
+			       const struct notices *progress, struct inflater **coming);
+bool image_finish_units(const struct image *image, struct inflater *coming);

@@ -5,6 +5,7 @@
 #include "binary/image.h"
 
 #define COMPRESSED_BY_ZSTD 2
+#define UNITS ".debug_info"
 
 struct packed_section {
 	Elf_Scn *section;
@@ -84,8 +85,8 @@ struct cursor image_debug_bytes(const struct image *image, const char *name)
 			   image_is_swapped(image));
 }
 
-Dwarf *image_begin_dwarf(const struct image *image, bool with_locations,
-			 const struct notices *progress)
+Dwarf *image_begin_dwarf_early(const struct image *image, bool with_locations,
+			       const struct notices *progress, struct inflater **coming)
 {
 	AUTO_VECTOR(struct packed_section) packed = { 0 };
 	GElf_Shdr header;
@@ -99,13 +100,38 @@ Dwarf *image_begin_dwarf(const struct image *image, bool with_locations,
 			continue;
 		if (!is_unused(image_section_name(image, &header), with_locations))
 			find_stored(image, &it);
-		vector_add(&packed, it);
+		if (section == image_section(image, UNITS, NULL)) {
+			it.progress = progress_begin(progress, "Unpacking debug information");
+			if (coming)
+				*coming = inflater_start(it.packed, it.progress, &it.contents);
+		}
+		if (it.contents.bytes)
+			replace_contents((struct image *)image, &it);
+		else
+			vector_add(&packed, it);
 	}
 	vector_sort(&packed, compare_sizes);
-	if (packed.count)
-		packed.items->progress = progress_begin(progress, "Unpacking debug information");
-	workers_run(packed.count, inflate_section, packed.items);
+	if (coming && *coming)
+		for (size_t i = 0; i < packed.count; i++)
+			inflate_section(packed.items, i);
+	else
+		workers_run(packed.count, inflate_section, packed.items);
 	vector_foreach(it, &packed)
 		replace_contents((struct image *)image, it);
 	return dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);
+}
+
+bool image_finish_units(const struct image *image, struct inflater *coming)
+{
+	if (!coming || inflater_finish(coming))
+		return true;
+	replace_contents((struct image *)image,
+			 &(struct packed_section){ image_section(image, UNITS, NULL) });
+	return false;
+}
+
+Dwarf *image_begin_dwarf(const struct image *image, bool with_locations,
+			 const struct notices *progress)
+{
+	return image_begin_dwarf_early(image, with_locations, progress, NULL);
 }

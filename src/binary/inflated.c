@@ -1,9 +1,11 @@
 #include "binary/inflated.h"
 
 #include "base/file.h"
+#include "base/workers.h"
 
 #include <fcntl.h>
 #include <isa-l/igzip_lib.h>
+#include <stdatomic.h>
 #include <sys/mman.h>
 #include <unistd.h>
 #include <zstd.h>
@@ -15,6 +17,7 @@
 /* The kernel may map all of a piece when one byte of it is looked at. */
 #define PIECE (64 * KIB)
 #define RELEASE_STEP (4 * MIB)
+#define PAUSE_US 1000
 
 struct inflater {
 	struct packed packed;
@@ -22,6 +25,13 @@ struct inflater {
 	ZSTD_DStream *zstd;
 	struct inflate_state *zlib;
 	bool has_ended;
+
+	struct progress progress;
+	struct inflated contents;
+	int fd; /* of the scratch file, or -1 */
+	_Atomic u64 done; /* UINT64_MAX once no more will come */
+	bool is_sound;
+	pthread_t thread;
 };
 
 /* False on damage. */
@@ -77,63 +87,116 @@ static void release_taken(struct inflater *inflater)
 	inflater->released += skipped + RELEASE_STEP;
 }
 
-/* -1 where there is no room for it. */
-static int open_scratch(u64 size)
-{
-	int fd = -1;
-
-	if (size >= LEAST_SCRATCH_SIZE)
-		error_free(scratch_file_open(&fd));
-	if (fd >= 0 && fallocate(fd, 0, 0, (off_t)size))
-		close_scoped(&fd);
-	return fd;
-}
-
-static struct inflated inflate_all(struct inflater *inflater, struct progress *progress)
+/* It stays -1 where there is no room. */
+static void map_scratch(struct inflater *inflater)
 {
 	u64 size = inflater->packed.size;
-	AUTO_CLOSE int fd = open_scratch(size);
-	u8 *bytes = malloc(fd < 0 ? size : PIECE);
-	bool is_sound = bytes;
+	void *bytes = MAP_FAILED;
 
-	for (u64 done = 0; is_sound && done < size; done += PIECE) {
-		size_t part = MIN(PIECE, size - done);
+	error_free(scratch_file_open(&inflater->fd));
+	if (inflater->fd >= 0 && !fallocate(inflater->fd, 0, 0, (off_t)size))
+		bytes = mmap(NULL, size, PROT_READ, MAP_SHARED, inflater->fd, 0);
+	if (bytes == MAP_FAILED)
+		close_scoped(&inflater->fd);
+	else
+		inflater->contents = (struct inflated){ bytes, size, true };
+}
 
-		is_sound = inflate_piece(inflater, bytes + (fd < 0 ? done : 0), part,
-					 done + part == size) &&
-			   (fd < 0 || file_write_all(fd, bytes, part));
-		release_taken(inflater);
-		progress_update(progress, done, size);
+static struct inflater *inflater_new(struct packed packed, struct progress progress)
+{
+	struct inflater *inflater = NEW(struct inflater);
+
+	*inflater = (struct inflater){ packed, .progress = progress, .fd = -1 };
+	if (!packed.size || packed.size > MAX_SIZE ||
+	    packed.size / MAX_EXPANSION > packed.stored.left || !packed.stored.left)
+		return inflater;
+	if (!packed.is_zstd) {
+		inflater->zlib = NEW(struct inflate_state);
+		isal_inflate_init(inflater->zlib);
+		inflater->zlib->crc_flag = ISAL_ZLIB;
+	} else if (!(inflater->zstd = ZSTD_createDStream())) {
+		out_of_memory();
 	}
-	if (is_sound && fd < 0)
-		return (struct inflated){ bytes, size };
-	free(bytes);
+	if (packed.size >= LEAST_SCRATCH_SIZE)
+		map_scratch(inflater);
+	if (!inflater->contents.bytes)
+		inflater->contents = (struct inflated){ malloc(packed.size), packed.size };
+	return inflater;
+}
 
-	void *mapped = is_sound ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0) : MAP_FAILED;
-	return mapped == MAP_FAILED ? (struct inflated){ 0 } :
-				      (struct inflated){ mapped, size, true };
+static void *inflate_all(void *context)
+{
+	struct inflater *inflater = context;
+	const struct inflated contents = inflater->contents;
+	AUTO_FREE u8 *piece = contents.is_mapped ? reallocate(NULL, PIECE, 1) : NULL;
+	bool is_sound = contents.bytes;
+
+	for (u64 done = 0; is_sound && done < contents.size; inflater->done = done += PIECE) {
+		size_t part = MIN(PIECE, contents.size - done);
+
+		is_sound = inflate_piece(inflater, piece ?: (u8 *)contents.bytes + done, part,
+					 done + part == contents.size) &&
+			   (!piece || file_write_all(inflater->fd, piece, part));
+		release_taken(inflater);
+		progress_update(&inflater->progress, done, contents.size);
+	}
+	progress_end(&inflater->progress);
+	inflater->is_sound = is_sound;
+	inflater->done = UINT64_MAX;
+	return NULL;
+}
+
+/* Gives whether the data was sound. */
+static bool inflater_free(struct inflater *inflater)
+{
+	bool is_sound = inflater->is_sound;
+
+	close_scoped(&inflater->fd);
+	ZSTD_freeDStream(inflater->zstd);
+	free(inflater->zlib);
+	free(inflater);
+	return is_sound;
 }
 
 struct inflated inflated_from(struct packed packed, struct progress progress)
 {
-	struct inflater inflater = { packed };
+	struct inflater *inflater = inflater_new(packed, progress);
+	struct inflated contents = inflater->contents;
 
-	if (!packed.size || packed.size > MAX_SIZE ||
-	    packed.size / MAX_EXPANSION > packed.stored.left || !packed.stored.left)
-		return (struct inflated){ 0 };
-	if (!packed.is_zstd) {
-		inflater.zlib = NEW(struct inflate_state);
-		isal_inflate_init(inflater.zlib);
-		inflater.zlib->crc_flag = ISAL_ZLIB;
-	} else if (!(inflater.zstd = ZSTD_createDStream())) {
-		out_of_memory();
+	inflate_all(inflater);
+	if (inflater_free(inflater))
+		return contents;
+	inflated_free(contents);
+	return (struct inflated){ 0 };
+}
+
+struct inflater *inflater_start(struct packed packed, struct progress progress,
+				struct inflated *contents)
+{
+	if (packed.size < LEAST_SCRATCH_SIZE || workers_available() < 2)
+		return NULL;
+
+	struct inflater *inflater = inflater_new(packed, progress);
+	if (inflater->contents.is_mapped &&
+	    thread_start(&inflater->thread, inflate_all, inflater)) {
+		*contents = inflater->contents;
+		return inflater;
 	}
+	inflated_free(inflater->contents);
+	inflater_free(inflater);
+	return NULL;
+}
 
-	struct inflated inflated = inflate_all(&inflater, &progress);
-	progress_end(&progress);
-	ZSTD_freeDStream(inflater.zstd);
-	free(inflater.zlib);
-	return inflated;
+void inflater_await(const struct inflater *inflater, u64 size)
+{
+	while (inflater->done < size)
+		usleep(PAUSE_US);
+}
+
+bool inflater_finish(struct inflater *inflater)
+{
+	pthread_join(inflater->thread, NULL);
+	return inflater_free(inflater);
 }
 
 void inflated_free(struct inflated inflated)

@@ -22,3 +22,12 @@ struct packed {
 
 struct inflated inflated_from(struct packed packed, struct progress progress);
 void inflated_free(struct inflated inflated);
+
+/* The same on a thread of its own, so that the start can be read while the rest is coming. NULL
+ * if that is not worth it, or cannot be done. The caller frees `contents` after the end. */
+struct inflater *inflater_start(struct packed packed, struct progress progress,
+				struct inflated *contents);
+/* Until so many bytes are there, or no more will come. */
+void inflater_await(const struct inflater *inflater, u64 size);
+/* Waits for the end, and frees it. False if the data is damaged. */
+bool inflater_finish(struct inflater *inflater);

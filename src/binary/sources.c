@@ -10,6 +10,7 @@
 #include <dwarf.h>
 
 #define MAX_NESTING 1024
+#define LONGEST_UNIT_HEADER 64
 
 /* A function, or an inlined copy of one. */
 struct scope {
@@ -69,39 +70,6 @@ static void open_shared(struct sources *sources, const struct image *image)
 	/* Left alone, libdw would take a file of that name whatever its build id. */
 	dwarf_end(sources->dwarf);
 	sources->dwarf = NULL;
-}
-
-struct sources *sources_open(struct binary *binary)
-{
-	struct sources *sources = NEW(struct sources);
-	const struct image *image = binary_image_with(binary, ".debug_info") ?:
-					    binary_image_with(binary, ".zdebug_info");
-	Dwarf_Attribute attribute;
-	Dwarf_Die die;
-	u8 type;
-
-	sources->binary = binary;
-	sources->dwarf = image ? binary_begin_dwarf(binary, image) : NULL;
-	if (sources->dwarf)
-		open_shared(sources, image);
-	if (sources->dwarf) {
-		sources->split = split_files_new(binary, image, sources->dwarf);
-		sources->lines = line_sections_of(image, sources->shared_image);
-	}
-	/* Not every compiler writes .debug_aranges, so the units themselves are asked. */
-	for (Dwarf_CU *before = NULL, *unit;
-	     sources->dwarf &&
-	     !dwarf_get_units(sources->dwarf, before, &unit, NULL, &type, &die, NULL);
-	     before = unit) {
-		if (type != DW_UT_compile && type != DW_UT_skeleton && type != DW_UT_split_compile)
-			continue;
-		struct unit *own = ARENA_NEW(&sources->pool.arena, struct unit);
-		own->skeleton = die;
-		own->directory = dwarf_formstring(dwarf_attr(&die, DW_AT_comp_dir, &attribute));
-		add_spans(&sources->units, &die, own, 0);
-	}
-	spans_seal(&sources->units);
-	return sources;
 }
 
 void sources_free(struct sources *sources)
@@ -286,6 +254,104 @@ static struct source_frame locate_line(struct sources *sources, struct unit *uni
 		.directory = unit->directory,
 		.line = row->line
 	};
+}
+
+static int compare_addresses(const void *left, const void *right)
+{
+	return COMPARE(*(const u64 *)left, *(const u64 *)right);
+}
+
+static void list_awaited(const struct binary *binary, u64_vector *addresses)
+{
+	vector_foreach(site, &binary->unresolved) {
+		u64 address = (*site)->address + binary->bias;
+
+		if (!binary->layout || image_address_of(binary->layout, (*site)->address, &address))
+			vector_add(addresses, address);
+	}
+	vector_sort(addresses, compare_addresses);
+}
+
+/* What will be needed for the addresses in a span, as far as it takes no other unit. */
+static void prepare(struct sources *sources, const struct span *span, const u64_vector *addresses)
+{
+	struct unit *unit = span->owner;
+
+	for (size_t i = vector_partition_point(addresses, each, *each < span->start);
+	     i < addresses->count && addresses->items[i] < span->end; i++) {
+		if (sources->binary->wanted & WANT_INLINES &&
+		    !skeleton_from(unit->skeleton, &(struct skeleton){ 0 }))
+			scope_at(sources, unit, addresses->items[i]);
+		if (sources->binary->wanted & WANT_LINES)
+			lines_of(sources, unit);
+	}
+}
+
+/* Waits for the unit at an offset, and gives that of the next. */
+static Dwarf_Off await_unit(Dwarf *dwarf, const struct inflater *coming, Dwarf_Off offset)
+{
+	inflater_await(coming, offset + MIN(LONGEST_UNIT_HEADER, UINT64_MAX - offset));
+	if (dwarf_next_unit(dwarf, offset, &offset, NULL, NULL, NULL, NULL, NULL, NULL, NULL))
+		offset = UINT64_MAX;
+	inflater_await(coming, offset);
+	return offset;
+}
+
+/* Not every compiler writes .debug_aranges, so the units themselves are asked. */
+static void list_units(struct sources *sources, const struct inflater *coming)
+{
+	SCOPED(free_scoped) u64_vector awaited = { 0 };
+	Dwarf_Attribute attribute;
+	Dwarf_CU *unit = NULL;
+	Dwarf_Die die;
+	u8 type;
+
+	if (coming)
+		list_awaited(sources->binary, &awaited);
+	for (Dwarf_Off offset = 0;;) {
+		offset = coming ? await_unit(sources->dwarf, coming, offset) : 0;
+		if (dwarf_get_units(sources->dwarf, unit, &unit, NULL, &type, &die, NULL))
+			break;
+		if (type != DW_UT_compile && type != DW_UT_skeleton && type != DW_UT_split_compile)
+			continue;
+
+		struct unit *own = ARENA_NEW(&sources->pool.arena, struct unit);
+		size_t first = sources->units.count;
+
+		own->skeleton = die;
+		own->directory = dwarf_formstring(dwarf_attr(&die, DW_AT_comp_dir, &attribute));
+		add_spans(&sources->units, &die, own, 0);
+		for (size_t i = first; awaited.count && i < sources->units.count; i++)
+			prepare(sources, &sources->units.items[i], &awaited);
+	}
+	spans_seal(&sources->units);
+}
+
+struct sources *sources_open(struct binary *binary)
+{
+	struct sources *sources = NEW(struct sources);
+	const struct image *image = binary_image_with(binary, ".debug_info") ?:
+					    binary_image_with(binary, ".zdebug_info");
+	struct inflater *coming = NULL;
+
+	sources->binary = binary;
+	if (image)
+		sources->dwarf = image_begin_dwarf_early(image, binary->settings->variables,
+							 binary_progress_notices(binary), &coming);
+	if (sources->dwarf)
+		open_shared(sources, image);
+	if (sources->dwarf) {
+		sources->lines = line_sections_of(image, sources->shared_image);
+		list_units(sources, coming);
+	}
+	if (!image_finish_units(image, coming)) {
+		dwarf_end(sources->dwarf);
+		sources->dwarf = NULL;
+		sources->units.count = 0;
+	}
+	if (sources->dwarf)
+		sources->split = split_files_new(binary, image, sources->dwarf);
+	return sources;
 }
 
 void sources_locate(struct sources *sources, struct site *site, u64 address, unsigned wanted)
