@@ -8,15 +8,12 @@ The soak runs only when it is named.
 """
 import os
 import re
-import signal
 import statistics
 import struct
 import subprocess
 import sys
-import threading
-import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import allocations
@@ -25,52 +22,12 @@ import fleet
 import languages
 import load
 import noise
+import reading
+import recording
 import soak
-
-PERF_TIME_LIMIT = 75.0
+from timing import measure, run_once, text_of
 
 HERE = Path(__file__).resolve().parent
-
-
-@dataclass
-class Cost:
-    seconds: float
-    megabytes: float  # 0 unless it was asked for
-    cpu_seconds: float
-    finished: bool
-
-
-def run_once(words: list[str], output: str = os.devnull, memory: bool = False) -> Cost:
-    # A child inherits our own peak memory, so a small program has to stand in between.
-    words = ["/usr/bin/time", "-f%M", "-opeak.txt", *words] if memory else words
-    with open(output, "wb") as file:
-        start = time.perf_counter()
-        process = subprocess.Popen(
-            words,
-            stdin=subprocess.DEVNULL,
-            stdout=file,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        )
-        timer = threading.Timer(PERF_TIME_LIMIT, os.killpg, [process.pid, signal.SIGKILL])
-        timer.start()
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-        timer.cancel()
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode not in (0, -signal.SIGKILL):
-        sys.exit(f"{' '.join(words)} failed with status {process.returncode}")
-    peak = int(Path("peak.txt").read_text()) / 1024 if memory and not status else 0
-    return Cost(seconds, peak, usage.ru_utime + usage.ru_stime, not status)
-
-
-def measure(words: list[str]) -> Cost:
-    """The median of up to nine runs, as many as fit in five seconds."""
-    costs = [run_once(words, memory=True)]
-    while len(costs) < 9 and sum(cost.seconds for cost in costs) < 5:
-        costs.append(run_once(words))
-    median = sorted(costs, key=lambda cost: cost.seconds)[(len(costs) - 1) // 2]
-    return replace(median, megabytes=costs[0].megabytes)
 
 
 # perf misnames PLT entries, and has no names for a vDSO that it has not cached.
@@ -240,12 +197,6 @@ def recorders(sear: str) -> dict[str, list[str]]:
     }
 
 
-def text_of(words: list[str]) -> str:
-    return subprocess.run(
-        words, stdin=subprocess.DEVNULL, capture_output=True, check=True, text=True
-    ).stdout
-
-
 def stacks(sear: str) -> None:
     print("\nStacks that reach libc's start code (99%), and bytes a sample (1,000; 100 with -z)")
     for name, program in PROGRAMS.items():
@@ -354,6 +305,9 @@ def types(sear: str) -> None:
 
 
 SECTIONS: list[Callable[[str], None]] = [
+    reading.floor,
+    reading.large_dwarf,
+    reading.recursion,
     browser,
     summary,
     page,
@@ -365,6 +319,8 @@ SECTIONS: list[Callable[[str], None]] = [
     fleet.fleet,
     languages.py_spy,
     overhead,
+    recording.stack_cost,
+    recording.loss,
     depth,
     switches,
     large,

@@ -1,9 +1,10 @@
 """Unpacks Debian's packages of any architecture into a folder, once, and prints the folder.
 
-usage: fetch_debian.py ARCHITECTURE root|KERNEL
+usage: fetch_debian.py ARCHITECTURE root|ceph|KERNEL
 
-"root" has the libraries that sear builds and runs with, and busybox. KERNEL is a package such as
-linux-image-cloud-arm64. Nothing is installed, and apt's own state is left alone.
+"root" has the libraries that sear builds and runs with, and busybox. "ceph" has a server with
+much DWARF, for the benchmark. KERNEL is a package such as linux-image-cloud-arm64. Nothing is
+installed, and apt's own state is left alone.
 """
 import fcntl
 import hashlib
@@ -20,6 +21,9 @@ ROOT = """busybox-static libc6-dev libelf-dev libdw-dev libiberty-dev libzstd-de
     zlib1g-dev liblzma-dev libjson-c-dev libyajl-dev libprotobuf-c-dev libxxhash-dev libbpf-dev
     libdebuginfod-dev libarchive-dev libtraceevent-dev libzydis-dev libcapstone-dev libncurses-dev
     libpfm4-dev libopencsd-dev libsqlite3-dev libcurl4-openssl-dev libgcc-s1""".split()
+CEPH = """ceph-osd ceph-osd-dbg libaio1 libboost-iostreams1.74.0 libboost-program-options1.74.0
+    libboost-thread1.74.0 libfmt9 libfuse2 libibverbs1 libleveldb1d libpmem1 librdmacm1
+    libsnappy1v5 libndctl6 libdaxctl1 libkmod2 libnl-3-200 libnl-route-3-200""".split()
 
 
 def download(architecture: str, what: str, work: Path) -> None:
@@ -43,6 +47,8 @@ def download(architecture: str, what: str, work: Path) -> None:
     apt("apt-get", "update")
     if what == "root":
         apt("apt-get", "install", "-y", "--download-only", "--no-install-recommends", *ROOT)
+    elif what == "ceph":
+        apt("apt-get", "download", *CEPH)
     else:
         apt("apt-get", "download", re.findall(r"Depends: (\S+)", apt("apt-cache", "show", what))[0])
 
@@ -69,6 +75,9 @@ def fetch(architecture: str, what: str) -> Path:
             shutil.rmtree(folder, ignore_errors=True)
             download(architecture, what, Path(work))
             unpack(Path(work), folder)
+            # A debug link leads to the program's own folder.
+            for debug in list(folder.glob("usr/lib/debug/.build-id/*/*.debug")):
+                debug.rename(folder / "usr/bin" / debug.name)
             done.touch()
     return folder
 

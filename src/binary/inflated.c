@@ -96,10 +96,12 @@ static void map_scratch(struct inflater *inflater)
 	error_free(scratch_file_open(&inflater->fd));
 	if (inflater->fd >= 0 && !fallocate(inflater->fd, 0, 0, (off_t)size))
 		bytes = mmap(NULL, size, PROT_READ, MAP_SHARED, inflater->fd, 0);
-	if (bytes == MAP_FAILED)
+	if (bytes == MAP_FAILED) {
 		close_scoped(&inflater->fd);
-	else
-		inflater->contents = (struct inflated){ bytes, size, true };
+		return;
+	}
+	madvise(bytes, size, MADV_RANDOM);
+	inflater->contents = (struct inflated){ bytes, size, true };
 }
 
 static struct inflater *inflater_new(struct packed packed, struct progress progress)

@@ -1,6 +1,7 @@
 #include "binary/sources.h"
 
 #include "base/intern.h"
+#include "base/keyed.h"
 #include "base/text.h"
 #include "binary/files.h"
 #include "binary/line_table.h"
@@ -256,32 +257,30 @@ static struct source_frame locate_line(struct sources *sources, struct unit *uni
 	};
 }
 
-static int compare_addresses(const void *left, const void *right)
-{
-	return COMPARE(*(const u64 *)left, *(const u64 *)right);
-}
-
-static void list_awaited(const struct binary *binary, u64_vector *addresses)
+static void list_awaited(const struct binary *binary, keyed_vector *addresses)
 {
 	vector_foreach(site, &binary->unresolved) {
 		u64 address = (*site)->address + binary->bias;
 
 		if (!binary->layout || image_address_of(binary->layout, (*site)->address, &address))
-			vector_add(addresses, address);
+			vector_add(addresses, (struct keyed){ address });
 	}
-	vector_sort(addresses, compare_addresses);
+	keyed_sort(addresses);
 }
 
-/* What will be needed for the addresses in a span, as far as it takes no other unit. */
-static void prepare(struct sources *sources, const struct span *span, const u64_vector *addresses)
+/* What will be needed for the addresses in a span, as far as it takes no other unit. Their
+ * values count the units that have claimed them. */
+static void prepare(struct sources *sources, const struct span *span, keyed_vector *addresses)
 {
 	struct unit *unit = span->owner;
 
-	for (size_t i = vector_partition_point(addresses, each, *each < span->start);
-	     i < addresses->count && addresses->items[i] < span->end; i++) {
+	for (size_t i = vector_partition_point(addresses, each, each->key < span->start);
+	     i < addresses->count && addresses->items[i].key < span->end; i++) {
+		if (addresses->items[i].value++)
+			continue;
 		if (sources->binary->wanted & WANT_INLINES &&
 		    !skeleton_from(unit->skeleton, &(struct skeleton){ 0 }))
-			scope_at(sources, unit, addresses->items[i]);
+			scope_at(sources, unit, addresses->items[i].key);
 		if (sources->binary->wanted & WANT_LINES)
 			lines_of(sources, unit);
 	}
@@ -300,7 +299,7 @@ static Dwarf_Off await_unit(Dwarf *dwarf, const struct inflater *coming, Dwarf_O
 /* Not every compiler writes .debug_aranges, so the units themselves are asked. */
 static void list_units(struct sources *sources, const struct inflater *coming)
 {
-	SCOPED(free_scoped) u64_vector awaited = { 0 };
+	SCOPED(free_scoped) keyed_vector awaited = { 0 };
 	Dwarf_Attribute attribute;
 	Dwarf_CU *unit = NULL;
 	Dwarf_Die die;

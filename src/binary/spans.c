@@ -4,13 +4,17 @@ static int compare_spans(const void *left, const void *right)
 {
 	const struct span *a = left, *b = right;
 
-	return COMPARE(a->start, b->start) ?: COMPARE(a->depth, b->depth);
+	return COMPARE(a->start, b->start)	   ?:
+		       COMPARE(a->depth, b->depth) ?:
+						     COMPARE(b->reach, a->reach);
 }
 
 void spans_seal(span_vector *spans)
 {
 	u64 reach = 0;
 
+	vector_foreach(span, spans)
+		span->reach = (u64)(span - spans->items);
 	vector_sort(spans, compare_spans);
 	vector_foreach(span, spans)
 		span->reach = reach = MAX(reach, span->end);

@@ -14,5 +14,6 @@ typedef VECTOR(struct span) span_vector;
 
 /* Once all have been added. */
 void spans_seal(span_vector *spans);
-/* The owner of the deepest that has the address, or NULL. */
+/* The owner of the deepest that has the address, or NULL. Of equal ones it is the first, as it is
+ * the first copy of a function that the linker keeps. */
 void *spans_find(const span_vector *spans, u64 address);

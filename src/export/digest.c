@@ -8,7 +8,7 @@
 struct adder {
 	struct digest *digest;
 	const struct profile *profile;
-	u32 *frames; /* by the profile's frame, with one added */
+	u32 *frames, *places; /* by the profile's frame, with one added */
 };
 
 const char *digest_text(struct digest *digest, const char *text)
@@ -125,6 +125,7 @@ static u32 thread_for(struct digest *digest, const struct context *context)
 static void add_sample(struct digest *digest, struct digest_sample sample)
 {
 	vector_at(&digest->threads, sample.thread)->period += sample.period;
+	vector_at(&digest->places, sample.place)->period += sample.period;
 	vector_add(&digest->samples, sample);
 }
 
@@ -143,6 +144,19 @@ static struct new_stack number_frames(const struct adder *adder, const struct ta
 	return stack;
 }
 
+static u32 place_for(const struct adder *adder, u32 frame, u32 node)
+{
+	struct digest *digest = adder->digest;
+
+	if (!adder->places[frame]) {
+		vector_add(&digest->places,
+			   (struct digest_place){ adder->profile->frames.items[frame].location,
+						  node, (u32)digest->inputs.count - 1 });
+		adder->places[frame] = (u32)digest->places.count;
+	}
+	return adder->places[frame] - 1;
+}
+
 /* Each value is the number of a tally. */
 static void add_tallies(const struct adder *adder, const struct keyed *chosen, size_t count)
 {
@@ -153,8 +167,6 @@ static void add_tallies(const struct adder *adder, const struct keyed *chosen, s
 	u32 thread = 0;
 
 	for (size_t i = 0; i < count; i++)
-		__builtin_prefetch(tallies[chosen[i].value].stack);
-	for (size_t i = 0; i < count; i++)
 		stacks[i] = number_frames(adder, &tallies[chosen[i].value]);
 	stack_tree_add(&digest->nodes, &digest->node_index, stacks, count, adder->frames);
 	for (size_t i = 0; i < count; i++) {
@@ -164,10 +176,24 @@ static void add_tallies(const struct adder *adder, const struct keyed *chosen, s
 		context = tally->context;
 		add_sample(digest, (struct digest_sample){
 					   stacks[i].node, thread, tally->period, tally->samples,
-					   adder->profile->frames.items[tally->self].location });
+					   place_for(adder, tally->self, stacks[i].node) });
 		if (digest->timed)
 			vector_last(&digest->inputs)->samples.items[chosen[i].value] =
 				(u32)digest->samples.count;
+	}
+}
+
+/* The stacks of the next turn, and the tallies of the one after. */
+static void prefetch_tallies(const struct profile *profile, const keyed_vector *order, size_t next)
+{
+	const struct tally *tallies = profile->tallies.items;
+
+	for (size_t i = next; i < next + STACKS_AT_ONCE && i + STACKS_AT_ONCE < order->count; i++) {
+		const struct tally *tally = &tallies[order->items[i].value];
+
+		__builtin_prefetch(tally->stack);
+		__builtin_prefetch(tally->stack + tally->depth);
+		__builtin_prefetch(&tallies[order->items[i + STACKS_AT_ONCE].value].stack);
 	}
 }
 
@@ -213,7 +239,8 @@ static void date_input(struct digest_input *input)
 void digest_prepare(const struct digest *digest, struct profile_options *options)
 {
 	options->needs = NEED_THREADS | NEED_STACKS | NEED_A_STACK_EACH |
-			 (digest->timed ? NEED_MOMENTS : 0) | (digest->by_address ? NEED_LINES : 0);
+			 (digest->timed ? NEED_MOMENTS : 0) |
+			 (digest->by_address ? NEED_SOURCES : 0);
 	options->inlining = digest->inlining;
 }
 
@@ -223,9 +250,10 @@ void digest_add(struct digest *digest, const struct selection *selection,
 	const struct profile *profile = selection->profile;
 	const struct event *event = profile->header.events.items[selection->events.first];
 	AUTO_FREE u32 *frames = NEW_ARRAY(u32, profile->frames.count);
+	AUTO_FREE u32 *places = NEW_ARRAY(u32, profile->frames.count);
 	SCOPED(free_scoped) keyed_vector order = { 0 };
 	size_t timed = digest->timed ? profile->tallies.count : 0;
-	struct adder adder = { digest, profile, frames };
+	struct adder adder = { digest, profile, frames, places };
 
 	digest->event_name = digest->event_name ?: digest_text(digest, event->name);
 	digest->event = digest->event ?: event;
@@ -250,8 +278,10 @@ void digest_add(struct digest *digest, const struct selection *selection,
 	keyed_sort(&order);
 	vector_reserve(&digest->samples, digest->samples.count + order.count);
 	stack_tree_reserve(&digest->nodes, &digest->node_index, order.count + order.count / 2);
-	for (size_t i = 0; i < order.count; i += STACKS_AT_ONCE)
+	for (size_t i = 0; i < order.count; i += STACKS_AT_ONCE) {
+		prefetch_tallies(profile, &order, i + STACKS_AT_ONCE);
 		add_tallies(&adder, order.items + i, MIN(STACKS_AT_ONCE, order.count - i));
+	}
 	if (digest->timed)
 		add_times(digest, profile);
 	date_input(vector_last(&digest->inputs));
@@ -292,6 +322,7 @@ struct error *digest_add_spans(struct digest *digest, struct recording *recordin
 	vector_add(&digest->inputs,
 		   (struct digest_input){ profile, NULL, digest_text(digest, profile->header.path),
 					  .is_base = is_base, &digest->spans });
+	vector_add(&digest->places, (struct digest_place){ 0 });
 	TRY(sched_states_play(recording, add_span, digest));
 	date_input(vector_last(&digest->inputs));
 	return NULL;
@@ -309,6 +340,7 @@ void digest_free(struct digest *digest)
 	vector_free(&digest->nodes);
 	vector_free(&digest->threads);
 	vector_free(&digest->samples);
+	vector_free(&digest->places);
 	intern_pool_free(&digest->pool);
 	pair_map_free(&digest->function_numbers);
 	pair_map_free(&digest->frame_numbers);

@@ -39,7 +39,14 @@ struct digest_thread {
 struct digest_sample {
 	u32 node, thread;
 	u64 period, samples;
-	const struct location *location; /* the sampled address, or NULL */
+	u32 place;
+};
+
+/* An address that has been sampled. */
+struct digest_place {
+	const struct location *location; /* or NULL */
+	u32 node, input; /* of one of its samples */
+	u64 period;
 };
 
 struct digest_input {
@@ -71,6 +78,7 @@ struct digest {
 	VECTOR(struct digest_frame) frames;
 	node_vector nodes;
 	VECTOR(struct digest_thread) threads;
+	VECTOR(struct digest_place) places;
 	VECTOR(struct digest_sample) samples;
 
 	struct intern_pool pool;

@@ -29,8 +29,8 @@ struct page {
 	struct output data;
 	struct json json;
 	VECTOR(struct listing) listings;
-	struct pair_map listing_numbers; /* by symbol, and by build and address */
-	u32 *lines; /* by sample; at first, the number of its listing */
+	struct pair_map listing_numbers; /* by build and address */
+	u32 *lines; /* by place; at first, the number of its listing */
 	u32 line_count;
 	struct page_time time;
 	u8 gap[2 * CACHE_LINE]; /* another thread works on the next */
@@ -45,38 +45,31 @@ static void print_texts(struct json *json, const char *key, const text_vector *t
 }
 
 /* Recordings of one build share a function's listing. */
-static u32 listing_number(struct page *page, const struct digest_sample *sample)
+static u32 listing_number(struct page *page, const struct digest_place *place)
 {
 	const struct digest *digest = page->digest;
-	const struct location *location = sample->location;
-	u64 number = location && location->symbol ?
-			     pair_map_get(&page->listing_numbers, KEY(location), 0).number :
-			     0;
+	const struct location *location = place->location;
 
-	if (!number && location && location->symbol) {
-		u32 input = digest->threads.items[sample->thread].input, node = sample->node;
-		u64 build = location->dso->id.size ?
-				    hash_bytes(&location->dso->id, sizeof(location->dso->id),
-					       digest->inputs.items[input].is_base) :
-				    KEY(location->dso);
+	if (!location || !location->symbol)
+		return 0;
 
-		while (digest_function_at(digest, node)->inlined)
-			node = digest->nodes.items[node].parent;
-		number = pair_map_get(&page->listing_numbers, build, location->symbol->start + 1)
-				 .number;
-		if (!number) {
-			vector_add(&page->listings,
-				   (struct listing){
-					   location,
-					   digest->frames.items[digest->nodes.items[node].frame]
-						   .function,
-					   input });
-			pair_map_set(&page->listing_numbers, build, location->symbol->start + 1,
-				     number = page->listings.count);
-		}
-		pair_map_set(&page->listing_numbers, KEY(location), 0, number);
-	}
-	return (u32)number;
+	const struct build_id *id = &location->dso->id;
+	u64 build = id->size ? hash_bytes(id, sizeof(*id),
+					  digest->inputs.items[place->input].is_base) :
+			       KEY(location->dso),
+	    number = pair_map_get(&page->listing_numbers, build, location->symbol->start).number;
+	u32 node = place->node;
+
+	if (number)
+		return (u32)number;
+	while (digest_function_at(digest, node)->inlined)
+		node = digest->nodes.items[node].parent;
+	vector_add(&page->listings,
+		   (struct listing){ location,
+				     digest->frames.items[digest->nodes.items[node].frame].function,
+				     place->input });
+	pair_map_set(&page->listing_numbers, build, location->symbol->start, page->listings.count);
+	return (u32)page->listings.count;
 }
 
 static void print_places(struct json *json, const struct annotation *annotation)
@@ -133,17 +126,16 @@ static int compare_listings(const void *left, const void *right)
 	return COMPARE(b->period, a->period) ?: COMPARE(a, b);
 }
 
-static void weigh_listings(void *pages, size_t index)
+static void weigh_listings(struct page *page)
 {
-	struct page *page = (struct page *)pages + index;
 	const struct digest *digest = page->digest;
 
-	page->lines = NEW_ARRAY(u32, digest->samples.count);
-	for (size_t i = 0; page->options->annotating && i < digest->samples.count; i++) {
-		page->lines[i] = listing_number(page, &digest->samples.items[i]);
+	page->lines = NEW_ARRAY(u32, digest->places.count);
+	for (size_t i = 0; page->options->annotating && i < digest->places.count; i++) {
+		page->lines[i] = listing_number(page, &digest->places.items[i]);
 		if (page->lines[i])
 			vector_at(&page->listings, page->lines[i] - 1)->period +=
-				digest->samples.items[i].period;
+				digest->places.items[i].period;
 	}
 }
 
@@ -329,10 +321,10 @@ static void print_rest(void *pages, size_t index)
 {
 	struct page *page = (struct page *)pages + index;
 
-	for (size_t i = 0; i < page->digest->samples.count; i++)
+	for (size_t i = 0; i < page->digest->places.count; i++)
 		if (page->lines[i])
 			page->lines[i] = line_of(vector_at(&page->listings, page->lines[i] - 1),
-						 page->digest->samples.items[i].location);
+						 page->digest->places.items[i].location);
 	print_tables(page);
 	page->time = page_entries_print(&page->json, page->digest, page->lines, page->line_count);
 	print_heap(page);
@@ -356,10 +348,10 @@ void export_html(struct output *out, struct digest *digest, const struct export_
 	SCOPED(pair_map_free) struct pair_map annotations = { 0 };
 	size_t count = options->raw ? 2 : 1;
 
-	workers_run(count, weigh_listings, pages);
 	/* A binary is for one thread at a time. */
 	for (size_t i = 0; i < count; i++) {
 		print_start(&pages[i]);
+		weigh_listings(&pages[i]);
 		print_listings(&pages[i], &annotations);
 	}
 	workers_run(count, print_rest, pages);

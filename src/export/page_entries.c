@@ -129,7 +129,7 @@ static void add_entries(entry_vector *entries, const struct digest *digest,
 				       sample->node,
 				       1,
 				       (u16)MIN((double)since / width, time.slices - 1),
-				       (u16)lines[sample - digest->samples.items],
+				       (u16)lines[sample->place],
 				       moment->period };
 		if (digest->has_states)
 			spread(entries, entry, since, width);

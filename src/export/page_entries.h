@@ -9,7 +9,7 @@ struct page_time {
 	u32 slices;
 };
 
-/* Adds their members to an object. `lines` has the line of each sample of the digest, which is
+/* Adds their members to an object. `lines` has the line of each place of the digest, which is
  * below `line_count`. */
 struct page_time page_entries_print(struct json *json, const struct digest *digest,
 				    const u32 *lines, u32 line_count);

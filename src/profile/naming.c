@@ -19,7 +19,7 @@ void namer_begin(struct namer *namer, struct profile *profile, struct catalog *c
 
 	*namer = (struct namer){ { profile, options->needs & NEED_HISTORY },
 				 catalog,
-				 options->needs & NEED_LINES ? WANT_LINES : 0 };
+				 options->needs & (NEED_LINES | NEED_SOURCES) ? WANT_LINES : 0 };
 	vector_foreach(event, &profile->header.events)
 		if (options->needs & NEED_STACKS)
 			namer->wanted |= inlines_wanted(options->inlining, &(*event)->attr);

@@ -41,6 +41,7 @@ enum profile_needs {
 	NEED_WAIT_CAUSES = 1 << 20, /* locks and wakers */
 	NEED_WAKER_STACKS = 1 << 21, /* a wait's stack goes on into its waker's */
 	NEED_LABELS = 1 << 22, /* those of a store, which the options name */
+	NEED_SOURCES = 1 << 23, /* files and lines, without the texts that NEED_LINES adds */
 };
 
 /* Those that give a context its `other`. */

@@ -22,6 +22,7 @@ struct shaper {
 	struct frame_notes *notes;
 	struct pair_map excluded; /* by context: its twin */
 	u32_vector stack;
+	bool drops_any;
 };
 
 static struct error *parse_readable(const char *list, unsigned *readable)
@@ -128,6 +129,7 @@ static void note_frames(struct shaper *shaper)
 		shaper->notes[i].is_dropped =
 			shaper->notes[i].matches & BIT(PATTERN_HIDE) ||
 			(kinds && frame->inlined && kinds[i] == CODE_STANDARD);
+		shaper->drops_any |= shaper->notes[i].is_dropped;
 	}
 }
 
@@ -201,6 +203,10 @@ static void drop_frames(struct shaper *shaper, struct tally *tally, u32 depth)
 	bool has_host = false, differs = false;
 	u32 first = depth;
 
+	tally->depth = depth;
+	if (!depth ||
+	    (!shaper->drops_any && !profile->frames.items[tally->stack[depth - 1]].inlined))
+		return;
 	vector_reserve(&shaper->stack, depth);
 	for (u32 i = depth; i--;) {
 		u32 frame = tally->stack[i];

@@ -1,0 +1,85 @@
+"""What stacks cost while recording, and what is lost beside a crowd of threads."""
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import side_by_side
+from timing import run_once
+
+HERE = Path(__file__).resolve().parent
+DEPTHS = {"shallow": 5, "deep": 200}
+ROUNDS = 3
+NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+
+
+def build_busy() -> None:
+    run_once(["gcc", "-O2", "-g", "-pthread", str(HERE / "busy.c"), "-o", "busy"])
+
+
+def stack_cost(sear: str) -> None:
+    print("\nCPU time of the workload + the recorder, beside the workload's alone. What sear's")
+    print("stacks add to plain sampling, as a share of what perf's dwarf mode adds (50%)")
+    build_busy()
+    perf, own = ["perf", "record", "-N", "--no-bpf-event"], [sear, "record", "-N"]
+    ways = {
+        "perf": perf,
+        "perf -g": [*perf, "-g"],
+        "perf dwarf": [*perf, "--call-graph", "dwarf"],
+        "perf dwarf,65528": [*perf, "--call-graph", "dwarf,65528"],
+        "sear": own,
+        "sear -g": [*own, "-g"],
+    }
+    for rate, millions in ((1000, 4000), (10000, 1000)):
+        for kind, depth in DEPTHS.items():
+            tools = [
+                [*words, "-e", "cpu-clock:u", "-F", str(rate), "-o", f"cost-{index}.data"]
+                for index, words in enumerate(ways.values())
+            ]
+            workload = ["./busy", "1", str(depth), str(millions)]
+            costs = dict(zip(ways, side_by_side.relative(tools, workload, ROUNDS)))
+            whole = {name: cost.workload + cost.tool for name, cost in costs.items()}
+            shares = (
+                (whole["sear -g"] - whole["sear"]) / (whole[name] - whole["perf"])
+                for name in ("perf dwarf", "perf dwarf,65528")
+            )
+            cells = (f"{name} {it.workload:.3f} + {it.tool:.3f}" for name, it in costs.items())
+            print(f"{rate} Hz, {kind}: " + "{:.0%}, and {:.0%} with whole stacks".format(*shares))
+            print("  " + ", ".join(cells), flush=True)
+    for path in Path().glob("cost-*.data*"):
+        path.unlink()
+
+
+def crowd_line(user: list[str], folder: str, rate: int, depth: int) -> str:
+    def sear(*words: str) -> subprocess.CompletedProcess[str]:
+        line = [*user, "env", f"HOME={folder}", "./sear", *words]
+        return subprocess.run(line, cwd=folder, capture_output=True, check=True, text=True)
+
+    options = ["-N", "-g", "-e", "cpu-clock:u", "-F", str(rate)]
+    done = sear("record", *options, "./busy", "200", str(depth), "6000")
+    report = sear("report", "--no-children", "-g", "none", "-s", "sym").stdout
+    Path(folder, "perf.data").unlink()
+    lost = re.findall(r"\(([\d.]+%)\) were lost", done.stderr) or ["none"]
+    kept = re.findall(r"kept (\d+) of about (\d+)", done.stderr) or [("1", "1")]
+    weight = int(re.findall(r"Event count.* (\d+)", report)[0]) / 1e9 / float(done.stdout)
+    most = re.findall(r"(\S+%) +\[\.\] most", report)[0]
+    return (
+        f"{lost[0]} lost, {int(kept[0][0]) / int(kept[0][1]):.0%} kept, which weigh {weight:.1%}"
+        f" of the CPU time; most() has {most}"
+    )
+
+
+def loss(sear: str) -> None:
+    print("\n200 busy threads under -g (under 1% lost; most() has 75%)")
+    build_busy()
+    users: dict[str, list[str]] = {"user": []} if os.geteuid() else {"user": NOBODY, "root": []}
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o777)
+        shutil.copy(sear, folder)
+        shutil.copy("busy", folder)
+        for name, user in users.items():
+            for rate, kind in ((1000, "shallow"), (1000, "deep"), (4000, "deep")):
+                line = crowd_line(user, folder, rate, DEPTHS[kind])
+                print(f"{name}, {rate} Hz, {kind:7}: {line}", flush=True)
