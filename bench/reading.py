@@ -21,13 +21,15 @@ FIREFOX, PAGE = "export -i fp.data -o made.json", "export -i fp.data -o made.htm
 def serial_share(sear: str, line: str) -> float:
     """The share of the elapsed time in which only one thread wants to run."""
     recorder = [sear, "record", "-N", "-e", "dummy", "--switch-events", "-o", "serial.data"]
-    run_once([*recorder, "env", "SEAR_THREADS=8", sear, *line.split()])
+    run_once([*recorder, sear, *line.split()])
     script = [sear, "script", "-i", "serial.data", "-F", "tid,time", "--ns"]
     running: set[str] = set()
     alone = whole = last = 0.0
     for event in text_of([*script, "--show-switch-events", "--show-task-events"]).splitlines():
         tid, time, kind, *rest = event.split()
         now = float(time.rstrip(":"))
+        if not now:
+            continue
         whole += now - last if last else 0
         alone += now - last if last and len(running) <= 1 else 0
         last = now

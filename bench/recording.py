@@ -11,7 +11,6 @@ from timing import run_once
 
 HERE = Path(__file__).resolve().parent
 DEPTHS = {"shallow": 5, "deep": 200}
-ROUNDS = 3
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
 
@@ -19,9 +18,28 @@ def build_busy() -> None:
     run_once(["gcc", "-O2", "-g", "-pthread", str(HERE / "busy.c"), "-o", "busy"])
 
 
+def cost_of_start(tool: list[str]) -> float:
+    """Each run would else have to delete the large file of the one before."""
+    for path in Path().glob("cost-*.data*"):
+        path.unlink()
+    return min(side_by_side.once([tool], ["true"])[0].tool for _ in range(2))
+
+
+def added_cost(tools: dict[str, list[str]], workload: list[str]) -> dict[str, tuple[float, float]]:
+    """To the workload and in the recorder, as shares of the workload's CPU time. A recorder also
+    spends by the clock, so its time is from a run of its own, and its start is left out."""
+    beside = side_by_side.relative(list(tools.values()), workload, 1)
+    costs = {}
+    for (name, tool), slowed in zip(tools.items(), beside):
+        start = cost_of_start(tool)
+        (alone,) = side_by_side.once([tool], workload)
+        costs[name] = slowed.workload - 1, (alone.tool - start) / alone.workload * slowed.workload
+    return costs
+
+
 def stack_cost(sear: str) -> None:
-    print("\nCPU time of the workload + the recorder, beside the workload's alone. What sear's")
-    print("stacks add to plain sampling, as a share of what perf's dwarf mode adds (50%)")
+    print("\nCPU time that is added to the workload + spent in the recorder. What sear's stacks")
+    print("add to plain sampling, as a share of what those of perf's dwarf mode add (50%)")
     build_busy()
     perf, own = ["perf", "record", "-N", "--no-bpf-event"], [sear, "record", "-N"]
     ways = {
@@ -32,24 +50,20 @@ def stack_cost(sear: str) -> None:
         "sear": own,
         "sear -g": [*own, "-g"],
     }
-    for rate, millions in ((1000, 4000), (10000, 1000)):
+    for name in "perf dwarf", "sear -g":
+        print(f"{name} starts with {cost_of_start(ways[name]) * 1000:.0f} ms")
+    for rate, millions in ((1000, 2500), (10000, 800)):
         for kind, depth in DEPTHS.items():
-            tools = [
-                [*words, "-e", "cpu-clock:u", "-F", str(rate), "-o", f"cost-{index}.data"]
-                for index, words in enumerate(ways.values())
-            ]
-            workload = ["./busy", "1", str(depth), str(millions)]
-            costs = dict(zip(ways, side_by_side.relative(tools, workload, ROUNDS)))
-            whole = {name: cost.workload + cost.tool for name, cost in costs.items()}
-            shares = (
-                (whole["sear -g"] - whole["sear"]) / (whole[name] - whole["perf"])
-                for name in ("perf dwarf", "perf dwarf,65528")
-            )
-            cells = (f"{name} {it.workload:.3f} + {it.tool:.3f}" for name, it in costs.items())
-            print(f"{rate} Hz, {kind}: " + "{:.0%}, and {:.0%} with whole stacks".format(*shares))
+            tools = {
+                name: [*words, "-e", "cpu-clock:u", "-F", str(rate), "-o", f"cost-{index}.data"]
+                for index, (name, words) in enumerate(ways.items())
+            }
+            costs = added_cost(tools, ["./busy", "1", str(depth), str(millions)])
+            added = {name: sum(cost) - sum(costs[name.split()[0]]) for name, cost in costs.items()}
+            shares = (added["sear -g"] / added[name] for name in ("perf dwarf", "perf dwarf,65528"))
+            cells = ("{} {:.1%} + {:.1%}".format(name, *cost) for name, cost in costs.items())
+            print(f"{rate} Hz, {kind}: " + "{:.0%}, and {:.0%} of whole stacks".format(*shares))
             print("  " + ", ".join(cells), flush=True)
-    for path in Path().glob("cost-*.data*"):
-        path.unlink()
 
 
 def crowd_line(user: list[str], folder: str, rate: int, depth: int) -> str:
