@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.18)
-project(sear VERSION 0.1.0 LANGUAGES C)
+project(sear VERSION 0.2.0 LANGUAGES C)
 
 option(SEAR_WERROR "Treat warnings as errors" OFF)
 set(SEAR_SANITIZE "" CACHE STRING "Sanitizers, as in address,undefined")
@@ -142,7 +142,8 @@ target_link_libraries(sear PRIVATE searlib)
 
 add_executable(check_derived EXCLUDE_FROM_ALL tests/derived/check_derived.c)
 target_link_libraries(check_derived PRIVATE searlib)
-add_executable(fuzzer EXCLUDE_FROM_ALL tests/fuzz/targets.c)
+file(GLOB FUZZ_TARGETS CONFIGURE_DEPENDS tests/fuzz/*.c)
+add_executable(fuzzer EXCLUDE_FROM_ALL ${FUZZ_TARGETS})
 target_link_libraries(fuzzer PRIVATE searlib)
 if(SEAR_FUZZ)
   target_compile_definitions(fuzzer PRIVATE WITH_LIBFUZZER)

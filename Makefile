@@ -74,7 +74,7 @@ check-derived: all
 	@cmake --build $(BUILD) -j$(JOBS) --target check_derived
 	$(BUILD)/check_derived $(BINARIES)
 
-# Each target runs for SECONDS; ONLY chooses among them.
+# Each target runs for a million inputs, or at most for SECONDS; ONLY chooses among them.
 SECONDS ?= 600
 fuzz:
 	@tools/install-packages fuzz
