@@ -75,7 +75,8 @@ def test_self_sums_to_the_total_and_children_count_a_stack_once(seed, loop):
 @pytest.mark.parametrize("seed", SEEDS[:2])
 @pytest.mark.parametrize(
     "line",
-    ["report --no-branch-stack", "script", "export --format folded", "diff perf.data perf.data"],
+    ["report --no-branch-stack", "script", "diff perf.data perf.data"]
+    + [f"export --format {name}" for name in ("folded", "firefox", "html")],
 )
 def test_any_number_of_threads_gives_the_same_output(seed, line, loop):
     random_recording(seed, loop, 6000)[0].write()

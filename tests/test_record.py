@@ -189,6 +189,12 @@ def test_a_full_disk_leaves_a_file_that_opens(threads):
     assert_script_equals_perfs()
 
 
+def test_ticks_of_a_late_timer_are_no_loss():
+    """Page faults delay the timer of a virtual machine. The ring holds all the samples."""
+    need_root()
+    assert "lost" not in record("-m", "16M", "-F", 25000, "sh", "-c", "ls; " * 30).err
+
+
 def test_lost_samples_are_reported(spinning, background):
     recorder = start_recording(background, "-m", "1", "-F", "4000", "-p", spinning.pid)
     recorder.send_signal(signal.SIGSTOP)

@@ -257,6 +257,38 @@ def test_losses_and_throttling_are_reported():
     assert "PERF_RECORD_LOST lost 3\n" in sear("script", "--show-lost-events").out
 
 
+def test_a_deep_graph_grows_in_proportion():
+    def report(depth):
+        recording = Recording(Event(fields="IP TID TIME PERIOD CALLCHAIN"))
+        for level in range(1, depth + 1):
+            recording.sample(0x10, level, chain=[CONTEXT_USER, 0x10, *[0x20] * level])
+        recording.write()
+        return sear("report", "-g", "graph,0", "--max-stack", 1000).out
+
+    assert "[level" not in report(126)
+    assert set(re.findall(r"\[level (\d+)\]", report(300))) == set(map(str, range(128, 300)))
+    assert len(report(900)) < 2 * len(report(300))
+
+
+def test_samples_without_chains_that_differ_in_one_field():
+    fields = "IP TID TIME ID PERIOD"
+    recording, time = Recording(Event("a", fields), Event("b", fields)), 0
+    recording.comm(1, "before")
+    recording.comm(1, "other", tid=2)
+    recording.comm(1, "after", time=12)
+    for period, more in enumerate([{}, {"tid": 2}, {"event": 1}, {}, {}], 1):
+        for _ in range(3):
+            recording.sample(0x10, time := time + 1, period=period, **more)
+    recording.write()
+    report = sear("report", "-F", "period,comm").out
+    assert re.findall(r"(?m)^ +(\d+) +(\w+)", report) == [
+        ("19", "after"),
+        ("11", "before"),
+        ("6", "other"),
+        ("9", "before"),
+    ]
+
+
 def test_results_do_not_depend_on_the_number_of_threads():
     recording, rng = Recording(Event(fields="IP TID TIME PERIOD CALLCHAIN")), random.Random(4)
     for time in range(1, 30000):

@@ -201,7 +201,7 @@ def test_the_browser_diff_and_the_page_split_by_state(waiter, terminal):
 
 
 @pytest.mark.parametrize(
-    "words", ["--off-cpu", "--call-graph fp", "-d", "-C 0", "-e {cpu-clock,cs}"]
+    "words", ["--off-cpu", "--call-graph fp", "-d", "-C 0", "-a -G /", "-e {cpu-clock,cs}"]
 )
 def test_what_cannot_go_with_wall_is_refused(words):
     error = sear("record", "--wall", *words.split(), "true", status=129).err

@@ -150,7 +150,7 @@ def binaries():
     no_tables = " -fno-asynchronous-unwind-tables -fno-unwind-tables"
     builds = [("gcc", name, "") for name in ("dynamic_frames", "own_trampoline", "prologues")]
     builds += [("gcc", name, no_tables) for name in ("dynamic_frames", "odd_assembly", "no_return")]
-    builds += [("gcc", "only_sframe", "-Wa,--gsframe -Wl,--no-eh-frame-hdr")]
+    builds += [("gcc", "only_sframe", "-Wa,--gsframe -Wl,--no-eh-frame-hdr,-Bsymbolic")]
     if shutil.which(ARM64_COMPILER):
         builds += [(ARM64_COMPILER, name, no_tables) for name in ("dynamic_frames", "no_return")]
     for compiler, name, more in builds:

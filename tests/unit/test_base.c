@@ -1,6 +1,9 @@
 #include "base/cursor.h"
+#include "base/hash.h"
+#include "base/keyed.h"
 #include "base/output.h"
 #include "base/text.h"
+#include "render/json.h"
 #include "unit.h"
 
 #include <stdio.h>
@@ -19,6 +22,42 @@ TEST(numbers_print_as_printf_prints_them)
 		snprintf(expected, sizeof(expected), "%10llu%03llu%16llx%llx", value, value, value,
 			 value);
 		assert_string_equal(output_string(&out), expected);
+	}
+}
+
+TEST(a_column_of_json_prints_as_printf_prints_it)
+{
+	for (s64 value = 0; value < INT64_MAX / 2; value += value / 7 + 1) {
+		AUTO_OUTPUT struct output out = { 0 };
+		AUTO_JSON struct json json = { &out };
+		char expected[128];
+		int end = snprintf(expected, sizeof(expected), "[%lld,null][%lld.%06lld", value,
+				   value / 1000000, value % 1000000);
+
+		while (expected[end - 1] == '0')
+			end--;
+		memcpy(expected + end - (expected[end - 1] == '.'), "]", 2);
+		json_column(&json, NULL, (s64[]){ value, -1 }, 2, 0, "null");
+		json_column(&json, NULL, &value, 1, 6, "");
+		assert_string_equal(output_string(&out), expected);
+	}
+}
+
+TEST(a_keyed_list_is_sorted_and_keeps_the_order_of_equals)
+{
+	for (u64 count = 0, shift = 0; shift < 64; count += count / 5 + 1, shift += 2) {
+		SCOPED(free_scoped) keyed_vector list = { 0 };
+
+		for (u64 i = 0; i < count; i++)
+			vector_add(&list, (struct keyed){ hash_word(i % 99) >> shift, i });
+		keyed_sort(&list);
+		for (u64 i = 0; i < count; i++) {
+			const struct keyed *it = vector_at(&list, i);
+
+			assert_true(it->key == hash_word(it->value % 99) >> shift);
+			assert_true(!i || it[-1].key < it->key ||
+				    (it[-1].key == it->key && it[-1].value < it->value));
+		}
 	}
 }
 
@@ -61,6 +100,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(numbers_print_as_printf_prints_them),
+		cmocka_unit_test(a_column_of_json_prints_as_printf_prints_it),
+		cmocka_unit_test(a_keyed_list_is_sorted_and_keeps_the_order_of_equals),
 		cmocka_unit_test(a_cursor_never_passes_its_end),
 		cmocka_unit_test(ranges_and_sizes),
 	};

@@ -1,0 +1,27 @@
+"""An ordinary user's recorder beside far more busy threads than there are CPUs."""
+import re
+
+import pytest
+from support import NOBODY, ROOT, compile_program, need_no_sanitizers, run, shares
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.mark.parametrize("rate, depth", [(1000, 5), (4000, 200)])
+def test_the_samples_and_the_losses_stand_for_all_the_time(
+    open_directory, scheduler_alone, rate, depth
+):
+    need_no_sanitizers()
+    busy = compile_program(ROOT / "bench/busy.c")
+    words = ["./sear", "record", "-N", "-o", "perf.data", "-e", "cpu-clock:u", "-g", "-F", rate]
+    done = run(*NOBODY, *words, busy, 100, depth, 3000)
+    report = run("./sear", "report", "-f", "-n", "-g", "none", "--no-children", "-s", "comm")
+    lost = int(re.search(r"Total Lost Samples: (\d+)", report.out)[1])
+    weight = int(re.search(r"Event count.* (\d+)", report.out)[1]) / 1e9
+    assert weight + lost / rate == pytest.approx(float(done.out), rel=0.25)
+
+    samples = int(re.search(r"% +(\d+) +busy", report.out)[1])
+    if samples < 0.8 * weight * rate:
+        assert "lowered the rate evenly" in done.err and "lowered the rate evenly" in report.err
+    error = 100 * (0.75 * 0.25 / samples) ** 0.5
+    assert shares("-f", "-s", "sym")["[.] most"] == pytest.approx(75, abs=3 + 12 * error)
