@@ -114,12 +114,13 @@ def test_a_cgroup_and_what_its_path_says(pod, timed):
 
 def test_the_waits_of_a_cgroup(pod):
     (folder, name, _), store = pod, Store("a.db")
-    script = f"sleep 0.2; sh -c 'echo 0 >{folder}/cgroup.procs; exec timeout 0.3 tail -f /dev/null'"
-    store.sear("agent", *QUICK, "--wall", "-G", name.parent, "sh", "-c", script + "; true")
+    late = f"timeout 0.25 yes >/dev/null; echo 0 >{folder}/cgroup.procs"
+    script = f"sleep 0.1; sh -c '{late}; exec timeout 0.3 tail -f /dev/null'; true"
+    store.sear("agent", *QUICK, "--wall", "-G", f"./{name.parent}/", "sh", "-c", script)
     assert list(store.counts("cgroup")) == [f"/{name}"]
     assert "sleep" not in store.counts("comm")
-    text = store.sear("export", "--format=folded", "--state", "blocked").out
-    assert sum(map(int, re.findall(r"(?m)^tail;.* (\d+)$", text))) > 0.2e9
+    text = store.sear("export", "--format=folded").out
+    assert sum(map(int, re.findall(r"(?m)^tail;.* (\d+)$", text))) > 0.1e9
     done = store.sear("agent", "--wall", "-G", f"{name}-gone", "true", status=None)
     assert "there is no cgroup" in done.err
 

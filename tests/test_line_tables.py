@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from generator import CONTEXT_USER, Event, Recording
-from support import PROGRAMS, addresses, compile_program, instructions, need, run, sear
+from support import PROGRAMS, SEAR, addresses, compile_program, instructions, need, run, sear
 
 # A unit of 40 MB that describes nothing.
 PADDING = """
@@ -79,6 +79,7 @@ def test_a_large_section_with_and_without_a_scratch_file():
     assert program.stat().st_size < 10**6
     expected = expected_lines(program, write_samples(program))
     assert lines(SEAR_THREADS="1") == lines(SEAR_THREADS="2") == lines(TMPDIR="none") == expected
+    assert "inlined.c:" in run("prlimit", "--fsize=1000", SEAR, "script", "-F", "ip,srcline").out
 
     # The unit that matters comes before the damage, but only the checksum could show it sound.
     sections = run("readelf", "-SW", program).out

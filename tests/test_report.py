@@ -257,6 +257,16 @@ def test_losses_and_throttling_are_reported():
     assert "PERF_RECORD_LOST lost 3\n" in sear("script", "--show-lost-events").out
 
 
+def test_the_share_of_lost_samples_counts_those_that_were_thinned_out():
+    recording = Recording()
+    recording.sample(0x10, 1, period=9)
+    recording.add(78, recording.words([0x5400000000000054, 100, 8]))
+    recording.add_with_id(13, recording.words([1]))
+    recording.write()
+    error = sear("report").err
+    assert "1 samples (10.00%) were lost" in error and " -m" not in error
+
+
 def test_a_deep_graph_grows_in_proportion():
     def report(depth):
         recording = Recording(Event(fields="IP TID TIME PERIOD CALLCHAIN"))

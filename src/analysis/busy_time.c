@@ -73,9 +73,12 @@ struct busy_time busy_time_of(const struct selection *selection, u64 idle_sample
 	    !(is_clock || (counts_cycles(&event->attr) && event->attr.freq)))
 		return time;
 
-	double each = is_clock ? (double)period / (double)samples : timer_period_of(event),
+	/* How many samples each that was kept stands for. */
+	double kept = 1 + (double)profile->counts.thinned /
+				  (double)MAX(profile->counts.by_type[PERF_RECORD_SAMPLE], 1),
+	       each = is_clock ? (double)period / (double)samples / kept : timer_period_of(event),
 	       missed = (double)counts.missed.period / (double)MAX(period, 1) * (double)samples;
-	time.on_cpu = (u64)(each * ((double)(samples - idle_samples) + missed +
+	time.on_cpu = (u64)(each * (((double)(samples - idle_samples) + missed) * kept +
 				    (double)record_counts_lost(&profile->counts)));
 	return time;
 }

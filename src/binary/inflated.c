@@ -7,6 +7,7 @@
 #include <isa-l/igzip_lib.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 #include <zstd.h>
 
@@ -92,8 +93,11 @@ static void map_scratch(struct inflater *inflater)
 {
 	u64 size = inflater->packed.size;
 	void *bytes = MAP_FAILED;
+	struct rlimit limit;
 
-	error_free(scratch_file_open(&inflater->fd));
+	/* To pass that limit would be a signal. */
+	if (!getrlimit(RLIMIT_FSIZE, &limit) && size <= limit.rlim_cur)
+		error_free(scratch_file_open(&inflater->fd));
 	if (inflater->fd >= 0 && !fallocate(inflater->fd, 0, 0, (off_t)size))
 		bytes = mmap(NULL, size, PROT_READ, MAP_SHARED, inflater->fd, 0);
 	if (bytes == MAP_FAILED) {

@@ -356,6 +356,14 @@ static void follow(struct blocked_stacks *blocked, const struct record *record)
 		suspect(blocked, thread, sample.time);
 }
 
+void blocked_stacks_see(struct blocked_stacks *blocked, const struct output *records)
+{
+	struct block block = { (const u8 *)records->data, records->length };
+
+	block_foreach(record, &block)
+		follow(blocked, record);
+}
+
 void blocked_stacks_read_again(struct blocked_stacks *blocked, s32 tid, bool wants_more)
 {
 	LOCK(&blocked->mutex);
@@ -401,12 +409,10 @@ static void forget_idle_threads(struct blocked_stacks *blocked, u64 time)
 void blocked_stacks_look(struct blocked_stacks *blocked, struct output *records,
 			 struct fd_budget *budget)
 {
-	struct block block = { (const u8 *)records->data, records->length };
 	u64 time = now(blocked), patience = blocked->switches->attr.exclude_kernel ? 0 : PATIENCE;
 	size_t kept = 0, read = 0;
 
-	block_foreach(record, &block)
-		follow(blocked, record);
+	blocked_stacks_see(blocked, records);
 	if (time >= blocked->next_sweep)
 		forget_idle_threads(blocked, time);
 	if (!blocked->next_tick)

@@ -53,4 +53,6 @@ void blocked_stacks_start(struct blocked_stacks *blocked, const struct target *t
 /* `records` has all that the rings have just given. */
 void blocked_stacks_look(struct blocked_stacks *blocked, struct output *records,
 			 struct fd_budget *budget);
+/* For records that are passed on ahead of their round. */
+void blocked_stacks_see(struct blocked_stacks *blocked, const struct output *records);
 void blocked_stacks_end(struct blocked_stacks *blocked, struct output *records);

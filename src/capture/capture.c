@@ -52,6 +52,8 @@ static void pass_on_samples(void *context, struct output *records)
 {
 	struct capture *capture = context;
 
+	if (capture->blocked)
+		blocked_stacks_see(capture->blocked, records);
 	thread_stops_take_out(capture->stops, records);
 	pipeline_put_samples(capture->pipeline, records);
 }

@@ -111,7 +111,8 @@ static struct error *write_remarks(struct recorder *recorder)
 
 	remarks_note(&recorder->remarks, &recorder->capture.header, &notes);
 	remarks_free(&recorder->remarks);
-	thinning_take_note(&recorder->capture.thinning, &notes);
+	record_add_thinned(&records, any_event(recorder),
+			   thinning_take_note(&recorder->capture.thinning, &notes));
 	if (hotplug)
 		vector_add(&notes, hotplug);
 	vector_foreach(note, &notes)

@@ -25,7 +25,8 @@ static bool may_be_left_out(const struct sample *sample)
 	       sample_has(sample, PERF_SAMPLE_TIME) && !sample_has(sample, PERF_SAMPLE_READ);
 }
 
-/* Time is cut into slots of one sample's length, and every so manyth slot is kept. */
+/* Time is cut into slots of one sample's length, and one in each group of slots is kept. Were it
+ * always the first, work that comes in a regular beat would be seen in only one of its phases. */
 u32 thinning_weigh(const struct thinning *thinning, const struct sample *sample)
 {
 	unsigned for_copying = thinning->for_copying, for_unwinding = thinning->for_unwinding;
@@ -34,8 +35,8 @@ u32 thinning_weigh(const struct thinning *thinning, const struct sample *sample)
 	if (stride == 1 || !may_be_left_out(sample))
 		return 1;
 
-	u64 slot = MAX(NS_PER_SECOND / MAX(sample->event->attr.sample_freq, 1), 1);
-	return sample->time / slot % stride ? 0 : stride;
+	u64 slot = sample->time / MAX(NS_PER_SECOND / MAX(sample->event->attr.sample_freq, 1), 1);
+	return slot % stride == hash_word(slot / stride) % stride ? stride : 0;
 }
 
 void thinning_apply(const struct sample *sample, u32 weight, void *copy)
@@ -53,7 +54,7 @@ void thinning_count(struct thinning *thinning, struct thinning_counts counts)
 	thinning->weighed_for += counts.weighed_for;
 }
 
-void thinning_take_note(struct thinning *thinning, text_vector *notes)
+u64 thinning_take_note(struct thinning *thinning, text_vector *notes)
 {
 	u64 weighed_for = atomic_exchange(&thinning->weighed_for, 0),
 	    kept = atomic_exchange(&thinning->kept, 0);
@@ -66,4 +67,5 @@ void thinning_take_note(struct thinning *thinning, text_vector *notes)
 				    "for the rest. The shares hold, but are less precise. To keep "
 				    "all, record with a lower -F%s.",
 				    kept, kept + weighed_for, geteuid() ? ", or as root" : ""));
+	return weighed_for;
 }

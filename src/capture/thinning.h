@@ -27,5 +27,5 @@ u32 thinning_weigh(const struct thinning *thinning, const struct sample *sample)
 /* Gives that weight to a copy of the sample's record. */
 void thinning_apply(const struct sample *sample, u32 weight, void *copy);
 void thinning_count(struct thinning *thinning, struct thinning_counts counts);
-/* Adds one if samples have been left out since the last call. */
-void thinning_take_note(struct thinning *thinning, text_vector *notes);
+/* Adds one if samples have been left out since the last call, and gives how many. */
+u64 thinning_take_note(struct thinning *thinning, text_vector *notes);

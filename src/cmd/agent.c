@@ -1,4 +1,3 @@
-#include "base/file.h"
 #include "base/text.h"
 #include "binary/debuginfod.h"
 #include "cmd/home.h"
@@ -6,6 +5,7 @@
 #include "cmd/labels.h"
 #include "cmd/record.h"
 #include "cmd/signals.h"
+#include "kernel/cgroup.h"
 #include "store/collector.h"
 
 #include <sys/utsname.h>
@@ -109,6 +109,25 @@ static bool samples_have_cgroups(void)
 	return !uname(&system) && strverscmp(system.release, "5.7") >= 0;
 }
 
+/* The kernel tells a cgroup's event nothing of a thread that is off the CPU. */
+static struct error *choose_cgroup_later(struct agent *agent)
+{
+	struct selector *timer = vector_at(&agent->selectors, 0);
+	AUTO_FREE char *path = realpath(timer->cgroup_path ?: "", NULL);
+	AUTO_FREE char *root = NULL;
+
+	TRY(cgroup_root(&agent->invocation->host, &root));
+	if (!path || !text_starts(path, root))
+		return error_new(
+			"there is no cgroup '%s'. Name it relative to the root of the hierarchy.",
+			*agent->settings->sampling.cgroups.items);
+	agent->collecting.cgroup = intern_text(&agent->pool, path + strlen(root));
+	free(timer->cgroup);
+	free(timer->cgroup_path);
+	timer->cgroup = timer->cgroup_path = NULL;
+	return NULL;
+}
+
 static struct error *plan_sampling(struct agent *agent)
 {
 	struct sampling_settings *sampling = &agent->settings->sampling;
@@ -131,19 +150,8 @@ static struct error *plan_sampling(struct agent *agent)
 	vector_free(&sampling->events);
 	TRY(error);
 	TRY(names_parse(agent->invocation, &agent->settings->input, &agent->names));
-	/* The kernel tells a cgroup's event nothing of a thread that is off the CPU. */
-	if (capture->wall && sampling->cgroups.count) {
-		struct selector *timer = vector_at(&agent->selectors, 0);
-
-		if (!file_exists(timer->cgroup_path ?: ""))
-			return error_new("there is no cgroup '%s'. Name it relative to the root of "
-					 "the hierarchy.",
-					 *sampling->cgroups.items);
-		agent->collecting.cgroup = *sampling->cgroups.items;
-		free(timer->cgroup);
-		free(timer->cgroup_path);
-		timer->cgroup = timer->cgroup_path = NULL;
-	}
+	if (capture->wall && sampling->cgroups.count)
+		TRY(choose_cgroup_later(agent));
 	if (capture->wall)
 		TRY(record_add_switch_event(capture));
 	else if (samples_have_cgroups())

@@ -55,8 +55,6 @@ static const char *path_of(struct cgroup_names *names, u64 id, s32 pid)
 	AUTO_FREE char *root = NULL;
 	struct stat status;
 
-	if (!id)
-		return path;
 	error_free(cgroup_root(names->host, &root));
 
 	AUTO_FREE char *directory = root && path ? format_text("%s%s", root, path) : NULL;
@@ -95,27 +93,64 @@ static struct cgroup_name explain(struct intern_pool *pool, const char *path)
 	return name;
 }
 
+/* NULL if the process has not been looked at. */
+static struct cgroup_name *name_of_process(const struct cgroup_names *names, s32 pid)
+{
+	u64 number = names ? pair_map_get(&names->numbers, 0, (u32)pid).number : 0;
+
+	return number ? vector_at(&names->found, number - 1) : NULL;
+}
+
+static size_t add_name(struct cgroup_names *names, u64 id, s32 pid, const char *path)
+{
+	struct cgroup_name name =
+		explain(&names->pool, path ? intern_text(&names->pool, path) : NULL);
+
+	name.looked_at = clock_now();
+	vector_add(&names->found, name);
+	pair_map_set(&names->numbers, id, id ? 0 : (u32)pid, names->found.count);
+	return names->found.count - 1;
+}
+
+static size_t find_process(struct cgroup_names *names, s32 pid)
+{
+	struct cgroup_name *known = name_of_process(names, pid);
+	const struct cgroup_name *last = known ?: name_of_process(names->earlier, pid);
+
+	if (!known || clock_now() - known->looked_at >= NS_PER_SECOND) {
+		const char *path = path_of_process(names, pid) ?: last ? last->path : NULL;
+
+		if (!known || path != known->path)
+			return add_name(names, 0, pid, path);
+		known->looked_at = clock_now();
+	}
+	return (size_t)(known - names->found.items);
+}
+
 size_t cgroup_names_find(struct cgroup_names *names, u64 id, s32 pid)
 {
-	u64 owner = id ? 0 : (u32)pid;
-	u64 number = pair_map_get(&names->numbers, id, owner).number;
+	if (!id)
+		return find_process(names, pid);
 
-	if (!number) {
-		struct cgroup_name name = explain(&names->pool, path_of(names, id, pid));
-
-		vector_add(&names->found, name);
-		pair_map_set(&names->numbers, id, owner, number = names->found.count);
-	}
-	return number - 1;
+	u64 number = pair_map_get(&names->numbers, id, 0).number;
+	return number ? number - 1 : add_name(names, id, pid, path_of(names, id, pid));
 }
 
 void cgroup_names_see_fork(struct cgroup_names *names, s32 child, s32 parent)
 {
-	size_t place = cgroup_names_find(names, 0, child);
+	const char *path = path_of_process(names, child);
+	size_t place = path ? 0 : find_process(names, parent);
 
-	if (!vector_at(&names->found, place)->path)
-		pair_map_set(&names->numbers, 0, (u32)child,
-			     cgroup_names_find(names, 0, parent) + 1);
+	add_name(names, 0, child, path ?: vector_at(&names->found, place)->path);
+}
+
+void cgroup_names_see_exec(struct cgroup_names *names, s32 pid)
+{
+	struct cgroup_name *known = name_of_process(names, pid);
+
+	if (known)
+		known->looked_at = 0;
+	find_process(names, pid);
 }
 
 bool cgroup_is_within(const struct cgroup_name *name, const char *group)
@@ -134,14 +169,23 @@ bool cgroup_is_within(const struct cgroup_name *name, const char *group)
 	return path;
 }
 
+static void drop_earlier(struct cgroup_names *names)
+{
+	if (names->earlier)
+		cgroup_names_free(names->earlier);
+	free(names->earlier);
+	names->earlier = NULL;
+}
+
 void cgroup_names_forget(struct cgroup_names *names)
 {
-	cgroup_names_free(names);
-	*names = (struct cgroup_names){ names->host };
+	drop_earlier(names);
+	*names = (struct cgroup_names){ names->host, .earlier = copy_bytes(names, sizeof(*names)) };
 }
 
 void cgroup_names_free(struct cgroup_names *names)
 {
+	drop_earlier(names);
 	vector_free(&names->found);
 	intern_pool_free(&names->pool);
 	pair_map_free(&names->numbers);

@@ -14,6 +14,16 @@ void record_add_missed(struct output *records, const struct event *event,
 	record_end(records, start);
 }
 
+void record_add_thinned(struct output *records, const struct event *event, u64 left_out)
+{
+	if (!left_out)
+		return;
+
+	size_t start = record_begin_update(records, UPDATE_THINNED, event->ids.items[0]);
+	output_u64(records, left_out);
+	record_end(records, start);
+}
+
 void record_add_note(struct output *records, const struct event *event, const char *text)
 {
 	size_t start = record_begin_update(records, UPDATE_NOTE, event->ids.items[0]);
@@ -61,6 +71,8 @@ static void count_record(struct record_counts *counts, const struct header *head
 		own->lost_samples += record_word(record, 0);
 	} else if (record_is_update(record, UPDATE_MISSED)) {
 		count_missed(counts, header, record);
+	} else if (record_is_update(record, UPDATE_THINNED)) {
+		counts->thinned += record_word(record, 2);
 	} else if (record_is_update(record, UPDATE_HEAP)) {
 		heap_curve_read(&counts->heap, record);
 	} else if (record_is_update(record, UPDATE_NOTE) && counts->notes.count < MOST_NOTES) {

@@ -14,6 +14,7 @@ struct missed_weight {
 void record_add_missed(struct output *records, const struct event *event,
 		       const struct missed_weight *missed);
 /* A line that every report of the recording repeats. Any event will do. */
+void record_add_thinned(struct output *records, const struct event *event, u64 left_out);
 void record_add_note(struct output *records, const struct event *event, const char *text);
 
 struct event_counts {
@@ -27,6 +28,7 @@ struct record_counts {
 	VECTOR(struct event_counts) by_event;
 	u64 lost_records; /* a ring was full */
 	u64 lost_samples; /* the same samples counted by event, and those that the PMU dropped */
+	u64 thinned; /* left out by the recorder; others weigh for them */
 	u32 trace_type; /* of a hardware trace, if it has one */
 	bool only_totals; /* set it to spare the walk that counts samples by event */
 	u64 collisions; /* the times that SPE dropped samples, or CoreSight paused */

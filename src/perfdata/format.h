@@ -114,6 +114,7 @@ enum {
 
 enum { UPDATE_UNIT, UPDATE_SCALE, UPDATE_NAME, UPDATE_CPUS };
 /* Our own kinds, which perf passes over. They read the same in both byte orders. */
+#define UPDATE_THINNED 0x5400000000000054ULL /* how many samples others weigh for */
 #define UPDATE_MISSED 0x5300000000000053ULL /* see struct missed_weight */
 #define UPDATE_FUNCTION 0x4600000000000046ULL /* see binary/language_functions.h */
 #define UPDATE_HEAP 0x4800000000000048ULL /* see struct heap_curve */

@@ -64,6 +64,8 @@ const char *record_layout(const struct record *record)
 		return "44888bbb44t";
 	if (record_is_update(record, UPDATE_MISSED))
 		return "888888";
+	if (record_is_update(record, UPDATE_THINNED))
+		return "888";
 	if (record_is_update(record, UPDATE_FUNCTION))
 		return "8888t";
 	if (record_is_update(record, UPDATE_HEAP))

@@ -213,7 +213,9 @@ static void add_trust(struct screen *screen, const text_vector *notes, size_t sh
 		output_printf(&text, "%llu sample%s", summary->total.samples,
 			      summary->total.samples == 1 ? "" : "s");
 	if (summary->event->attr.type != EVENT_TYPE_FOREIGN)
-		print_fault(&text, percent_of(lost, lost + counts->by_type[PERF_RECORD_SAMPLE]),
+		print_fault(&text,
+			    percent_of(lost, lost + counts->thinned +
+						     counts->by_type[PERF_RECORD_SAMPLE]),
 			    "none lost", "lost");
 	if (!summary->has_stacks)
 		output_text(&text, ", no stacks");

@@ -27,7 +27,8 @@ void note_counted_losses(struct notices *notices, const struct record_counts *co
 		notice(notices,
 		       "Warning: %llu samples (%.2f%%) were lost, so busy moments count for too "
 		       "little. Record with a lower -F%s.",
-		       lost, percent(lost, counts->by_type[PERF_RECORD_SAMPLE] + lost),
+		       lost,
+		       percent(lost, counts->by_type[PERF_RECORD_SAMPLE] + counts->thinned + lost),
 		       counts->lost_records ? ", or as root with a larger -m" : "");
 	if (counts->by_type[PERF_RECORD_THROTTLE])
 		notice(notices,

@@ -239,7 +239,7 @@ u64 code_map_listed_start(struct code_map *map, u64 address)
 	} list = { cursor_u32(&index) };
 
 	list.items = cursor_array(&index, list.count, sizeof(*list.items));
-	if (!list.items || memcmp(form, usual_form, sizeof(usual_form)) != 0)
+	if (index.overrun || !form || memcmp(form, usual_form, sizeof(usual_form)) != 0)
 		return 0;
 	size_t count = vector_partition_point(&list, listed,
 					      listed->start <= (s64)(address - map->index_address));

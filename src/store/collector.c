@@ -42,6 +42,9 @@ static struct error *take_record(void *context, const struct record *record, UNU
 	if (record->type == PERF_RECORD_FORK && task->pid == task->tid &&
 	    collector->capture->options->wall)
 		cgroup_names_see_fork(&collector->cgroups, task->pid, task->parent_pid);
+	if (record->type == PERF_RECORD_COMM && record->misc & PERF_RECORD_MISC_COMM_EXEC &&
+	    collector->capture->options->wall)
+		cgroup_names_see_exec(&collector->cgroups, task->pid);
 	unsampled_see(&collector->unsampled, record, NULL);
 	return NULL;
 }
