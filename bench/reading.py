@@ -8,7 +8,7 @@ from timing import in_turns, measure, run_once, text_of
 
 HERE = Path(__file__).resolve().parent
 TOOLS = HERE.parent / "tools"
-ROUNDS = 11
+ROUNDS = 7
 FLOOR_GOALS = {
     "report --stdio -i flat.data": 4,
     "report --stdio -i fp.data": 6,

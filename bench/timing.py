@@ -54,14 +54,16 @@ def measure(words: list[str]) -> Cost:
 
 
 def in_turns(lines: dict[str, list[str]], rounds: int, made: str) -> dict[str, float]:
-    """Median seconds. Each round runs all, since the machine's speed drifts. They may write files
-    whose names start with `made`."""
+    """Median seconds. Each round runs all, since the machine's speed drifts, and each twice, since
+    a virtual machine's first use of memory is slow. They may write files that start with `made`."""
     times: dict[str, list[float]] = {name: [] for name in lines}
     for _ in range(rounds):
         for name, words in lines.items():
-            times[name].append(run_once(words).seconds)
-            for path in Path().glob(made + "*"):
-                path.unlink()
+            for _ in range(2):
+                for path in Path().glob(made + "*"):
+                    path.unlink()
+                seconds = run_once(words).seconds
+            times[name].append(seconds)
     return {name: statistics.median(each) for name, each in times.items()}
 
 
