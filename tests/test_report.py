@@ -267,6 +267,20 @@ def test_the_share_of_lost_samples_counts_those_that_were_thinned_out():
     assert "1 samples (10.00%) were lost" in error and " -m" not in error
 
 
+def test_samples_that_look_like_records_do_not_mislead_the_threads():
+    """Each thread starts in the middle of the file, at what seems to be a sample."""
+    recording = Recording(Event(fields="IP TID TIME PERIOD CALLCHAIN"))
+    fake = [48 << 48 | 2 << 32 | 9, 0x20, 1, 5, 1, 0]
+    for time in range(1, 3000):
+        if time % 500 == 1:
+            recording.comm(1, f"part{time}", time=time)
+        recording.sample(0x10, time, chain=fake * 50)
+    recording.write()
+    words = ["report", "--no-children", "-g", "none", "-n", "-s", "comm"]
+    reports = {sear(*words, env={**os.environ, "SEAR_THREADS": n}).out for n in "13"}
+    assert len(reports) == 1 and sum(int(row[1]) for row in rows(reports.pop())) == 2999
+
+
 def test_a_deep_graph_grows_in_proportion():
     def report(depth):
         recording = Recording(Event(fields="IP TID TIME PERIOD CALLCHAIN"))

@@ -1,5 +1,6 @@
 #include "binary/symbols.h"
 
+#include "base/keyed.h"
 #include "base/text.h"
 #include "binary/demangle.h"
 
@@ -13,24 +14,34 @@ void symbols_add(struct symbol_table *table, struct symbol symbol)
 	vector_add(&table->symbols, symbol);
 }
 
-static int compare_symbols(const void *left, const void *right)
+/* Those at one address keep their order. */
+static void sort_symbols(struct symbol_table *table)
 {
-	const struct symbol *a = left, *b = right;
+	SCOPED(free_scoped) keyed_vector order = { 0 };
+	struct symbol *unsorted = table->symbols.items;
 
-	return COMPARE(a->start, b->start) ?: COMPARE(a->order, b->order);
+	vector_foreach(symbol, &table->symbols)
+		vector_add(&order, (struct keyed){ symbol->start, (u64)(symbol - unsorted) });
+	keyed_sort(&order);
+	memset(&table->symbols, 0, sizeof(table->symbols));
+	vector_reserve(&table->symbols, order.count);
+	vector_foreach(each, &order)
+		vector_add(&table->symbols, unsorted[each->value]);
+	free(unsorted);
 }
 
 void symbols_seal(struct symbol_table *table)
 {
-	struct symbol *symbols = table->symbols.items;
 	size_t count = table->symbols.count, sorted = 1;
 	u64 reach = 0;
 
-	while (sorted < count && symbols[sorted - 1].start <= symbols[sorted].start)
+	while (sorted < count &&
+	       table->symbols.items[sorted - 1].start <= table->symbols.items[sorted].start)
 		sorted++;
 	if (sorted < count)
-		vector_sort(&table->symbols, compare_symbols);
+		sort_symbols(table);
 
+	struct symbol *symbols = table->symbols.items;
 	/* A symbol of no size runs to the next address that has one. Of aliases, only the last
 	 * does. */
 	for (size_t i = 0, next = 0; i < count; i++) {

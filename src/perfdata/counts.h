@@ -44,6 +44,8 @@ struct record_counts {
 
 void record_counts_add(struct record_counts *counts, const struct header *header,
 		       const struct block *block);
+void record_counts_add_samples(struct record_counts *counts, const struct event *event,
+			       u64 samples);
 void record_counts_add_one(struct record_counts *counts, const struct header *header,
 			   const struct record *record);
 void record_counts_copy(struct record_counts *copy, const struct record_counts *counts);

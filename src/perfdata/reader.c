@@ -9,10 +9,6 @@
 #include <zstd.h>
 
 #define MAX_FORMATS_SIZE (64 * MIB)
-/* Small enough to stay in the cache between being read and being parsed. */
-#define WINDOW_SIZE (256 * KIB)
-/* Longer ones have chains, and so differ in size. */
-#define SHORT_SAMPLE 64
 #define MAX_INFLATED_RECORD (256 * MIB)
 
 /* The bytes from `start` to `end` have arrived and have not been handed out. */
@@ -53,6 +49,7 @@ struct reader {
 
 	/* Where the first pass found its blocks; later passes can read plain ones in parallel. */
 	VECTOR(struct block) extents;
+	sample_run_vector runs;
 	atomic_size_t extents_taken;
 	pthread_mutex_t mutex;
 };
@@ -94,19 +91,6 @@ static const char *admit(struct reader *reader, struct record *record)
 					    NULL;
 }
 
-/* Moves past the samples that have this one's header. Unlike a walk from each size to the next, it
- * need not wait for one load before the next. */
-static u32 skip_alike(const struct window *window, size_t *at, struct record sample)
-{
-	u32 count = 0;
-
-	for (; window->end - *at >= sample.size &&
-	       !memcmp(window->bytes + *at, &sample, sizeof(sample));
-	     *at += sample.size)
-		count++;
-	return count;
-}
-
 /*
  * Admits the whole records at the start of a window and returns their length. A record of a tool's
  * type is always admitted alone, so a fault, a payload or compressed data concerns the first
@@ -137,9 +121,6 @@ static size_t admit_run(struct reader *reader, const struct window *window, stru
 		others += record.type != PERF_RECORD_SAMPLE;
 		if (alone)
 			break;
-		if (record.type == PERF_RECORD_SAMPLE && record.size <= SHORT_SAMPLE &&
-		    !reader->header.swap)
-			samples += skip_alike(window, &at, record);
 	}
 	block->samples = samples;
 	block->others = others;
@@ -149,7 +130,7 @@ static size_t admit_run(struct reader *reader, const struct window *window, stru
 static void compact(struct window *window)
 {
 	if (!window->bytes)
-		window->bytes = reallocate(NULL, WINDOW_SIZE, 1);
+		window->bytes = reallocate(NULL, LARGEST_BLOCK, 1);
 	memmove(window->bytes, window->bytes + window->start, window->end - window->start);
 	window->end -= window->start;
 	window->start = 0;
@@ -161,10 +142,13 @@ static struct error *refill(struct reader *reader, size_t *got)
 
 	compact(window);
 	u64 from = reader->offset + window->end;
+	const struct sample_run *run = sample_run_from(&reader->runs, from + 1);
 	*got = 0;
 	if (from < reader->end)
-		TRY(input_read(&reader->input, from, window->bytes + window->end,
-			       MIN(WINDOW_SIZE - window->end, reader->end - from), got));
+		TRY(input_read(
+			&reader->input, from, window->bytes + window->end,
+			MIN(LARGEST_BLOCK - window->end, (run ? run->offset : reader->end) - from),
+			got));
 	window->end += *got;
 	return NULL;
 }
@@ -191,7 +175,7 @@ static struct error *begin_inflating(struct reader *reader, const struct record 
 static struct error *inflate_more(struct reader *reader)
 {
 	compact(&reader->inflated);
-	ZSTD_outBuffer out = { reader->inflated.bytes, WINDOW_SIZE, reader->inflated.end };
+	ZSTD_outBuffer out = { reader->inflated.bytes, LARGEST_BLOCK, reader->inflated.end };
 	size_t result = ZSTD_decompressStream(reader->zstd, &out, &reader->compressed);
 
 	if (ZSTD_isError(result))
@@ -350,6 +334,27 @@ struct error *reader_next(struct reader *reader, struct block *block)
 	return NULL;
 }
 
+void reader_find_runs(struct reader *reader, struct progress *progress)
+{
+	if (reader->first_pass && reader->input.seekable && !reader->completes_chains)
+		sample_runs_find(&reader->runs, &reader->input, &reader->header, progress);
+}
+
+const struct sample_run *reader_skip_run(struct reader *reader)
+{
+	const struct sample_run *run = sample_run_from(&reader->runs, reader->offset);
+
+	if (!run || run->offset != reader->offset || reader->zstd)
+		return NULL;
+	vector_add(&reader->extents, (struct block){ .size = run->size,
+						     .offset = run->offset,
+						     .position = reader->position });
+	reader->stored.start = reader->stored.end;
+	reader->offset += run->size;
+	reader->position += run->size;
+	return run;
+}
+
 struct error *reader_skip_all(struct reader *reader)
 {
 	struct block block;
@@ -482,6 +487,7 @@ void reader_close(struct reader *reader)
 	output_free(&reader->leading);
 	vector_free(&reader->early);
 	vector_free(&reader->extents);
+	vector_free(&reader->runs);
 	free(reader);
 }
 
@@ -512,6 +518,7 @@ u64 reader_size(const struct reader *reader)
 void reader_rewind(struct reader *reader)
 {
 	reader->first_pass = false;
+	reader->runs.count = 0;
 	start_pass(reader);
 }
 
@@ -532,7 +539,7 @@ struct error *reader_take(struct reader *reader, struct output *buffer, struct b
 		return NULL;
 	}
 
-	u8 *room = (u8 *)output_room(buffer, WINDOW_SIZE);
+	u8 *room = (u8 *)output_room(buffer, LARGEST_BLOCK);
 	*block = reader->extents.items[index];
 	block->data = room;
 	return input_read_all(&reader->input, block->offset, room, block->size, &block->size);

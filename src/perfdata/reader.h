@@ -7,6 +7,7 @@
 
 #include "perfdata/header.h"
 #include "perfdata/record.h"
+#include "perfdata/sample_runs.h"
 
 struct reader;
 
@@ -31,6 +32,10 @@ u64 reader_size(const struct reader *reader);
 
 /* The block lasts until the next call. Its data is NULL at the end. */
 FALLIBLE struct error *reader_next(struct reader *reader, struct block *block);
+/* For a pass that has no use for samples. After the first function, the second steps over a run if
+ * one is next, and else gives NULL. */
+void reader_find_runs(struct reader *reader, struct progress *progress);
+const struct sample_run *reader_skip_run(struct reader *reader);
 /* Reads to the end, for what the records add to the header. */
 FALLIBLE struct error *reader_skip_all(struct reader *reader);
 

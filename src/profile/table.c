@@ -1,5 +1,9 @@
 #include "profile/table.h"
 
+#include "base/workers.h"
+
+#define LEAST_SHARE 4096
+
 /* What has been worked out for a frame. */
 struct frame_note {
 	const void *class; /* equal for frames that the keys do not tell apart */
@@ -19,6 +23,10 @@ struct builder {
 	u8 *is_parent; /* by function */
 	row_vector rows;
 	u64_vector identities;
+	/* Each thread lists the passages of a share of the tallies. By row: how many come before.
+	 */
+	u32_vector earlier_passages[MAX_WORKERS];
+	u32 share_size;
 	/* The tally at hand. */
 	struct subject subject;
 	const void *class;
@@ -73,6 +81,7 @@ static struct row *look_up_row(struct builder *builder, struct frame_note *note,
 		row = new_row(builder->table, subject, ~0ULL);
 		pair_map_set_pointer(&builder->rows_by_class, KEY(builder->class), KEY(note->class),
 				     row);
+		row->number = (u32)builder->rows.count;
 		vector_add(&builder->rows, row);
 	}
 	return row;
@@ -144,9 +153,15 @@ static inline void weigh(struct row *row, const struct tally *tally, u32 event, 
 	}
 }
 
+/* Of a row, for one share. */
+struct listing {
+	struct passage *next; /* NULL if they are not wanted */
+	u32 last_tally;
+};
+
 /* Visits each row of the tally once: first to weigh the rows, and again to list their passages. */
 static inline __attribute__((always_inline)) void visit_rows(struct builder *builder, u32 index,
-							     bool listing)
+							     struct listing *listings)
 {
 	/* Copies, which the compiler need not read again after each store to a row. */
 	const struct tally tally = builder->profile->tallies.items[index];
@@ -163,13 +178,16 @@ static inline __attribute__((always_inline)) void visit_rows(struct builder *bui
 		    frame = i ? frame_at(&tally, skipped, backwards) : tally.self;
 		struct row *row = row_for(builder, frame);
 
-		if (!row || row->last_tally == index + 1)
-			continue;
-		row->last_tally = index + 1;
-		if (!listing)
+		if (row && listings) {
+			struct listing *listing = &listings[row->number];
+
+			if (listing->next && listing->last_tally != index + 1)
+				*listing->next++ = (struct passage){ index, skipped };
+			listing->last_tally = index + 1;
+		} else if (row && row->last_tally != index + 1) {
+			row->last_tally = index + 1;
 			weigh(row, &tally, event, skipped, &frames[frame], latency);
-		else if (row->passages)
-			row->passages[row->passage_count++] = (struct passage){ index, skipped };
+		}
 	}
 }
 
@@ -187,10 +205,18 @@ static void weigh_rows(struct builder *builder)
 {
 	struct table *table = builder->table;
 
-	for (u32 i = 0; i < builder->profile->tallies.count; i++) {
+	builder->share_size =
+		(u32)MAX(builder->profile->tallies.count / workers_available() + 1, LEAST_SHARE);
+	for (u32 i = 0, share_end = builder->share_size; i < builder->profile->tallies.count; i++) {
 		const struct tally *tally = &builder->profile->tallies.items[i];
 		u32 event = tally->context->event - table->events.first;
 
+		if (i == share_end) {
+			vector_foreach(row, &builder->rows)
+				vector_add(&builder->earlier_passages[i / builder->share_size],
+					   (*row)->passage_room);
+			share_end += builder->share_size;
+		}
 		if (event >= table->events.count)
 			continue;
 		bool passes = enter_tally(builder, tally);
@@ -206,8 +232,35 @@ static void weigh_rows(struct builder *builder)
 			weight_add_tally(&own->weights[event], tally);
 		if (own && own->parts)
 			add_parts(table, own, tally);
-		visit_rows(builder, i, false);
+		visit_rows(builder, i, NULL);
 	}
+}
+
+/* All classes and rows are there already, so a copy of the builder only looks them up. */
+static void list_share(void *context, size_t share)
+{
+	const struct builder *shared = context;
+	const struct profile *profile = shared->profile;
+	const u32_vector *earlier = &shared->earlier_passages[share];
+	AUTO_FREE struct listing *listings = NEW_ARRAY(struct listing, shared->rows.count);
+	struct builder builder = *shared;
+
+	builder.notes = copy_bytes(shared->notes, profile->frames.count * sizeof(*shared->notes));
+	builder.identities = (u64_vector){ 0 };
+	for (size_t i = 0; i < shared->rows.count; i++)
+		if (shared->rows.items[i]->passages)
+			listings[i].next = shared->rows.items[i]->passages +
+					   (i < earlier->count ? earlier->items[i] : 0);
+	for (size_t i = share * shared->share_size;
+	     i < MIN((share + 1) * shared->share_size, profile->tallies.count); i++) {
+		const struct tally *tally = &profile->tallies.items[i];
+
+		if (tally->context->event == shared->table->events.first &&
+		    enter_tally(&builder, tally))
+			visit_rows(&builder, (u32)i, listings);
+	}
+	free(builder.notes);
+	vector_free(&builder.identities);
 }
 
 void table_list_passages(struct table *table, double least_percent)
@@ -217,20 +270,16 @@ void table_list_passages(struct table *table, double least_percent)
 	vector_foreach(each, &builder->rows) {
 		struct row *row = *each;
 
-		row->last_tally = 0;
 		if (!row->passages &&
 		    row->weights->inclusive >=
 			    (u64)((double)table->totals->period * least_percent / 100))
 			row->passages =
 				ARENA_ARRAY(&table->arena, struct passage, row->passage_room);
-		row->passage_count = 0;
+		row->passage_count = row->passages ? row->passage_room : 0;
 	}
-	for (u32 i = 0; i < builder->profile->tallies.count; i++) {
-		const struct tally *tally = &builder->profile->tallies.items[i];
-
-		if (tally->context->event == table->events.first && enter_tally(builder, tally))
-			visit_rows(builder, i, true);
-	}
+	workers_run((builder->profile->tallies.count + builder->share_size - 1) /
+			    builder->share_size,
+		    list_share, builder);
 }
 
 /* Faster than visiting every row: most frames are told apart from the row's by one comparison. */
@@ -403,6 +452,8 @@ void table_free(struct table *table)
 	pair_map_free(&builder->rows_by_class);
 	vector_free(&builder->rows);
 	vector_free(&builder->identities);
+	for (size_t i = 0; i < MAX_WORKERS; i++)
+		vector_free(&builder->earlier_passages[i]);
 	free(builder->notes);
 	free(builder->is_parent);
 	free(builder);

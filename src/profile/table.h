@@ -26,6 +26,7 @@ struct row {
 	struct passage *passages;
 	u32 passage_count, passage_room;
 	u32 last_tally; /* while building: a stack counts once, however often it recurses */
+	u32 number; /* among the leaves */
 	struct parts *parts; /* if the query has breakdowns */
 	struct weight weights[]; /* by event */
 };

@@ -53,6 +53,8 @@ struct error *recording_read_blocks(struct recording *recording, bool show_progr
 	for (;;) {
 		struct block block;
 
+		for (const struct sample_run *run; (run = reader_skip_run(recording->reader));)
+			record_counts_add_samples(&recording->counts, run->event, run->samples);
 		TRY(reader_next(recording->reader, &block));
 		if (!block.data)
 			return NULL;
@@ -133,8 +135,12 @@ static void advance(struct recording *recording, u64 limit)
 struct error *recording_index(struct recording *recording)
 {
 	struct indexer indexer = { .header = recording->header };
+	struct progress progress = progress_begin(recording_notices(recording), "Reading");
 
 	recording_restart(recording);
+	reader_find_runs(recording->reader, &progress);
+	progress_end(&progress);
+
 	struct error *error = recording_read_blocks(recording, true, index_block, &indexer);
 
 	vector_sort(&indexer.changes, compare_changes);

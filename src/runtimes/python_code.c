@@ -8,20 +8,13 @@
 
 enum { ONE_LINE_FORM = 10, NO_COLUMNS_FORM = 13, LONG_FORM, NO_PLACE_FORM };
 
-static u8 next_byte(struct cursor *table)
-{
-	const u8 *byte = cursor_bytes(table, 1);
-
-	return byte ? *byte : 0;
-}
-
 /* In 3.10, pairs of bytes: how far the line reaches, and how it differs from the last. */
 static s64 line_in_pairs(struct cursor table, s64 line, s64 instruction)
 {
 	for (s64 end = 0; table.left >= 2;) {
-		end += next_byte(&table);
+		end += cursor_u8(&table);
 
-		s64 step = next_byte(&table);
+		s64 step = cursor_u8(&table);
 		step -= step > INT8_MAX ? UINT8_MAX + 1 : 0;
 		line += step == INT8_MIN ? 0 : step;
 		if (instruction * 2 < end)
@@ -37,7 +30,7 @@ static s64 next_step(struct cursor *table)
 	u8 byte = 64;
 
 	for (u32 shift = 0; byte & 64 && shift < 32; shift += 6) {
-		byte = next_byte(table);
+		byte = cursor_u8(table);
 		value |= (u64)(byte & 63) << shift;
 	}
 	return value & 1 ? -(s64)(value >> 1) : (s64)(value >> 1);
@@ -49,7 +42,7 @@ static s64 line_in_entries(struct cursor table, s64 line, s64 instruction)
 	bool has_begun = false;
 
 	for (s64 end = 0; table.left;) {
-		u8 first = next_byte(&table), form = first >> 3 & 15;
+		u8 first = cursor_u8(&table), form = first >> 3 & 15;
 
 		if (!(first & 128))
 			continue;
@@ -142,9 +135,9 @@ u64 python_code_frame(const struct runtime_process *process, const struct python
 	struct cursor table =
 		cursor_over(parts[PYTHON_LINES].data, parts[PYTHON_LINES].length, false);
 	s64 line = frame->instruction < 0 ?
-			   (s64)code.first_line :
+			   (s32)code.first_line :
 			   (setting->minor == 10 ? line_in_pairs : line_in_entries)(
-				   table, (s64)code.first_line, frame->instruction);
+				   table, (s32)code.first_line, frame->instruction);
 
 	for (size_t i = 0; i < PYTHON_PARTS; i++)
 		output_free(&parts[i]);

@@ -11,6 +11,8 @@
 #define ARM64_STACK_POINTER 31
 
 /* In DWARF's order, and those that pass the first whole numbers. */
+#define WIDEST_OPERAND 8
+
 static const char *const x86_registers[] = { "ax", "dx", "cx",	"bx",  "si",  "di",  "bp",  "sp",
 					     "r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15" };
 static const u8 x86_passing[] = { 5, 4, 1, 2, 8, 9 };
@@ -407,7 +409,7 @@ bool probe_fetch_operand(const char *operand, struct output *out)
 	char *rest;
 	long size = strtol(operand, &rest, 10);
 
-	if (*rest++ != '@' || !size)
+	if (*rest++ != '@' || !size || size < -WIDEST_OPERAND || size > WIDEST_OPERAND)
 		return false;
 
 	const char *comma = strchr(rest, ','), *open = strchr(rest, '(');
