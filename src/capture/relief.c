@@ -230,7 +230,7 @@ struct relief *relief_new(struct sampler *sampler, const struct sample_intake *i
 				   (u32)MAX(sysconf(_SC_NPROCESSORS_ONLN), 1),
 				   open(load, O_RDONLY | O_CLOEXEC),
 				   (s64)sampler->samples.target->threads.count };
-	if (getenv("SPARE") && !capture_counts_waits(sampler->options))
+	if (!capture_counts_waits(sampler->options))
 		sampler_add_spare(sampler);
 	if (sampler->spare.counters.count) {
 		u64 rate = sampler->samples.counters.items->selector->attr.sample_freq;
