@@ -71,7 +71,7 @@ def crowd_line(user: list[str], folder: str, rate: int, depth: int) -> str:
         line = [*user, "env", f"HOME={folder}", "./sear", *words]
         return subprocess.run(line, cwd=folder, capture_output=True, check=True, text=True)
 
-    options = ["-N", "-g", "-e", "cpu-clock:u", "-F", str(rate)]
+    options = ["-o", "perf.data", "-N", "-g", "-e", "cpu-clock:u", "-F", str(rate)]
     done = sear("record", *options, "./busy", "200", str(depth), "6000")
     report = sear("report", "--no-children", "-g", "none", "-s", "sym").stdout
     Path(folder, "perf.data").unlink()
