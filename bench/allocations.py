@@ -2,7 +2,6 @@
 import collections
 import os
 import re
-import statistics
 import subprocess
 import time
 from pathlib import Path

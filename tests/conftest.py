@@ -14,6 +14,7 @@ from support import paranoia, run, scheduler_lock, task_fields, user_time, wait_
 from terminal import Terminal
 
 REAL_HOME = Path.home()
+WHOLLY_SANITIZED = "bad_input limits line_tables properties reading report threads units".split()
 for variable in ("ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS"):
     os.environ[variable] = f"exitcode={SANITIZER_EXIT}"
 os.environ["ASAN_OPTIONS"] += ":detect_odr_violation=0"  # it is slow, and about C++
@@ -134,16 +135,26 @@ def pytest_addoption(parser):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Under the sanitizers, which look at the same code in every case, one case will do."""
     cases = collections.Counter()
     for item in items:
         values = item.callspec.params.values() if hasattr(item, "callspec") else []
         if any(is_fetched(value) for value in values):
             item.add_marker("slow")
         elif item.get_closest_marker("costly_cases") and not item.get_closest_marker("slow"):
-            if cases[item.function] if SANITIZED else cases[item.function] % 3:
+            if cases[item.function] % 3:
                 item.add_marker("slow")
             cases[item.function] += 1
+    if SANITIZED:
+        thin_out([item for item in items if not item.get_closest_marker("slow")])
+
+
+def thin_out(items):
+    """The tests of one file mostly run the same code, which is what the sanitizers look at."""
+    counts = collections.Counter()
+    for item in items:
+        if item.path.stem.removeprefix("test_") not in WHOLLY_SANITIZED and counts[item.path] % 3:
+            item.add_marker("slow")
+        counts[item.path] += 1
 
 
 def refuse_unexpected_skip(config, report):

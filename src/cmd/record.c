@@ -348,7 +348,9 @@ struct error *record_add_switch_event(const struct capture_options *capture)
 				   "or --off-cpu");
 	vector_foreach(selector, capture->selectors)
 		if (selector->cgroup_path)
-			return error_usage("the kernel tells a cgroup's events nothing of waits, so -G cannot go with --wall or --off-cpu. Use -p, or `sear agent`.");
+			return error_usage(
+				"the kernel tells a cgroup's events nothing of waits, so -G cannot "
+				"go with --wall or --off-cpu. Use -p, or `sear agent`.");
 	if (capture->wall) {
 		TRY(check_wall(capture));
 		add_wake_events(capture);

@@ -101,9 +101,10 @@ __noinline int read_page(__u64 address, __u32 slot)
 		return -1;
 
 	const struct page *now = (const void *)state->page;
-	for (__u64 part = skipped / MIRROR_PART; part < PAGE_PARTS; part++)
+	/* Older verifiers cannot follow a loop that starts where the reading did. */
+	for (__u64 part = 0; part < PAGE_PARTS; part++)
 		changed |= part_differs(now->parts[part], old->parts[part]) << part;
-	return (int)changed;
+	return (int)(changed & -(1ULL << skipped / MIRROR_PART));
 }
 
 static __always_inline bool send(struct bpf_perf_event_data *context, struct copier_state *state,
