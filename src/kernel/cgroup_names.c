@@ -74,7 +74,7 @@ static struct cgroup_name explain(struct intern_pool *pool, const char *path)
 
 	text_split(path ?: "", "/", &parts);
 	vector_foreach(part, &parts) {
-		char *pod = strstr(path, "kubepods") ? strstr(*part, "-pod") : NULL;
+		char *pod = strstr(path ?: "", "kubepods") ? strstr(*part, "-pod") : NULL;
 
 		if (text_ends(*part, ".service") || text_ends(*part, ".scope"))
 			name.unit = intern_text(pool, *part);
