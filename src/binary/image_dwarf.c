@@ -43,7 +43,7 @@ static void replace_contents(struct image *image, const struct packed_section *i
 		inflated_free(it->contents);
 		return;
 	}
-	if (it->contents.bytes) {
+	if (it->data && it->contents.bytes) {
 		vector_add(&image->inflated, it->contents);
 		it->data->d_buf = it->contents.bytes;
 		it->data->d_size = header.sh_size = it->contents.size;

@@ -225,7 +225,7 @@ static void wait_for_records(struct capture *capture, bool pause_tasks)
 	for (size_t set = first_set; set < set_count; set++)
 		for (size_t ring = 0; ring < ring_set_size(sets[set]); ring++)
 			sets[set]->watched[ring] +=
-				!!(fds.items[at++].revents & (POLLHUP | POLLERR));
+				!!(vector_at(&fds, at++)->revents & (POLLHUP | POLLERR));
 }
 
 static bool is_over(struct capture *capture)

@@ -24,7 +24,7 @@ static u32 function_for(struct digest *digest, const struct frame *frame)
 	const char *name = frame->name,
 		   *object = frame->location ? frame->location->dso->name : "[unknown]";
 	bool named = !frame_is_nameless(frame);
-	bool by_start = !named && name &&
+	bool by_start = !named && name && symbol &&
 			(!digest->compares ||
 			 common_builds_have(&digest->builds, &frame->location->dso->id));
 	AUTO_FREE char *shown =

@@ -34,7 +34,6 @@ struct merger {
 
 static void merge_slice(struct merger *merger)
 {
-	struct entry *merged = merger->entries->items;
 	size_t start = 0; /* of those with the key at hand */
 
 	keyed_sort(&merger->order);
@@ -45,10 +44,10 @@ static void merge_slice(struct merger *merger)
 		if (each == merger->order.items || each->key != each[-1].key)
 			start = merger->kept;
 		if (*end > start) {
-			merged[*end - 1].samples += entry->samples;
-			merged[*end - 1].period += entry->period;
+			vector_at(merger->entries, *end - 1)->samples += entry->samples;
+			vector_at(merger->entries, *end - 1)->period += entry->period;
 		} else {
-			merged[merger->kept++] = *entry;
+			*vector_at(merger->entries, merger->kept++) = *entry;
 			*end = merger->kept;
 		}
 	}
