@@ -43,7 +43,7 @@ void mirror_send(struct output *out, struct mirror_record head, struct stack_reg
 	} page = { { { MESSAGE_MARK, MESSAGE_PAGE }, 0, MIRROR_PAGE } };
 
 	for (u64 slot = 0; slot < layout.runs[0].pages; slot++) {
-		page.message.head.slot = slot;
+		page.message.head.slot = (u16)slot;
 		memcpy(page.bytes, stack.bytes - skipped + slot * MIRROR_PAGE, MIRROR_PAGE);
 		mirror_record_add(out, head, &page, sizeof(page));
 	}
