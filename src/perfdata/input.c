@@ -122,6 +122,13 @@ void input_forget(struct input *input)
 	input->forgets = true;
 }
 
+static struct error *became_shorter(const struct input *input)
+{
+	return error_new("%s became shorter while it was being read. Run the command again when "
+			 "nothing else changes the file.",
+			 input->name);
+}
+
 struct error *input_read(struct input *input, u64 offset, void *buffer, size_t size, size_t *got)
 {
 	size_t before = vector_partition_point(&input->parts, each, each->start <= offset);
@@ -133,9 +140,7 @@ struct error *input_read(struct input *input, u64 offset, void *buffer, size_t s
 	if (input->seekable && size && offset - part.start < part.size &&
 	    !(count = TEMP_FAILURE_RETRY(
 		      pread(part.fd, buffer, size, (off_t)(offset - part.start)))))
-		return error_new("%s became shorter while it was being read. Run the command again "
-				 "when nothing else changes the file.",
-				 input->name);
+		return became_shorter(input);
 	for (bool skipping = !input->seekable; skipping;) {
 		skipping = input->consumed < offset;
 		count = TEMP_FAILURE_RETRY(read(
@@ -164,7 +169,11 @@ struct error *input_damaged(const struct input *input, u64 offset, const char *f
 {
 	char cause[256];
 	va_list arguments;
+	struct stat status;
 
+	/* A read that meets the cutting can give zeros. */
+	if (input->seekable && !fstat(input->fd, &status) && (u64)status.st_size < input->size)
+		return became_shorter(input);
 	va_start(arguments, format);
 	vsnprintf(cause, sizeof(cause), format, arguments);
 	va_end(arguments);
