@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from comparing import comparable, move_frames_into_symbols, move_samples_out_of_plts
 from generator import CONTEXT_USER, KERNEL_BASE, Event, Recording
-from support import compile_program, need_sampling, perf, rows, run, sear, shares
+from support import addresses, compile_program, need_sampling, perf, rows, run, sear, shares
 
 
 @pytest.fixture(scope="module")
@@ -279,6 +279,13 @@ def test_samples_that_look_like_records_do_not_mislead_the_threads():
     words = ["report", "--no-children", "-g", "none", "-n", "-s", "comm"]
     reports = {sear(*words, env={**os.environ, "SEAR_THREADS": n}).out for n in "13"}
     assert len(reports) == 1 and sum(int(row[1]) for row in rows(reports.pop())) == 2999
+
+
+def test_the_address_zero_takes_as_much_room_as_any_other(loop):
+    hot, recording = addresses(loop)["hot"], Recording(Event(fields="IP TID TIME CALLCHAIN"))
+    recording.load(loop).sample(hot, 1, chain=[CONTEXT_USER, hot, 0])
+    recording.write()
+    assert "Symbol".ljust(22) + "\n" in sear("report").out
 
 
 def test_a_deep_graph_grows_in_proportion():

@@ -4,6 +4,7 @@
 #define PART_WIDTH 7
 #define NUMBER_WIDTH 12
 #define NAMELESS_DSO_WIDTH 16
+#define ADDRESS_WIDTH 22 /* with its level, and 0x, which the address 0 lacks */
 
 static const char *only_name(const struct filter *filter, const struct sort_key *key)
 {
@@ -40,6 +41,8 @@ static int key_width(const struct table *table, const struct cell_style *style,
 		width = MAX(width, text.length);
 		if (pad_for_nameless && frame_is_nameless((*row)->subject.frame))
 			width = MAX(width, NAMELESS_DSO_WIDTH);
+		if (key == &sort_keys[KEY_SYMBOL] && !(*row)->subject.frame->name)
+			width = MAX(width, ADDRESS_WIDTH);
 	}
 	return (int)width;
 }
