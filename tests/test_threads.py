@@ -1,4 +1,5 @@
 """The live paths with several threads, asked so little that they pass under ThreadSanitizer."""
+import os
 import subprocess
 
 import pytest
@@ -32,3 +33,5 @@ def test_tracepoints(threads, scheduler_alone):
     sear("sched", "record", "-o", "perf.data", threads, 0.1)
     for view in ("latency", "timehist", "map"):
         assert "threads" in sear("sched", view).out
+    reports = {sear("report", env={**os.environ, "SEAR_THREADS": n}).out for n in "13"}
+    assert len(reports) == 1 and "threads" in reports.pop()

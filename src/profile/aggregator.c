@@ -58,6 +58,7 @@ struct worker {
 	bool timed, counts_runs;
 	struct unwinder unwinder;
 	struct pair_map last_counts, detailed_contexts;
+	struct payloads payloads;
 	u64_vector chain;
 	const struct raw_context *context; /* of the sample whose details are being counted */
 	u64 lock, waker; /* the same */
@@ -229,7 +230,7 @@ static void count_detail(void *own_worker, const struct sample *sample, const st
 	whole.lock = worker->lock;
 	whole.waker = worker->waker;
 	whole.trace = worker->options->needs & NEED_TRACEPOINTS ?
-			      details_payload(worker->aggregator->profile,
+			      details_payload(&worker->payloads,
 					      worker->aggregator->aids.tracepoints, sample) :
 			      NULL;
 
@@ -463,6 +464,7 @@ static void add_workers(struct aggregator *aggregator, size_t count)
 	for (struct worker *worker = aggregator->workers; count--; worker++) {
 		worker->aggregator = aggregator;
 		worker->options = &profile->options;
+		worker->payloads = (struct payloads){ aggregator->profile, &aggregator->mutex };
 		worker->unwinder = unwinder_for(&profile->header);
 		worker->timed = header_is_timed(&profile->header);
 		worker->counts_runs =
@@ -484,9 +486,8 @@ struct aggregator *aggregator_new(struct profile *profile, struct sample_aids ai
 struct error *aggregator_add_indexed(struct aggregator *aggregator, struct recording *recording)
 {
 	/* A counter's value counts from the one before it, so those samples must be read in order.
-	 * And a tracepoint's text may name the kernel's functions, whose binary is not shared. */
-	bool alone = header_sample_type(recording->header) & PERF_SAMPLE_READ ||
-		     aggregator->profile->options.needs & NEED_TRACEPOINTS;
+	 */
+	bool alone = header_sample_type(recording->header) & PERF_SAMPLE_READ;
 	struct worker *failed = NULL;
 
 	aggregator->recording = recording;
@@ -547,6 +548,7 @@ void aggregator_free(struct aggregator *aggregator)
 		vector_free(&worker->moments);
 		pair_map_free(&worker->last_counts);
 		pair_map_free(&worker->detailed_contexts);
+		hash_index_free(&worker->payloads.seen);
 		vector_free(&worker->chain);
 		unwinder_free(&worker->unwinder);
 		error_free(worker->error);

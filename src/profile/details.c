@@ -1,5 +1,9 @@
 #include "profile/details.h"
 
+#include "base/workers.h"
+/* A tracepoint's type, flags and thread, which no key looks at. */
+#define COMMON_SIZE 8
+
 #define KEPT_FLAGS (BRANCH_MISPREDICTED | BRANCH_PREDICTED | BRANCH_IN_TRANSACTION | BRANCH_ABORT)
 #define CYCLE_BITS (0xffffULL << 4)
 
@@ -91,18 +95,15 @@ void details_visit(unsigned needs, const struct parallelism *parallelism, const 
 	}
 }
 
-const struct tracepoint_payload *details_payload(struct profile *profile,
-						 const struct tracepoints *tracepoints,
-						 const struct sample *sample)
+static const struct tracepoint_payload *make_payload(struct payloads *payloads,
+						     const struct tracepoint *format,
+						     const struct sample *sample)
 {
-	/* The type, the flags and the thread, which no key looks at. */
-	const size_t common = 8;
-	const struct tracepoint *format = tracepoint_of(tracepoints, sample->event);
+	struct profile *profile = payloads->profile;
 	struct cursor raw = sample->extra.raw;
 	AUTO_OUTPUT struct output made = { 0 };
+	LOCK(payloads->mutex);
 
-	if (!format || raw.left < common)
-		return NULL;
 	tracepoint_print(&made, format, raw);
 
 	struct tracepoint_payload head = { profile->formats.items[sample->event->index],
@@ -110,9 +111,34 @@ const struct tracepoint_payload *details_payload(struct profile *profile,
 					   raw.left };
 	made.length = 0;
 	output_bytes(&made, &head, sizeof(head));
-	output_repeat(&made, 0, (s64)common);
-	output_bytes(&made, raw.at + common, raw.left - common);
+	output_repeat(&made, 0, COMMON_SIZE);
+	output_bytes(&made, raw.at + COMMON_SIZE, raw.left - COMMON_SIZE);
 	return intern_bytes(&profile->pool, made.data, made.length);
+}
+
+const struct tracepoint_payload *details_payload(struct payloads *payloads,
+						 const struct tracepoints *tracepoints,
+						 const struct sample *sample)
+{
+	const struct tracepoint *format = tracepoint_of(tracepoints, sample->event);
+	struct cursor raw = sample->extra.raw;
+
+	if (!format || raw.left < COMMON_SIZE)
+		return NULL;
+
+	u64 hash = hash_bytes(raw.at + COMMON_SIZE, raw.left - COMMON_SIZE, sample->event->index);
+	struct hash_probe probe = hash_probe(&payloads->seen, hash);
+	const struct tracepoint_payload *payload;
+
+	while ((payload = hash_next(&probe)))
+		if (payload->format == payloads->profile->formats.items[sample->event->index] &&
+		    payload->size == raw.left &&
+		    !memcmp(payload->bytes + COMMON_SIZE, raw.at + COMMON_SIZE,
+			    raw.left - COMMON_SIZE))
+			return payload;
+	payload = make_payload(payloads, format, sample);
+	hash_index_add(&payloads->seen, hash, (void *)payload);
+	return payload;
 }
 
 u32 details_add_address(struct namer *namer, const struct scene *scene, const struct detail *detail)

@@ -20,8 +20,16 @@ void details_visit(unsigned needs, const struct parallelism *parallelism, const 
 		   const struct sample *sample, u64_vector *chain, detail_visitor *visit,
 		   void *context);
 
-/* For a sample's detail. For one thread at a time. */
-const struct tracepoint_payload *details_payload(struct profile *profile,
+/* One thread's payloads of tracepoints. Each distinct one is printed once, under the lock, since
+ * its text may name the kernel's functions. The caller sets the first two. */
+struct payloads {
+	struct profile *profile;
+	pthread_mutex_t *mutex;
+	struct hash_index seen;
+};
+
+/* For a sample's detail. */
+const struct tracepoint_payload *details_payload(struct payloads *payloads,
 						 const struct tracepoints *tracepoints,
 						 const struct sample *sample);
 
