@@ -166,9 +166,12 @@ static void add_tallies(const struct adder *adder, const struct keyed *chosen, s
 	struct new_stack stacks[STACKS_AT_ONCE];
 	u32 thread = 0;
 
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
 		stacks[i] = number_frames(adder, &tallies[chosen[i].value]);
-	stack_tree_add(&digest->nodes, &digest->node_index, stacks, count, adder->frames);
+		stacks[i].node = (u32)chosen[i].value;
+	}
+	if (!digest->has_no_tree)
+		stack_tree_add(&digest->nodes, &digest->node_index, stacks, count, adder->frames);
 	for (size_t i = 0; i < count; i++) {
 		const struct tally *tally = &tallies[chosen[i].value];
 
@@ -249,7 +252,7 @@ void digest_add(struct digest *digest, const struct selection *selection,
 {
 	const struct profile *profile = selection->profile;
 	const struct event *event = profile->header.events.items[selection->events.first];
-	AUTO_FREE u32 *frames = NEW_ARRAY(u32, profile->frames.count);
+	u32 *frames = NEW_ARRAY(u32, profile->frames.count);
 	AUTO_FREE u32 *places = NEW_ARRAY(u32, profile->frames.count);
 	SCOPED(free_scoped) keyed_vector order = { 0 };
 	size_t timed = digest->timed ? profile->tallies.count : 0;
@@ -269,7 +272,8 @@ void digest_add(struct digest *digest, const struct selection *selection,
 					  digest_text(digest, profile->header.path),
 					  .is_base = is_base,
 					  &profile->moments,
-					  { NEW_ARRAY(u32, timed), timed, timed } });
+					  { NEW_ARRAY(u32, timed), timed, timed },
+					  frames });
 	/* So that the numbering does not depend on which thread counted what. */
 	vector_reserve(&order, selection->tallies.count);
 	vector_foreach(index, &selection->tallies)
@@ -277,7 +281,9 @@ void digest_add(struct digest *digest, const struct selection *selection,
 			   (struct keyed){ selected_tally(selection, *index)->first, *index });
 	keyed_sort(&order);
 	vector_reserve(&digest->samples, digest->samples.count + order.count);
-	stack_tree_reserve(&digest->nodes, &digest->node_index, order.count + order.count / 2);
+	if (!digest->has_no_tree)
+		stack_tree_reserve(&digest->nodes, &digest->node_index,
+				   order.count + order.count / 2);
 	for (size_t i = 0; i < order.count; i += STACKS_AT_ONCE) {
 		prefetch_tallies(profile, &order, i + STACKS_AT_ONCE);
 		add_tallies(&adder, order.items + i, MIN(STACKS_AT_ONCE, order.count - i));
@@ -331,8 +337,10 @@ struct error *digest_add_spans(struct digest *digest, struct recording *recordin
 void digest_free(struct digest *digest)
 {
 	common_builds_free(&digest->builds);
-	vector_foreach(input, &digest->inputs)
+	vector_foreach(input, &digest->inputs) {
 		vector_free(&input->samples);
+		free(input->frames);
+	}
 	vector_free(&digest->inputs);
 	vector_free(&digest->spans);
 	vector_free(&digest->functions);

@@ -37,7 +37,11 @@ struct digest_thread {
 };
 
 struct digest_sample {
-	u32 node, thread;
+	union {
+		u32 node;
+		u32 tally; /* of its input's profile, if the digest has no tree */
+	};
+	u32 thread;
 	u64 period, samples;
 	u32 place;
 };
@@ -59,11 +63,13 @@ struct digest_input {
 	/* If the digest is timed; read them with digest_sample_at(). */
 	const timed_sample_vector *moments;
 	u32_vector samples; /* by a moment's tally: the number of its sample, from 1; or 0 */
+	u32 *frames; /* by the profile's frame: the digest's, from 1 */
 };
 
 struct digest {
 	/* The caller sets these. */
 	bool by_address, by_state, timed;
+	bool has_no_tree; /* the format needs one for each thread */
 	bool compares; /* builds may differ in the names of their binaries, and of their clones */
 	struct common_builds builds; /* if it compares: of all profiles, before one is added */
 	enum inlining inlining;

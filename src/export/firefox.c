@@ -24,6 +24,7 @@ typedef VECTOR(const struct timed_sample *) moment_list;
 
 struct thread {
 	moment_list moments;
+	u32_vector samples;
 	struct output text;
 };
 
@@ -31,6 +32,7 @@ struct document {
 	const struct digest *digest;
 	struct thread *threads;
 	const u8 *categories; /* by frame */
+	u32 *node_of; /* by sample, from 1: its stack in its thread's tree */
 	struct numbering libraries;
 	u64 usual_period;
 	bool weighed;
@@ -48,9 +50,9 @@ struct writer {
 	struct json *json;
 	const struct document *document;
 	const struct digest *digest;
-	struct dense_numbering nodes, frames;
+	node_vector nodes;
+	struct dense_numbering frames;
 	struct numbering functions, strings, resources;
-	u32_vector pending;
 	VECTOR(s64) column;
 };
 
@@ -122,15 +124,30 @@ static void begin_table(struct json *json, const char *name, size_t length)
 	json_unsigned(json, "length", length);
 }
 
-/* A stack's caller must come before it. */
-static u64 stack_number(struct writer *writer, u32 node)
+static void make_tree(struct writer *writer, const struct digest_input *input,
+		      const u32_vector *samples)
 {
-	for (u32 each = node; each != NO_NODE && !writer->nodes.numbers[each];
-	     each = writer->digest->nodes.items[each].parent)
-		vector_add(&writer->pending, each);
-	while (writer->pending.count)
-		dense_number_of(&writer->nodes, writer->pending.items[--writer->pending.count]);
-	return dense_number_of(&writer->nodes, node);
+	const struct digest_sample *all = writer->digest->samples.items;
+	SCOPED(node_index_free) struct node_index index = { 0 };
+	struct new_stack stacks[STACKS_AT_ONCE];
+
+	writer->nodes.count = 0;
+	stack_tree_reserve(&writer->nodes, &index, samples->count + samples->count / 2);
+	for (size_t first = 0; first < samples->count; first += STACKS_AT_ONCE) {
+		const u32 *chosen = vector_at(samples, first);
+		size_t count = MIN(STACKS_AT_ONCE, samples->count - first);
+
+		for (size_t i = 0; i < count; i++) {
+			stacks[i].frames = tally_stack(
+				vector_at(&input->profile->tallies, all[chosen[i]].tally),
+				&stacks[i].depth);
+			__builtin_prefetch(stacks[i].frames);
+			__builtin_prefetch(stacks[i].frames + stacks[i].depth);
+		}
+		stack_tree_add(&writer->nodes, &index, stacks, count, input->frames);
+		for (size_t i = 0; i < count; i++)
+			writer->document->node_of[chosen[i] + 1] = stacks[i].node;
+	}
 }
 
 static void print_samples(struct writer *writer, const struct digest_input *input,
@@ -140,16 +157,9 @@ static void print_samples(struct writer *writer, const struct digest_input *inpu
 	const struct document *document = writer->document;
 	double scale = WEIGHT_UNIT /
 		       (double)(digest->counts_time ? NS_PER_MS : MAX(document->usual_period, 1));
-	AUTO_VECTOR(u32) nodes = { 0 };
 
-	/* In a loop of their own, the waits for memory overlap. */
-	vector_reserve(&nodes, moments->count);
-	vector_foreach(moment, moments)
-		vector_add(&nodes, digest_sample_at(digest, input, *moment)->node);
 	begin_table(writer->json, "samples", moments->count);
-	COLUMN(writer, "stack", &nodes, "",
-	       writer->nodes.numbers[it] ? writer->nodes.numbers[it] - 1 :
-					   stack_number(writer, it));
+	COLUMN(writer, "stack", moments, "", document->node_of[input->samples.items[it->tally]]);
 	DECIMAL_COLUMN(writer, "time", moments, TIME_DECIMALS, "",
 		       (it->time - MIN(input->start, it->time)) / NS_PER_US);
 	json_text(writer->json, "weightType",
@@ -186,17 +196,15 @@ static u64 function_number(struct writer *writer, u64 frame)
 static void print_stacks(struct writer *writer)
 {
 	const struct digest *digest = writer->digest;
-	const struct digest_node *nodes = digest->nodes.items;
 	const struct digest_frame *frames = digest->frames.items;
 	const u8 *categories = writer->document->categories;
-	const u32_vector *stacks = &writer->nodes.things, *used = &writer->frames.things;
+	const node_vector *stacks = &writer->nodes;
+	const u32_vector *used = &writer->frames.things;
 
 	begin_table(writer->json, "stackTable", stacks->count);
-	COLUMN(writer, "prefix", stacks, "null",
-	       nodes[it].parent == NO_NODE ? ~0ULL :
-					     dense_number_of(&writer->nodes, nodes[it].parent));
-	COLUMN(writer, "frame", stacks, "", dense_number_of(&writer->frames, nodes[it].frame));
-	COLUMN(writer, "category", stacks, "", categories[nodes[it].frame]);
+	COLUMN(writer, "prefix", stacks, "null", it.parent == NO_NODE ? ~0ULL : it.parent);
+	COLUMN(writer, "frame", stacks, "", dense_number_of(&writer->frames, it.frame));
+	COLUMN(writer, "category", stacks, "", categories[it.frame]);
 	print_constants(writer, stacks->count, (const char *[]){ "subcategory", "0", NULL });
 
 	begin_table(writer->json, "frameTable", used->count);
@@ -274,7 +282,6 @@ static void print_thread(struct writer *writer, const struct digest_thread *thre
 		json_text(json, NULL, (const char *)(uintptr_t)*string);
 	json_end_array(json);
 	json_end_object(json);
-	dense_numbering_clear(&writer->nodes);
 	dense_numbering_clear(&writer->frames);
 	numbering_free(&writer->functions);
 	numbering_free(&writer->strings);
@@ -285,11 +292,8 @@ static void print_threads(void *context, UNUSED size_t index)
 {
 	struct document *document = context;
 	const struct digest *digest = document->digest;
-	struct writer writer = { NULL,
-				 document,
-				 digest,
-				 { NEW_ARRAY(u32, digest->nodes.count) },
-				 { NEW_ARRAY(u32, digest->frames.count) } };
+	struct writer writer = { NULL, document, digest,
+				 .frames = { NEW_ARRAY(u32, digest->frames.count) } };
 
 	for (size_t i; (i = document->threads_taken++) < digest->threads.count;) {
 		struct thread *thread = &document->threads[i];
@@ -298,15 +302,16 @@ static void print_threads(void *context, UNUSED size_t index)
 		AUTO_JSON struct json json = { &text };
 
 		writer.json = &json;
+		make_tree(&writer, &digest->inputs.items[digest->threads.items[i].input],
+			  &thread->samples);
+		vector_free(&thread->samples);
 		print_thread(&writer, &digest->threads.items[i], &thread->moments);
 		vector_free(&thread->moments);
 		thread->text = text;
 	}
-	free(writer.nodes.numbers);
 	free(writer.frames.numbers);
-	vector_free(&writer.nodes.things);
+	vector_free(&writer.nodes);
 	vector_free(&writer.frames.things);
-	vector_free(&writer.pending);
 	vector_free(&writer.column);
 }
 
@@ -378,8 +383,10 @@ static void share_out_moments(struct document *document)
 	AUTO_FREE u32 *thread_of = NEW_ARRAY(u32, digest->samples.count + 1);
 	u64 count = 0, last_period = 0;
 
-	for (size_t i = 0; i < digest->samples.count; i++)
+	for (u32 i = 0; i < digest->samples.count; i++) {
 		thread_of[i + 1] = digest->samples.items[i].thread;
+		vector_add(&document->threads[thread_of[i + 1]].samples, i);
+	}
 	vector_foreach(input, &digest->inputs)
 		vector_foreach(moment, input->moments) {
 			u32 sample = input->samples.items[moment->tally];
@@ -397,7 +404,8 @@ void export_firefox(struct output *out, struct digest *digest, const struct expo
 {
 	AUTO_FREE struct thread *threads = NEW_ARRAY(struct thread, digest->threads.count);
 	AUTO_FREE u8 *categories = NEW_ARRAY(u8, digest->frames.count);
-	struct document document = { digest, threads, categories };
+	AUTO_FREE u32 *node_of = NEW_ARRAY(u32, digest->samples.count + 1);
+	struct document document = { digest, threads, categories, node_of };
 	AUTO_JSON struct json json = { out };
 
 	share_out_moments(&document);
