@@ -128,7 +128,8 @@ def test_templates_and_libc(terminal):
     assert max(lines, key=lines.get) == "templates.cpp:11"
 
     t = terminal("report").is_on("[.] main").shows("[.] index_words", "[.] memcmp", "R raw")
-    assert "_start" not in t.screen() and "std::map<" not in t.screen()
+    # A sample may fall in the loader, or in the start-up code itself, and has a row then.
+    assert not re.search(r"\d\d\.\d\d% .*_start", t.screen()) and "std::map<" not in t.screen()
     t.press("R").shows("[.] _start", "std::map<", ", raw").press("R").lacks("_start").quits()
 
 
