@@ -135,7 +135,8 @@ def test_ftrace(guest):
     calls = len(re.findall(r" do_sys_openat2 <-\w+_sys_openat", text))
     assert calls == 2, text
     text = guest.run(f"sear ftrace -G do_sys_openat2 --graph-opts depth=2 {reader}").out
-    assert text.count("|  do_sys_openat2() {") == text.count("|    do_filp_open();") == calls, text
+    # A call that moves to another CPU takes two lines.
+    assert text.count("|  do_sys_openat2() {") == text.count("|    do_filp_open()") == calls, text
     text = guest.run(f"sear ftrace latency -T do_sys_openat2 {reader}").out
     assert sum(map(int, re.findall(r"s \| +(\d+) \|", text))) == calls, text
     assert guest.run(TRACER_STATE).out == before
