@@ -127,9 +127,10 @@ def test_templates_and_libc(terminal):
     lines = shares("-s", "srcline", "--readable", "--hide", r"\.so|std::|@plt|kernel")
     assert max(lines, key=lines.get) == "templates.cpp:11"
 
-    t = terminal("report").is_on("[.] main").shows("[.] index_words", "[.] memcmp", "R raw")
-    # A sample may fall in the loader, or in the start-up code itself, and has a row then.
-    assert not re.search(r"\d\d\.\d\d% .*_start", t.screen()) and "std::map<" not in t.screen()
+    # An early sample may fall in the loader, or in the start-up code itself, and has a row then.
+    t = terminal("report", "--time", "50%-100%").is_on("[.] main")
+    t.shows("[.] index_words", "[.] memcmp", "R raw")
+    assert "_start" not in t.screen() and "std::map<" not in t.screen()
     t.press("R").shows("[.] _start", "std::map<", ", raw").press("R").lacks("_start").quits()
 
 
