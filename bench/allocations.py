@@ -3,25 +3,15 @@ import collections
 import os
 import re
 import subprocess
-import time
 from pathlib import Path
 
 import side_by_side
+from timing import seconds_of, text_of
 
 HERE = Path(__file__).resolve().parent
 TOP = 5
 UNNAMED = "(functions without a symbol)"
 ROUNDS = 5
-
-
-def seconds(words: list[str]) -> float:
-    start = time.perf_counter()
-    subprocess.run(words, stdin=subprocess.DEVNULL, capture_output=True, check=True)
-    return time.perf_counter() - start
-
-
-def text_of(*words: str) -> str:
-    return subprocess.run(words, capture_output=True, check=True, text=True).stdout
 
 
 def call_shares(folded: str) -> dict[str, float]:
@@ -39,12 +29,12 @@ def call_shares(folded: str) -> dict[str, float]:
 
 def compare_allocators(sear: str, workload: list[str]) -> None:
     """Calls are mostly of small blocks, so their shares need more samples than those of bytes."""
-    text_of(sear, "record", "--alloc=32K", "-o", "alloc.data", *workload)
+    text_of([sear, "record", "--alloc=32K", "-o", "alloc.data", *workload])
     heaptrack = str(next(Path().glob("heaptrack.out.*")))
-    text_of("heaptrack_print", heaptrack, "-F", "heaptrack.txt")
+    text_of(["heaptrack_print", heaptrack, "-F", "heaptrack.txt"])
     theirs = call_shares(Path("heaptrack.txt").read_text())
     export = ["export", "-i", "alloc.data", "-e", "alloc-count", "--format", "folded", "-o", "-"]
-    ours = call_shares(text_of(sear, *export))
+    ours = call_shares(text_of([sear, *export]))
     for name in list(theirs)[:TOP]:
         print(f"  {theirs[name]:6.1%} of calls in heaptrack, {ours.get(name, 0):6.1%}  {name}")
 
@@ -58,10 +48,10 @@ def attached_cost(sear: str) -> None:
             os.waitid(os.P_PID, shell.pid, os.WSTOPPED)
             script = f"kill -CONT {shell.pid}; until grep -q zombie /proc/{shell.pid}/status"
             attach = [sear, "record", "--alloc=16K", "-o", "attached.data", "-p", str(shell.pid)]
-            text_of(*attach * attaches, "sh", "-c", script + "; do sleep 0.1; done")
+            text_of([*attach * attaches, "sh", "-c", script + "; do sleep 0.1; done"])
             times.append(float(shell.communicate()[1]))
     export = ["export", "-i", "attached.data", "-e", "alloc-count", "--format", "folded", "-o", "-"]
-    calls = sum(map(int, re.findall(r"(?m) (\d+)$", text_of(sear, *export))))
+    calls = sum(map(int, re.findall(r"(?m) (\d+)$", text_of([sear, *export]))))
     print(
         f"with -p, a block and its freeing take {(times[1] - times[0]) / calls * 1e6:.1f} us more"
     )
@@ -69,7 +59,7 @@ def attached_cost(sear: str) -> None:
 
 def allocations(sear: str) -> None:
     print("\nrecord --alloc (a compile under 5% slower; churn a fifth of heaptrack's cost or less)")
-    text_of("gcc", "-O2", "-g", str(HERE / "allocator.c"), "-o", "allocator")
+    text_of(["gcc", "-O2", "-g", str(HERE / "allocator.c"), "-o", "allocator"])
     workloads = {
         # heaptrack follows no child, and clang compiles in one process.
         "compile": ["clang++", "-O2", "-c", str(HERE / "inlined.cpp"), "-o", os.devnull],
@@ -78,8 +68,8 @@ def allocations(sear: str) -> None:
     recorder = [sear, "record", "--alloc", "-o", "alloc.data"]
     for name, workload in workloads.items():
         (ours,) = side_by_side.relative([recorder], workload, ROUNDS)
-        alone = seconds(workload)
-        theirs = seconds(["heaptrack", "-o", "heaptrack.out", *workload])
+        alone = seconds_of(workload)
+        theirs = seconds_of(["heaptrack", "-o", "heaptrack.out", *workload])
         print(
             f"{name:8} alone {alone:.2f} s, sear {ours.workload - 1:+.1%}"
             f" and {ours.tool:.1%} in the recorder,"

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import soak
+from timing import seconds_of, text_of
 
 HERE = Path(__file__).parent
 PROGRAMS = [
@@ -27,23 +28,13 @@ START = 1700006400
 SENT = 300
 
 
-def text_of(*words: str) -> str:
-    return subprocess.run(words, capture_output=True, text=True, check=True).stdout
-
-
-def seconds_of(*words: str) -> float:
-    start = time.perf_counter()
-    text_of(*words)
-    return time.perf_counter() - start
-
-
 def push_programs(sear: str, server: Any, url: str) -> list[list[int]]:
     """Gives the stack of each sample, by program."""
     pools = []
     for number, words in enumerate(PROGRAMS):
         recorder = [sear, "record", "-N", "-g", "-e", "cpu-clock", "-F", "10000", "-o", "real.data"]
         subprocess.run([*recorder, *words], capture_output=True)
-        text_of(sear, "push", "--store", url, f"--at=@{START - 1 - number}", "real.data")
+        text_of([sear, "push", "--store", url, f"--at=@{START - 1 - number}", "real.data"])
         rows = server.ask(
             f"SELECT stack, hits FROM fleet.samples WHERE time = {START - 1 - number}"
         )
@@ -77,16 +68,16 @@ def add_host(server: Any, host: int, pools: list[list[int]]) -> None:
 def intake(sear: str, url: str, pool: list[int]) -> tuple[float, float]:
     """Rows and profiles a second, as an agent empties a spool whose stacks the store has."""
     agent, rows = [sear, "agent", "--store", url, "--spool", "spool", "true"], 0
-    idle = seconds_of(*agent)
+    idle = seconds_of(agent)
     (folder,) = Path("spool").iterdir()
     for at in range(START - 9999, START - 9999 + SENT):
         stacks = set(random.choices(pool, k=EACH))
         lines = ["sear batch 1", f"intervals\t{at}\t0\t0\t1000\t0\t0\t0\t0"]
         lines += (f"samples\t{at}\t0\t0\t{stack}\t1\t{PERIOD}" for stack in stacks)
         (folder / str(at)).write_text("\n".join(lines) + "\n")
-        text_of("zstd", "--rm", str(folder / str(at)), "-o", f"{folder}/{at}.batch")
+        text_of(["zstd", "--rm", str(folder / str(at)), "-o", f"{folder}/{at}.batch"])
         rows += len(stacks)
-    taken = seconds_of(*agent) - idle
+    taken = seconds_of(agent) - idle
     assert not list(folder.glob("*.batch*"))
     return rows / taken, SENT / taken
 
@@ -102,7 +93,7 @@ def measure(sear: str, server: Any) -> None:
     server.ask(f"INSERT INTO fleet.voided VALUES ({START}, {SERVICES}, 7)")
     while int(server.ask("SELECT count() FROM system.merges")):
         time.sleep(1)
-    print(re.sub(r"\s+", " ", text_of(sear, "store", "stats", "--store", url)))
+    print(re.sub(r"\s+", " ", text_of([sear, "store", "stats", "--store", url])))
     graph = [sear, "export", "--store", url, "-o", "fleet.svg", f"--since=@{START}"]
     hour = f"--until=@{START + 3600}"
     questions: dict[str, list[str]] = {
@@ -111,7 +102,7 @@ def measure(sear: str, server: Any) -> None:
         f"all {hosts} hosts for {HOURS} hours": [],
     }
     for title, words in questions.items():
-        middle = statistics.median(seconds_of(*graph, *words) for _ in range(5))
+        middle = statistics.median(seconds_of([*graph, *words]) for _ in range(5))
         print(f"flame graph of {title}: {middle:.2f} s")
     print("one agent sends %.0f rows a second, in %.0f profiles" % intake(sear, url, pools[0]))
 

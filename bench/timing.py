@@ -71,3 +71,10 @@ def text_of(words: list[str]) -> str:
     return subprocess.run(
         words, stdin=subprocess.DEVNULL, capture_output=True, check=True, text=True
     ).stdout
+
+
+def seconds_of(words: list[str]) -> float:
+    """Of one run, without a time limit."""
+    start = time.perf_counter()
+    text_of(words)
+    return time.perf_counter() - start
