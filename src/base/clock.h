@@ -10,6 +10,11 @@ static inline u64 timespec_ns(struct timespec time)
 	return (u64)time.tv_sec * NS_PER_SECOND + (u64)time.tv_nsec;
 }
 
+static inline struct timespec timespec_of(u64 time)
+{
+	return (struct timespec){ (time_t)(time / NS_PER_SECOND), (long)(time % NS_PER_SECOND) };
+}
+
 u64 clock_ns(clockid_t clock);
 
 static inline u64 clock_now(void)

@@ -88,6 +88,18 @@ static inline u64 cursor_leb(struct cursor *cursor)
 	return cursor_leb_bits(cursor, &(unsigned){ 0 });
 }
 
+/* One that is cut, or has more bytes than that, is an overrun and gives 0. */
+static inline u64 cursor_short_leb(struct cursor *cursor, size_t most_bytes)
+{
+	struct cursor part = cursor_over(cursor->at, MIN(most_bytes, cursor->left), false);
+	size_t size = part.left;
+	u64 value = cursor_leb(&part);
+
+	cursor_bytes(cursor, size - part.left);
+	cursor->overrun |= part.overrun;
+	return part.overrun ? 0 : value;
+}
+
 static inline s64 cursor_signed_leb(struct cursor *cursor)
 {
 	unsigned bits;

@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <fnmatch.h>
 #include <limits.h>
-#include <locale.h>
 #include <math.h>
 #include <pthread.h>
 #include <regex.h>
@@ -65,7 +64,7 @@ static void load_utf8(void)
 	utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
 }
 
-static locale_t utf8_locale(void)
+locale_t utf8_locale(void)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 

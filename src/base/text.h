@@ -3,6 +3,8 @@
 
 #include "base/vector.h"
 
+#include <locale.h>
+
 static inline bool text_equal(const char *a, const char *b)
 {
 	return !strcmp(a, b);
@@ -23,6 +25,8 @@ char *text_printable(const char *text);
 
 /* A heap copy with each byte that is no part of a UTF-8 character written the same way. */
 char *text_as_utf8(const char *text);
+/* For uselocale(). It is loaded once, and is NULL if the system has none. */
+locale_t utf8_locale(void);
 
 /* Adds the trimmed, non-empty parts between separators. */
 void text_split(const char *text, const char *separators, text_vector *parts);

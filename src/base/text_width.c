@@ -1,13 +1,14 @@
 #include "base/text_width.h"
 
-#include <locale.h>
+#include "base/text.h"
+
 #include <string.h>
 #include <wchar.h>
 
 /* Takes from `columns` what it has used. A byte that is no character takes one. */
 static size_t measure(const char *text, int *columns)
 {
-	locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", 0), earlier = uselocale(utf8);
+	locale_t earlier = uselocale(utf8_locale());
 	size_t used = 0;
 
 	for (size_t length = strlen(text); used < length;) {
@@ -21,8 +22,6 @@ static size_t measure(const char *text, int *columns)
 		used += size > length ? 1 : size;
 	}
 	uselocale(earlier);
-	if (utf8)
-		freelocale(utf8);
 	return used;
 }
 

@@ -140,8 +140,7 @@ static void read_symbols(struct binary *binary)
 	symbols_seal(&binary->symbols);
 }
 
-/* The address as the binary's symbols and DWARF give it. */
-static bool own_address(struct binary *binary, u64 address, u64 *own)
+bool binary_own_address(struct binary *binary, u64 address, u64 *own)
 {
 	read_symbols(binary);
 	*own = address + binary->bias;
@@ -184,7 +183,8 @@ static const struct symbol *named_function_at(struct binary *binary, u64 address
 
 const struct symbol *binary_symbol_at(struct binary *binary, u64 address)
 {
-	return own_address(binary, address, &address) ? named_function_at(binary, address) : NULL;
+	return binary_own_address(binary, address, &address) ? named_function_at(binary, address) :
+							       NULL;
 }
 
 static const struct symbol *nameless_function_at(struct binary *binary, u64 address)
@@ -288,7 +288,7 @@ void binary_resolve(struct binary *binary, unsigned wanted)
 		struct site *site = *each;
 		u64 address;
 
-		if (!own_address(binary, site->address, &address))
+		if (!binary_own_address(binary, site->address, &address))
 			continue;
 		site->symbol = named_function_at(binary, address);
 		site->nameless = site->symbol ? NULL : nameless_function_at(binary, address);

@@ -190,6 +190,8 @@ const jit_load_vector *binary_jit_loads(struct binary *binary);
 /* Reads what has been added to that file. The loads move; symbols and sites stay. */
 void binary_follow_dump(struct binary *binary);
 
+/* The address as the binary's symbols and DWARF give it. */
+bool binary_own_address(struct binary *binary, u64 address, u64 *own);
 /* The one site for an address. It lasts as long as the binary. */
 const struct site *binary_site(struct binary *binary, u64 address);
 /* For a return address: the site inside the call. */

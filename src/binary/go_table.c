@@ -6,6 +6,7 @@
  * and has that of the text in this word. */
 #define MODULE_TEXT_WORD 22
 #define MAX_TRIED_HEADERS 16
+#define LONGEST_VARINT 5
 /* Among a function's extra lists, and among its data. */
 #define INLINING_LIST 2
 #define INLINING_DATA 3
@@ -92,19 +93,7 @@ bool go_table_find(const struct go_table *table, u64 address, struct go_function
 
 static u32 take_varint(struct cursor *cursor)
 {
-	u32 value = 0;
-
-	for (unsigned shift = 0; shift < 32; shift += 7) {
-		const u8 *byte = cursor_bytes(cursor, 1);
-
-		if (!byte)
-			return 0;
-		value |= (u32)(*byte & 0x7f) << shift;
-		if (*byte < 0x80)
-			return value;
-	}
-	cursor->overrun = true;
-	return 0;
+	return (u32)cursor_short_leb(cursor, LONGEST_VARINT);
 }
 
 /* A list is pairs: a change of the value, with its sign in the lowest bit, and a length of code. */

@@ -89,6 +89,7 @@ Dwarf *image_begin_dwarf_early(const struct image *image, bool with_locations,
 			       const struct notices *progress, struct inflater **coming)
 {
 	AUTO_VECTOR(struct packed_section) packed = { 0 };
+	const Elf_Scn *units = image_section(image, UNITS, NULL);
 	GElf_Shdr header;
 
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));) {
@@ -100,7 +101,7 @@ Dwarf *image_begin_dwarf_early(const struct image *image, bool with_locations,
 			continue;
 		if (!is_unused(image_section_name(image, &header), with_locations))
 			find_stored(image, &it);
-		if (section == image_section(image, UNITS, NULL)) {
+		if (section == units) {
 			it.progress = progress_begin(progress, "Unpacking debug information");
 			if (coming)
 				*coming = inflater_start(it.packed, it.progress, &it.contents);

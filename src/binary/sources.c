@@ -257,12 +257,12 @@ static struct source_frame locate_line(struct sources *sources, struct unit *uni
 	};
 }
 
-static void list_awaited(const struct binary *binary, keyed_vector *addresses)
+static void list_awaited(struct binary *binary, keyed_vector *addresses)
 {
 	vector_foreach(site, &binary->unresolved) {
-		u64 address = (*site)->address + binary->bias;
+		u64 address;
 
-		if (!binary->layout || image_address_of(binary->layout, (*site)->address, &address))
+		if (binary_own_address(binary, (*site)->address, &address))
 			vector_add(addresses, (struct keyed){ address });
 	}
 	keyed_sort(addresses);

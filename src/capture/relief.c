@@ -184,8 +184,7 @@ static void *run(void *context)
 	TEMP_FAILURE_RETRY(sem_wait(&helper->call));
 	while (!relief->is_over) {
 		u64 due = first + (clock_now() + cycle - first) / cycle * cycle;
-		struct timespec until = { (time_t)(due / NS_PER_SECOND),
-					  (long)(due % NS_PER_SECOND) };
+		struct timespec until = timespec_of(due);
 
 		if (sem_clockwait(&helper->call, CLOCK_MONOTONIC, &until))
 			take_turn(relief);

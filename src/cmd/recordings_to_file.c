@@ -183,7 +183,7 @@ static struct error *export_all(struct exporting *exporting, const word_list *pa
 		.by_address = exporting->format->by_address,
 		.by_state = exporting->format->by_state,
 		.timed = exporting->format->timed,
-		.has_no_tree = exporting->format->write == export_firefox,
+		.has_no_tree = exporting->format->has_no_tree,
 		.compares = exporting->base_count,
 		.inlining = exporting->format->by_address && !settings->inlines ?
 				    INLINE_ALWAYS :

@@ -62,12 +62,8 @@ static void wait_for_something(const struct run *run)
 
 	if (run->target.attached && !run->options->command)
 		deadline = MIN(deadline, now + WATCH_INTERVAL);
-	u64 pause = deadline - MIN(now, deadline);
-	ppoll(fds, ARRAY_SIZE(fds),
-	      deadline == NEVER ? NULL :
-				  &(struct timespec){ (time_t)(pause / NS_PER_SECOND),
-						      (long)(pause % NS_PER_SECOND) },
-	      NULL);
+	struct timespec pause = timespec_of(deadline - MIN(now, deadline));
+	ppoll(fds, ARRAY_SIZE(fds), deadline == NEVER ? NULL : &pause, NULL);
 }
 
 static bool is_over(struct run *run)

@@ -20,6 +20,12 @@ struct numbering {
 	u64_vector things;
 };
 
+/* The same, faster, for things that are small numbers. */
+struct dense_numbering {
+	u32 *numbers; /* from 1 */
+	u32_vector things;
+};
+
 typedef VECTOR(const struct timed_sample *) moment_list;
 
 struct thread {
@@ -37,12 +43,6 @@ struct document {
 	u64 usual_period;
 	bool weighed;
 	atomic_size_t threads_taken;
-};
-
-/* The same, faster, for things that are small numbers. */
-struct dense_numbering {
-	u32 *numbers; /* from 1 */
-	u32_vector things;
 };
 
 /* Writes one thread after another. */

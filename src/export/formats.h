@@ -23,7 +23,7 @@ struct export_format {
 	const char *name;
 	const char *suffixes[3];
 	exporter *write;
-	bool by_address, by_state, timed, binary;
+	bool by_address, by_state, timed, has_no_tree, binary;
 	bool is_for_people;
 };
 

@@ -93,7 +93,7 @@ static bool shorten(struct interrupted_call *call, int tid, struct tracee_regist
 		return true;
 
 	u64 rest = timespec_ns(left) - MIN(timespec_ns(left), passed);
-	left = (struct timespec){ (time_t)(rest / NS_PER_SECOND), (long)(rest % NS_PER_SECOND) };
+	left = timespec_of(rest);
 	*timeout = (registers->sp - SCRATCH_DEPTH) & -sizeof(u64);
 	return tracee_write(tid, *timeout, &left, sizeof(left));
 }

@@ -115,10 +115,7 @@ void record_counts_add(struct record_counts *counts, const struct header *header
 
 void record_counts_add_samples(struct record_counts *counts, const struct event *event, u64 samples)
 {
-	while (counts->by_event.count <= event->index)
-		vector_add(&counts->by_event, (struct event_counts){ 0 });
-	counts->by_event.items[event->index].samples += samples;
-	counts->by_type[PERF_RECORD_SAMPLE] += samples;
+	record_counts_add_decoded(counts, event, samples);
 	counts->total += samples;
 }
 

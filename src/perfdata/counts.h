@@ -13,8 +13,8 @@ struct missed_weight {
 
 void record_add_missed(struct output *records, const struct event *event,
 		       const struct missed_weight *missed);
-/* A line that every report of the recording repeats. Any event will do. */
 void record_add_thinned(struct output *records, const struct event *event, u64 left_out);
+/* A line that every report of the recording repeats. Any event will do. */
 void record_add_note(struct output *records, const struct event *event, const char *text);
 
 struct event_counts {

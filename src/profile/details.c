@@ -1,6 +1,7 @@
 #include "profile/details.h"
 
 #include "base/workers.h"
+
 /* A tracepoint's type, flags and thread, which no key looks at. */
 #define COMMON_SIZE 8
 

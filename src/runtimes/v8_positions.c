@@ -1,18 +1,10 @@
 #include "runtimes/v8_positions.h"
 
+#define LONGEST_NUMBER 10
+
 u64 v8_read_number(struct cursor *table)
 {
-	u64 value = 0;
-
-	for (u32 shift = 0; shift < 64; shift += 7) {
-		const u8 *byte = cursor_bytes(table, 1);
-
-		value |= byte ? (u64)(*byte & 0x7f) << shift : 0;
-		if (!byte || *byte < 0x80)
-			return value;
-	}
-	table->overrun = true;
-	return 0;
+	return cursor_short_leb(table, LONGEST_NUMBER);
 }
 
 /* Each entry has two steps from the one before. The step in the code has one flag in its lowest

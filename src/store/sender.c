@@ -69,7 +69,7 @@ static struct error *send_all(struct sender *sender)
 static void back_off(struct sender *sender, u64 pause)
 {
 	u64 end = clock_now() + pause / 2 + hash_pair(clock_now(), (u64)getpid()) % (pause / 2);
-	struct timespec until = { (time_t)(end / NS_PER_SECOND), (long)(end % NS_PER_SECOND) };
+	struct timespec until = timespec_of(end);
 	bool was_ending = sender->is_ending;
 
 	while (!sender->gives_up && sender->is_ending == was_ending &&

@@ -99,7 +99,7 @@ void browser_reject_key(struct browser *browser, int key)
 
 	if (key == PRESS_NOTHING || key == PRESS_INTERRUPT)
 		return;
-	terminal_spell(&browser->terminal, &name, key);
+	terminal_spell(&name, key);
 	browser_say(browser, "Unknown key '%s'. Press h to see the keys.", output_string(&name));
 }
 

@@ -163,6 +163,6 @@ char *dialog_prompt(struct browser *browser, const char *label, const char *star
 		       (typed.data[--typed.length] & 0xc0) == 0x80)
 			;
 		if (key >= ' ' && key < PRESS_NOTHING && typed.length < MAX_TYPED)
-			terminal_spell(&browser->terminal, &typed, key);
+			terminal_spell(&typed, key);
 	}
 }

@@ -24,7 +24,6 @@ struct curses {
 	FILE *keyboard;
 	SCREEN *screen;
 	WINDOW *window;
-	locale_t utf8;
 	bool is_utf8, colored;
 	VECTOR(wchar_t) run;
 };
@@ -87,7 +86,6 @@ static struct error *start_curses(struct curses *curses)
 	curses->keyboard = isatty(STDIN_FILENO) ? stdin : fopen("/dev/tty", "re");
 	if (!curses->keyboard || !isatty(STDOUT_FILENO))
 		return error_new("the browser needs a terminal. Use --stdio for text.");
-	curses->utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
 	setlocale(LC_CTYPE, "");
 	curses->is_utf8 = text_equal(nl_langinfo(CODESET), "UTF-8");
 	curses->guard->begin(fileno(curses->keyboard));
@@ -108,8 +106,6 @@ static void free_curses(struct curses *curses)
 		CALL(curses, delscreen, curses->screen);
 	if (curses->keyboard && curses->keyboard != stdin)
 		fclose(curses->keyboard);
-	if (curses->utf8)
-		freelocale(curses->utf8);
 	setlocale(LC_CTYPE, "C");
 	vector_free(&curses->run);
 	free(curses);
@@ -202,7 +198,7 @@ int terminal_key(struct terminal *terminal, int milliseconds)
 	return PRESS_OTHER;
 }
 
-void terminal_spell(struct terminal *terminal, struct output *out, int key)
+void terminal_spell(struct output *out, int key)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(special_keys); i++) {
 		if (special_keys[i].ours == key) {
@@ -210,7 +206,7 @@ void terminal_spell(struct terminal *terminal, struct output *out, int key)
 			return;
 		}
 	}
-	locale_t earlier = uselocale(terminal->curses->utf8);
+	locale_t earlier = uselocale(utf8_locale());
 	if (key < ' ')
 		output_printf(out, "Ctrl-%c", key + '@');
 	else
@@ -246,7 +242,7 @@ static wchar_t next_character(const struct curses *curses, const char **text, in
 		++*text;
 		return character >= ' ' && character != 0x7f ? character : L'?';
 	}
-	locale_t earlier = uselocale(curses->utf8);
+	locale_t earlier = uselocale(utf8_locale());
 	size = mbrtowc(&character, *text, MB_LEN_MAX, &(mbstate_t){ 0 });
 	uselocale(earlier);
 	*text += size > MB_LEN_MAX ? 1 : size;

@@ -76,7 +76,7 @@ int terminal_measure(struct terminal *terminal, const char *text);
 /* The bytes of as much of a text as fits in so many columns; at least one character. */
 size_t terminal_fit(struct terminal *terminal, const char *text, int columns);
 /* Appends a key's character, or its name. */
-void terminal_spell(struct terminal *terminal, struct output *out, int key);
+void terminal_spell(struct output *out, int key);
 
 struct pen pen_at(struct terminal *terminal, int y);
 void pen_put(struct pen *pen, enum style style, const char *text);

@@ -9,10 +9,9 @@
 
 #define MAX_NESTING 64
 #define ARM64_STACK_POINTER 31
-
-/* In DWARF's order, and those that pass the first whole numbers. */
 #define WIDEST_OPERAND 8
 
+/* In DWARF's order, and those that pass the first whole numbers. */
 static const char *const x86_registers[] = { "ax", "dx", "cx",	"bx",  "si",  "di",  "bp",  "sp",
 					     "r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15" };
 static const u8 x86_passing[] = { 5, 4, 1, 2, 8, 9 };

@@ -25,9 +25,9 @@ static void run_for(u64 length)
 
 static void sleep_for(u64 length)
 {
-	nanosleep(&(struct timespec){ (time_t)(length / NS_PER_SECOND),
-				      (long)(length % NS_PER_SECOND) },
-		  NULL);
+	struct timespec pause = timespec_of(length);
+
+	nanosleep(&pause, NULL);
 }
 
 static u64 least_time(void (*action)(u64), u64 length, int trials)

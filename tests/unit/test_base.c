@@ -61,6 +61,21 @@ TEST(a_keyed_list_is_sorted_and_keeps_the_order_of_equals)
 	}
 }
 
+TEST(a_short_leb_that_is_cut_or_too_long_is_an_overrun)
+{
+	const u8 bytes[] = { 0x81, 0x82, 3, 4 };
+
+	for (size_t size = 0; size <= sizeof(bytes); size++)
+		for (size_t most = 1; most <= sizeof(bytes); most++) {
+			struct cursor cursor = cursor_over(bytes, size, false);
+			bool fits = MIN(size, most) >= 3;
+
+			assert_int_equal(cursor_short_leb(&cursor, most), fits ? 0xc101 : 0);
+			assert_int_equal(cursor.overrun, !fits);
+			assert_int_equal(cursor.left, size - MIN(MIN(size, most), 3));
+		}
+}
+
 TEST(a_cursor_never_passes_its_end)
 {
 	const u8 bytes[] = { 1, 2, 3, 4, 5 };
@@ -102,6 +117,7 @@ int main(void)
 		cmocka_unit_test(numbers_print_as_printf_prints_them),
 		cmocka_unit_test(a_column_of_json_prints_as_printf_prints_it),
 		cmocka_unit_test(a_keyed_list_is_sorted_and_keeps_the_order_of_equals),
+		cmocka_unit_test(a_short_leb_that_is_cut_or_too_long_is_an_overrun),
 		cmocka_unit_test(a_cursor_never_passes_its_end),
 		cmocka_unit_test(ranges_and_sizes),
 	};
