@@ -77,24 +77,11 @@ static void *attach(struct runtime_process *process)
 	return hotspot;
 }
 
-static void forget_readings(struct jvm *jvm)
-{
-	pair_map_free(&jvm->methods);
-	pair_map_free(&jvm->blobs);
-	pair_map_free(&jvm->sites);
-	pair_map_free(&jvm->callees);
-	pair_map_free(&jvm->lasting_loaders);
-	arena_free(&jvm->arena);
-}
-
 static void detach(void *state)
 {
 	struct hotspot *hotspot = state;
 
-	forget_readings(&hotspot->jvm);
-	if (hotspot->jvm.decoder)
-		x86_instructions.close(hotspot->jvm.decoder);
-	vector_free(&hotspot->jvm.looks);
+	jvm_free(&hotspot->jvm);
 	vector_free(&hotspot->kept);
 	free(hotspot);
 }
@@ -273,7 +260,7 @@ static void weave(void *state, const struct runtime_sample *sample, const struct
 	hotspot->known = jvm->blobs.count + jvm->methods.count;
 	hotspot->has_begun = false;
 	if (jvm->arena.total > JVM_MOST_REMEMBERED || jvm->sites.count > MOST_SITES)
-		forget_readings(jvm);
+		jvm_forget_readings(jvm);
 }
 
 const struct runtime_module hotspot_module = {

@@ -243,3 +243,21 @@ bool jvm_start(struct jvm *jvm)
 	jvm->has_started = true;
 	return jvm_look(jvm);
 }
+
+void jvm_forget_readings(struct jvm *jvm)
+{
+	pair_map_free(&jvm->methods);
+	pair_map_free(&jvm->blobs);
+	pair_map_free(&jvm->sites);
+	pair_map_free(&jvm->callees);
+	pair_map_free(&jvm->lasting_loaders);
+	arena_free(&jvm->arena);
+}
+
+void jvm_free(struct jvm *jvm)
+{
+	jvm_forget_readings(jvm);
+	if (jvm->decoder)
+		x86_instructions.close(jvm->decoder);
+	vector_free(&jvm->looks);
+}

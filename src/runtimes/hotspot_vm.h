@@ -108,6 +108,8 @@ bool jvm_look(struct jvm *jvm);
 bool jvm_turn_to(struct jvm *jvm, u64 time);
 /* Reads the layout and finds the code cache. False if that cannot be done yet. */
 bool jvm_start(struct jvm *jvm);
+void jvm_forget_readings(struct jvm *jvm);
+void jvm_free(struct jvm *jvm);
 
 /* Whether nothing that was on the sample's stack had been freed at the last look. */
 bool jvm_has_kept(const struct jvm *jvm, enum jvm_goods goods);

@@ -5,6 +5,7 @@
 #include "base/library.h"
 #include "base/text.h"
 #include "store/engine.h"
+#include "store/tabbed_rows.h"
 
 #define CURL_DISABLE_TYPECHECK
 #include <curl/curl.h>
@@ -149,42 +150,15 @@ static struct error *refused(const struct store *store, long status)
 	return error;
 }
 
-/* Cuts off the next cell, and undoes its escapes. */
-static char *next_cell(char **rest)
-{
-	static const char letters[] = "bfnrt", meanings[] = "\b\f\n\r\t";
-	char *cell = strsep(rest, "\t"), *to = cell;
-
-	for (const char *from = cell; from && *from; from++) {
-		bool is_escaped = *from == '\\' && from[1];
-		const char *letter = is_escaped ? strchr(letters, *++from) : NULL;
-
-		*to++ = *(letter ? &meanings[letter - letters] : from);
-	}
-	if (to)
-		*to = '\0';
-	return cell;
-}
-
 static struct error *read_rows(const struct store *store, const struct rows *rows)
 {
 	struct server *server = store->connection;
-	AUTO_FREE char **cells = NEW_ARRAY(char *, rows->width);
-	char *rest = (char *)output_string(&server->answer);
 
-	while (rest && *rest) {
-		char *line = strsep(&rest, "\n");
-		bool is_whole = rest;
-
-		for (size_t i = 0; i < rows->width; i++)
-			is_whole &= !!(cells[i] = next_cell(&line));
-		if (!is_whole || line)
-			return error_new("what %s answers is not ClickHouse's table. Check that "
-					 "this is its port for HTTP.",
-					 store->address->name);
-		rows->visit(rows->context, cells);
-	}
-	return NULL;
+	if (tabbed_rows_read((char *)output_string(&server->answer), rows))
+		return NULL;
+	return error_new("what %s answers is not ClickHouse's table. Check that this is its port "
+			 "for HTTP.",
+			 store->address->name);
 }
 
 /* The server holds its answer back until it is whole, so that an error cannot lie inside it. */

@@ -1,9 +1,11 @@
-/* Recordings, profiles and batches. */
+/* Recordings, profiles, batches and the answers of a store. */
 #include "base/text.h"
 #include "cmd/dispatch.h"
 #include "hwtrace/itrace.h"
 #include "profile/load.h"
+#include "store/answer_rows.h"
 #include "store/engine.h"
+#include "store/tabbed_rows.h"
 #include "store/upload.h"
 #include "targets.h"
 
@@ -71,4 +73,34 @@ void fuzz_batch(const struct fuzz_input *input)
 
 	error_free(upload_batch(&store, input->text, &known));
 	pair_map_free(&known.ids);
+}
+
+/* The answers to the four statements of a question, with a form feed between them. */
+void fuzz_answer(const struct fuzz_input *input)
+{
+	const struct answer_plan plan = { "store", &(struct question){ 0 }, "cpu-clock", "count" };
+	SCOPED(answer_free) struct answer answer = { NULL, &plan };
+	const struct rows answers[] = { { 4, answer_take_sum, &answer },
+					{ 4, answer_take_group, &answer },
+					{ 2, answer_take_stack, &answer },
+					{ 10, answer_take_location, &answer } };
+	const struct binary_settings settings = { host_from_environment(NULL), .cache = "",
+						  .symfs = "." };
+	const struct profile_options options = { NEED_STACKS | NEED_THREADS, UINT32_MAX,
+						 .filter = &(struct filter){ 0 } };
+	SCOPED(profile_file_close)
+	struct profile_file file = { .catalog = catalog_new(&settings) };
+	SCOPED(profile_free) struct profile profile = { 0 };
+	char *rest = input->text;
+
+	answer_begin(&answer);
+	text_split(LABEL_PROCESS " " LABEL_THREAD " " LABEL_STATE, " ", &answer.keys);
+	for (size_t i = 0; i < ARRAY_SIZE(answers); i++)
+		if (!tabbed_rows_read(strsep(&rest, "\f"), &answers[i]))
+			return;
+
+	struct error *error = answer_finish(&answer, &file.pprof);
+	if (!error)
+		profile_describe(&profile, pprof_file_header(file.pprof), NULL, NULL);
+	error_free(error ?: profile_file_load(&file, &options, &profile));
 }

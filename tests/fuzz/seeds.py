@@ -53,6 +53,14 @@ TEXTS = {
         "sear batch 1\nintervals\t1\t2\t0\t1000\t1\t0\t0\t0\nstacks\t5\t1\t6\t6 7\n"
         "labels\t3\t1\t2\ta'\tb\\\nsamples\t1\t3\t0\t5\t1\t9\n"
     ],
+    "answer": [
+        "5\tg\t2\t9\n8\tg\t1\t1\n\fg\ta\tb\\t\tblocked\n\f5\t6 7\n\f"
+        "6\t0\t/a\t0a1b\tuser\t16\tf\t_Z1fv\ta.c\t3\n6\t1\t/a\t0a1b\tuser\t16\tg\t\ta.c\t4\n"
+        "7\t0\t[kernel.kallsyms]\t\tkernel\t32\t\t\t\t0\n"
+    ],
+    # These two flip the bits of what is sound.
+    "facts": ["\0" * 600],
+    "jvm": ["\0" * size for size in range(1640, 1690, 5)],
     "probe": ["f@a.c:12", "a::b+0x10%return", "-4@%edi", "8@16(%rbx)", "4@$5", "-8@[sp, 16]"],
     "v8": ["\2\4\x7f\1\6\3"],
 }

@@ -26,6 +26,8 @@ static const struct {
 	{ "inflating", fuzz_inflating }, { "names", fuzz_names },
 	{ "batch", fuzz_batch },	 { "probe", fuzz_probe },
 	{ "python", fuzz_python },	 { "v8", fuzz_v8 },
+	{ "facts", fuzz_v8_facts },	 { "jvm", fuzz_jvm },
+	{ "answer", fuzz_answer },
 };
 
 int LLVMFuzzerTestOneInput(const u8 *bytes, size_t size);

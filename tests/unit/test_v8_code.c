@@ -1,87 +1,28 @@
-#include "runtimes/v8_code.h"
 #include "unit.h"
+#include "v8_facts.h"
 
-enum { SCRIPT = 1, OUTER, INNER, CODE, OUTER_POSITIONS, INNER_POSITIONS };
-
-#define SOURCE "outer(\n\ninner()\n\n\n)"
-#define SMI(number) ((u64)(number) << 32)
 #define TRIALS 3000
 
-struct told {
-	struct probe_facts facts;
-	u64 damage; /* a seed, or 0 */
-};
-
-static void tell(struct told *told, u64 key, const void *bytes, size_t size)
+/* The seed 0 does none. */
+static void damage_by_chance(void *seed, u64 key, struct output *fact)
 {
-	AUTO_FREE u8 *copy = copy_bytes(bytes, size);
-	u64 chance = hash_pair(told->damage, key);
+	u64 chance = hash_pair(*(const u64 *)seed, key);
 
-	if (told->damage && chance % 8 == 0)
-		copy[(chance >> 8) % size] = (u8)(chance >> 32);
-	probe_facts_add(&told->facts, key, copy,
-			told->damage && chance % 64 == 1 ? size / 2 : size);
-}
-
-static void tell_named(struct told *told, u64 key, const void *fact, size_t size, const char *name)
-{
-	AUTO_OUTPUT struct output out = { 0 };
-
-	output_bytes(&out, fact, size);
-	output_u32(&out, (u32)strlen(name));
-	output_text(&out, name);
-	tell(told, key, out.data, out.length);
-}
-
-/* Maglev's code for outer(), with inner() inlined on line 3. Its call returns to offset 32, or to
- * 100 once the code is given up. The second translation borrows a frame from the first. */
-static void tell_all(struct told *told)
-{
-	static const u8 positions[] = { 2, 8 }, outer[] = { 10, 36 }, inner[] = { 6, 72 };
-	static const u8 safepoints[] = { 1, [4] = 0x91, [16] = 32, 2, 101, 0 };
-	static const u8 translations[] = { 4, 0, 2, 2, 1, 8, 2, 4, 7, 4, 4, 7, 1, 4, 0 };
-	static const u64 data[] = { [5] = SMI(0), [8] = SMI(7) };
-	const struct cursor parts[V8_PARTS] = {
-		[V8_POSITIONS] = { positions, sizeof(positions) },
-		[V8_SAFEPOINTS] = { safepoints, sizeof(safepoints) },
-		[V8_DEOPTIMIZATION] = { (const u8 *)data, sizeof(data) },
-		[V8_TRANSLATIONS] = { translations, sizeof(translations) },
-	};
-	struct v8_code_fact code = { OUTER, 4096, 104, V8_MAGLEV, 1 };
-	struct v8_script_fact script = { .source = { .size = sizeof(SOURCE), .width = 1 },
-					 .source_is_told = true };
-
-	tell_named(told, SCRIPT, &script, sizeof(script), "file:///a%20b.mjs?1");
-	tell(told, v8_piece_key(SCRIPT, V8_SOURCE, 0), SOURCE, sizeof(SOURCE));
-	tell_named(told, OUTER, &(struct v8_function_fact){ SCRIPT, 1, 18 },
-		   sizeof(struct v8_function_fact), "outer");
-	tell_named(told, INNER, &(struct v8_function_fact){ SCRIPT, 16, 18 },
-		   sizeof(struct v8_function_fact), "");
-	tell(told, v8_piece_key(OUTER_POSITIONS, V8_POSITIONS, 0), outer, sizeof(outer));
-	tell(told, v8_piece_key(INNER_POSITIONS, V8_POSITIONS, 0), inner, sizeof(inner));
-	tell(told, v8_piece_key(CODE, V8_INLINED, V8_OUTERMOST),
-	     &(struct v8_inlined_fact){ OUTER, OUTER_POSITIONS, sizeof(outer) },
-	     sizeof(struct v8_inlined_fact));
-	tell(told, v8_piece_key(CODE, V8_INLINED, 0),
-	     &(struct v8_inlined_fact){ INNER, INNER_POSITIONS, sizeof(inner) },
-	     sizeof(struct v8_inlined_fact));
-	for (enum v8_part part = 0; part < V8_PARTS; part++) {
-		code.sizes[part] = (u32)parts[part].left;
-		if (parts[part].left)
-			tell(told, v8_piece_key(CODE, part, 0), parts[part].at, parts[part].left);
-	}
-	tell(told, CODE, &code, sizeof(code));
+	if (!*(const u64 *)seed || !fact->length)
+		return;
+	if (chance % 8 == 0)
+		fact->data[(chance >> 8) % fact->length] = (char)(chance >> 32);
+	if (chance % 64 == 1)
+		fact->length /= 2;
 }
 
 /* The frames at an offset, from the innermost; NULL if the code is refused. */
 static char *describe(u64 damage, s64 offset)
 {
-	static const struct v8_layout layout = { .operand_counts = { 5, 2, 3, 3, 3, 1 },
-						 .operation_count = 6 };
 	SCOPED(weave_free) struct weave weave = { 0 };
 	struct language_functions functions = { 0 };
-	struct told told = { .damage = damage };
-	struct runtime_process process = { .layout = &layout,
+	struct told told = { .damage = damage_by_chance, .context = &damage };
+	struct runtime_process process = { .layout = &told_layout,
 					   .functions = &functions,
 					   .facts = &told.facts };
 	struct v8_codes codes = { { &process } };
