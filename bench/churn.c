@@ -1,9 +1,9 @@
 /*
- * usage: churn ROUNDS PAUSE_MS
+ * usage: churn ROUNDS PAUSE_MS [keep]
  *
- * Each round writes a new binary, runs it and deletes it, and runs a few short threads. The binary
- * is this program with another build id, so link it with -Wl,--build-id=0x and the bytes of MARK.
- * It maps anonymous executable memory, and works for a moment.
+ * Each round writes a new binary, runs it, deletes it unless told to keep it, and runs a few short
+ * threads. The binary is this program with another build id, so link it with -Wl,--build-id=0x and
+ * the bytes of MARK. It maps anonymous executable memory, and works for a moment.
  */
 #define _GNU_SOURCE
 #include <fcntl.h>
@@ -95,11 +95,12 @@ int main(int count, char **words)
 		snprintf(path, sizeof(path), "./new-%ld", round);
 		if (run_copy(path, bytes, (size_t)size))
 			return 1;
-		unlink(earlier);
+		if (count < 4)
+			unlink(earlier);
 		run_threads(round);
 		due += atol(words[2]) * 1000000;
 		clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME,
 				&(struct timespec){ due / 1000000000, due % 1000000000 }, NULL);
 	}
-	return !id || unlink(path);
+	return !id || (count < 4 && unlink(path));
 }

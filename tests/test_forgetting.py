@@ -104,8 +104,9 @@ def test_the_end_of_a_file_lists_the_binaries_that_were_let_go(churn, background
     deep = "/".join(["d" * 250] * 12)
     os.makedirs(deep)
     session = Session(background, RECORD)
-    session.do(f"(cd {deep} && {churn} 40 0)")
+    session.do(f"(cd {deep} && {churn} 40 0 keep)")
     session.wait_until_forgotten()
+    shutil.rmtree(deep)
     session.end()
     sampled = set(re.findall(r"/(new-\d+)\)", sear("script", "-F", "ip,dso").out))
     for tool in (sear, perf):
@@ -194,7 +195,7 @@ def test_the_cache_keeps_to_its_limit_while_recording(churn, background):
     Path("config").write_text(f"[buildid]\nmax-size = {limit}\n")
     # Every stack goes through libc, which is too large for that limit.
     session = Session(background, f"{RECORD}:u -g -F 4000")
-    session.do(f"{churn} 30 0")
+    session.do(f"{churn} 30 0 keep")
     session.wait_until_forgotten()
     assert "has reached its limit" in Path("said").read_text()
     assert 0 < cache_size() <= limit
