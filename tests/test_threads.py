@@ -3,7 +3,8 @@ import os
 import subprocess
 
 import pytest
-from support import SEAR, need_sampling, need_tracepoints, record, sample_count, sear
+from support import SEAR, need_sampling, need_tracepoints, record, rows, sample_count, sear
+from tracepoint_files import Tracepoints
 
 
 @pytest.mark.parametrize(
@@ -35,3 +36,11 @@ def test_tracepoints(threads, scheduler_alone):
         assert "threads" in sear("sched", view).out
     reports = {sear("report", env={**os.environ, "SEAR_THREADS": n}).out for n in "13"}
     assert len(reports) == 1 and "threads" in reports.pop()
+
+
+def test_a_tracepoint_that_prints_a_common_field():
+    recording = Tracepoints({"made:up": "value"}, '"%ld by %d", REC->value, REC->common_pid')
+    for ms, tid in enumerate((7, 8, 8, 8)):
+        recording.event("up", ms, 5, tid=tid)
+    recording.write()
+    assert rows(sear("report").out) == [("75.00%", "5 by 8"), ("25.00%", "5 by 7")]

@@ -71,9 +71,11 @@ static void read_formats(struct tracepoints *set, struct cursor *cursor, const c
 			LIBRARY_CALL(set->library, tep_parse_format, set->tep, &format,
 				     (const char *)text.at, text.left, system);
 
-		const struct tracepoint *made = format ? describe(set, format) : NULL;
-		if (made)
-			pair_map_set_pointer(&set->by_id, (u32)format->id, 0, made);
+		struct tracepoint *made = format ? describe(set, format) : NULL;
+		if (!made)
+			continue;
+		made->prints_common = memmem(text.at, text.left, "->common_", strlen("->common_"));
+		pair_map_set_pointer(&set->by_id, (u32)format->id, 0, made);
 	}
 }
 

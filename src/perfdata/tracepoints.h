@@ -22,6 +22,7 @@ struct tracepoint {
 	VECTOR(struct tracepoint_field) fields; /* without those that all tracepoints have */
 	struct tracepoints *set;
 	struct tep_event *format;
+	bool prints_common; /* its text depends on the fields that all have */
 };
 
 /* The header must outlive the set. */

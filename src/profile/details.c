@@ -96,12 +96,19 @@ void details_visit(unsigned needs, const struct parallelism *parallelism, const 
 	}
 }
 
+/* So many of its first bytes make no difference to a payload. */
+static size_t ignored_size(const struct tracepoint *format)
+{
+	return format->prints_common ? 0 : COMMON_SIZE;
+}
+
 static const struct tracepoint_payload *make_payload(struct payloads *payloads,
 						     const struct tracepoint *format,
 						     const struct sample *sample)
 {
 	struct profile *profile = payloads->profile;
 	struct cursor raw = sample->extra.raw;
+	size_t ignored = ignored_size(format);
 	AUTO_OUTPUT struct output made = { 0 };
 	LOCK(payloads->mutex);
 
@@ -112,8 +119,8 @@ static const struct tracepoint_payload *make_payload(struct payloads *payloads,
 					   raw.left };
 	made.length = 0;
 	output_bytes(&made, &head, sizeof(head));
-	output_repeat(&made, 0, COMMON_SIZE);
-	output_bytes(&made, raw.at + COMMON_SIZE, raw.left - COMMON_SIZE);
+	output_repeat(&made, 0, (s64)ignored);
+	output_bytes(&made, raw.at + ignored, raw.left - ignored);
 	return intern_bytes(&profile->pool, made.data, made.length);
 }
 
@@ -127,15 +134,15 @@ const struct tracepoint_payload *details_payload(struct payloads *payloads,
 	if (!format || raw.left < COMMON_SIZE)
 		return NULL;
 
-	u64 hash = hash_bytes(raw.at + COMMON_SIZE, raw.left - COMMON_SIZE, sample->event->index);
+	size_t ignored = ignored_size(format);
+	u64 hash = hash_bytes(raw.at + ignored, raw.left - ignored, sample->event->index);
 	struct hash_probe probe = hash_probe(&payloads->seen, hash);
 	const struct tracepoint_payload *payload;
 
 	while ((payload = hash_next(&probe)))
 		if (payload->format == payloads->profile->formats.items[sample->event->index] &&
 		    payload->size == raw.left &&
-		    !memcmp(payload->bytes + COMMON_SIZE, raw.at + COMMON_SIZE,
-			    raw.left - COMMON_SIZE))
+		    !memcmp(payload->bytes + ignored, raw.at + ignored, raw.left - ignored))
 			return payload;
 	payload = make_payload(payloads, format, sample);
 	hash_index_add(&payloads->seen, hash, (void *)payload);
