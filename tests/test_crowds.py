@@ -1,4 +1,5 @@
 """An ordinary user's recorder beside far more busy threads than there are CPUs."""
+import os
 import re
 
 import pytest
@@ -25,3 +26,20 @@ def test_the_samples_and_the_losses_stand_for_all_the_time(
         assert "lowered the rate evenly" in done.err and "lowered the rate evenly" in report.err
     error = 100 * (0.75 * 0.25 / samples) ** 0.5
     assert shares("-f", "-s", "sym")["[.] most"] == pytest.approx(75, abs=3 + 12 * error)
+
+
+def test_what_the_slow_timer_misses_of_short_tasks_is_lost(open_directory):
+    """Idle processes make the crowd, and the recorder stands still while the short ones run."""
+    need_no_sanitizers()
+    busy = compile_program(ROOT / "bench/busy.c")
+    script = f"""
+        for i in $(seq {4 * os.cpu_count()}); do sleep 60 >&- 2>&- & idle="$idle $!"; done
+        {busy} 1 1 50 >/dev/null
+        kill -STOP $PPID
+        for i in $(seq 100); do {busy} 1 1 3; done
+        kill -CONT $PPID
+        kill $idle"""
+    words = ["./sear", "record", "-N", "-o", "perf.data", "-e", "cpu-clock:u", "-g", "-F", 4000]
+    seconds = sum(map(float, run(*NOBODY, *words, "sh", "-c", script).out.split()))
+    lost = re.search(r"Total Lost Samples: (\d+)", run("./sear", "report", "-f").out)[1]
+    assert int(lost) / 4000 > 0.3 * seconds

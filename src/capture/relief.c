@@ -56,12 +56,14 @@ struct relief {
 	bool has_begun, is_sampling;
 	u64 period; /* from one sample to the next, if there is a spare event */
 	u32 spare_weight; /* how many of those one of its own stands for; or 0 */
+	double spare_ratio; /* the same, unrounded */
 	u64 lost_before; /* it was enabled */
 	struct helper helpers[THREADS];
 	size_t started;
 
 	atomic_bool is_over;
 	_Atomic(struct piece *) latest;
+	_Atomic u64 spare_kept;
 	atomic_size_t held; /* bytes, in those */
 	atomic_uint claiming; /* threads that may have taken samples, and not listed them yet */
 	_Atomic double use; /* a running mean */
@@ -128,7 +130,8 @@ static void take_spare(struct relief *relief, u32 number, struct ring_stretch st
 
 	if (earliest)
 		sample_intake_peek(relief->intake, ring, stretch, &peeked, &records);
-	claim(relief, ring, stretch, &peeked, &records);
+	if (claim(relief, ring, stretch, &peeked, &records))
+		relief->spare_kept += peeked.counts.kept;
 }
 
 /*
@@ -235,7 +238,9 @@ struct relief *relief_new(struct sampler *sampler, const struct sample_intake *i
 		u64 rate = sampler->samples.counters.items->selector->attr.sample_freq;
 
 		relief->period = NS_PER_SECOND / rate;
-		relief->spare_weight = (u32)(rate / sampler->spare_selector.attr.sample_freq);
+		relief->spare_ratio =
+			(double)rate / (double)sampler->spare_selector.attr.sample_freq;
+		relief->spare_weight = (u32)(relief->spare_ratio + 0.5);
 	}
 	/* In the crowd it would be too late to start them. */
 	for (struct helper *helper = relief->helpers; relief->started < THREADS; helper++) {
@@ -313,8 +318,7 @@ u64 relief_made_up_for(const struct relief *relief)
 		return 0;
 
 	u64 lost = ring_set_count_lost(&relief->sampler->samples, 0) - relief->lost_before;
-	return lost -
-	       MIN(ring_set_count_lost(&relief->sampler->spare, 0) * relief->spare_weight, lost);
+	return MIN((u64)((double)relief->spare_kept * relief->spare_ratio + 0.5), lost);
 }
 
 bool relief_has_begun(const struct relief *relief)

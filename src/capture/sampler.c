@@ -7,6 +7,7 @@
 #include "perfdata/sample.h"
 
 #include <errno.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #define USUAL_RING_SIZE (512 * KIB)
@@ -240,10 +241,23 @@ static bool open_spare(struct sampler *sampler, size_t ring_size)
 	return false;
 }
 
+/* Each of three events takes as many as the first, and half should be left for binaries. */
+static bool has_descriptors_to_spare(const struct sampler *sampler)
+{
+	const struct counter *first = sampler->samples.counters.items;
+	struct rlimit limit;
+
+	return !getrlimit(RLIMIT_NOFILE, &limit) &&
+	       limit.rlim_cur / 2 > 3 * first->cpu_count * first->thread_count;
+}
+
 void sampler_add_spare(struct sampler *sampler)
 {
 	const struct perf_event_attr *attr = &sampler->samples.counters.items->selector->attr;
 
+	/* Without the kernel's count, nothing would tell the losses that remain. */
+	if (!(attr->read_format & PERF_FORMAT_LOST) || !has_descriptors_to_spare(sampler))
+		return;
 	/* Any PMU can count cycles twice. */
 	if (sampler->samples.counters.count > 1 || !attr->freq || attr->precise_ip ||
 	    attr->sample_freq < LEAST_SPARE_RATIO || !attr_has_stack_copy(attr) ||
