@@ -8,8 +8,8 @@ from pathlib import Path
 import host
 import pytest
 from stores import Store
-from support import NOBODY, ROOT, SEAR, compile_program, need_root, need_sampling, run, sear
-from support import wait_for_work, wait_until, while_working
+from support import NOBODY, ROOT, SEAR, compile_program, need_root, need_sampling, record, run
+from support import sear, wait_for_work, wait_until, while_working
 
 QUICK = ["--interval", "1s", "-F", 500, "--spool", "spool"]
 
@@ -82,6 +82,26 @@ def test_wall_clock_time():
     store.sear("agent", *QUICK, "--wall", "sleep", 0.3)
     text = store.sear("export", "--format=folded", "--state", "blocked").out
     assert sum(map(int, re.findall(r"nanosleep.* (\d+)\n", text))) > 0.29e9
+
+
+def test_time_without_a_stack_keeps_its_names(open_directory):
+    """A user sees no stack where a thread is preempted."""
+    busy = compile_program(ROOT / "bench/busy.c")
+    crowd = ["taskset", "-c", min(os.sched_getaffinity(0)), busy, 4, 1, 100]
+    run(*NOBODY, "./sear", "agent", "--store", "a.db", "--wall", *crowd)
+    lines = Store("a.db").sear("export", "--format=folded").out.splitlines()
+    assert any(line.startswith("busy;[stack not seen] ") for line in lines)
+    assert not [line for line in lines if re.match(r":\d|\S+;\[unknown\] ", line)]
+
+
+def test_a_summarys_next_steps_keep_to_its_event(loop):
+    store = Store("a.db")
+    record("-e", "cpu-clock,task-clock", loop)
+    store.sear("push", "perf.data")
+    assert (
+        "report --store a.db --where event=task-clock"
+        in store.sear("summary", "-e", "task-clock").out
+    )
 
 
 @pytest.fixture

@@ -455,8 +455,9 @@ void capture_connect(struct capture *capture, struct sink sink)
 		stack_rewriter_new(capture->options, &capture->unwound, capture->bpf);
 
 	if (capture->blocked) {
-		capture->waits = waits_new(capture->options, &capture->target, &capture->unwound,
-					   &capture->header, capture->blocked, sink);
+		capture->waits =
+			waits_new(capture->options, &capture->target, &capture->unwound,
+				  &capture->header, capture->blocked, &capture->pipeline, sink);
 		sink = waits_sink(capture->waits);
 	}
 	if (capture->options->span) {

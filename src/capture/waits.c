@@ -41,6 +41,7 @@ struct waits {
 	const struct event *event, *switches, *sightings;
 	struct sink next;
 	struct blocked_stacks *blocked;
+	struct pipeline *const *pipeline;
 	struct pairing threads;
 	struct output record;
 	bool counts, counts_kernel, whole_system;
@@ -58,7 +59,8 @@ static void release_waiter(void *thread)
 
 struct waits *waits_new(const struct capture_options *options, const struct target *target,
 			const struct header *unwound, const struct header *stored,
-			struct blocked_stacks *blocked, struct sink next)
+			struct blocked_stacks *blocked, struct pipeline *const *pipeline,
+			struct sink next)
 {
 	struct waits *waits = NEW(struct waits);
 	const struct event *event =
@@ -72,6 +74,7 @@ struct waits *waits_new(const struct capture_options *options, const struct targ
 				 *vector_at(&unwound->events, unwound->events.count - 1),
 				 next,
 				 blocked,
+				 pipeline,
 				 { sizeof(struct waiter), release_waiter },
 				 .counts_kernel = options->wall && event->attr.exclude_kernel,
 				 .whole_system = target->whole_cpus };
@@ -131,9 +134,13 @@ static void emit_stand_in(struct waits *waits, const struct waiter *thread, stru
 	/* The kernel's own threads have no stack to show, and would bury the rest. */
 	if (waits->whole_system && !thread->has_had_stack && !thread->denied)
 		return;
+
+	struct scene scene = machine_scene(pipeline_machine(*waits->pipeline), thread->pid,
+					   thread->paired.tid, EPOCH_NOW);
+	scene.user = NULL;
 	waits->stood_in[kind] += piece.length;
 	emit(waits, thread, piece, (u64[]){ (u64)PERF_CONTEXT_KERNEL, stand_in_address(kind) }, 2,
-	     &(struct scene){ 0 });
+	     &scene);
 }
 
 static void write_off_debts(struct waits *waits, struct waiter *thread, u64 time)

@@ -9,10 +9,12 @@
 
 struct waits;
 
-/* `unwound` has the events of the records that come in, and `stored` those that go to `next`. */
+/* `unwound` has the events of the records that come in, and `stored` those that go to `next`.
+ * The pipeline that feeds it is made later. */
 struct waits *waits_new(const struct capture_options *options, const struct target *target,
 			const struct header *unwound, const struct header *stored,
-			struct blocked_stacks *blocked, struct sink next);
+			struct blocked_stacks *blocked, struct pipeline *const *pipeline,
+			struct sink next);
 void waits_free(struct waits *waits);
 struct sink waits_sink(struct waits *waits);
 
