@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
+from generator import Recording
 from marked_calls import write_calls
 from named_stacks import MS
 from support import NOBODY, SEAR, addresses, compile_program, need_tracepoints, perf, record, rows
@@ -125,6 +126,23 @@ def test_a_slow_call_its_lock_and_its_waker(program, probes, wakers):
     assert "] lookup" in perf("report", "--stdio", "-g", "none").out
 
 
+@pytest.mark.parametrize("flag", ["-fomit-frame-pointer", "-fno-omit-frame-pointer"])
+def test_stacks_stay_whole_within_the_probes(flag, probes):
+    program = compile_program("requests.cpp", flag, compiler="g++")
+    record("-g", "-e", "cpu-clock", "-F", "4000", "--span", "handle", program, "often")
+    trapped = [stack for stack in times() if re.search(r"exc_int3|exc_debug", stack)]
+    assert trapped and all(re.search(r";_start;.*;main;(handle;)?asm_", each) for each in trapped)
+    assert "[uprobes]" not in sear("script").out
+
+
+def test_the_kernels_page_for_probes_is_not_called_a_missing_file():
+    recording = Recording()
+    recording.mmap(1, 0x1000, 0x1000, "[uprobes]")
+    recording.sample(0x1080, 5)
+    recording.write()
+    assert "That time is the cost of probes" in sear("report").err
+
+
 def test_a_waker_in_another_process(program, wakers):
     wall(program, "pipe")
     stacks = times("--wakers")
@@ -132,6 +150,11 @@ def test_a_waker_in_another_process(program, wakers):
     assert ("[exit]",) in keys("waker")
     record("true")
     assert "Record with --wall" in sear("report", "-s", "waker", status=1).err
+
+
+def test_the_end_of_a_process_wakes_its_threads(program, wakers):
+    wall(program, "leave")
+    assert keys("waker")["[exit]",] >= 50 * MS and ("_start",) not in keys("waker")
 
 
 def test_an_ordinary_user_gets_the_lock(open_directory, program):

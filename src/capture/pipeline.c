@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "capture/live_dumps.h"
 #include "capture/moved_code_check.h"
+#include "capture/probed_code.h"
 #include "perfdata/order.h"
 #include "replay/machine.h"
 
@@ -51,6 +52,7 @@ struct pipeline {
 	struct machine *machine;
 	struct stack_rewriter *rewriter;
 	struct live_dumps *dumps;
+	struct probed_code *probed; /* or NULL */
 	u64 round; /* the last that has been taken */
 	size_t size_after_forgetting;
 	u64 forgot_at, forgetting_pause;
@@ -65,6 +67,8 @@ static struct error *take_record(void *context, const struct record *record, UNU
 		return NULL;
 	if (record->type != PERF_RECORD_SAMPLE)
 		live_dumps_follow(pipeline->dumps, record);
+	if (pipeline->probed)
+		probed_code_follow(pipeline->probed, record);
 	if (record->type == RECORD_FINISHED_ROUND) {
 		pipeline->wants_rounds = stack_rewriter_is_in_a_hurry(pipeline->rewriter);
 		return sink_record(&pipeline->sink, record, 0);
@@ -78,6 +82,8 @@ static struct error *take_record(void *context, const struct record *record, UNU
 		return sink_record(&pipeline->sink, record, 0);
 	}
 	struct scene scene = machine_scene(pipeline->machine, sample.pid, sample.tid, EPOCH_NOW);
+	if (pipeline->probed)
+		probed_code_mend(pipeline->probed, &sample, &scene);
 	live_dumps_begin(pipeline->dumps, &sample);
 	sample.record = stack_rewriter_rewrite(pipeline->rewriter, &sample, scene.user);
 	if (pipeline->options->names && live_dumps_name_sample(pipeline->dumps, pipeline->machine))
@@ -173,6 +179,7 @@ struct pipeline *pipeline_new(const struct capture_options *options, const struc
 	pipeline->order = order_new(live, take_record, pipeline);
 	pipeline->catalog = catalog_new(&names);
 	pipeline->machine = machine_new(header, pipeline->catalog);
+	pipeline->probed = probed_code_new(options);
 	pipeline->dumps = live_dumps_new(live, pipeline->catalog);
 	stack_rewriter_add_dumps(rewriter,
 				 (struct dump_finder){ live_dumps_find_table, pipeline->dumps });
@@ -199,6 +206,7 @@ void pipeline_free(struct pipeline *pipeline)
 	order_free(pipeline->order);
 	stack_rewriter_free(pipeline->rewriter);
 	live_dumps_free(pipeline->dumps);
+	probed_code_free(pipeline->probed);
 	machine_free(pipeline->machine);
 	catalog_free(pipeline->catalog);
 	error_free(pipeline->error);

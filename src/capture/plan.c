@@ -211,7 +211,8 @@ static void plan_switches(const struct capture_options *options, struct selector
 
 static void plan_probe(struct perf_event_attr *attr)
 {
-	attr->sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_REGS_USER;
+	attr->sample_type =
+		PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_REGS_USER;
 	attr->sample_regs_user = STACK_POINTER_REGISTER;
 	/* For the return address. */
 #if defined(__aarch64__)

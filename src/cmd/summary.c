@@ -142,6 +142,8 @@ static const char *remedy_for(const struct summary_job *job, const struct dso *d
 
 	if (dso && dso->kind == BINARY_SOURCE)
 		return "Its runtime has not kept the lines of those instructions";
+	if (binary && text_equal(binary->path, PROBE_PAGE_PATH))
+		return "That time is the cost of uprobes";
 	return !binary		      ? "The profile has none for it" :
 	       binary_is_lost(binary) ? "Its file cannot be read" :
 					remedy_for_lines(binary);
@@ -155,6 +157,13 @@ static void print(struct summary_job *job, struct output *out)
 	AUTO_OUTPUT struct output input = { 0 };
 
 	store_settings_print(&input, &job->settings->input.store);
+	if (input.length && job->settings->event) {
+		AUTO_FREE char *condition =
+			format_text("event=%s", job->profile.header.events.items[0]->name);
+
+		output_text(&input, " --where ");
+		output_shell_word(&input, condition);
+	}
 	if (!input.length && !text_equal(path, "perf.data")) {
 		output_text(&input, " -i ");
 		output_shell_word(&input, job->settings->input.path ?: "-");

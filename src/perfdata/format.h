@@ -17,6 +17,8 @@
 #define RECORD_MAX_SIZE 0xffff
 #define FEATURE_BITS 256
 #define JIT_MAP_PATH "/tmp/perf-%d.map"
+/* Where the kernel runs the instructions that uprobes have replaced. */
+#define PROBE_PAGE_PATH "[uprobes]"
 #define KERNEL_COPIES "kcore_dir" /* in a recording that is a directory */
 #define KERNEL_NAME "[kernel.kallsyms]"
 

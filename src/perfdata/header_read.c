@@ -209,8 +209,8 @@ struct error *header_read(struct input *input, bool seekable, struct header *hea
 	if (got >= 2 && !memcmp(start, "\x1f\x8b", 2))
 		return error_new(
 			"%s is not a recording: it is compressed with gzip. If it is a "
-			"pprof profile, only `report` with a table, `diff`, `annotate` and "
-			"`export` read it. Else unpack it.",
+			"pprof profile, only `report` with a table, `summary`, `diff`, `annotate`, "
+			"`export` and `push` read it. Else unpack it.",
 			input->name);
 	if (got < sizeof(start) || (start[0] != FILE_MAGIC && !header->swap))
 		return error_new("%s is not a recording: at offset 0 it lacks the PERFILE2 header. "

@@ -54,6 +54,10 @@ static const char *waker_name(const struct profile *profile, const u8 *kinds,
 		const struct frame *frame = &profile->frames.items[waker->stack[i]];
 		enum code_kind kind = kinds[waker->stack[i]];
 
+		/* Once main has returned, the process's end wakes its other threads. */
+		if (text_equal(frame->name ?: "", "_start") &&
+		    text_ends(profile->frames.items[waker->stack[0]].name ?: "", "_exit"))
+			return "[exit]";
 		if (kind == CODE_OWN && frame->name)
 			return frame->name;
 		if (!found && frame->name && (kind == CODE_LIBRARY || kind == CODE_STANDARD) &&

@@ -215,6 +215,9 @@ static const char *remedy_for_missing(const struct binary *binary)
 	if (binary->kind == BINARY_VDSO)
 		return "It is part of the recorded kernel, and the cache has no copy. Bring one "
 		       "with `sear archive`, or report where it was recorded";
+	if (text_equal(binary->path, PROBE_PAGE_PATH))
+		return "It is no file: the kernel runs there what a uprobe has replaced. That time "
+		       "is the cost of probes, so put them on code that runs less often";
 	if (text_starts(binary->path, "/memfd:"))
 		return "That file was only ever in memory, and the cache has no copy. Have the "
 		       "program load it from disk";

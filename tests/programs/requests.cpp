@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <setjmp.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -101,9 +102,27 @@ KEEP void handle()
 	NOT_TAIL();
 }
 
+// A busy machine may keep the task from a CPU for longer than any fixed time.
+static void let_wait(pid_t task)
+{
+	char path[32], status[256];
+
+	snprintf(path, sizeof(path), "/proc/%d/stat", task);
+	do {
+		int fd = open(path, O_RDONLY);
+
+		memset(status, 0, sizeof(status));
+		if (read(fd, status, sizeof(status) - 1) <= 0)
+			_exit(1);
+		close(fd);
+		usleep(1000);
+	} while (!strstr(status, ") S "));
+	usleep(60000);
+}
+
 KEEP void answers()
 {
-	usleep(60000);
+	let_wait(getppid());
 	done = (int)write(channel[1], "", 1);
 }
 
@@ -144,6 +163,13 @@ static void *janitor(void *)
 	return nullptr;
 }
 
+static void *stays(void *)
+{
+	done = gettid();
+	pause();
+	return nullptr;
+}
+
 static void *maps(void *)
 {
 	for (int i = 0; i < 200; i++)
@@ -170,7 +196,15 @@ int main(int count, char **words)
 	} else if (!strcmp(scene, "pipe")) {
 		fork() ? listens() : answers();
 		if (wait(nullptr) < 0)
-			usleep(60000);
+			let_wait(getppid());
+	} else if (!strcmp(scene, "often")) {
+		for (int i = 0; i < 20000; i++)
+			handle();
+	} else if (!strcmp(scene, "leave")) {
+		pthread_create(threads, nullptr, stays, nullptr);
+		while (!done)
+			usleep(1000);
+		let_wait(done);
 	} else if (!strcmp(scene, "stay")) {
 		pause();
 	} else if (!strcmp(scene, "maps")) {

@@ -1,0 +1,126 @@
+#include "capture/probed_code.h"
+
+#include "base/text.h"
+#include "perfdata/hidden_frames.h"
+#include "replay/pairing.h"
+
+#define SLOT_SIZE 128
+#define LONGEST_INSTRUCTION 15
+/* Their places among USER_REGISTERS. */
+enum { STACK_POINTER = 7, PROGRAM_COUNTER = 8, BOTH_AND_EARLIER = 0x1ff };
+
+/* The probe that a thread has met last, until it is seen elsewhere. */
+struct last_hit {
+	struct paired_thread paired;
+	u64 address, stack_pointer;
+};
+
+struct probed_code {
+	const selector_vector *selectors;
+	struct pairing threads;
+};
+
+struct probed_code *probed_code_new(UNUSED const struct capture_options *options)
+{
+#if defined(__x86_64__)
+	if (options->span) {
+		struct probed_code *code = NEW(struct probed_code);
+
+		*code = (struct probed_code){ options->selectors, { sizeof(struct last_hit) } };
+		return code;
+	}
+#endif
+	return NULL;
+}
+
+void probed_code_free(struct probed_code *code)
+{
+	if (code)
+		pairing_free(&code->threads);
+	free(code);
+}
+
+void probed_code_follow(struct probed_code *code, const struct record *record)
+{
+	const struct task_record *task = (const void *)record;
+
+	if (record->type == PERF_RECORD_LOST)
+		vector_foreach(thread, &code->threads.threads)
+			((struct last_hit *)*thread)->address = 0;
+	if (record->type != PERF_RECORD_EXIT)
+		return;
+
+	struct paired_thread *ended = pairing_find(&code->threads, task->tid);
+	if (ended)
+		pairing_exit(&code->threads, ended, task->time);
+	pairing_forget(&code->threads, task->time);
+}
+
+static bool has_probe_at(const struct probed_code *code, const struct mapping *mapping, u64 address)
+{
+	vector_foreach(selector, code->selectors)
+		if (selector->span_role &&
+		    selector->attr.probe_offset == mapping_offset(mapping, address))
+			return true;
+	return false;
+}
+
+static bool is_in_trap(const struct sample *sample, const struct scene *scene)
+{
+	u64 end = 0;
+
+	while (end < sample->chain_length && sample->chain[end] != USER_MARKER)
+		end++;
+
+	const struct site *entry =
+		end > 1 ? scene_resolve(scene, PERF_RECORD_MISC_KERNEL, sample->chain[end - 1]) :
+			  NULL;
+	return entry && entry->symbol && text_ends(entry->symbol->name, "int3");
+}
+
+static u64 true_address(const struct probed_code *code, const struct last_hit *hit,
+			const struct sample *sample, const struct scene *scene)
+{
+	const raw_u64 *values = sample->extra.user_registers.values;
+	u64 address = values[PROGRAM_COUNTER], done = address % SLOT_SIZE;
+	const struct mapping *mapping = space_find(scene->user, address);
+	bool has_moved_stack = values[STACK_POINTER] != hit->stack_pointer;
+
+	if (!mapping)
+		return address;
+	if (text_equal(mapping->binary->path, PROBE_PAGE_PATH))
+		return hit->address && (done ? done <= LONGEST_INSTRUCTION : !has_moved_stack) ?
+			       hit->address + done :
+			       address;
+	/* The kernel carries out a push by itself, within the trap. */
+	if (address == hit->address + 1 && has_moved_stack)
+		return address;
+	return address - (has_probe_at(code, mapping, address - 1) && is_in_trap(sample, scene));
+}
+
+void probed_code_mend(struct probed_code *code, struct sample *sample, const struct scene *scene)
+{
+	const struct sample_registers *registers = &sample->extra.user_registers;
+	raw_u64 *values = (raw_u64 *)registers->values;
+	u32 event = sample->event->index;
+
+	if (!values || !scene->comm || sample->tid <= 0)
+		return;
+
+	struct last_hit *hit = pairing_thread(&code->threads, sample->tid);
+	if (event < code->selectors->count && code->selectors->items[event].span_role) {
+		*hit = (struct last_hit){ { sample->tid }, sample->ip, *values };
+		return;
+	}
+	if (~registers->mask & BOTH_AND_EARLIER)
+		return;
+
+	u64 address = true_address(code, hit, sample, scene);
+	if (address != values[PROGRAM_COUNTER] && sample->cpumode == PERF_RECORD_MISC_USER &&
+	    sample_has(sample, PERF_SAMPLE_IP))
+		((raw_u64 *)(sample->record + 1))[sample_has(sample, PERF_SAMPLE_IDENTIFIER)] =
+			sample->ip = address;
+	values[PROGRAM_COUNTER] = address;
+	if (address - hit->address > LONGEST_INSTRUCTION)
+		hit->address = 0;
+}
