@@ -186,11 +186,11 @@ u64 bpf_stacks_writer(const struct bpf_stacks *stacks, size_t ring)
 
 u64 bpf_stacks_failures(const struct bpf_stacks *stacks, size_t ring)
 {
-	struct copier_state state = { 0 };
+	AUTO_FREE u64 *state = allocate(sizeof(struct copier_state), 1);
 
 	BPF(&stacks->bundle, bpf_map_lookup_elem, stacks->states, &stacks->writers.items[ring].cpu,
-	    &state);
-	return state.failures;
+	    state);
+	return state[offsetof(struct copier_state, failures) / sizeof(u64)];
 }
 
 void bpf_stacks_set_reach(const struct bpf_stacks *stacks, struct stack_zone zone, u64 reach)

@@ -90,15 +90,20 @@ struct stack_zone {
 
 #define ZONE_OF(address) ((address) / MOST_STACK)
 
+/* To begin a reading takes as long as to copy several pages. */
+#define PAGES_AT_ONCE 16
+
 /* What the program keeps for each CPU. */
 struct copier_state {
 	__u64 failures; /* messages for which the ring had no room */
 	__u64 busy_until;
+	__u64 pages_done; /* of the layout */
+	__u64 doubtful_until; /* the pages before this are read one by one, since one is missing */
 	struct layout_message layout;
-	/* A page is read in after the room, and its message is made just before the first part that
-	 * is sent. The verifier cannot see that the second page is never reached. */
+	/* A page's message is made just before the first part that is sent. The verifier cannot see
+	 * that the last page is never reached. */
 	struct page_message room;
-	__u8 page[2 * MIRROR_PAGE];
+	__u8 reading[(PAGES_AT_ONCE + 1) * MIRROR_PAGE] __attribute__((aligned(64)));
 };
 
 #define SLEEPER_FRAMES 48

@@ -18,10 +18,11 @@
 /* If a copy seems to take longer, the whole virtual machine has stood still. */
 #define LONGEST_COPY 1000000
 #define HURRIED_PAGES 16
+/* Each page may be read among others, and then alone. There are two runs. */
+#define MOST_READINGS (MIRROR_SLOTS + MIRROR_SLOTS / PAGES_AT_ONCE + 2)
 
-#define UNREADABLE 0
-#define MIRRORED 1
-#define NO_ROOM (-1)
+/* Only the values of such a map start at a cache line. */
+#define ALIGNED_VALUES BPF_F_MMAPABLE
 
 /* The kernel lets only programs under a licence like its own read a process's memory. */
 char licence[] SEC("license") = "Dual MIT/GPL";
@@ -41,12 +42,14 @@ struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__type(key, __u32);
 	__type(value, struct copier_state);
+	__uint(map_flags, ALIGNED_VALUES);
 } states SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__type(key, __u32);
 	__type(value, struct page);
+	__uint(map_flags, ALIGNED_VALUES);
 } mirrors SEC(".maps");
 
 struct {
@@ -86,25 +89,29 @@ static __always_inline __u64 part_differs(const __u64 *now, const __u64 *old)
 
 /* Functions that are not static are verified once, not anew for each turn of a caller's loop. */
 
-/* Reads a page from the part that has the address on. Returns -1 if it cannot, else a bit for each
- * part that differs from its slot's. */
-__noinline int read_page(__u64 address, __u32 slot)
+/* Of the pages of a reading, which go into the slots from `slot` on, finds the first that differs
+ * from its slot, beginning with `page`. Returns its number times 65536, plus a bit for each part
+ * that differs; or 0. The first page has been read only from `first_part` on. */
+__noinline int find_change(__u32 slot, __u32 page, __u32 pages, __u32 first_part)
 {
-	struct copier_state *state = own_state();
-	const struct page *old = own_slot(slot);
-	__u64 skipped = address & (MIRROR_PAGE - MIRROR_PART);
-	__u64 changed = 0;
+	const struct copier_state *state = own_state();
 
-	if (!state || !old ||
-	    bpf_probe_read_user(state->page + skipped, (__u32)(MIRROR_PAGE - skipped),
-				(void *)(address & -(__u64)MIRROR_PART)))
-		return -1;
+	for (__u32 turn = 0; state && turn < PAGES_AT_ONCE && page < pages; turn++, page++) {
+		const struct page *now =
+			(const void *)state->reading + page % PAGES_AT_ONCE * MIRROR_PAGE;
+		const struct page *old = own_slot((slot + page) % MIRROR_SLOTS);
+		__u64 changed = 0;
 
-	const struct page *now = (const void *)state->page;
-	/* Older verifiers cannot follow a loop that starts where the reading did. */
-	for (__u64 part = 0; part < PAGE_PARTS; part++)
-		changed |= part_differs(now->parts[part], old->parts[part]) << part;
-	return (int)(changed & -(1ULL << skipped / MIRROR_PART));
+		if (!old)
+			break;
+		/* Older verifiers cannot follow a loop that starts where the reading did. */
+		for (__u64 part = 0; part < PAGE_PARTS; part++)
+			changed |= part_differs(now->parts[part], old->parts[part]) << part;
+		changed &= -(1ULL << (page ? 0 : first_part % PAGE_PARTS));
+		if (changed)
+			return (int)(page << PAGE_PARTS | changed);
+	}
+	return 0;
 }
 
 static __always_inline bool send(struct bpf_perf_event_data *context, struct copier_state *state,
@@ -116,8 +123,10 @@ static __always_inline bool send(struct bpf_perf_event_data *context, struct cop
 	return false;
 }
 
-/* From the first part that has changed to the last. */
-__noinline int send_parts(struct bpf_perf_event_data *context, __u32 slot, __u32 changed)
+/* From the first part that has changed to the last. The message's head takes the place of what has
+ * been dealt with. */
+__noinline int send_parts(struct bpf_perf_event_data *context, __u32 page, __u32 slot,
+			  __u32 changed)
 {
 	struct copier_state *state = own_state();
 	struct page *old = own_slot(slot);
@@ -130,7 +139,8 @@ __noinline int send_parts(struct bpf_perf_event_data *context, __u32 slot, __u32
 	while (first < last && !(changed >> last & 1))
 		last--;
 
-	struct page_message *message = (void *)&state->room + first * MIRROR_PART;
+	struct page_message *message = (void *)state->reading - sizeof(*message) +
+				       page % PAGES_AT_ONCE * MIRROR_PAGE + first * MIRROR_PART;
 	__u64 size = (last + 1 - first) * MIRROR_PART;
 	*message = (struct page_message){ { MESSAGE_MARK, MESSAGE_PAGE, (__u16)slot },
 					  (__u32)(first * MIRROR_PART),
@@ -141,29 +151,75 @@ __noinline int send_parts(struct bpf_perf_event_data *context, __u32 slot, __u32
 	return true;
 }
 
-/* Deals with one page of the layout, counted through both its runs. */
-__noinline int mirror_page(struct bpf_perf_event_data *context, __u32 number)
+/* Deals with so many pages of one run of the layout, counted through both. Returns how many of them
+ * are in their slots now, which is fewer if the ring is full; or -1 if any cannot be read. */
+__noinline int mirror_pages(struct bpf_perf_event_data *context, __u32 number, __u32 pages)
 {
 	struct copier_state *state = own_state();
 
 	if (!state)
-		return NO_ROOM;
+		return 0;
 
-	struct layout_message *layout = &state->layout;
-	__u32 slot = (layout->head.slot + number) % MIRROR_SLOTS;
+	const struct layout_message *layout = &state->layout;
+	__u32 slot = layout->head.slot + number;
 	__u64 address =
 		number < layout->runs[0].pages ?
 			layout->runs[0].start + number * MIRROR_PAGE :
 			layout->runs[1].start + (number - layout->runs[0].pages) * MIRROR_PAGE;
 	bool starts_run = !number || number == layout->runs[0].pages;
-	int changed = read_page(starts_run ? address : address & -MIRROR_PAGE, slot);
+	__u64 skipped = starts_run ? address & (MIRROR_PAGE - MIRROR_PART) : 0;
+	__u64 size = pages * MIRROR_PAGE - skipped;
 
-	if (changed < 0)
-		return UNREADABLE;
-	if (changed && !send_parts(context, slot, (__u32)changed))
-		return NO_ROOM;
-	layout->present[slot / 64] |= 1ULL << slot % 64;
-	return MIRRORED;
+	/* The verifier must see the bounds on the very registers. */
+	asm volatile("" : "+r"(size), "+r"(skipped));
+	if (size > PAGES_AT_ONCE * MIRROR_PAGE ||
+	    bpf_probe_read_user(state->reading + skipped, (__u32)size,
+				(void *)((address & -MIRROR_PAGE) + skipped)))
+		return -1;
+	for (__u32 turn = 0, page = 0; turn < PAGES_AT_ONCE && page < pages; turn++, page++) {
+		__u32 change =
+			(__u32)find_change(slot, page, pages, (__u32)(skipped / MIRROR_PART));
+
+		if (!change)
+			break;
+		page = change >> PAGE_PARTS;
+		if (!send_parts(context, page, (slot + page) % MIRROR_SLOTS, change))
+			return (int)page;
+	}
+	return (int)pages;
+}
+
+/* Deals with the next few pages of the layout. False if there are no more, or the ring is full. */
+__noinline int mirror_more(struct bpf_perf_event_data *context)
+{
+	struct copier_state *state = own_state();
+
+	if (!state)
+		return false;
+
+	struct layout_message *layout = &state->layout;
+	__u64 number = state->pages_done, end = layout->runs[0].pages;
+	end += number < end ? 0 : layout->runs[1].pages;
+	if (number >= end)
+		return false;
+
+	__u64 pages = number < state->doubtful_until ? 1 :
+		      end - number < PAGES_AT_ONCE   ? end - number :
+						       PAGES_AT_ONCE;
+	int mirrored = mirror_pages(context, (__u32)number, (__u32)pages);
+	if (mirrored < 0 && pages > 1) {
+		state->doubtful_until = number + pages;
+		return true;
+	}
+	for (int i = 0; i < PAGES_AT_ONCE && i < mirrored; i++) {
+		__u64 slot = (layout->head.slot + number + (__u64)i) % MIRROR_SLOTS;
+
+		layout->present[slot / 64] |= 1ULL << slot % 64;
+	}
+	state->pages_done += pages;
+	if (mirrored >= 0 && (__u64)mirrored < pages)
+		layout->bound = BOUND_ROOM;
+	return layout->bound != BOUND_ROOM;
 }
 
 /* Go keeps the bounds of the running goroutine's stack at the start of its description. */
@@ -320,12 +376,9 @@ static __always_inline int copy_stack(struct bpf_perf_event_data *context, bool 
 		state->layout.bound = BOUND_TIME;
 	state->layout.probing =
 		runs_probes ? (__u16)probe_runtime(context, hurried) : PROBING_REFUSED;
-	for (__u32 number = 0; number < MIRROR_SLOTS && (int)number < pages; number++) {
-		if (mirror_page(context, number) == NO_ROOM) {
-			state->layout.bound = BOUND_ROOM;
-			break;
-		}
-	}
+	state->pages_done = state->doubtful_until = 0;
+	for (__u32 turn = 0; turn < MOST_READINGS && mirror_more(context); turn++)
+		;
 	send(context, state, &state->layout, sizeof(state->layout));
 
 	__u64 spent = bpf_ktime_get_ns() - began;
