@@ -45,8 +45,8 @@ static void make_method(void)
 	object[BODY_CODE_SIZE] = IN_BLOB(lines) - IN_BLOB(bytecode);
 	object[POOL_LENGTH] = 2;
 	object[SYMBOL_LENGTH] = 3;
-	strcpy((char *)&object[SYMBOL_TEXT], "a/b");
-	strcpy((char *)world.lines, "\x01\x0a\x11");
+	memcpy(&object[SYMBOL_TEXT], "a/b", sizeof("a/b"));
+	memcpy(world.lines, (u8[]){ 1, 10, 17 }, 3);
 }
 
 static void make_blob(bool has_tables_apart)
