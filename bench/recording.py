@@ -11,6 +11,8 @@ from timing import run_once
 
 HERE = Path(__file__).resolve().parent
 DEPTHS = {"shallow": 5, "deep": 200}
+ROUNDS = 3
+BRIEF = 20
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
 
@@ -18,22 +20,29 @@ def build_busy() -> None:
     run_once(["gcc", "-O2", "-g", "-pthread", str(HERE / "busy.c"), "-o", "busy"])
 
 
-def cost_of_start(tool: list[str]) -> float:
-    """Each run would else have to delete the large file of the one before."""
-    for path in Path().glob("cost-*.data*"):
-        path.unlink()
-    return min(side_by_side.once([tool], ["true"])[0].tool for _ in range(2))
+def run_alone(tool: list[str], depth: int, millions: int) -> side_by_side.CpuSeconds:
+    """Of a few runs, that in which the recorder was disturbed least."""
+    runs = []
+    for _ in range(ROUNDS):
+        # Each run would else have to delete the large file of the one before.
+        for path in Path().glob("cost-*.data*"):
+            path.unlink()
+        runs += side_by_side.once([tool], ["./busy", "1", str(depth), str(millions)])
+    return min(runs, key=lambda run: run.tool)
 
 
-def added_cost(tools: dict[str, list[str]], workload: list[str]) -> dict[str, tuple[float, float]]:
+def added_cost(
+    tools: dict[str, list[str]], depth: int, millions: int
+) -> dict[str, tuple[float, float]]:
     """To the workload and in the recorder, as shares of the workload's CPU time. A recorder also
-    spends by the clock, so its time is from a run of its own, and its start is left out."""
-    beside = side_by_side.relative(list(tools.values()), workload, 1)
+    spends by the clock, so its time is from runs of its own: a long one less a short one."""
+    workload = ["./busy", "1", str(depth), str(millions // 2)]
+    beside = side_by_side.relative(list(tools.values()), workload, ROUNDS)
     costs = {}
     for (name, tool), slowed in zip(tools.items(), beside):
-        start = cost_of_start(tool)
-        (alone,) = side_by_side.once([tool], workload)
-        costs[name] = slowed.workload - 1, (alone.tool - start) / alone.workload * slowed.workload
+        short, long = (run_alone(tool, depth, steps) for steps in (BRIEF, millions))
+        slope = (long.tool - short.tool) / (long.workload - short.workload)
+        costs[name] = slowed.workload - 1, slope * slowed.workload
     return costs
 
 
@@ -51,14 +60,15 @@ def stack_cost(sear: str) -> None:
         "sear -g": [*own, "-g"],
     }
     for name in "perf dwarf", "sear -g":
-        print(f"{name} starts with {cost_of_start(ways[name]) * 1000:.0f} ms")
-    for rate, millions in ((1000, 2500), (10000, 800)):
+        start = run_alone([*ways[name], "-o", "cost-0.data"], 1, BRIEF).tool
+        print(f"{name} starts with {start * 1000:.0f} ms")
+    for rate, millions in ((1000, 1600), (10000, 800)):
         for kind, depth in DEPTHS.items():
             tools = {
                 name: [*words, "-e", "cpu-clock:u", "-F", str(rate), "-o", f"cost-{index}.data"]
                 for index, (name, words) in enumerate(ways.items())
             }
-            costs = added_cost(tools, ["./busy", "1", str(depth), str(millions)])
+            costs = added_cost(tools, depth, millions)
             added = {name: sum(cost) - sum(costs[name.split()[0]]) for name, cost in costs.items()}
             shares = (added["sear -g"] / added[name] for name in ("perf dwarf", "perf dwarf,65528"))
             cells = ("{} {:.1%} + {:.1%}".format(name, *cost) for name, cost in costs.items())
