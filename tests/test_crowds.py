@@ -34,7 +34,7 @@ def test_what_the_slow_timer_misses_of_short_tasks_is_lost(open_directory):
     busy = compile_program(ROOT / "bench/busy.c")
     script = f"""
         for i in $(seq {4 * os.cpu_count()}); do sleep 60 >&- 2>&- & idle="$idle $!"; done
-        {busy} 1 1 50 >/dev/null
+        {busy} 1 1 200 >/dev/null
         kill -STOP $PPID
         for i in $(seq 100); do {busy} 1 1 3; done
         kill -CONT $PPID

@@ -129,9 +129,13 @@ def test_a_slow_call_its_lock_and_its_waker(program, probes, wakers):
 @pytest.mark.parametrize("flag", ["-fomit-frame-pointer", "-fno-omit-frame-pointer"])
 def test_stacks_stay_whole_within_the_probes(flag, probes):
     program = compile_program("requests.cpp", flag, compiler="g++")
-    record("-g", "-e", "cpu-clock", "-F", "4000", "--span", "handle", program, "often")
+    record(
+        "-g", "-e", "cpu-clock", "-F", "4000", "-m", "16M", "--span", "recurses", program, "often"
+    )
     trapped = [stack for stack in times() if re.search(r"exc_int3|exc_debug", stack)]
-    assert trapped and all(re.search(r";_start;.*;main;(handle;)?asm_", each) for each in trapped)
+    assert trapped and all(
+        re.search(r";_start;.*;main;(recurses;){0,4}asm_", each) for each in trapped
+    )
     assert "[uprobes]" not in sear("script").out
 
 

@@ -312,6 +312,8 @@ struct error *capture_drain(struct capture *capture)
 		aux_intake_snapshot(&capture->aux, false);
 	if (capture->blocked)
 		blocked_stacks_end(capture->blocked, &capture->records);
+	if (relief_has_begun(capture->relief))
+		relief_collect(capture->relief, pass_on_samples, capture);
 	capture->lost_task_records =
 		sampler_add_losses(&capture->sampler, &capture->header,
 				   relief_made_up_for(capture->relief), &capture->records);

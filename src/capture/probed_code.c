@@ -1,11 +1,14 @@
 #include "capture/probed_code.h"
 
 #include "base/text.h"
+#include "binary/files.h"
 #include "perfdata/hidden_frames.h"
 #include "replay/pairing.h"
 
 #define SLOT_SIZE 128
 #define LONGEST_INSTRUCTION 15
+#define PUSH 0x50
+#define UPPER_REGISTERS 0x41
 /* Their places among USER_REGISTERS. */
 enum { STACK_POINTER = 7, PROGRAM_COUNTER = 8, BOTH_AND_EARLIER = 0x1ff };
 
@@ -78,23 +81,50 @@ static bool is_in_trap(const struct sample *sample, const struct scene *scene)
 	return entry && entry->symbol && text_ends(entry->symbol->name, "int3");
 }
 
+/* The first slot is for the kernel's return probes, which are never ours. */
+static u64 address_from_slot(const struct last_hit *hit, const struct mapping *page, u64 address,
+			     u64 stack_pointer)
+{
+	u64 done = address % SLOT_SIZE;
+	bool is_ours = hit->address && address - page->start >= SLOT_SIZE &&
+		       (done ? done <= LONGEST_INSTRUCTION : stack_pointer == hit->stack_pointer);
+
+	return is_ours ? hit->address + done : address;
+}
+
+/* Of the instruction at a probe; 0 if it is no push of a register. */
+static u64 push_size(const struct mapping *mapping, u64 address)
+{
+	const struct image *image = binary_executable(mapping->binary);
+	u8 code[2];
+
+	if (!image || !image_read(image, mapping_offset(mapping, address), code, sizeof(code)))
+		return 0;
+
+	bool has_prefix = code[0] == UPPER_REGISTERS;
+	return (code[has_prefix] & ~7) == PUSH ? 1U + has_prefix : 0;
+}
+
 static u64 true_address(const struct probed_code *code, const struct last_hit *hit,
 			const struct sample *sample, const struct scene *scene)
 {
-	const raw_u64 *values = sample->extra.user_registers.values;
-	u64 address = values[PROGRAM_COUNTER], done = address % SLOT_SIZE;
+	const struct sample_registers *registers = &sample->extra.user_registers;
+	u64 address = registers->values[PROGRAM_COUNTER],
+	    stack_pointer = registers->values[STACK_POINTER];
+	u64 word = registers->abi == PERF_SAMPLE_REGS_ABI_32 ? sizeof(u32) : sizeof(u64);
 	const struct mapping *mapping = space_find(scene->user, address);
-	bool has_moved_stack = values[STACK_POINTER] != hit->stack_pointer;
 
 	if (!mapping)
 		return address;
 	if (text_equal(mapping->binary->path, PROBE_PAGE_PATH))
-		return hit->address && (done ? done <= LONGEST_INSTRUCTION : !has_moved_stack) ?
-			       hit->address + done :
-			       address;
-	/* The kernel carries out a push by itself, within the trap. */
-	if (address == hit->address + 1 && has_moved_stack)
-		return address;
+		return address_from_slot(hit, mapping, address, stack_pointer);
+
+	/* The kernel carries out a push by itself, and moves the stack pointer first. */
+	u64 pushed = address - hit->address <= 1 && stack_pointer == hit->stack_pointer - word ?
+			     push_size(mapping, hit->address) :
+			     0;
+	if (pushed)
+		return hit->address + pushed;
 	return address - (has_probe_at(code, mapping, address - 1) && is_in_trap(sample, scene));
 }
 

@@ -198,8 +198,8 @@ int main(int count, char **words)
 		if (wait(nullptr) < 0)
 			let_wait(getppid());
 	} else if (!strcmp(scene, "often")) {
-		for (int i = 0; i < 20000; i++)
-			handle();
+		for (int i = 0; i < 3000; i++)
+			recurses(3 + done);
 	} else if (!strcmp(scene, "leave")) {
 		pthread_create(threads, nullptr, stays, nullptr);
 		while (!done)

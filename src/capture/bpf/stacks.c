@@ -217,6 +217,9 @@ __noinline int mirror_more(struct bpf_perf_event_data *context)
 		layout->present[slot / 64] |= 1ULL << slot % 64;
 	}
 	state->pages_done += pages;
+	/* A hole mostly goes on. */
+	if (mirrored < 0)
+		state->doubtful_until = number + PAGES_AT_ONCE;
 	if (mirrored >= 0 && (__u64)mirrored < pages)
 		layout->bound = BOUND_ROOM;
 	return layout->bound != BOUND_ROOM;
