@@ -70,11 +70,7 @@ static bool has_probe_at(const struct probed_code *code, const struct mapping *m
 
 static bool is_in_trap(const struct sample *sample, const struct scene *scene)
 {
-	u64 end = 0;
-
-	while (end < sample->chain_length && sample->chain[end] != USER_MARKER)
-		end++;
-
+	u64 end = sample_kernel_words(sample);
 	const struct site *entry =
 		end > 1 ? scene_resolve(scene, PERF_RECORD_MISC_KERNEL, sample->chain[end - 1]) :
 			  NULL;

@@ -56,7 +56,6 @@ struct relief {
 	bool has_begun, is_sampling;
 	u64 period; /* from one sample to the next, if there is a spare event */
 	u32 spare_weight; /* how many of those one of its own stands for; or 0 */
-	double spare_ratio; /* the same, unrounded */
 	u64 lost_before; /* it was enabled */
 	struct helper helpers[THREADS];
 	size_t started;
@@ -212,6 +211,15 @@ static u64 time_to_fill(const struct sampler *sampler)
 	return bytes_in_second ? sampler->ring_size * NS_PER_SECOND / bytes_in_second : 0;
 }
 
+/* The number of usual samples that so many spare ones stand for, rounded. */
+static u64 weight_of_spare(const struct sampler *sampler, u64 count)
+{
+	u64 rate = sampler->samples.counters.items->selector->attr.sample_freq;
+	u64 spare_rate = sampler->spare_selector.attr.sample_freq;
+
+	return (count * rate + spare_rate / 2) / spare_rate;
+}
+
 struct relief *relief_new(struct sampler *sampler, const struct sample_intake *intake,
 			  struct thinning *thinning, const struct pipeline *pipeline)
 {
@@ -238,9 +246,7 @@ struct relief *relief_new(struct sampler *sampler, const struct sample_intake *i
 		u64 rate = sampler->samples.counters.items->selector->attr.sample_freq;
 
 		relief->period = NS_PER_SECOND / rate;
-		relief->spare_ratio =
-			(double)rate / (double)sampler->spare_selector.attr.sample_freq;
-		relief->spare_weight = (u32)(relief->spare_ratio + 0.5);
+		relief->spare_weight = (u32)weight_of_spare(sampler, 1);
 	}
 	/* In the crowd it would be too late to start them. */
 	for (struct helper *helper = relief->helpers; relief->started < THREADS; helper++) {
@@ -318,7 +324,7 @@ u64 relief_made_up_for(const struct relief *relief)
 		return 0;
 
 	u64 lost = ring_set_count_lost(&relief->sampler->samples, 0) - relief->lost_before;
-	return MIN((u64)((double)relief->spare_kept * relief->spare_ratio + 0.5), lost);
+	return MIN(weight_of_spare(relief->sampler, relief->spare_kept), lost);
 }
 
 bool relief_has_begun(const struct relief *relief)

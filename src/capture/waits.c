@@ -285,12 +285,10 @@ static bool is_in_scheduler(struct waits *waits, u64 address)
 static void keep_stack(struct waits *waits, struct waiter *thread, const struct sample *sample,
 		       const struct scene *scene)
 {
-	u64 user = 0, first = 1;
+	u64 user = sample_kernel_words(sample), first = 1;
 
 	thread->chain.count = 0;
 	thread->scene = *scene;
-	while (user < sample->chain_length && sample->chain[user] != (u64)PERF_CONTEXT_USER)
-		user++;
 	if (user + 1 >= sample->chain_length || sample->chain[user + 1] == CHAIN_CUT)
 		return;
 	while (first < user && is_in_scheduler(waits, sample->chain[first]))

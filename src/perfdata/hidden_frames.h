@@ -9,6 +9,16 @@
 
 #define USER_MARKER ((u64)PERF_CONTEXT_USER)
 
+/* So many words of its chain come before the user's part, the kernel's marker among them. */
+static inline u64 sample_kernel_words(const struct sample *sample)
+{
+	u64 count = 0;
+
+	while (count < sample->chain_length && sample->chain[count] != USER_MARKER)
+		count++;
+	return count;
+}
+
 /* `at` follows a marker of the user's level. If a hidden run starts there, gives what follows it.
  */
 static inline const raw_u64 *skip_hidden_run(const raw_u64 *at, const raw_u64 *end)

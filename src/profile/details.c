@@ -2,7 +2,7 @@
 
 #include "base/workers.h"
 
-/* A tracepoint's type, flags and thread, which no key looks at. */
+/* A tracepoint's type, flags and thread. */
 #define COMMON_SIZE 8
 
 #define KEPT_FLAGS (BRANCH_MISPREDICTED | BRANCH_PREDICTED | BRANCH_IN_TRANSACTION | BRANCH_ABORT)

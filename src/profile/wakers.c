@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "binary/files.h"
+#include "capture/stand_ins.h"
 #include "profile/code_kinds.h"
 
 /* Only code is known to be mapped, and a binary's variables lie at a fixed distance from that. */
@@ -57,7 +58,7 @@ static const char *waker_name(const struct profile *profile, const u8 *kinds,
 		/* Once main has returned, the process's end wakes its other threads. */
 		if (text_equal(frame->name ?: "", "_start") &&
 		    text_ends(profile->frames.items[waker->stack[0]].name ?: "", "_exit"))
-			return "[exit]";
+			return stand_in_names[BY_EXIT];
 		if (kind == CODE_OWN && frame->name)
 			return frame->name;
 		if (!found && frame->name && (kind == CODE_LIBRARY || kind == CODE_STANDARD) &&
