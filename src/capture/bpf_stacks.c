@@ -15,10 +15,17 @@
 #if defined(__x86_64__)
 static const u8 register_places[] = { 10, 5,  11, 12, 13, 14, 4, 19, 16, 18,
 				      17, 20, 9,  8,  7,  6,  3, 2,  1,	 0 };
+#define STACK_POINTER_PLACE 19
+#define COUNTER_PLACE 16
+/* By the code segment, in whose upper bits Xen and FRED differ. */
+#define IS_WIDE(registers) (((registers)[17] & 0xfff) == 0x33)
 #else
 static const u8 register_places[] = { 0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10,
 				      11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21,
 				      22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32 };
+#define STACK_POINTER_PLACE 31
+#define COUNTER_PLACE 32
+#define IS_WIDE(registers) (!((registers)[33] & BIT(4)))
 #endif
 
 extern const unsigned char bpf_stacks_object[];
@@ -32,7 +39,7 @@ struct writer_event {
 struct bpf_stacks {
 	struct bpf_bundle bundle;
 	int copier, sleeper; /* programs */
-	int rings, states, reaches, settings, generation; /* maps */
+	int rings, failures, reaches, settings, generation; /* maps */
 	VECTOR(struct writer_event) writers; /* for each ring */
 };
 
@@ -62,19 +69,16 @@ static struct error *load(struct bpf_stacks *stacks, const struct capture_option
 			  u32 cpu_count, bool runs_probes)
 {
 	static const char *const copiers[] = { "sear_copy_stack", "sear_with_probes" };
+	static const char *const maps_by_cpu[] = { "rings", "states", "failures", "probes",
+						   "memories" };
 
 	if (!file_exists(KERNEL_TYPES))
 		return error_new("this kernel does not describe its types in " KERNEL_TYPES);
 	TRY(bpf_bundle_open(&stacks->bundle, bpf_stacks_object, bpf_stacks_object_size,
 			    options->verbosity > 1));
-	BPF(&stacks->bundle, bpf_map__set_max_entries, bpf_bundle_map(&stacks->bundle, "rings"),
-	    cpu_count);
-	BPF(&stacks->bundle, bpf_map__set_max_entries, bpf_bundle_map(&stacks->bundle, "states"),
-	    cpu_count);
-	BPF(&stacks->bundle, bpf_map__set_max_entries, bpf_bundle_map(&stacks->bundle, "probes"),
-	    cpu_count);
-	BPF(&stacks->bundle, bpf_map__set_max_entries, bpf_bundle_map(&stacks->bundle, "memories"),
-	    cpu_count);
+	for (size_t i = 0; i < ARRAY_SIZE(maps_by_cpu); i++)
+		BPF(&stacks->bundle, bpf_map__set_max_entries,
+		    bpf_bundle_map(&stacks->bundle, maps_by_cpu[i]), cpu_count);
 	BPF(&stacks->bundle, bpf_map__set_max_entries, bpf_bundle_map(&stacks->bundle, "mirrors"),
 	    cpu_count * MIRROR_SLOTS);
 	BPF(&stacks->bundle, bpf_program__set_autoload,
@@ -86,7 +90,7 @@ static struct error *load(struct bpf_stacks *stacks, const struct capture_option
 	stacks->copier = bpf_bundle_program_fd(&stacks->bundle, copiers[runs_probes]);
 	stacks->sleeper = bpf_bundle_program_fd(&stacks->bundle, "sear_sleeper");
 	stacks->rings = bpf_bundle_map_fd(&stacks->bundle, "rings");
-	stacks->states = bpf_bundle_map_fd(&stacks->bundle, "states");
+	stacks->failures = bpf_bundle_map_fd(&stacks->bundle, "failures");
 	stacks->reaches = bpf_bundle_map_fd(&stacks->bundle, "reaches");
 	stacks->settings = bpf_bundle_map_fd(&stacks->bundle, "settings");
 	stacks->generation = bpf_bundle_map_fd(&stacks->bundle, "generation");
@@ -186,11 +190,27 @@ u64 bpf_stacks_writer(const struct bpf_stacks *stacks, size_t ring)
 
 u64 bpf_stacks_failures(const struct bpf_stacks *stacks, size_t ring)
 {
-	AUTO_FREE u64 *state = allocate(sizeof(struct copier_state), 1);
+	u64 count = 0;
 
-	BPF(&stacks->bundle, bpf_map_lookup_elem, stacks->states, &stacks->writers.items[ring].cpu,
-	    state);
-	return state[offsetof(struct copier_state, failures) / sizeof(u64)];
+	BPF(&stacks->bundle, bpf_map_lookup_elem, stacks->failures,
+	    &stacks->writers.items[ring].cpu, &count);
+	return count;
+}
+
+void bpf_stacks_add_registers(struct output *sample, const struct layout_message *layout)
+{
+	/* A kernel thread has zeros. */
+	if (!layout ||
+	    !(layout->registers[STACK_POINTER_PLACE] | layout->registers[COUNTER_PLACE])) {
+		output_u64(sample, PERF_SAMPLE_REGS_ABI_NONE);
+		return;
+	}
+
+	u64 words[1 + ARRAY_SIZE(register_places)];
+	words[0] = IS_WIDE(layout->registers) ? PERF_SAMPLE_REGS_ABI_64 : PERF_SAMPLE_REGS_ABI_32;
+	for (size_t i = 0; i < ARRAY_SIZE(register_places); i++)
+		words[1 + i] = layout->registers[register_places[i]];
+	output_bytes(sample, words, sizeof(words));
 }
 
 void bpf_stacks_set_reach(const struct bpf_stacks *stacks, struct stack_zone zone, u64 reach)

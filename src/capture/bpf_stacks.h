@@ -23,6 +23,8 @@ void bpf_stacks_free(struct bpf_stacks *stacks);
 u64 bpf_stacks_writer(const struct bpf_stacks *stacks, size_t ring);
 /* How many of its messages a ring has had no room for, so far. */
 u64 bpf_stacks_failures(const struct bpf_stacks *stacks, size_t ring);
+/* Appends the field that the kernel would have for USER_REGISTERS. Without a layout it is empty. */
+void bpf_stacks_add_registers(struct output *sample, const struct layout_message *layout);
 void bpf_stacks_set_reach(const struct bpf_stacks *stacks, struct stack_zone zone, u64 reach);
 void bpf_stacks_set_probe(const struct bpf_stacks *stacks, const struct program_key *program,
 			  const struct probe_setting *setting);

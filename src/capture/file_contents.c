@@ -35,12 +35,16 @@ void file_contents_see_chain(struct file_contents *contents, const struct sample
 			     const struct scene *scene)
 {
 	struct chain_walk walk = chain_walk(sample->chain, sample->chain_length, UINT32_MAX, true);
-	const struct mapping *mapping = NULL;
+	u64 start = 0, size = 0;
 
-	for (u64 address; chain_next(&walk, &address);)
-		if (address != CHAIN_CUT && !address_is_made_up(address) &&
-		    (!mapping || address - mapping->start >= mapping->end - mapping->start))
-			mapping = mark_hit(contents, scene, walk.cpumode, address);
+	for (u64 address; chain_next(&walk, &address);) {
+		if (address - start < size || address == CHAIN_CUT || address_is_made_up(address))
+			continue;
+
+		const struct mapping *mapping = mark_hit(contents, scene, walk.cpumode, address);
+		start = mapping ? mapping->start : 0;
+		size = mapping ? mapping->end - start : 0;
+	}
 }
 
 /* `mapping` is that of the sample's own address, or NULL. */

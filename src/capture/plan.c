@@ -13,6 +13,7 @@
 #define SAMPLES_IN_RING 16
 /* Beside BPF, the kernel's copy serves only if the ring has had no room for the real one. */
 #define SPARE_COPY_SIZE 512
+#define STACK_FIELDS (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER)
 
 static void set_field(struct perf_event_attr *attr, u64 field, bool wanted)
 {
@@ -299,6 +300,9 @@ void plan_events(const struct capture_options *options, const struct target *tar
 		selector->runs_bpf = has_bpf && takes_bpf(options, selector);
 		plan_event(options, target, selector, &selectors->items[selector->leader],
 			   ring_size);
+		selector->bpf_has_registers =
+			selector->runs_bpf && !options->span &&
+			(selector->attr.sample_type & ~(u64)LEADING_FIELDS) == STACK_FIELDS;
 		alike &= selector->attr.sample_type == selectors->items[0].attr.sample_type &&
 			 stacks_of(options, selector).method ==
 				 stacks_of(options, selectors->items).method;

@@ -9,8 +9,9 @@ struct lane {
 	u32 number;
 	struct peeked_samples seen;
 	struct output pages; /* records that wait for a sample's time */
-	struct layout_message layout;
-	bool has_layout;
+	size_t last_page; /* where the last of them starts */
+	bool has_layout; /* it is a layout, and for the next sample */
+	struct output completed; /* a sample, with the fields that were withheld */
 	struct output reading; /* the last one; the layout says if it is the sample's */
 	u64 time; /* that the last pages were given */
 	u64 excused; /* losses that were put down to messages */
@@ -43,6 +44,7 @@ void sample_intake_free(struct sample_intake *intake)
 	vector_foreach(lane, &intake->lanes) {
 		output_free(&lane->pages);
 		output_free(&lane->reading);
+		output_free(&lane->completed);
 	}
 	vector_free(&intake->lanes);
 	free(intake);
@@ -63,17 +65,27 @@ static bool take_message(struct lane *lane, const struct record *record)
 	lane->has_layout = head.kind == MESSAGE_LAYOUT;
 	/* The kernel pads the data and its size to whole words. */
 	size &= -(u32)sizeof(u64);
-	if (lane->has_layout) {
-		memcpy(&lane->layout, raw.at, MIN(size, sizeof(lane->layout)));
-	} else if (head.kind == MESSAGE_READING) {
+	if (head.kind == MESSAGE_READING) {
 		lane->reading.length = 0;
 		output_bytes(&lane->reading, raw.at, size);
 	} else {
-		mirror_record_add(&lane->pages,
-				  (struct mirror_record){ .mirror = lane->number + 1 }, raw.at,
-				  size);
+		lane->last_page = lane->pages.length;
+		mirror_record_add(
+			&lane->pages,
+			(struct mirror_record){ .mirror = lane->number + 1, .tid = NO_SAMPLE },
+			raw.at, size);
 	}
 	return true;
+}
+
+static struct mirror_record *record_of_layout(const struct lane *lane)
+{
+	return lane->has_layout ? (void *)(lane->pages.data + lane->last_page) : NULL;
+}
+
+static const struct layout_message *layout_of(const struct lane *lane)
+{
+	return lane->has_layout ? (const void *)(record_of_layout(lane) + 1) : NULL;
 }
 
 /* The kernel counts lost messages along with lost samples. */
@@ -111,18 +123,37 @@ static void release_messages(struct lane *lane, const struct sample *sample, str
 	lane->time = MAX(lane->time, sample->time);
 	block_foreach(page, &pages)
 		((struct mirror_record *)page)->time = lane->time;
+	lane->has_layout &= lane->time == sample->time;
+	if (lane->has_layout)
+		record_of_layout(lane)->tid = sample->tid;
 	output_bytes(out, pages.data, pages.size);
+	if (lane->has_layout && layout_of(lane)->probing == PROBING_DONE)
+		mirror_record_add(out, *record_of_layout(lane), lane->reading.data,
+				  lane->reading.length);
 	lane->pages.length = 0;
-	if (lane->has_layout && lane->time == sample->time) {
-		struct mirror_record head = { .time = lane->time,
-					      .mirror = lane->number + 1,
-					      .tid = sample->tid };
-
-		if (lane->layout.probing == PROBING_DONE)
-			mirror_record_add(out, head, lane->reading.data, lane->reading.length);
-		mirror_record_add(out, head, &lane->layout, sizeof(lane->layout));
-	}
 	lane->has_layout = false;
+}
+
+/* Gives the sample all the fields of its live attr. Its own copy of the stack is empty. */
+static const struct record *complete(struct lane *lane, const struct record *record)
+{
+	const struct sample_intake *intake = lane->intake;
+	const struct event *event = record_event(intake->live, record, false);
+	u64 withheld = event ? selector_withheld_fields(
+				       intake->rings->counters.items[event->index].selector) :
+			       0;
+	struct output *out = &lane->completed;
+
+	if (!withheld)
+		return record;
+	out->length = 0;
+	output_bytes(out, record, record->size);
+	if (withheld & PERF_SAMPLE_CALLCHAIN)
+		output_u64(out, 0);
+	bpf_stacks_add_registers(out, layout_of(lane));
+	output_u64(out, 0);
+	record_end(out, 0);
+	return (const struct record *)out->data;
 }
 
 static void take_sample(struct lane *lane, struct output *out, const struct sample *sample)
@@ -162,6 +193,8 @@ static void take_record(void *context, struct output *out, const struct record *
 
 	if (intake->bpf && is_sample && take_message(lane, record))
 		return;
+	if (intake->bpf && is_sample)
+		record = complete(lane, record);
 	if (intake->bpf && record->type == PERF_RECORD_LOST)
 		take_loss(lane, record, out);
 	else if (is_sample && !sample_parse(intake->live, record, &sample))

@@ -1,7 +1,6 @@
 #include "capture/stack_mirror.h"
 
 #define REMEMBERED_ZONES 256
-#define LEAST_REACH (64 * KIB)
 /* A stack may get so many times as deep as it has been, and still be copied whole. */
 #define REACH_MARGIN 4
 /* Less is copied only after so many samples: the first may well be from the way down. */
@@ -33,21 +32,20 @@ void mirror_record_add(struct output *out, struct mirror_record head, const void
 
 void mirror_send(struct output *out, struct mirror_record head, struct stack_region stack)
 {
-	u64 skipped = stack.start % MIRROR_PAGE;
+	u64 skipped = stack.start % MIRROR_PAGE, pages = (skipped + stack.size) / MIRROR_PAGE;
 	struct layout_message layout = { { MESSAGE_MARK, MESSAGE_LAYOUT },
-					 { { stack.start,
-					     (skipped + stack.size) / MIRROR_PAGE } } };
-	struct {
-		struct page_message message;
-		u8 bytes[MIRROR_PAGE];
-	} page = { { { MESSAGE_MARK, MESSAGE_PAGE }, 0, MIRROR_PAGE } };
+					 { { stack.start, pages } },
+					 .pages_done = (u32)pages };
+	struct part_message parts[PAGE_PARTS];
 
-	for (u64 slot = 0; slot < layout.runs[0].pages; slot++) {
-		page.message.head.slot = (u16)slot;
-		memcpy(page.bytes, stack.bytes - skipped + slot * MIRROR_PAGE, MIRROR_PAGE);
-		mirror_record_add(out, head, &page, sizeof(page));
+	for (u64 place = 0; place < pages * PAGE_PARTS; place++) {
+		struct part_message *part = &parts[place % PAGE_PARTS];
+
+		part->head = (struct message){ MESSAGE_MARK, MESSAGE_PART, (u16)place };
+		memcpy(part->words, stack.bytes - skipped + place * MIRROR_PART, MIRROR_PART);
+		if (part == &parts[PAGE_PARTS - 1])
+			mirror_record_add(out, head, parts, sizeof(parts));
 	}
-	memset(layout.present, 0xff, sizeof(layout.present));
 	mirror_record_add(out, head, &layout, sizeof(layout));
 }
 
@@ -82,27 +80,30 @@ static u8 *circle_of(struct stack_mirror *mirror, u32 sender)
 void stack_mirror_apply(struct stack_mirror *mirror, const struct mirror_record *record)
 {
 	const struct message *message = (const void *)(record + 1);
+	const u8 *end = (const u8 *)record + record->header.size;
+	const struct part_message *part = (const void *)message;
 
-	if (message->kind == MESSAGE_PAGE) {
-		const struct page_message *page = (const void *)message;
-
-		memcpy(circle_of(mirror, record->mirror) + message->slot * MIRROR_PAGE +
-			       page->offset,
-		       page + 1, page->size);
-	} else if (message->kind == MESSAGE_LAYOUT) {
+	if (message->kind == MESSAGE_LAYOUT) {
 		mirror->last = *record;
 		mirror->layout = *(const struct layout_message *)message;
+		part = (const void *)((const struct layout_message *)message + 1);
+	} else if (message->kind != MESSAGE_PART) {
+		return;
 	}
+	for (u8 *circle = circle_of(mirror, record->mirror); (const u8 *)(part + 1) <= end; part++)
+		memcpy(circle + (size_t)part->head.place * MIRROR_PART, part->words, MIRROR_PART);
 }
 
 /* Pages that follow each other, in the process and in the circle, make one region. */
-static void add_run(struct stack_mirror *mirror, const u8 *circle, struct page_run run, u32 slot)
+static void add_run(struct stack_mirror *mirror, const u8 *circle, struct page_run run, u64 earlier)
 {
+	const struct layout_message *layout = &mirror->layout;
 	bool joins = false;
 
-	for (u64 page = 0; page < run.pages; page++, slot = (slot + 1) % MIRROR_SLOTS) {
+	for (u64 page = 0; page < run.pages && earlier + page < layout->pages_done; page++) {
+		u64 slot = (layout->head.place + earlier + page) % MIRROR_SLOTS;
 		u64 skipped = page ? 0 : run.start % MIRROR_PAGE;
-		bool present = mirror->layout.present[slot / 64] & BIT(slot % 64);
+		bool present = !(layout->missing[slot / 64] & BIT(slot % 64));
 
 		if (present && joins && slot)
 			vector_last(&mirror->regions)->size += MIRROR_PAGE;
@@ -128,9 +129,8 @@ const struct stack_memory *stack_mirror_view(struct stack_mirror *mirror,
 	const u8 *circle = circle_of(mirror, mirror->last.mirror);
 	mirror->last.time = 0;
 	mirror->regions.count = 0;
-	add_run(mirror, circle, layout->runs[0], layout->head.slot);
-	add_run(mirror, circle, layout->runs[1],
-		(u32)(layout->head.slot + layout->runs[0].pages) % MIRROR_SLOTS);
+	add_run(mirror, circle, layout->runs[0], 0);
+	add_run(mirror, circle, layout->runs[1], layout->runs[0].pages);
 	mirror->view = (struct stack_memory){ mirror->regions.items, mirror->regions.count };
 	return &mirror->view;
 }

@@ -15,6 +15,9 @@ struct PACKED mirror_record {
 	s32 tid; /* of a layout or a reading */
 };
 
+/* In place of a thread, where a layout's sample is lost or left out. Its parts still count. */
+#define NO_SAMPLE INT32_MIN
+
 void mirror_record_add(struct output *out, struct mirror_record head, const void *message,
 		       size_t size);
 /* Appends all the messages for a stack that ends with a page, and whose first page is in memory

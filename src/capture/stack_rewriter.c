@@ -211,6 +211,8 @@ static enum cut_cause unwind(struct stack_rewriter *rewriter, const struct sampl
 					      view ? stack_mirror_layout(rewriter->mirror) : NULL,
 					      explain_no_probe(rewriter, sample));
 	unwinder->trusts_links = false;
+	/* For the guards. */
+	unwinder->notes_slots = !view;
 	unwind_sample(unwinder, sample, space, view);
 	if (unwinder->stack.end == UNWOUND_NO_RULE &&
 	    live_code_links_frames(rewriter->code, sample->pid, space)) {
@@ -229,6 +231,10 @@ static enum cut_cause unwind(struct stack_rewriter *rewriter, const struct sampl
 	/* The event of blocked_stacks.h is not one of the kernel's. */
 	if (event >= rewriter->options->selectors->count)
 		return CUT_BEYOND_COPY;
+	/* The registers would have come with the layout. */
+	if (!sample->extra.user_registers.abi &&
+	    selector_withheld_fields(&rewriter->options->selectors->items[event]))
+		unwinder->stack.end = UNWOUND_OUT_OF_STACK;
 	if (rewriter->options->selectors->items[event].runs_bpf)
 		return CUT_NO_ROOM;
 	if (unwinder->stack.end == UNWOUND_OUT_OF_STACK && sample->event->attr.use_clockid &&

@@ -236,11 +236,25 @@ struct perf_event_attr selector_kernel_attr(const struct selector *selector)
 	return attr;
 }
 
+u64 selector_withheld_fields(const struct selector *selector)
+{
+	const struct perf_event_attr *attr = &selector->attr;
+
+	/* A PMU may interrupt while the registers are being saved, which only the kernel can tell.
+	 */
+	if (!selector->bpf_has_registers || attr->type != PERF_TYPE_SOFTWARE ||
+	    attr->config > PERF_COUNT_SW_TASK_CLOCK)
+		return 0;
+	return PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER |
+	       (attr->exclude_kernel ? PERF_SAMPLE_CALLCHAIN : 0);
+}
+
 int selector_open(const struct selector *selector, int tid, int cpu, int group, unsigned long flags)
 {
 	struct perf_event_attr attr = selector_kernel_attr(selector);
 	u64 words[PERF_ATTR_SIZE_VER7 / sizeof(u64) + 1];
 
+	attr.sample_type &= ~selector_withheld_fields(selector);
 	attr.size = selector->config3 ? sizeof(words) : PERF_ATTR_SIZE_VER7;
 	memcpy(words, &attr, PERF_ATTR_SIZE_VER7);
 	words[ARRAY_SIZE(words) - 1] = selector->config3;

@@ -95,6 +95,8 @@ struct selector {
 	bool rate_given; /* period= or freq= has set the attr */
 	struct stack_choice stacks;
 	bool runs_bpf; /* a BPF program copies its stacks */
+	bool bpf_has_registers; /* and can stand in for the kernel: see selector_withheld_fields()
+				 */
 	enum choice time, inherit;
 };
 
@@ -126,6 +128,9 @@ void selectors_keep_to_cpus(selector_vector *selectors, const int_vector *cpus,
 
 /* The attr that the kernel is given. */
 struct perf_event_attr selector_kernel_attr(const struct selector *selector);
+/* The last fields of that attr's samples, which the kernel is not asked for. The recorder adds them
+ * from what BPF has sent, which takes the workload less time. */
+u64 selector_withheld_fields(const struct selector *selector);
 /* perf_event_open(2). With a cgroup's flag, `tid` is its descriptor. */
 int selector_open(const struct selector *selector, int tid, int cpu, int group,
 		  unsigned long flags);

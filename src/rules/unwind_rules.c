@@ -428,6 +428,7 @@ static void note_if_plain(struct unwind_rule *rule, const struct arch *arch)
 		    each->offset < -UINT16_MAX)
 			return;
 		lowest = MIN(lowest, each->offset);
+		rule->plain_saved |= BIT(each->target);
 		of_return = each->target == rule->return_register ? each->offset : of_return;
 	}
 	rule->plain_depth = of_return ? (u16)-lowest : 0;

@@ -49,6 +49,7 @@ struct unwind_rule {
 	 * say how far below the lowest and the return address lie; else they are 0. */
 	u16 plain_depth, return_depth;
 	s32 cfa_addend;
+	u64 plain_saved; /* a bit for each register that such a rule loads */
 	u64 lost; /* a bit for each register that the caller's value of is not known */
 	u64 in_red_zone; /* and for each that was stored below the stack pointer, not popped from
 			    there */

@@ -1,6 +1,7 @@
 #include "unwind/unwinder.h"
 
 #include "binary/catalog.h"
+#include "perfdata/hidden_frames.h"
 #include "replay/remedies.h"
 #include "unwind/expression.h"
 #include "unwind/generated_frames.h"
@@ -259,19 +260,25 @@ static bool leads_to_resumer(const struct unwind_rule *rule, const struct frame_
 	       slot->frame_end - state->values[state->arch->frame_pointer] > REALIGNMENT_REACH;
 }
 
-static inline void add_frame(const struct unwinder *unwinder, struct unwound *stack, u64 address)
+static inline void add_place(const struct unwinder *unwinder, struct unwound *stack)
 {
 	const struct frame_state *state = &stack->state;
-	u8 frame_pointer = state->arch->frame_pointer;
 
+	if (!unwinder->guide.step)
+		return;
+
+	u8 frame_pointer = state->arch->frame_pointer;
+	vector_add(&stack->places, (struct frame_place){ state->values[state->arch->stack_pointer],
+							 state->known & BIT(frame_pointer) ?
+								 state->values[frame_pointer] :
+								 0,
+							 state->interrupted });
+}
+
+static void add_frame(const struct unwinder *unwinder, struct unwound *stack, u64 address)
+{
 	vector_add(&stack->addresses, address);
-	if (unwinder->guide.step)
-		vector_add(&stack->places,
-			   (struct frame_place){ state->values[state->arch->stack_pointer],
-						 state->known & BIT(frame_pointer) ?
-							 state->values[frame_pointer] :
-							 0,
-						 state->interrupted });
+	add_place(unwinder, stack);
 }
 
 /* False if the frame is not the guide's. Otherwise `mapping` becomes the caller's, or NULL where
@@ -297,7 +304,7 @@ static bool step_with_guide(struct unwinder *unwinder, const struct space *space
 	}
 	stack->state = guided.caller;
 	add_frame(unwinder, stack, lookup_address(&stack->state));
-	if (guided.slot.place)
+	if (unwinder->notes_slots && guided.slot.place)
 		vector_add(&stack->slots, guided.slot);
 	return true;
 }
@@ -309,44 +316,51 @@ static const struct mapping *take_plain_steps(struct unwinder *unwinder, const s
 					      struct unwound *stack, const struct mapping *mapping)
 {
 	struct frame_state *state = &stack->state;
-	const struct arch *arch = state->arch;
+	const struct arch arch = *state->arch;
 	const struct unwind_rule *rule = rule_for(unwinder, mapping, state);
 	struct stack_region region = { 0 };
+	/* Each step waits for these, so they are not read back from the state. */
+	u64 stack_pointer = state->values[arch.stack_pointer], known = state->known;
+	u64 earlier = state->values[arch.program_counter] - 1;
+	size_t count = stack->addresses.count;
 
-	while (rule->plain_depth && state->known & BIT(rule->cfa.base) &&
-	       stack->addresses.count < MAX_STACK_DEPTH) {
-		u64 cfa = state->values[rule->cfa.base] + (u64)rule->cfa.offset,
-		    lowest = cfa - rule->plain_depth;
+	vector_reserve(&stack->addresses, MAX_STACK_DEPTH);
+	while (rule->plain_depth && known & BIT(rule->cfa.base) && count < MAX_STACK_DEPTH) {
+		u64 cfa = stack_pointer + (u64)rule->cfa.offset;
 
-		if (!stack_region_has(&region, lowest, rule->plain_depth))
-			region = stack_memory_region(memory, lowest, rule->plain_depth);
-		if (!region.size || cfa <= state->values[arch->stack_pointer])
+		if (__builtin_expect(rule->cfa.base != arch.stack_pointer, false))
+			cfa = state->values[rule->cfa.base] + (u64)rule->cfa.offset;
+		if (!stack_region_has(&region, cfa - rule->plain_depth, rule->plain_depth))
+			region = stack_memory_region(memory, cfa - rule->plain_depth,
+						     rule->plain_depth);
+		if (!region.size || cfa <= stack_pointer)
 			break;
 
 		const u8 *top = region.bytes + (cfa - region.start);
 		struct return_slot slot = { cfa - rule->return_depth,
 					    *(const raw_u64 *)(top - rule->return_depth), cfa };
-		u64 address = (slot.value & arch->address_mask) - 1;
-		u64 earlier = state->values[arch->program_counter] - 1;
-		u64 known = (state->known & ~rule->lost) | BIT(arch->program_counter);
-		const struct mapping *callers = code_at(space, mapping, address);
+		u64 address = (slot.value & arch.address_mask) - 1;
+		const struct mapping *callers =
+			address == earlier ? mapping : code_at(space, mapping, address);
 		if (!callers)
 			break;
-		for (u8 i = 0; i < rule->count; i++) {
-			state->values[rule->saved[i].target] =
-				*(const raw_u64 *)(top + rule->saved[i].offset);
-			known |= BIT(rule->saved[i].target);
-		}
+		known = (known & ~rule->lost) | rule->plain_saved | BIT(arch.program_counter);
+		for (const struct unwind_formula *saved = rule->saved, *end = saved + rule->count;
+		     saved < end; saved++)
+			state->values[saved->target] = *(const raw_u64 *)(top + saved->offset);
 		state->known = known;
-		state->values[arch->stack_pointer] = cfa;
-		state->values[arch->program_counter] = address + 1;
+		state->values[arch.stack_pointer] = stack_pointer = cfa;
+		state->values[arch.program_counter] = address + 1;
 		/* A function that recurses has the same rule again. */
 		if (address != earlier)
 			rule = rule_for(unwinder, mapping = callers, state);
-		add_frame(unwinder, stack, address + rule->uncalled);
-		if (!rule->uncalled)
+		earlier = address;
+		stack->addresses.items[count++] = address + rule->uncalled;
+		add_place(unwinder, stack);
+		if (unwinder->notes_slots && !rule->uncalled)
 			vector_add(&stack->slots, slot);
 	}
+	stack->addresses.count = count;
 	return mapping;
 }
 
@@ -415,7 +429,7 @@ void unwind_further(struct unwinder *unwinder, const struct space *space,
 		bool to_trampoline =
 			!caller.interrupted && rule_for(unwinder, mapping, &caller)->uncalled;
 		add_frame(unwinder, stack, lookup_address(&caller) + to_trampoline);
-		if (slot.place && !to_trampoline && !rule->signal)
+		if (unwinder->notes_slots && slot.place && !to_trampoline && !rule->signal)
 			vector_add(&stack->slots, slot);
 	}
 }
@@ -423,14 +437,18 @@ void unwind_further(struct unwinder *unwinder, const struct space *space,
 static void load_registers(struct frame_state *state, const struct sample_registers *registers)
 {
 	const struct arch *arch = state->arch;
+	u64 by_bit[64];
+	const raw_u64 *next = registers->values;
 
+	for (u64 left = registers->mask; left; left &= left - 1)
+		by_bit[__builtin_ctzll(left)] = *next++;
 	for (u8 number = 0; number < arch->register_count; number++) {
-		u64 bit = BIT(arch->sample_bits[number]);
+		u8 bit = arch->sample_bits[number];
 
-		if (!(registers->mask & bit))
+		if (!(registers->mask & BIT(bit)))
 			continue;
-		u64 value = registers->values[__builtin_popcountll(registers->mask & (bit - 1))];
-		state->values[number] = arch->word_size == sizeof(u64) ? value : (u32)value;
+		state->values[number] =
+			arch->word_size == sizeof(u64) ? by_bit[bit] : (u32)by_bit[bit];
 		state->known |= BIT(number);
 	}
 }
@@ -473,6 +491,15 @@ void unwind_sample(struct unwinder *unwinder, const struct sample *sample,
 	unwind_further(unwinder, space, &known, stack);
 }
 
+static void start_with_kernel_part(u64_vector *chain, const struct sample *sample)
+{
+	u64 count = sample_kernel_words(sample);
+
+	chain->count = 0;
+	for (u64 i = 0; i < count; i++)
+		vector_add(chain, sample->chain[i]);
+}
+
 void unwinder_give_chain(struct unwinder *unwinder, struct sample *sample)
 {
 	static const u8 causes[] = { [UNWOUND_OUT_OF_STACK] = CUT_BEYOND_COPY,
@@ -488,14 +515,17 @@ void unwinder_give_chain(struct unwinder *unwinder, struct sample *sample)
 	sample->cut_cause = stack->resumed && stack->end == UNWOUND_OUT_OF_STACK ?
 				    CUT_OTHER_STACK :
 				    causes[stack->end];
-	chain->count = 0;
-	vector_reserve(chain, sample->chain_length + stack->addresses.count + 2);
-	for (u64 i = 0; i < sample->chain_length && sample->chain[i] != (u64)PERF_CONTEXT_USER; i++)
-		vector_add(chain, sample->chain[i]);
+	start_with_kernel_part(chain, sample);
 	if (stack->addresses.count || stack->end != UNWOUND_WHOLE)
-		vector_add(chain, (u64)PERF_CONTEXT_USER);
-	vector_foreach(address, &stack->addresses)
-		vector_add(chain, stack->is_woven ? *address : MIN(*address, CHAIN_CUT - 1));
+		vector_add(chain, USER_MARKER);
+	vector_reserve(chain, chain->count + stack->addresses.count);
+
+	/* No address may pass for a marker. */
+	u64 highest = stack->is_woven ? UINT64_MAX : CHAIN_CUT - 1;
+	u64 *next = chain->items + chain->count;
+	for (size_t i = 0, count = stack->addresses.count; i < count; i++)
+		next[i] = MIN(stack->addresses.items[i], highest);
+	chain->count += stack->addresses.count;
 	if (stack->end != UNWOUND_WHOLE)
 		vector_add(chain, CHAIN_CUT);
 	sample->chain = chain->items;
@@ -506,14 +536,13 @@ void unwinder_give_chain(struct unwinder *unwinder, struct sample *sample)
 static void chain_from_calls(struct unwinder *unwinder, struct sample *sample)
 {
 	u64_vector *chain = &unwinder->chain;
-	u64 at = 0;
 
-	for (chain->count = 0;
-	     at < sample->chain_length && sample->chain[at] != (u64)PERF_CONTEXT_USER; at++)
-		vector_add(chain, sample->chain[at]);
+	start_with_kernel_part(chain, sample);
+
+	u64 at = chain->count;
 	if (!sample->extra.branch_count)
 		return;
-	vector_add(chain, (u64)PERF_CONTEXT_USER);
+	vector_add(chain, USER_MARKER);
 	vector_add(chain, at + 1 < sample->chain_length ? sample->chain[at + 1] :
 							  sample->extra.branches->to);
 	for (u64 i = 0; i < sample->extra.branch_count; i++)

@@ -46,7 +46,7 @@ struct frame_place {
 struct unwound {
 	/* A caller's is its return address less one, which lies in the call, as perf gives it. */
 	u64_vector addresses;
-	VECTOR(struct return_slot) slots;
+	VECTOR(struct return_slot) slots; /* if the unwinder notes them */
 	/* Only with a guide: a place for each address, the sample's registers, and what was read.
 	 */
 	VECTOR(struct frame_place) places;
@@ -105,6 +105,7 @@ struct unwinder {
 	struct pair_map calls; /* whether an address may be returned to */
 	struct stack_region code; /* at the next sample's address, if its caller knows that */
 	bool trusts_links; /* the next sample's runtime is known to link every frame that calls */
+	bool notes_slots;
 	void *decoder; /* of generated code */
 	bool has_tried_decoder;
 	struct unwound stack;

@@ -7,6 +7,8 @@
 
 #include <bpf/bpf_helpers.h>
 
+#include "capture/bpf/messages.h"
+
 #define RELOCATED __attribute__((preserve_access_index))
 
 #if defined(FOR_aarch64)
@@ -25,7 +27,6 @@ struct thread_struct {
 #define GOROUTINE regs[28]
 #define THREAD_POINTER thread.uw.tp_value
 #define REGISTER_WORDS 33
-#define CONTEXT_WORDS 34
 /* In a signal's frame, from the description of the alternate stack to the saved stack pointer. */
 #define SAVED_POINTER_DISTANCE 416
 #else
@@ -42,7 +43,6 @@ struct thread_struct {
 #define GOROUTINE r14
 #define THREAD_POINTER thread.fsbase
 #define REGISTER_WORDS 21
-#define CONTEXT_WORDS 21
 #define SAVED_POINTER_DISTANCE 144
 #endif
 

@@ -3,8 +3,9 @@
  *
  * Most of a deep stack is the same from one sample to the next, so both sides keep a mirror for
  * each CPU: a circle of slots that hold a page each. At a sample, the program compares every page
- * of the stack with its slot, sends the parts that differ, and then sends a layout that says which
- * slots make up the stack. The messages go into the sample's own ring, just before it.
+ * of the stack with its slot. It sends the parts that differ, and a layout that says which slots
+ * make up the stack. The messages go into the sample's own ring, just before it. Most samples need
+ * only one, since the last parts follow the layout in its message.
  */
 #pragma once
 
@@ -14,6 +15,8 @@
 #define MIRROR_PAGE 4096ULL
 #define MIRROR_PART 256U
 #define MIRROR_SLOTS 512U
+#define PAGE_PARTS (MIRROR_PAGE / MIRROR_PART)
+#define PART_WORDS (MIRROR_PART / sizeof(__u64))
 #define MOST_STACK (MIRROR_SLOTS * MIRROR_PAGE)
 
 /* So many bytes of instructions tell whether generated code has linked its frame. */
@@ -23,18 +26,18 @@
 #define MESSAGE_MARK 0x5ea25ea2U
 
 /* The last two are a struct probe_message, up to its size in whole words. */
-enum message_kind { MESSAGE_PAGE, MESSAGE_LAYOUT, MESSAGE_FACT, MESSAGE_READING };
+enum message_kind { MESSAGE_PART, MESSAGE_LAYOUT, MESSAGE_FACT, MESSAGE_READING };
 
 struct message {
 	__u32 mark;
 	__u16 kind;
-	__u16 slot; /* of the page, or of the layout's first page */
+	__u16 place; /* in the circle: the number of a part, or the slot of a layout's first page */
 };
 
-/* So many bytes follow, for that offset in the slot. */
-struct page_message {
+/* More of them may follow. */
+struct part_message {
 	struct message head;
-	__u32 offset, size;
+	__u64 words[PART_WORDS];
 };
 
 struct page_run {
@@ -59,6 +62,13 @@ struct program_key {
 
 enum probing { PROBING_NOT_SET, PROBING_DONE, PROBING_NO_TIME, PROBING_NO_ROOM, PROBING_REFUSED };
 
+/* The kernel's pt_regs, as far as a sample has it. */
+#if defined(FOR_aarch64) || defined(__aarch64__)
+#define CONTEXT_WORDS 34
+#else
+#define CONTEXT_WORDS 21
+#endif
+
 /* The second run is the stack that a signal has interrupted, and takes the slots after the first.
  */
 struct layout_message {
@@ -67,8 +77,11 @@ struct layout_message {
 	__u32 process; /* as the kernel numbers it, outside any namespace */
 	__u16 bound, probing;
 	struct program_key program;
-	__u64 present[MIRROR_SLOTS / 64]; /* a bit for each slot whose page could be read */
-	__u64 code_start, code_size;
+	__u64 missing[MIRROR_SLOTS / 64]; /* a bit for each slot whose page could not be read */
+	__u32 pages_done; /* of both runs: the others are not in their slots */
+	__u32 code_size;
+	__u64 code_start;
+	__u64 registers[CONTEXT_WORDS];
 	__u8 code[CODE_AHEAD];
 };
 
@@ -88,21 +101,22 @@ struct stack_zone {
 	__u64 process, number;
 };
 
+#define LEAST_REACH (64 * 1024ULL)
 #define ZONE_OF(address) ((address) / MOST_STACK)
 
 /* To begin a reading takes as long as to copy several pages. */
 #define PAGES_AT_ONCE 16
 
+#define MOST_WAITING_PARTS (2 * PAGE_PARTS)
+
 /* What the program keeps for each CPU. */
 struct copier_state {
-	__u64 failures; /* messages for which the ring had no room */
 	__u64 busy_until;
-	__u64 pages_done; /* of the layout */
-	__u64 doubtful_until; /* the pages before this are read one by one, since one is missing */
+	__u32 doubtful_until; /* the pages before this are read one by one, since one is missing */
+	__u32 waiting_count;
 	struct layout_message layout;
-	/* A page's message is made just before the first part that is sent. The verifier cannot see
-	 * that the last page is never reached. */
-	struct page_message room;
+	struct part_message waiting[MOST_WAITING_PARTS]; /* to be sent */
+	/* The verifier cannot see that the last page is never reached. */
 	__u8 reading[(PAGES_AT_ONCE + 1) * MIRROR_PAGE] __attribute__((aligned(64)));
 };
 

@@ -35,8 +35,7 @@ struct {
 } generation SEC(".maps");
 
 static __always_inline struct copier_state *own_state(void);
-static __always_inline bool send(struct bpf_perf_event_data *context, struct copier_state *state,
-				 void *message, __u64 size);
+static __always_inline bool send(struct bpf_perf_event_data *context, void *message, __u64 size);
 
 typedef struct bpf_perf_event_data *probe_context;
 
@@ -85,12 +84,11 @@ static __always_inline bool probe_knows(probe_context context, const struct prob
 static __always_inline bool send_of_probe(probe_context context, struct probe_message *message,
 					  enum message_kind kind)
 {
-	struct copier_state *state = own_state();
 	__u64 size = probe_message_seal(message, kind);
 
 	/* The verifier must see the bound on the very register. */
 	asm volatile("" : "+r"(size));
-	return state && size <= sizeof(*message) && send(context, state, message, size);
+	return size <= sizeof(*message) && send(context, message, size);
 }
 
 static __always_inline bool probe_tell(probe_context context, struct probe *probe, __u64 key,

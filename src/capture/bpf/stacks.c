@@ -4,8 +4,6 @@
 #include "capture/bpf/probing.h"
 #include "capture/preload/bells.h"
 
-#define PART_WORDS (MIRROR_PART / sizeof(__u64))
-#define PAGE_PARTS (MIRROR_PAGE / MIRROR_PART)
 #define FIRST_GUESS (256 * 1024ULL)
 #define MOST_ZONES 4096
 #define LEAST_GOROUTINE_STACK 2048
@@ -31,7 +29,7 @@ struct page {
 	__u64 parts[PAGE_PARTS][PART_WORDS];
 };
 
-/* The recorder sets the sizes of these three, from the number of CPUs. */
+/* The recorder sets the sizes of these four, from the number of CPUs. */
 struct {
 	__uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
 	__type(key, __u32);
@@ -44,6 +42,13 @@ struct {
 	__type(value, struct copier_state);
 	__uint(map_flags, ALIGNED_VALUES);
 } states SEC(".maps");
+
+/* The messages for which a ring had no room. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__type(key, __u32);
+	__type(value, __u64);
+} failures SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
@@ -76,12 +81,17 @@ static __always_inline struct page *own_slot(__u32 slot)
 /* 1 or 0. It does not branch, or the verifier would follow every combination of parts. */
 static __always_inline __u64 part_differs(const __u64 *now, const __u64 *old)
 {
-	__u64 differences = 0;
+	__u64 even = 0, odd = 0;
 
+	/* The compiler would merge the two sums, and each step would wait for the one before. */
 #pragma unroll
-	for (__u32 i = 0; i < PART_WORDS; i++)
-		differences |= now[i] ^ old[i];
+	for (__u32 i = 0; i < PART_WORDS; i += 2) {
+		even |= now[i] ^ old[i];
+		odd |= now[i + 1] ^ old[i + 1];
+		asm volatile("" : "+r"(even), "+r"(odd));
+	}
 
+	__u64 differences = even | odd;
 	__u64 negative = -differences;
 	asm volatile("" : "+r"(negative));
 	return (differences | negative) >> 63;
@@ -114,54 +124,96 @@ __noinline int find_change(__u32 slot, __u32 page, __u32 pages, __u32 first_part
 	return 0;
 }
 
-static __always_inline bool send(struct bpf_perf_event_data *context, struct copier_state *state,
-				 void *message, __u64 size)
+static __always_inline bool send(struct bpf_perf_event_data *context, void *message, __u64 size)
 {
 	if (!bpf_perf_event_output(context, &rings, BPF_F_CURRENT_CPU, message, size))
 		return true;
-	state->failures++;
+
+	__u32 cpu = bpf_get_smp_processor_id();
+	__u64 *count = bpf_map_lookup_elem(&failures, &cpu);
+	if (count)
+		++*count;
 	return false;
 }
 
-/* From the first part that has changed to the last. The message's head takes the place of what has
- * been dealt with. */
-__noinline int send_parts(struct bpf_perf_event_data *context, __u32 page, __u32 slot,
-			  __u32 changed)
+/* A call to the kernel would take longer. */
+static __always_inline void copy_part(__u64 *to, const __u64 *from)
+{
+#pragma unroll
+	for (__u32 i = 0; i < PART_WORDS; i++)
+		to[i] = from[i];
+}
+
+/* Sends the parts that wait, and puts them in their slots. If the ring is full they are dropped,
+ * and the layout ends before the first of them. */
+__noinline int send_waiting(struct bpf_perf_event_data *context, int with_layout)
 {
 	struct copier_state *state = own_state();
-	struct page *old = own_slot(slot);
-	__u64 first = 0, last = PAGE_PARTS - 1;
 
-	if (!state || !old)
+	if (!state)
 		return false;
-	while (first < last && !(changed >> first & 1))
-		first++;
-	while (first < last && !(changed >> last & 1))
-		last--;
 
-	struct page_message *message = (void *)state->reading - sizeof(*message) +
-				       page % PAGES_AT_ONCE * MIRROR_PAGE + first * MIRROR_PART;
-	__u64 size = (last + 1 - first) * MIRROR_PART;
-	*message = (struct page_message){ { MESSAGE_MARK, MESSAGE_PAGE, (__u16)slot },
-					  (__u32)(first * MIRROR_PART),
-					  (__u32)size };
-	if (!send(context, state, message, sizeof(*message) + size))
+	struct layout_message *layout = &state->layout;
+	__u64 count = state->waiting_count;
+	/* The verifier must see the bound on the very register. */
+	asm volatile("" : "+r"(count));
+	if (count > MOST_WAITING_PARTS)
 		return false;
-	bpf_probe_read_kernel(old->parts[first], (__u32)size, message + 1);
+	state->waiting_count = 0;
+
+	__u64 size = count * sizeof(struct part_message);
+	if (!(with_layout ? send(context, layout, sizeof(*layout) + size) :
+			    send(context, state->waiting, size))) {
+		layout->pages_done =
+			(state->waiting->head.place / PAGE_PARTS - layout->head.place) %
+			MIRROR_SLOTS;
+		layout->bound = BOUND_ROOM;
+		return false;
+	}
+	for (__u32 i = 0; i < MOST_WAITING_PARTS && i < count; i++) {
+		const struct part_message *part = &state->waiting[i];
+		struct page *page = own_slot(part->head.place / PAGE_PARTS);
+
+		if (page)
+			copy_part(page->parts[part->head.place % PAGE_PARTS], part->words);
+	}
 	return true;
 }
 
-/* Deals with so many pages of one run of the layout, counted through both. Returns how many of them
- * are in their slots now, which is fewer if the ring is full; or -1 if any cannot be read. */
+/* Has those parts of a page of the reading wait to be sent. False if the ring is full. */
+__noinline int add_parts(struct bpf_perf_event_data *context, __u32 page, __u32 slot, __u32 changed)
+{
+	struct copier_state *state = own_state();
+
+	if (!state || (state->waiting_count > MOST_WAITING_PARTS - PAGE_PARTS &&
+		       !send_waiting(context, false)))
+		return false;
+
+	const struct page *now = (const void *)state->reading + page % PAGES_AT_ONCE * MIRROR_PAGE;
+	for (__u32 number = 0; number < PAGE_PARTS; number++) {
+		if (!(changed >> number & 1))
+			continue;
+
+		struct part_message *part =
+			&state->waiting[state->waiting_count++ % MOST_WAITING_PARTS];
+		part->head = (struct message){ MESSAGE_MARK, MESSAGE_PART,
+					       (__u16)(slot * PAGE_PARTS + number) };
+		copy_part(part->words, now->parts[number]);
+	}
+	return true;
+}
+
+/* Deals with so many pages of one run of the layout, counted through both. False if any of
+ * them cannot be read. */
 __noinline int mirror_pages(struct bpf_perf_event_data *context, __u32 number, __u32 pages)
 {
 	struct copier_state *state = own_state();
 
 	if (!state)
-		return 0;
+		return false;
 
 	const struct layout_message *layout = &state->layout;
-	__u32 slot = layout->head.slot + number;
+	__u32 slot = layout->head.place + number;
 	__u64 address =
 		number < layout->runs[0].pages ?
 			layout->runs[0].start + number * MIRROR_PAGE :
@@ -175,18 +227,16 @@ __noinline int mirror_pages(struct bpf_perf_event_data *context, __u32 number, _
 	if (size > PAGES_AT_ONCE * MIRROR_PAGE ||
 	    bpf_probe_read_user(state->reading + skipped, (__u32)size,
 				(void *)((address & -MIRROR_PAGE) + skipped)))
-		return -1;
+		return false;
 	for (__u32 turn = 0, page = 0; turn < PAGES_AT_ONCE && page < pages; turn++, page++) {
 		__u32 change =
 			(__u32)find_change(slot, page, pages, (__u32)(skipped / MIRROR_PART));
 
-		if (!change)
-			break;
 		page = change >> PAGE_PARTS;
-		if (!send_parts(context, page, (slot + page) % MIRROR_SLOTS, change))
-			return (int)page;
+		if (!change || !add_parts(context, page, (slot + page) % MIRROR_SLOTS, change))
+			break;
 	}
-	return (int)pages;
+	return true;
 }
 
 /* Deals with the next few pages of the layout. False if there are no more, or the ring is full. */
@@ -198,7 +248,7 @@ __noinline int mirror_more(struct bpf_perf_event_data *context)
 		return false;
 
 	struct layout_message *layout = &state->layout;
-	__u64 number = state->pages_done, end = layout->runs[0].pages;
+	__u64 number = layout->pages_done, end = layout->runs[0].pages;
 	end += number < end ? 0 : layout->runs[1].pages;
 	if (number >= end)
 		return false;
@@ -206,23 +256,21 @@ __noinline int mirror_more(struct bpf_perf_event_data *context)
 	__u64 pages = number < state->doubtful_until ? 1 :
 		      end - number < PAGES_AT_ONCE   ? end - number :
 						       PAGES_AT_ONCE;
-	int mirrored = mirror_pages(context, (__u32)number, (__u32)pages);
-	if (mirrored < 0 && pages > 1) {
-		state->doubtful_until = number + pages;
+	layout->pages_done += pages;
+	if (mirror_pages(context, (__u32)number, (__u32)pages))
+		return layout->bound != BOUND_ROOM &&
+		       layout->pages_done < layout->runs[0].pages + layout->runs[1].pages;
+	if (pages > 1) {
+		layout->pages_done = (__u32)number;
+		state->doubtful_until = (__u32)(number + pages);
 		return true;
 	}
-	for (int i = 0; i < PAGES_AT_ONCE && i < mirrored; i++) {
-		__u64 slot = (layout->head.slot + number + (__u64)i) % MIRROR_SLOTS;
 
-		layout->present[slot / 64] |= 1ULL << slot % 64;
-	}
-	state->pages_done += pages;
+	__u64 slot = (layout->head.place + number) % MIRROR_SLOTS;
+	layout->missing[slot / 64] |= 1ULL << slot % 64;
 	/* A hole mostly goes on. */
-	if (mirrored < 0)
-		state->doubtful_until = number + PAGES_AT_ONCE;
-	if (mirrored >= 0 && (__u64)mirrored < pages)
-		layout->bound = BOUND_ROOM;
-	return layout->bound != BOUND_ROOM;
+	state->doubtful_until = (__u32)number + PAGES_AT_ONCE;
+	return true;
 }
 
 /* Go keeps the bounds of the running goroutine's stack at the start of its description. */
@@ -266,8 +314,8 @@ __noinline int measure_stack(__u64 pointer, __u64 goroutine)
 
 	/* glibc and musl put a thread's control block just above its stack. */
 	struct stack_zone zone = { (__u32)task->tgid, ZONE_OF(pointer) };
-	const __u64 *reach = bpf_map_lookup_elem(&reaches, &zone);
 	size = task->THREAD_POINTER - pointer;
+	const __u64 *reach = size < LEAST_REACH ? NULL : bpf_map_lookup_elem(&reaches, &zone);
 	if (size < (reach ? *reach : MOST_STACK)) {
 		state->layout.bound = BOUND_THREAD;
 		return (int)size;
@@ -325,7 +373,7 @@ static __always_inline void read_code(struct layout_message *layout, __u64 addre
 }
 
 /* Fills in the layout but for its pages, and returns their number. */
-__noinline int plan_layout(__u32 most_pages)
+__noinline int plan_layout(void)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	const struct pt_regs *registers = (void *)bpf_task_pt_regs(task);
@@ -336,7 +384,8 @@ __noinline int plan_layout(__u32 most_pages)
 		return 0;
 
 	struct layout_message *layout = &state->layout;
-	__builtin_memset(layout, 0, __builtin_offsetof(struct layout_message, code));
+	__builtin_memset(layout, 0, __builtin_offsetof(struct layout_message, registers));
+	bpf_probe_read_kernel(layout->registers, sizeof(layout->registers), registers);
 	layout->head = (struct message){ MESSAGE_MARK, MESSAGE_LAYOUT,
 					 pointer / MIRROR_PAGE % MIRROR_SLOTS };
 	layout->process = (__u32)task->tgid;
@@ -350,39 +399,56 @@ __noinline int plan_layout(__u32 most_pages)
 	read_code(layout, registers->PROGRAM_COUNTER);
 	if (pointer - task->sas_ss_sp >= task->sas_ss_size) {
 		layout->runs[0] =
-			run_of(pointer, (__u32)measure_stack(pointer, goroutine), most_pages);
+			run_of(pointer, (__u32)measure_stack(pointer, goroutine), MIRROR_SLOTS);
 		return (int)layout->runs[0].pages;
 	}
 
 	__u64 top = task->sas_ss_sp + task->sas_ss_size;
-	layout->runs[0] = run_of(pointer, top - pointer, most_pages);
+	layout->runs[0] = run_of(pointer, top - pointer, MIRROR_SLOTS);
 	pointer = interrupted_pointer(pointer, top);
 	if (pointer)
 		layout->runs[1] = run_of(pointer, (__u32)measure_stack(pointer, 0),
-					 most_pages - layout->runs[0].pages);
+					 MIRROR_SLOTS - layout->runs[0].pages);
 	return (int)(layout->runs[0].pages + layout->runs[1].pages);
+}
+
+static __always_inline void keep_to_hurried_pages(struct layout_message *layout)
+{
+	__u64 first = layout->runs[0].pages < HURRIED_PAGES ? layout->runs[0].pages : HURRIED_PAGES;
+
+	layout->runs[0].pages = first;
+	layout->runs[1].pages = HURRIED_PAGES - first;
+	layout->bound = BOUND_TIME;
 }
 
 /* It runs as a sample is taken, while the thread stands still. The sample is always kept. */
 static __always_inline int copy_stack(struct bpf_perf_event_data *context, bool runs_probes)
 {
 	struct copier_state *state = own_state();
-	__u64 began = bpf_ktime_get_ns();
 
 	if (!state)
 		return 1;
 
+	struct layout_message *layout = &state->layout;
+	bool is_deep = plan_layout() > HURRIED_PAGES;
+	bool has_probe = runs_probes && bpf_map_lookup_elem(&settings, &layout->program);
+	/* What would be done even in a hurry is not timed. */
+	__u64 began = is_deep || has_probe ? bpf_ktime_get_ns() : 0;
 	/* A program that reports an allocation has asked for the sample, and can wait. */
 	bool hurried = state->busy_until > began + TIME_AHEAD && context->addr != BELL_WITH_STACK;
-	int pages = plan_layout(hurried ? HURRIED_PAGES : MIRROR_SLOTS);
-	if (hurried && pages == HURRIED_PAGES)
-		state->layout.bound = BOUND_TIME;
-	state->layout.probing =
-		runs_probes ? (__u16)probe_runtime(context, hurried) : PROBING_REFUSED;
-	state->pages_done = state->doubtful_until = 0;
+
+	if (is_deep && hurried)
+		keep_to_hurried_pages(layout);
+	layout->probing = has_probe   ? (__u16)probe_runtime(context, hurried) :
+			  runs_probes ? PROBING_NOT_SET :
+					PROBING_REFUSED;
+	state->doubtful_until = 0;
 	for (__u32 turn = 0; turn < MOST_READINGS && mirror_more(context); turn++)
 		;
-	send(context, state, &state->layout, sizeof(state->layout));
+	if (!state->waiting_count || !send_waiting(context, true))
+		send(context, layout, sizeof(*layout));
+	if (!began)
+		return 1;
 
 	__u64 spent = bpf_ktime_get_ns() - began;
 	state->busy_until = (state->busy_until > began ? state->busy_until : began) +
