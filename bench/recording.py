@@ -2,8 +2,11 @@
 import os
 import re
 import shutil
+import statistics
 import subprocess
 import tempfile
+import time
+from dataclasses import dataclass
 from pathlib import Path
 
 import side_by_side
@@ -12,38 +15,51 @@ from timing import run_once
 HERE = Path(__file__).resolve().parent
 DEPTHS = {"shallow": 5, "deep": 200}
 ROUNDS = 3
-BRIEF = 20
+WORKLOAD_ROUNDS = 11
+SETTLING_SECONDS, STEADY_SECONDS = 1.0, 1.5
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+
+
+@dataclass
+class RecorderCost:
+    start: float
+    steady: float
 
 
 def build_busy() -> None:
     run_once(["gcc", "-O2", "-g", "-pthread", str(HERE / "busy.c"), "-o", "busy"])
 
 
-def run_alone(tool: list[str], depth: int, millions: int) -> side_by_side.CpuSeconds:
-    """Of a few runs, that in which the recorder was disturbed least."""
-    runs = []
-    for _ in range(ROUNDS):
-        # Each run would else have to delete the large file of the one before.
-        for path in Path().glob("cost-*.data*"):
-            path.unlink()
-        runs += side_by_side.once([tool], ["./busy", "1", str(depth), str(millions)])
-    return min(runs, key=lambda run: run.tool)
+def cpu_seconds(pid: int) -> float:
+    """Of all its threads. The kernel makes a process's clock from its id."""
+    return time.clock_gettime(~pid << 3 | 2)
 
 
-def added_cost(
-    tools: dict[str, list[str]], depth: int, millions: int
-) -> dict[str, tuple[float, float]]:
+def recorder_cost(tool: list[str], depth: int) -> RecorderCost:
+    """What the recorder has spent on starting, and then spends in each second of the workload."""
+    # It would else have to delete the large file of the run before.
+    for path in Path().glob("cost-*.data*"):
+        path.unlink()
+    process = side_by_side.start(tool, ["./busy", "1", str(depth), "1000000"])
+    time.sleep(SETTLING_SECONDS)
+    start, began = cpu_seconds(process.pid), time.perf_counter()
+    time.sleep(STEADY_SECONDS)
+    steady = (cpu_seconds(process.pid) - start) / (time.perf_counter() - began)
+    process.terminate()
+    process.wait()
+    return RecorderCost(start - steady * SETTLING_SECONDS, steady)
+
+
+def added_cost(tools: dict[str, list[str]], depth: int) -> dict[str, tuple[float, float]]:
     """To the workload and in the recorder, as shares of the workload's CPU time. A recorder also
-    spends by the clock, so its time is from runs of its own: a long one less a short one."""
-    workload = ["./busy", "1", str(depth), str(millions // 2)]
-    beside = side_by_side.relative(list(tools.values()), workload, ROUNDS)
-    costs = {}
-    for (name, tool), slowed in zip(tools.items(), beside):
-        short, long = (run_alone(tool, depth, steps) for steps in (BRIEF, millions))
-        slope = (long.tool - short.tool) / (long.workload - short.workload)
-        costs[name] = slowed.workload - 1, slope * slowed.workload
-    return costs
+    spends by the clock, so its time is from runs of its own."""
+    workload = ["./busy", "1", str(depth), "400"]
+    beside = side_by_side.relative(list(tools.values()), workload, WORKLOAD_ROUNDS)
+    rounds = [[recorder_cost(tool, depth).steady for tool in tools.values()] for _ in range(ROUNDS)]
+    return {
+        name: (slowed.workload - 1, statistics.median(steady) * slowed.workload)
+        for name, slowed, *steady in zip(tools, beside, *rounds)
+    }
 
 
 def stack_cost(sear: str) -> None:
@@ -60,18 +76,18 @@ def stack_cost(sear: str) -> None:
         "sear -g": [*own, "-g"],
     }
     for name in "perf dwarf", "sear -g":
-        start = run_alone([*ways[name], "-o", "cost-0.data"], 1, BRIEF).tool
+        start = recorder_cost([*ways[name], "-o", "cost-0.data"], 1).start
         print(f"{name} starts with {start * 1000:.0f} ms")
-    for rate, millions in ((1000, 1600), (10000, 800)):
+    for rate in 1000, 10000:
         for kind, depth in DEPTHS.items():
             tools = {
                 name: [*words, "-e", "cpu-clock:u", "-F", str(rate), "-o", f"cost-{index}.data"]
                 for index, (name, words) in enumerate(ways.items())
             }
-            costs = added_cost(tools, depth, millions)
+            costs = added_cost(tools, depth)
             added = {name: sum(cost) - sum(costs[name.split()[0]]) for name, cost in costs.items()}
             shares = (added["sear -g"] / added[name] for name in ("perf dwarf", "perf dwarf,65528"))
-            cells = ("{} {:.1%} + {:.1%}".format(name, *cost) for name, cost in costs.items())
+            cells = ("{} {:.2%} + {:.2%}".format(name, *cost) for name, cost in costs.items())
             print(f"{rate} Hz, {kind}: " + "{:.0%}, and {:.0%} of whole stacks".format(*shares))
             print("  " + ", ".join(cells), flush=True)
 

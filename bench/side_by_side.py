@@ -18,16 +18,19 @@ class CpuSeconds:
     tool: float
 
 
-def once(tools: list[list[str]], workload: list[str]) -> list[CpuSeconds]:
+def start(tool: list[str], workload: list[str]) -> subprocess.Popen[bytes]:
     own, *others = sorted(os.sched_getaffinity(0))
     aside = ["taskset", "-c", ",".join(map(str, others or [own]))]
-    timed = ["taskset", "-c", str(own), "bash", "-c", TIMED]
+    return subprocess.Popen(
+        [*aside, *tool, "taskset", "-c", str(own), *workload],
+        stdin=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+    )
+
+
+def once(tools: list[list[str]], workload: list[str]) -> list[CpuSeconds]:
     processes = [
-        subprocess.Popen(
-            [*aside, *tool, *timed, f"times-{index}.txt", *workload],
-            stdin=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-        )
+        start(tool, ["bash", "-c", TIMED, f"times-{index}.txt", *workload])
         for index, tool in enumerate(tools)
     ]
     costs = []

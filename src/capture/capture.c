@@ -20,6 +20,8 @@
 #define ROUND_INTERVAL (100 * NS_PER_MS)
 #define UNWINDING_INTERVAL (20 * NS_PER_MS)
 #define UNHURRIED_INTERVAL (50 * NS_PER_MS)
+/* By then a new program's samples have shown whether they need rounds that short. */
+#define SETTLING_TIME (500 * NS_PER_MS)
 /* A deep stack is cut until it has a guard, which takes three rounds. So rounds are short while
  * guards are being set, and at first, when a few samples are much of the profile. */
 #define GUARDING_INTERVAL (2 * NS_PER_MS)
@@ -67,6 +69,8 @@ static void drain(struct capture *capture, bool *had_tasks)
 		heap_library_before_drain(capture->heap_library);
 	ring_set_drain(&capture->sampler.tasks, &capture->records);
 	*had_tasks = capture->records.length > start;
+	if (*had_tasks)
+		capture->prompt_until = MAX(capture->prompt_until, clock_now() + SETTLING_TIME);
 
 	size_t task_size = capture->records.length;
 	if (relief_has_begun(capture->relief))
@@ -179,9 +183,19 @@ static void obey(struct capture *capture)
 	}
 }
 
+/* At the usual rate, waking for short rounds costs more than unwinding does. */
+static bool can_unwind_late(const struct capture *capture, u64 now)
+{
+	const struct capture_options *options = capture->options;
+
+	return now >= capture->prompt_until && pipeline_can_wait(capture->pipeline) &&
+	       !pipeline_wants_rounds(capture->pipeline) && !plan_needs_guards(options) &&
+	       !options->names && !options->alloc_interval && !options->unbuffered;
+}
+
 static u64 round_interval(const struct capture *capture, u64 now)
 {
-	if (!plan_uses(capture->options, STACKS_UNWIND))
+	if (!plan_uses(capture->options, STACKS_UNWIND) || can_unwind_late(capture, now))
 		return ROUND_INTERVAL;
 	if (capture->options->unhurried && !pipeline_wants_rounds(capture->pipeline))
 		return UNHURRIED_INTERVAL;
@@ -268,8 +282,10 @@ static struct error *drain_until_over(struct capture *capture)
 			    language_frames_expect(&(struct block){
 				    (const u8 *)capture->records.data, capture->records.length });
 	drain(capture, &had_tasks);
-	if (has_runtimes)
+	if (has_runtimes) {
+		capture->prompt_until = UINT64_MAX;
 		pipeline_await(capture->pipeline, LONGEST_HEAD_START);
+	}
 	if (options->delay_ms < 0)
 		set_sampling(capture, false);
 	else if (options->delay_ms)

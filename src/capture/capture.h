@@ -31,6 +31,7 @@ struct capture {
 	struct relief *relief; /* or NULL */
 	struct thinning thinning;
 	u64 alive_until; /* the target counts as alive so long */
+	u64 prompt_until; /* rounds are short till then, whatever the stacks need */
 	struct header header, live, unwound; /* for each enum event_form */
 	struct blocked_stacks *blocked; /* these two if waits are counted */
 	struct waits *waits;

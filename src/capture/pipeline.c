@@ -44,7 +44,7 @@ struct pipeline {
 	sem_t opener_is_ready;
 	bool has_opener, has_thread;
 	atomic_size_t backlog;
-	atomic_bool stopped, wants_rounds;
+	atomic_bool stopped, wants_rounds, can_wait;
 	struct error *error;
 
 	struct order *order;
@@ -71,6 +71,7 @@ static struct error *take_record(void *context, const struct record *record, UNU
 		probed_code_follow(pipeline->probed, record);
 	if (record->type == RECORD_FINISHED_ROUND) {
 		pipeline->wants_rounds = stack_rewriter_is_in_a_hurry(pipeline->rewriter);
+		pipeline->can_wait = stack_rewriter_can_wait(pipeline->rewriter);
 		return sink_record(&pipeline->sink, record, 0);
 	}
 	if (record->type == PERF_RECORD_EXIT)
@@ -266,6 +267,11 @@ bool pipeline_has_stopped(const struct pipeline *pipeline)
 bool pipeline_wants_rounds(const struct pipeline *pipeline)
 {
 	return pipeline->wants_rounds;
+}
+
+bool pipeline_can_wait(const struct pipeline *pipeline)
+{
+	return pipeline->can_wait;
 }
 
 struct error *pipeline_start(struct pipeline *pipeline)

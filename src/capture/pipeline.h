@@ -33,6 +33,8 @@ size_t pipeline_backlog(const struct pipeline *pipeline);
 bool pipeline_has_stopped(const struct pipeline *pipeline);
 /* See stack_rewriter_is_in_a_hurry(). */
 bool pipeline_wants_rounds(const struct pipeline *pipeline);
+/* See stack_rewriter_can_wait(). */
+bool pipeline_can_wait(const struct pipeline *pipeline);
 
 /* The work is done either on a thread of its own, from the first call to the second... */
 FALLIBLE struct error *pipeline_start(struct pipeline *pipeline);

@@ -7,6 +7,9 @@
 #include "capture/thread_stops.h"
 #include "perfdata/hidden_frames.h"
 
+/* Threads share them by their numbers. */
+#define LAST_STACKS 64
+
 struct stack_rewriter {
 	const struct capture_options *options;
 	const struct header *stored;
@@ -17,6 +20,8 @@ struct stack_rewriter {
 	struct output rewritten;
 	struct language_frames *languages; /* or NULL */
 	struct thread_stops *stops; /* or NULL */
+	struct last_callers last_callers[LAST_STACKS];
+	bool must_be_prompt;
 };
 
 struct stack_rewriter *stack_rewriter_new(const struct capture_options *options,
@@ -46,11 +51,18 @@ void stack_rewriter_add_dumps(struct stack_rewriter *rewriter, struct dump_finde
 	rewriter->unwinder.dumps = dumps;
 }
 
+static void forget_last_callers(struct stack_rewriter *rewriter)
+{
+	for (size_t i = 0; i < LAST_STACKS; i++)
+		last_callers_free(&rewriter->last_callers[i]);
+}
+
 void stack_rewriter_free(struct stack_rewriter *rewriter)
 {
 	if (!rewriter)
 		return;
 	unwinder_free(&rewriter->unwinder);
+	forget_last_callers(rewriter);
 	stack_mirror_free(rewriter->mirror);
 	stack_guards_free(rewriter->guards);
 	live_code_free(rewriter->code);
@@ -63,6 +75,7 @@ void stack_rewriter_forget(struct stack_rewriter *rewriter, const struct machine
 			   const struct pair_map *kept, bool closed_any)
 {
 	live_code_forget_spaces(rewriter->code);
+	forget_last_callers(rewriter);
 	if (closed_any)
 		unwinder_forget(&rewriter->unwinder, kept);
 	if (rewriter->languages)
@@ -79,6 +92,11 @@ bool stack_rewriter_is_in_a_hurry(const struct stack_rewriter *rewriter)
 {
 	return stack_guards_are_busy(rewriter->guards) ||
 	       (rewriter->languages && language_frames_are_in_a_hurry(rewriter->languages));
+}
+
+bool stack_rewriter_can_wait(const struct stack_rewriter *rewriter)
+{
+	return !rewriter->must_be_prompt;
 }
 
 int stack_rewriter_refusal(const struct stack_rewriter *rewriter)
@@ -213,6 +231,9 @@ static enum cut_cause unwind(struct stack_rewriter *rewriter, const struct sampl
 	unwinder->trusts_links = false;
 	/* For the guards. */
 	unwinder->notes_slots = !view;
+	unwinder->last = view && !unwinder->guide.step ?
+				 &rewriter->last_callers[(u32)sample->tid % LAST_STACKS] :
+				 NULL;
 	unwind_sample(unwinder, sample, space, view);
 	if (unwinder->stack.end == UNWOUND_NO_RULE &&
 	    live_code_links_frames(rewriter->code, sample->pid, space)) {
@@ -224,6 +245,9 @@ static enum cut_cause unwind(struct stack_rewriter *rewriter, const struct sampl
 		unwinder->stack.addresses.count = 0;
 		unwinder->stack.end = UNWOUND_WHOLE;
 	}
+	rewriter->must_be_prompt |= !view || unwinder->guide.step ||
+				    unwinder->stack.has_generated ||
+				    stack_mirror_layout(rewriter->mirror)->bound == BOUND_GUESS;
 	if (view) {
 		stack_mirror_learn(rewriter->mirror, &unwinder->stack);
 		return stack_mirror_limit(rewriter->mirror);

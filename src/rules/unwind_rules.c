@@ -429,6 +429,8 @@ static void note_if_plain(struct unwind_rule *rule, const struct arch *arch)
 			return;
 		lowest = MIN(lowest, each->offset);
 		rule->plain_saved |= BIT(each->target);
+		if (each->target == arch->frame_pointer)
+			rule->link_depth = (u16)-each->offset;
 		of_return = each->target == rule->return_register ? each->offset : of_return;
 	}
 	rule->plain_depth = of_return ? (u16)-lowest : 0;

@@ -46,8 +46,9 @@ struct unwind_rule {
 	u8 return_register;
 	u8 count;
 	/* Most rules only add to a register, and load whole words from below the result. Then these
-	 * say how far below the lowest and the return address lie; else they are 0. */
-	u16 plain_depth, return_depth;
+	 * say how far below the lowest, the return address and any frame pointer lie; else they are
+	 * 0. */
+	u16 plain_depth, return_depth, link_depth;
 	s32 cfa_addend;
 	u64 plain_saved; /* a bit for each register that such a rule loads */
 	u64 lost; /* a bit for each register that the caller's value of is not known */

@@ -260,25 +260,22 @@ static bool leads_to_resumer(const struct unwind_rule *rule, const struct frame_
 	       slot->frame_end - state->values[state->arch->frame_pointer] > REALIGNMENT_REACH;
 }
 
-static inline void add_place(const struct unwinder *unwinder, struct unwound *stack)
+static u64 frame_pointer_of(const struct frame_state *state)
+{
+	u8 number = state->arch->frame_pointer;
+
+	return state->known & BIT(number) ? state->values[number] : 0;
+}
+
+static inline void add_frame(const struct unwinder *unwinder, struct unwound *stack, u64 address)
 {
 	const struct frame_state *state = &stack->state;
 
-	if (!unwinder->guide.step)
-		return;
-
-	u8 frame_pointer = state->arch->frame_pointer;
-	vector_add(&stack->places, (struct frame_place){ state->values[state->arch->stack_pointer],
-							 state->known & BIT(frame_pointer) ?
-								 state->values[frame_pointer] :
-								 0,
-							 state->interrupted });
-}
-
-static void add_frame(const struct unwinder *unwinder, struct unwound *stack, u64 address)
-{
 	vector_add(&stack->addresses, address);
-	add_place(unwinder, stack);
+	if (unwinder->guide.step)
+		vector_add(&stack->places,
+			   (struct frame_place){ state->values[state->arch->stack_pointer],
+						 frame_pointer_of(state), state->interrupted });
 }
 
 /* False if the frame is not the guide's. Otherwise `mapping` becomes the caller's, or NULL where
@@ -309,8 +306,36 @@ static bool step_with_guide(struct unwinder *unwinder, const struct space *space
 	return true;
 }
 
+/* After a plain step by that rule, from `callee`: finishes the stack if the rest is as last time.
+ */
+static bool meet_last_callers(struct last_callers *last, const struct unwind_rule *rule,
+			      const struct stack_region *region, struct unwound *stack,
+			      struct return_slot slot, u64 callee)
+{
+	struct frame_state *state = &stack->state;
+	const struct arch *arch = state->arch;
+	struct reached_frame frame = { slot.frame_end,		slot.value,
+				       frame_pointer_of(state), *vector_last(&stack->addresses),
+				       rule->return_depth,	rule->link_depth };
+
+	if ((rule->cfa.base != arch->stack_pointer && rule->cfa.base != arch->frame_pointer) ||
+	    slot.frame_end - callee < rule->plain_depth)
+		last_callers_break_run(last);
+
+	const struct reached_frame *outermost =
+		last_callers_meet(last, &frame, region, &stack->addresses, MAX_STACK_DEPTH - 1);
+	if (!outermost)
+		return false;
+	state->values[arch->stack_pointer] = outermost->stack_pointer;
+	state->known = BIT(arch->stack_pointer);
+	stack->end = UNWOUND_WHOLE;
+	stack->migrates = last->migrates;
+	return true;
+}
+
 /* Takes the steps that need none of the checks of unwind_further(), several times as fast, and
- * stops before any other. Returns the mapping of the frame that it has come to. */
+ * stops before any other. Returns the mapping of the frame that it has come to, or NULL if the
+ * stack is finished. */
 static const struct mapping *take_plain_steps(struct unwinder *unwinder, const struct space *space,
 					      const struct stack_memory *memory,
 					      struct unwound *stack, const struct mapping *mapping)
@@ -322,10 +347,10 @@ static const struct mapping *take_plain_steps(struct unwinder *unwinder, const s
 	/* Each step waits for these, so they are not read back from the state. */
 	u64 stack_pointer = state->values[arch.stack_pointer], known = state->known;
 	u64 earlier = state->values[arch.program_counter] - 1;
-	size_t count = stack->addresses.count;
 
 	vector_reserve(&stack->addresses, MAX_STACK_DEPTH);
-	while (rule->plain_depth && known & BIT(rule->cfa.base) && count < MAX_STACK_DEPTH) {
+	while (rule->plain_depth && known & BIT(rule->cfa.base) &&
+	       stack->addresses.count < MAX_STACK_DEPTH) {
 		u64 cfa = stack_pointer + (u64)rule->cfa.offset;
 
 		if (__builtin_expect(rule->cfa.base != arch.stack_pointer, false))
@@ -349,18 +374,23 @@ static const struct mapping *take_plain_steps(struct unwinder *unwinder, const s
 		     saved < end; saved++)
 			state->values[saved->target] = *(const raw_u64 *)(top + saved->offset);
 		state->known = known;
-		state->values[arch.stack_pointer] = stack_pointer = cfa;
+		state->values[arch.stack_pointer] = cfa;
 		state->values[arch.program_counter] = address + 1;
+
 		/* A function that recurses has the same rule again. */
-		if (address != earlier)
-			rule = rule_for(unwinder, mapping = callers, state);
-		earlier = address;
-		stack->addresses.items[count++] = address + rule->uncalled;
-		add_place(unwinder, stack);
-		if (unwinder->notes_slots && !rule->uncalled)
+		const struct unwind_rule *next =
+			address == earlier ? rule : rule_for(unwinder, callers, state);
+		add_frame(unwinder, stack, address + next->uncalled);
+		if (unwinder->notes_slots && !next->uncalled)
 			vector_add(&stack->slots, slot);
+		if (unwinder->last &&
+		    meet_last_callers(unwinder->last, rule, &region, stack, slot, stack_pointer))
+			return NULL;
+		rule = next;
+		mapping = callers;
+		earlier = address;
+		stack_pointer = cfa;
 	}
-	stack->addresses.count = count;
 	return mapping;
 }
 
@@ -373,12 +403,19 @@ void unwind_further(struct unwinder *unwinder, const struct space *space,
 
 	stack->end = UNWOUND_NO_RULE;
 	while (mapping) {
-		if (!stack->state.interrupted)
-			mapping = take_plain_steps(unwinder, space, memory, stack, mapping);
+		if (unwinder->last)
+			last_callers_break_run(unwinder->last);
+		if (!stack->state.interrupted &&
+		    !(mapping = take_plain_steps(unwinder, space, memory, stack, mapping)))
+			return;
 
 		const struct unwind_rule *rule = rule_for(unwinder, mapping, &stack->state);
 		struct return_slot slot = { 0 };
 
+		if (unwinder->last && rule->kind == RULE_OUTERMOST && !rule->generated &&
+		    !rule->clones && !rule->switches)
+			last_callers_keep_run(unwinder->last, rule->migrates);
+		stack->has_generated |= rule->generated;
 		if (unwinder->guide.step &&
 		    (rule->generated || rule->derived || rule->kind == RULE_NONE) &&
 		    step_with_guide(unwinder, space, memory, stack, &mapping))
@@ -463,7 +500,7 @@ void unwind_sample(struct unwinder *unwinder, const struct sample *sample,
 
 	stack->addresses.count = stack->slots.count = 0;
 	stack->places.count = stack->regions.count = 0;
-	stack->migrates = stack->resumed = stack->is_woven = false;
+	stack->migrates = stack->resumed = stack->is_woven = stack->has_generated = false;
 	/* A kernel thread has no user part. */
 	stack->end = registers->values ? UNWOUND_UNKNOWN_REGISTER : UNWOUND_WHOLE;
 	stack->state = (struct frame_state){ .arch = arch, .interrupted = true };
@@ -487,6 +524,8 @@ void unwind_sample(struct unwinder *unwinder, const struct sample *sample,
 		for (size_t i = 0; i < known.count; i++)
 			vector_add(&stack->regions, known.regions[i]);
 	}
+	if (unwinder->last)
+		last_callers_begin(unwinder->last, space);
 	add_frame(unwinder, stack, lookup_address(&stack->state));
 	unwind_further(unwinder, space, &known, stack);
 }

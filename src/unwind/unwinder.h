@@ -7,7 +7,7 @@
 #include "perfdata/sample.h"
 #include "replay/space.h"
 #include "rules/unwind_rules.h"
-#include "unwind/stack_memory.h"
+#include "unwind/last_callers.h"
 
 /* A record must hold the chain, with room left for the kernel's part. */
 #define MAX_STACK_DEPTH 7800
@@ -57,6 +57,7 @@ struct unwound {
 	bool is_woven; /* the addresses have markers among them: see runtimes/weave.h */
 	bool migrates; /* it is whole, and is a fiber's or a goroutine's, not the thread's own */
 	bool resumed; /* it is a coroutine's, whose tables lead on to whoever resumed it last */
+	bool has_generated; /* some of its code is a JIT compiler's */
 	struct return_slot wanted; /* that it ran out of stack at; its place may be 0 */
 	struct frame_state state; /* of the last frame */
 };
@@ -106,6 +107,7 @@ struct unwinder {
 	struct stack_region code; /* at the next sample's address, if its caller knows that */
 	bool trusts_links; /* the next sample's runtime is known to link every frame that calls */
 	bool notes_slots;
+	struct last_callers *last; /* of the next sample's thread; NULL with a guide or slots */
 	void *decoder; /* of generated code */
 	bool has_tried_decoder;
 	struct unwound stack;
