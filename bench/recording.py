@@ -54,7 +54,10 @@ def added_cost(tools: dict[str, list[str]], depth: int) -> dict[str, tuple[float
     """To the workload and in the recorder, as shares of the workload's CPU time. A recorder also
     spends by the clock, so its time is from runs of its own."""
     workload = ["./busy", "1", str(depth), "400"]
-    beside = side_by_side.relative(list(tools.values()), workload, WORKLOAD_ROUNDS)
+    *others, hog = tools.values()
+    # The last one copies so much that it would empty the others' caches.
+    beside = side_by_side.relative(others, workload, WORKLOAD_ROUNDS)
+    beside += side_by_side.relative([hog], workload, ROUNDS)
     rounds = [[recorder_cost(tool, depth).steady for tool in tools.values()] for _ in range(ROUNDS)]
     return {
         name: (slowed.workload - 1, statistics.median(steady) * slowed.workload)
@@ -71,9 +74,9 @@ def stack_cost(sear: str) -> None:
         "perf": perf,
         "perf -g": [*perf, "-g"],
         "perf dwarf": [*perf, "--call-graph", "dwarf"],
-        "perf dwarf,65528": [*perf, "--call-graph", "dwarf,65528"],
         "sear": own,
         "sear -g": [*own, "-g"],
+        "perf dwarf,65528": [*perf, "--call-graph", "dwarf,65528"],
     }
     for name in "perf dwarf", "sear -g":
         start = recorder_cost([*ways[name], "-o", "cost-0.data"], 1).start

@@ -173,6 +173,26 @@ def test_a_full_ring_cuts_stacks_and_counts_only_samples_as_lost(with_bpf):
     perf("script", "-G")
 
 
+def test_a_small_ring_gets_a_deep_stack_bit_by_bit(with_bpf):
+    sear(*RECORD, "-m", "8K", compile_program("turns.c"), "plain", 20, 400_000)
+    assert count_turns("plain", 20)[0]
+
+
+def test_a_sample_in_the_kernel_is_cut_if_its_registers_find_no_room(with_bpf, background):
+    if not host.can_sample_kernel():
+        pytest.skip("this user may not sample the kernel")
+    reader = background("dd", "if=/dev/zero", "of=/dev/null", "bs=1M")
+    options = ["-e", "cpu-clock", "-g", "-F", 10000, "-o", "perf.data", "-p", reader.pid]
+    # Each time that a ring fills up, its last few samples are smaller than what BPF sends.
+    stalls = "for _ in $(seq 9); do kill -STOP $PPID; sleep .02; kill -CONT $PPID; sleep .01; done"
+    found = []
+    for size in "4K", "8K", "16K":
+        sear("record", *options, "-m", size, "sh", "-c", stalls)
+        found += [stack for stack in stacks("--no-inline") if "ksys_read" in stack]
+    assert {stack[-1] == "[cut]" for stack in found} == {True, False}
+    assert all(stack[-1] == "[cut]" or "__libc_start_call_main" in stack for stack in found)
+
+
 def test_root_without_bpf_is_not_told_to_be_root():
     need_root()
     need_sampling()

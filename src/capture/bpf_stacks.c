@@ -39,7 +39,7 @@ struct writer_event {
 struct bpf_stacks {
 	struct bpf_bundle bundle;
 	int copier, sleeper; /* programs */
-	int rings, failures, reaches, settings, generation; /* maps */
+	int rings, failures, reaches, settings, numbers; /* maps */
 	VECTOR(struct writer_event) writers; /* for each ring */
 };
 
@@ -93,7 +93,7 @@ static struct error *load(struct bpf_stacks *stacks, const struct capture_option
 	stacks->failures = bpf_bundle_map_fd(&stacks->bundle, "failures");
 	stacks->reaches = bpf_bundle_map_fd(&stacks->bundle, "reaches");
 	stacks->settings = bpf_bundle_map_fd(&stacks->bundle, "settings");
-	stacks->generation = bpf_bundle_map_fd(&stacks->bundle, "generation");
+	stacks->numbers = bpf_bundle_map_fd(&stacks->bundle, "numbers");
 	return NULL;
 }
 
@@ -218,16 +218,21 @@ void bpf_stacks_set_reach(const struct bpf_stacks *stacks, struct stack_zone zon
 	BPF(&stacks->bundle, bpf_map_update_elem, stacks->reaches, &zone, &reach, BPF_ANY);
 }
 
+static void set_number(const struct bpf_stacks *stacks, u32 which, u32 number)
+{
+	BPF(&stacks->bundle, bpf_map_update_elem, stacks->numbers, &which, &number, BPF_ANY);
+}
+
 void bpf_stacks_set_probe(const struct bpf_stacks *stacks, const struct program_key *program,
 			  const struct probe_setting *setting)
 {
 	BPF(&stacks->bundle, bpf_map_update_elem, stacks->settings, program, setting, BPF_ANY);
+	set_number(stacks, NUMBER_ANY_SET, true);
 }
 
 void bpf_stacks_set_generation(const struct bpf_stacks *stacks, u32 generation)
 {
-	BPF(&stacks->bundle, bpf_map_update_elem, stacks->generation, &(u32){ 0 }, &generation,
-	    BPF_ANY);
+	set_number(stacks, NUMBER_GENERATION, generation);
 }
 
 /* Before Linux 6.1 the iterator cannot be kept to one thread, and goes through them all. */

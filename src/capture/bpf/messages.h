@@ -60,6 +60,13 @@ struct program_key {
 	__u64 start_stack, start_code, end_code;
 };
 
+/* What the recorder keeps up to date for the probes. */
+enum probe_number {
+	NUMBER_ANY_SET, /* until then, no sample need look for its program's probe */
+	NUMBER_GENERATION, /* see runtimes/probe_facts.h */
+	PROBE_NUMBERS
+};
+
 enum probing { PROBING_NOT_SET, PROBING_DONE, PROBING_NO_TIME, PROBING_NO_ROOM, PROBING_REFUSED };
 
 /* The kernel's pt_regs, as far as a sample has it. */
@@ -107,7 +114,8 @@ struct stack_zone {
 /* To begin a reading takes as long as to copy several pages. */
 #define PAGES_AT_ONCE 16
 
-#define MOST_WAITING_PARTS (2 * PAGE_PARTS)
+/* A message of more would never fit in a small ring. */
+#define MOST_WAITING_PARTS PAGE_PARTS
 
 /* What the program keeps for each CPU. */
 struct copier_state {

@@ -29,10 +29,22 @@ struct {
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, 1);
+	__uint(max_entries, PROBE_NUMBERS);
 	__type(key, __u32);
 	__type(value, __u32);
-} generation SEC(".maps");
+} numbers SEC(".maps");
+
+static __always_inline __u32 number_of(enum probe_number which)
+{
+	const __u32 *number = bpf_map_lookup_elem(&numbers, &(__u32){ which });
+
+	return number ? *number : 0;
+}
+
+static __always_inline const struct probe_setting *setting_for(const struct program_key *program)
+{
+	return number_of(NUMBER_ANY_SET) ? bpf_map_lookup_elem(&settings, program) : NULL;
+}
 
 static __always_inline struct copier_state *own_state(void);
 static __always_inline bool send(struct bpf_perf_event_data *context, void *message, __u64 size);
@@ -113,22 +125,20 @@ __noinline int probe_runtime(struct bpf_perf_event_data *context, int hurried)
 	struct task_struct *task = bpf_get_current_task_btf();
 	const struct pt_regs *registers = (void *)bpf_task_pt_regs(task);
 	struct copier_state *state = own_state();
-	__u32 cpu = bpf_get_smp_processor_id(), first = 0;
+	__u32 cpu = bpf_get_smp_processor_id();
 
 	if (!state)
 		return PROBING_NOT_SET;
 
-	const struct probe_setting *setting =
-		bpf_map_lookup_elem(&settings, &state->layout.program);
+	const struct probe_setting *setting = setting_for(&state->layout.program);
 	if (!setting)
 		return PROBING_NOT_SET;
 
 	struct probe *probe = bpf_map_lookup_elem(&probes, &cpu);
-	const __u32 *now = bpf_map_lookup_elem(&generation, &first);
-	if (!probe || !now || hurried)
+	if (!probe || hurried)
 		return PROBING_NO_TIME;
 	bpf_probe_read_kernel(&probe->setting, sizeof(*setting), setting);
-	probe->setting.generation = *now;
+	probe->setting.generation = number_of(NUMBER_GENERATION);
 	probe->program_counter = registers->PROGRAM_COUNTER;
 	probe->stack_pointer = registers->sp;
 	probe->frame_pointer = registers->FRAME_POINTER;

@@ -5,6 +5,8 @@
 #include "capture/preload/bells.h"
 
 #define FIRST_GUESS (256 * 1024ULL)
+/* So many are copied as fast as it can be found out that fewer would do. */
+#define FEW_BYTES (3 * MIRROR_PAGE)
 #define MOST_ZONES 4096
 #define LEAST_GOROUTINE_STACK 2048
 /* The registers that lie between a signal's frame and the top of its stack take up to this. */
@@ -185,14 +187,15 @@ __noinline int add_parts(struct bpf_perf_event_data *context, __u32 page, __u32 
 {
 	struct copier_state *state = own_state();
 
-	if (!state || (state->waiting_count > MOST_WAITING_PARTS - PAGE_PARTS &&
-		       !send_waiting(context, false)))
+	if (!state)
 		return false;
 
 	const struct page *now = (const void *)state->reading + page % PAGES_AT_ONCE * MIRROR_PAGE;
 	for (__u32 number = 0; number < PAGE_PARTS; number++) {
 		if (!(changed >> number & 1))
 			continue;
+		if (state->waiting_count == MOST_WAITING_PARTS && !send_waiting(context, false))
+			return false;
 
 		struct part_message *part =
 			&state->waiting[state->waiting_count++ % MOST_WAITING_PARTS];
@@ -308,17 +311,18 @@ __noinline int measure_stack(__u64 pointer, __u64 goroutine)
 	state->layout.bound = BOUND_KNOWN;
 	if (size < MOST_STACK)
 		return (int)size + 1;
-	size = top_of_goroutine(task, goroutine, pointer);
+
+	/* glibc and musl put a thread's control block just above its stack. */
+	__u64 to_block = task->THREAD_POINTER - pointer;
+	size = to_block < FEW_BYTES ? 0 : top_of_goroutine(task, goroutine, pointer);
 	if (size)
 		return (int)(size - pointer < MOST_STACK ? size - pointer : MOST_STACK);
 
-	/* glibc and musl put a thread's control block just above its stack. */
 	struct stack_zone zone = { (__u32)task->tgid, ZONE_OF(pointer) };
-	size = task->THREAD_POINTER - pointer;
-	const __u64 *reach = size < LEAST_REACH ? NULL : bpf_map_lookup_elem(&reaches, &zone);
-	if (size < (reach ? *reach : MOST_STACK)) {
+	const __u64 *reach = to_block < LEAST_REACH ? NULL : bpf_map_lookup_elem(&reaches, &zone);
+	if (to_block < (reach ? *reach : MOST_STACK)) {
 		state->layout.bound = BOUND_THREAD;
-		return (int)size;
+		return (int)to_block;
 	}
 	state->layout.bound = BOUND_GUESS;
 	return (int)(reach ? *reach : FIRST_GUESS);
@@ -431,7 +435,7 @@ static __always_inline int copy_stack(struct bpf_perf_event_data *context, bool 
 
 	struct layout_message *layout = &state->layout;
 	bool is_deep = plan_layout() > HURRIED_PAGES;
-	bool has_probe = runs_probes && bpf_map_lookup_elem(&settings, &layout->program);
+	bool has_probe = runs_probes && setting_for(&layout->program);
 	/* What would be done even in a hurry is not timed. */
 	__u64 began = is_deep || has_probe ? bpf_ktime_get_ns() : 0;
 	/* A program that reports an allocation has asked for the sample, and can wait. */
