@@ -84,3 +84,14 @@ TEST(frames_past_the_copy_or_the_limit_are_not_added)
 	assert_whole_after(&thread, space, 1);
 	last_callers_free(&thread.last);
 }
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(steps_are_taken_up_to_the_last_word_that_has_changed),
+		cmocka_unit_test(another_space_has_other_rules),
+		cmocka_unit_test(frames_past_the_copy_or_the_limit_are_not_added),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
