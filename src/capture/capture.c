@@ -190,7 +190,8 @@ static bool can_unwind_late(const struct capture *capture, u64 now)
 
 	return now >= capture->prompt_until && pipeline_can_wait(capture->pipeline) &&
 	       !pipeline_wants_rounds(capture->pipeline) && !plan_needs_guards(options) &&
-	       !options->names && !options->alloc_interval && !options->unbuffered;
+	       !options->names && !options->alloc_interval && !options->unbuffered &&
+	       !sample_intake_has_seen_guess(capture->intake);
 }
 
 static u64 round_interval(const struct capture *capture, u64 now)

@@ -14,6 +14,7 @@ struct lane {
 	struct output completed; /* a sample, with the fields that were withheld */
 	struct output reading; /* the last one; the layout says if it is the sample's */
 	u64 time; /* that the last pages were given */
+	bool has_guessed;
 	u64 excused; /* losses that were put down to messages */
 };
 
@@ -124,8 +125,10 @@ static void release_messages(struct lane *lane, const struct sample *sample, str
 	block_foreach(page, &pages)
 		((struct mirror_record *)page)->time = lane->time;
 	lane->has_layout &= lane->time == sample->time;
-	if (lane->has_layout)
+	if (lane->has_layout) {
 		record_of_layout(lane)->tid = sample->tid;
+		lane->has_guessed |= layout_of(lane)->bound == BOUND_GUESS;
+	}
 	output_bytes(out, pages.data, pages.size);
 	if (lane->has_layout && layout_of(lane)->probing == PROBING_DONE)
 		mirror_record_add(out, *record_of_layout(lane), lane->reading.data,
@@ -230,6 +233,14 @@ void sample_intake_drain(struct sample_intake *intake, struct output *records)
 		if (intake->thinning)
 			thinning_count(intake->thinning, lane->seen.counts);
 	}
+}
+
+bool sample_intake_has_seen_guess(const struct sample_intake *intake)
+{
+	vector_foreach(lane, &intake->lanes)
+		if (lane->has_guessed)
+			return true;
+	return false;
 }
 
 void sample_intake_peek(const struct sample_intake *intake, const struct ring *ring,

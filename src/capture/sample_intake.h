@@ -1,6 +1,7 @@
 /*
  * Empties the rings of samples. It leaves out the unused part of each stack copy, and turns the BPF
- * program's messages into records for the stack mirror, which bear the time of their sample.
+ * program's messages into records for the stack mirror, which bear the time of their sample. It
+ * also gives samples the fields of selector_withheld_fields().
  */
 #pragma once
 
@@ -9,13 +10,15 @@
 
 struct sample_intake;
 
-/* `live` has the attrs as they were opened, and `unwound` says which events are to be unwound.
- * The last two may be NULL. */
+/* `live` has the attrs of the samples that it gives, and `unwound` says which events are to be
+ * unwound. The last two may be NULL. */
 struct sample_intake *sample_intake_new(const struct ring_set *rings, const struct header *live,
 					const struct header *unwound, const struct bpf_stacks *bpf,
 					struct thinning *thinning);
 void sample_intake_free(struct sample_intake *intake);
 void sample_intake_drain(struct sample_intake *intake, struct output *records);
+/* Whether BPF has met a stack of unknown depth, of which it may have to be told to copy more. */
+bool sample_intake_has_seen_guess(const struct sample_intake *intake);
 /* For other rings, which BPF does not write to and whose losses are no fault. */
 void sample_intake_drain_lossy(const struct sample_intake *intake, const struct ring_set *rings,
 			       struct output *records);

@@ -151,11 +151,18 @@ bool stack_mirror_saw_no_program(const struct stack_mirror *mirror)
 	return mirror->layout.bound == BOUND_NO_PROGRAM;
 }
 
-enum cut_cause stack_mirror_limit(const struct stack_mirror *mirror)
+enum cut_cause stack_mirror_limit(const struct stack_mirror *mirror, const struct unwound *stack)
 {
-	return mirror->layout.bound == BOUND_TIME ? CUT_NO_TIME :
-	       mirror->layout.bound == BOUND_ROOM ? CUT_NO_ROOM :
-						    CUT_BEYOND_REACH;
+	const struct layout_message *layout = &mirror->layout;
+	struct page_run last = layout->runs[!!layout->runs[1].pages];
+	u64 wanted = stack->wanted.place - (last.start & -MIRROR_PAGE);
+
+	if (layout->bound == BOUND_GUESS && wanted >= last.pages * MIRROR_PAGE &&
+	    wanted < MOST_STACK)
+		return CUT_BEYOND_GUESS;
+	return layout->bound == BOUND_TIME ? CUT_NO_TIME :
+	       layout->bound == BOUND_ROOM ? CUT_NO_ROOM :
+					     CUT_BEYOND_REACH;
 }
 
 void stack_mirror_learn(struct stack_mirror *mirror, const struct unwound *stack)

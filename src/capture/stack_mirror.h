@@ -41,7 +41,7 @@ const struct layout_message *stack_mirror_layout(const struct stack_mirror *mirr
 /* Whether the thread had no program at that sample, so that its registers are left from one that
  * is gone. */
 bool stack_mirror_saw_no_program(const struct stack_mirror *mirror);
-/* Why that view may lack a part of the stack. */
-enum cut_cause stack_mirror_limit(const struct stack_mirror *mirror);
+/* Why that view may lack the part of the stack that was wanted. */
+enum cut_cause stack_mirror_limit(const struct stack_mirror *mirror, const struct unwound *stack);
 /* After a view has been unwound: tells the program if it should copy more or less next time. */
 void stack_mirror_learn(struct stack_mirror *mirror, const struct unwound *stack);

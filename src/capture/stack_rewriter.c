@@ -245,18 +245,17 @@ static enum cut_cause unwind(struct stack_rewriter *rewriter, const struct sampl
 		unwinder->stack.addresses.count = 0;
 		unwinder->stack.end = UNWOUND_WHOLE;
 	}
-	rewriter->must_be_prompt |= !view || unwinder->guide.step ||
-				    unwinder->stack.has_generated ||
-				    stack_mirror_layout(rewriter->mirror)->bound == BOUND_GUESS;
+	rewriter->must_be_prompt |= !view || unwinder->guide.step || unwinder->stack.has_generated;
 	if (view) {
 		stack_mirror_learn(rewriter->mirror, &unwinder->stack);
-		return stack_mirror_limit(rewriter->mirror);
+		return stack_mirror_limit(rewriter->mirror, &unwinder->stack);
 	}
 	/* The event of blocked_stacks.h is not one of the kernel's. */
 	if (event >= rewriter->options->selectors->count)
 		return CUT_BEYOND_COPY;
-	/* The registers would have come with the layout. */
+	/* The registers would have come with the layout. A kernel thread has no use for them. */
 	if (!sample->extra.user_registers.abi &&
+	    (space || sample->cpumode == PERF_RECORD_MISC_USER) &&
 	    selector_withheld_fields(&rewriter->options->selectors->items[event]))
 		unwinder->stack.end = UNWOUND_OUT_OF_STACK;
 	if (rewriter->options->selectors->items[event].runs_bpf)

@@ -39,7 +39,7 @@ void stack_rewriter_forget(struct stack_rewriter *rewriter, const struct machine
 /* Stacks are being cut for want of guards, or a runtime's code is changing. Short rounds help. */
 bool stack_rewriter_is_in_a_hurry(const struct stack_rewriter *rewriter);
 /* Whether all stacks so far could as well have been unwound later. Generated code is read from its
- * process, where it changes; and of a fiber's stack BPF may have to be told to copy more. */
+ * process, where it changes. */
 bool stack_rewriter_can_wait(const struct stack_rewriter *rewriter);
 /* The errno with which the kernel has refused a guard, or 0. */
 int stack_rewriter_refusal(const struct stack_rewriter *rewriter);

@@ -329,7 +329,8 @@ static void want_more_if_lacking(struct waits *waits, struct waiter *thread,
 				 const struct sample *sample)
 {
 	bool is_cut = sample->cut_cause == CUT_BEYOND_COPY || sample->cut_cause == CUT_LENT_STACK ||
-		      sample->cut_cause == CUT_BEYOND_REACH;
+		      sample->cut_cause == CUT_BEYOND_REACH ||
+		      sample->cut_cause == CUT_BEYOND_GUESS;
 
 	if (is_cut || (sample->remark && !thread->was_read_again))
 		blocked_stacks_read_again(waits->blocked, sample->tid, is_cut);

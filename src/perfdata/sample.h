@@ -41,6 +41,7 @@ enum cut_cause {
 	CUT_BEYOND_COPY, /* the kernel's */
 	CUT_LENT_STACK, /* the same, and another thread may have run on the stack */
 	CUT_BEYOND_REACH, /* of the BPF program */
+	CUT_BEYOND_GUESS, /* it had not yet been told how deep such a stack is */
 	CUT_NO_ROOM, /* in the ring, for what the BPF program had read */
 	CUT_NO_TIME, /* the BPF program had used up its share of the CPU */
 	CUT_BY_RUNTIME, /* its module could not tell the callers for certain */

@@ -188,6 +188,10 @@ static char *explain(enum cut_cause cause, const struct perf_event_attr *attr,
 			"are deeper than the 2 MiB that sear reads, or continue on another stack "
 			"that it could not "
 			"find, as from a signal handler under SS_AUTODISARM. " TRY_FRAME_POINTERS);
+	case CUT_BEYOND_GUESS:
+		return copy_text(
+			"are on a fiber's stack, from before sear had found out how deep that "
+			"is. Record for longer");
 	case CUT_NO_ROOM:
 		return copy_text(
 			"found no room in the buffer. Record with a larger -m or a lower -F");
