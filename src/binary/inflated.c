@@ -125,6 +125,9 @@ static struct inflater *inflater_new(struct packed packed, struct progress progr
 	}
 	if (packed.size >= LEAST_SCRATCH_SIZE)
 		map_scratch(inflater);
+	else
+		inflater->contents =
+			(struct inflated){ allocate_to_fill(packed.size, 1), packed.size };
 	if (!inflater->contents.bytes)
 		inflater->contents = (struct inflated){ malloc(packed.size), packed.size };
 	return inflater;

@@ -203,21 +203,26 @@ static void prefetch_tallies(const struct profile *profile, const keyed_vector *
 static void add_times(struct digest *digest, const struct profile *profile)
 {
 	struct digest_input *input = vector_last(&digest->inputs);
+	const struct timed_sample *moments = profile->moments.items;
+	size_t first = 0, end = profile->moments.count;
 
-	vector_foreach(moment, &profile->moments) {
-		if (!digest_sample_at(digest, input, moment))
-			continue;
-		/* A wait ends at its sample, and may have begun before any other. */
-		u64 began =
-			moment->time - (digest->has_states ? MIN(moment->period, moment->time) : 0);
-
-		input->start = input->end ? MIN(input->start, began) : began;
-		input->end = MAX(moment->time, 1);
-	}
+	while (first < end && !digest_sample_at(digest, input, &moments[first]))
+		first++;
+	while (first < end && !digest_sample_at(digest, input, &moments[end - 1]))
+		end--;
+	if (first == end)
+		return;
+	input->start = moments[first].time;
+	input->end = MAX(moments[end - 1].time, 1);
+	/* A wait ends at its sample, and may have begun before any other. */
+	for (size_t i = first; digest->has_states && i < end; i++)
+		if (digest_sample_at(digest, input, &moments[i]))
+			input->start = MIN(input->start, moments[i].time - MIN(moments[i].period,
+									       moments[i].time));
 
 	/* The heap has a size before the first sample, and after the last. */
 	const struct heap_curve *heap = &profile->counts.heap;
-	if (heap->bytes.count && input->end && !profile->options.filter->times.count) {
+	if (heap->bytes.count && !profile->options.filter->times.count) {
 		input->start = MIN(input->start, heap->start);
 		input->end = MAX(input->end, heap->start + heap->step * heap->bytes.count);
 	}
@@ -283,7 +288,7 @@ void digest_add(struct digest *digest, const struct selection *selection,
 	vector_reserve(&digest->samples, digest->samples.count + order.count);
 	if (!digest->has_no_tree)
 		stack_tree_reserve(&digest->nodes, &digest->node_index,
-				   order.count + order.count / 2);
+				   order.count * USUAL_NEW_NODES);
 	for (size_t i = 0; i < order.count; i += STACKS_AT_ONCE) {
 		prefetch_tallies(profile, &order, i + STACKS_AT_ONCE);
 		add_tallies(&adder, order.items + i, MIN(STACKS_AT_ONCE, order.count - i));

@@ -132,7 +132,7 @@ static void make_tree(struct writer *writer, const struct digest_input *input,
 	struct new_stack stacks[STACKS_AT_ONCE];
 
 	writer->nodes.count = 0;
-	stack_tree_reserve(&writer->nodes, &index, samples->count + samples->count / 2);
+	stack_tree_reserve(&writer->nodes, &index, samples->count * USUAL_NEW_NODES);
 	for (size_t first = 0; first < samples->count; first += STACKS_AT_ONCE) {
 		const u32 *chosen = vector_at(samples, first);
 		size_t count = MIN(STACKS_AT_ONCE, samples->count - first);

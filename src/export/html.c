@@ -126,8 +126,9 @@ static int compare_listings(const void *left, const void *right)
 	return COMPARE(b->period, a->period) ?: COMPARE(a, b);
 }
 
-static void weigh_listings(struct page *page)
+static void weigh_listings(void *pages, size_t index)
 {
+	struct page *page = (struct page *)pages + index;
 	const struct digest *digest = page->digest;
 
 	page->lines = NEW_ARRAY(u32, digest->places.count);
@@ -348,10 +349,10 @@ void export_html(struct output *out, struct digest *digest, const struct export_
 	SCOPED(pair_map_free) struct pair_map annotations = { 0 };
 	size_t count = options->raw ? 2 : 1;
 
+	workers_run(count, weigh_listings, pages);
 	/* A binary is for one thread at a time. */
 	for (size_t i = 0; i < count; i++) {
 		print_start(&pages[i]);
-		weigh_listings(&pages[i]);
 		print_listings(&pages[i], &annotations);
 	}
 	workers_run(count, print_rest, pages);

@@ -118,9 +118,12 @@ static void add_entries(entry_vector *entries, const struct digest *digest,
 		const struct digest_sample *sample = digest_sample_at(digest, input, moment);
 		u64 since = moment->time - MIN(input->start, moment->time);
 
-		if (end - moment > PREFETCH_DISTANCE)
+		if (end - moment > 2L * PREFETCH_DISTANCE) {
+			__builtin_prefetch(
+				&input->samples.items[moment[2L * PREFETCH_DISTANCE].tally]);
 			__builtin_prefetch(
 				digest_sample_at(digest, input, moment + PREFETCH_DISTANCE));
+		}
 		if (!sample)
 			continue;
 

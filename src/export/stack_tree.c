@@ -12,6 +12,11 @@ static inline u64 key_of(struct digest_node node)
 	return (u64)node.parent << 32 | node.frame;
 }
 
+static inline size_t home_of(struct node_index index, u64 key)
+{
+	return hash_word(key) & index.mask;
+}
+
 static inline struct node_slot *slot_of(struct node_index index, u64 key, size_t at)
 {
 	while (index.slots[at & index.mask].key != key && index.slots[at & index.mask].number)
@@ -21,7 +26,7 @@ static inline struct node_slot *slot_of(struct node_index index, u64 key, size_t
 
 void stack_tree_reserve(node_vector *nodes, struct node_index *index, size_t count)
 {
-	if (count * 2 <= index->mask)
+	if (count + count / 2 <= index->mask)
 		return;
 	vector_reserve(nodes, count);
 	while (count * 2 > index->mask)
@@ -31,51 +36,60 @@ void stack_tree_reserve(node_vector *nodes, struct node_index *index, size_t cou
 	for (u32 i = 0; i < nodes->count; i++) {
 		u64 key = key_of(nodes->items[i]);
 
-		*slot_of(*index, key, hash_word(key)) = (struct node_slot){ key, i + 1 };
+		*slot_of(*index, key, home_of(*index, key)) = (struct node_slot){ key, i + 1 };
 	}
+}
+
+/* A stack on its way down the tree. */
+struct descent {
+	const u32 *frame, *innermost;
+	u64 key; /* of that frame's node */
+	size_t home;
+	u32 *result;
+};
+
+static inline void look_ahead(struct descent *descent, u32 parent, struct node_index table,
+			      const u32 *numbers)
+{
+	descent->key = key_of((struct digest_node){ parent, numbers[*descent->frame] - 1 });
+	descent->home = home_of(table, descent->key);
+	__builtin_prefetch(&table.slots[descent->home]);
 }
 
 /* All the stacks go down one level in each turn. */
 void stack_tree_add(node_vector *nodes, struct node_index *index, struct new_stack *stacks,
 		    size_t count, const u32 *numbers)
 {
-	u64 keys[STACKS_AT_ONCE];
-	size_t homes[STACKS_AT_ONCE];
-	struct new_stack *open[STACKS_AT_ONCE];
+	struct descent open[STACKS_AT_ONCE];
+	size_t most = nodes->count;
 
+	for (size_t i = 0; i < count; i++)
+		most += stacks[i].depth;
+	stack_tree_reserve(nodes, index, most);
+
+	const struct node_index table = *index;
 	for (size_t i = 0; i < count; i++) {
-		stacks[i].node = NO_NODE;
-		open[i] = &stacks[i];
+		open[i] = (struct descent){ stacks[i].frames + stacks[i].depth - 1,
+					    stacks[i].frames, .result = &stacks[i].node };
+		look_ahead(&open[i], NO_NODE, table, numbers);
 	}
-	for (u32 level = 1; count; level++) {
-		stack_tree_reserve(nodes, index, nodes->count + count);
-
-		const struct node_index table = *index;
-		size_t kept = 0;
-
-		for (size_t i = 0; i < count; i++) {
-			const struct new_stack *stack = open[i];
-
-			keys[i] = key_of((struct digest_node){
-				stack->node, numbers[stack->frames[stack->depth - level]] - 1 });
-			homes[i] = hash_word(keys[i]);
-			__builtin_prefetch(&table.slots[homes[i] & table.mask]);
-		}
-		for (size_t i = 0; i < count; i++) {
-			struct node_slot *slot = slot_of(table, keys[i], homes[i]);
+	while (count) {
+		for (struct descent *each = open; each < open + count;) {
+			struct node_slot *slot = slot_of(table, each->key, each->home);
 
 			if (!slot->number) {
-				vector_add(nodes, (struct digest_node){ (u32)(keys[i] >> 32),
-									(u32)keys[i] });
-				*slot = (struct node_slot){ keys[i], (u32)nodes->count };
+				vector_add(nodes, (struct digest_node){ (u32)(each->key >> 32),
+									(u32)each->key });
+				*slot = (struct node_slot){ each->key, (u32)nodes->count };
 			}
-			open[i]->node = slot->number - 1;
+			if (each->frame == each->innermost) {
+				*each->result = slot->number - 1;
+				*each = open[--count];
+			} else {
+				each->frame--;
+				look_ahead(each++, slot->number - 1, table, numbers);
+			}
 		}
-		for (size_t i = 0; i < count; i++) {
-			open[kept] = open[i];
-			kept += open[i]->depth > level;
-		}
-		count = kept;
 	}
 }
 

@@ -5,6 +5,8 @@
 
 #define NO_NODE UINT32_MAX
 #define STACKS_AT_ONCE 32
+/* That a distinct stack adds. */
+#define USUAL_NEW_NODES 3
 
 /* A stack: its innermost frame, and the node of the rest, which has a lower number. */
 struct digest_node {
