@@ -14,6 +14,7 @@
 #define MAX_SIZE (4096 * MIB)
 /* No deflate stream expands further, so a header that says more is damaged. */
 #define MAX_EXPANSION 1032
+#define LEAST_OVERLAPPED_SIZE (2 * MIB)
 #define LEAST_SCRATCH_SIZE (32 * MIB)
 /* The kernel may map all of a piece when one byte of it is looked at. */
 #define PIECE (64 * KIB)
@@ -182,11 +183,11 @@ struct inflated inflated_from(struct packed packed, struct progress progress)
 struct inflater *inflater_start(struct packed packed, struct progress progress,
 				struct inflated *contents)
 {
-	if (packed.size < LEAST_SCRATCH_SIZE || workers_available() < 2)
+	if (packed.size < LEAST_OVERLAPPED_SIZE || workers_available() < 2)
 		return NULL;
 
 	struct inflater *inflater = inflater_new(packed, progress);
-	if (inflater->contents.is_mapped &&
+	if (inflater->contents.bytes &&
 	    thread_start(&inflater->thread, inflate_all, inflater)) {
 		*contents = inflater->contents;
 		return inflater;
