@@ -187,8 +187,7 @@ struct inflater *inflater_start(struct packed packed, struct progress progress,
 		return NULL;
 
 	struct inflater *inflater = inflater_new(packed, progress);
-	if (inflater->contents.bytes &&
-	    thread_start(&inflater->thread, inflate_all, inflater)) {
+	if (inflater->contents.bytes && thread_start(&inflater->thread, inflate_all, inflater)) {
 		*contents = inflater->contents;
 		return inflater;
 	}

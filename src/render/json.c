@@ -215,24 +215,40 @@ static inline char *add_decimal(char *at, u64 value, u64 unit, int decimals)
 	return digits ? add_digits(at + 1, digits, 8 - __builtin_clzll(digits) / 8) : at;
 }
 
+/* A value that has come twice in a row, as most weights and categories do. */
+struct repeated {
+	s64 value;
+	size_t length;
+	char text[NUMBER_ROOM];
+};
+
 /* The generator takes many as one token, since a call for each would be most of the time. */
 void json_column(struct json *json, const char *key, const s64 *values, size_t count, int decimals,
 		 const char *absent)
 {
 	char text[TOKEN_SIZE + 2 * NUMBER_ROOM], *at = text, word[8] = "";
 	size_t word_length = (size_t)snprintf(word, sizeof(word), "%s", absent);
+	struct repeated last = { 0, 1, "0" };
 	u64 unit = 1;
 
 	for (int i = 0; i < decimals; i++)
 		unit *= 10;
 	json_begin_array(json, key);
 	for (size_t i = 0; i < count; i++) {
-		if (values[i] < 0)
+		char *start = at;
+
+		if (values[i] < 0) {
 			at = (char *)memcpy(at, word, sizeof(word)) + word_length;
-		else if (decimals)
-			at = add_decimal(at, (u64)values[i], unit, decimals);
-		else
-			at = add_whole(at, (u64)values[i]);
+		} else if (values[i] == last.value) {
+			at = (char *)memcpy(at, last.text, sizeof(last.text)) + last.length;
+		} else {
+			at = decimals ? add_decimal(at, (u64)values[i], unit, decimals) :
+					add_whole(at, (u64)values[i]);
+			if (i && values[i] == values[i - 1]) {
+				last = (struct repeated){ values[i], (size_t)(at - start) };
+				memcpy(last.text, start, last.length);
+			}
+		}
 		if (at < text + TOKEN_SIZE && i + 1 < count) {
 			*at++ = ',';
 		} else {
