@@ -6,24 +6,18 @@ import statistics
 import subprocess
 import tempfile
 import time
-from dataclasses import dataclass
 from pathlib import Path
 
 import side_by_side
 from timing import run_once
 
 HERE = Path(__file__).resolve().parent
-DEPTHS = {"shallow": 5, "deep": 200}
+# The middle one is as deep as perf's dwarf mode gets whole.
+DEPTHS = {"shallow": 5, "middle": 30, "deep": 200}
 ROUNDS = 3
-WORKLOAD_ROUNDS = 11
-SETTLING_SECONDS, STEADY_SECONDS = 1.0, 1.5
+WORKLOAD_ROUNDS = 15
+SETTLING_SECONDS, STEADY_SECONDS = 0.7, 2.0
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
-
-
-@dataclass
-class RecorderCost:
-    start: float
-    steady: float
 
 
 def build_busy() -> None:
@@ -35,19 +29,26 @@ def cpu_seconds(pid: int) -> float:
     return time.clock_gettime(~pid << 3 | 2)
 
 
-def recorder_cost(tool: list[str], depth: int) -> RecorderCost:
-    """What the recorder has spent on starting, and then spends in each second of the workload."""
+def spent_by(tool: list[str], depth: int, seconds: float) -> tuple[float, float]:
+    """A recorder's CPU time until it has settled, and from then on to its exit after so long."""
     # It would else have to delete the large file of the run before.
     for path in Path().glob("cost-*.data*"):
         path.unlink()
     process = side_by_side.start(tool, ["./busy", "1", str(depth), "1000000"])
     time.sleep(SETTLING_SECONDS)
-    start, began = cpu_seconds(process.pid), time.perf_counter()
-    time.sleep(STEADY_SECONDS)
-    steady = (cpu_seconds(process.pid) - start) / (time.perf_counter() - began)
+    start = cpu_seconds(process.pid)
+    time.sleep(seconds)
     process.terminate()
+    os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
+    rest = cpu_seconds(process.pid) - start
     process.wait()
-    return RecorderCost(start - steady * SETTLING_SECONDS, steady)
+    return start, rest
+
+
+def recorder_cost(tool: list[str], depth: int) -> float:
+    """For each further second. That includes what perf spends on reading its file at the end."""
+    long = statistics.median(spent_by(tool, depth, STEADY_SECONDS)[1] for _ in range(ROUNDS))
+    return (long - spent_by(tool, depth, 0)[1]) / STEADY_SECONDS
 
 
 def added_cost(tools: dict[str, list[str]], depth: int) -> dict[str, tuple[float, float]]:
@@ -58,10 +59,9 @@ def added_cost(tools: dict[str, list[str]], depth: int) -> dict[str, tuple[float
     # The last one copies so much that it would empty the others' caches.
     beside = side_by_side.relative(others, workload, WORKLOAD_ROUNDS)
     beside += side_by_side.relative([hog], workload, ROUNDS)
-    rounds = [[recorder_cost(tool, depth).steady for tool in tools.values()] for _ in range(ROUNDS)]
     return {
-        name: (slowed.workload - 1, statistics.median(steady) * slowed.workload)
-        for name, slowed, *steady in zip(tools, beside, *rounds)
+        name: (slowed.workload - 1, recorder_cost(tool, depth) * slowed.workload)
+        for (name, tool), slowed in zip(tools.items(), beside)
     }
 
 
@@ -79,7 +79,7 @@ def stack_cost(sear: str) -> None:
         "perf dwarf,65528": [*perf, "--call-graph", "dwarf,65528"],
     }
     for name in "perf dwarf", "sear -g":
-        start = recorder_cost([*ways[name], "-o", "cost-0.data"], 1).start
+        start = spent_by([*ways[name], "-o", "cost-0.data"], 1, 0)[0]
         print(f"{name} starts with {start * 1000:.0f} ms")
     for rate in 1000, 10000:
         for kind, depth in DEPTHS.items():
