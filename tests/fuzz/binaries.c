@@ -20,6 +20,25 @@ static u64 first_offset(const struct fuzz_input *input)
 	return hash_bytes(input->text, input->size, 0) % STRIDE;
 }
 
+/* The callers of the last stack must never change the result. */
+static void unwind_both_ways(struct unwinder *unwinder, struct last_callers *last,
+			     const struct space *space, const struct stack_memory *memory,
+			     struct frame_state state)
+{
+	SCOPED(unwound_free) struct unwound plain = { .state = state }, helped = plain;
+
+	vector_add(&plain.addresses, state.values[state.arch->program_counter]);
+	vector_add(&helped.addresses, state.values[state.arch->program_counter]);
+	unwinder->last = NULL;
+	unwind_further(unwinder, space, memory, &plain);
+	last_callers_begin(unwinder->last = last, space);
+	unwind_further(unwinder, space, memory, &helped);
+	if (plain.end != helped.end || plain.addresses.count != helped.addresses.count ||
+	    memcmp(plain.addresses.items, helped.addresses.items,
+		   plain.addresses.count * sizeof(u64)) != 0)
+		abort();
+}
+
 /* The input is an ELF file, and serves as the stack too. */
 void fuzz_unwinding(const struct fuzz_input *input)
 {
@@ -29,7 +48,8 @@ void fuzz_unwinding(const struct fuzz_input *input)
 		catalog_get(catalog, BINARY_FILE, input->path, &(struct build_id){ 0 }, 0);
 	struct stack_region region = { STACK_START, input->size, (const u8 *)input->text };
 	struct stack_memory memory = { &region, 1 };
-	struct unwinder unwinder = { 0 };
+	struct unwinder unwinder = { .notes_slots = true };
+	struct last_callers last = { 0 };
 	struct arena arena = { 0 };
 	const struct space *space = space_map(
 		&arena, NULL, (struct mapping){ CODE_START, CODE_START + MIB, 0, binary, true });
@@ -37,20 +57,19 @@ void fuzz_unwinding(const struct fuzz_input *input)
 	for (u64 offset = first_offset(input); offset < UNWOUND_BYTES; offset += STRIDE) {
 		const struct arch *arch = (const struct arch *[]){ &arch_x86_64, &arch_i386,
 								   &arch_arm64 }[input->size % 3];
-		struct unwound stack = { .state = { arch, .known = ~0ULL } };
+		struct frame_state state = { arch, .known = ~0ULL };
 
 		/* Rules are derived anew for a caller, and for a thread whose registers are
 		 * unknown. */
-		stack.state.interrupted = offset % 5;
+		state.interrupted = offset % 5;
 		if (offset % 7 < 2)
-			stack.state.known = BIT(arch->stack_pointer) | BIT(arch->program_counter);
+			state.known = BIT(arch->stack_pointer) | BIT(arch->program_counter);
 		for (size_t i = 0; i < MAX_REGISTERS; i++)
-			stack.state.values[i] = STACK_START + 8 * i;
-		stack.state.values[arch->program_counter] = CODE_START + offset;
-		vector_add(&stack.addresses, CODE_START + offset);
-		unwind_further(&unwinder, space, &memory, &stack);
-		unwound_free(&stack);
+			state.values[i] = STACK_START + 8 * i;
+		state.values[arch->program_counter] = CODE_START + offset;
+		unwind_both_ways(&unwinder, &last, space, &memory, state);
 	}
+	last_callers_free(&last);
 	unwinder_free(&unwinder);
 	arena_free(&arena);
 	catalog_free(catalog);
