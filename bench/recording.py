@@ -47,8 +47,11 @@ def spent_by(tool: list[str], depth: int, seconds: float) -> tuple[float, float]
 
 def recorder_cost(tool: list[str], depth: int) -> float:
     """For each further second. That includes what perf spends on reading its file at the end."""
-    long = statistics.median(spent_by(tool, depth, STEADY_SECONDS)[1] for _ in range(ROUNDS))
-    return (long - spent_by(tool, depth, 0)[1]) / STEADY_SECONDS
+    long, short = (
+        statistics.median(spent_by(tool, depth, seconds)[1] for _ in range(ROUNDS))
+        for seconds in (STEADY_SECONDS, 0)
+    )
+    return (long - short) / STEADY_SECONDS
 
 
 def added_cost(tools: dict[str, list[str]], depth: int) -> dict[str, tuple[float, float]]:
@@ -79,7 +82,8 @@ def stack_cost(sear: str) -> None:
         "perf dwarf,65528": [*perf, "--call-graph", "dwarf,65528"],
     }
     for name in "perf dwarf", "sear -g":
-        start = spent_by([*ways[name], "-o", "cost-0.data"], 1, 0)[0]
+        idle = [*ways[name], "-F", "1", "-o", "cost-0.data"]
+        start = statistics.median(spent_by(idle, 1, 0)[0] for _ in range(ROUNDS))
         print(f"{name} starts with {start * 1000:.0f} ms")
     for rate in 1000, 10000:
         for kind, depth in DEPTHS.items():

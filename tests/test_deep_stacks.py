@@ -129,7 +129,8 @@ def test_a_fiber_gets_no_guard_since_another_thread_may_run_it(with_guards):
 
 def test_a_deep_fiber_is_read_further_once_it_is_seen_to_be_deep(with_bpf):
     done = sear(*RECORD, compile_program("turns.c"), "fiber", 1000, 2000)
-    assert "2 MiB" not in done.err and ("are cut" in done.err) == ("how deep" in done.err)
+    assert "that sear reads" not in done.err
+    assert ("are cut" in done.err) == ("on a deep fiber" in done.err)
     count_turns("fiber", 1000)
     ends = [end == "[cut]" for end in ends_in_time_order("hot_a")]
     assert [cut for cut, _ in itertools.groupby(ends)] == [True, False]

@@ -190,8 +190,8 @@ static char *explain(enum cut_cause cause, const struct perf_event_attr *attr,
 			"find, as from a signal handler under SS_AUTODISARM. " TRY_FRAME_POINTERS);
 	case CUT_BEYOND_GUESS:
 		return copy_text(
-			"are on a fiber's stack, from before sear had found out how deep that "
-			"is. Record for longer");
+			"are on a deep fiber or deeper than 2 MiB, from before sear had begun to "
+			"read more of such a stack. For a fiber, record for longer");
 	case CUT_NO_ROOM:
 		return copy_text(
 			"found no room in the buffer. Record with a larger -m or a lower -F");
