@@ -197,6 +197,13 @@ u64 bpf_stacks_failures(const struct bpf_stacks *stacks, size_t ring)
 	return count;
 }
 
+/* From the order of pt_regs to that of USER_REGISTERS. */
+static void order_registers(u64 *ordered, const u64 *saved)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(register_places); i++)
+		ordered[i] = saved[register_places[i]];
+}
+
 void bpf_stacks_add_registers(struct output *sample, const struct layout_message *layout)
 {
 	/* A kernel thread has zeros. */
@@ -208,8 +215,7 @@ void bpf_stacks_add_registers(struct output *sample, const struct layout_message
 
 	u64 words[1 + ARRAY_SIZE(register_places)];
 	words[0] = IS_WIDE(layout->registers) ? PERF_SAMPLE_REGS_ABI_64 : PERF_SAMPLE_REGS_ABI_32;
-	for (size_t i = 0; i < ARRAY_SIZE(register_places); i++)
-		words[1 + i] = layout->registers[register_places[i]];
+	order_registers(words + 1, layout->registers);
 	output_bytes(sample, words, sizeof(words));
 }
 
@@ -254,7 +260,6 @@ bool bpf_stacks_read_sleeper(const struct bpf_stacks *stacks, s32 tid, struct sl
 	if (found.tid != (u32)tid && count != 1)
 		return false;
 	*sleeper = found;
-	for (size_t i = 0; i < ARRAY_SIZE(register_places); i++)
-		sleeper->registers[i] = found.registers[register_places[i]];
+	order_registers(sleeper->registers, found.registers);
 	return true;
 }

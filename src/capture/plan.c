@@ -11,7 +11,8 @@
 /* The kernel reserves the whole copy in the ring for each sample, however little it fills. */
 #define LARGEST_COPY_SIZE (60 * KIB)
 #define SAMPLES_IN_RING 16
-/* Beside BPF, the kernel's copy serves only if the ring has had no room for the real one. */
+/* Beside BPF, the kernel's copy serves only if the ring has had no room for the real one. Most
+ * timers do without it: see selector_withheld_fields(). */
 #define SPARE_COPY_SIZE 512
 #define STACK_FIELDS (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER)
 

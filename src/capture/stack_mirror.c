@@ -151,10 +151,16 @@ bool stack_mirror_saw_no_program(const struct stack_mirror *mirror)
 	return mirror->layout.bound == BOUND_NO_PROGRAM;
 }
 
+/* The one whose end the layout's bound is about. */
+static struct page_run last_run(const struct layout_message *layout)
+{
+	return layout->runs[!!layout->runs[1].pages];
+}
+
 enum cut_cause stack_mirror_limit(const struct stack_mirror *mirror, const struct unwound *stack)
 {
 	const struct layout_message *layout = &mirror->layout;
-	struct page_run last = layout->runs[!!layout->runs[1].pages];
+	struct page_run last = last_run(layout);
 	u64 wanted = stack->wanted.place - (last.start & -MIRROR_PAGE);
 
 	if (layout->bound == BOUND_GUESS && wanted >= last.pages * MIRROR_PAGE &&
@@ -168,7 +174,7 @@ enum cut_cause stack_mirror_limit(const struct stack_mirror *mirror, const struc
 void stack_mirror_learn(struct stack_mirror *mirror, const struct unwound *stack)
 {
 	const struct layout_message *layout = &mirror->layout;
-	u64 start = layout->runs[!!layout->runs[1].pages].start, depth;
+	u64 start = last_run(layout).start, depth;
 
 	if (layout->bound == BOUND_GUESS && stack->end == UNWOUND_OUT_OF_STACK)
 		depth = stack->wanted.place - start;
@@ -189,7 +195,7 @@ void stack_mirror_learn(struct stack_mirror *mirror, const struct unwound *stack
 		*told = (struct zone_reach){ zone };
 	told->deepest = MAX(told->deepest, depth);
 
-	u64 copied = layout->runs[!!layout->runs[1].pages].pages * MIRROR_PAGE;
+	u64 copied = last_run(layout).pages * MIRROR_PAGE;
 	bool needs_more = MIN(2 * depth, MOST_STACK) > (told->reach ?: copied);
 	if (++told->samples != TELLING_SAMPLES && !needs_more)
 		return;

@@ -126,7 +126,7 @@ bool selector_runs_on_any(const struct selector *selector, const int_vector *cpu
 void selectors_keep_to_cpus(selector_vector *selectors, const int_vector *cpus,
 			    struct notices *notices);
 
-/* The attr that the kernel is given. */
+/* The attr that the kernel is given, with the withheld fields still in it. */
 struct perf_event_attr selector_kernel_attr(const struct selector *selector);
 /* The last fields of that attr's samples, which the kernel is not asked for. The recorder adds them
  * from what BPF has sent, which takes the workload less time. */

@@ -4,7 +4,6 @@ void last_callers_free(struct last_callers *last)
 {
 	vector_free(&last->kept);
 	vector_free(&last->run);
-	last->space = NULL;
 }
 
 void last_callers_begin(struct last_callers *last, const struct space *space)
@@ -29,8 +28,8 @@ void last_callers_keep_run(struct last_callers *last, bool migrates)
 	last->migrates = migrates;
 }
 
-/* Writes the addresses of the first so many frames, from the innermost on, up to one that is no
- * longer in the region. Gives the number of frames that are left. */
+/* Writes the addresses of the first so many frames, from the innermost on, up to one whose
+ * words have changed. Gives the number of frames that are left. */
 static size_t confirm(const struct reached_frame *frames, size_t count, struct stack_region region,
 		      u64 *addresses)
 {

@@ -341,6 +341,12 @@ static const struct mapping *take_plain_steps(struct unwinder *unwinder, const s
 					      struct unwound *stack, const struct mapping *mapping)
 {
 	struct frame_state *state = &stack->state;
+
+	if (unwinder->last)
+		last_callers_break_run(unwinder->last);
+	if (state->interrupted)
+		return mapping;
+
 	const struct arch arch = *state->arch;
 	const struct unwind_rule *rule = rule_for(unwinder, mapping, state);
 	struct stack_region region = { 0 };
@@ -394,22 +400,9 @@ static const struct mapping *take_plain_steps(struct unwinder *unwinder, const s
 	return mapping;
 }
 
-/* The same, for any frame. It keeps the steps for the next sample if they end the stack. */
-static const struct mapping *take_run(struct unwinder *unwinder, const struct space *space,
-				      const struct stack_memory *memory, struct unwound *stack,
-				      const struct mapping *mapping)
+static bool is_always_outermost(const struct unwind_rule *rule)
 {
-	if (unwinder->last)
-		last_callers_break_run(unwinder->last);
-	if (!stack->state.interrupted)
-		mapping = take_plain_steps(unwinder, space, memory, stack, mapping);
-	if (!mapping || !unwinder->last)
-		return mapping;
-
-	const struct unwind_rule *rule = rule_for(unwinder, mapping, &stack->state);
-	if (rule->kind == RULE_OUTERMOST && !rule->generated && !rule->clones && !rule->switches)
-		last_callers_keep_run(unwinder->last, rule->migrates);
-	return mapping;
+	return rule->kind == RULE_OUTERMOST && !rule->generated && !rule->clones && !rule->switches;
 }
 
 void unwind_further(struct unwinder *unwinder, const struct space *space,
@@ -421,12 +414,14 @@ void unwind_further(struct unwinder *unwinder, const struct space *space,
 
 	stack->end = UNWOUND_NO_RULE;
 	while (mapping) {
-		if (!(mapping = take_run(unwinder, space, memory, stack, mapping)))
+		if (!(mapping = take_plain_steps(unwinder, space, memory, stack, mapping)))
 			return;
 
 		const struct unwind_rule *rule = rule_for(unwinder, mapping, &stack->state);
 		struct return_slot slot = { 0 };
 
+		if (unwinder->last && is_always_outermost(rule))
+			last_callers_keep_run(unwinder->last, rule->migrates);
 		stack->has_generated |= rule->generated;
 		if (unwinder->guide.step &&
 		    (rule->generated || rule->derived || rule->kind == RULE_NONE) &&
